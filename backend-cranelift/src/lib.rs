@@ -1,0 +1,1 @@
+//! Whale IR to x86-64 machine code, on Cranelift.

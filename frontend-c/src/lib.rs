@@ -1,0 +1,1 @@
+//! A C front end for Whale IR, by way of TACKY.

@@ -1,0 +1,353 @@
+//! Instructions and terminators.
+//!
+//! Operand and result types are those of the values, which [`crate::Function::values`] holds.
+
+use crate::{BlockId, ConstTree, Constant, FunctionId, Location, StorageId, ValueId};
+
+/// Defines an enum whose variants text IR spells as single words.
+macro_rules! spelled {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name {
+            $(#[doc = concat!("`", $word, "`")] $variant,)*
+        }
+
+        impl $name {
+            /// Every variant.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The spelling in text IR.
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+
+            /// The variant that is spelled `word`.
+            pub fn from_word(word: &str) -> Option<Self> {
+                match word {
+                    $($word => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+pub(crate) use spelled;
+
+/// One step of a block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instruction {
+    /// The value that it defines.
+    pub result: Option<ValueId>,
+    /// What it does.
+    pub op: Op,
+    /// Where it came from.
+    pub location: Location,
+}
+
+/// What an instruction does. Those marked "C" need [`crate::Module::c_extension`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// `const`
+    Const(Box<Constant>),
+    /// `const_decl`
+    ConstDecl(Box<ConstDecl>),
+    /// `undef`, which is read and printed but never verifies.
+    Undef,
+    /// `mov`, `not` or `neg`
+    Unary(UnaryOp, ValueId),
+    /// Arithmetic on two operands of the result's type.
+    Binary(BinaryOp, ValueId, ValueId),
+    /// Arithmetic that gives a tuple of the wrapped result and whether it overflowed.
+    Checked(CheckedOp, ValueId, ValueId),
+    /// `extract`: a tuple and the index of a field.
+    Extract(ValueId, u32),
+    /// `cmp`, `icmp` or `fcmp`
+    Compare(Predicate, ValueId, ValueId),
+    /// `select`: the condition, the value if true, the value if false.
+    Select(ValueId, ValueId, ValueId),
+    /// A conversion to the result's type.
+    Cast(CastOp, ValueId),
+    /// `phi`: one input for each predecessor.
+    Phi(Box<[(ValueId, BlockId)]>),
+    /// `alloca` of the result's pointee.
+    Alloca {
+        /// The least alignment.
+        align: u32,
+    },
+    /// C: `alloca_bytes`, an `alloca` whose size is computed. Gives a `ptr<u8>`.
+    AllocaBytes {
+        /// A `u64`.
+        len: ValueId,
+        /// The least alignment.
+        align: u32,
+    },
+    /// `load` or `volatile_load`
+    Load {
+        /// Where to read.
+        from: Access,
+        /// Whether the access must happen exactly as written.
+        volatile: bool,
+    },
+    /// C: `load_partial` reads an aggregate whatever its bytes hold. Their initialised state and their
+    /// authority travel with the value.
+    LoadPartial(Access),
+    /// `store` or `volatile_store`
+    Store {
+        /// What to write.
+        value: ValueId,
+        /// Where to write.
+        to: Access,
+        /// Whether the access must happen exactly as written.
+        volatile: bool,
+    },
+    /// `uninit`: the pointee loses its value.
+    Uninit(Access),
+    /// C: `settle`, a write access that sets the pointee's uninitialised bytes to zero and keeps the
+    /// others. The pointee is an integer. It precedes the update of a bit-field.
+    Settle(Access),
+    /// `gep`: a base and indices.
+    Gep(ValueId, Box<[ValueId]>),
+    /// `memcpy`
+    Memcpy {
+        /// The destination, and the alignment of both sides.
+        to: Access,
+        /// The source.
+        from: ValueId,
+        /// The number of bytes.
+        len: ValueId,
+    },
+    /// `memset`
+    Memset {
+        /// The destination.
+        to: Access,
+        /// The byte to repeat.
+        byte: ValueId,
+        /// The number of bytes.
+        len: ValueId,
+    },
+    /// `lifetime_end`
+    LifetimeEnd(ValueId),
+    /// `ptrdiff`: left minus right, in bytes.
+    PtrDiff(ValueId, ValueId),
+    /// C: `same_address` compares two data or function pointers of one type, and cannot trap.
+    SameAddress(ValueId, ValueId),
+    /// `global_addr`
+    GlobalAddr(StorageId),
+    /// `function_addr`
+    FunctionAddr(FunctionId),
+    /// `null_function`
+    NullFunction,
+    /// `call`. A variadic callee takes further arguments of any type after the fixed ones.
+    Call(Callee, Box<[ValueId]>),
+    /// C: `va_start` writes the psABI's 24-byte `va_list` for the running call through a data pointer,
+    /// with alignment 8.
+    VaStart(ValueId),
+    /// `trap_if`: a condition and the reason.
+    TrapIf(ValueId, Box<str>),
+}
+
+/// A pointer, and the alignment that an access through it demands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// The pointer.
+    pub pointer: ValueId,
+    /// A power of two.
+    pub align: u32,
+}
+
+/// A named constant inside a function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConstDecl {
+    /// Its name in the source.
+    pub name: String,
+    /// How it is computed.
+    pub tree: ConstTree,
+    /// The tree's value.
+    pub value: Constant,
+}
+
+/// What a call enters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// A declared function.
+    Direct(FunctionId),
+    /// The target of a `fnptr` value.
+    Indirect(ValueId),
+}
+
+/// The last step of a block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Terminator {
+    /// `br`
+    Br(BlockId),
+    /// `cbr`: the condition, the target if true, the target if false.
+    Cbr(ValueId, BlockId, BlockId),
+    /// `switch`
+    Switch {
+        /// An integer or `bool`.
+        value: ValueId,
+        /// The target when no key is equal.
+        default: BlockId,
+        /// Keys, as zero-extended bit patterns, and their targets.
+        cases: Box<[(u128, BlockId)]>,
+    },
+    /// `ret`
+    Ret(Option<ValueId>),
+    /// `trap`, with its reason.
+    Trap(Box<str>),
+}
+
+/// A comparison, as it is spelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Predicate {
+    /// `cmp` on integers, `bool` or pointers.
+    Cmp(IntPredicate),
+    /// `icmp`, which means the same.
+    Icmp(IntPredicate),
+    /// `cmp` on floats.
+    CmpFloat(SimpleFloatPredicate),
+    /// `fcmp`
+    Fcmp(FloatPredicate),
+}
+
+spelled! {
+    /// An operation on one operand of the result's type.
+    UnaryOp { Mov "mov", Not "not", Neg "neg", }
+}
+
+spelled! {
+    /// An operation on two operands of the result's type.
+    BinaryOp {
+        Add "add", Sub "sub", Mul "mul", Udiv "udiv", Sdiv "sdiv", Urem "urem", Srem "srem",
+        And "and", Or "or", Xor "xor", Shl "shl", Lshr "lshr", Ashr "ashr",
+        Fadd "fadd", Fsub "fsub", Fmul "fmul", Fdiv "fdiv", Frem "frem",
+    }
+}
+
+spelled! {
+    /// Arithmetic that reports overflow.
+    CheckedOp {
+        Sadd "sadd_chk", Ssub "ssub_chk", Smul "smul_chk", Uadd "uadd_chk", Usub "usub_chk", Umul "umul_chk",
+    }
+}
+
+spelled! {
+    /// A conversion.
+    ///
+    /// Two need the C extension. `ptrcast` changes a data or function pointer into any other, and keeps its
+    /// authority. `regain` turns a `u64` into a data or function pointer with the authority of the live
+    /// allocation or function at that address, and none if there is no such thing.
+    CastOp {
+        Zext "zext", Sext "sext", Trunc "trunc", Fext "fext", Ftrunc "ftrunc",
+        ItofS "itof_s", ItofU "itof_u", FtoiS "ftoi_s", FtoiU "ftoi_u",
+        Bitcast "bitcast", PtrToInt "ptrtoint", IntToPtr "inttoptr", CheckedInt "checked_int",
+        PtrCast "ptrcast", Regain "regain",
+    }
+}
+
+spelled! {
+    /// A comparison of integers, `bool`s or pointers.
+    IntPredicate {
+        Eq "eq", Ne "ne", Slt "slt", Sle "sle", Sgt "sgt", Sge "sge", Ult "ult", Ule "ule", Ugt "ugt", Uge "uge",
+    }
+}
+
+spelled! {
+    /// A comparison of floats under `cmp`.
+    SimpleFloatPredicate { Feq "feq", Fne "fne", Flt "flt", Fle "fle", Fgt "fgt", Fge "fge", }
+}
+
+spelled! {
+    /// A comparison of floats under `fcmp`. With a NaN, `o*` are false and `u*` are true.
+    FloatPredicate {
+        Oeq "oeq", One "one", Olt "olt", Ole "ole", Ogt "ogt", Oge "oge", Ord "ord",
+        Uno "uno", Ueq "ueq", Une "une", Ult "ult", Ule "ule", Ugt "ugt", Uge "uge",
+    }
+}
+
+impl From<SimpleFloatPredicate> for FloatPredicate {
+    fn from(predicate: SimpleFloatPredicate) -> Self {
+        match predicate {
+            SimpleFloatPredicate::Feq => Self::Oeq,
+            SimpleFloatPredicate::Fne => Self::Une,
+            SimpleFloatPredicate::Flt => Self::Olt,
+            SimpleFloatPredicate::Fle => Self::Ole,
+            SimpleFloatPredicate::Fgt => Self::Ogt,
+            SimpleFloatPredicate::Fge => Self::Oge,
+        }
+    }
+}
+
+impl Op {
+    /// Visits every value that the instruction reads, phi inputs and leaves of a tree included.
+    pub fn for_each_operand(&self, mut visit: impl FnMut(ValueId)) {
+        match self {
+            Op::Const(_) | Op::Undef | Op::Alloca { .. } => {}
+            Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => {}
+            Op::ConstDecl(declared) => {
+                for node in &declared.tree.nodes {
+                    if let crate::ConstNode::Value(value) = node {
+                        visit(*value);
+                    }
+                }
+            }
+            Op::Unary(_, a) | Op::Extract(a, _) | Op::Cast(_, a) | Op::AllocaBytes { len: a, .. } => {
+                visit(*a)
+            }
+            Op::LifetimeEnd(a) | Op::VaStart(a) | Op::TrapIf(a, _) => visit(*a),
+            Op::Load { from: access, .. }
+            | Op::LoadPartial(access)
+            | Op::Uninit(access)
+            | Op::Settle(access) => visit(access.pointer),
+            Op::Binary(_, a, b) | Op::Checked(_, a, b) | Op::Compare(_, a, b) => {
+                [*a, *b].into_iter().for_each(visit)
+            }
+            Op::PtrDiff(a, b) | Op::SameAddress(a, b) => [*a, *b].into_iter().for_each(visit),
+            Op::Select(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
+            Op::Store { value, to, .. } => [*value, to.pointer].into_iter().for_each(visit),
+            Op::Memcpy { to, from: second, len } | Op::Memset { to, byte: second, len } => {
+                [to.pointer, *second, *len].into_iter().for_each(visit)
+            }
+            Op::Phi(inputs) => inputs.iter().for_each(|(value, _)| visit(*value)),
+            Op::Gep(first, rest) | Op::Call(Callee::Indirect(first), rest) => {
+                visit(*first);
+                rest.iter().copied().for_each(visit);
+            }
+            Op::Call(Callee::Direct(_), arguments) => arguments.iter().copied().for_each(visit),
+        }
+    }
+
+    /// The value of a `const` or `const_decl`.
+    pub fn constant(&self) -> Option<&Constant> {
+        match self {
+            Op::Const(value) => Some(value),
+            Op::ConstDecl(declared) => Some(&declared.value),
+            _ => None,
+        }
+    }
+}
+
+impl Terminator {
+    /// The value that it reads.
+    pub fn operand(&self) -> Option<ValueId> {
+        match self {
+            Terminator::Cbr(value, ..) | Terminator::Switch { value, .. } => Some(*value),
+            Terminator::Ret(value) => *value,
+            Terminator::Br(_) | Terminator::Trap(_) => None,
+        }
+    }
+
+    /// Its targets, once for each edge.
+    pub fn successors(&self) -> impl DoubleEndedIterator<Item = BlockId> {
+        let (first, second, cases) = match self {
+            Terminator::Br(target) => (Some(*target), None, &[][..]),
+            Terminator::Cbr(_, yes, no) => (Some(*yes), Some(*no), &[][..]),
+            Terminator::Switch { default, cases, .. } => (Some(*default), None, &cases[..]),
+            Terminator::Ret(_) | Terminator::Trap(_) => (None, None, &[][..]),
+        };
+        first.into_iter().chain(second).chain(cases.iter().map(|(_, target)| *target))
+    }
+}

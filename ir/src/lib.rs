@@ -1,0 +1,23 @@
+//! Whale IR: types, builder, verifier, text format and AST lowering.
+//!
+//! This crate does no I/O and depends on no other part of Whale.
+
+mod constant;
+mod instruction;
+mod layout;
+mod module;
+mod source;
+mod table;
+mod tracked;
+mod types;
+mod verify;
+
+pub use constant::*;
+pub use instruction::*;
+pub use layout::*;
+pub use module::*;
+pub use source::*;
+pub use table::*;
+pub use tracked::*;
+pub use types::*;
+pub use verify::*;

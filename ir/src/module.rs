@@ -1,0 +1,190 @@
+//! Modules, functions and blocks.
+
+use std::borrow::Cow;
+
+use crate::{
+    BlockId, ConstTree, Constant, DataLayout, FunctionId, FunctionSignature, GlobalId, Instruction, Location,
+    Sources, StorageId, Table, Terminator, Type, ValueId,
+};
+
+/// A unit of compilation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// The name of a [`crate::Target`].
+    pub target: String,
+    /// Pointer width and byte order.
+    pub data_layout: DataLayout,
+    /// Whether the module may use what only C needs. In such a module, a loaded pointer that would have no
+    /// authority is treated as by [`crate::CastOp::Regain`], since C may copy a pointer byte by byte.
+    pub c_extension: bool,
+    /// Source files and places.
+    pub sources: Sources,
+    /// Compile-time constants.
+    pub globals: Table<GlobalId, Global>,
+    /// Variables that last as long as the program.
+    pub storage: Table<StorageId, Storage>,
+    /// Every function, with or without a body.
+    pub declarations: Table<FunctionId, FunctionDeclaration>,
+    /// The bodies, in printed order.
+    pub functions: Vec<Function>,
+}
+
+/// Whether other modules see an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Linkage {
+    /// Private to the module; has no link name.
+    Internal,
+    /// Exported or imported under its link name.
+    External,
+}
+
+/// A function's identity.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FunctionDeclaration {
+    /// The `N` of `@fN`.
+    pub number: u32,
+    /// Its name inside the module.
+    pub name: String,
+    /// Its signature.
+    pub signature: FunctionSignature,
+    /// Whether other modules see it.
+    pub linkage: Linkage,
+    /// Its symbol; present exactly when it is external.
+    pub link_name: Option<String>,
+    /// Where it came from.
+    pub location: Location,
+}
+
+/// A constant with a name and no address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Global {
+    /// The `N` of `@gN`.
+    pub number: u32,
+    /// Its name.
+    pub name: String,
+    /// The tree's value.
+    pub value: Constant,
+    /// The stated alignment.
+    pub align: u32,
+    /// How it is computed.
+    pub tree: ConstTree,
+    /// Where it came from.
+    pub location: Location,
+}
+
+/// A variable that lasts as long as the program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Storage {
+    /// The `N` of `@gN`.
+    pub number: u32,
+    /// Its name.
+    pub name: String,
+    /// A scalar; any storable type with the C extension.
+    pub ty: Type,
+    /// What it holds at first.
+    pub initializer: Initializer,
+    /// The least alignment.
+    pub align: u32,
+    /// Whether writing to it traps.
+    pub readonly: bool,
+    /// Whether other modules see it.
+    pub linkage: Linkage,
+    /// Its symbol; present exactly when it is external.
+    pub link_name: Option<String>,
+    /// Where it came from.
+    pub location: Location,
+}
+
+/// What a [`Storage`] item holds at first. Those marked "C" need [`Module::c_extension`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Initializer {
+    /// No value.
+    Uninitialized,
+    /// A constant of the item's type.
+    Value(Constant),
+    /// C: zero bytes, overlaid with pieces at ascending offsets that do not overlap.
+    Image(Vec<(u64, Piece)>),
+    /// C: the item is defined elsewhere, and has the size that it has there.
+    Imported,
+}
+
+/// A part of an [`Initializer::Image`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// Plain bytes.
+    Bytes(Vec<u8>),
+    /// A pointer to a storage item, moved by an offset from 0 to the item's size. Sits on 8 bytes.
+    Address(StorageId, u64),
+    /// A pointer to a function. Sits on 8 bytes.
+    Function(FunctionId),
+}
+
+/// A function's body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    /// The declaration that it defines.
+    pub id: FunctionId,
+    /// Its parameters.
+    pub params: Vec<Parameter>,
+    /// Its parameters and the results of its instructions.
+    pub values: Table<ValueId, ValueDefinition>,
+    /// Its blocks, in printed order.
+    pub blocks: Table<BlockId, Block>,
+    /// Where execution starts.
+    pub entry: BlockId,
+    /// The source's variables, for debuggers. Text IR does not hold them.
+    pub variables: Vec<Variable>,
+    /// Where it came from.
+    pub location: Location,
+}
+
+/// A named parameter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// The value that stands for it.
+    pub value: ValueId,
+}
+
+/// What a function knows of one of its values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ValueDefinition {
+    /// The `N` of `%vN`.
+    pub number: u32,
+    /// Its type.
+    pub ty: Type,
+}
+
+/// A variable of the source program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// Its name.
+    pub name: String,
+    /// The `alloca` that holds it.
+    pub slot: ValueId,
+    /// Whether the slot is the home of a parameter.
+    pub is_parameter: bool,
+}
+
+/// Instructions that run in order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    /// The `N` of `%bN`.
+    pub number: u32,
+    /// A label for readers; need not be unique.
+    pub name: Cow<'static, str>,
+    /// Phis first.
+    pub instructions: Vec<Instruction>,
+    /// Present in every verified module.
+    pub terminator: Option<Terminator>,
+    /// Where the terminator came from.
+    pub terminator_location: Location,
+}
+
+impl Function {
+    /// The type of one of this function's values.
+    pub fn type_of(&self, value: ValueId) -> &Type {
+        &self.values[value].ty
+    }
+}

@@ -1,0 +1,1 @@
+//! Traps, tracked memory and arithmetic for compiled Whale programs.
