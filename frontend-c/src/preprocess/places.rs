@@ -1,0 +1,164 @@
+//! Preprocessed text, and the file, line and column that each of its bytes came from.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Source, columns};
+use crate::error::Fault;
+use crate::{Dialect, Error};
+
+/// A place in a [`Preprocessed`] unit: the offset of a byte.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pos(pub(crate) u32);
+
+/// A translation unit after preprocessing. Cloning one is cheap.
+#[derive(Clone, Debug)]
+pub struct Preprocessed(Arc<Unit>);
+
+#[derive(Debug)]
+struct Unit {
+    source: Source,
+    /// Absent if the source needed no preprocessor.
+    expanded: Option<Vec<u8>>,
+    dialect: Dialect,
+    files: Vec<String>,
+    stretches: Vec<Stretch>,
+}
+
+/// The text that one line of a file became. The preprocessor may break it up with line markers.
+#[derive(Clone, Copy, Debug)]
+struct Stretch {
+    start: u32,
+    end: u32,
+    file: usize,
+    line: u32,
+}
+
+impl Preprocessed {
+    pub(super) fn new(source: Source, expanded: Option<Vec<u8>>, mut dialect: Dialect) -> Self {
+        let mut files = vec![source.name().into_owned()];
+        let mut numbers = FxHashMap::from_iter([(files[0].clone(), 0)]);
+        let mut stretches: Vec<Stretch> = Vec::new();
+        let (mut start, mut file, mut line) = (0, 0, 1u32);
+        for text in expanded.as_deref().unwrap_or(source.text()).split(|&byte| byte == b'\n') {
+            let end = start + text.len() as u32;
+            if let Some(marker) = Marker::read(text) {
+                // The preprocessor includes one header of its own accord.
+                if marker.enters_system_header && !marker.file.ends_with("/stdc-predef.h") {
+                    dialect = dialect.max(Dialect::Gnu);
+                }
+                line = marker.line;
+                file = *numbers.entry(marker.file).or_insert_with_key(|name| {
+                    files.push(name.clone());
+                    files.len() - 1
+                });
+            } else {
+                match stretches.last_mut() {
+                    _ if text.is_empty() => {}
+                    Some(last) if (last.file, last.line) == (file, line) => last.end = end,
+                    _ => stretches.push(Stretch { start, end, file, line }),
+                }
+                line = line.saturating_add(1);
+            }
+            start = end + 1;
+        }
+        Preprocessed(Arc::new(Unit { source, expanded, dialect, files, stretches }))
+    }
+
+    /// The text, with the preprocessor's line markers.
+    pub fn text(&self) -> &[u8] {
+        self.0.expanded.as_deref().unwrap_or(self.0.source.text())
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.0.dialect
+    }
+
+    pub(crate) fn explain(&self, fault: Fault) -> Error {
+        let mut locator = Locator::new(self);
+        let (file, ir::Position { line, column }) = locator.locate(fault.pos);
+        let source_line = String::from_utf8_lossy(locator.original_line(file, line)).into_owned();
+        Error { file: self.0.files[file].clone(), line, column, message: fault.message.into(), source_line }
+    }
+
+    /// The name of a file that [`Locator::locate`] gave.
+    pub(crate) fn file_name(&self, file: usize) -> &str {
+        &self.0.files[file]
+    }
+}
+
+/// A line of the form `# LINE "FILE" FLAGS`.
+struct Marker {
+    line: u32,
+    file: String,
+    enters_system_header: bool,
+}
+
+impl Marker {
+    fn read(text: &[u8]) -> Option<Marker> {
+        let text = String::from_utf8_lossy(text.strip_prefix(b"# ")?);
+        let (line, rest) = text.split_once(" \"")?;
+        let (quoted, flags) = rest.rsplit_once('"')?;
+        let mut letters = quoted.chars();
+        let file = std::iter::from_fn(|| match letters.next()? {
+            '\\' => letters.next().map(|escaped| if escaped == 'n' { '\n' } else { escaped }),
+            plain => Some(plain),
+        });
+        Some(Marker {
+            line: line.parse().ok()?,
+            file: file.collect(),
+            enters_system_header: flags.starts_with(" 1 3"),
+        })
+    }
+}
+
+/// Looks up many places, reading each file and aligning each line only once.
+pub(crate) struct Locator<'a> {
+    unit: &'a Preprocessed,
+    /// By file: its text and the offset of each line.
+    originals: FxHashMap<usize, (Source, Vec<usize>)>,
+    /// By stretch: the result of [`columns::align`].
+    alignments: FxHashMap<usize, Vec<(u32, u32)>>,
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(unit: &'a Preprocessed) -> Self {
+        Locator { unit, originals: FxHashMap::default(), alignments: FxHashMap::default() }
+    }
+
+    /// The number of the file that `pos` came from, and the place in it.
+    pub fn locate(&mut self, pos: Pos) -> (usize, ir::Position) {
+        let unit = self.unit;
+        let index = unit.0.stretches.partition_point(|stretch| stretch.start <= pos.0).saturating_sub(1);
+        let Some(&Stretch { start, end, file, line }) = unit.0.stretches.get(index) else {
+            return (0, ir::Position { line: 1, column: 1 });
+        };
+        if !self.alignments.contains_key(&index) {
+            let expanded = &unit.text()[start as usize..end as usize];
+            let alignment = columns::align(expanded, self.original_line(file, line));
+            self.alignments.insert(index, alignment);
+        }
+        let (alignment, offset) = (&self.alignments[&index], pos.0.min(end).saturating_sub(start));
+        let column = match alignment.partition_point(|&(from, _)| from <= offset).checked_sub(1) {
+            Some(found) => alignment[found].1,
+            None => offset + 1,
+        };
+        (file, ir::Position { line: line.max(1), column })
+    }
+
+    fn original_line(&mut self, file: usize, line: u32) -> &[u8] {
+        let unit = &self.unit.0;
+        let (source, starts) = self.originals.entry(file).or_insert_with(|| {
+            let source = unit.source.sibling(&unit.files[file]);
+            let breaks = source.text().iter().enumerate().filter(|&(_, &byte)| byte == b'\n');
+            let starts = [0].into_iter().chain(breaks.map(|(at, _)| at + 1)).chain([source.text().len() + 1]);
+            let starts = starts.collect();
+            (source, starts)
+        });
+        match starts.get(line.saturating_sub(1) as usize..) {
+            Some(&[start, next, ..]) => &source.text()[start..next - 1],
+            _ => &[],
+        }
+    }
+}
