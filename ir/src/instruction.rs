@@ -351,3 +351,69 @@ impl Terminator {
         first.into_iter().chain(second).chain(cases.iter().map(|(_, target)| *target))
     }
 }
+
+impl Op {
+    /// The word that names the instruction in text IR.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Op::Const(_) => "const",
+            Op::ConstDecl(_) => "const_decl",
+            Op::Undef => "undef",
+            Op::Unary(op, _) => op.word(),
+            Op::Binary(op, ..) => op.word(),
+            Op::Checked(op, ..) => op.word(),
+            Op::Extract(..) => "extract",
+            Op::Compare(Predicate::Cmp(_) | Predicate::CmpFloat(_), ..) => "cmp",
+            Op::Compare(Predicate::Icmp(_), ..) => "icmp",
+            Op::Compare(Predicate::Fcmp(_), ..) => "fcmp",
+            Op::Select(..) => "select",
+            Op::Cast(op, _) => op.word(),
+            Op::Phi(_) => "phi",
+            Op::Alloca { .. } => "alloca",
+            Op::AllocaBytes { .. } => "alloca_bytes",
+            Op::Load { volatile: false, .. } => "load",
+            Op::Load { volatile: true, .. } => "volatile_load",
+            Op::LoadPartial(_) => "load_partial",
+            Op::Store { volatile: false, .. } => "store",
+            Op::Store { volatile: true, .. } => "volatile_store",
+            Op::Uninit(_) => "uninit",
+            Op::Settle(_) => "settle",
+            Op::Gep(..) => "gep",
+            Op::Memcpy { .. } => "memcpy",
+            Op::Memset { .. } => "memset",
+            Op::LifetimeEnd(_) => "lifetime_end",
+            Op::PtrDiff(..) => "ptrdiff",
+            Op::SameAddress(..) => "same_address",
+            Op::GlobalAddr(_) => "global_addr",
+            Op::FunctionAddr(_) => "function_addr",
+            Op::NullFunction => "null_function",
+            Op::Call(..) => "call",
+            Op::VaStart(_) => "va_start",
+            Op::TrapIf(..) => "trap_if",
+        }
+    }
+
+    /// Whether the instruction exists only in the C extension.
+    pub fn needs_c_extension(&self) -> bool {
+        matches!(
+            self,
+            Op::AllocaBytes { .. }
+                | Op::LoadPartial(_)
+                | Op::Settle(_)
+                | Op::SameAddress(..)
+                | Op::VaStart(_)
+                | Op::Cast(CastOp::PtrCast | CastOp::Regain, _)
+        )
+    }
+}
+
+impl Predicate {
+    /// The word after `cmp`, `icmp` or `fcmp`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Predicate::Cmp(predicate) | Predicate::Icmp(predicate) => predicate.word(),
+            Predicate::CmpFloat(predicate) => predicate.word(),
+            Predicate::Fcmp(predicate) => predicate.word(),
+        }
+    }
+}

@@ -2,7 +2,9 @@
 //!
 //! This crate does no I/O and depends on no other part of Whale.
 
+mod builder;
 mod constant;
+pub mod fold;
 mod instruction;
 mod layout;
 mod module;
@@ -12,6 +14,7 @@ mod tracked;
 mod types;
 mod verify;
 
+pub use builder::*;
 pub use constant::*;
 pub use instruction::*;
 pub use layout::*;

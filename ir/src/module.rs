@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::{
     BlockId, ConstTree, Constant, DataLayout, FunctionId, FunctionSignature, GlobalId, Instruction, Location,
-    Sources, StorageId, Table, Terminator, Type, ValueId,
+    Misuse, Sources, StorageId, Table, Terminator, Type, ValueId,
 };
 
 /// A unit of compilation.
@@ -27,6 +27,8 @@ pub struct Module {
     pub declarations: Table<FunctionId, FunctionDeclaration>,
     /// The bodies, in printed order.
     pub functions: Vec<Function>,
+    /// The first misuse of the builder that left no other trace. The verifier reports it.
+    pub misuse: Option<Box<Misuse>>,
 }
 
 /// Whether other modules see an item.
@@ -180,6 +182,46 @@ pub struct Block {
     pub terminator: Option<Terminator>,
     /// Where the terminator came from.
     pub terminator_location: Location,
+}
+
+impl Module {
+    /// A module without items.
+    pub fn new(target: impl Into<String>, data_layout: DataLayout) -> Self {
+        Module {
+            target: target.into(),
+            data_layout,
+            c_extension: false,
+            sources: Sources::default(),
+            globals: Table::default(),
+            storage: Table::default(),
+            declarations: Table::default(),
+            functions: Vec::new(),
+            misuse: None,
+        }
+    }
+}
+
+impl Piece {
+    /// The number of bytes that it covers.
+    pub fn size(&self) -> u64 {
+        match self {
+            Piece::Bytes(bytes) => bytes.len() as u64,
+            Piece::Address(..) | Piece::Function(_) => 8,
+        }
+    }
+}
+
+impl Block {
+    /// A block with no instruction and no terminator.
+    pub fn new(number: u32, name: impl Into<Cow<'static, str>>) -> Self {
+        Block {
+            number,
+            name: name.into(),
+            instructions: Vec::new(),
+            terminator: None,
+            terminator_location: Location::default(),
+        }
+    }
 }
 
 impl Function {

@@ -1,6 +1,6 @@
 //! Where the parts of a module came from.
 
-use crate::{BlockId, FunctionId, OriginId, SourceFileId, Table};
+use crate::{BlockId, FunctionId, GlobalId, OriginId, SourceFileId, StorageId, Table};
 
 /// A module's source records.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,6 +12,20 @@ pub struct Sources {
     pub files: Table<SourceFileId, SourceFile>,
     /// The nodes of the source program.
     pub origins: Table<OriginId, Origin>,
+    /// The order in which text IR lists its `source_map` lines. Mapped parts that are missing here follow,
+    /// in the order of their origins.
+    pub map_order: Vec<Mapped>,
+}
+
+/// A part of a module that a `source_map` line can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mapped {
+    /// An instruction or terminator.
+    Site(Site),
+    /// A `global`.
+    Global(GlobalId),
+    /// A `storage` item.
+    Storage(StorageId),
 }
 
 /// A `source_file` record.

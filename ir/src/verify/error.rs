@@ -1,0 +1,302 @@
+//! What the verifier and the builder report.
+
+use std::fmt;
+
+use crate::fold::FoldError;
+use crate::{
+    CastOp, FunctionId, GlobalId, Location, MAX_TYPE_DEPTH, MAX_TYPE_NODES, Module, Position, Site,
+    StorageId, Type,
+};
+
+/// A broken rule and its place. It prints as the cause, then the place in the module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VerifyError {
+    /// The rule.
+    pub kind: VerifyErrorKind,
+    /// The function at fault, if it is one.
+    pub function: Option<FunctionId>,
+    /// The instruction or terminator at fault, if it is one.
+    pub site: Option<Site>,
+    /// Where the part at fault came from.
+    pub location: Location,
+    names: Box<Names>,
+}
+
+/// What is kept of the module, which the error may outlive.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Names {
+    place: Option<String>,
+    source: Option<(String, Position)>,
+}
+
+/// A misuse that the builder noticed in a call that cannot fail.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Misuse {
+    /// What was wrong.
+    pub kind: VerifyErrorKind,
+    /// The function that was being built.
+    pub function: Option<FunctionId>,
+    /// The builder's location at the time.
+    pub location: Location,
+}
+
+/// A rule that a module broke. Values, blocks and items are named by the numbers that text IR prints.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+#[non_exhaustive]
+pub enum VerifyErrorKind {
+    #[error("unknown target {0:?}")]
+    UnknownTarget(String),
+    #[error("the data layout must be ptr=64, endian=little")]
+    UnsupportedDataLayout,
+    #[error("{0} needs the C extension")]
+    NeedsCExtension(&'static str),
+    #[error("duplicate ID {0}{1}")]
+    DuplicateId(&'static str, u64),
+    #[error("duplicate name {0:?}")]
+    DuplicateName(String),
+    #[error("reference to {0} that this module does not have")]
+    UnknownItem(&'static str),
+
+    #[error("link name {0:?} is claimed twice")]
+    DuplicateLinkName(String),
+    #[error("an external item needs a link name that is not empty and has no NUL")]
+    InvalidLinkName,
+    #[error("an internal item cannot have a link name")]
+    UnexpectedLinkName,
+    #[error("conflicting declarations of function {0:?}")]
+    ConflictingDeclaration(String),
+    #[error("duplicate definition: the function already has a body")]
+    DuplicateBody,
+    #[error("missing definition: an internal function needs a body")]
+    MissingBody,
+    #[error("the body has {found} parameters, but its declaration has {expected}")]
+    ParameterCount { expected: usize, found: usize },
+
+    #[error("type nesting exceeds the limit of {MAX_TYPE_DEPTH}")]
+    TypeTooDeep,
+    #[error("type exceeds the limit of {MAX_TYPE_NODES} parts")]
+    TypeTooLarge,
+    #[error("type {0} has no layout: it is or holds void, or its size exceeds 64 bits")]
+    NoLayout(Type),
+    #[error("a signature cannot have a void parameter")]
+    VoidParameter,
+    #[error("a whale signature cannot be variadic")]
+    VariadicWhale,
+    #[error("alignment {0} is not a power of two")]
+    InvalidAlignment(u32),
+
+    #[error(transparent)]
+    Fold(#[from] FoldError),
+    #[error("the stated value {stated} differs from the computed {computed}")]
+    WrongConstant { stated: String, computed: String },
+    #[error("global constants depend on each other in a cycle")]
+    ConstantCycle,
+    #[error("read-only storage needs a value")]
+    ReadonlyWithoutValue,
+    #[error("imported storage must be external")]
+    InternalImport,
+    #[error("the image piece at offset {0} {1}")]
+    InvalidPiece(u64, &'static str),
+    #[error("a source path must not be empty or hold NUL")]
+    InvalidSourcePath,
+    #[error("original {0} has a zero coordinate or ends before it starts")]
+    InvalidSpan(u64),
+    #[error("variable {0:?} has a slot that is not an alloca of its function")]
+    InvalidVariable(String),
+
+    #[error("reference to a block that does not belong to this function")]
+    UnknownBlock,
+    #[error("the block has no terminator")]
+    MissingTerminator,
+    #[error("a branch leads to the entry block")]
+    BranchToEntry,
+    #[error("use of a value that does not belong to this function")]
+    UnknownValue,
+    #[error("%v{0} is used but never defined")]
+    UndefinedValue(u32),
+    #[error("%v{0} is defined twice")]
+    RedefinedValue(u32),
+    #[error("the definition of %v{0} does not dominate this use")]
+    NotDominated(u32),
+    #[error("a phi must precede all other instructions, in a block other than the entry")]
+    MisplacedPhi,
+    #[error("a phi needs at least one input")]
+    EmptyPhi,
+    #[error("phi has no input for predecessor %b{0}")]
+    MissingPhiInput(u32),
+    #[error("phi has two inputs for predecessor %b{0}")]
+    DuplicatePhiInput(u32),
+    #[error("phi has an input for %b{0}, which is not a predecessor")]
+    StrayPhiInput(u32),
+    #[error("duplicate switch key {0}")]
+    DuplicateSwitchKey(String),
+    #[error("a switch key does not fit {0}")]
+    SwitchKeyOutOfRange(Type),
+
+    #[error("type mismatch: expected {expected}, found {found}")]
+    TypeMismatch { expected: Type, found: Type },
+    #[error("type mismatch: `{op}` needs {}, found {found}", .needs.description())]
+    WrongKindOfType { op: &'static str, needs: TypeClass, found: Type },
+    #[error("`{}` cannot convert {from} to {to}", .op.word())]
+    InvalidCast { op: CastOp, from: Type, to: Type },
+    #[error("`undef` is not a value; use `uninit` for a variable without one")]
+    Undef,
+    #[error("`{0}` gives a value, so it needs a result")]
+    MissingResult(&'static str),
+    #[error("`{0}` gives no value here, so it cannot have a result")]
+    UnexpectedResult(&'static str),
+    #[error("{0} has no field {1}")]
+    NoSuchField(Type, u32),
+    #[error("a `gep` index into {0} must be a constant that names a field")]
+    FieldIndexNotConstant(Type),
+    #[error("`gep` steps over the zero-sized type {0}")]
+    ZeroSizedStep(Type),
+    #[error("wrong argument count: the callee takes {expected}, the call passes {found}")]
+    ArgumentCount { expected: usize, found: usize },
+    #[error("type mismatch in argument {index}: expected {expected}, found {found}")]
+    ArgumentType { index: u32, expected: Type, found: Type },
+    #[error("`va_start` outside a variadic function")]
+    VaStartOutsideVariadic,
+
+    #[error("a block was given a second terminator")]
+    SecondTerminator,
+    #[error("an instruction was added after its block's terminator")]
+    InstructionAfterTerminator,
+    #[error("a function was begun and not finished")]
+    UnfinishedFunction,
+    #[error("the function has no parameter {0}")]
+    NoSuchParameter(usize),
+    #[error("a phi input was added to a value that is not a phi of this function")]
+    NotAPhi,
+}
+
+/// A set of types that an instruction takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum TypeClass {
+    Integer,
+    Signed,
+    Unsigned,
+    Float,
+    Number,
+    IntegerOrBool,
+    Equatable,
+    SignedOrPtr,
+    UnsignedOrPtr,
+    Ptr,
+    FnPtr,
+    AnyPointer,
+    Scalar,
+    Aggregate,
+    Tuple,
+}
+
+impl TypeClass {
+    /// Whether the type belongs to the set.
+    pub fn contains(self, ty: &Type) -> bool {
+        let is_ptr = matches!(ty, Type::Ptr(_));
+        match self {
+            Self::Integer => ty.is_integer(),
+            Self::Signed => ty.is_signed(),
+            Self::Unsigned => ty.is_unsigned(),
+            Self::Float => ty.is_float(),
+            Self::Number => ty.is_integer() || ty.is_float(),
+            Self::IntegerOrBool => ty.is_integer() || matches!(ty, Type::Bool),
+            Self::Equatable => Self::IntegerOrBool.contains(ty) || is_ptr,
+            Self::SignedOrPtr => ty.is_signed() || is_ptr,
+            Self::UnsignedOrPtr => ty.is_unsigned() || is_ptr,
+            Self::Ptr => is_ptr,
+            Self::FnPtr => matches!(ty, Type::FnPtr(_)),
+            Self::AnyPointer => ty.is_pointer(),
+            Self::Scalar => ty.bits().is_some() || ty.is_pointer(),
+            Self::Aggregate => ty.is_aggregate(),
+            Self::Tuple => matches!(ty, Type::Tuple(_)),
+        }
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Integer => "an integer",
+            Self::Signed => "a signed integer",
+            Self::Unsigned => "an unsigned integer",
+            Self::Float => "a float",
+            Self::Number => "an integer or float",
+            Self::IntegerOrBool => "an integer or bool",
+            Self::Equatable => "an integer, bool or data pointer",
+            Self::SignedOrPtr => "a signed integer or data pointer",
+            Self::UnsignedOrPtr => "an unsigned integer or data pointer",
+            Self::Ptr => "a data pointer",
+            Self::FnPtr => "a function pointer",
+            Self::AnyPointer => "a data or function pointer",
+            Self::Scalar => "a scalar",
+            Self::Aggregate => "an array, struct or tuple",
+            Self::Tuple => "a tuple",
+        }
+    }
+}
+
+/// The part of a module that an error blames.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Module,
+    Global(GlobalId),
+    Storage(StorageId),
+    Function(FunctionId),
+    /// With the number of the site's block.
+    Site(Site, u32),
+}
+
+impl Place {
+    fn describe(self, module: &Module) -> Option<String> {
+        Some(match self {
+            Place::Module => return None,
+            Place::Global(id) => {
+                let global = module.globals.get(id)?;
+                format!("in global @g{} {:?}", global.number, global.name)
+            }
+            Place::Storage(id) => {
+                let storage = module.storage.get(id)?;
+                format!("in storage @g{} {:?}", storage.number, storage.name)
+            }
+            Place::Function(id) => {
+                let function = module.declarations.get(id)?;
+                format!("in function @f{} {:?}", function.number, function.name)
+            }
+            Place::Site(site, block) => {
+                let function = Place::Function(site.function).describe(module)?;
+                format!("{function} at %b{block} instruction {}", site.index)
+            }
+        })
+    }
+}
+
+impl VerifyError {
+    #[cold]
+    pub(super) fn new(module: &Module, kind: VerifyErrorKind, place: Place, location: Location) -> Self {
+        let (function, site) = match place {
+            Place::Function(id) => (Some(id), None),
+            Place::Site(site, _) => (Some(site.function), Some(site)),
+            Place::Module | Place::Global(_) | Place::Storage(_) => (None, None),
+        };
+        let source = module.sources.resolve(location).map(|(file, position)| (file.to_owned(), position));
+        let names = Box::new(Names { place: place.describe(module), source });
+        VerifyError { kind, function, site, location, names }
+    }
+
+    /// The file and position of [`Self::location`], as [`crate::Sources::resolve`] gave them.
+    pub fn source_position(&self) -> Option<(&str, Position)> {
+        self.names.source.as_ref().map(|(file, position)| (file.as_str(), *position))
+    }
+}
+
+impl fmt::Display for VerifyError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.names.place {
+            Some(place) => write!(out, "{} ({place})", self.kind),
+            None => self.kind.fmt(out),
+        }
+    }
+}
+
+impl std::error::Error for VerifyError {}
