@@ -1,0 +1,86 @@
+//! Float arithmetic on bit patterns.
+//!
+//! Everything is computed in `f64`, which holds each `f16` and `f32` exactly. It has more than twice their
+//! precision, so rounding a sum, product or quotient to `f64` and then to their width equals rounding once.
+
+use std::cmp::Ordering::{Equal, Greater, Less};
+
+use ir::{BinaryOp, FloatPredicate, Type};
+use rustc_apfloat::ieee::{Double, Half};
+use rustc_apfloat::{Float, FloatConvert};
+
+use crate::{Reason, integer};
+
+pub fn widen(ty: &Type, bits: u128) -> f64 {
+    match ty {
+        Type::F16 => {
+            let wide: Double = Half::from_bits(bits).convert(&mut false).value;
+            f64::from_bits(wide.to_bits() as u64)
+        }
+        Type::F32 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits as u64),
+    }
+}
+
+/// Rounds to nearest even, and gives the canonical NaN for any NaN.
+pub fn round(ty: &Type, value: f64) -> u128 {
+    match ty {
+        Type::F16 if value.is_nan() => 0x7e00,
+        Type::F32 if value.is_nan() => 0x7fc0_0000,
+        _ if value.is_nan() => 0x7ff8_0000_0000_0000,
+        Type::F16 => {
+            let narrow: Half = Double::from_bits(value.to_bits().into()).convert(&mut false).value;
+            narrow.to_bits()
+        }
+        Type::F32 => (value as f32).to_bits().into(),
+        _ => value.to_bits().into(),
+    }
+}
+
+pub fn negate(ty: &Type, bits: u128) -> u128 {
+    bits ^ (1 << (integer::width(ty) - 1))
+}
+
+pub fn binary(op: BinaryOp, ty: &Type, a: u128, b: u128) -> u128 {
+    let (a, b) = (widen(ty, a), widen(ty, b));
+    let result = match op {
+        BinaryOp::Fadd => a + b,
+        BinaryOp::Fsub => a - b,
+        BinaryOp::Fmul => a * b,
+        BinaryOp::Fdiv => a / b,
+        BinaryOp::Frem => a % b,
+        _ => unreachable!("the verifier allows {} only on integers", op.word()),
+    };
+    round(ty, result)
+}
+
+pub fn holds(predicate: FloatPredicate, ty: &Type, a: u128, b: u128) -> bool {
+    use FloatPredicate::*;
+    match widen(ty, a).partial_cmp(&widen(ty, b)) {
+        Some(Less) => matches!(predicate, One | Olt | Ole | Ord | Une | Ult | Ule),
+        Some(Equal) => matches!(predicate, Oeq | Ole | Oge | Ord | Ueq | Ule | Uge),
+        Some(Greater) => matches!(predicate, One | Ogt | Oge | Ord | Une | Ugt | Uge),
+        None => matches!(predicate, Uno | Ueq | Une | Ult | Ule | Ugt | Uge),
+    }
+}
+
+pub fn from_integer(from: &Type, bits: u128, to: &Type) -> u128 {
+    // `f32` must round directly. An integer that `f64` rounds is infinite as an `f16` anyway.
+    let value = match (to, from.is_signed()) {
+        (Type::F32, true) => (integer::signed(from, bits) as f32).into(),
+        (Type::F32, false) => (bits as f32).into(),
+        (_, true) => integer::signed(from, bits) as f64,
+        (_, false) => bits as f64,
+    };
+    round(to, value)
+}
+
+pub fn to_integer(from: &Type, bits: u128, to: &Type) -> Result<u128, Reason> {
+    let whole = widen(from, bits).trunc();
+    let half_range = (1u128 << (integer::width(to) - 1)) as f64;
+    match to.is_signed() {
+        true if -half_range <= whole && whole < half_range => Ok(integer::wrap(to, whole as i128 as u128)),
+        false if 0.0 <= whole && whole < 2.0 * half_range => Ok(whole as u128),
+        _ => Err(Reason::ConversionOutOfRange),
+    }
+}

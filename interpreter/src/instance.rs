@@ -1,0 +1,185 @@
+//! A module with its imports and its memory.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+
+use ir::{FunctionId, Initializer, Piece, StorageId, Table, TrackedImport, VerifiedModule};
+
+use crate::machine::{self, Depth};
+use crate::memory::{Bytes, Code, Kind, Memory, Operand, Pointer, Request, size_of};
+use crate::{Argument, Closure, Error, HostFunction, Stop, Value, host};
+
+/// The value of an interrupt flag that makes a call trap with [`crate::Reason::TimedOut`].
+pub const TIMED_OUT: u8 = 1;
+/// The value of an interrupt flag that makes a call trap with [`crate::Reason::Cancelled`].
+pub const CANCELLED: u8 = 2;
+
+/// Bounds on what a program may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The instructions, phis and terminators that one call may execute. A budget.
+    pub max_steps: Option<u64>,
+    /// The bytes that all live allocations may take together. A budget.
+    pub max_memory: Option<u64>,
+    /// How many calls may be active. One more is the trap `stack overflow`.
+    pub max_depth: u32,
+    /// The bytes that live heap blocks may take together. Beyond it `malloc` gives null.
+    pub max_heap: Option<u64>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits { max_steps: None, max_memory: None, max_depth: 100_000, max_heap: None }
+    }
+}
+
+/// A program that can be called. Its storage and heap last from call to call.
+pub struct Instance {
+    /// Tells this instance's pointers from those of others.
+    pub(crate) id: u64,
+    pub(crate) module: VerifiedModule,
+    pub(crate) limits: Limits,
+    pub(crate) functions: Table<FunctionId, Definition>,
+    pub(crate) function_addresses: Table<FunctionId, Pointer>,
+    /// Null for imported items.
+    storage: Table<StorageId, Pointer>,
+    /// Never borrowed while a host function runs, since that may call in again.
+    pub(crate) memory: RefCell<Memory>,
+    pub(crate) depth: Cell<Depth>,
+}
+
+/// What stands behind a declaration.
+pub(crate) enum Definition {
+    Body { frame_bytes: u64 },
+    Tracked(TrackedImport),
+    Host(Arc<Closure>),
+    Missing,
+}
+
+impl Instance {
+    /// Sets up the module's storage. An import that is not provided is an error only when it is called.
+    pub fn new(
+        module: VerifiedModule,
+        imports: impl IntoIterator<Item = (FunctionId, HostFunction)>,
+        limits: Limits,
+    ) -> Result<Self, Error> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+
+        let mut functions = (module.declarations)
+            .map(|declared| TrackedImport::of(declared).map_or(Definition::Missing, Definition::Tracked));
+        for (id, import) in imports {
+            let declared = module.declarations.get(id).ok_or(Error::HostSignature)?;
+            if !host::serves(&import.signature, &declared.signature) {
+                return Err(Error::HostSignature);
+            }
+            functions[id] = Definition::Host(import.closure);
+        }
+        for body in &module.functions {
+            functions[body.id] = Definition::Body { frame_bytes: machine::frame_bytes(body) };
+        }
+
+        let mut memory = Memory::new(limits, module.c_extension);
+        let mut storage = module.storage.map(|_| Pointer::NULL);
+        for (id, item) in module.storage.iter().filter(|(_, item)| item.initializer != Initializer::Imported)
+        {
+            let request = Request {
+                kind: Kind::Fixed { writable: !item.readonly },
+                size: size_of(&item.ty),
+                align: item.align.into(),
+                zeroed: false,
+                site: None,
+            };
+            storage[id] = memory.allocate(request).ok().flatten().ok_or(Error::StorageTooLarge(id))?;
+        }
+        let mut function_addresses = module.declarations.map(|_| Pointer::NULL);
+        for id in module.declarations.ids() {
+            function_addresses[id] = memory.define(Code::Function(id));
+        }
+
+        let instance = Instance {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            module,
+            limits,
+            functions,
+            function_addresses,
+            storage,
+            memory: RefCell::new(memory),
+            depth: Cell::default(),
+        };
+        instance.reset();
+        Ok(instance)
+    }
+
+    /// The module that it runs.
+    pub fn module(&self) -> &VerifiedModule {
+        &self.module
+    }
+
+    /// Runs a function. A host function may call again while it runs.
+    pub fn call<'a>(
+        &self,
+        function: FunctionId,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+    ) -> Result<Option<Value>, Stop> {
+        self.call_interruptible(function, arguments, &AtomicU8::new(0))
+    }
+
+    /// Like [`Self::call`], but traps soon after `interrupt` is set to [`TIMED_OUT`] or [`CANCELLED`].
+    pub fn call_interruptible<'a>(
+        &self,
+        function: FunctionId,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+        interrupt: &AtomicU8,
+    ) -> Result<Option<Value>, Stop> {
+        machine::call(self, function, arguments.into_iter().collect(), interrupt)
+    }
+
+    /// The bytes of a storage item; `None` where they are uninitialised.
+    pub fn read_storage(&self, id: StorageId) -> Result<Vec<Option<u8>>, Error> {
+        Ok(self.memory.borrow().bytes(self.storage_address(id)?.address).to_vec())
+    }
+
+    /// Overwrites a whole storage item with plain bytes.
+    pub fn write_storage(&self, id: StorageId, bytes: &[u8]) -> Result<(), Error> {
+        let base = self.storage_address(id)?.address;
+        let item = &self.module.storage[id];
+        if item.readonly || size_of(&item.ty) != bytes.len() as u64 {
+            return Err(Error::StorageWrite(id));
+        }
+        self.memory.borrow_mut().bytes_mut(base).write(0, bytes);
+        Ok(())
+    }
+
+    /// Frees the heap and gives all storage its first value again.
+    pub fn reset(&self) {
+        let mut memory = self.memory.borrow_mut();
+        memory.clear_heap();
+        for (id, item) in self.module.storage.iter() {
+            let Ok(pointer) = self.storage_address(id) else { continue };
+            let bytes = memory.bytes_mut(pointer.address);
+            // The old contents go first, so that a large item never exists twice.
+            *bytes = Bytes::new(0, false);
+            *bytes = Bytes::new(size_of(&item.ty) as usize, item.initializer != Initializer::Uninitialized);
+            match &item.initializer {
+                Initializer::Uninitialized | Initializer::Imported => {}
+                Initializer::Value(value) => Operand::Number(value.bits()).write(&item.ty, bytes, 0),
+                Initializer::Image(pieces) => {
+                    pieces.iter().for_each(|(at, piece)| self.write_piece(piece, bytes, *at as usize));
+                }
+            }
+        }
+    }
+
+    fn write_piece(&self, piece: &Piece, to: &mut Bytes, at: usize) {
+        match piece {
+            Piece::Bytes(data) => to.write(at, data),
+            Piece::Address(item, offset) => to.write_pointer(at, self.storage[*item].plus(*offset)),
+            Piece::Function(function) => to.write_pointer(at, self.function_addresses[*function]),
+        }
+    }
+
+    pub(crate) fn storage_address(&self, id: StorageId) -> Result<Pointer, Error> {
+        self.storage.get(id).copied().filter(|pointer| !pointer.is_null()).ok_or(Error::MissingStorage(id))
+    }
+}

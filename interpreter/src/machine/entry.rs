@@ -1,0 +1,101 @@
+//! A call from the host: its arguments on the way in, its result on the way out.
+
+use std::sync::atomic::AtomicU8;
+
+use ir::{Constant, FunctionId, Site, Type};
+
+use super::Machine;
+use crate::memory::{Code, Kind, Operand, Pointer, Request};
+use crate::stop::Halt;
+use crate::{Argument, Error, Instance, PointerValue, Reason, Stop, Value};
+
+/// The host's stack that a call needs. Only calls that come back through host functions use it up.
+const HOST_STACK: usize = 64 << 10;
+
+pub fn call(
+    instance: &Instance,
+    function: FunctionId,
+    arguments: Vec<Argument>,
+    interrupt: &AtomicU8,
+) -> Result<Option<Value>, Stop> {
+    let body = instance.module.body(function).ok_or(Error::NoBody)?;
+    let signature = &instance.module.declarations[function].signature;
+    if arguments.len() != signature.params.len() || !arguments.iter().zip(&signature.params).all(fits) {
+        return Err(Error::Arguments.into());
+    }
+
+    let mut loans = Loans { instance, lent: Vec::new() };
+    let mut machine = Machine::new(instance, interrupt, Site { function, block: body.entry, index: 0 });
+    let result = (|| {
+        if instance.depth.get().calls > 0 && stacker::remaining_stack().is_some_and(|left| left < HOST_STACK)
+        {
+            return Err(Reason::StackOverflow.into());
+        }
+        let operands = arguments.into_iter().map(|argument| loans.admit(argument));
+        machine.run(function, operands.collect::<Result<_, Halt>>()?)
+    })();
+
+    Ok(result.map_err(|halt| machine.stop(halt))?.and_then(|operand| match operand {
+        Operand::Number(bits) => Constant::from_bits(signature.ret.clone(), bits).map(Value::Constant),
+        Operand::Pointer(pointer) => Some(Value::Pointer(PointerValue { instance: instance.id, pointer })),
+        Operand::Aggregate(bytes) => Some(Value::Aggregate(bytes.to_vec())),
+    }))
+}
+
+fn fits((argument, ty): (&Argument, &Type)) -> bool {
+    match argument {
+        Argument::Constant(constant) => constant.ty() == ty,
+        Argument::Pointer(_) => ty.is_pointer(),
+        Argument::Slice { .. } | Argument::SliceMut { .. } => ty.pointee().is_some(),
+        Argument::Callback(_) => ty.signature().is_some(),
+    }
+}
+
+/// The memory that the host lent. Dropping it ends the loans, however the call ended.
+struct Loans<'a, 'host> {
+    instance: &'a Instance,
+    lent: Vec<(u64, Option<&'host mut [u8]>)>,
+}
+
+impl<'host> Loans<'_, 'host> {
+    fn admit(&mut self, argument: Argument<'host>) -> Result<Operand, Halt> {
+        let pointer = match argument {
+            Argument::Constant(constant) => return Ok(Operand::Number(constant.bits())),
+            Argument::Pointer(value) if value.instance == self.instance.id => value.pointer,
+            Argument::Pointer(value) => value.pointer.estranged(),
+            Argument::Callback(callback) => {
+                self.instance.memory.borrow_mut().define(Code::Callback(callback))
+            }
+            Argument::Slice { bytes, align } => {
+                let copy = self.copy_in(bytes, align, false)?;
+                self.lent.push((copy.address, None));
+                copy
+            }
+            Argument::SliceMut { bytes, align } => {
+                let copy = self.copy_in(bytes, align, true)?;
+                self.lent.push((copy.address, Some(bytes)));
+                copy
+            }
+        };
+        Ok(Operand::Pointer(pointer))
+    }
+
+    fn copy_in(&self, bytes: &[u8], align: u32, writable: bool) -> Result<Pointer, Halt> {
+        let mut memory = self.instance.memory.borrow_mut();
+        let (kind, size) = (Kind::Fixed { writable }, bytes.len() as u64);
+        let request = Request { kind, size, align: align.into(), zeroed: true, site: None };
+        let copy = memory.allocate(request)?.ok_or(Reason::OutOfMemory)?;
+        memory.bytes_mut(copy.address).write(0, bytes);
+        Ok(copy)
+    }
+}
+
+impl Drop for Loans<'_, '_> {
+    fn drop(&mut self) {
+        for (base, original) in self.lent.drain(..) {
+            if let (Some(copy), Some(original)) = (self.instance.memory.borrow_mut().end(base), original) {
+                original.copy_from_slice(copy.data());
+            }
+        }
+    }
+}

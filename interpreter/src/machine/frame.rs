@@ -1,0 +1,263 @@
+//! One active call, and the meaning of each instruction but `call`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use ir::{
+    BlockId, CastOp, Function, Instruction, IntPredicate, Op, Predicate, Site, Table, Terminator, Type,
+    UnaryOp, ValueId,
+};
+
+use super::Depth;
+use crate::memory::{Bytes, Kind, Memory, Operand, Pointer, Request, size_of};
+use crate::stop::Halt;
+use crate::{Instance, Reason, float, integer};
+
+pub struct Frame<'a> {
+    pub function: &'a Function,
+    /// What runs now.
+    pub site: Site,
+    pub values: Table<ValueId, Operand>,
+    /// The start of each live `alloca`.
+    pub allocas: BTreeSet<u64>,
+    /// The arguments past the fixed ones; null unless the function is variadic.
+    pub variadic_area: Pointer,
+    /// The depth before this call.
+    pub outer: Depth,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(
+        function: &'a Function,
+        arguments: Vec<Operand>,
+        variadic_area: Pointer,
+        outer: Depth,
+    ) -> Self {
+        let mut values = function.values.map(|_| Operand::Number(0));
+        for (parameter, argument) in function.params.iter().zip(arguments) {
+            values[parameter.value] = argument;
+        }
+        let site = Site { function: function.id, block: function.entry, index: 0 };
+        Frame { function, site, values, allocas: BTreeSet::new(), variadic_area, outer }
+    }
+
+    /// The instruction that runs now; `None` at the terminator.
+    pub fn instruction(&self) -> Option<&'a Instruction> {
+        self.function.blocks[self.site.block].instructions.get(self.site.index as usize)
+    }
+
+    pub fn terminator(&self) -> &'a Terminator {
+        self.function.blocks[self.site.block].terminator.as_ref().expect("a verified block has a terminator")
+    }
+
+    pub fn finish_instruction(&mut self, result: Option<Operand>) {
+        if let (Some(id), Some(result)) =
+            (self.instruction().and_then(|instruction| instruction.result), result)
+        {
+            self.values[id] = result;
+        }
+        self.site.index += 1;
+    }
+
+    /// Goes to a block, whose phis all read before any is written.
+    pub fn jump(&mut self, target: BlockId) {
+        let phis = self.function.blocks[target].instructions.iter().map_while(|instruction| {
+            let Op::Phi(inputs) = &instruction.op else { return None };
+            let (input, _) = inputs.iter().find(|input| input.1 == self.site.block)?;
+            Some((instruction.result?, self.values[*input].clone()))
+        });
+        for (phi, value) in phis.collect::<Vec<_>>() {
+            self.values[phi] = value;
+        }
+        self.site = Site { block: target, index: 0, ..self.site };
+    }
+
+    pub fn number(&self, value: ValueId) -> u128 {
+        self.values[value].number()
+    }
+
+    pub fn pointer(&self, value: ValueId) -> Pointer {
+        self.values[value].pointer()
+    }
+
+    fn type_of(&self, value: ValueId) -> &'a Type {
+        self.function.type_of(value)
+    }
+
+    fn pointee(&self, value: ValueId) -> &'a Type {
+        self.type_of(value).pointee().expect("the verifier allows only a data pointer here")
+    }
+
+    /// Runs the current instruction, and gives its result if it computes one.
+    pub fn execute(&mut self, op: &Op, instance: &Instance) -> Result<Option<Operand>, Halt> {
+        let memory = &mut *instance.memory.borrow_mut();
+        match self.instruction().and_then(|instruction| instruction.result) {
+            // The jump that led here has written it.
+            _ if matches!(op, Op::Phi(_)) => Ok(None),
+            Some(result) => self.evaluate(op, result, memory, instance).map(Some),
+            None => self.perform(op, memory).map(|()| None),
+        }
+    }
+
+    fn evaluate(
+        &mut self,
+        op: &Op,
+        result: ValueId,
+        memory: &mut Memory,
+        instance: &Instance,
+    ) -> Result<Operand, Halt> {
+        let ty = self.type_of(result);
+        Ok(match *op {
+            Op::Const(ref constant) => Operand::Number(constant.bits()),
+            Op::ConstDecl(ref declared) => Operand::Number(declared.value.bits()),
+            Op::Unary(UnaryOp::Mov, a) => self.values[a].clone(),
+            Op::Unary(UnaryOp::Not, a) => Operand::Number(integer::wrap(ty, !self.number(a))),
+            Op::Unary(UnaryOp::Neg, a) if ty.is_float() => Operand::Number(float::negate(ty, self.number(a))),
+            Op::Unary(UnaryOp::Neg, a) => Operand::Number(integer::wrap(ty, self.number(a).wrapping_neg())),
+            Op::Binary(op, a, b) if ty.is_float() => {
+                Operand::Number(float::binary(op, ty, self.number(a), self.number(b)))
+            }
+            Op::Binary(op, a, b) => Operand::Number(integer::binary(op, ty, self.number(a), self.number(b))?),
+            Op::Checked(op, a, b) => {
+                let operand_type = self.type_of(a);
+                let (wrapped, overflowed) =
+                    integer::checked(op, operand_type, self.number(a), self.number(b));
+                let mut pair = Bytes::new(size_of(ty) as usize, false);
+                Operand::Number(wrapped).write(operand_type, &mut pair, 0);
+                pair.write(field(ty, 1).1 as usize, &[overflowed.into()]);
+                Operand::Aggregate(Arc::new(pair))
+            }
+            Op::Extract(tuple, index) => {
+                let (_, offset) = field(self.type_of(tuple), index as usize);
+                memory.read(ty, self.values[tuple].aggregate(), offset as usize)?
+            }
+            Op::Compare(predicate, a, b) => self.compare(predicate, a, b, memory)?.into(),
+            Op::Select(condition, yes, no) => {
+                self.values[if self.number(condition) != 0 { yes } else { no }].clone()
+            }
+            Op::Cast(op, a) => cast(op, self.type_of(a), &self.values[a], ty, memory)?,
+            Op::Alloca { align } => self.alloca(size_of(self.pointee(result)), align, memory)?,
+            Op::AllocaBytes { len, align } => self.alloca(self.number(len) as u64, align, memory)?,
+            Op::Load { from, .. } => memory.load(ty, self.pointer(from.pointer), from.align)?,
+            Op::LoadPartial(from) => memory.load_partial(ty, self.pointer(from.pointer), from.align)?,
+            Op::Gep(base, ref indices) if indices.is_empty() => self.values[base].clone(),
+            Op::Gep(base, ref indices) => {
+                Operand::Pointer(memory.advance(self.pointer(base), self.steps(base, indices))?)
+            }
+            Op::PtrDiff(a, b) => Operand::Number(integer::wrap(
+                ty,
+                memory.difference(self.pointer(a), self.pointer(b))? as u128,
+            )),
+            Op::SameAddress(a, b) => (self.pointer(a).address == self.pointer(b).address).into(),
+            Op::GlobalAddr(item) => Operand::Pointer(instance.storage_address(item)?),
+            Op::FunctionAddr(function) => Operand::Pointer(instance.function_addresses[function]),
+            Op::NullFunction => Operand::Pointer(Pointer::NULL),
+            _ => unreachable!("the verifier allows no result on {op:?}"),
+        })
+    }
+
+    fn perform(&mut self, op: &Op, memory: &mut Memory) -> Result<(), Halt> {
+        match *op {
+            Op::Store { value, to, .. } => {
+                memory.store(self.type_of(value), &self.values[value], self.pointer(to.pointer), to.align)
+            }
+            Op::Uninit(to) => memory.uninit(self.pointee(to.pointer), self.pointer(to.pointer), to.align),
+            Op::Settle(to) => memory.settle(self.pointee(to.pointer), self.pointer(to.pointer), to.align),
+            Op::Memcpy { to, from, len } => memory.copy(
+                self.pointer(to.pointer),
+                self.pointer(from),
+                self.number(len) as u64,
+                to.align,
+                false,
+            ),
+            Op::Memset { to, byte, len } => memory.fill(
+                self.pointer(to.pointer),
+                self.number(byte) as u8,
+                self.number(len) as u64,
+                to.align,
+            ),
+            Op::LifetimeEnd(pointer) => {
+                let place = memory.locate(self.pointer(pointer))?;
+                if place.offset != 0 || !self.allocas.remove(&place.base) {
+                    return Err(memory.fault_at(Reason::BadLifetimeEnd, place));
+                }
+                memory.end(place.base);
+                Ok(())
+            }
+            Op::VaStart(list) => memory.va_start(self.pointer(list), self.variadic_area),
+            Op::TrapIf(condition, _) if self.number(condition) == 0 => Ok(()),
+            Op::TrapIf(_, ref text) => Err(Reason::Explicit(text.clone()).into()),
+            _ => unreachable!("the verifier demands a result on {op:?}"),
+        }
+    }
+
+    fn compare(&self, predicate: Predicate, a: ValueId, b: ValueId, memory: &Memory) -> Result<bool, Halt> {
+        let ty = self.type_of(a);
+        Ok(match predicate {
+            Predicate::CmpFloat(predicate) => {
+                float::holds(predicate.into(), ty, self.number(a), self.number(b))
+            }
+            Predicate::Fcmp(predicate) => float::holds(predicate, ty, self.number(a), self.number(b)),
+            Predicate::Cmp(predicate) | Predicate::Icmp(predicate) => match predicate {
+                _ if !ty.is_pointer() => {
+                    integer::holds(predicate, integer::order(ty, self.number(a), self.number(b)))
+                }
+                IntPredicate::Eq => memory.equal(self.pointer(a), self.pointer(b))?,
+                IntPredicate::Ne => !memory.equal(self.pointer(a), self.pointer(b))?,
+                _ => integer::holds(predicate, memory.difference(self.pointer(a), self.pointer(b))?.cmp(&0)),
+            },
+        })
+    }
+
+    /// Every allocation sits on 16 bytes or more, which covers each type's own alignment.
+    fn alloca(&mut self, size: u64, align: u32, memory: &mut Memory) -> Result<Operand, Halt> {
+        let request =
+            Request { kind: Kind::Stack, size, align: align.into(), zeroed: false, site: Some(self.site) };
+        let pointer = memory.allocate(request)?.ok_or(Reason::OutOfMemory)?;
+        self.allocas.insert(pointer.address);
+        Ok(Operand::Pointer(pointer))
+    }
+
+    /// The bytes by which each index of a `gep` moves the pointer; `None` where that exceeds 128 bits.
+    fn steps(&self, base: ValueId, indices: &[ValueId]) -> impl Iterator<Item = Option<i128>> {
+        let mut ty = self.type_of(base);
+        indices.iter().map(move |&index| {
+            let (index_type, bits) = (self.type_of(index), self.number(index));
+            if let Type::Ptr(element) | Type::Array(element, _) = ty {
+                ty = element;
+                let count = if index_type.is_signed() {
+                    integer::signed(index_type, bits)
+                } else {
+                    bits.try_into().ok()?
+                };
+                count.checked_mul(size_of(element).into())
+            } else {
+                let offset;
+                (ty, offset) = field(ty, bits as usize);
+                Some(offset.into())
+            }
+        })
+    }
+}
+
+/// The type and offset of a field.
+fn field(ty: &Type, index: usize) -> (&Type, u64) {
+    let fields = ty.fields().expect("the verifier allows only a struct or tuple here");
+    (&fields.types()[index], fields.offsets()[index])
+}
+
+fn cast(op: CastOp, from: &Type, value: &Operand, to: &Type, memory: &Memory) -> Result<Operand, Reason> {
+    use Operand::Number;
+    Ok(match op {
+        CastOp::Zext | CastOp::Bitcast | CastOp::PtrCast => value.clone(),
+        CastOp::Sext => Number(integer::wrap(to, integer::signed(from, value.number()) as u128)),
+        CastOp::Trunc => Number(integer::wrap(to, value.number())),
+        CastOp::CheckedInt => Number(integer::convert(from, value.number(), to)?),
+        CastOp::Fext | CastOp::Ftrunc => Number(float::round(to, float::widen(from, value.number()))),
+        CastOp::ItofS | CastOp::ItofU => Number(float::from_integer(from, value.number(), to)),
+        CastOp::FtoiS | CastOp::FtoiU => Number(float::to_integer(from, value.number(), to)?),
+        CastOp::PtrToInt => Number(integer::wrap(to, value.pointer().address.into())),
+        CastOp::IntToPtr => Operand::Pointer(Pointer::raw(integer::extend(from, value.number()) as u64)),
+        CastOp::Regain => Operand::Pointer(memory.regain(value.number() as u64)),
+    })
+}

@@ -1,0 +1,236 @@
+//! Control flow: the stack of calls, and the loop that takes one step at a time.
+
+mod entry;
+mod frame;
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use ir::{Callee, Constant, Function, FunctionId, FunctionSignature, Op, Site, Terminator, Type, ValueId};
+
+pub use entry::call;
+use frame::Frame;
+
+use crate::instance::Definition;
+use crate::memory::{Code, Kind, Operand, Pointer, Request, size_of};
+use crate::stop::Halt;
+use crate::{Budget, Closure, Error, Instance, Reason, Stop, Trap, host};
+
+/// What the values of all active calls may take together; beyond it the stack overflows.
+const FRAME_BYTES_LIMIT: u64 = 1 << 30;
+
+/// The active calls of an instance, those under a host function included.
+#[derive(Clone, Copy, Default)]
+pub struct Depth {
+    calls: u32,
+    frame_bytes: u64,
+}
+
+/// The most that the values of one call of the function take.
+pub fn frame_bytes(function: &Function) -> u64 {
+    let contents = |ty: &Type| if ty.is_aggregate() { size_of(ty).saturating_mul(2) } else { 0 };
+    let operands = (function.values.len() * std::mem::size_of::<Operand>()) as u64;
+    function.values.entries().iter().map(|value| contents(&value.ty)).fold(operands, u64::saturating_add)
+}
+
+/// One call from the host.
+struct Machine<'a> {
+    instance: &'a Instance,
+    interrupt: &'a AtomicU8,
+    /// The site to blame while there is no frame.
+    start: Site,
+    frames: Vec<Frame<'a>>,
+    steps: u64,
+}
+
+impl<'a> Machine<'a> {
+    fn new(instance: &'a Instance, interrupt: &'a AtomicU8, start: Site) -> Self {
+        Machine { instance, interrupt, start, frames: Vec::new(), steps: 0 }
+    }
+
+    fn frame(&mut self) -> &mut Frame<'a> {
+        self.frames.last_mut().expect("a call is running")
+    }
+
+    fn site(&self) -> Site {
+        self.frames.last().map_or(self.start, |frame| frame.site)
+    }
+
+    fn run(&mut self, function: FunctionId, arguments: Vec<Operand>) -> Result<Option<Operand>, Halt> {
+        self.enter(function, arguments, &[])?;
+        loop {
+            self.count_step()?;
+            let instance = self.instance;
+            let frame = self.frame();
+            match frame.instruction().map(|instruction| &instruction.op) {
+                Some(Op::Call(callee, arguments)) => self.call(*callee, arguments)?,
+                Some(op) => {
+                    let result = frame.execute(op, instance)?;
+                    frame.finish_instruction(result);
+                }
+                None => match frame.terminator() {
+                    Terminator::Br(target) => frame.jump(*target),
+                    Terminator::Cbr(condition, yes, no) => {
+                        frame.jump(if frame.number(*condition) != 0 { *yes } else { *no })
+                    }
+                    Terminator::Switch { value, default, cases } => {
+                        let key = frame.number(*value);
+                        frame.jump(cases.iter().find(|case| case.0 == key).map_or(*default, |case| case.1));
+                    }
+                    Terminator::Trap(text) => return Err(Reason::Explicit(text.clone()).into()),
+                    Terminator::Ret(value) => {
+                        let result = value.map(|value| frame.values[value].clone());
+                        self.leave();
+                        match self.frames.last_mut() {
+                            Some(caller) => caller.finish_instruction(result),
+                            None => return Ok(result),
+                        }
+                    }
+                },
+            }
+        }
+    }
+
+    fn count_step(&mut self) -> Result<(), Halt> {
+        if self.instance.limits.max_steps == Some(self.steps) {
+            return Err(Halt::Budget(Budget::Steps(self.steps)));
+        }
+        self.steps += 1;
+        match self.interrupt.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            crate::TIMED_OUT => Err(Reason::TimedOut.into()),
+            _ => Err(Reason::Cancelled.into()),
+        }
+    }
+
+    fn call(&mut self, callee: Callee, arguments: &[ValueId]) -> Result<(), Halt> {
+        let instance = self.instance;
+        let frame = self.frame();
+        let caller = frame.function;
+        let operands: Vec<_> = arguments.iter().map(|&argument| frame.values[argument].clone()).collect();
+        let (code, signature) = match callee {
+            Callee::Direct(id) => (Code::Function(id), &instance.module.declarations[id].signature),
+            Callee::Indirect(pointer) => (
+                instance.memory.borrow().callee(frame.pointer(pointer))?,
+                caller.type_of(pointer).signature().expect("the verifier allows only a fnptr here"),
+            ),
+        };
+        let result = match code {
+            Code::Callback(callback) => {
+                let closure = callback.closure.upgrade().ok_or(Reason::ExpiredFunction)?;
+                if !host::serves(&callback.signature, signature) {
+                    return Err(Reason::SignatureMismatch.into());
+                }
+                call_host(&*closure, signature, &operands)?
+            }
+            Code::Function(id) if instance.module.declarations[id].signature != *signature => {
+                return Err(Reason::SignatureMismatch.into());
+            }
+            Code::Function(id) => match &instance.functions[id] {
+                Definition::Body { .. } => {
+                    let extra =
+                        arguments[signature.params.len()..].iter().map(|&extra| caller.type_of(extra));
+                    return self.enter(id, operands, &extra.collect::<Vec<_>>());
+                }
+                Definition::Tracked(import) => {
+                    instance.memory.borrow_mut().call(*import, &operands, frame.site)?
+                }
+                Definition::Host(closure) => call_host(&**closure, signature, &operands)?,
+                Definition::Missing => return Err(Error::MissingFunction(id).into()),
+            },
+        };
+        frame.finish_instruction(result);
+        Ok(())
+    }
+
+    /// Starts a call. The arguments past the fixed ones have the types `extra`.
+    fn enter(&mut self, id: FunctionId, mut arguments: Vec<Operand>, extra: &[&Type]) -> Result<(), Halt> {
+        let instance = self.instance;
+        let (Some(function), &Definition::Body { frame_bytes }) =
+            (instance.module.body(id), &instance.functions[id])
+        else {
+            return Err(Error::NoBody.into());
+        };
+        let outer = instance.depth.get();
+        let frame_bytes = outer.frame_bytes.saturating_add(frame_bytes);
+        if outer.calls >= instance.limits.max_depth || frame_bytes > FRAME_BYTES_LIMIT {
+            return Err(Reason::StackOverflow.into());
+        }
+        let variadic_area = match instance.module.declarations[id].signature.variadic {
+            true => self.variadic_area(&arguments.split_off(function.params.len()), extra)?,
+            false => Pointer::NULL,
+        };
+        instance.depth.set(Depth { calls: outer.calls + 1, frame_bytes });
+        self.frames.push(Frame::new(function, arguments, variadic_area, outer));
+        Ok(())
+    }
+
+    /// Lays arguments out as the psABI does on the stack.
+    fn variadic_area(&self, arguments: &[Operand], types: &[&Type]) -> Result<Pointer, Halt> {
+        let mut size = 0u64;
+        let mut offsets = Vec::new();
+        for layout in types.iter().filter_map(|ty| ty.layout()) {
+            size = size.next_multiple_of(layout.align.into());
+            offsets.push(size as usize);
+            size += layout.size.next_multiple_of(8);
+        }
+        let mut memory = self.instance.memory.borrow_mut();
+        let request = Request { kind: Kind::Stack, size, align: 16, zeroed: false, site: Some(self.site()) };
+        let area = memory.allocate(request)?.ok_or(Reason::OutOfMemory)?;
+        for ((argument, ty), offset) in arguments.iter().zip(types).zip(offsets) {
+            argument.write(ty, memory.bytes_mut(area.address), offset);
+        }
+        Ok(area)
+    }
+
+    /// Ends the innermost call and its allocations.
+    fn leave(&mut self) {
+        let Some(frame) = self.frames.pop() else { return };
+        let mut memory = self.instance.memory.borrow_mut();
+        for base in frame.allocas.into_iter().chain([frame.variadic_area.address]) {
+            memory.end(base);
+        }
+        self.instance.depth.set(frame.outer);
+    }
+
+    fn stop(&self, halt: Halt) -> Stop {
+        match halt {
+            Halt::Trap(reason, allocation) => {
+                let callers = self.frames.iter().rev().skip(1).take(Trap::MAX_CALLERS).rev();
+                let callers = callers.map(|frame| frame.site).collect();
+                Stop::Trap(Box::new(Trap {
+                    reason,
+                    site: self.site(),
+                    callers,
+                    allocation,
+                    steps: self.steps,
+                }))
+            }
+            Halt::Budget(budget) => Stop::Budget(budget, self.site()),
+            Halt::Error(error) => Stop::Error(error),
+        }
+    }
+}
+
+/// A trap, or a panic of a host function, leaves calls active.
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        while !self.frames.is_empty() {
+            self.leave();
+        }
+    }
+}
+
+fn call_host(
+    closure: &Closure,
+    signature: &FunctionSignature,
+    arguments: &[Operand],
+) -> Result<Option<Operand>, Error> {
+    let typed = signature.params.iter().zip(arguments);
+    let arguments: Vec<_> =
+        typed.filter_map(|(ty, value)| Constant::from_bits(ty.clone(), value.number())).collect();
+    let result = closure(&arguments);
+    if *result.as_ref().map_or(&Type::Void, Constant::ty) != signature.ret {
+        return Err(Error::HostSignature);
+    }
+    Ok(result.map(|constant| Operand::Number(constant.bits())))
+}

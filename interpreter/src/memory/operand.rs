@@ -1,0 +1,157 @@
+//! Values, and how they are loaded and stored.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ir::Type;
+
+use super::{Authority, Bytes, Memory, Place, Pointer, Use};
+use crate::stop::Halt;
+use crate::{Reason, integer};
+
+/// A value of a running function. Its type is known from the function.
+#[derive(Clone, Debug)]
+pub enum Operand {
+    /// A `bool`, integer or float as its zero-extended bit pattern.
+    Number(u128),
+    Pointer(Pointer),
+    Aggregate(Arc<Bytes>),
+}
+
+impl Operand {
+    pub fn number(&self) -> u128 {
+        let Operand::Number(bits) = self else { unreachable!("the verifier allows only a number here") };
+        *bits
+    }
+
+    pub fn pointer(&self) -> Pointer {
+        let Operand::Pointer(pointer) = self else { unreachable!("the verifier allows only a pointer here") };
+        *pointer
+    }
+
+    pub fn aggregate(&self) -> &Bytes {
+        let Operand::Aggregate(bytes) = self else {
+            unreachable!("the verifier allows only an aggregate here")
+        };
+        bytes
+    }
+
+    /// Writes the value at an offset, leaving padding as it is.
+    pub fn write(&self, ty: &Type, to: &mut Bytes, at: usize) {
+        match self {
+            Operand::Number(bits) => to.write(at, &bits.to_le_bytes()[..size_of(ty) as usize]),
+            Operand::Pointer(pointer) => to.write_pointer(at, *pointer),
+            Operand::Aggregate(bytes) => {
+                for_each_scalar(ty, 0, &mut |_, range| to.copy(at + range.start, bytes, range));
+            }
+        }
+    }
+}
+
+impl From<bool> for Operand {
+    fn from(truth: bool) -> Self {
+        Operand::Number(truth.into())
+    }
+}
+
+/// The size of a type; one without a layout counts as larger than any allocation.
+pub fn size_of(ty: &Type) -> u64 {
+    ty.layout().map_or(u64::MAX, |layout| layout.size)
+}
+
+/// Visits the numbers and pointers of a value that lies at an offset, in ascending order.
+fn for_each_scalar(ty: &Type, at: usize, visit: &mut impl FnMut(&Type, Range<usize>)) {
+    match ty {
+        _ if size_of(ty) == 0 => {}
+        Type::Array(element, len) => {
+            let stride = size_of(element) as usize;
+            (0..*len as usize).for_each(|index| for_each_scalar(element, at + index * stride, visit));
+        }
+        Type::Struct(fields) | Type::Tuple(fields) => {
+            for (field, &offset) in fields.types().iter().zip(fields.offsets()) {
+                for_each_scalar(field, at + offset as usize, visit);
+            }
+        }
+        scalar => visit(scalar, at..at + size_of(scalar) as usize),
+    }
+}
+
+impl Memory {
+    /// Reads a value out of an allocation or an aggregate.
+    pub fn read(&self, ty: &Type, from: &Bytes, at: usize) -> Result<Operand, Reason> {
+        let (mut unset, mut bad_bool) = (None, None);
+        for_each_scalar(ty, at, &mut |scalar, mut range| {
+            if *scalar == Type::Bool {
+                bad_bool = bad_bool.or(from.get(range.start).filter(|&byte| byte > 1));
+            }
+            unset = unset.or_else(|| range.find(|&at| from.get(at).is_none()));
+        });
+        if let Some(offset) = unset {
+            return Err(Reason::Uninitialized(offset as u64));
+        }
+        if let Some(byte) = bad_bool {
+            return Err(Reason::InvalidBool(byte));
+        }
+        if !ty.is_aggregate() {
+            return Ok(self.read_scalar(ty, from, at));
+        }
+        let mut value = Bytes::new(size_of(ty) as usize, false);
+        for_each_scalar(ty, 0, &mut |scalar, range| {
+            self.read_scalar(scalar, from, at + range.start).write(scalar, &mut value, range.start);
+        });
+        Ok(Operand::Aggregate(Arc::new(value)))
+    }
+
+    fn read_scalar(&self, ty: &Type, from: &Bytes, at: usize) -> Operand {
+        if !ty.is_pointer() {
+            return Operand::Number(integer::wrap(ty, from.number(at..at + size_of(ty) as usize)));
+        }
+        let pointer = from.pointer(at);
+        let regains = self.c_extension && pointer.authority == Authority::None;
+        Operand::Pointer(if regains { self.regain(pointer.address) } else { pointer })
+    }
+
+    pub fn load(&self, ty: &Type, from: Pointer, align: u32) -> Result<Operand, Halt> {
+        let place = self.access(from, size_of(ty), align, Use::Read)?;
+        self.read(ty, self.bytes(place.base), place.offset).map_err(|reason| self.fault_at(reason, place))
+    }
+
+    pub fn load_partial(&self, ty: &Type, from: Pointer, align: u32) -> Result<Operand, Halt> {
+        let Place { base, offset } = self.access(from, size_of(ty), align, Use::Read)?;
+        Ok(Operand::Aggregate(Arc::new(self.bytes(base).slice(offset..offset + size_of(ty) as usize))))
+    }
+
+    pub fn store(&mut self, ty: &Type, value: &Operand, to: Pointer, align: u32) -> Result<(), Halt> {
+        let Place { base, offset } = self.access(to, size_of(ty), align, Use::Write)?;
+        value.write(ty, self.bytes_mut(base), offset);
+        Ok(())
+    }
+
+    pub fn uninit(&mut self, ty: &Type, to: Pointer, align: u32) -> Result<(), Halt> {
+        let Place { base, offset } = self.access(to, size_of(ty), align, Use::Write)?;
+        self.bytes_mut(base).mark(offset..offset + size_of(ty) as usize, false);
+        Ok(())
+    }
+
+    pub fn settle(&mut self, ty: &Type, to: Pointer, align: u32) -> Result<(), Halt> {
+        let Place { base, offset } = self.access(to, size_of(ty), align, Use::Write)?;
+        let bytes = self.bytes_mut(base);
+        for at in offset..offset + size_of(ty) as usize {
+            if bytes.get(at).is_none() {
+                bytes.write(at, &[0]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a `va_list` whose registers are used up, so that every argument comes from `area`.
+    pub fn va_start(&mut self, to: Pointer, area: Pointer) -> Result<(), Halt> {
+        let Place { base, offset } = self.access(to, 24, 8, Use::Write)?;
+        let list = self.bytes_mut(base);
+        list.write(offset, &48u32.to_le_bytes());
+        list.write(offset + 4, &176u32.to_le_bytes());
+        list.write_pointer(offset + 8, area);
+        list.write_pointer(offset + 16, Pointer::NULL);
+        Ok(())
+    }
+}
