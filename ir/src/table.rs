@@ -65,6 +65,11 @@ impl<K: Id, V> Table<K, V> {
         Self { first, entries: Vec::new(), key: PhantomData }
     }
 
+    /// An empty table that starts at zero and has room for `capacity` entries.
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { first: 0, entries: Vec::with_capacity(capacity), key: PhantomData }
+    }
+
     /// Appends an entry and returns its id.
     pub fn push(&mut self, entry: V) -> K {
         let id = self.next_id();

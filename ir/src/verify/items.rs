@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::rules::{self, is_c_string, same_type};
+use super::rules::{self, same_type};
 use super::{Checked, Place, TypeChecker, VerifyError, VerifyErrorKind as Kind, first_repeat, require};
 use crate::{
-    ConstNode, ConstTree, Constant, DataLayout, FunctionDeclaration, Global, Initializer, Linkage, Location,
-    Module, Piece, Sources, Storage, Target, ValueId, fold,
+    ConstNode, ConstTree, Constant, FunctionDeclaration, Global, Initializer, Linkage, Location, Module,
+    Piece, Sources, Storage, ValueId, fold,
 };
 
 pub(super) fn check(module: &Module, types: &mut TypeChecker) -> Result<(), VerifyError> {
@@ -45,8 +45,8 @@ pub(super) fn check(module: &Module, types: &mut TypeChecker) -> Result<(), Veri
 }
 
 fn check_header(module: &Module) -> Checked {
-    require(Target::lookup(&module.target).is_some(), || Kind::UnknownTarget(module.target.clone()))?;
-    require(module.data_layout == DataLayout::default_64bit_le(), || Kind::UnsupportedDataLayout)
+    rules::target(&module.target)?;
+    rules::data_layout(module.data_layout)
 }
 
 fn check_sources(sources: &Sources) -> Checked {
@@ -57,12 +57,11 @@ fn check_sources(sources: &Sources) -> Checked {
     if let Some(repeat) = first_repeat(origins.iter().map(|origin| origin.number)) {
         return Err(Kind::DuplicateId("@n", origins[repeat].number));
     }
-    require(files.iter().all(|file| is_c_string(&file.path)), || Kind::InvalidSourcePath)?;
+    files.iter().try_for_each(|file| rules::source_path(&file.path))?;
     for origin in origins {
         let Some(span) = origin.span else { continue };
         require(sources.files.get(span.file).is_some(), || Kind::UnknownItem("a source file"))?;
-        let coordinates = [span.start.line, span.start.column, span.end.line, span.end.column];
-        require(!coordinates.contains(&0) && span.start <= span.end, || Kind::InvalidSpan(origin.number))?;
+        rules::span(origin.number, span)?;
     }
     Ok(())
 }

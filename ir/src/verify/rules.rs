@@ -1,8 +1,11 @@
-//! The rules that the builder needs too, to refuse a call or to find a result's type.
+//! The rules that the builder or the reader needs too, to refuse something early or to find a result's type.
 
 use super::types::require_layout;
 use super::{Checked, TypeClass, VerifyErrorKind as Kind, require};
-use crate::{Callee, FunctionId, FunctionSignature, Linkage, Module, Table, Type, ValueDefinition, ValueId};
+use crate::{
+    Callee, DataLayout, FunctionId, FunctionSignature, Linkage, Module, Span, Table, Target, Type,
+    ValueDefinition, ValueId,
+};
 
 type Values = Table<ValueId, ValueDefinition>;
 
@@ -35,7 +38,24 @@ pub(crate) fn link_name(linkage: Linkage, link_name: Option<&str>) -> Checked {
     }
 }
 
-pub(super) fn is_c_string(text: &str) -> bool {
+pub(crate) fn target(name: &str) -> Checked {
+    require(Target::lookup(name).is_some(), || Kind::UnknownTarget(name.to_owned()))
+}
+
+pub(crate) fn data_layout(layout: DataLayout) -> Checked {
+    require(layout == DataLayout::default_64bit_le(), || Kind::UnsupportedDataLayout)
+}
+
+pub(crate) fn source_path(path: &str) -> Checked {
+    require(is_c_string(path), || Kind::InvalidSourcePath)
+}
+
+pub(crate) fn span(origin: u64, Span { start, end, .. }: Span) -> Checked {
+    let coordinates = [start.line, start.column, end.line, end.column];
+    require(!coordinates.contains(&0) && start <= end, || Kind::InvalidSpan(origin))
+}
+
+fn is_c_string(text: &str) -> bool {
     !text.is_empty() && !text.contains('\0')
 }
 

@@ -1,0 +1,122 @@
+//! Which format brought which construct.
+
+use super::spelling::{is_raw_label, is_raw_name, is_raw_parameter};
+use crate::{
+    CastOp, ConstNode, ConstOp, ConstTree, Function, Initializer, IntPredicate, Module, Op, Predicate,
+    UnaryOp,
+};
+
+/// The oldest format of text IR.
+pub const OLDEST_TEXT_FORMAT: u32 = 2;
+
+/// The newest format of text IR.
+pub const NEWEST_TEXT_FORMAT: u32 = 8;
+
+/// A construct, and the first format that has it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Feature {
+    pub(super) since: u32,
+    pub(super) name: &'static str,
+}
+
+impl Feature {
+    const BASIC: Feature = Feature { since: OLDEST_TEXT_FORMAT, name: "a module" };
+    const NUMBERS: Feature = Feature { since: 3, name: "the numbering of parameters or blocks" };
+    const ENTRY: Feature = Feature { since: 3, name: "an entry block that is not the first" };
+    const QUOTES: Feature = Feature { since: 3, name: "a name that must be quoted" };
+    pub(super) const STORAGE: Feature = Feature { since: 6, name: "storage" };
+    pub(super) const SOURCES: Feature = Feature { since: 7, name: "a source record" };
+    pub(super) const C_EXTENSION: Feature = Feature { since: 8, name: "the C extension" };
+
+    /// `on_pointers` tells whether a comparison's operands are data pointers.
+    pub(super) fn of_op(op: &Op, on_pointers: impl Fn() -> bool) -> Feature {
+        let since = match op {
+            Op::ConstDecl(declared) => return Feature::of_tree(&declared.tree),
+            Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), ..)
+                if !matches!(predicate, IntPredicate::Eq | IntPredicate::Ne) && on_pointers() =>
+            {
+                return Feature { since: 6, name: "ordering pointers" };
+            }
+            Op::Uninit(_) => 4,
+            Op::GlobalAddr(_) | Op::LifetimeEnd(_) | Op::PtrDiff(..) => 6,
+            Op::Unary(UnaryOp::Neg, _) | Op::Cast(CastOp::CheckedInt, _) => 8,
+            Op::Load { volatile: true, .. } | Op::Store { volatile: true, .. } => 8,
+            _ if op.needs_c_extension() => return Feature::C_EXTENSION,
+            _ => return Feature::BASIC,
+        };
+        Feature { since, name: op.word() }
+    }
+
+    pub(super) fn of_tree(tree: &ConstTree) -> Feature {
+        use ConstOp::*;
+        newest(tree.nodes.iter().map(|node| match *node {
+            ConstNode::Op(Add | Sub | Mul | Eq | Ne | Lt | Le | Gt | Ge) => Feature::BASIC,
+            ConstNode::Op(op) => Feature { since: if op == Neg { 8 } else { 5 }, name: op.word() },
+            _ => Feature::BASIC,
+        }))
+    }
+
+    pub(super) fn of_initializer(initializer: &Initializer) -> Feature {
+        match initializer {
+            Initializer::Uninitialized | Initializer::Value(_) => Feature::STORAGE,
+            Initializer::Image(_) | Initializer::Imported => Feature::C_EXTENSION,
+        }
+    }
+
+    /// The construct that asks for the newest format.
+    pub(super) fn of_module(module: &Module) -> Feature {
+        let has_sources = !module.sources.files.is_empty() || !module.sources.origins.is_empty();
+        let globals = module.globals.entries().iter().map(|global| Feature::of_tree(&global.tree));
+        let storage = module.storage.entries().iter().map(|item| Feature::of_initializer(&item.initializer));
+        let whole =
+            [module.c_extension.then_some(Feature::C_EXTENSION), has_sources.then_some(Feature::SOURCES)];
+        let items = whole.into_iter().flatten().chain(globals).chain(storage);
+        let feature = newest(items.chain(module.functions.iter().map(Feature::of_body)));
+        if feature.since > OLDEST_TEXT_FORMAT { feature } else { Feature::of_identities(module) }
+    }
+
+    fn of_body(function: &Function) -> Feature {
+        let instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
+        newest(instructions.map(|instruction| {
+            Feature::of_op(&instruction.op, || match instruction.op {
+                Op::Compare(_, left, _) => {
+                    function.values.get(left).is_some_and(|value| value.ty.pointee().is_some())
+                }
+                _ => false,
+            })
+        }))
+    }
+
+    /// Whether a reader of format 2 would rebuild the names and numbers.
+    fn of_identities(module: &Module) -> Feature {
+        if !module.globals.entries().iter().all(|global| is_raw_name(&global.name, ':')) {
+            return Feature::QUOTES;
+        }
+        let (mut values, mut blocks) = (0u64.., 0u64..);
+        for function in &module.functions {
+            let declared = module.declarations.get(function.id);
+            if !declared.is_some_and(|declared| is_raw_name(&declared.name, '('))
+                || !function.params.iter().all(|param| is_raw_parameter(&param.name))
+                || !function.blocks.entries().iter().all(|block| is_raw_label(&block.name))
+            {
+                return Feature::QUOTES;
+            }
+            if function.blocks.position(function.entry) != 0 {
+                return Feature::ENTRY;
+            }
+            let mut params = function.params.iter().map(|param| function.values.get(param.value));
+            if !params.all(|value| value.map(|value| value.number.into()) == values.next())
+                || !function.blocks.entries().iter().all(|block| Some(block.number.into()) == blocks.next())
+            {
+                return Feature::NUMBERS;
+            }
+            let instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
+            values.start += instructions.filter(|instruction| instruction.result.is_some()).count() as u64;
+        }
+        Feature::BASIC
+    }
+}
+
+fn newest(features: impl Iterator<Item = Feature>) -> Feature {
+    features.fold(Feature::BASIC, |newest, next| if next.since > newest.since { next } else { newest })
+}

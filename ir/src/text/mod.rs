@@ -1,0 +1,10 @@
+//! Text IR, in formats 2 to 8.
+
+mod format;
+mod print;
+mod read;
+mod spelling;
+
+pub use format::{NEWEST_TEXT_FORMAT, OLDEST_TEXT_FORMAT};
+pub use print::{PrintError, print_module, print_module_as};
+pub use read::{ParseError, ParseErrorKind, Parsed, parse_module};
