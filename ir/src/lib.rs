@@ -7,6 +7,7 @@ mod constant;
 pub mod fold;
 mod instruction;
 mod layout;
+pub mod lower_ast;
 mod module;
 mod source;
 mod table;

@@ -1,0 +1,468 @@
+//! The syntax tree that front ends hand to Whale. Names of variants and fields are those of the JSON.
+//!
+//! ```
+//! use ir::lower_ast::ast::{At, ExprKind, Function, Literal, Program, StmtKind, TypeKind};
+//! use ir::{CallingConvention, Linkage, Target};
+//!
+//! let truth = ExprKind::Lit(Literal::Bool(true));
+//! let main = Function {
+//!     name: "main".into(),
+//!     parameters: vec![],
+//!     return_type: TypeKind::Bool.into(),
+//!     body: vec![StmtKind::Return(Some(truth.into())).into()],
+//!     convention: CallingConvention::Whale,
+//!     linkage: Linkage::Internal,
+//!     link_name: None,
+//!     at: At::default(),
+//! };
+//! let program = Program { functions: vec![main], ..Program::default() };
+//! let module = ir::lower_ast::lower(&program, Target::X86_64_LINUX)?;
+//! assert_eq!(module.functions.len(), 1);
+//! # Ok::<(), ir::lower_ast::LowerError>(())
+//! ```
+
+use std::sync::Arc;
+
+pub use super::node::{At, Node};
+use crate::{CallingConvention, Linkage};
+
+/// Any text. Equal names of a decoded program share their storage.
+pub type Name = Arc<str>;
+/// A type.
+pub type Type = Node<TypeKind>;
+/// An expression.
+pub type Expr = Node<ExprKind>;
+/// A statement.
+pub type Stmt = Node<StmtKind>;
+
+/// A whole module.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    /// Imports and prototypes.
+    pub declarations: Vec<Declaration>,
+    /// Constants; each sees those before it.
+    pub globals: Vec<Global>,
+    /// Definitions; each may call any other.
+    pub functions: Vec<Function>,
+    /// Whether naming an array variable loads all of it, so that a copy of one without a value traps.
+    /// That is the rule of formats 2 to 4; the decoder sets this for those of them that mention an array.
+    pub loads_whole_arrays: bool,
+}
+
+/// A function without its body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Declaration {
+    /// Its name.
+    pub name: Name,
+    /// What it takes and returns.
+    pub signature: Signature,
+    /// Whether other modules see it.
+    pub linkage: Linkage,
+    /// Its symbol; present exactly when it is external.
+    pub link_name: Option<Name>,
+    /// Where it starts.
+    pub at: At,
+}
+
+/// A constant of the module, which has no address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Global {
+    /// Its name.
+    pub name: Name,
+    /// Its type.
+    pub ty: Type,
+    /// A constant expression.
+    pub init: Expr,
+    /// Where it starts.
+    pub at: At,
+}
+
+/// A function with its body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    /// Its name.
+    pub name: Name,
+    /// Its parameters, which can be assigned to.
+    pub parameters: Vec<Member>,
+    /// What it returns.
+    pub return_type: Type,
+    /// What it does.
+    pub body: Vec<Stmt>,
+    /// How it is called.
+    pub convention: CallingConvention,
+    /// Whether other modules see it.
+    pub linkage: Linkage,
+    /// Its symbol; present exactly when it is external.
+    pub link_name: Option<Name>,
+    /// Where it starts.
+    pub at: At,
+}
+
+/// A parameter of a function, or a field of a struct.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// Its name.
+    pub name: Name,
+    /// Its type.
+    pub ty: Type,
+    /// Where it starts.
+    pub at: At,
+}
+
+/// What a function takes and returns, and how it is called.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    /// The types of the parameters.
+    pub params: Vec<Type>,
+    /// The result type.
+    pub ret: Type,
+    /// How it is called.
+    pub convention: CallingConvention,
+    /// Must be false.
+    pub variadic: bool,
+}
+
+/// The forms of a [`Type`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum TypeKind {
+    /// No value.
+    #[default]
+    Void,
+    /// A truth value.
+    Bool,
+    /// An integer.
+    Int {
+        /// 1, 8, 16, 32, 64 or 128.
+        bits: u32,
+        /// Whether it can be negative.
+        signed: bool,
+    },
+    /// An IEEE float.
+    Float {
+        /// 16, 32 or 64.
+        bits: u32,
+    },
+    /// A data pointer.
+    Ptr(Box<Type>),
+    /// A fixed number of elements.
+    Array {
+        /// The type of each.
+        elem: Box<Type>,
+        /// How many there are.
+        len: u64,
+    },
+    /// A function pointer.
+    FnPtr(Box<Signature>),
+    /// A type known only by name, which cannot be lowered.
+    Opaque(Name),
+    /// Fields laid out as in C.
+    Struct {
+        /// Scalars with distinct names.
+        fields: Vec<Member>,
+    },
+}
+
+/// A constant, spelled out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Literal {
+    /// A truth value.
+    Bool(bool),
+    /// An integer.
+    Int {
+        /// 1, 8, 16, 32, 64 or 128.
+        bits: u32,
+        /// Whether it can be negative.
+        signed: bool,
+        /// Decimal digits, after a `-` if negative.
+        value: Name,
+    },
+    /// A float.
+    Float {
+        /// 16, 32 or 64.
+        bits: u32,
+        /// Its bit pattern: `0x` and one hex digit for each four bits.
+        value: Name,
+    },
+}
+
+/// The forms of an [`Expr`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ExprKind {
+    /// A variable, parameter or constant.
+    Var(Name),
+    /// A literal.
+    Lit(Literal),
+    /// Arithmetic or logic.
+    Binary {
+        /// Evaluated first.
+        left: Box<Expr>,
+        /// The operator.
+        op: BinaryOperator,
+        /// Has the type of `left`.
+        right: Box<Expr>,
+    },
+    /// A comparison, which gives a `bool`.
+    Cmp {
+        /// Evaluated first.
+        left: Box<Expr>,
+        /// The operator.
+        op: Comparison,
+        /// Has the type of `left`.
+        right: Box<Expr>,
+    },
+    /// A pointer to a function.
+    FunctionRef(Name),
+    /// A function pointer that traps when called.
+    NullFunction(Box<Signature>),
+    /// A call.
+    Call {
+        /// Evaluated first.
+        callee: Callee,
+        /// Evaluated from left to right.
+        args: Vec<Expr>,
+    },
+    /// An integer with each bit flipped.
+    BitNot(Box<Expr>),
+    /// An expression and its place in the source program.
+    Located {
+        /// The place.
+        annotation: Box<Annotation>,
+        /// The expression.
+        expression: Box<Expr>,
+    },
+    /// A number with the other sign.
+    Neg(Box<Expr>),
+    /// An integer as another integer type.
+    Cast {
+        /// The integer.
+        value: Box<Expr>,
+        /// The new type.
+        ty: Box<Type>,
+        /// What becomes of a number that does not fit.
+        kind: CastKind,
+    },
+    /// A struct literal.
+    Struct {
+        /// The struct type.
+        ty: Box<Type>,
+        /// One for each field, in any order.
+        fields: Vec<FieldValue>,
+    },
+    /// An array literal.
+    Array {
+        /// The array type.
+        ty: Box<Type>,
+        /// One scalar for each element.
+        elements: Vec<Expr>,
+    },
+    /// A field of a struct; a place.
+    Field {
+        /// The struct.
+        base: Box<Expr>,
+        /// The type of `base`, which names the fields.
+        layout: Box<Type>,
+        /// The field.
+        name: Name,
+    },
+    /// An element of an array, checked against its length; a place.
+    Index {
+        /// The array.
+        base: Box<Expr>,
+        /// Any integer.
+        index: Box<Expr>,
+    },
+    /// A pointer moved by whole pointees.
+    PointerOffset {
+        /// The pointer.
+        base: Box<Expr>,
+        /// Any integer.
+        index: Box<Expr>,
+    },
+    /// A pointer to a place.
+    AddressOf(Box<Expr>),
+    /// What a pointer points to; a place.
+    Deref(Box<Expr>),
+    /// A read through a pointer to a scalar, which is never optimised away.
+    VolatileLoad(Box<Expr>),
+}
+
+impl Default for ExprKind {
+    fn default() -> Self {
+        ExprKind::Lit(Literal::Bool(false))
+    }
+}
+
+/// What a call enters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// The function of that name.
+    Direct(Name),
+    /// The target of a function pointer.
+    Indirect(Box<Expr>),
+}
+
+/// The initialiser of one field in a struct literal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldValue {
+    /// The field.
+    pub name: Name,
+    /// Its value.
+    pub value: Expr,
+    /// Where it starts.
+    pub at: At,
+}
+
+/// An operator on two values of one type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOperator {
+    /// `+`; integers wrap.
+    Add,
+    /// `-`; integers wrap.
+    Sub,
+    /// `*`; integers wrap.
+    Mul,
+    /// `&`
+    BitAnd,
+    /// `|`
+    BitOr,
+    /// `^`
+    BitXor,
+    /// `/`; an integer zero divisor traps.
+    Div,
+    /// `%`; an integer zero divisor traps.
+    Rem,
+    /// `<<`, by the count modulo the width.
+    ShiftLeft,
+    /// `>>`, by the count modulo the width; keeps the sign of a signed integer.
+    ShiftRight,
+    /// `&&`, which skips its right side after `false`.
+    LogicalAnd,
+    /// `||`, which skips its right side after `true`.
+    LogicalOr,
+}
+
+/// A relation between two values of one type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    /// `==`
+    Eq,
+    /// `!=`
+    Ne,
+    /// `<`
+    Lt,
+    /// `<=`
+    Le,
+    /// `>`
+    Gt,
+    /// `>=`
+    Ge,
+}
+
+/// What a cast does with a number that its new type cannot hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CastKind {
+    /// It wraps.
+    Numeric,
+    /// It traps.
+    Checked,
+}
+
+/// The forms of a [`Stmt`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum StmtKind {
+    /// Leaves the function.
+    Return(Option<Expr>),
+    /// Names a constant.
+    ConstDecl {
+        /// Its name.
+        name: Name,
+        /// Its type.
+        ty: Type,
+        /// A constant expression.
+        init: Expr,
+    },
+    /// Makes a variable.
+    VarDecl {
+        /// Its name.
+        name: Name,
+        /// Its type.
+        ty: Type,
+        /// Without it, reading the variable traps until it is assigned.
+        init: Option<Expr>,
+    },
+    /// Writes to a variable or parameter.
+    Assign {
+        /// Its name.
+        name: Name,
+        /// Its new value.
+        value: Expr,
+    },
+    /// Evaluates an expression and leaves its result unused.
+    ExprStmt(Expr),
+    /// Runs one of two bodies.
+    If {
+        /// A `bool`.
+        cond: Expr,
+        /// Runs if it is true.
+        then_body: Vec<Stmt>,
+        /// Runs if it is false.
+        else_body: Vec<Stmt>,
+    },
+    /// Repeats a body.
+    While {
+        /// A `bool`, tested before each turn.
+        cond: Expr,
+        /// Runs while it is true.
+        body: Vec<Stmt>,
+    },
+    /// Leaves the innermost loop.
+    #[default]
+    Break,
+    /// Starts the next turn of the innermost loop.
+    Continue,
+    /// A statement and its place in the source program.
+    Located {
+        /// The place.
+        annotation: Box<Annotation>,
+        /// The statement.
+        statement: Box<Stmt>,
+    },
+    /// Writes to a place.
+    Store {
+        /// Evaluated first.
+        place: Expr,
+        /// Its new value.
+        value: Expr,
+    },
+    /// A write through a pointer to a scalar, which is never optimised away.
+    VolatileStore {
+        /// Evaluated first.
+        pointer: Expr,
+        /// The pointee's new value.
+        value: Expr,
+    },
+}
+
+/// A node of the source program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Annotation {
+    /// A number that no other annotation of the program has.
+    pub id: u64,
+    /// Its text, if it has any.
+    pub source: Option<SourceSpan>,
+}
+
+/// A stretch of a source file. Coordinates start at 1 and count Unicode scalars.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceSpan {
+    /// The file's path.
+    pub file: Name,
+    /// The line of the first character.
+    pub line: u32,
+    /// The column of the first character.
+    pub column: u32,
+    /// The line just past the last character.
+    pub end_line: u32,
+    /// The column just past the last character.
+    pub end_column: u32,
+}

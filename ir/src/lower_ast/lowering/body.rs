@@ -1,0 +1,93 @@
+//! The state of lowering one function, its prologue and its end.
+
+use super::context::Context;
+use super::error::Fallible;
+use super::scope::Binding;
+use crate::lower_ast::ast::{Annotation, At, Function};
+use crate::lower_ast::node::with_stack;
+use crate::{Access, BlockId, FunctionBuilder, ModuleBuilder, Type};
+
+pub(super) struct Body<'a, 'm> {
+    pub cx: &'m mut Context<'a>,
+    pub builder: FunctionBuilder<'m>,
+    pub return_type: Type,
+    pub innermost_loop: Option<Loop>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Loop {
+    pub condition: BlockId,
+    pub exit: BlockId,
+}
+
+impl<'a, 'm> Body<'a, 'm> {
+    pub fn lower(
+        cx: &'m mut Context<'a>,
+        module: &'m mut ModuleBuilder,
+        function: &'a Function,
+    ) -> Fallible<()> {
+        let at = function.at;
+        let (id, pointer) = cx.function(&function.name, at)?;
+        let signature = cx.signature(&pointer, at)?;
+        let names = function.parameters.iter().map(|parameter| String::from(&*parameter.name)).collect();
+        module.set_location(cx.location(at));
+        let builder = module.begin_declared_function(id, names).map_err(|cause| cx.fault(at, cause))?;
+        let mut body = Body { cx, builder, return_type: signature.ret.clone(), innermost_loop: None };
+
+        let scope = body.cx.scope.open();
+        for (index, (parameter, ty)) in function.parameters.iter().zip(&signature.params).enumerate() {
+            let slot = body.new_variable(&parameter.name, ty.clone(), true, parameter.at);
+            let argument = body.builder.param(index);
+            body.builder.store(argument, slot.pointer, slot.align);
+        }
+        body.statements(&function.body)?;
+        body.cx.scope.close(scope);
+
+        if !body.builder.is_terminated() {
+            match body.return_type {
+                Type::Void => body.emit(at).ret(None),
+                _ => body.emit(at).trap("missing return"),
+            }
+        }
+        body.builder.finish();
+        Ok(())
+    }
+
+    /// The builder, set to give the place of a node to all that it adds from now on.
+    pub fn emit(&mut self, at: At) -> &mut FunctionBuilder<'m> {
+        self.builder.set_location(self.cx.location(at));
+        &mut self.builder
+    }
+
+    /// Makes a slot for a type that has a layout, and lets `name` mean it.
+    pub fn new_variable(&mut self, name: &'a str, ty: Type, is_parameter: bool, at: At) -> Access {
+        let align = ty.placement_align().unwrap_or(1);
+        let slot = Access { pointer: self.emit(at).alloca(ty, align), align };
+        self.builder.add_variable(name, slot.pointer, is_parameter);
+        self.cx.scope.declare(name, Binding::Variable(slot));
+        slot
+    }
+
+    /// Lowers a node one level further down.
+    pub fn nested<T>(&mut self, at: At, lower: impl FnOnce(&mut Self) -> Fallible<T>) -> Fallible<T> {
+        self.cx.descend(at)?;
+        let lowered = with_stack(|| lower(self))?;
+        self.cx.depth.nodes -= 1;
+        Ok(lowered)
+    }
+
+    /// Lowers the content of a `Located`.
+    pub fn located<T>(
+        &mut self,
+        annotation: &'a Annotation,
+        at: At,
+        lower: impl FnOnce(&mut Self) -> Fallible<T>,
+    ) -> Fallible<T> {
+        let wrapper = self.cx.begin_wrapper(annotation, at)?;
+        let outer = self.cx.wrapper.replace(wrapper);
+        let lowered = lower(self)?;
+        self.cx.wrapper = outer;
+        self.cx.origins.record(wrapper, self.builder.module());
+        Ok(lowered)
+    }
+}

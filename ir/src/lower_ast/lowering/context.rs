@@ -1,0 +1,120 @@
+//! What lowering knows of the whole program, and how it reports faults.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::error::{Fallible, LowerError, LowerErrorKind as Kind};
+use super::origins::{Origins, Wrapper};
+use super::scope::{Binding, Scope};
+use crate::lower_ast::ast::{Annotation, At, Expr, ExprKind, Literal, Name};
+use crate::lower_ast::well_formed::{Depth, literal_value};
+use crate::lower_ast::wording::nearest;
+use crate::verify::TypeChecker;
+use crate::{ConstOp, Constant, FunctionId, Location, Type, fold};
+
+pub(super) struct Context<'a> {
+    /// Each function, and the type of a pointer to it.
+    pub functions: FxHashMap<&'a str, (FunctionId, Type)>,
+    pub scope: Scope<'a>,
+    pub origins: Origins,
+    /// The innermost `Located` around the node at hand.
+    pub wrapper: Option<Wrapper<'a>>,
+    pub depth: Depth,
+    /// One copy of each struct and signature, so that comparing equal ones takes constant time.
+    pub shared_types: FxHashSet<Type>,
+    pub checker: TypeChecker,
+    pub loads_whole_arrays: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(loads_whole_arrays: bool) -> Self {
+        Context {
+            functions: FxHashMap::default(),
+            scope: Scope::default(),
+            origins: Origins::default(),
+            wrapper: None,
+            depth: Depth::default(),
+            shared_types: FxHashSet::default(),
+            checker: TypeChecker::new(false),
+            loads_whole_arrays,
+        }
+    }
+
+    pub fn location(&self, at: At) -> Location {
+        Location { position: at.0, origin: self.wrapper.map(|wrapper| wrapper.provisional) }
+    }
+
+    #[cold]
+    pub fn fault(&self, at: At, kind: impl Into<Kind>) -> Box<LowerError> {
+        let origin = self.wrapper.map(|wrapper| Box::new(wrapper.annotation.clone()));
+        Box::new(LowerError { kind: kind.into(), position: at.0, origin })
+    }
+
+    /// Like [`Self::fault`], for an expression that is wrong as a whole: its outermost wrapper is blamed.
+    #[cold]
+    pub fn blame(&self, expr: &Expr, kind: Kind) -> Box<LowerError> {
+        let mut error = self.fault(expr.at, kind);
+        if let ExprKind::Located { annotation, .. } = &expr.kind {
+            error.origin = Some(annotation.clone());
+        }
+        error
+    }
+
+    /// Counts one more level of statements and expressions; the caller takes it back.
+    pub fn descend(&mut self, at: At) -> Fallible<()> {
+        self.depth.nodes += 1;
+        self.depth.check().map_err(|cause| self.fault(at, cause))
+    }
+
+    pub fn begin_wrapper(&mut self, annotation: &'a Annotation, at: At) -> Fallible<Wrapper<'a>> {
+        self.origins.begin(annotation).map_err(|cause| self.fault(at, cause))
+    }
+
+    pub fn variable(&self, name: &Name, at: At) -> Fallible<&Binding> {
+        self.scope.get(name).ok_or_else(|| {
+            let suggestion = nearest(name, self.scope.names()).map(Name::from);
+            self.fault(at, Kind::UnknownVariable { name: name.clone(), suggestion })
+        })
+    }
+
+    pub fn function(&self, name: &Name, at: At) -> Fallible<(FunctionId, Type)> {
+        self.functions.get(&**name).cloned().ok_or_else(|| {
+            let suggestion = nearest(name, self.functions.keys().copied()).map(Name::from);
+            self.fault(at, Kind::UnknownFunction { name: name.clone(), suggestion })
+        })
+    }
+
+    pub fn literal(&self, literal: &Literal, at: At) -> Fallible<Constant> {
+        let value = literal_value(literal).map_err(|cause| self.fault(at, cause))?;
+        value.map_err(|(ty, digits)| self.fault(at, Kind::InvalidLiteral { digits: digits.clone(), ty }))
+    }
+
+    /// The type that an operator gives. Constants and run-time values follow the same rules.
+    pub fn operator_type(&self, op: ConstOp, left: &Type, right: &Type, at: At) -> Fallible<Type> {
+        if left != right {
+            return Err(
+                self.fault(at, Kind::OperandMismatch { op, left: left.clone(), right: right.clone() })
+            );
+        }
+        fold::result_type(op, left)
+            .ok_or_else(|| self.fault(at, Kind::UnsupportedOperand { op, ty: left.clone() }))
+    }
+
+    /// Demands that `expr`, which has type `found`, has type `expected`.
+    pub fn expect_type(
+        &self,
+        role: &'static str,
+        expr: &Expr,
+        expected: &Type,
+        found: &Type,
+    ) -> Fallible<()> {
+        match expected == found {
+            true => Ok(()),
+            false => Err(self
+                .blame(expr, Kind::TypeMismatch { role, expected: expected.clone(), found: found.clone() })),
+        }
+    }
+}
+
+pub(super) fn wrong_kind(role: &'static str, needed: &'static str, found: &Type) -> Kind {
+    Kind::WrongKindOfType { role, needed, found: found.clone() }
+}
