@@ -21,7 +21,7 @@ pub struct At(pub Position);
 /// Runs one level of a recursion over user input, on a new stack segment if this one runs low.
 pub(super) fn with_stack<R>(level: impl FnOnce() -> R) -> R {
     // The margin also covers unguarded walks over an IR type of the greatest depth.
-    stacker::maybe_grow(256 << 10, 4 << 20, level)
+    stacker::maybe_grow(1 << 20, 8 << 20, level)
 }
 
 impl<K: Default> From<K> for Node<K> {

@@ -110,9 +110,8 @@ impl<'a> Body<'a, '_> {
     pub fn slot(&self, name: &Name, at: At) -> Fallible<Access> {
         match self.cx.variable(name, at)? {
             Binding::Variable(slot) => Ok(*slot),
-            Binding::Constant(..) | Binding::Global(..) => {
-                Err(self.cx.fault(at, Kind::AssignToConst(name.clone())))
-            }
+            Binding::Constant(..) => Err(self.cx.fault(at, Kind::AssignToConst(name.clone()))),
+            Binding::Global(..) => Err(self.cx.fault(at, Kind::AssignToGlobal(name.clone()))),
         }
     }
 

@@ -1,0 +1,8 @@
+//! Tests of the AST: JSON in and out, and lowering.
+
+mod decoding;
+mod json;
+mod limits;
+mod lowering;
+mod mutation;
+mod refusals;
