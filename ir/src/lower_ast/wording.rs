@@ -42,15 +42,14 @@ pub(super) fn hint(suggestion: &Option<impl Display>) -> String {
 
 /// The candidate that `name` is most likely a misspelling of.
 pub(super) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Edit distance is quadratic, and nobody types names this long.
-    if name.len() > 100 {
-        return None;
-    }
+    // Edit distance is quadratic; this bounds the time that a hint may take.
+    let affordable = 20_000_000 / name.len().saturating_pow(2).max(1);
     let name = name.to_lowercase();
     let tolerance = name.chars().count().div_ceil(3);
     candidates
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(name.len()) <= tolerance)
+        .take(affordable)
         .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
         .filter(|&(distance, _)| distance <= tolerance && distance < name.chars().count())
         .min()

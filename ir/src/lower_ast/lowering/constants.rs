@@ -56,8 +56,8 @@ impl<'a> Evaluation<'a, '_> {
                 (ConstNode::Literal(value.clone()), value)
             }
             ExprKind::Var(name) => match self.cx.variable(name, at)? {
-                Binding::Constant(id, value) => (ConstNode::Value(*id), value.clone()),
-                Binding::Global(id, value) => (ConstNode::Global(*id), value.clone()),
+                Binding::Constant(id, value) => (ConstNode::Value(*id), Constant::clone(value)),
+                Binding::Global(id, value) => (ConstNode::Global(*id), Constant::clone(value)),
                 Binding::Variable(_) => return Err(self.cx.fault(at, Kind::NonConstExpr)),
             },
             ExprKind::Binary { left, op, right } => return self.binary((*op).into(), left, right, at),

@@ -7,7 +7,7 @@ use super::memory::Operand;
 use super::operators;
 use super::scope::Binding;
 use crate::lower_ast::ast::{self, At, BinaryOperator, CastKind, Comparison, Expr, ExprKind};
-use crate::{Callee, ConstOp, Op, Type, UnaryOp, ValueId};
+use crate::{Callee, ConstOp, Constant, Op, Type, UnaryOp, ValueId};
 
 impl<'a> Body<'a, '_> {
     /// Applies `lower` to an expression, inside the `Located` wrappers that it has.
@@ -75,7 +75,7 @@ impl<'a> Body<'a, '_> {
                 Binding::Variable(slot) => return Ok(self.read(slot, at)),
                 Binding::Constant(id, _) => Ok(id),
                 Binding::Global(_, ref value) => {
-                    let value = value.clone();
+                    let value = Constant::clone(value);
                     Ok(self.emit(at).constant(value))
                 }
             },

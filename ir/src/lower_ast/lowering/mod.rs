@@ -111,7 +111,7 @@ impl<'a> Lowering<'a> {
         let computed = constants::compute(&mut self.cx, &mut self.module, (ty, init), *at)?;
         self.module.set_location(computed.location);
         let id = self.module.add_global(&**name, computed.tree).map_err(|cause| self.cx.fault(*at, cause))?;
-        self.cx.scope.declare(name, Binding::Global(id, computed.value));
+        self.cx.scope.declare(name, Binding::Global(id, computed.value.into()));
         Ok(())
     }
 }

@@ -4,11 +4,12 @@ use rustc_hash::FxHashMap;
 
 use crate::{Access, Constant, GlobalId, ValueId};
 
+/// Values are boxed, so that the far more common variables take little room.
 pub(super) enum Binding {
     /// A variable or parameter, by its slot.
     Variable(Access),
-    Constant(ValueId, Constant),
-    Global(GlobalId, Constant),
+    Constant(ValueId, Box<Constant>),
+    Global(GlobalId, Box<Constant>),
 }
 
 /// The visible names, with globals at the bottom. Each operation takes constant time for each name.

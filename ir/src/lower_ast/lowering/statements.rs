@@ -71,7 +71,7 @@ impl<'a> Body<'a, '_> {
         let computed = constants::compute(self.cx, self.builder.module(), (ty, init), at)?;
         self.builder.set_location(computed.location);
         let id = self.builder.const_decl(name, computed.tree, computed.value.clone());
-        self.cx.scope.declare(name, Binding::Constant(id, computed.value));
+        self.cx.scope.declare(name, Binding::Constant(id, computed.value.into()));
         Ok(())
     }
 
