@@ -1,1 +1,42 @@
 //! Traps, tracked memory and arithmetic for compiled Whale programs.
+//!
+//! The JIT links this crate, and every object file carries a copy of it. It needs only the C library.
+//! Generated code keeps a [`Context`] in `r15` and calls [`Routine`]s. A routine records a fault and
+//! returns; the stub that called it raises the trap, so no trap jumps over a Rust frame.
+//!
+//! This crate is a part of Whale's implementation: use it through the `whale` crate.
+
+#![cfg_attr(not(test), no_std)]
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+compile_error!("Whale generates and runs code for x86-64 Linux only");
+
+mod arithmetic;
+mod context;
+mod entry;
+mod image;
+mod libc;
+mod list;
+mod lock;
+pub mod memory;
+mod printed;
+mod routine;
+mod thread;
+pub mod trap;
+
+pub use context::{Context, Domain};
+pub use entry::{HostCall, HostTarget, Registers, callback_entry, enter, host_entry};
+pub use image::{ImageHeader, PointerCell, StaticItem};
+pub use printed::{Printed, PrintedKind};
+pub use routine::{Linkage, Routine};
+pub use thread::Stack;
+
+/// This crate as one relocatable ELF object, which defines the symbol of each [`Routine`].
+#[cfg(not(standalone))]
+pub static OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/whale_runtime.o"));
+
+#[cfg(standalone)]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    libc::abort()
+}

@@ -1,0 +1,89 @@
+//! The tables from which an image's storage items and functions get their descriptors.
+
+use core::slice;
+
+use crate::memory::{Authority, Descriptor, Pointer};
+use crate::trap::{SiteTable, any_registered};
+use crate::{Context, libc, thread};
+
+/// A storage item, or a function whose address is taken.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct StaticItem {
+    /// Its authority, whose descriptor is still blank.
+    pub authority: Authority,
+    /// The address that pointers to it hold.
+    pub address: usize,
+    /// A storage item's size, or the hash of a function's signature.
+    pub size: u64,
+    /// The code that a call from generated code enters; for a storage item, the index of its site record.
+    pub detail: usize,
+    /// The constants of this type.
+    pub flags: u64,
+}
+
+impl StaticItem {
+    /// Writing to it traps.
+    pub const READ_ONLY: u64 = 1;
+    /// It starts without a value.
+    pub const UNINITIALIZED: u64 = 2;
+    /// C can name it, and so may write to it.
+    pub const SHARED: u64 = 4;
+    /// C defines it, unless another image does.
+    pub const IMPORTED: u64 = 8;
+}
+
+/// A pointer in the initial value of a storage item.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct PointerCell {
+    /// Where it lies.
+    pub cell: Pointer,
+    /// What it holds.
+    pub value: Pointer,
+}
+
+/// What an object file's constructor hands to the runtime.
+#[repr(C)]
+#[derive(Debug)]
+pub struct ImageHeader {
+    sites: SiteTable,
+    items: *const StaticItem,
+    item_count: usize,
+    cells: *const PointerCell,
+    cell_count: usize,
+}
+
+impl Context {
+    /// Describes an image's items, and gives their pointers authority. False if memory ran out.
+    ///
+    /// # Safety
+    /// The tables are as the compiler wrote them, with the addresses at which the items lie.
+    pub unsafe fn install(&self, sites: &SiteTable, items: &[StaticItem], cells: &[PointerCell]) -> bool {
+        for item in items {
+            Descriptor::describe_static(item, sites.address_of(item.detail as u32));
+        }
+        let shared = items.iter().filter(|item| item.flags & StaticItem::SHARED != 0);
+        shared.into_iter().try_for_each(|item| self.reveal(item.authority)).is_ok()
+            && cells.iter().try_for_each(|cell| self.initialize_pointer(cell.cell, cell.value)).is_ok()
+    }
+}
+
+pub extern "C" fn load(header: &ImageHeader) {
+    // SAFETY: only an object's constructor calls this, with the header that the compiler wrote for it.
+    thread::with_idle_context(|context| unsafe {
+        header.sites.register();
+        let items = slice::from_raw_parts(header.items, header.item_count);
+        if !context.install(&header.sites, items, slice::from_raw_parts(header.cells, header.cell_count)) {
+            libc::abort();
+        }
+    });
+}
+
+pub extern "C" fn unload(header: &ImageHeader) {
+    // SAFETY: only an object's destructor calls this, after its constructor called `load`.
+    unsafe { header.sites.unregister() };
+    if !any_registered() {
+        thread::release_key();
+    }
+}

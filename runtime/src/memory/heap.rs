@@ -1,0 +1,193 @@
+//! The tracked heap. Its blocks come from the C library, so that either side may free them.
+
+use super::descriptor::{Kind, flag};
+use super::state::{SMALL, UNSET};
+use super::{Descriptor, Pointer};
+use crate::libc::{EINVAL, ENOMEM};
+use crate::trap::{Cause, Fault, Outcome};
+use crate::{Context, libc};
+
+/// No allocation reaches this size, which keeps every offset well below a generation.
+pub(super) const TOO_LARGE: usize = 1 << 46;
+/// A thread that has freed this many blocks of others passes its spare descriptors on.
+const SURPLUS: isize = 4096;
+
+fn refuse(error: i32) -> Pointer {
+    libc::set_errno(error);
+    Pointer::null()
+}
+
+/// The room that an allocation needs behind its descriptor, for its shadow.
+#[inline]
+pub(super) fn shadow_room(size: usize) -> usize {
+    if size <= SMALL { size.next_multiple_of(16) } else { 0 }
+}
+
+impl Context {
+    /// A descriptor that describes nothing yet.
+    #[inline]
+    pub(super) fn descriptor(&self, room: usize) -> Outcome<&'static Descriptor> {
+        self.arena.reuse(room).map_or_else(|| self.new_descriptor(room), Ok)
+    }
+
+    #[inline(never)]
+    fn new_descriptor(&self, room: usize) -> Outcome<&'static Descriptor> {
+        if let Some(domain) = self.domain().filter(|_| self.arena.is_nearly_full()) {
+            domain.depot.with(|depot| depot.move_to(&self.arena.spare));
+        }
+        self.arena.reuse(room).map_or_else(|| self.arena.carve(room), Ok)
+    }
+
+    /// Starts an allocation at an aligned address, with no value.
+    #[inline]
+    pub(super) fn start(&self, descriptor: &Descriptor, kind: Kind, base: usize, size: usize) -> Pointer {
+        descriptor.open(kind, 0, base, size, 0, self.arena.ones.address());
+        descriptor.site.set(self.caller.get());
+        if size <= SMALL {
+            descriptor.use_shadow(descriptor.room_start());
+            // In units, since a call of `memset` would cost more than these few stores.
+            for unit in (0..size).step_by(16) {
+                // SAFETY: the descriptor has that room; see `shadow_room`.
+                unsafe { ((descriptor.room_start() + unit) as *mut u128).write_volatile(UNSET.into()) };
+            }
+        }
+        descriptor.pointer()
+    }
+
+    /// Ends an allocation or function, without freeing its bytes.
+    #[inline]
+    pub(super) fn end(&self, descriptor: &'static Descriptor) {
+        if descriptor.has(flag::INDEXED) {
+            self.unindex(descriptor);
+        }
+        self.arena.recycle(descriptor);
+    }
+
+    #[inline]
+    fn allocate(&self, size: usize, obtain: impl FnOnce() -> *mut u8) -> Pointer {
+        if size >= TOO_LARGE || cost(size) > self.heap_budget.get() {
+            return refuse(ENOMEM);
+        }
+        let Ok(descriptor) = self.descriptor(shadow_room(size)) else { return refuse(ENOMEM) };
+        let base = obtain() as usize;
+        if base == 0 {
+            self.arena.recycle(descriptor);
+            return Pointer::null();
+        }
+        self.heap_budget.set(self.heap_budget.get() - cost(size));
+        self.heap_blocks.set(self.heap_blocks.get() + 1);
+        self.start(descriptor, Kind::Heap, base, size)
+    }
+
+    #[inline]
+    pub(crate) fn malloc(&self, size: usize) -> Pointer {
+        self.allocate(size, || libc::malloc(size))
+    }
+
+    pub(crate) fn calloc(&self, count: usize, each: usize) -> Pointer {
+        let size = count.saturating_mul(each);
+        let block = self.allocate(size, || libc::calloc(size, 1));
+        if let Some(allocation) = block.authority.allocation().filter(|_| size != 0) {
+            // Cannot fail: the range starts at the prefix and cuts no pointer.
+            let _ = allocation.set_data(block.span(size), false);
+        }
+        block
+    }
+
+    pub(crate) fn aligned_alloc(&self, align: usize, size: usize) -> Pointer {
+        if !align.is_power_of_two() {
+            return refuse(EINVAL);
+        }
+        self.allocate(size, || libc::aligned_alloc(align.max(16), size))
+    }
+
+    /// The heap block that starts at a pointer; `None` if the block is C's.
+    #[inline]
+    fn block_at(pointer: Pointer) -> Outcome<Option<&'static Descriptor>> {
+        let block = pointer.live()?;
+        match block.kind.get() {
+            Kind::Heap if block.base.get() == pointer.address => Ok(Some(block)),
+            Kind::Foreign => Ok(None),
+            _ => Err(Fault::at(Cause::NotHeapBlock, pointer)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn free(&self, pointer: Pointer) -> Outcome {
+        if pointer.address != 0 {
+            match Self::block_at(pointer)? {
+                Some(block) => self.free_block(block),
+                // SAFETY: what C's blocks allow is C's affair.
+                None => unsafe { libc::free(pointer.address as *mut u8) },
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn free_block(&self, block: &'static Descriptor) {
+        let base = block.base.get();
+        self.end_block(block);
+        // SAFETY: the block came from the C library, and no pointer has authority over it any more.
+        unsafe { libc::free(base as *mut u8) };
+    }
+
+    #[inline]
+    pub(super) fn end_block(&self, block: &'static Descriptor) {
+        self.heap_budget.set(self.heap_budget.get() + cost(block.size.get()));
+        self.heap_blocks.set(self.heap_blocks.get() - 1);
+        self.end(block);
+        if let Some(domain) = self.domain().filter(|_| self.heap_blocks.get() < -SURPLUS) {
+            domain.depot.with(|depot| self.arena.spare.move_to(depot));
+            self.heap_blocks.set(0);
+        }
+    }
+
+    pub(crate) fn realloc(&self, pointer: Pointer, size: usize) -> Outcome<Pointer> {
+        if pointer.address == 0 {
+            return Ok(self.malloc(size));
+        }
+        let old = Self::block_at(pointer)?;
+        if size == 0 {
+            return self.free(pointer).map(|()| Pointer::null());
+        }
+        // The old block does not count against the new one.
+        let credit = old.map_or(0, |old| cost(old.size.get()));
+        self.heap_budget.set(self.heap_budget.get() + credit);
+        // SAFETY: the block is the C library's, and its old descriptor ends below unless this gives null.
+        let moved = self.allocate(size, || unsafe { libc::realloc(pointer.address as *mut u8, size) });
+        self.heap_budget.set(self.heap_budget.get() - credit);
+        let Some(new) = moved.authority.allocation() else { return Ok(moved) };
+        let carried = match old {
+            Some(old) => new.inherit(old),
+            None => new.hand_over(self.arena.ones.address()),
+        };
+        if let Some(old) = old {
+            self.end_block(old);
+        }
+        carried.map(|()| moved)
+    }
+}
+
+/// What a block counts against the heap's limit.
+#[inline]
+fn cost(size: usize) -> isize {
+    (size + size_of::<Descriptor>()) as isize
+}
+
+impl Descriptor {
+    /// Whether C has grown an exposed block in place so that it reaches `end`, as `getline` may.
+    #[cold]
+    pub(super) fn grew_to(&self, end: usize) -> bool {
+        let Some(extra) = self.extra.get().filter(|extra| extra.usable.get() != 0) else { return false };
+        // SAFETY: the block is live as far as we know; if C freed it, its pointers are outside the promise.
+        let usable = unsafe { libc::malloc_usable_size(self.base.get() as *mut u8) };
+        let is_plain =
+            !self.has_shadow() && !self.has_records() && !self.has_fragments() && self.bitmap().is_none();
+        if is_plain && usable > extra.usable.get() {
+            extra.usable.set(usable);
+            self.open(Kind::Heap, self.flags.get(), self.base.get(), usable, usable, self.shadow.get());
+        }
+        (self.base.get()..=self.end()).contains(&end)
+    }
+}

@@ -1,0 +1,1 @@
+//! The bookkeeping against a plain model.

@@ -1,0 +1,334 @@
+//! The routines that generated code calls, and the stubs through which it calls them.
+
+use core::arch::naked_asm;
+use core::mem::offset_of;
+
+use crate::memory::{Authority, OffsetTerm, Pointer, Shape};
+use crate::trap::{Cause, Fault, Outcome};
+use crate::{Context, arithmetic, entry, image, printed, thread};
+
+/// How a routine treats registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// Changes none, so that a cold call costs the hot path nothing. A result goes into the context.
+    Preserving,
+    /// Follows the C convention, takes the context from `r15`, and may trap.
+    Checked,
+    /// Is a plain C function.
+    Plain,
+}
+
+/// A stub that passes the context before the arguments, and raises the trap that its target recorded.
+macro_rules! stub {
+    ($target:path) => {
+        naked_asm!(
+            ".cfi_startproc",
+            "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
+            "mov rbp, rsp", ".cfi_def_cfa_register rbp",
+            "mov rax, [rbp + 8]", "mov [r15 + {caller}], rax",
+            "push r9", "push r9",
+            "mov r9, r8", "mov r8, rcx", "mov rcx, rdx", "mov rdx, rsi", "mov rsi, rdi", "mov rdi, r15",
+            "call {target}",
+            "cmp byte ptr [r15 + {trapped}], 0",
+            "jne {raise}",
+            "leave", ".cfi_def_cfa rsp, 8",
+            "ret",
+            ".cfi_endproc",
+            caller = const offset_of!(Context, caller),
+            trapped = const offset_of!(Context, trapped),
+            target = sym $target,
+            raise = sym entry::raise,
+        )
+    };
+}
+
+/// Calls the function in `rax`, which was pushed, with the context and five arguments, and keeps every
+/// register. Cranelift uses no more than the low 128 bits of a vector register.
+#[unsafe(naked)]
+unsafe extern "C" fn preserving() {
+    naked_asm!(
+        ".cfi_startproc", ".cfi_def_cfa rbp, 16", ".cfi_offset rbp, -16",
+        ".irp r, rcx,rdx,rsi,rdi,r8,r9,r10,r11", "push \\r", ".endr",
+        "sub rsp, 264",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps [rsp + 16 * \\n], xmm\\n", ".endr",
+        "mov r9, r8", "mov r8, rcx", "mov rcx, rdx", "mov rdx, rsi", "mov rsi, rdi", "mov rdi, r15",
+        "call rax",
+        "test al, al",
+        "jnz {raise}",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps xmm\\n, [rsp + 16 * \\n]", ".endr",
+        "add rsp, 264",
+        ".irp r, r11,r10,r9,r8,rdi,rsi,rdx,rcx,rax,rbp", "pop \\r", ".endr",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+        raise = sym entry::raise,
+    )
+}
+
+/// A stub for a function that tells whether it trapped.
+macro_rules! preserving_stub {
+    ($target:path) => {
+        naked_asm!(
+            "push rbp", "mov rbp, rsp", "push rax", "lea rax, [rip + {target}]", "jmp {preserving}",
+            target = sym $target,
+            preserving = sym preserving,
+        )
+    };
+}
+
+/// What a routine returns in `rax` and `rdx`.
+trait Returned {
+    const WORDS: usize;
+    fn after_trap() -> Self;
+}
+
+impl Returned for () {
+    const WORDS: usize = 0;
+    fn after_trap() {}
+}
+
+impl Returned for Authority {
+    const WORDS: usize = 1;
+    fn after_trap() -> Self {
+        Authority::none()
+    }
+}
+
+impl Returned for Pointer {
+    const WORDS: usize = 2;
+    fn after_trap() -> Self {
+        Pointer::null()
+    }
+}
+
+macro_rules! routines {
+    (
+        preserving { $($(#[$p_doc:meta])* $p:ident($p_context:ident $(, $p_name:ident: $p_ty:ty)*) $p_body:block)* }
+        checked {
+            $($(#[$c_doc:meta])* $c:ident($c_context:ident $(, $c_name:ident: $c_ty:ty)*) -> $c_ret:ty $c_body:block)*
+        }
+        plain { $($(#[$doc:meta])* $plain:ident($linkage:ident, $takes:literal -> $gives:literal) = $function:path;)* }
+    ) => {
+        /// A function of the runtime. Operands and results are 64-bit words; a pointer is two of them.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Routine {
+            $($(#[$p_doc])* $p,)*
+            $($(#[$c_doc])* $c,)*
+            $($(#[$doc])* $plain,)*
+        }
+
+        impl Routine {
+            /// Its symbol in [`crate::OBJECT`].
+            pub fn symbol(self) -> &'static str {
+                match self {
+                    $(Self::$p => concat!("whale_", stringify!($p)),)*
+                    $(Self::$c => concat!("whale_", stringify!($c)),)*
+                    $(Self::$plain => concat!("whale_", stringify!($plain)),)*
+                }
+            }
+
+            /// How it treats registers, how many words it takes, and how many it returns.
+            pub fn shape(self) -> (Linkage, usize, usize) {
+                match self {
+                    $(Self::$p => (Linkage::Preserving, 0 $(+ size_of::<$p_ty>().div_ceil(8))*, 0),)*
+                    $(Self::$c => (Linkage::Checked, 0 $(+ size_of::<$c_ty>().div_ceil(8))*, <$c_ret>::WORDS),)*
+                    $(Self::$plain => (Linkage::$linkage, $takes, $gives),)*
+                }
+            }
+
+            /// Its address in this process.
+            pub fn address(self) -> usize {
+                match self {
+                    $(Self::$p => $p as *const () as usize,)*
+                    $(Self::$c => $c as *const () as usize,)*
+                    $(Self::$plain => $plain as *const () as usize,)*
+                }
+            }
+        }
+
+        $(
+            #[allow(non_snake_case)]
+            #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($p))))]
+            #[unsafe(naked)]
+            unsafe extern "C" fn $p() {
+                extern "C" fn run($p_context: &Context $(, $p_name: $p_ty)*) -> bool {
+                    let outcome: Outcome = $p_body;
+                    outcome.unwrap_or_else(|fault| $p_context.fail(Some(fault)));
+                    $p_context.trapped.get()
+                }
+                preserving_stub!(run)
+            }
+        )*
+        $(
+            #[allow(non_snake_case)]
+            #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($c))))]
+            #[unsafe(naked)]
+            unsafe extern "C" fn $c() {
+                extern "C" fn run($c_context: &Context $(, $c_name: $c_ty)*) -> $c_ret {
+                    let outcome: Outcome<$c_ret> = $c_body;
+                    outcome.unwrap_or_else(|fault| {
+                        $c_context.fail(Some(fault));
+                        Returned::after_trap()
+                    })
+                }
+                stub!(run)
+            }
+        )*
+        $(
+            #[allow(non_snake_case)]
+            #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($plain))))]
+            #[unsafe(naked)]
+            unsafe extern "C" fn $plain() {
+                naked_asm!("jmp {}", sym $function)
+            }
+        )*
+    };
+}
+
+routines! {
+    preserving {
+        /// Traps for the cause that the site table gives.
+        Raise(context) { context.fail(None); Ok(()) }
+        /// The stack pointer is below the limit.
+        StackLow(context) { context.stack_low() }
+        /// The interrupt byte is set.
+        Interrupted(context) { context.interrupted() }
+        /// A `bool` was loaded from this byte, through this pointer.
+        InvalidBool(context, from: Pointer, byte: u8) { Err(Fault::at(Cause::InvalidBool, from).with(byte.into())) }
+        /// Sets `errno` as `sqrt` does for a negative number. Never traps.
+        DomainError(context) { crate::libc::set_errno(crate::libc::EDOM); Ok(()) }
+        /// Checks a load: pointer, size, alignment.
+        Read(context, from: Pointer, size: usize, align: usize) { context.read(from, size, align) }
+        /// Checks and records a store: pointer, size, alignment, and whether the module has the C extension.
+        Write(context, to: Pointer, size: usize, align: usize, is_c: bool) { context.write(to, size, align, is_c) }
+        /// Checks a `gep`: pointer, the address of [`OffsetTerm`]s, and their number.
+        Offset(context, base: Pointer, terms: &OffsetTerm, count: usize) {
+            // SAFETY: generated code wrote that many terms.
+            base.check_offset(unsafe { core::slice::from_raw_parts(terms, count) })
+        }
+        /// Checks the load of a pointer and gives its authority: pointer, alignment, C extension.
+        ReadPointer(context, from: Pointer, align: usize, is_c: bool) {
+            context.read_pointer(from, align, is_c).map(|authority| context.result.set(authority.bits()))
+        }
+        /// Checks and records the store of a pointer: destination, value, alignment.
+        WritePointer(context, to: Pointer, value: Pointer, align: usize) { context.write_pointer(to, value, align) }
+        /// Checks a comparison of two pointers; the last operand tells an ordering from an equality.
+        Compare(context, left: Pointer, right: Pointer, ordered: bool) { left.check_comparison(right, ordered) }
+        /// Checks an indirect call and gives the code to enter: pointer, the signature's hash, and the
+        /// adapter for targets in C, or 0 if there can be none.
+        Resolve(context, callee: Pointer, signature: u64, adapter: usize) {
+            context.resolve(callee, signature, adapter).map(|code| context.result.set(code))
+        }
+        /// Hands a pointer to C; the last operand says whether one whose allocation ended is an error.
+        Expose(context, pointer: Pointer, strict: bool) { context.expose(pointer, strict) }
+        /// Lets the allocation of a pointer that became an integer be found again.
+        Reveal(context, authority: Authority) { context.reveal(authority) }
+        /// Brings an allocation's initialised prefix up to date. Never traps.
+        Refresh(context, authority: Authority) { authority.refresh(); Ok(()) }
+    }
+    checked {
+        /// `alloca`: size and alignment.
+        Alloca(context, size: usize, align: usize) -> Pointer { context.alloca(size, align) }
+        /// Ends the stack allocations made since the mark.
+        LeaveFrame(context, mark: usize) -> () { context.leave_frame(mark); Ok(()) }
+        /// `lifetime_end`: pointer, and the running call's mark.
+        LifetimeEnd(context, local: Pointer, mark: usize) -> () { context.end_local(local, mark) }
+        /// `uninit`: pointer, size, alignment.
+        Uninit(context, at: Pointer, size: usize, align: usize) -> () { context.uninit(at, size, align) }
+        /// `settle`: pointer, size, alignment.
+        Settle(context, at: Pointer, size: usize, align: usize) -> () { context.settle(at, size, align) }
+        /// `memcpy`: destination, source, length, and the alignments of the two in the low and high half.
+        Memcpy(context, to: Pointer, from: Pointer, len: usize, aligns: usize) -> () {
+            context.copy(to, from, len, [aligns as u32 as usize, aligns >> 32], false)
+        }
+        /// C's `memmove`: destination, source, length.
+        Memmove(context, to: Pointer, from: Pointer, len: usize) -> () { context.copy(to, from, len, [1, 1], true) }
+        /// `memset`: destination, byte, length, alignment.
+        Memset(context, to: Pointer, byte: u8, len: usize, align: usize) -> () { context.fill(to, byte, len, align) }
+        /// Loads an aggregate into the memory of its value: value, source, shape, and the alignment, with
+        /// bit 32 set for the C extension.
+        LoadAggregate(context, value: Pointer, from: Pointer, shape: &Shape, align: usize) -> () {
+            context.load_aggregate(value, from, shape, align as u32 as usize, align >> 32 != 0)
+        }
+        /// Stores an aggregate: destination, value, shape, alignment.
+        StoreAggregate(context, to: Pointer, value: Pointer, shape: &Shape, align: usize) -> () {
+            context.store_aggregate(to, value, shape, align)
+        }
+        /// C's `malloc`.
+        Malloc(context, size: usize) -> Pointer { Ok(context.malloc(size)) }
+        /// C's `calloc`.
+        Calloc(context, count: usize, size: usize) -> Pointer { Ok(context.calloc(count, size)) }
+        /// C's `aligned_alloc`.
+        AlignedAlloc(context, align: usize, size: usize) -> Pointer { Ok(context.aligned_alloc(align, size)) }
+        /// C's `realloc`.
+        Realloc(context, block: Pointer, size: usize) -> Pointer { context.realloc(block, size) }
+        /// C's `free`.
+        Free(context, block: Pointer) -> () { context.free(block) }
+        /// `regain`: the authority of what lies at an address, or none.
+        Regain(context, address: usize) -> Authority { context.find(address, Authority::none()) }
+        /// The authority of an address that came from C.
+        FromC(context, address: usize) -> Authority { context.find(address, Authority::foreign()) }
+    }
+    plain {
+        /// Loads this thread's context into `r15`.
+        Attach(Preserving, 0 -> 0) = attach;
+        /// Enters the variadic C function at the context's callee, with the caller's arguments.
+        CallVariadic(Plain, 0 -> 0) = call_variadic;
+        /// Sets up an object file, given its [`crate::ImageHeader`].
+        Load(Plain, 1 -> 0) = image::load;
+        /// Undoes `Load`.
+        Unload(Plain, 1 -> 0) = image::unload;
+        /// Prints an executable's result: [`crate::PrintedKind`], width, low word, high word.
+        PrintResult(Plain, 4 -> 1) = printed::print_result;
+        /// Unsigned 128-bit division.
+        UdivWide(Plain, 4 -> 2) = arithmetic::udiv;
+        /// Unsigned 128-bit remainder.
+        UremWide(Plain, 4 -> 2) = arithmetic::urem;
+        /// Signed 128-bit division.
+        SdivWide(Plain, 4 -> 2) = arithmetic::sdiv;
+        /// Signed 128-bit remainder.
+        SremWide(Plain, 4 -> 2) = arithmetic::srem;
+        /// Whether an unsigned 128-bit product overflows.
+        UmulOverflows(Plain, 4 -> 1) = arithmetic::umul_overflows;
+        /// Whether a signed 128-bit product overflows.
+        SmulOverflows(Plain, 4 -> 1) = arithmetic::smul_overflows;
+        /// A 128-bit integer, and whether it is signed, to the bits of an `f32`.
+        WideToF32(Plain, 3 -> 1) = arithmetic::wide_to_f32;
+        /// A 128-bit integer, and whether it is signed, to the bits of an `f64`.
+        WideToF64(Plain, 3 -> 1) = arithmetic::wide_to_f64;
+        /// The bits of an `f64` that is in range, to a 128-bit integer.
+        F64ToWide(Plain, 1 -> 2) = arithmetic::f64_to_wide;
+        /// The bits of an `f16` to those of an `f64`.
+        F16ToF64(Plain, 1 -> 1) = arithmetic::f16_to_f64;
+        /// The bits of an `f64` to those of an `f16`.
+        F64ToF16(Plain, 1 -> 1) = arithmetic::f64_to_f16;
+    }
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn attach() {
+    #[unsafe(naked)]
+    unsafe extern "C" fn first_time() {
+        extern "C" fn run() -> bool {
+            thread::attach();
+            false
+        }
+        preserving_stub!(run)
+    }
+    naked_asm!(
+        "2:",
+        "mov r15, [rip + whale_context@GOTTPOFF]",
+        "mov r15, fs:[r15]",
+        "test r15, r15",
+        "jz 3f",
+        "ret",
+        "3:", "push rax", "call {first_time}", "pop rax", "jmp 2b",
+        first_time = sym first_time,
+    )
+}
+
+/// Cranelift cannot set `al`, which bounds the number of vector registers that a variadic call uses.
+#[unsafe(naked)]
+unsafe extern "C" fn call_variadic() {
+    naked_asm!("mov eax, 8", "jmp [r15 + {callee}]", callee = const Context::CALLEE)
+}

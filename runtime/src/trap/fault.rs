@@ -1,0 +1,92 @@
+//! What a routine reports when a check fails, and what is kept of it once the stack is gone.
+
+use super::{Cause, MAX_CALLERS};
+use crate::Context;
+use crate::memory::{Descriptor, Pointer};
+
+/// A failed check.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault {
+    pub cause: Cause,
+    /// The first uninitialised offset, the alignment, or the invalid byte.
+    pub operand: u64,
+    /// The pointer at fault, moved to the address that was tried.
+    pub pointer: Option<Pointer>,
+}
+
+pub type Outcome<T = ()> = Result<T, Fault>;
+
+impl Fault {
+    pub const OUT_OF_MEMORY: Fault = Fault::new(Cause::OutOfMemory);
+
+    pub const fn new(cause: Cause) -> Self {
+        Fault { cause, operand: 0, pointer: None }
+    }
+
+    #[cold]
+    pub fn at(cause: Cause, pointer: Pointer) -> Self {
+        Fault { cause, operand: 0, pointer: Some(pointer) }
+    }
+
+    pub fn with(self, operand: u64) -> Self {
+        Fault { operand, ..self }
+    }
+}
+
+/// Frames without a site, such as adapters, take up room among the return addresses too.
+const MAX_FRAMES: usize = 2 * MAX_CALLERS + 8;
+
+/// A trap in terms of code addresses. [`super::with_report`] turns them into sites.
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    /// `None` if the site table holds the cause.
+    pub(super) cause: Option<Cause>,
+    pub(super) operands: [u64; 2],
+    /// The allocation's size, the offset tried, and the address of the code that allocated it.
+    pub(super) allocation: Option<(u64, i64, usize)>,
+    frames: [usize; MAX_FRAMES],
+    depth: usize,
+}
+
+impl Record {
+    pub(crate) const EMPTY: Record =
+        Record { cause: None, operands: [0; 2], allocation: None, frames: [0; MAX_FRAMES], depth: 0 };
+
+    pub(crate) fn set(&mut self, fault: Option<Fault>) {
+        self.cause = fault.map(|fault| fault.cause);
+        let pointer = fault.and_then(|fault| fault.pointer);
+        self.operands = match (fault, pointer) {
+            (Some(Fault { cause: Cause::Misaligned, operand, .. }), Some(at)) => [at.address as u64, operand],
+            _ => [fault.map_or(0, |fault| fault.operand), 0],
+        };
+        self.allocation = pointer.and_then(|pointer| {
+            let Descriptor { base, size, site, .. } = pointer.authority.remembered()?;
+            Some((size.get() as u64, pointer.address.wrapping_sub(base.get()) as i64, site.get()))
+        });
+    }
+
+    /// Return addresses, innermost first.
+    pub(super) fn frames(&self) -> &[usize] {
+        &self.frames[..self.depth]
+    }
+}
+
+/// Notes the active calls, from the stub frame at `frame` up to the entry from the host. Ends the process
+/// if that host is C, which cannot be unwound.
+///
+/// # Safety
+/// `frame` starts a chain of frame pointers that leads to the context's boundary.
+pub unsafe extern "C" fn record_frames(context: &Context, mut frame: *const usize) {
+    let boundary = context.boundary.get();
+    let mut record = context.record.borrow_mut();
+    record.depth = 0;
+    while frame as usize != boundary & !Context::ENTERED_FROM_C && record.depth < MAX_FRAMES {
+        let depth = record.depth;
+        // SAFETY: a frame pointer points to the previous one, which the return address follows.
+        (frame, record.frames[depth]) = unsafe { (frame.read() as *const usize, frame.add(1).read()) };
+        record.depth += 1;
+    }
+    if boundary & Context::ENTERED_FROM_C != 0 {
+        super::die(&record);
+    }
+}
