@@ -1,0 +1,204 @@
+//! Writing instructions into a body.
+
+use std::ops::{Deref, DerefMut};
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::types::{I64, I128};
+use cranelift_codegen::ir::{
+    Block, Inst, InstBuilder, MemFlagsData, Signature, StackSlotData, StackSlotKind, TrapCode, Type, Value,
+    types,
+};
+use cranelift_codegen::isa::CallConv;
+use runtime::Routine;
+use smallvec::SmallVec;
+
+use super::callee::{routine_signature, words};
+use super::{Body, Callee, Helper, Intrinsic, Mark, MarkId, Symbol, Tables};
+
+/// The code of every trap instruction; its mark gives the reason.
+pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
+
+/// The two words of a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pointer {
+    /// What C sees.
+    pub address: Value,
+    /// What may be done through it.
+    pub authority: Value,
+}
+
+impl Pointer {
+    /// The pointer that starts a list of operands or results.
+    pub fn from_words(words: &[Value]) -> Self {
+        Pointer { address: words[0], authority: words[1] }
+    }
+
+    /// Its address and its authority.
+    pub fn words(self) -> [Value; 2] {
+        [self.address, self.authority]
+    }
+}
+
+/// A cursor that can also declare what the instructions refer to.
+pub struct Emitter<'a> {
+    cursor: FuncCursor<'a>,
+    /// The body's tables.
+    pub tables: &'a mut Tables,
+}
+
+impl<'a> Deref for Emitter<'a> {
+    type Target = FuncCursor<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.cursor
+    }
+}
+
+impl DerefMut for Emitter<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.cursor
+    }
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn new(body: &'a mut Body) -> Self {
+        Emitter { cursor: FuncCursor::new(&mut body.func), tables: &mut body.tables }
+    }
+
+    /// Starts the entry block, and gives the parameters.
+    pub fn enter(&mut self) -> Vec<Value> {
+        let entry = self.new_block();
+        self.goto_bottom(entry);
+        let types: Vec<Type> = self.func.signature.params.iter().map(|param| param.value_type).collect();
+        types.into_iter().map(|ty| self.func.dfg.append_block_param(entry, ty)).collect()
+    }
+
+    /// An empty block at the end of the function.
+    pub fn new_block(&mut self) -> Block {
+        let block = self.func.dfg.make_block();
+        self.func.layout.append_block(block);
+        block
+    }
+
+    /// An empty block that seldom runs.
+    pub fn cold_block(&mut self) -> Block {
+        let block = self.new_block();
+        self.func.layout.set_cold(block);
+        block
+    }
+
+    /// Gives the instructions that follow a new mark.
+    pub fn mark(&mut self, mark: Mark) -> MarkId {
+        let id = self.tables.marks.push(mark);
+        self.set_srcloc(id.location());
+        id
+    }
+
+    /// The type of a value.
+    pub fn type_of(&self, value: Value) -> Type {
+        self.func.dfg.value_type(value)
+    }
+
+    /// An `i64` constant.
+    pub fn word(&mut self, bits: u64) -> Value {
+        self.ins().iconst(I64, bits as i64)
+    }
+
+    /// A constant of any scalar type, from the low bits given.
+    pub fn constant(&mut self, ty: Type, bits: u128) -> Value {
+        match ty {
+            types::F32 => self.ins().f32const(f32::from_bits(bits as u32)),
+            types::F64 => self.ins().f64const(f64::from_bits(bits as u64)),
+            I128 => {
+                let (low, high) = (self.word(bits as u64), self.word((bits >> 64) as u64));
+                self.ins().iconcat(low, high)
+            }
+            _ => self.ins().iconst(ty, (bits as u64 & u64::MAX >> (64 - ty.bits())) as i64),
+        }
+    }
+
+    /// Cuts or extends an integer to another type.
+    pub fn resize(&mut self, value: Value, to: Type, signed: bool) -> Value {
+        match self.type_of(value).bits().cmp(&to.bits()) {
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Greater => self.ins().ireduce(to, value),
+            std::cmp::Ordering::Less if signed => self.ins().sextend(to, value),
+            std::cmp::Ordering::Less => self.ins().uextend(to, value),
+        }
+    }
+
+    /// The same bits as another type of that width.
+    pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
+        if self.type_of(value) == to { value } else { self.ins().bitcast(to, MemFlagsData::new(), value) }
+    }
+
+    /// Adds a constant, unless it is zero.
+    pub fn offset(&mut self, value: Value, by: i64) -> Value {
+        if by == 0 { value } else { self.ins().iadd_imm_s(value, by) }
+    }
+
+    /// A load that cannot fault.
+    pub fn load(&mut self, ty: Type, address: Value, offset: usize) -> Value {
+        self.ins().load(ty, MemFlagsData::new().with_notrap(), address, offset as i32)
+    }
+
+    /// A store that cannot fault.
+    pub fn store(&mut self, value: Value, address: Value, offset: usize) -> Inst {
+        self.ins().store(MemFlagsData::new().with_notrap(), value, address, offset as i32)
+    }
+
+    /// The address of that many bytes in the frame, on a multiple of 16.
+    pub fn scratch(&mut self, size: u32) -> Value {
+        let slot =
+            self.func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, size, 4));
+        self.ins().stack_addr(I64, slot, 0)
+    }
+
+    /// The address of the [`runtime::Context`].
+    pub fn context(&mut self) -> Value {
+        self.ins().get_pinned_reg(I64)
+    }
+
+    /// A word of the context.
+    pub fn context_word(&mut self, offset: usize) -> Value {
+        let context = self.context();
+        self.load(I64, context, offset)
+    }
+
+    /// The address of a symbol.
+    pub fn symbol(&mut self, symbol: Symbol) -> Value {
+        let global = self.tables.declare_symbol(self.cursor.func, symbol);
+        self.ins().symbol_value(I64, global)
+    }
+
+    /// Calls something that has this signature, and gives the results.
+    pub fn call(
+        &mut self,
+        callee: Callee,
+        signature: impl FnOnce() -> Signature,
+        arguments: &[Value],
+    ) -> SmallVec<[Value; 2]> {
+        let reference = self.tables.declare_callee(self.cursor.func, callee, signature);
+        let call = self.ins().call(reference, arguments);
+        self.func.dfg.inst_results(call).into()
+    }
+
+    /// Calls the runtime.
+    pub fn routine(&mut self, routine: Routine, arguments: &[Value]) -> SmallVec<[Value; 2]> {
+        self.call(Callee::Routine(routine), || routine_signature(routine), arguments)
+    }
+
+    /// Emits an opaque operation.
+    pub fn intrinsic(&mut self, intrinsic: Intrinsic, arguments: &[Value]) -> SmallVec<[Value; 2]> {
+        self.call(Callee::Intrinsic(intrinsic.clone()), || intrinsic.signature(), arguments)
+    }
+
+    /// Calls the out-of-line form of a check.
+    pub fn helper(&mut self, helper: Helper, arguments: &[Value]) {
+        self.call(
+            Callee::Symbol(Symbol::Helper(helper)),
+            || words(CallConv::PreserveAll, arguments.len(), 0),
+            arguments,
+        );
+    }
+}

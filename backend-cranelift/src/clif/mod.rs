@@ -1,0 +1,23 @@
+//! Cranelift IR as translation writes it, optimisation keeps it and expansion reads it.
+//!
+//! - `bool`, `i1` and `u1` are an `i8` that holds 0 or 1, and `f16` is an `i16`. A pointer is two `i64`
+//!   values, its address and its authority; an aggregate is a pointer to a local that holds it.
+//! - Every check is one opaque instruction: `trap`, `trapz`, `trapnz`, or a call of an [`Intrinsic`]. Plain
+//!   `load`s and `store`s follow their checks and must not move above them. Likewise a division, or a
+//!   conversion of a float to an integer, follows its `trapz`. A `load` without `notrap` is volatile.
+//! - The source location of a check or call is a [`Mark`], which gives its site and why it traps.
+//! - `fadd`, `fsub`, `fmul`, `fdiv`, `fpromote` and `fdemote` may give any NaN; expansion makes it the
+//!   canonical one wherever its bits can be seen. Every other instruction keeps or defines all bits.
+
+mod body;
+mod callee;
+mod emit;
+mod mark;
+pub mod ssa;
+mod symbol;
+
+pub use body::{Body, DebugVariable, Tables};
+pub use callee::{Access, AccessKind, Callee, Effect, Intrinsic, Step};
+pub use emit::{Emitter, Pointer, TRAP};
+pub use mark::{Mark, MarkId, StaticFault};
+pub use symbol::{Helper, Library, Symbol, VariadicCall, signature_hash};

@@ -1,0 +1,93 @@
+//! What generated code can name.
+
+use std::hash::Hasher;
+use std::sync::Arc;
+
+use ir::{FunctionId, FunctionSignature, StorageId, Type};
+use runtime::Routine;
+
+use super::{Access, Step};
+
+/// Code or data whose address the linker supplies.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    /// What a call from generated code enters: a function's body, or what stands in for an import.
+    Function(FunctionId),
+    /// The address that pointers to a function hold. For a `sysv64` function, C can call it.
+    FunctionAddress(FunctionId),
+    /// The authority of pointers to a function.
+    FunctionAuthority(FunctionId),
+    /// The address of a storage item.
+    StorageAddress(StorageId),
+    /// The authority of pointers to a storage item.
+    StorageAuthority(StorageId),
+    /// The authority of null and of raw pointers.
+    NoAuthority,
+    /// The authority of what belongs to C.
+    ForeignAuthority,
+    /// The fields of an aggregate type, as [`runtime::memory::Shape`]s.
+    Shape(Type),
+    /// A function of the runtime.
+    Routine(Routine),
+    /// A function of the C library that generated code needs by itself.
+    Library(Library),
+    /// The less common cases of a check, out of line.
+    Helper(Helper),
+    /// The adapter that calls the C function at the context's callee, under this signature.
+    ForeignCall(Arc<FunctionSignature>),
+    /// The adapter for a variadic call. It takes the function pointer before the arguments.
+    VariadicCall(Arc<VariadicCall>),
+    /// The function for which an adapter that serves many is about to be placed.
+    Adapted,
+}
+
+/// A function of the C library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Library {
+    /// `fmod`
+    Fmod,
+    /// `fmodf`
+    Fmodf,
+    /// `memcpy`
+    Memcpy,
+    /// `memset`
+    Memset,
+}
+
+impl Library {
+    /// Its symbol.
+    pub fn name(self) -> &'static str {
+        match self {
+            Library::Fmod => "fmod",
+            Library::Fmodf => "fmodf",
+            Library::Memcpy => "memcpy",
+            Library::Memset => "memset",
+        }
+    }
+}
+
+/// A whole check as a function that preserves every register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Helper {
+    /// The check of a load or store.
+    Access(Access),
+    /// The check of a `gep`.
+    Step(Step),
+}
+
+/// The callee's signature and the types of the further arguments at a variadic call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct VariadicCall {
+    /// The callee's signature.
+    pub signature: FunctionSignature,
+    /// The types of the arguments after the fixed ones.
+    pub extra: Vec<Type>,
+}
+
+/// Stands for a signature at run time and in symbols; equal in every build.
+pub fn signature_hash(signature: &FunctionSignature) -> u64 {
+    let mut hasher = siphasher::sip::SipHasher::new();
+    hasher.write(signature.to_string().as_bytes());
+    // The top bits keep an authority plus the hash apart from the masks 0 and !0 of data.
+    hasher.finish() >> 2 | 1 << 62
+}
