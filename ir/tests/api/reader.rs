@@ -157,3 +157,8 @@ fn format_2_has_raw_line_breaks_in_strings() {
     assert!(ir::print_module(&parse(&module_text(2, items))).contains(r#"reason="a\nb""#));
     check(&module_text(2, &format!("{items} ^x")), "unknown module item");
 }
+
+#[test]
+fn a_stray_parenthesis_is_no_unquoted_name() {
+    check(&IMPLICIT.replace("x: u8", "^): u8"), "expected a parameter");
+}

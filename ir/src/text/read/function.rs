@@ -107,6 +107,7 @@ impl Reader<'_> {
     fn parameter(&mut self) -> Read<Parameter> {
         let offset = self.scan.offset();
         let (number, name) = match self.is_implicit() {
+            _ if self.scan.at(")") => return Err(self.scan.expected("a parameter")),
             true => {
                 let number = self.locals.earlier_values.wrapping_add(self.locals.values.len() as u32);
                 (number, self.scan.raw_name("", ':')?)
