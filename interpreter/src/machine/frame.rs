@@ -225,12 +225,13 @@ impl<'a> Frame<'a> {
             let (index_type, bits) = (self.type_of(index), self.number(index));
             if let Type::Ptr(element) | Type::Array(element, _) = ty {
                 ty = element;
-                let count = if index_type.is_signed() {
-                    integer::signed(index_type, bits)
-                } else {
-                    bits.try_into().ok()?
-                };
-                count.checked_mul(size_of(element).into())
+                match size_of(element) {
+                    0 => Some(0),
+                    size if index_type.is_signed() => {
+                        integer::signed(index_type, bits).checked_mul(size.into())
+                    }
+                    size => i128::try_from(bits).ok()?.checked_mul(size.into()),
+                }
             } else {
                 let offset;
                 (ty, offset) = field(ty, bits as usize);
