@@ -1,0 +1,149 @@
+//! A byte buffer with holes, unaligned pointers and copies in pieces.
+//!
+//! The generator keeps its own picture of each byte, and so knows which reads are independent of addresses.
+
+use std::ops::Range;
+
+use ir::{Access, Op, TrackedImport, Type, ValueId};
+
+use super::Body;
+use super::memory::Home;
+use crate::world::size_of;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Byte {
+    Unset,
+    Plain,
+    /// This byte of that pointer.
+    Of(ValueId, usize),
+}
+
+struct Buffer<'b, 'w, 'm> {
+    body: &'b Body<'w, 'm>,
+    start: ValueId,
+    home: Home,
+    bytes: Vec<Byte>,
+}
+
+impl Body<'_, '_> {
+    pub(super) fn byte_buffer(&self) {
+        let (len, home) = (self.dice.pick(&[16, 24, 41, 70, 150]), self.any_home());
+        let start = self.allocate(&Type::U8, len, home);
+        let mut buffer = Buffer { body: self, start, home, bytes: vec![Byte::Unset; len as usize] };
+        for _ in 0..self.dice.within(2..=9) {
+            buffer.change();
+            if self.dice.flip() {
+                buffer.read();
+            }
+        }
+        buffer.read();
+    }
+}
+
+impl Buffer<'_, '_, '_> {
+    /// Some `len` bytes, often aligned or at the first hole.
+    fn range(&self, len: usize) -> Range<usize> {
+        let dice = self.body.dice;
+        let last = self.bytes.len() - len;
+        let any = dice.within(0..=last as u64) as usize;
+        let start = match dice.below(4) {
+            0 => self.bytes.iter().position(|&byte| byte == Byte::Unset).unwrap_or(0).min(last),
+            1 => any & !7,
+            _ => any,
+        };
+        start..start + len
+    }
+
+    fn at(&self, offset: usize, ty: &Type) -> Access {
+        let body = self.body;
+        Access { pointer: body.view(body.gep(self.start, &[body.amount(offset as u64)]), ty), align: 1 }
+    }
+
+    fn whole_pointers(&self) -> impl Iterator<Item = (usize, ValueId)> {
+        self.bytes.windows(8).enumerate().filter_map(|(offset, cell)| {
+            let Byte::Of(pointer, 0) = cell[0] else { return None };
+            (0..8).all(|index| cell[index] == Byte::Of(pointer, index)).then_some((offset, pointer))
+        })
+    }
+
+    fn change(&mut self) {
+        let (body, dice) = (self.body, self.body.dice);
+        let number = dice.number_type();
+        let (cell, stretch) =
+            (self.range(size_of(&number) as usize), self.range(dice.below(self.bytes.len() as u64) as usize));
+        match dice.below(12) {
+            0..3 => {
+                body.store_to(body.value(&number), self.at(cell.start, &number));
+                self.bytes[cell].fill(Byte::Plain);
+            }
+            3 => {
+                let to = self.at(stretch.start, &Type::U8).pointer;
+                body.set(to, body.value(&Type::U8), body.amount(stretch.len() as u64), 1);
+                self.bytes[stretch].fill(Byte::Plain);
+            }
+            4 => {
+                body.perform(Op::Uninit(self.at(cell.start, &number)));
+                self.bytes[cell].fill(Byte::Unset);
+            }
+            5 if body.world.c_extension && number.is_integer() => {
+                body.perform(Op::Settle(self.at(cell.start, &number)));
+                self.bytes[cell]
+                    .iter_mut()
+                    .filter(|byte| **byte == Byte::Unset)
+                    .for_each(|byte| *byte = Byte::Plain);
+            }
+            5..8 => {
+                let ty = body.world.type_where(Type::is_pointer).expect("a pointer type, with memory");
+                let (pointer, cell) = (body.value(&ty), self.range(8));
+                body.store_to(pointer, self.at(cell.start, &ty));
+                cell.enumerate().for_each(|(index, offset)| self.bytes[offset] = Byte::Of(pointer, index));
+            }
+            8 if self.home == Home::Heap => {
+                self.bytes.resize(dice.within(16..=160) as usize, Byte::Unset);
+                self.start =
+                    body.heap(TrackedImport::Realloc, &[self.start, body.amount(self.bytes.len() as u64)]);
+            }
+            8 | 9 => self.shift(stretch.clone(), self.range(stretch.len()).start),
+            _ => {
+                let from = dice.among(self.whole_pointers()).map_or(self.range(8).start, |found| found.0);
+                let (to, cut) = (self.range(8).start, dice.within(1..=7) as usize);
+                for piece in dice.shuffled([0..cut, cut..8]) {
+                    self.shift(from + piece.start..from + piece.end, to + piece.start);
+                }
+            }
+        }
+    }
+
+    fn shift(&mut self, from: Range<usize>, to: usize) {
+        let body = self.body;
+        let [target, source] = [to, from.start].map(|offset| self.at(offset, &Type::U8).pointer);
+        let len = body.amount(from.len() as u64);
+        match to.abs_diff(from.start) >= from.len() || body.risky() {
+            true => body.copy(target, source, len, 1),
+            false => _ = body.tracked(TrackedImport::Memmove, &[target, source, len]),
+        }
+        self.bytes.copy_within(from, to);
+    }
+
+    fn read(&mut self) {
+        let (body, dice) = (self.body, self.body.dice);
+        if let Some((offset, pointer)) = dice.among(self.whole_pointers()) {
+            if body.risky_times(4) {
+                // No address has this top byte, and none becomes null by it.
+                let index = if body.world.c_extension { 7 } else { dice.below(8) as usize };
+                body.store_to(body.int(&Type::U8, 0x7f), self.at(offset + index, &Type::U8));
+                self.bytes[offset + index] = Byte::Plain;
+            }
+            body.note(body.load_from(self.at(offset, &body.type_of(pointer))));
+        }
+        let risky = body.risky_times(3);
+        for _ in 0..4 {
+            let number = dice.number_type();
+            let cell = self.range(size_of(&number) as usize);
+            let found = &self.bytes[cell.clone()];
+            if found.iter().all(|&byte| byte == Byte::Plain) || (risky && found.contains(&Byte::Unset)) {
+                body.note(body.load_from(self.at(cell.start, &number)));
+            }
+        }
+    }
+}

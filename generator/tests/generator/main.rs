@@ -1,0 +1,3 @@
+//! Tests of the generator, and of the engines by means of it.
+
+mod coverage;
