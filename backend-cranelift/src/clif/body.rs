@@ -5,7 +5,7 @@ use std::fmt;
 use cranelift_codegen::entity::{EntityRef, PrimaryMap};
 use cranelift_codegen::ir::{
     ExtFuncData, ExternalName, FuncRef, Function, GlobalValue, GlobalValueData, Inst, InstructionData,
-    Signature, StackSlot, UserExternalName, UserExternalNameRef, UserFuncName, Value,
+    Signature, SourceLoc, StackSlot, UserExternalName, UserExternalNameRef, UserFuncName, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -113,10 +113,10 @@ fn external_name(func: &mut Function, namespace: u32, index: usize) -> ExternalN
 impl Body {
     /// A function without blocks.
     pub fn new(signature: Signature) -> Self {
-        Body {
-            func: Function::with_name_signature(UserFuncName::default(), signature),
-            tables: Tables::default(),
-        }
+        let mut func = Function::with_name_signature(UserFuncName::default(), signature);
+        // Locations are kept relative to the first one set, and the one just below it would read as none.
+        func.params.ensure_base_srcloc(SourceLoc::new(0));
+        Body { func, tables: Tables::default() }
     }
 
     /// An emitter that has no position yet.

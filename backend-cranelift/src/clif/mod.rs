@@ -15,6 +15,8 @@ mod emit;
 mod mark;
 pub mod ssa;
 mod symbol;
+#[cfg(test)]
+pub(crate) mod testing;
 
 pub use body::{Body, DebugVariable, Tables};
 pub use callee::{Access, AccessKind, Callee, Effect, Intrinsic, Step};

@@ -6,7 +6,11 @@ use crate::clif::Body;
 
 /// Optimises across functions. `roots` are those that something other than a body may enter. Gives back the
 /// bodies that are still needed, in their order.
-pub fn across_functions(bodies: Vec<(FunctionId, Body)>, _roots: &[FunctionId]) -> Vec<(FunctionId, Body)> {
+pub fn across_functions(
+    _module: &ir::Module,
+    bodies: Vec<(FunctionId, Body)>,
+    _roots: &[FunctionId],
+) -> Vec<(FunctionId, Body)> {
     bodies
 }
 

@@ -1,0 +1,40 @@
+//! Bodies from Cranelift's text, for tests.
+
+use cranelift_codegen::ir::{ExternalName, GlobalValueData, SourceLoc};
+use cranelift_codegen::settings;
+use ir::{FunctionId, Id};
+
+use super::{Body, Callee, Symbol, Tables};
+
+/// Reads one function. The callee `%f3` is function 3, and the symbol `%f3` is its authority.
+pub fn parse(text: &str) -> Body {
+    let mut func = cranelift_reader::parse_functions(text).expect("the text is a function").remove(0);
+    func.params.ensure_base_srcloc(SourceLoc::new(0));
+    let mut tables = Tables::default();
+    for callee in std::mem::take(&mut func.dfg.ext_funcs).values() {
+        let signature = func.dfg.signatures[callee.signature].clone();
+        tables.declare_callee(&mut func, Callee::Symbol(Symbol::Function(id(&callee.name))), || signature);
+    }
+    for global in std::mem::take(&mut func.global_values).values() {
+        let GlobalValueData::Symbol { name, .. } = global else { panic!("{global} is no symbol") };
+        tables.declare_symbol(&mut func, Symbol::FunctionAuthority(id(name)));
+    }
+    let body = Body { func, tables };
+    verify(&body);
+    body
+}
+
+fn id(name: &ExternalName) -> FunctionId {
+    FunctionId::from_raw(
+        name.display(None).to_string()["%f".len()..].parse().expect("the name holds a number"),
+    )
+}
+
+/// Panics unless Cranelift accepts the body.
+pub fn verify(body: &Body) {
+    if let Err(errors) =
+        cranelift_codegen::verify_function(&body.func, &settings::Flags::new(settings::builder()))
+    {
+        panic!("{errors}\n{body}");
+    }
+}
