@@ -5,12 +5,14 @@
 
 mod body;
 mod dice;
+mod exhaustive;
 mod mutate;
 mod shrink;
 mod world;
 
 use ir::{Constant, Module};
 
+pub use exhaustive::all_byte_pairs;
 pub use mutate::mutate;
 pub use shrink::shrink;
 pub use world::generate;
@@ -33,7 +35,7 @@ pub struct Case {
     /// Each starts from fresh storage.
     pub calls: Vec<Call>,
     /// To be made after each of `calls`, even after a trap: it observes what is left in storage.
-    pub report: Call,
+    pub report: Option<Call>,
 }
 
 /// A call of an exported `sysv64` function that takes and gives only what C has a type for.

@@ -33,7 +33,7 @@ pub fn generate(seed: u64, options: Options) -> Case {
     let report = Call { entry: format!("report_{seed}"), arguments: Vec::new() };
     let id = declare_external(&mut module, &report.entry, c_signature(Vec::new(), Type::Void));
     Body::define(&world, &mut module, id, Role::Report);
-    Case { module: module.finish(), calls, report }
+    Case { module: module.finish(), calls, report: Some(report) }
 }
 
 /// What all function bodies of a module share.
@@ -304,11 +304,11 @@ pub fn declare_tracked(module: &mut ModuleBuilder, import: TrackedImport) -> Fun
     )
 }
 
-fn c_signature(params: Vec<Type>, ret: Type) -> FunctionSignature {
+pub fn c_signature(params: Vec<Type>, ret: Type) -> FunctionSignature {
     FunctionSignature { params, ret, convention: CallingConvention::SysV64, variadic: false }
 }
 
-fn declare_external(module: &mut ModuleBuilder, name: &str, signature: FunctionSignature) -> FunctionId {
+pub fn declare_external(module: &mut ModuleBuilder, name: &str, signature: FunctionSignature) -> FunctionId {
     module
         .declare_function(name, signature, Linkage::External, Some(name.into()))
         .expect("a valid declaration")

@@ -1,3 +1,4 @@
 //! Tests of the generator, and of the engines by means of it.
 
 mod coverage;
+mod text;
