@@ -6,34 +6,34 @@
 //!
 //! [`compile`] runs every stage. To stop earlier, call [`preprocess`] and then one of [`lex`], [`parse`],
 //! [`validate`] and [`to_tacky`], each of which runs the stages up to its own.
-#![allow(dead_code, unused_imports, unused_macros, reason = "the stages after preprocessing come next")]
+//!
+//! ```
+//! use frontend_c::{Options, Source};
+//!
+//! let source = Source::new("answer.c", "int main(void) { return ~2; }");
+//! let unit = frontend_c::preprocess(&source, &Options::default())?;
+//! assert!(frontend_c::to_tacky(&unit)?.to_string().contains("Unary(Complement, Constant(2), Var(\"tmp.0\"))"));
+//! # Ok::<(), frontend_c::Error>(())
+//! ```
 
+mod check;
 mod error;
+mod lex;
+mod lower;
 mod options;
+mod parse;
 mod preprocess;
+mod scalar;
+mod support;
+pub mod tacky;
 
+pub use check::Checked;
 pub use error::Error;
+pub use lex::Tokens;
+pub use lower::lower;
 pub use options::{Dialect, Macro, Options};
+pub use parse::Ast;
 pub use preprocess::{Pos, Preprocessed, Source, preprocess};
-
-/// The three-address code between C and Whale IR.
-pub mod tacky {
-    /// One translation unit.
-    pub struct Program(());
-
-    impl std::fmt::Display for Program {
-        fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
-            Ok(())
-        }
-    }
-}
-
-/// The tokens of a unit.
-pub struct Tokens(());
-/// The syntax of a unit.
-pub struct Ast(());
-/// A unit whose names and types are checked.
-pub struct Checked(());
 
 /// Compiles translation units into one module, which is not verified yet.
 ///
@@ -45,26 +45,20 @@ pub fn compile(sources: &[Source], options: &Options) -> Result<ir::Module, Erro
 
 /// Splits a unit into tokens.
 pub fn lex(unit: &Preprocessed) -> Result<Tokens, Error> {
-    Err(unit.explain(error::Fault::new(Pos::default(), "this stage is not written yet")))
+    lex::lex(unit.text()).map_err(|fault| unit.explain(fault))
 }
 
 /// Lexes and parses a unit.
 pub fn parse(unit: &Preprocessed) -> Result<Ast, Error> {
-    Err(unit.explain(error::Fault::new(Pos::default(), "this stage is not written yet")))
+    parse::parse(lex(unit)?, unit).map_err(|fault| unit.explain(fault))
 }
 
 /// Parses a unit, resolves its names and checks its types.
 pub fn validate(unit: &Preprocessed) -> Result<Checked, Error> {
-    Err(unit.explain(error::Fault::new(Pos::default(), "this stage is not written yet")))
+    check::check(&parse(unit)?).map_err(|fault| unit.explain(fault))
 }
 
-/// Validates a unit and translates it to TACKY.
+/// Validates a unit and translates what it exports, and all that this needs, to TACKY.
 pub fn to_tacky(unit: &Preprocessed) -> Result<tacky::Program, Error> {
-    Err(unit.explain(error::Fault::new(Pos::default(), "this stage is not written yet")))
-}
-
-/// Joins units into one module.
-pub fn lower(_: &[tacky::Program]) -> Result<ir::Module, Error> {
-    let message = "this stage is not written yet".into();
-    Err(Error { file: String::new(), line: 1, column: 1, message, source_line: String::new() })
+    tacky::generate(&validate(unit)?, unit).map_err(|fault| unit.explain(fault))
 }

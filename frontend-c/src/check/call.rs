@@ -1,0 +1,110 @@
+//! Calls, also of functions that nothing declares.
+
+use super::tree::{Definition, ExprId, ExprKind, ObjectId, Storage};
+use super::types::Type;
+use super::{Checker, Meaning, library};
+use crate::error::{Result, fail};
+use crate::lex::Name;
+use crate::parse::ast;
+use crate::{Dialect, Pos};
+
+impl Checker<'_> {
+    pub(super) fn call(
+        &mut self,
+        callee: ast::ExprId,
+        arguments: &[ast::ExprId],
+        pos: Pos,
+    ) -> Result<ExprId> {
+        if let ast::ExprKind::Name(name) = self.ast.exprs[callee].kind
+            && self.names.get(name).is_none()
+        {
+            let arguments = self.values(arguments)?;
+            return self.call_undeclared(name, arguments, pos);
+        }
+        let (callee, arguments) = (self.value(callee)?, self.values(arguments)?);
+        self.apply_function(callee, arguments, pos)
+    }
+
+    fn values(&mut self, ids: &[ast::ExprId]) -> Result<Vec<ExprId>> {
+        ids.iter().map(|&id| self.value(id)).collect()
+    }
+
+    fn call_undeclared(&mut self, name: Name, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
+        let spelling = &*self.ast.names[name];
+        let builtin = spelling.strip_prefix("__builtin_").or((spelling == "alloca").then_some(spelling));
+        if let Some(builtin) = builtin
+            && let Some(expanded) = self.builtin(builtin, &arguments, pos)?
+        {
+            return Ok(expanded);
+        }
+        let function = match self.library_function(builtin.unwrap_or(spelling), pos) {
+            Some(function) => function,
+            None if spelling.starts_with("__atomic_") || spelling.starts_with("__sync_") => {
+                return Ok(self.add(ExprKind::Unsupported("atomics"), Type::INT, pos));
+            }
+            None => {
+                if builtin.is_none() {
+                    self.needs(Dialect::Traditional, pos, || format!("`{spelling}` is not declared"))?;
+                }
+                self.declare_implicitly(name, builtin.is_some(), pos)
+            }
+        };
+        let callee = self.object(function, pos);
+        let callee = self.decay(callee)?;
+        self.apply_function(callee, arguments, pos)
+    }
+
+    /// A function of the C library that gcc knows without a declaration.
+    fn library_function(&mut self, name: &str, pos: Pos) -> Option<ObjectId> {
+        if let Some(&known) = self.library.get(name) {
+            return Some(known);
+        }
+        let ty = library::function_type(name, &mut self.unit.types)?;
+        let id = self.add_object(None, ty, Storage::External, pos);
+        self.unit.objects[id].name = Some(name.into());
+        self.library.insert(name.into(), id);
+        Some(id)
+    }
+
+    fn declare_implicitly(&mut self, name: Name, is_builtin: bool, pos: Pos) -> ObjectId {
+        let id = self.linked.get(&name).copied().unwrap_or_else(|| {
+            let ty = self.old_style_function(Type::INT, Vec::new());
+            let id = self.add_object(Some(name), ty, Storage::External, pos);
+            self.unit.objects[id].definition = Definition::Implicit;
+            self.unit.objects[id].unsupported = is_builtin.then_some("this built-in function");
+            self.linked.insert(name, id);
+            id
+        });
+        self.names.bind(name, Meaning::Object(id));
+        id
+    }
+
+    fn apply_function(&mut self, callee: ExprId, mut arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
+        let (ty, types) = (self.type_of(callee), &self.unit.types);
+        let Some(signature) = types.pointee(ty).and_then(|pointee| types.signature(pointee)).cloned() else {
+            fail!(pos, "cannot call {}", self.show(ty));
+        };
+        let parameters = if signature.is_prototype { &signature.parameters[..] } else { &[] };
+        let (wanted, given) = (parameters.len(), arguments.len());
+        if given < wanted || given > wanted && signature.is_prototype && !signature.is_variadic {
+            let (least, plural) =
+                (if signature.is_variadic { "at least " } else { "" }, if wanted == 1 { "" } else { "s" });
+            fail!(pos, "this function takes {least}{wanted} argument{plural}, and is given {given}");
+        } else if !signature.result.is_void() && !types.is_complete(signature.result) {
+            fail!(pos, "this function returns the incomplete type {}", self.show(signature.result));
+        }
+        for (position, argument) in arguments.iter_mut().enumerate() {
+            *argument = match parameters.get(position) {
+                Some(&parameter) => self.convert_as_if_assigned(*argument, parameter)?,
+                None if self.type_of(*argument).is_void() => {
+                    fail!(self.pos_of(*argument), "an argument cannot be `void`")
+                }
+                None => {
+                    let promoted = self.promote(*argument);
+                    self.convert(promoted, self.type_of(promoted).as_variadic_argument())
+                }
+            };
+        }
+        Ok(self.add(ExprKind::Call(callee, arguments), signature.result, pos))
+    }
+}

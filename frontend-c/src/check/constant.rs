@@ -1,0 +1,160 @@
+//! Evaluates constant expressions.
+
+use rustc_hash::FxHashMap;
+
+use super::tree::{Checked, Definition, ExprId, ExprKind, ObjectId, Storage};
+use super::types::Basic;
+use crate::scalar::{BinaryOperator, Constant, Scalar, UnaryOperator};
+use crate::support::descend;
+
+/// A value that is known before the program runs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Known {
+    Number(Constant),
+    /// A static object, and an offset in bytes.
+    Address(ObjectId, i64),
+}
+
+impl Known {
+    pub fn is_true(self) -> bool {
+        !matches!(self, Known::Number(number) if number.is_zero())
+    }
+
+    fn number(self) -> Option<Constant> {
+        if let Known::Number(number) = self { Some(number) } else { None }
+    }
+
+    fn moved(self, bytes: i64) -> Known {
+        match self {
+            Known::Number(base) => {
+                Known::Number(Constant::new(base.ty(), base.bits().wrapping_add(bytes as u128)))
+            }
+            Known::Address(object, offset) => Known::Address(object, offset.wrapping_add(bytes)),
+        }
+    }
+}
+
+impl Checked {
+    /// The value of an expression that has no side effect, cannot trap and needs nothing from the run.
+    pub(crate) fn evaluate(&self, id: ExprId) -> Option<Known> {
+        Evaluator { unit: self, saved: FxHashMap::default() }.value(id)
+    }
+
+    pub(crate) fn evaluate_number(&self, id: ExprId) -> Option<Constant> {
+        self.evaluate(id)?.number()
+    }
+}
+
+/// The value of `&&label`. Only a computed `goto` gives it a meaning.
+pub(crate) fn label_address(label: super::tree::LabelId) -> Constant {
+    Constant::new(Scalar::DataPointer, u128::from(ir::Id::raw(label)) + 1)
+}
+
+struct Evaluator<'a> {
+    unit: &'a Checked,
+    saved: FxHashMap<ExprId, Known>,
+}
+
+impl Evaluator<'_> {
+    fn value(&mut self, id: ExprId) -> Option<Known> {
+        descend(|| self.step(id))
+    }
+
+    fn number(&mut self, id: ExprId) -> Option<Constant> {
+        self.value(id)?.number()
+    }
+
+    fn step(&mut self, id: ExprId) -> Option<Known> {
+        let expr = &self.unit.exprs[id];
+        let scalar = self.unit.types.scalar(expr.ty)?;
+        Some(Known::Number(match expr.kind {
+            ExprKind::Constant(constant) => constant,
+            ExprKind::Object(_) | ExprKind::Dereference(_) | ExprKind::Member(..) => self.read(id, scalar)?,
+            ExprKind::AddressOf(operand) => return self.address(operand),
+            ExprKind::Convert(operand) => match self.value(operand)? {
+                known if expr.ty.is(Basic::Bool) => Constant::new(scalar, known.is_true().into()),
+                Known::Number(number) => number.convert(scalar)?,
+                address => return (scalar.size() == 8 && !scalar.is_float()).then_some(address),
+            },
+            ExprKind::Reinterpret(operand) => Constant::new(scalar, self.number(operand)?.bits()),
+            ExprKind::Unary(UnaryOperator::Not, operand) => Constant::truth(!self.value(operand)?.is_true()),
+            ExprKind::Unary(operator, operand) => self.number(operand)?.unary(operator),
+            ExprKind::Binary(operator, left, right) => {
+                match (self.value(left)?, operator, self.value(right)?) {
+                    (Known::Number(left), _, Known::Number(right)) => left.binary(operator, right)?,
+                    (address, BinaryOperator::Add, Known::Number(bytes))
+                    | (Known::Number(bytes), BinaryOperator::Add, address) => {
+                        return Some(address.moved(bytes.integer() as i64));
+                    }
+                    (address, BinaryOperator::Subtract, Known::Number(bytes)) => {
+                        return Some(address.moved((bytes.integer() as i64).wrapping_neg()));
+                    }
+                    _ => return None,
+                }
+            }
+            ExprKind::Offset(pointer, index, scale) => {
+                let index = self.number(index)?.integer() as i64;
+                return Some(self.value(pointer)?.moved(index.wrapping_mul(scale as i64)));
+            }
+            ExprKind::Distance(left, right) => match (self.value(left)?, self.value(right)?) {
+                (Known::Number(left), Known::Number(right)) => {
+                    Constant::new(scalar, left.bits().wrapping_sub(right.bits()))
+                }
+                (Known::Address(one, left), Known::Address(other, right)) if one == other => {
+                    Constant::new(scalar, left.wrapping_sub(right) as u128)
+                }
+                _ => return None,
+            },
+            ExprKind::And(left, right) => {
+                Constant::truth(self.value(left)?.is_true() && self.value(right)?.is_true())
+            }
+            ExprKind::Or(left, right) => {
+                Constant::truth(self.value(left)?.is_true() || self.value(right)?.is_true())
+            }
+            ExprKind::Conditional(condition, then, otherwise) => {
+                let chosen = if self.value(condition)?.is_true() { then } else { otherwise };
+                return self.value(chosen);
+            }
+            ExprKind::Let(first, second) => {
+                let value = self.value(first)?;
+                self.saved.insert(first, value);
+                return self.value(second);
+            }
+            ExprKind::Saved(source) => return self.saved.get(&source).copied(),
+            ExprKind::LabelAddress(label) => label_address(label),
+            _ => return None,
+        }))
+    }
+
+    fn address(&mut self, mut id: ExprId) -> Option<Known> {
+        let mut offset = 0i64;
+        let base = loop {
+            match self.unit.exprs[id].kind {
+                ExprKind::Member(whole, member) if member.bits.is_none() => {
+                    (id, offset) = (whole, offset.wrapping_add(member.offset as i64))
+                }
+                ExprKind::Object(object) if self.unit.objects[object].storage.is_static() => {
+                    break Known::Address(object, 0);
+                }
+                ExprKind::Dereference(pointer) => break self.value(pointer)?,
+                _ => return None,
+            }
+        };
+        Some(base.moved(offset))
+    }
+
+    /// Reads a number from static storage that cannot change.
+    fn read(&mut self, id: ExprId, scalar: Scalar) -> Option<Constant> {
+        let Known::Address(object, offset) = self.address(id)? else { return None };
+        let object = &self.unit.objects[object];
+        let Definition::Data(image) = &object.definition else { return None };
+        let is_fixed = object.ty.qualifiers.is_const || object.storage == Storage::StringLiteral;
+        let is_volatile = object.ty.qualifiers.is_volatile || self.unit.exprs[id].ty.qualifiers.is_volatile;
+        let start = u64::try_from(offset).ok()?;
+        let end = start + u64::from(scalar.size());
+        let holds_address = image.addresses.range(start.saturating_sub(7)..end).next().is_some();
+        let is_readable = is_fixed && !is_volatile && !holds_address && object.unsupported.is_none();
+        (is_readable && end <= image.size)
+            .then(|| Constant::new(scalar, image.read(start, scalar.size().into())))
+    }
+}

@@ -1,0 +1,265 @@
+//! Turns specifiers, declarators and attributes into types.
+
+use super::tree::{ExprId, ExprKind, ObjectId, Storage};
+use super::types::*;
+use super::{Checker, Meaning, Tag};
+use crate::error::{Fault, Result, fail};
+use crate::lex::Name;
+use crate::parse::ast::{
+    self, ArrayLength, Attribute, BaseType, Derivation, Identifier, Operand, StorageClass,
+};
+use crate::support::descend;
+use crate::{Dialect, Pos};
+
+/// The greatest size of a type, which a `ptrdiff_t` can still span.
+pub(super) const MAX_SIZE: u64 = i64::MAX as u64;
+const MAX_ALIGN: u64 = 1 << 28;
+const MAX_TYPE_DEPTH: u32 = 1000;
+
+/// What the attributes of a declaration add up to.
+#[derive(Clone, Default)]
+pub(super) struct Traits {
+    pub align: Option<u32>,
+    pub mode: Option<u32>,
+    pub is_packed: bool,
+    pub is_transparent: bool,
+    pub is_gnu_inline: bool,
+    pub symbol: Option<String>,
+    pub unsupported_type: Option<&'static str>,
+    pub unsupported_object: Option<&'static str>,
+}
+
+/// What specifiers, and perhaps a declarator, say.
+pub(super) struct Declared {
+    pub ty: Type,
+    pub traits: Traits,
+    /// Present if the declarator ends in a prototype.
+    pub parameters: Option<Parameters>,
+}
+
+/// What a function's definition takes over from its prototype.
+#[derive(Default)]
+pub(super) struct Parameters {
+    pub objects: Vec<ObjectId>,
+    pub names: Vec<(Name, Meaning)>,
+    pub tags: Vec<(Name, Tag)>,
+    pub lengths: Vec<ExprId>,
+}
+
+impl Checker<'_> {
+    pub(super) fn traits(&mut self, attributes: &[Attribute]) -> Result<Traits> {
+        self.add_traits(Traits::default(), attributes)
+    }
+
+    fn add_traits(&mut self, mut traits: Traits, attributes: &[Attribute]) -> Result<Traits> {
+        for attribute in attributes {
+            match attribute {
+                Attribute::Aligned(None) => traits.align = traits.align.max(Some(16)),
+                Attribute::Aligned(Some(value)) | Attribute::Alignas(Operand::Expr(value)) => {
+                    let (align, pos) = (self.natural(*value, "an alignment")?, self.ast.exprs[*value].pos);
+                    if align > MAX_ALIGN {
+                        fail!(pos, "this alignment passes the limit of {MAX_ALIGN} bytes");
+                    } else if align != 0 && !align.is_power_of_two() {
+                        fail!(pos, "an alignment must be a power of two");
+                    }
+                    traits.align = traits.align.max(Some(align as u32).filter(|&align| align != 0));
+                }
+                Attribute::Alignas(Operand::Type(name)) => {
+                    let ty = self.type_name(name)?;
+                    traits.align = traits.align.max(Some(self.unit.types.align(ty)));
+                }
+                Attribute::Packed => traits.is_packed = true,
+                Attribute::Mode(size) => traits.mode = Some(*size),
+                Attribute::TransparentUnion => traits.is_transparent = true,
+                Attribute::GnuInline => traits.is_gnu_inline = true,
+                Attribute::Symbol(symbol) => traits.symbol = Some(symbol.clone()),
+                Attribute::UnsupportedType(feature) => traits.unsupported_type = Some(feature),
+                Attribute::UnsupportedObject(feature) => traits.unsupported_object = Some(feature),
+            }
+        }
+        Ok(traits)
+    }
+
+    /// `is_alone` says that no declarator follows.
+    pub(super) fn specified(&mut self, id: ast::SpecifiersId, is_alone: bool) -> Result<Declared> {
+        let specifiers = &self.ast.specifiers[id];
+        let ty = match &specifiers.base {
+            BaseType::Basic(basic) => (*basic).into(),
+            BaseType::Complex(part) => Kind::Unsupported(UnsupportedType::Complex(*part)).into(),
+            BaseType::Typedef(Identifier { name, pos }) => match self.names.get(*name) {
+                Some(Meaning::Typedef(ty)) => ty,
+                _ => fail!(*pos, "`{}` is not a type", self.ast.names[*name]),
+            },
+            BaseType::Record(record) => descend(|| self.record_type(record, is_alone))?,
+            BaseType::Enum(written) => self.enum_type(written)?,
+            BaseType::Typeof(Operand::Type(name)) => self.type_name(name)?,
+            BaseType::Typeof(Operand::Expr(operand)) => {
+                let operand = self.unevaluated(*operand)?;
+                self.type_of(operand)
+            }
+            BaseType::Inferred => {
+                fail!(specifiers.pos, "`__auto_type` needs one variable with an initialiser")
+            }
+        };
+        let traits = descend(|| self.traits(&specifiers.attributes))?;
+        Ok(Declared { ty: ty.qualified(specifiers.qualifiers), traits, parameters: None })
+    }
+
+    pub(super) fn declared(&mut self, base: &Declared, declarator: &ast::Declarator) -> Result<Declared> {
+        let traits = self.add_traits(base.traits.clone(), &declarator.attributes)?;
+        let (mut ty, mut parameters, pos) = (base.ty, None, declarator.pos);
+        if traits.unsupported_type.is_some() {
+            ty.kind = Kind::Unsupported(UnsupportedType::Attributed);
+        } else if let Some((size, integer)) = traits.mode.zip(ty.integer()) {
+            ty.kind = Kind::Basic(Basic::integer(size, integer.is_signed()));
+        }
+        for derivation in declarator.derivations.iter().rev() {
+            parameters = None;
+            ty = match derivation {
+                Derivation::Pointer(qualifiers) => self.unit.types.pointer_to(ty).qualified(*qualifiers),
+                Derivation::Array(length, _) => {
+                    let length = self.array_length(*length, pos)?;
+                    self.array_type(ty, length, pos)?
+                }
+                _ if ty.is_array() || ty.is_function() => {
+                    fail!(pos, "a function cannot return {}", self.show(ty))
+                }
+                Derivation::OldStyle(_) => self.old_style_function(ty, Vec::new()),
+                Derivation::Prototype { parameters: written, is_variadic } => {
+                    let found =
+                        parameters.insert(descend(|| self.scoped(|checker| checker.parameters(written)))?);
+                    let types = found.objects.iter().map(|&object| self.passed_as(object));
+                    let (result, parameters) = (ty.unqualified(), types.collect());
+                    let signature =
+                        Signature { result, parameters, is_variadic: *is_variadic, is_prototype: true };
+                    self.unit.types.function(signature)
+                }
+            };
+            self.limit_depth(ty, pos)?;
+        }
+        self.limit_depth(ty, pos)?;
+        Ok(Declared { ty, traits, parameters })
+    }
+
+    fn limit_depth(&self, ty: Type, pos: Pos) -> Result<()> {
+        if self.unit.types.depth(ty) > MAX_TYPE_DEPTH {
+            fail!(pos, "this type passes the limit of {MAX_TYPE_DEPTH} levels");
+        }
+        Ok(())
+    }
+
+    pub(super) fn old_style_function(&mut self, result: Type, parameters: Vec<Type>) -> Type {
+        let result = result.unqualified();
+        self.unit.types.function(Signature { result, parameters, is_variadic: false, is_prototype: false })
+    }
+
+    pub(super) fn type_name(&mut self, name: &ast::TypeName) -> Result<Type> {
+        descend(|| {
+            let base = self.specified(name.specifiers, false)?;
+            Ok(self.declared(&base, &name.declarator)?.aligned_type())
+        })
+    }
+
+    fn array_length(&mut self, length: ArrayLength, pos: Pos) -> Result<Length> {
+        let value = match length {
+            ArrayLength::Absent => return Ok(Length::Unknown),
+            ArrayLength::Unspecified => None,
+            ArrayLength::Given(value) => Some(self.integer_value(value, "an array's length")?),
+        };
+        if let Some(length) = value.and_then(|value| self.unit.evaluate_number(value)) {
+            if length.integer() < 0 {
+                fail!(pos, "an array cannot have a negative length");
+            } else if length.is_zero() {
+                self.needs(Dialect::Gnu, pos, || "an array needs at least one element".into())?;
+            }
+            return Ok(Length::Known(length.integer().try_into().unwrap_or(u64::MAX)));
+        }
+        if self.names.at_file_scope() {
+            fail!(pos, "outside a function, an array's length must be constant");
+        }
+        let holder = self.add_object(None, Type::SIZE, Storage::Automatic, pos);
+        if let Some(value) = value {
+            let (target, value) = (self.object(holder, pos), self.convert(value, Type::SIZE));
+            let assignment = self.add(ExprKind::Assign(target, value), Type::SIZE, pos);
+            self.lengths.push(assignment);
+            self.lengths_declared += 1;
+        }
+        Ok(Length::Variable(holder))
+    }
+
+    pub(super) fn array_type(&mut self, element: Type, length: Length, pos: Pos) -> Result<Type> {
+        if !self.unit.types.is_complete(element) {
+            fail!(pos, "an array cannot have elements of the incomplete type {}", self.show(element));
+        }
+        let ty = self.unit.types.array_of(element, length);
+        if self.unit.types.size(ty).is_some_and(|size| size > MAX_SIZE) {
+            fail!(pos, "the size of this array passes the limit of {MAX_SIZE} bytes");
+        }
+        Ok(ty)
+    }
+
+    fn parameters(&mut self, written: &[ast::TypeName]) -> Result<Parameters> {
+        let first_length = self.lengths.len();
+        let mut objects = Vec::with_capacity(written.len());
+        for parameter in written {
+            let base = self.specified(parameter.specifiers, false)?;
+            let ty = self.declared(&base, &parameter.declarator)?.ty;
+            if written.len() == 1 && ty == Type::VOID && parameter.declarator.name.is_none() {
+                break;
+            }
+            objects.push(self.parameter(parameter.specifiers, &parameter.declarator, ty)?);
+        }
+        let lengths = self.lengths.split_off(first_length);
+        Ok(Parameters { objects, names: self.names.innermost(), tags: self.tags.innermost(), lengths })
+    }
+
+    /// Declares a parameter, whose type was written as `ty`.
+    pub(super) fn parameter(
+        &mut self,
+        specifiers: ast::SpecifiersId,
+        declarator: &ast::Declarator,
+        ty: Type,
+    ) -> Result<ObjectId> {
+        let types = &mut self.unit.types;
+        let ty = match (types.array(ty), declarator.derivations.first()) {
+            (Some((element, _)), Some(Derivation::Array(_, qualifiers))) => {
+                types.pointer_to(element).qualified(*qualifiers)
+            }
+            (Some((element, _)), _) => types.pointer_to(element),
+            _ if ty.is_function() => types.pointer_to(ty),
+            _ if ty.is_void() => {
+                return Err(Fault::new(declarator.pos, "a parameter cannot have the type `void`"));
+            }
+            _ => ty,
+        };
+        let is_register = self.ast.specifiers[specifiers].storage == Some(StorageClass::Register);
+        let storage = if is_register { Storage::Register } else { Storage::Automatic };
+        let object = self.add_object(declarator.name, ty, storage, declarator.pos);
+        if let Some(name) = declarator.name {
+            self.bind_new(Identifier { name, pos: declarator.pos }, Meaning::Object(object))?;
+        }
+        Ok(object)
+    }
+
+    /// A transparent union of pointers, such as glibc's socket address, takes any pointer.
+    fn passed_as(&mut self, parameter: ObjectId) -> Type {
+        let (ty, types) = (self.unit.objects[parameter].ty, &mut self.unit.types);
+        let is_transparent = types.record(ty).is_some_and(|record| record.is_transparent);
+        match types.body(ty) {
+            Some(body) if is_transparent && body.members.iter().all(|member| member.ty.is_pointer()) => {
+                types.pointer_to(Type::VOID)
+            }
+            _ => ty.unqualified(),
+        }
+    }
+}
+
+impl Declared {
+    /// The type as a typedef or type name gives it, where an alignment belongs to the type itself.
+    pub fn aligned_type(&self) -> Type {
+        Type {
+            align_log: self.traits.align.map(|align| align.ilog2() as u8).or(self.ty.align_log),
+            ..self.ty
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Function definitions and their labels.
+
+use ir::Table;
+use rustc_hash::FxHashMap;
+
+use super::declarator::{Declared, Parameters};
+use super::statement::Cases;
+use super::tree::*;
+use super::types::{Signature, Type};
+use super::{Checker, Meaning};
+use crate::Pos;
+use crate::error::{Fault, Result, fail};
+use crate::lex::Name;
+use crate::parse::ast::{self, Derivation, Identifier, StorageClass};
+
+/// What the statements of a function need to know of it.
+pub(super) struct Context {
+    pub name: Name,
+    pub result: Type,
+    pub is_variadic: bool,
+    pub labels: Table<LabelId, Label>,
+    named_labels: FxHashMap<Name, LabelId>,
+    /// Each `goto`, with the number of variable-length arrays in scope there.
+    pub jumps: Vec<(LabelId, usize, Pos)>,
+    pub live_arrays: usize,
+    pub break_target: Option<LabelId>,
+    pub continue_target: Option<LabelId>,
+    pub switches: Vec<Cases>,
+}
+
+impl Context {
+    pub fn add_label(&mut self, name: Option<std::sync::Arc<str>>, pos: Pos) -> LabelId {
+        let live_arrays = name.is_none().then_some(self.live_arrays);
+        self.labels.push(Label { name, pos, live_arrays, is_address_taken: false })
+    }
+
+    fn check_jumps(&self) -> Result<()> {
+        for &(label, live_arrays, pos) in &self.jumps {
+            let label = &self.labels[label];
+            match label.live_arrays {
+                None => fail!(pos, "there is no label `{}`", label.name.as_deref().unwrap_or_default()),
+                Some(there) if there > live_arrays => {
+                    fail!(pos, "this jump enters the scope of a variable-length array")
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn context(&mut self, pos: Pos) -> Result<&mut Context> {
+        self.function.as_mut().ok_or_else(|| Fault::new(pos, "this is allowed only inside a function"))
+    }
+
+    pub(super) fn named_label(&mut self, Identifier { name, pos }: Identifier) -> Result<LabelId> {
+        let (local, spelling) = (self.local_labels.get(name), &self.ast.names[name]);
+        let context = self.context(pos)?;
+        Ok(local.or(context.named_labels.get(&name).copied()).unwrap_or_else(|| {
+            let label = context.add_label(Some(spelling.clone()), pos);
+            context.named_labels.insert(name, label);
+            label
+        }))
+    }
+
+    pub(super) fn function_definition(&mut self, definition: &ast::FunctionDefinition) -> Result<()> {
+        let (specifiers, declarator) = (&self.ast.specifiers[definition.specifiers], &definition.declarator);
+        let (Some(name), pos) = (declarator.name, declarator.pos) else { return Ok(()) };
+        let base = self.specified(definition.specifiers, false)?;
+        let mut declared = self.declared(&base, declarator)?;
+        let parameters = match declared.parameters.take() {
+            Some(parameters) => parameters,
+            None => self.scoped(|checker| checker.old_style_parameters(definition, &mut declared))?,
+        };
+        if specifiers.storage == Some(StorageClass::Typedef) {
+            fail!(pos, "a typedef cannot have a body");
+        }
+        let was_inline = self.linked.get(&name).is_some_and(|&id| self.unit.objects[id].is_inline_only);
+        let id = self.declare_linked(Identifier { name, pos }, specifiers, &declared)?;
+        let object = &self.unit.objects[id];
+        if matches!(object.definition, Definition::Function(_)) && (specifiers.is_inline || !was_inline) {
+            fail!(pos, "`{}` is defined twice", self.ast.names[name]);
+        }
+        // A prototype says how an old-style definition's arguments arrive.
+        let signature = self.unit.types.signature(object.ty);
+        let ty = if signature.is_some_and(|it| it.is_prototype) { object.ty } else { declared.ty };
+        let Some(&Signature { result, is_variadic, parameters: ref passed, .. }) =
+            self.unit.types.signature(ty)
+        else {
+            return Ok(());
+        };
+        if passed.len() != parameters.objects.len() {
+            fail!(pos, "the parameters of `{}` do not match its prototype", self.ast.names[name]);
+        } else if !result.is_void() && !self.unit.types.is_complete(result) {
+            fail!(pos, "a function cannot return the incomplete type {}", self.show(result));
+        }
+        for (&parameter, &passed) in parameters.objects.iter().zip(&passed.clone()) {
+            self.require_complete(parameter)?;
+            let Object { ty, pos, ref name, .. } = self.unit.objects[parameter];
+            if name.is_none() {
+                self.needs(crate::Dialect::Gnu, pos, || "this parameter needs a name".into())?;
+            }
+            let converts =
+                ty.is_arithmetic() && passed.is_arithmetic() || ty.is_pointer() && passed.is_pointer();
+            if !converts && ty.kind != passed.kind {
+                fail!(pos, "this parameter is {}, but is passed as {}", self.show(ty), self.show(passed));
+            }
+        }
+        self.function = Some(Context {
+            name,
+            result,
+            is_variadic,
+            labels: Table::default(),
+            named_labels: FxHashMap::default(),
+            jumps: Vec::new(),
+            live_arrays: 0,
+            break_target: None,
+            continue_target: None,
+            switches: Vec::new(),
+        });
+        let body = self.block(|checker, out| {
+            parameters.names.iter().for_each(|&(name, meaning)| checker.names.bind(name, meaning));
+            parameters.tags.iter().for_each(|&(name, tag)| checker.tags.bind(name, tag));
+            checker.lengths.clone_from(&parameters.lengths);
+            checker.run_lengths(0, out);
+            checker.statements(&definition.body, out)
+        })?;
+        self.context(pos)?.check_jumps()?;
+        let labels = self.function.take().map(|context| context.labels).unwrap_or_default();
+        let function = Function { ty, parameters: parameters.objects, body, labels, end: definition.end };
+        let object = &mut self.unit.objects[id];
+        (object.pos, object.definition) = (pos, Definition::Function(Box::new(function)));
+        Ok(())
+    }
+
+    /// Reads the parameters of a definition without a prototype, and adds their types to its own.
+    fn old_style_parameters(
+        &mut self,
+        definition: &ast::FunctionDefinition,
+        own: &mut Declared,
+    ) -> Result<Parameters> {
+        let Some(Derivation::OldStyle(listed)) = definition.declarator.derivations.first() else {
+            return Ok(Parameters::default());
+        };
+        for declaration in &definition.parameter_declarations {
+            let ast::Declaration::Names(specifiers, declarators) = declaration else { continue };
+            let base = self.specified(*specifiers, false)?;
+            for (declarator, initializer) in declarators {
+                if initializer.is_some() || !listed.iter().any(|listed| Some(listed.name) == declarator.name)
+                {
+                    fail!(declarator.pos, "this is not the declaration of a parameter");
+                }
+                let ty = self.declared(&base, declarator)?.ty;
+                self.parameter(*specifiers, declarator, ty)?;
+            }
+        }
+        let mut objects = Vec::new();
+        for &identifier in listed {
+            let object = match self.names.get_here(identifier.name) {
+                Some(Meaning::Object(object)) if !objects.contains(&object) => object,
+                _ => self.add_object(Some(identifier.name), Type::INT, Storage::Automatic, identifier.pos),
+            };
+            self.bind_new(identifier, Meaning::Object(object))?;
+            objects.push(object);
+        }
+        let passed =
+            objects.iter().map(|&object| self.unit.objects[object].ty.as_variadic_argument()).collect();
+        let result = self.unit.types.signature(own.ty).map_or(Type::INT, |signature| signature.result);
+        own.ty = self.old_style_function(result, passed);
+        let lengths = std::mem::take(&mut self.lengths);
+        Ok(Parameters { objects, names: self.names.innermost(), tags: self.tags.innermost(), lengths })
+    }
+}

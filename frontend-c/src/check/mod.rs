@@ -1,0 +1,165 @@
+//! Resolves names and checks types, turning an [`Ast`] into a [`Checked`] unit.
+
+mod builtin;
+mod call;
+pub(crate) mod constant;
+mod conversion;
+mod declaration;
+mod declarator;
+mod expression;
+mod function;
+mod image;
+mod initializer;
+pub(crate) mod library;
+mod operator;
+mod record;
+mod spelling;
+mod statement;
+pub(crate) mod tree;
+pub(crate) mod types;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+pub use tree::Checked;
+use tree::{Definition, Expr, ExprId, ExprKind, Object, ObjectId, Storage};
+use types::{Basic, Kind, Type, UnsupportedType};
+
+use crate::error::{Fault, Result};
+use crate::lex::Name;
+use crate::parse::ast::{Ast, Item};
+use crate::scalar::Constant;
+use crate::support::Scopes;
+use crate::{Dialect, Pos};
+
+pub(crate) fn check(ast: &Ast) -> Result<Checked> {
+    let mut unit = Checked::default();
+    let va_list_element = record::va_list_element(&mut unit.types);
+    let mut checker = Checker {
+        ast,
+        unit,
+        names: Scopes::new(ast.names.len()),
+        tags: Scopes::new(ast.names.len()),
+        local_labels: Scopes::new(ast.names.len()),
+        linked: FxHashMap::default(),
+        library: FxHashMap::default(),
+        strings: FxHashMap::default(),
+        lengths: Vec::new(),
+        lengths_declared: 0,
+        function: None,
+        in_static_initializer: false,
+        va_list_element,
+    };
+    checker.predeclare();
+    for item in &ast.items {
+        match item {
+            Item::Declaration(declaration) => checker.declaration(declaration, &mut Vec::new())?,
+            Item::Function(definition) => checker.function_definition(definition)?,
+        }
+    }
+    checker.complete_tentative_definitions()?;
+    Ok(checker.unit)
+}
+
+/// What an ordinary identifier means.
+#[derive(Clone, Copy)]
+enum Meaning {
+    Object(ObjectId),
+    Typedef(Type),
+    Enumerator(Constant, Basic),
+}
+
+#[derive(Clone, Copy)]
+enum Tag {
+    Record(types::RecordId),
+    Enum { ty: Type, is_defined: bool },
+}
+
+struct Checker<'a> {
+    ast: &'a Ast,
+    unit: Checked,
+    names: Scopes<Meaning>,
+    tags: Scopes<Tag>,
+    local_labels: Scopes<tree::LabelId>,
+    /// The objects with linkage, whether in scope or not.
+    linked: FxHashMap<Name, ObjectId>,
+    /// The library functions that are used without a declaration.
+    library: FxHashMap<Arc<str>, ObjectId>,
+    strings: FxHashMap<(Basic, Vec<u8>), ObjectId>,
+    /// Assignments of array lengths, which must run before the type at hand is used.
+    lengths: Vec<ExprId>,
+    lengths_declared: usize,
+    function: Option<function::Context>,
+    in_static_initializer: bool,
+    va_list_element: Type,
+}
+
+impl Checker<'_> {
+    fn predeclare(&mut self) {
+        for (name, spelling) in self.ast.names.predeclared() {
+            let ty = match spelling {
+                "__builtin_va_list" => {
+                    self.unit.types.array_of(self.va_list_element, types::Length::Known(1))
+                }
+                "__int128_t" => Basic::Int128.into(),
+                "__uint128_t" => Basic::UnsignedInt128.into(),
+                "_Float16" => Kind::Unsupported(UnsupportedType::Float16).into(),
+                "_Float32" => Basic::Float.into(),
+                "_Float32x" | "_Float64" => Basic::Double.into(),
+                "_Float64x" | "__float80" => Basic::LongDouble.into(),
+                _ => Kind::Unsupported(UnsupportedType::Float128).into(),
+            };
+            self.names.bind(name, Meaning::Typedef(ty));
+        }
+    }
+
+    fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.names.enter();
+        self.tags.enter();
+        self.local_labels.enter();
+        let live_arrays = self.function.as_ref().map(|function| function.live_arrays);
+        let checked = check(self);
+        if let Some((function, live_arrays)) = self.function.as_mut().zip(live_arrays) {
+            function.live_arrays = live_arrays;
+        }
+        self.local_labels.leave();
+        self.tags.leave();
+        self.names.leave();
+        checked
+    }
+
+    /// Refuses something that only `dialect` and those above it accept.
+    fn needs(&self, dialect: Dialect, pos: Pos, message: impl FnOnce() -> String) -> Result<()> {
+        if self.ast.dialect < dialect { Err(Fault::new(pos, message())) } else { Ok(()) }
+    }
+
+    fn add_object(&mut self, name: Option<Name>, ty: Type, storage: Storage, pos: Pos) -> ObjectId {
+        self.unit.objects.push(Object {
+            name: name.map(|name| self.ast.names[name].clone()),
+            ty,
+            pos,
+            storage,
+            align: 1,
+            symbol: None,
+            definition: Definition::Absent,
+            is_inline_only: false,
+            unsupported: None,
+        })
+    }
+
+    fn add(&mut self, kind: ExprKind, ty: Type, pos: Pos) -> ExprId {
+        self.unit.exprs.push(Expr { kind, ty, pos })
+    }
+
+    fn type_of(&self, id: ExprId) -> Type {
+        self.unit.exprs[id].ty
+    }
+
+    fn pos_of(&self, id: ExprId) -> Pos {
+        self.unit.exprs[id].pos
+    }
+
+    fn show(&self, ty: Type) -> String {
+        self.unit.types.show(ty)
+    }
+}

@@ -1,0 +1,316 @@
+//! The operators, on operands that are checked already.
+
+use super::Checker;
+use super::tree::{ExprId, ExprKind, Storage};
+use super::types::{Basic, Length, Type};
+use crate::error::{Fault, Result, fail};
+use crate::scalar::{BinaryOperator, UnaryOperator};
+use crate::{Dialect, Pos};
+
+impl Checker<'_> {
+    fn invalid_operands(&self, operands: &[ExprId], pos: Pos) -> Fault {
+        let types = operands.iter().map(|&operand| self.type_of(operand).unqualified());
+        if let Some(feature) = types.clone().find_map(|ty| self.unit.types.unsupported(ty)) {
+            return Fault::unsupported(pos, feature);
+        }
+        let shown: Vec<_> = types.map(|ty| self.show(ty)).collect();
+        Fault::new(pos, format!("this operator cannot take {}", shown.join(" and ")))
+    }
+
+    /// Without an operator, this is unary `+`.
+    pub(super) fn unary(
+        &mut self,
+        operator: Option<UnaryOperator>,
+        operand: ExprId,
+        pos: Pos,
+    ) -> Result<ExprId> {
+        let ty = self.type_of(operand);
+        match operator {
+            Some(UnaryOperator::Not) if ty.is_scalar() => {
+                return Ok(self.add(ExprKind::Unary(UnaryOperator::Not, operand), Type::INT, pos));
+            }
+            Some(UnaryOperator::Complement) if ty.is_integer() => {}
+            Some(UnaryOperator::Negate) | None if ty.is_arithmetic() => {}
+            _ => return Err(self.invalid_operands(&[operand], pos)),
+        }
+        let operand = self.promote(operand);
+        let ty = self.type_of(operand).unqualified();
+        let kind = match (operator, &self.unit.exprs[operand].kind) {
+            (None, _) => ExprKind::Convert(operand),
+            // A `long double` constant must stay one, so that it can still be converted.
+            (Some(operator), ExprKind::Constant(value)) if ty.is(Basic::LongDouble) => {
+                ExprKind::Constant(value.unary(operator))
+            }
+            (Some(operator), _) => ExprKind::Unary(operator, operand),
+        };
+        Ok(self.add(kind, ty, pos))
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        operator: BinaryOperator,
+        left: ExprId,
+        right: ExprId,
+        pos: Pos,
+    ) -> Result<ExprId> {
+        use BinaryOperator::*;
+        let (left_type, right_type) = (self.type_of(left), self.type_of(right));
+        let are_integers = left_type.is_integer() && right_type.is_integer();
+        let takes_floats = operator.is_comparison() || matches!(operator, Add | Subtract | Multiply | Divide);
+        let (left, right, ty) = match operator {
+            ShiftLeft | ShiftRight if are_integers => {
+                let left = self.promote(left);
+                let ty = self.type_of(left).unqualified();
+                (left, self.convert(right, ty), ty)
+            }
+            _ if are_integers || takes_floats && left_type.is_arithmetic() && right_type.is_arithmetic() => {
+                self.balance(left, right)
+            }
+            Add | Subtract if left_type.is_pointer() && right_type.is_integer() => {
+                return self.offset(left, right, operator == Subtract, pos);
+            }
+            Add if left_type.is_integer() && right_type.is_pointer() => {
+                return self.offset(right, left, false, pos);
+            }
+            Subtract if left_type.is_pointer() && right_type.is_pointer() => {
+                return self.difference(left, right, pos);
+            }
+            _ if operator.is_comparison() => self.compared_pointers(operator, left, right, pos)?,
+            _ => return Err(self.invalid_operands(&[left, right], pos)),
+        };
+        Ok(self.add(
+            ExprKind::Binary(operator, left, right),
+            if operator.is_comparison() { Type::INT } else { ty },
+            pos,
+        ))
+    }
+
+    fn compared_pointers(
+        &mut self,
+        operator: BinaryOperator,
+        left: ExprId,
+        right: ExprId,
+        pos: Pos,
+    ) -> Result<(ExprId, ExprId, Type)> {
+        let is_equality = matches!(operator, BinaryOperator::Equal | BinaryOperator::NotEqual);
+        let (pointer, other) = if self.type_of(left).is_pointer() { (left, right) } else { (right, left) };
+        let (mut ty, other_type) = (self.type_of(pointer), self.type_of(other));
+        let dialect = match (self.unit.types.pointee(ty), self.unit.types.pointee(other_type)) {
+            (Some(one), Some(other)) if is_equality => self.dialect_to_mix(one, other).min(Dialect::Gnu),
+            (Some(one), Some(other)) if self.unit.types.are_alike(one, other) => Dialect::Iso,
+            (Some(_), Some(_)) => Dialect::Gnu,
+            (Some(_), None) if self.is_null_constant(other) => {
+                if is_equality {
+                    Dialect::Iso
+                } else {
+                    Dialect::Gnu
+                }
+            }
+            (Some(_), None) if other_type.is_integer() => Dialect::Traditional,
+            _ => return Err(self.invalid_operands(&[left, right], pos)),
+        };
+        if dialect > self.ast.dialect {
+            return Err(self.invalid_operands(&[left, right], pos));
+        }
+        // Only places in one object have an order, so anything else is compared as a number.
+        let is_data = |ty| self.unit.types.pointee(ty).is_some_and(|pointee| !pointee.is_function());
+        let is_address =
+            |id| is_data(self.type_of(id)) && !matches!(self.unit.exprs[id].kind, ExprKind::Constant(_));
+        if !(is_equality || is_address(left) && is_address(right)) {
+            ty = Type::SIZE;
+        } else if self.is_null_constant(pointer) && other_type.is_pointer() {
+            ty = other_type;
+        }
+        Ok((self.convert(left, ty), self.convert(right, ty), ty))
+    }
+
+    /// The size of a type, as a number of bytes and the variable lengths to multiply it by.
+    fn size_factors(&mut self, mut ty: Type, pos: Pos) -> Result<(u64, Option<ExprId>)> {
+        let mut count = None;
+        while self.unit.types.is_variable(ty)
+            && let Some((element, length)) = self.unit.types.array(ty)
+        {
+            let length = match length {
+                Length::Known(length) => self.integer(length.into(), Basic::UnsignedLong, pos),
+                Length::Variable(holder) => self.object(holder, pos),
+                Length::Unknown => break,
+            };
+            count = Some(self.times(count, length, pos)?);
+            ty = element;
+        }
+        match self.unit.types.size(ty) {
+            Some(size) => Ok((size, count)),
+            None if (ty.is_void() || ty.is_function()) && self.ast.dialect >= Dialect::Gnu => Ok((1, None)),
+            None => fail!(pos, "the size of {} is not known", self.show(ty)),
+        }
+    }
+
+    fn times(&mut self, factor: Option<ExprId>, value: ExprId, pos: Pos) -> Result<ExprId> {
+        factor.map_or(Ok(value), |factor| self.binary(BinaryOperator::Multiply, factor, value, pos))
+    }
+
+    pub(super) fn size_of(&mut self, ty: Type, pos: Pos) -> Result<ExprId> {
+        let (size, count) = self.size_factors(ty, pos)?;
+        let size = self.integer(size.into(), Basic::UnsignedLong, pos);
+        self.times(count, size, pos)
+    }
+
+    fn offset(&mut self, pointer: ExprId, index: ExprId, is_backwards: bool, pos: Pos) -> Result<ExprId> {
+        let ty = self.type_of(pointer).unqualified();
+        let pointee = self.unit.types.pointee(ty).unwrap_or(Type::VOID);
+        if pointee.is_function() {
+            fail!(pos, "a function pointer cannot take part in arithmetic");
+        }
+        let (scale, count) = self.size_factors(pointee, pos)?;
+        let mut index = self.promote(index);
+        // An index of 64 bits counts as signed, so that adding a wrapped `size_t` steps back.
+        if is_backwards || count.is_some() || self.unit.types.size(self.type_of(index)) > Some(4) {
+            index = self.convert(index, Type::LONG);
+        }
+        let count = count.map(|count| self.convert(count, Type::LONG));
+        index = self.times(count, index, pos)?;
+        if is_backwards {
+            let negated = match self.unit.exprs[index].kind {
+                ExprKind::Constant(value) => ExprKind::Constant(value.unary(UnaryOperator::Negate)),
+                _ => ExprKind::Unary(UnaryOperator::Negate, index),
+            };
+            index = self.add(negated, Type::LONG, pos);
+        }
+        Ok(self.add(ExprKind::Offset(pointer, index, scale), ty, pos))
+    }
+
+    fn difference(&mut self, left: ExprId, right: ExprId, pos: Pos) -> Result<ExprId> {
+        let pointees =
+            [left, right].map(|id| self.unit.types.pointee(self.type_of(id)).unwrap_or(Type::VOID));
+        if !self.unit.types.are_alike(pointees[0], pointees[1]) || pointees[0].is_function() {
+            return Err(self.invalid_operands(&[left, right], pos));
+        }
+        let size = self.size_of(pointees[0], pos)?;
+        let bytes = self.add(ExprKind::Distance(left, right), Type::LONG, pos);
+        if self.unit.types.size(pointees[0]) == Some(1) {
+            return Ok(bytes);
+        }
+        let size = self.convert(size, Type::LONG);
+        self.binary(BinaryOperator::Divide, bytes, size, pos)
+    }
+
+    pub(super) fn dereference(&mut self, pointer: ExprId, pos: Pos) -> Result<ExprId> {
+        match self.unit.types.pointee(self.type_of(pointer)) {
+            Some(pointee) => Ok(self.add(ExprKind::Dereference(pointer), pointee, pos)),
+            None => Err(self.invalid_operands(&[pointer], pos)),
+        }
+    }
+
+    pub(super) fn index(&mut self, left: ExprId, right: ExprId, pos: Pos) -> Result<ExprId> {
+        if !self.type_of(left).is_pointer() && !self.type_of(right).is_pointer() {
+            return Err(self.invalid_operands(&[left, right], pos));
+        }
+        let pointer = self.binary(BinaryOperator::Add, left, right, pos)?;
+        self.dereference(pointer, pos)
+    }
+
+    pub(super) fn address_of(&mut self, operand: ExprId, pos: Pos) -> Result<ExprId> {
+        match self.unit.exprs[operand].kind {
+            _ if !self.unit.is_lvalue(operand) => fail!(pos, "only an lvalue has an address"),
+            ExprKind::Member(_, member) if member.bits.is_some() => fail!(pos, "a bit-field has no address"),
+            ExprKind::Object(id) if self.unit.objects[id].storage == Storage::Register => {
+                fail!(pos, "a `register` variable has no address")
+            }
+            _ => {}
+        }
+        let ty = self.unit.types.pointer_to(self.type_of(operand));
+        Ok(self.add(ExprKind::AddressOf(operand), ty, pos))
+    }
+
+    fn require_assignable(&self, target: ExprId, pos: Pos) -> Result<Type> {
+        let (ty, types) = (self.type_of(target), &self.unit.types);
+        if !self.unit.is_lvalue(target) {
+            fail!(pos, "only an lvalue can be assigned to");
+        } else if ty.is_array() || !types.is_complete(ty) {
+            fail!(pos, "cannot assign to {}", self.show(ty));
+        } else if ty.qualifiers.is_const || types.body(ty).is_some_and(|body| body.has_const) {
+            fail!(pos, "cannot assign to {}, which is read-only", self.show(ty));
+        }
+        Ok(ty.unqualified())
+    }
+
+    pub(super) fn assign(&mut self, target: ExprId, value: ExprId, pos: Pos) -> Result<ExprId> {
+        let ty = self.require_assignable(target, pos)?;
+        let value = self.convert_as_if_assigned(value, ty)?;
+        Ok(self.add(ExprKind::Assign(target, value), ty, pos))
+    }
+
+    /// Stands for the value of an expression that an enclosing node saves.
+    pub(super) fn saved(&mut self, id: ExprId) -> ExprId {
+        self.add(ExprKind::Saved(id), self.type_of(id).unqualified(), self.pos_of(id))
+    }
+
+    /// Evaluates `value` once, and then what `rest` builds from it.
+    pub(super) fn with_saved(
+        &mut self,
+        value: ExprId,
+        rest: impl FnOnce(&mut Self, ExprId) -> Result<ExprId>,
+    ) -> Result<ExprId> {
+        if matches!(self.unit.exprs[value].kind, ExprKind::Constant(_)) {
+            return rest(self, value);
+        }
+        let saved = self.saved(value);
+        let rest = rest(self, saved)?;
+        Ok(self.add(ExprKind::Let(value, rest), self.type_of(rest), self.pos_of(rest)))
+    }
+
+    /// A compound assignment, increment or decrement.
+    pub(super) fn update(
+        &mut self,
+        operator: BinaryOperator,
+        target: ExprId,
+        operand: ExprId,
+        gives_old_value: bool,
+        pos: Pos,
+    ) -> Result<ExprId> {
+        let ty = self.require_assignable(target, pos)?;
+        if self.type_of(operand).is_pointer() {
+            return Err(self.invalid_operands(&[target, operand], pos));
+        }
+        self.with_saved(operand, |checker, operand| {
+            let old = checker.saved(target);
+            let result = checker.binary(operator, old, operand, pos)?;
+            let result = checker.convert(result, ty);
+            Ok(checker.add(ExprKind::Update { target, result, gives_old_value }, ty, pos))
+        })
+    }
+
+    pub(super) fn conditional(
+        &mut self,
+        condition: ExprId,
+        then: ExprId,
+        otherwise: ExprId,
+        pos: Pos,
+    ) -> Result<ExprId> {
+        let (one, other) = (self.type_of(then).unqualified(), self.type_of(otherwise).unqualified());
+        if one.is_arithmetic() && other.is_arithmetic() {
+            let (then, otherwise, ty) = self.balance(then, otherwise);
+            return Ok(self.add(ExprKind::Conditional(condition, then, otherwise), ty, pos));
+        }
+        let found = match (self.unit.types.pointee(one), self.unit.types.pointee(other)) {
+            _ if one == other => Some((one, Dialect::Iso)),
+            _ if one.is_void() || other.is_void() => Some((Type::VOID, Dialect::Gnu)),
+            (Some(_), _) if self.is_null_constant(otherwise) => Some((one, Dialect::Iso)),
+            (_, Some(_)) if self.is_null_constant(then) => Some((other, Dialect::Iso)),
+            (Some(one), Some(other)) => {
+                let pointee =
+                    self.unit.types.composite(one.unqualified(), other.unqualified()).unwrap_or(Type::VOID);
+                let pointee = pointee.qualified(one.qualifiers.union(other.qualifiers));
+                Some((self.unit.types.pointer_to(pointee), self.dialect_to_mix(one, other)))
+            }
+            (Some(_), _) if other.is_integer() => Some((one, Dialect::Traditional)),
+            (_, Some(_)) if one.is_integer() => Some((other, Dialect::Traditional)),
+            _ => None,
+        };
+        let Some((ty, _)) = found.filter(|&(_, dialect)| dialect <= self.ast.dialect) else {
+            return Err(self.invalid_operands(&[then, otherwise], pos));
+        };
+        let kind = ExprKind::Conditional(condition, self.convert(then, ty), self.convert(otherwise, ty));
+        Ok(self.add(kind, ty, pos))
+    }
+}

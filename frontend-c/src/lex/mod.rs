@@ -1,0 +1,174 @@
+//! Splits preprocessed text into tokens.
+
+mod literal;
+mod token;
+
+use std::sync::LazyLock;
+
+pub(crate) use literal::decode;
+use rustc_hash::FxHashMap;
+pub use token::Tokens;
+pub(crate) use token::{Encoding, Keyword, Name, Names, Number, Punct, Token, TokenKind};
+
+use crate::Pos;
+use crate::error::{Result, fail};
+
+/// The punctuators that start with each ASCII character, longest first.
+static PUNCTS: LazyLock<[Vec<(&str, Punct)>; 128]> = LazyLock::new(|| {
+    let mut table = [const { Vec::new() }; 128];
+    for &(spelling, punct) in Punct::SPELLINGS {
+        table[usize::from(spelling.as_bytes()[0])].push((spelling, punct));
+    }
+    table
+});
+
+pub(crate) fn lex(text: &[u8]) -> Result<Tokens> {
+    let list = Vec::with_capacity(text.len() / 5);
+    let mut tokens = Tokens {
+        list,
+        numbers: Vec::new(),
+        names: Names::default(),
+        packing: Vec::new(),
+        has_gnu_words: false,
+    };
+    let keywords = Keyword::SPELLINGS.iter().map(|&(word, keyword)| (word, keyword.into()));
+    let types = token::PREDECLARED.iter().map(|&word| (word, TokenKind::Identifier(tokens.names.add(word))));
+    let words = keywords.chain(types).map(|(word, kind)| (word.as_bytes(), kind)).collect();
+    Lexer { text, at: 0, words, saved_packings: Vec::new(), tokens }.run()
+}
+
+struct Lexer<'a> {
+    text: &'a [u8],
+    at: usize,
+    words: FxHashMap<&'a [u8], TokenKind>,
+    saved_packings: Vec<Option<u32>>,
+    tokens: Tokens,
+}
+
+fn in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+}
+
+impl<'a> Lexer<'a> {
+    fn run(mut self) -> Result<Tokens> {
+        while let rest @ [first, ..] = &self.text[self.at..] {
+            let pos = Pos(self.at as u32);
+            let kind = match rest {
+                [b' ' | b'\t'..=b'\r', ..] => {
+                    self.at += 1;
+                    continue;
+                }
+                [b'/', b'/', ..] => {
+                    self.rest_of_line();
+                    continue;
+                }
+                [b'/', b'*', inside @ ..] => {
+                    let Some(len) = inside.windows(2).position(|pair| pair == b"*/") else {
+                        fail!(pos, "this comment does not end");
+                    };
+                    self.at += len + 4;
+                    continue;
+                }
+                [b'#', ..] if self.at == 0 || self.text[self.at - 1] == b'\n' => {
+                    self.directive(pos)?;
+                    continue;
+                }
+                [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => self.number(pos)?,
+                [b'"' | b'\'', ..] => self.quoted(pos, 0, Encoding::Narrow)?,
+                [b'u', b'8', b'"', ..] => self.quoted(pos, 2, Encoding::Narrow)?,
+                [b'u', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Utf16)?,
+                [b'U', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Utf32)?,
+                [b'L', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Wide)?,
+                [b'\\', b'u' | b'U', ..] => self.word(pos)?,
+                _ if in_word(*first) => self.word(pos)?,
+                _ => {
+                    let fits = |spelling: &str| spelling.len() == 1 || rest.starts_with(spelling.as_bytes());
+                    let Some(&(spelling, punct)) =
+                        PUNCTS[usize::from(*first)].iter().find(|(it, _)| fits(it))
+                    else {
+                        fail!(pos, "stray `{}` in the program", first.escape_ascii());
+                    };
+                    self.at += spelling.len();
+                    punct.into()
+                }
+            };
+            self.tokens.list.push(Token { kind, pos, len: self.at as u32 - pos.0 });
+        }
+        let end = self.tokens.list.last().map_or(0, |last| last.pos.0 + last.len);
+        self.tokens.list.push(Token { kind: TokenKind::End, pos: Pos(end), len: 0 });
+        Ok(self.tokens)
+    }
+
+    fn take(&mut self, len: usize) -> &'a [u8] {
+        self.at += len;
+        &self.text[self.at - len..self.at]
+    }
+
+    fn rest_of_line(&mut self) -> &'a [u8] {
+        self.take(self.text[self.at..].iter().take_while(|&&byte| byte != b'\n').count())
+    }
+
+    fn word(&mut self, pos: Pos) -> Result<TokenKind> {
+        let word = self
+            .take(self.text[self.at..].iter().take_while(|&&byte| in_word(byte) || byte == b'\\').count());
+        self.tokens.has_gnu_words |= word.starts_with(b"__");
+        if let Some(&kind) = self.words.get(word) {
+            return Ok(kind);
+        }
+        // The preprocessor writes letters beyond ASCII as universal character names.
+        let name = if word.is_ascii() && !word.contains(&b'\\') {
+            self.tokens.names.add(&String::from_utf8_lossy(word))
+        } else {
+            self.tokens.names.add(&literal::identifier(word, pos)?)
+        };
+        self.words.insert(word, TokenKind::Identifier(name));
+        Ok(TokenKind::Identifier(name))
+    }
+
+    fn number(&mut self, pos: Pos) -> Result<TokenKind> {
+        let continues = |pair: &&[u8]| {
+            matches!(pair, [b'e' | b'E' | b'p' | b'P', b'+' | b'-'] | [_, b'.']) || in_word(pair[1])
+        };
+        let spelling = self.take(1 + self.text[self.at..].windows(2).take_while(continues).count());
+        self.tokens.numbers.push(literal::number(&String::from_utf8_lossy(spelling), pos)?);
+        Ok(TokenKind::Number(self.tokens.numbers.len() as u32 - 1))
+    }
+
+    fn quoted(&mut self, pos: Pos, prefix: usize, encoding: Encoding) -> Result<TokenKind> {
+        let rest = &self.text[self.at..];
+        let quote = rest[prefix];
+        let mut len = prefix + 1;
+        while rest.get(len) != Some(&quote) {
+            match rest.get(len..) {
+                Some([b'\\', ..]) => len += 2,
+                Some([byte, ..]) if *byte != b'\n' => len += 1,
+                _ => fail!(pos, "missing the closing {} of this literal", char::from(quote)),
+            }
+        }
+        decode(self.take(len + 1), encoding, pos, |_| {})?;
+        match quote {
+            b'"' => Ok(TokenKind::String(encoding)),
+            _ if len == prefix + 1 => fail!(pos, "empty character constant"),
+            _ => Ok(TokenKind::Character(encoding)),
+        }
+    }
+
+    /// Of the lines that the preprocessor leaves, only `#pragma pack` has a meaning here.
+    fn directive(&mut self, pos: Pos) -> Result<()> {
+        let Some(arguments) = self.rest_of_line().strip_prefix(b"#pragma pack") else { return Ok(()) };
+        let mut packing = self.tokens.packing.last().and_then(|&(_, packing)| packing);
+        let arguments = String::from_utf8_lossy(arguments);
+        for argument in arguments.trim_matches([' ', '(', ')']).split(',').map(str::trim) {
+            match (argument, argument.parse::<u32>()) {
+                ("push", _) => self.saved_packings.push(packing),
+                ("pop", _) => packing = self.saved_packings.pop().flatten(),
+                ("" | "0", _) => packing = None,
+                (_, Ok(align)) if align.is_power_of_two() => packing = Some(align),
+                (_, Ok(_)) => fail!(pos, "`#pragma pack` needs a power of two"),
+                _ => {}
+            }
+        }
+        self.tokens.packing.push((pos, packing));
+        Ok(())
+    }
+}

@@ -1,0 +1,215 @@
+//! Lowers operators and conversions, and folds those of constants.
+
+use ir::{BinaryOp, CastOp, FloatPredicate, IntPredicate, Op, Predicate, UnaryOp, ValueId};
+
+use super::function::{Lowering, Operand};
+use crate::tacky::{BinaryOperator, Constant, Scalar, UnaryOperator};
+
+impl Lowering<'_, '_> {
+    /// `None` for an aggregate.
+    pub fn scalar(&self, operand: Operand) -> Option<Scalar> {
+        match operand {
+            Operand::Constant(constant) => Some(constant.ty()),
+            Operand::Value(value) => self.types.classify(self.draft.type_of(value)),
+            Operand::Address(_) => Some(Scalar::DataPointer),
+            Operand::Truth { ty, .. } => Some(ty),
+        }
+    }
+
+    pub fn literal(&mut self, ty: ir::Type, bits: u128) -> ValueId {
+        let op =
+            ir::Constant::from_bits(ty.clone(), bits).map_or(Op::Undef, |value| Op::Const(Box::new(value)));
+        self.draft.value(op, ty)
+    }
+
+    fn cast(&mut self, op: CastOp, value: ValueId, to: Scalar) -> ValueId {
+        self.draft.value(Op::Cast(op, value), self.types.scalar(to).clone())
+    }
+
+    /// An IR value. A pointer may have any pointee or signature.
+    pub fn materialize(&mut self, operand: Operand) -> ValueId {
+        match operand {
+            Operand::Value(value) | Operand::Address(value) => value,
+            Operand::Constant(constant) => match (constant.ty(), constant.bits()) {
+                (Scalar::FunctionPointer, 0) => {
+                    self.draft.value(Op::NullFunction, self.types.scalar(constant.ty()).clone())
+                }
+                (ty, bits) if ty.is_pointer() => {
+                    let address = self.literal(ir::Type::U64, bits);
+                    self.cast(if bits == 0 { CastOp::IntToPtr } else { CastOp::Regain }, address, ty)
+                }
+                (ty, bits) => self.literal(self.types.scalar(ty).clone(), bits),
+            },
+            Operand::Truth { mut test, when, ty } => {
+                if !when {
+                    let no = self.literal(ir::Type::Bool, 0);
+                    test = self
+                        .draft
+                        .value(Op::Compare(Predicate::Icmp(IntPredicate::Eq), test, no), ir::Type::Bool);
+                }
+                self.cast(CastOp::Zext, test, ty)
+            }
+        }
+    }
+
+    /// An IR value of exactly that type, which differs from the operand's own only as pointers do.
+    pub fn coerce(&mut self, operand: Operand, ty: &ir::Type) -> ValueId {
+        let value = self.materialize(operand);
+        let op = match (self.draft.type_of(value), ty) {
+            (own, _) if own == ty => return value,
+            (ir::Type::Ptr(_), ir::Type::Ptr(_)) => CastOp::Bitcast,
+            _ => CastOp::PtrCast,
+        };
+        self.draft.value(Op::Cast(op, value), ty.clone())
+    }
+
+    /// Two IR values of one type.
+    pub fn pair(&mut self, left: Operand, right: Operand) -> (ValueId, ValueId) {
+        let left = self.materialize(left);
+        (left, self.coerce(right, &self.draft.type_of(left).clone()))
+    }
+
+    /// A `bool`, and the value that it has when the operand is not zero.
+    pub fn truth(&mut self, operand: Operand) -> (ValueId, bool) {
+        match operand {
+            Operand::Truth { test, when, .. } => (test, when),
+            Operand::Constant(constant) => (self.literal(ir::Type::Bool, (!constant.is_zero()).into()), true),
+            _ => {
+                let zero = Operand::Constant(Constant::new(self.scalar(operand).unwrap_or(Scalar::I32), 0));
+                let differs = self.binary(BinaryOperator::NotEqual, operand, zero);
+                self.truth(differs)
+            }
+        }
+    }
+
+    pub fn unary(&mut self, operator: UnaryOperator, operand: Operand) -> Operand {
+        let op = match (operator, operand) {
+            (_, Operand::Constant(constant)) => return Operand::Constant(constant.unary(operator)),
+            (UnaryOperator::Not, _) => {
+                let (test, when) = self.truth(operand);
+                return Operand::Truth { test, when: !when, ty: Scalar::I32 };
+            }
+            (UnaryOperator::Complement, _) => UnaryOp::Not,
+            (UnaryOperator::Negate, _) => UnaryOp::Neg,
+        };
+        let value = self.materialize(operand);
+        Operand::Value(self.draft.value(Op::Unary(op, value), self.draft.type_of(value).clone()))
+    }
+
+    pub fn binary(&mut self, operator: BinaryOperator, left: Operand, right: Operand) -> Operand {
+        use BinaryOperator::*;
+        match (left, operator, right) {
+            (Operand::Constant(left), _, Operand::Constant(right))
+                if let Some(folded) = left.binary(operator, right) =>
+            {
+                return Operand::Constant(folded);
+            }
+            (Operand::Truth { test, when, .. }, Equal | NotEqual, Operand::Constant(zero))
+                if zero.is_zero() =>
+            {
+                return Operand::Truth { test, when: when == (operator == NotEqual), ty: Scalar::I32 };
+            }
+            _ => {}
+        }
+        let ty = self.scalar(left).unwrap_or(Scalar::I32);
+        let by_type = |float, signed, unsigned| {
+            if ty.is_float() {
+                float
+            } else if ty.is_signed() {
+                signed
+            } else {
+                unsigned
+            }
+        };
+        let op = match operator {
+            Add => by_type(BinaryOp::Fadd, BinaryOp::Add, BinaryOp::Add),
+            Subtract => by_type(BinaryOp::Fsub, BinaryOp::Sub, BinaryOp::Sub),
+            Multiply => by_type(BinaryOp::Fmul, BinaryOp::Mul, BinaryOp::Mul),
+            Divide => by_type(BinaryOp::Fdiv, BinaryOp::Sdiv, BinaryOp::Udiv),
+            Mod => by_type(BinaryOp::Frem, BinaryOp::Srem, BinaryOp::Urem),
+            BitwiseAnd => BinaryOp::And,
+            BitwiseOr => BinaryOp::Or,
+            BitwiseXor => BinaryOp::Xor,
+            ShiftLeft => BinaryOp::Shl,
+            ShiftRight if ty.is_signed() => BinaryOp::Ashr,
+            ShiftRight => BinaryOp::Lshr,
+            _ => return self.compare(operator, ty, left, right),
+        };
+        let (left, right) = self.pair(left, right);
+        Operand::Value(self.draft.value(Op::Binary(op, left, right), self.types.scalar(ty).clone()))
+    }
+
+    fn compare(&mut self, operator: BinaryOperator, ty: Scalar, left: Operand, right: Operand) -> Operand {
+        use {FloatPredicate as Float, IntPredicate::*};
+        let (float, signed, unsigned) = match operator {
+            BinaryOperator::Equal => (Float::Oeq, Eq, Eq),
+            BinaryOperator::NotEqual => (Float::Une, Ne, Ne),
+            BinaryOperator::LessThan => (Float::Olt, Slt, Ult),
+            BinaryOperator::LessOrEqual => (Float::Ole, Sle, Ule),
+            BinaryOperator::GreaterThan => (Float::Ogt, Sgt, Ugt),
+            _ => (Float::Oge, Sge, Uge),
+        };
+        let integer = if ty.is_signed() { signed } else { unsigned };
+        let predicate = if ty.is_float() { Predicate::Fcmp(float) } else { Predicate::Icmp(integer) };
+        let (one, other) = self.pair(left, right);
+        let ordinary =
+            |lowering: &mut Self| lowering.draft.value(Op::Compare(predicate, one, other), ir::Type::Bool);
+        let (test, when) = match integer {
+            _ if !ty.is_pointer() => (ordinary(self), true),
+            Eq | Ne => (self.draft.value(Op::SameAddress(one, other), ir::Type::Bool), integer == Eq),
+            _ => {
+                let of_nulls = |lowering: &mut Self| {
+                    lowering.literal(ir::Type::Bool, matches!(integer, Ule | Uge).into())
+                };
+                (self.unless_nulls(left, right, of_nulls, ordinary), true)
+            }
+        };
+        Operand::Truth { test, when, ty: Scalar::I32 }
+    }
+
+    pub fn reinterpret(&mut self, operand: Operand, to: Scalar) -> Operand {
+        if let Operand::Constant(constant) = operand {
+            return Operand::Constant(Constant::new(to, constant.bits()));
+        }
+        let value = self.materialize(operand);
+        Operand::Value(self.cast(CastOp::Bitcast, value, to))
+    }
+
+    pub fn convert(&mut self, operand: Operand, to: Scalar) -> Operand {
+        let from = self.scalar(operand).unwrap_or(to);
+        let op = match operand {
+            _ if from == to => return operand,
+            Operand::Constant(constant) if let Some(folded) = constant.convert(to) => {
+                return Operand::Constant(folded);
+            }
+            Operand::Truth { test, when, .. } if !to.is_float() && !to.is_pointer() => {
+                return Operand::Truth { test, when, ty: to };
+            }
+            _ if from.is_pointer() && to.is_pointer() => CastOp::PtrCast,
+            _ if from.is_pointer() => CastOp::PtrToInt,
+            _ if to.is_pointer() && from == Scalar::U64 => CastOp::Regain,
+            _ if to.is_pointer() => {
+                let address = self.convert(operand, Scalar::U64);
+                return self.convert(address, to);
+            }
+            _ => number_cast(from, to),
+        };
+        let value = self.materialize(operand);
+        Operand::Value(self.cast(op, value, to))
+    }
+}
+
+fn number_cast(from: Scalar, to: Scalar) -> CastOp {
+    match (from.is_float(), to.is_float()) {
+        (true, true) if from.size() < to.size() => CastOp::Fext,
+        (true, true) => CastOp::Ftrunc,
+        (true, false) if to.is_signed() => CastOp::FtoiS,
+        (true, false) => CastOp::FtoiU,
+        (false, true) if from.is_signed() => CastOp::ItofS,
+        (false, true) => CastOp::ItofU,
+        _ if from.size() == to.size() => CastOp::Bitcast,
+        _ if from.size() > to.size() => CastOp::Trunc,
+        _ if from.is_signed() => CastOp::Sext,
+        _ => CastOp::Zext,
+    }
+}

@@ -1,0 +1,65 @@
+//! Lowers TACKY to Whale IR.
+
+mod arithmetic;
+mod call;
+mod draft;
+mod function;
+mod link;
+mod memory;
+mod null_guard;
+
+use ir::{CallingConvention, FunctionSignature};
+
+use crate::Error;
+use crate::tacky::{Program, Scalar, Type};
+
+/// Joins translation units into one module, which is not verified yet.
+pub fn lower(programs: &[Program]) -> Result<ir::Module, Error> {
+    link::link(programs)
+}
+
+/// The IR types of the scalars and of pointers to them, made once.
+struct IrTypes {
+    scalars: [ir::Type; Scalar::ALL.len()],
+    pointers: [ir::Type; Scalar::ALL.len()],
+}
+
+impl IrTypes {
+    fn new() -> Self {
+        let scalars = Scalar::ALL.map(Scalar::to_ir);
+        IrTypes { pointers: scalars.clone().map(ir::Type::ptr), scalars }
+    }
+
+    fn scalar(&self, ty: Scalar) -> &ir::Type {
+        &self.scalars[ty as usize]
+    }
+
+    fn of(&self, ty: &Type) -> ir::Type {
+        match ty {
+            Type::Scalar(scalar) => self.scalar(*scalar).clone(),
+            Type::Aggregate(aggregate) => aggregate.clone(),
+        }
+    }
+
+    fn pointer_to(&self, pointee: &ir::Type) -> ir::Type {
+        match self.scalars.iter().position(|scalar| scalar == pointee) {
+            Some(position) => self.pointers[position].clone(),
+            None => ir::Type::ptr(pointee.clone()),
+        }
+    }
+
+    /// The scalar that an IR type stands for.
+    fn classify(&self, ty: &ir::Type) -> Option<Scalar> {
+        match ty {
+            ir::Type::Ptr(_) => Some(Scalar::DataPointer),
+            ir::Type::FnPtr(_) => Some(Scalar::FunctionPointer),
+            _ => Some(Scalar::ALL[self.scalars.iter().position(|scalar| scalar == ty)?]),
+        }
+    }
+
+    fn signature(&self, parameters: &[Type], result: Option<&Type>, variadic: bool) -> FunctionSignature {
+        let params = parameters.iter().map(|ty| self.of(ty)).collect();
+        let ret = result.map_or(ir::Type::Void, |ty| self.of(ty));
+        FunctionSignature { params, ret, convention: CallingConvention::SysV64, variadic }
+    }
+}

@@ -1,0 +1,320 @@
+//! Declarations, declarators, initialisers and function definitions.
+
+use super::Parser;
+use super::ast::*;
+use crate::Dialect;
+use crate::error::{Fault, Result, fail};
+use crate::lex::{Keyword, Punct, TokenKind};
+
+/// Whether a declarator has a name.
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    Required,
+    Optional,
+    Forbidden,
+}
+
+impl Declarator {
+    pub(super) fn is_function(&self) -> bool {
+        self.derivations.first().is_some_and(Derivation::is_function)
+    }
+}
+
+impl Derivation {
+    fn is_function(&self) -> bool {
+        matches!(self, Derivation::Prototype { .. } | Derivation::OldStyle(_))
+    }
+}
+
+impl Parser<'_> {
+    /// Something at file scope.
+    pub(super) fn item(&mut self) -> Result<Option<Item>> {
+        if self.eat(Punct::Semicolon) || self.eat(Keyword::Extension) {
+            return Ok(None);
+        }
+        match self.peek() {
+            TokenKind::Keyword(Keyword::Asm) => {
+                return Err(Fault::unsupported(self.pos(), "inline assembly"));
+            }
+            TokenKind::Keyword(Keyword::StaticAssert) => {
+                return Ok(Some(Item::Declaration(self.declaration()?)));
+            }
+            TokenKind::Identifier(_) | TokenKind::Punct(Punct::Star) => {}
+            _ if self.sees_specifiers(0) => {}
+            _ => return Err(self.expected("a declaration")),
+        }
+        let specifiers = self.specifiers()?;
+        let first = self.first_declarator(specifiers)?;
+        Ok(Some(match first {
+            Some(declarator) if self.sees_body_of(&declarator) => {
+                Item::Function(Box::new(self.scoped(|parser| parser.function(specifiers, declarator))?))
+            }
+            first => Item::Declaration(self.rest_of_declaration(specifiers, first)?),
+        }))
+    }
+
+    fn sees_body_of(&self, declarator: &Declarator) -> bool {
+        let has_names =
+            matches!(&declarator.derivations[..], [Derivation::OldStyle(names), ..] if !names.is_empty());
+        declarator.is_function() && (self.sees(Punct::OpenBrace) || has_names && self.sees_specifiers(0))
+    }
+
+    fn function(&mut self, specifiers: SpecifiersId, declarator: Declarator) -> Result<FunctionDefinition> {
+        match &declarator.derivations[..] {
+            [Derivation::Prototype { parameters, .. }, ..] => {
+                let names = parameters.iter().filter_map(|parameter| parameter.declarator.name);
+                names.for_each(|name| self.is_typedef.bind(name, false));
+            }
+            [Derivation::OldStyle(names), ..] if !names.is_empty() => self.shows(Dialect::Traditional),
+            _ => self.shows(Dialect::Gnu),
+        }
+        let mut parameter_declarations = Vec::new();
+        while self.sees_specifiers(0) {
+            parameter_declarations.push(self.declaration()?);
+        }
+        let body = self.block()?;
+        let end = self.tokens[self.at - 1].pos;
+        Ok(FunctionDefinition { specifiers, declarator, parameter_declarations, body, end })
+    }
+
+    pub(super) fn declaration(&mut self) -> Result<Declaration> {
+        if self.eat(Keyword::StaticAssert) {
+            let (condition, message) = self.static_assertion()?;
+            return Ok(Declaration::StaticAssert(condition, message));
+        }
+        let specifiers = self.specifiers()?;
+        let first = self.first_declarator(specifiers)?;
+        if let Some(declarator) = first.as_ref().filter(|declarator| self.sees_body_of(declarator)) {
+            return Err(Fault::unsupported(declarator.pos, "nested functions"));
+        }
+        self.rest_of_declaration(specifiers, first)
+    }
+
+    /// What follows `_Static_assert`.
+    pub(super) fn static_assertion(&mut self) -> Result<(ExprId, String)> {
+        let assertion = self.parenthesized(|parser| {
+            let condition = parser.conditional()?;
+            Ok((condition, if parser.eat(Punct::Comma) { parser.text_literal()? } else { String::new() }))
+        })?;
+        self.expect(Punct::Semicolon)?;
+        Ok(assertion)
+    }
+
+    fn first_declarator(&mut self, specifiers: SpecifiersId) -> Result<Option<Declarator>> {
+        if !self.sees(Punct::Semicolon) {
+            return self.declared(specifiers).map(Some);
+        }
+        if !matches!(self.ast.specifiers[specifiers].base, BaseType::Record(_) | BaseType::Enum(_)) {
+            self.needs(Dialect::Gnu, self.pos(), "this declaration needs a name");
+        }
+        Ok(None)
+    }
+
+    /// A declarator whose name comes into scope.
+    fn declared(&mut self, specifiers: SpecifiersId) -> Result<Declarator> {
+        let mut declarator = self.declarator()?;
+        self.trailing_attributes(&mut declarator.attributes)?;
+        if let Some(name) = declarator.name {
+            self.is_typedef
+                .bind(name, self.ast.specifiers[specifiers].storage == Some(StorageClass::Typedef));
+        }
+        Ok(declarator)
+    }
+
+    fn rest_of_declaration(
+        &mut self,
+        specifiers: SpecifiersId,
+        mut next: Option<Declarator>,
+    ) -> Result<Declaration> {
+        let mut declarators = Vec::new();
+        while let Some(declarator) = next {
+            if declarator.is_function() && self.sees(Punct::Assign) {
+                fail!(self.pos(), "a function cannot have an initialiser");
+            }
+            let initializer = self.eat(Punct::Assign).then(|| self.initializer()).transpose()?;
+            declarators.push((declarator, initializer));
+            next = self.eat(Punct::Comma).then(|| self.declared(specifiers)).transpose()?;
+        }
+        self.expect(Punct::Semicolon)?;
+        Ok(Declaration::Names(specifiers, declarators))
+    }
+
+    pub(super) fn type_name(&mut self) -> Result<Box<TypeName>> {
+        self.nested(|parser| {
+            if !parser.sees_specifiers(0) {
+                return Err(parser.expected("a type"));
+            }
+            Ok(Box::new(TypeName {
+                specifiers: parser.type_specifiers()?,
+                declarator: parser.abstract_declarator()?,
+            }))
+        })
+    }
+
+    pub(super) fn declarator(&mut self) -> Result<Declarator> {
+        self.whole_declarator(Naming::Required)
+    }
+
+    pub(super) fn abstract_declarator(&mut self) -> Result<Declarator> {
+        self.whole_declarator(Naming::Forbidden)
+    }
+
+    fn whole_declarator(&mut self, naming: Naming) -> Result<Declarator> {
+        let mut declarator =
+            Declarator { name: None, pos: self.pos(), derivations: Vec::new(), attributes: Vec::new() };
+        self.derivations(&mut declarator, naming)?;
+        for pair in declarator.derivations.windows(2) {
+            match pair {
+                [Derivation::Pointer(_), _] | [_, Derivation::Pointer(_)] => {}
+                [outer, _] if outer.is_function() => {
+                    fail!(declarator.pos, "a function cannot return an array or a function")
+                }
+                [_, inner] if inner.is_function() => fail!(declarator.pos, "an array cannot hold functions"),
+                _ => {}
+            }
+        }
+        Ok(declarator)
+    }
+
+    fn derivations(&mut self, declarator: &mut Declarator, naming: Naming) -> Result<()> {
+        self.attributes(&mut declarator.attributes)?;
+        let mut pointers = Vec::new();
+        while self.eat(Punct::Star) {
+            let mut qualifiers = Qualifiers::default();
+            self.qualifiers(&mut qualifiers, &mut declarator.attributes)?;
+            pointers.push(Derivation::Pointer(qualifiers));
+        }
+        if self.sees(Punct::OpenParen) && (naming == Naming::Required || !self.sees_parameters()) {
+            self.nested(|parser| parser.parenthesized(|parser| parser.derivations(declarator, naming)))?;
+        } else if naming == Naming::Required
+            || naming == Naming::Optional && matches!(self.peek(), TokenKind::Identifier(_))
+        {
+            let Identifier { name, pos } = self.identifier()?;
+            (declarator.name, declarator.pos) = (Some(name), pos);
+        }
+        loop {
+            let suffix = match self.peek() {
+                TokenKind::Punct(Punct::OpenBracket) => self.array_suffix()?,
+                TokenKind::Punct(Punct::OpenParen) => {
+                    self.nested(|parser| parser.scoped(|parser| parser.parenthesized(Self::parameters)))?
+                }
+                _ => break,
+            };
+            declarator.derivations.push(suffix);
+        }
+        declarator.derivations.extend(pointers.into_iter().rev());
+        self.attributes(&mut declarator.attributes)
+    }
+
+    /// Whether the `(` at hand opens parameters, and not an inner declarator.
+    fn sees_parameters(&mut self) -> bool {
+        let start = self.at;
+        self.advance();
+        while self.eat(Keyword::Attribute) && self.skip_parentheses().is_ok() {}
+        let opens_parameters = self.sees(Punct::CloseParen) || self.sees_specifiers(0);
+        self.at = start;
+        opens_parameters
+    }
+
+    fn array_suffix(&mut self) -> Result<Derivation> {
+        self.advance();
+        let mut qualifiers = Qualifiers::default();
+        self.qualifiers(&mut qualifiers, &mut Vec::new())?;
+        self.eat(Keyword::Static);
+        self.qualifiers(&mut qualifiers, &mut Vec::new())?;
+        let length = if self.sees(Punct::CloseBracket) {
+            ArrayLength::Absent
+        } else if self.peek_at(1) == Punct::CloseBracket.into() && self.eat(Punct::Star) {
+            ArrayLength::Unspecified
+        } else {
+            ArrayLength::Given(self.assignment()?)
+        };
+        self.expect(Punct::CloseBracket)?;
+        Ok(Derivation::Array(length, qualifiers))
+    }
+
+    fn parameters(&mut self) -> Result<Derivation> {
+        if self.sees(Punct::CloseParen) {
+            return Ok(Derivation::OldStyle(Vec::new()));
+        }
+        let is_listed = matches!(self.peek_at(1), TokenKind::Punct(Punct::Comma | Punct::CloseParen));
+        if is_listed && !self.sees_specifiers(0) {
+            self.needs(Dialect::Traditional, self.pos(), &self.expected("a type").message);
+            return Ok(Derivation::OldStyle(self.separated(Self::identifier)?));
+        }
+        let mut parameters = vec![self.parameter()?];
+        while self.eat(Punct::Comma) {
+            if self.eat(Punct::Ellipsis) {
+                return Ok(Derivation::Prototype { parameters, is_variadic: true });
+            }
+            parameters.push(self.parameter()?);
+        }
+        Ok(Derivation::Prototype { parameters, is_variadic: false })
+    }
+
+    fn parameter(&mut self) -> Result<TypeName> {
+        if !self.sees_specifiers(0) && !matches!(self.peek(), TokenKind::Identifier(_)) {
+            return Err(self.expected("a parameter"));
+        }
+        let specifiers = self.specifiers()?;
+        let Specifiers { storage, pos, .. } = self.ast.specifiers[specifiers];
+        if storage.is_some_and(|storage| storage != StorageClass::Register) {
+            fail!(pos, "the only storage class of a parameter is `register`");
+        }
+        let declarator = self.whole_declarator(Naming::Optional)?;
+        if let Some(name) = declarator.name {
+            self.is_typedef.bind(name, false);
+        }
+        Ok(TypeName { specifiers, declarator })
+    }
+
+    pub(super) fn initializer(&mut self) -> Result<InitializerId> {
+        let pos = self.pos();
+        let initializer = if self.eat(Punct::OpenBrace) {
+            if self.sees(Punct::CloseBrace) {
+                self.needs(Dialect::Gnu, pos, "an initialiser list needs a value");
+            }
+            let entry = |parser: &mut Self| Ok((parser.designation()?, parser.initializer()?));
+            Initializer::List(pos, self.nested(|parser| parser.until_brace(entry))?)
+        } else {
+            Initializer::Expr(self.assignment()?)
+        };
+        Ok(self.ast.initializers.push(initializer))
+    }
+
+    fn designation(&mut self) -> Result<Vec<Designator>> {
+        // GNU's older forms are `member: value` and `[index] value`.
+        if self.peek_at(1) == Punct::Colon.into()
+            && let Some(member) = self.optional_identifier()
+        {
+            self.advance();
+            return Ok(vec![Designator::Member(member)]);
+        }
+        let designators = self.designators(Vec::new())?;
+        match designators[..] {
+            [] => {}
+            [Designator::Index(..)] if !self.sees(Punct::Assign) => {}
+            _ => _ = self.expect(Punct::Assign)?,
+        }
+        Ok(designators)
+    }
+
+    pub(super) fn designators(&mut self, mut designators: Vec<Designator>) -> Result<Vec<Designator>> {
+        loop {
+            if self.eat(Punct::Dot) {
+                designators.push(Designator::Member(self.identifier()?));
+            } else if self.eat(Punct::OpenBracket) {
+                let (first, last) = self.range()?;
+                self.expect(Punct::CloseBracket)?;
+                designators.push(Designator::Index(first, last));
+            } else {
+                return Ok(designators);
+            }
+        }
+    }
+
+    /// A constant expression, or two with `...` between them.
+    pub(super) fn range(&mut self) -> Result<(ExprId, Option<ExprId>)> {
+        Ok((self.conditional()?, self.eat(Punct::Ellipsis).then(|| self.conditional()).transpose()?))
+    }
+}

@@ -1,0 +1,214 @@
+//! Recursive descent from tokens to an [`Ast`]. It tracks which names are typedefs, and no other meaning.
+
+pub(crate) mod ast;
+mod attribute;
+mod declaration;
+mod expression;
+mod specifier;
+mod statement;
+
+pub use ast::Ast;
+use ast::Identifier;
+use ir::Table;
+
+use crate::error::{Fault, Result, fail};
+use crate::lex::{Number, Punct, Token, TokenKind, Tokens};
+use crate::support::{Scopes, descend};
+use crate::{Dialect, Pos, Preprocessed};
+
+/// How deep constructs may lie inside each other. Chains of operators, of `else if` and of labels are flat.
+const MAX_DEPTH: u32 = 10_000;
+
+pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
+    let mut is_typedef = Scopes::new(tokens.names.len());
+    tokens.names.predeclared().for_each(|(name, _)| is_typedef.bind(name, true));
+    let ast = Ast {
+        names: tokens.names,
+        dialect: unit.dialect().max(if tokens.has_gnu_words { Dialect::Gnu } else { Dialect::Iso }),
+        items: Vec::new(),
+        exprs: Table::default(),
+        statements: Table::default(),
+        specifiers: Table::default(),
+        initializers: Table::default(),
+    };
+    let mut parser = Parser {
+        text: unit.text(),
+        tokens: &tokens.list,
+        numbers: &tokens.numbers,
+        packing: &tokens.packing,
+        at: 0,
+        depth: 0,
+        is_typedef,
+        breaches: Vec::new(),
+        ast,
+    };
+    let parsed = parser.unit();
+    let breach = parser.breaches.into_iter().find(|&(needed, _)| needed > parser.ast.dialect);
+    match breach {
+        Some((_, fault)) => Err(fault),
+        None => parsed.map(|()| parser.ast),
+    }
+}
+
+struct Parser<'a> {
+    text: &'a [u8],
+    tokens: &'a [Token],
+    numbers: &'a [Number],
+    packing: &'a [(Pos, Option<u32>)],
+    at: usize,
+    depth: u32,
+    is_typedef: Scopes<bool>,
+    /// Faults that stand unless the rest of the unit raises its dialect.
+    breaches: Vec<(Dialect, Fault)>,
+    ast: Ast,
+}
+
+impl<'a> Parser<'a> {
+    fn unit(&mut self) -> Result<()> {
+        while self.peek() != TokenKind::End {
+            let item = self.item()?;
+            self.ast.items.extend(item);
+        }
+        Ok(())
+    }
+
+    fn peek(&self) -> TokenKind {
+        self.tokens[self.at].kind
+    }
+
+    fn peek_at(&self, ahead: usize) -> TokenKind {
+        self.tokens.get(self.at + ahead).map_or(TokenKind::End, |token| token.kind)
+    }
+
+    fn pos(&self) -> Pos {
+        self.tokens[self.at].pos
+    }
+
+    fn spelling(&self) -> &'a [u8] {
+        let token = self.tokens[self.at];
+        &self.text[token.pos.0 as usize..][..token.len as usize]
+    }
+
+    /// Steps over a token other than the last.
+    fn advance(&mut self) -> Pos {
+        let pos = self.pos();
+        self.at = (self.at + 1).min(self.tokens.len() - 1);
+        pos
+    }
+
+    fn sees(&self, token: impl Into<TokenKind>) -> bool {
+        self.peek() == token.into()
+    }
+
+    fn eat(&mut self, token: impl Into<TokenKind>) -> bool {
+        let is_there = self.sees(token);
+        self.at += usize::from(is_there);
+        is_there
+    }
+
+    fn expect(&mut self, punct: Punct) -> Result<Pos> {
+        if self.sees(punct) {
+            return Ok(self.advance());
+        }
+        let mut fault = self.expected(&format!("`{}`", punct.spelling()));
+        // What is missing at the end of a line belongs there, and not on the next.
+        if let Some(last) = self.tokens[..self.at].last()
+            && self.text[last.pos.0 as usize..fault.pos.0 as usize].contains(&b'\n')
+        {
+            fault.pos = Pos(last.pos.0 + last.len);
+        }
+        Err(fault)
+    }
+
+    fn expected(&self, wanted: &str) -> Fault {
+        let found = match self.peek() {
+            TokenKind::End => "the end of the file".into(),
+            _ => format!("`{:.40}`", String::from_utf8_lossy(self.spelling())),
+        };
+        Fault::new(self.pos(), format!("expected {wanted}, found {found}"))
+    }
+
+    fn optional_identifier(&mut self) -> Option<Identifier> {
+        let TokenKind::Identifier(name) = self.peek() else { return None };
+        Some(Identifier { name, pos: self.advance() })
+    }
+
+    fn identifier(&mut self) -> Result<Identifier> {
+        self.optional_identifier().ok_or_else(|| self.expected("an identifier"))
+    }
+
+    /// Parses something that lies inside the construct at hand.
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_DEPTH {
+            fail!(self.pos(), "nesting passes the limit of {MAX_DEPTH} levels");
+        }
+        self.depth += 1;
+        let parsed = descend(|| parse(self));
+        self.depth -= 1;
+        parsed
+    }
+
+    fn scoped<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.is_typedef.enter();
+        let parsed = parse(self);
+        self.is_typedef.leave();
+        parsed
+    }
+
+    fn parenthesized<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.expect(Punct::OpenParen)?;
+        let parsed = parse(self)?;
+        self.expect(Punct::CloseParen)?;
+        Ok(parsed)
+    }
+
+    /// One or more things with commas between them.
+    fn separated<T>(&mut self, mut parse: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut list = vec![parse(self)?];
+        while self.eat(Punct::Comma) {
+            list.push(parse(self)?);
+        }
+        Ok(list)
+    }
+
+    /// What follows a `{`: things with commas between them and perhaps after them, and the `}`.
+    fn until_brace<T>(&mut self, mut parse: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut list = Vec::new();
+        while !self.sees(Punct::CloseBrace) {
+            list.push(parse(self)?);
+            if !self.eat(Punct::Comma) {
+                break;
+            }
+        }
+        self.expect(Punct::CloseBrace)?;
+        Ok(list)
+    }
+
+    /// Steps over a `(` and all up to its `)`.
+    fn skip_parentheses(&mut self) -> Result<()> {
+        self.expect(Punct::OpenParen)?;
+        let mut depth = 1usize;
+        while depth > 0 {
+            match self.peek() {
+                TokenKind::Punct(Punct::OpenParen) => depth += 1,
+                TokenKind::Punct(Punct::CloseParen) => depth -= 1,
+                TokenKind::End => return Err(self.expected("`)`")),
+                _ => {}
+            }
+            self.advance();
+        }
+        Ok(())
+    }
+
+    /// Notes something that only `dialect` and those above it accept.
+    fn needs(&mut self, dialect: Dialect, pos: Pos, message: &str) {
+        if self.ast.dialect < dialect {
+            self.breaches.push((dialect, Fault::new(pos, message)));
+        }
+    }
+
+    /// Notes that the unit is written in `dialect`.
+    fn shows(&mut self, dialect: Dialect) {
+        self.ast.dialect = self.ast.dialect.max(dialect);
+    }
+}

@@ -1,0 +1,277 @@
+//! Declaration specifiers, with the bodies of structs, unions and enums.
+
+use super::Parser;
+use super::ast::*;
+use crate::Dialect;
+use crate::error::{Result, fail};
+use crate::lex::{Keyword, Punct, TokenKind};
+
+/// The keywords of a basic type, which may come in any order.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Words {
+    main: Option<Keyword>,
+    sign: Option<Keyword>,
+    shorts: u8,
+    longs: u8,
+}
+
+impl Words {
+    fn basic(self) -> Option<Basic> {
+        use Basic::*;
+        let either =
+            |signed, unsigned| Some(if self.sign == Some(Keyword::Unsigned) { unsigned } else { signed });
+        match (self.main.unwrap_or(Keyword::Int), self.shorts, self.longs, self.sign) {
+            (Keyword::Int, 0, 0, _) => either(Int, UnsignedInt),
+            (Keyword::Int, 1, 0, _) => either(Short, UnsignedShort),
+            (Keyword::Int, 0, 1, _) => either(Long, UnsignedLong),
+            (Keyword::Int, 0, 2, _) => either(LongLong, UnsignedLongLong),
+            (Keyword::Int128, 0, 0, _) => either(Int128, UnsignedInt128),
+            (Keyword::Char, 0, 0, None) => Some(Char),
+            (Keyword::Char, 0, 0, _) => either(SignedChar, UnsignedChar),
+            (Keyword::Void, 0, 0, None) => Some(Void),
+            (Keyword::Bool, 0, 0, None) => Some(Bool),
+            (Keyword::Float, 0, 0, None) => Some(Float),
+            (Keyword::Double, 0, 0, None) => Some(Double),
+            (Keyword::Double, 0, 1, None) => Some(LongDouble),
+            _ => None,
+        }
+    }
+}
+
+fn storage_class(keyword: Keyword) -> Option<StorageClass> {
+    Some(match keyword {
+        Keyword::Typedef => StorageClass::Typedef,
+        Keyword::Extern => StorageClass::Extern,
+        Keyword::Static => StorageClass::Static,
+        Keyword::Auto => StorageClass::Auto,
+        Keyword::Register => StorageClass::Register,
+        _ => return None,
+    })
+}
+
+impl Parser<'_> {
+    /// Whether specifiers start at the token that is `ahead` of the next.
+    pub(super) fn sees_specifiers(&self, ahead: usize) -> bool {
+        use Keyword::*;
+        match self.peek_at(ahead) {
+            TokenKind::Identifier(name) => self.is_typedef.get(name) == Some(true),
+            TokenKind::Keyword(
+                Void | Bool | Char | Short | Int | Long | Int128 | Float | Double | Signed | Unsigned
+                | Complex | Struct | Union | Enum | Typeof | AutoType | Const | Volatile | Restrict | Atomic
+                | Inline | Noreturn | ThreadLocal | Alignas | Attribute,
+            ) => true,
+            TokenKind::Keyword(keyword) => storage_class(keyword).is_some(),
+            _ => false,
+        }
+    }
+
+    pub(super) fn specifiers(&mut self) -> Result<SpecifiersId> {
+        use Keyword::*;
+        let pos = self.pos();
+        let (mut words, mut named, mut is_complex) = (Words::default(), None, false);
+        let (mut storage, mut is_inline) = (None, false);
+        let (mut qualifiers, mut attributes) = (Qualifiers::default(), Vec::new());
+        loop {
+            self.qualifiers(&mut qualifiers, &mut attributes)?;
+            let here = self.pos();
+            let keyword = match self.peek() {
+                TokenKind::Keyword(Extension) => Extension,
+                _ if !self.sees_specifiers(0) => break,
+                TokenKind::Keyword(keyword) => keyword,
+                _ if named.is_some() || words != Words::default() => break,
+                _ => {
+                    named = Some(BaseType::Typedef(self.identifier()?));
+                    continue;
+                }
+            };
+            self.advance();
+            let mut is_repeated = false;
+            match keyword {
+                Void | Bool | Char | Int | Int128 | Float | Double => {
+                    is_repeated = words.main.replace(keyword).is_some()
+                }
+                Signed | Unsigned => is_repeated = words.sign.replace(keyword).is_some(),
+                Short => words.shorts = words.shorts.saturating_add(1),
+                Long => words.longs = words.longs.saturating_add(1),
+                Complex => is_complex = true,
+                Inline => is_inline = true,
+                Noreturn | Extension => {}
+                ThreadLocal => {
+                    attributes.push(super::ast::Attribute::UnsupportedObject("thread-local storage"))
+                }
+                Alignas => {
+                    attributes.push(super::ast::Attribute::Alignas(self.parenthesized(Self::operand)?))
+                }
+                Struct | Union | Enum | Typeof | Atomic | AutoType => {
+                    qualifiers.is_atomic |= keyword == Atomic;
+                    is_repeated = named.replace(self.nested(|parser| parser.named_type(keyword))?).is_some();
+                }
+                _ if storage.is_some() => fail!(here, "a declaration can have only one storage class"),
+                _ => storage = storage_class(keyword),
+            }
+            if is_repeated || words.basic().is_none() || (named.is_some() && words != Words::default()) {
+                fail!(here, "`{}` does not go with the type before it", keyword.spelling());
+            }
+        }
+        if named.is_none() && words == Words::default() && !is_complex {
+            self.implicit_int()?;
+        }
+        let base = match (named, words.basic().unwrap_or(Basic::Int)) {
+            (Some(_), _) if is_complex => BaseType::Complex(Basic::LongDouble),
+            (None, basic) if is_complex => BaseType::Complex(words.main.map_or(Basic::Double, |_| basic)),
+            (Some(named), _) => named,
+            (None, basic) => BaseType::Basic(basic),
+        };
+        Ok(self.ast.specifiers.push(Specifiers { pos, storage, base, qualifiers, is_inline, attributes }))
+    }
+
+    /// Judges specifiers that name no type by what follows them.
+    fn implicit_int(&mut self) -> Result<()> {
+        use TokenKind::Identifier;
+        match [self.peek(), self.peek_at(1), self.peek_at(2)] {
+            [Identifier(name), Identifier(_) | TokenKind::Punct(Punct::Star), _] => {
+                fail!(self.pos(), "unknown type name `{}`", self.ast.names[name])
+            }
+            [Identifier(_), TokenKind::Punct(Punct::OpenParen), TokenKind::Punct(Punct::CloseParen)]
+                if self.peek_at(3) == Punct::OpenBrace.into() =>
+            {
+                self.shows(Dialect::Traditional)
+            }
+            _ => self.needs(Dialect::Traditional, self.pos(), &self.expected("a type").message),
+        }
+        Ok(())
+    }
+
+    pub(super) fn qualifiers(
+        &mut self,
+        found: &mut Qualifiers,
+        attributes: &mut Vec<Attribute>,
+    ) -> Result<()> {
+        while let TokenKind::Keyword(keyword) = self.peek() {
+            match keyword {
+                Keyword::Const => found.is_const = true,
+                Keyword::Volatile => found.is_volatile = true,
+                Keyword::Atomic if self.peek_at(1) != Punct::OpenParen.into() => found.is_atomic = true,
+                Keyword::Restrict => {}
+                Keyword::Attribute => {
+                    self.attributes(attributes)?;
+                    continue;
+                }
+                _ => break,
+            }
+            self.advance();
+        }
+        Ok(())
+    }
+
+    /// A type name or an expression.
+    pub(super) fn operand(&mut self) -> Result<Operand> {
+        Ok(if self.sees_specifiers(0) {
+            Operand::Type(self.type_name()?)
+        } else {
+            Operand::Expr(self.expression()?)
+        })
+    }
+
+    /// What follows the keyword that starts a type.
+    fn named_type(&mut self, keyword: Keyword) -> Result<BaseType> {
+        let (pos, mut attributes) = (self.pos(), Vec::new());
+        match keyword {
+            Keyword::AutoType => return Ok(BaseType::Inferred),
+            Keyword::Typeof | Keyword::Atomic => {
+                return Ok(BaseType::Typeof(self.parenthesized(Self::operand)?));
+            }
+            _ => self.attributes(&mut attributes)?,
+        }
+        let tag = self.optional_identifier();
+        let has_body = self.eat(Punct::OpenBrace);
+        if tag.is_none() && !has_body {
+            return Err(self.expected("a tag or `{`"));
+        }
+        if keyword == Keyword::Enum {
+            let enumerators = has_body.then(|| self.enumerators()).transpose()?;
+            if has_body {
+                self.attributes(&mut attributes)?;
+            }
+            return Ok(BaseType::Enum(Box::new(EnumSpecifier { tag, enumerators, attributes })));
+        }
+        let members = has_body.then(|| self.members()).transpose()?;
+        let pragmas =
+            &self.packing[..self.packing.partition_point(|&(at, _)| at < self.tokens[self.at - 1].pos)];
+        let max_align = pragmas.last().and_then(|&(_, max_align)| max_align);
+        if has_body {
+            self.attributes(&mut attributes)?;
+        }
+        let is_union = keyword == Keyword::Union;
+        Ok(BaseType::Record(Box::new(RecordSpecifier { pos, is_union, tag, members, attributes, max_align })))
+    }
+
+    fn enumerators(&mut self) -> Result<Vec<(Identifier, Option<ExprId>)>> {
+        if self.sees(Punct::CloseBrace) {
+            return Err(self.expected("an enumerator"));
+        }
+        self.until_brace(|parser| {
+            let identifier = parser.identifier()?;
+            parser.skip_attributes()?;
+            let value = parser.eat(Punct::Assign).then(|| parser.conditional()).transpose()?;
+            parser.is_typedef.bind(identifier.name, false);
+            Ok((identifier, value))
+        })
+    }
+
+    fn members(&mut self) -> Result<Vec<MemberDeclaration>> {
+        if self.sees(Punct::CloseBrace) {
+            self.needs(Dialect::Gnu, self.pos(), "a struct or union needs a member");
+        }
+        let mut members = Vec::new();
+        while !self.eat(Punct::CloseBrace) {
+            while self.eat(Keyword::Extension) {}
+            if self.sees(Punct::Semicolon) {
+                let pos = self.advance();
+                self.needs(Dialect::Gnu, pos, "expected a member, found `;`");
+            } else if self.eat(Keyword::StaticAssert) {
+                let (condition, message) = self.static_assertion()?;
+                members.push(MemberDeclaration::StaticAssert(condition, message));
+            } else {
+                members.push(self.member()?);
+            }
+        }
+        Ok(members)
+    }
+
+    fn member(&mut self) -> Result<MemberDeclaration> {
+        let specifiers = self.type_specifiers()?;
+        if self.sees(Punct::Semicolon) {
+            let pos = self.advance();
+            if !matches!(&self.ast.specifiers[specifiers].base, BaseType::Record(record) if record.tag.is_none())
+            {
+                self.needs(Dialect::Gnu, pos, "this member needs a name");
+            }
+            return Ok(MemberDeclaration::Names(specifiers, Vec::new()));
+        }
+        let declarators = self.separated(|parser| {
+            let is_unnamed = parser.sees(Punct::Colon);
+            let mut declarator =
+                if is_unnamed { parser.abstract_declarator()? } else { parser.declarator()? };
+            if declarator.is_function() {
+                fail!(declarator.pos, "a member cannot be a function");
+            }
+            let width = parser.eat(Punct::Colon).then(|| parser.conditional()).transpose()?;
+            parser.attributes(&mut declarator.attributes)?;
+            Ok((declarator, width))
+        })?;
+        if !(self.sees(Punct::CloseBrace) && self.ast.dialect >= Dialect::Gnu) {
+            self.expect(Punct::Semicolon)?;
+        }
+        Ok(MemberDeclaration::Names(specifiers, declarators))
+    }
+
+    /// The specifiers of a member or a type name.
+    pub(super) fn type_specifiers(&mut self) -> Result<SpecifiersId> {
+        let id = self.specifiers()?;
+        match &self.ast.specifiers[id] {
+            Specifiers { storage: Some(_), pos, .. } => fail!(*pos, "a storage class is not allowed here"),
+            _ => Ok(id),
+        }
+    }
+}

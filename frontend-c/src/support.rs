@@ -1,0 +1,82 @@
+//! Small tools that every stage uses: ids, scopes and deep recursion.
+
+use crate::lex::Name;
+
+/// Defines typed ids for [`ir::Table`]. Trees live in such tables, so dropping one does not recurse.
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u32);
+
+        impl ir::Id for $name {
+            fn from_raw(raw: u32) -> Self {
+                Self(raw)
+            }
+
+            fn raw(self) -> u32 {
+                self.0
+            }
+        }
+    )*};
+}
+pub(crate) use ids;
+
+/// Runs one step of a recursion over the input, on a new piece of stack if little is left.
+#[inline]
+pub(crate) fn descend<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(192 << 10, 4 << 20, step)
+}
+
+/// What each name means in nested scopes. Every operation takes constant time for each binding.
+pub(crate) struct Scopes<T> {
+    /// By name: the innermost meaning and the depth of its scope.
+    visible: Vec<Option<(T, usize)>>,
+    hidden: Vec<(Name, Option<(T, usize)>)>,
+    starts: Vec<usize>,
+}
+
+impl<T: Copy> Scopes<T> {
+    pub fn new(names: usize) -> Self {
+        Scopes { visible: vec![None; names], hidden: Vec::new(), starts: Vec::new() }
+    }
+
+    pub fn at_file_scope(&self) -> bool {
+        self.starts.is_empty()
+    }
+
+    pub fn enter(&mut self) {
+        self.starts.push(self.hidden.len());
+    }
+
+    pub fn leave(&mut self) {
+        let start = self.starts.pop().unwrap_or(0);
+        for (name, outer) in self.hidden.drain(start..).rev() {
+            self.visible[name.index()] = outer;
+        }
+    }
+
+    /// The bindings of the innermost scope.
+    pub fn innermost(&self) -> Vec<(Name, T)> {
+        let bound = &self.hidden[self.starts.last().copied().unwrap_or(0)..];
+        bound.iter().filter_map(|&(name, _)| Some((name, self.get(name)?))).collect()
+    }
+
+    pub fn bind(&mut self, name: Name, meaning: T) {
+        let outer = self.visible[name.index()].replace((meaning, self.starts.len()));
+        if !self.at_file_scope() {
+            self.hidden.push((name, outer));
+        }
+    }
+
+    pub fn get(&self, name: Name) -> Option<T> {
+        self.visible[name.index()].map(|(meaning, _)| meaning)
+    }
+
+    /// The meaning of a name that the innermost scope binds.
+    pub fn get_here(&self, name: Name) -> Option<T> {
+        self.visible[name.index()]
+            .filter(|&(_, depth)| depth == self.starts.len())
+            .map(|(meaning, _)| meaning)
+    }
+}

@@ -1,0 +1,71 @@
+//! Bit-fields. Only the bytes that hold a field are touched, so its neighbours stay uninitialised.
+
+use super::place::Place;
+use super::*;
+use crate::check::types::{Basic, Bits};
+use BinaryOperator::*;
+
+/// The bytes of a field as the fewest unsigned integers, each with its offset.
+fn pieces(whole: Place, bits: Bits) -> impl Iterator<Item = (Place, Scalar, u64)> {
+    let sizes = [16, 8, 4, 2, 1].into_iter().filter(move |size| bits.span() & size != 0);
+    sizes.map(move |size| {
+        let offset = bits.span() & !(2 * size - 1);
+        let ty = types::Type::from(Basic::integer(size as u32, false)).qualified(whole.ty.qualifiers);
+        let mut piece = whole.part(offset, ty);
+        piece.max_align = 1;
+        (piece, Scalar::unsigned(size), offset)
+    })
+}
+
+impl Generator<'_, '_> {
+    pub(super) fn load_bits(&mut self, place: Place, bits: Bits, pos: Pos) -> Result<Value> {
+        let (place, wide) = (self.fix(place, pos), Scalar::unsigned(bits.span().max(4)));
+        let mut joined = None;
+        for (piece, _, offset) in pieces(place, bits) {
+            let part = self.load(piece, pos)?;
+            let part = self.convert_scalar(part, wide, pos);
+            let part = self.shift(ShiftLeft, part, wide, 8 * offset as u32, pos);
+            joined = Some(joined.map_or(part, |low| self.binary(BitwiseOr, low, part, wide, pos)));
+        }
+        Ok(self.extract(joined.unwrap_or(constant(wide, 0u8)), wide, bits, self.scalar(place.ty, pos)?, pos))
+    }
+
+    /// What a field holds after it is given `value`.
+    pub(super) fn wrap_to_bits(&mut self, value: Value, ty: Scalar, width: u8, pos: Pos) -> Value {
+        self.extract(value, Scalar::unsigned(ty.size().max(4).into()), Bits { shift: 0, width }, ty, pos)
+    }
+
+    fn extract(&mut self, unit: Value, wide: Scalar, bits: Bits, ty: Scalar, pos: Pos) -> Value {
+        let wide = Basic::integer(wide.size(), ty.is_signed()).scalar().unwrap_or(wide);
+        let (unit, unused) = (self.convert_scalar(unit, wide, pos), 8 * wide.size() - u32::from(bits.width));
+        let topmost = self.shift(ShiftLeft, unit, wide, unused - u32::from(bits.shift), pos);
+        let field = self.shift(ShiftRight, topmost, wide, unused, pos);
+        self.convert_scalar(field, ty, pos)
+    }
+
+    pub(super) fn store_bits(&mut self, value: Value, place: Place, bits: Bits, pos: Pos) -> Result<()> {
+        let (place, wide) = (self.fix(place, pos), Scalar::unsigned(bits.span().max(4)));
+        let value = self.convert_scalar(value, wide, pos);
+        let shifted = self.shift(ShiftLeft, value, wide, bits.shift.into(), pos);
+        let mask = u128::MAX >> (128 - bits.width) << bits.shift;
+        for (piece, unit, offset) in pieces(place, bits) {
+            let part = self.shift(ShiftRight, shifted, wide, 8 * offset as u32, pos);
+            let (mut part, piece) = (self.convert_scalar(part, unit, pos), self.fix(piece, pos));
+            let kept = Constant::new(unit, !(mask >> (8 * offset)));
+            if !kept.is_zero() {
+                let address = self.address(piece, true, pos);
+                self.emit(Instruction::Settle(address, unit), pos);
+                let old = self.load(piece, pos)?;
+                let old = self.binary(BitwiseAnd, old, Value::Constant(kept), unit, pos);
+                let new = self.binary(BitwiseAnd, part, constant(unit, !kept.bits()), unit, pos);
+                part = self.binary(BitwiseOr, old, new, unit, pos);
+            }
+            self.store(part, piece, pos)?;
+        }
+        Ok(())
+    }
+
+    fn shift(&mut self, operator: BinaryOperator, value: Value, ty: Scalar, count: u32, pos: Pos) -> Value {
+        if count == 0 { value } else { self.binary(operator, value, constant(ty, count), ty, pos) }
+    }
+}

@@ -1,0 +1,251 @@
+//! Expressions, for their value, their effects or their truth.
+
+use super::*;
+use crate::check::constant::label_address;
+use crate::check::tree::ExprKind;
+use crate::check::types::Basic;
+use crate::support::descend;
+
+/// Stands in for the value of a `void` expression.
+pub(super) fn nothing() -> Value {
+    constant(Scalar::I32, 0u8)
+}
+
+impl Generator<'_, '_> {
+    pub(super) fn value(&mut self, id: ExprId) -> Result<Value> {
+        descend(|| self.find_value(id))
+    }
+
+    fn find_value(&mut self, id: ExprId) -> Result<Value> {
+        let tree::Expr { ref kind, ty, pos } = self.checked.exprs[id];
+        let scalar = match *kind {
+            ExprKind::Call(callee, ref arguments) => return self.call(callee, arguments, ty, pos),
+            _ if ty.is_void() => return self.effects(id).map(|()| nothing()),
+            _ if ty.is_record() => return self.place(id).and_then(|place| self.load(place, pos)),
+            _ => self.scalar(ty, pos)?,
+        };
+        Ok(match *kind {
+            ExprKind::Constant(value) => Value::Constant(value),
+            ExprKind::LabelAddress(label) => Value::Constant(label_address(label)),
+            ExprKind::AddressOf(_) | ExprKind::Offset(..) => {
+                self.pointee(id).map(|it| self.address(it, false, pos))?
+            }
+            ExprKind::Convert(operand) => self.value(operand).and_then(|it| self.convert(it, ty, pos))?,
+            ExprKind::Reinterpret(operand) => {
+                let operand = self.value(operand)?;
+                self.compute(scalar, pos, |to| Instruction::Reinterpret(operand, to))
+            }
+            ExprKind::Unary(operator, operand) => {
+                let operand = self.value(operand)?;
+                self.compute(scalar, pos, |to| Instruction::Unary(operator, operand, to))
+            }
+            ExprKind::Binary(operator, left, right) => {
+                let (left, right) = (self.value(left)?, self.value(right)?);
+                self.binary(operator, left, right, scalar, pos)
+            }
+            ExprKind::Distance(left, right) => {
+                let (left, right) = (self.value(left)?, self.value(right)?);
+                self.compute(scalar, pos, |to| Instruction::SubtractPtr(left, right, to))
+            }
+            ExprKind::And(..) | ExprKind::Or(..) => {
+                let result = self.scalar_scratch(scalar, pos);
+                self.choose(id, [1u8, 0], pos, |generator, truth| {
+                    generator.emit(Instruction::Copy(constant(scalar, truth), result), pos);
+                    Ok(())
+                })?;
+                Value::Var(result, pos)
+            }
+            ExprKind::Conditional(condition, then, otherwise) => {
+                let result = self.scalar_scratch(scalar, pos);
+                self.choose(condition, [then, otherwise], pos, |generator, arm| {
+                    generator.value(arm).map(|value| generator.emit(Instruction::Copy(value, result), pos))
+                })?;
+                Value::Var(result, pos)
+            }
+            ExprKind::Comma(first, second) => self.effects(first).and_then(|()| self.value(second))?,
+            ExprKind::Let(first, second) => self.save(first).and_then(|()| self.value(second))?,
+            ExprKind::Saved(source) => self.saved[&source],
+            ExprKind::Assign(..) | ExprKind::Update { .. } => self.assignment(id, true)?,
+            ExprKind::Statements(block, Some(result)) => {
+                self.block_then(block, |generator| generator.value(result).map(|it| generator.snapshot(it)))?
+            }
+            ExprKind::Alloca(len) => {
+                let len = self.value(len)?;
+                self.compute(scalar, pos, |to| Instruction::Allocate(len, 16, to))
+            }
+            ExprKind::Unsupported(feature) => return Err(Fault::unsupported(pos, feature)),
+            _ => self.place(id).and_then(|place| self.load(place, pos))?,
+        })
+    }
+
+    /// Evaluates an expression whose value is not used. A plain variable is not even read.
+    pub(super) fn effects(&mut self, id: ExprId) -> Result<()> {
+        let tree::Expr { ref kind, ty, pos } = self.checked.exprs[id];
+        descend(|| match *kind {
+            ExprKind::Call(callee, ref arguments) => self.call(callee, arguments, ty, pos).map(drop),
+            ExprKind::Convert(operand) if ty.is_void() => self.effects(operand),
+            ExprKind::Comma(first, second) => self.effects(first).and_then(|()| self.effects(second)),
+            ExprKind::Let(first, second) => self.save(first).and_then(|()| self.effects(second)),
+            ExprKind::Assign(..) | ExprKind::Update { .. } if ty.is_scalar() => {
+                self.assignment(id, false).map(drop)
+            }
+            ExprKind::Conditional(condition, then, otherwise) => {
+                self.choose(condition, [then, otherwise], pos, Self::effects)
+            }
+            ExprKind::Statements(block, result) => {
+                self.block_then(block, |generator| result.map_or(Ok(()), |result| generator.effects(result)))
+            }
+            ExprKind::VaStart(list) => {
+                self.value(list).map(|list| self.emit(Instruction::VaStart(list), pos))
+            }
+            ExprKind::Trap(reason) => {
+                self.emit(Instruction::Trap(reason), pos);
+                Ok(())
+            }
+            ExprKind::Unsupported(feature) => Err(Fault::unsupported(pos, feature)),
+            _ if ty.is_scalar() => self.value(id).map(drop),
+            _ => self.place(id).map(drop),
+        })
+    }
+
+    /// Reads a variable now, as something may change it before its value is used.
+    pub(super) fn snapshot(&mut self, value: Value) -> Value {
+        match value {
+            Value::Var(variable, pos) => match self.body.variables[variable] {
+                Variable { ty: Type::Scalar(ty), home: Home::Frame(_) | Home::Static(_), .. } => {
+                    self.compute(ty, pos, |to| Instruction::Copy(value, to))
+                }
+                _ => value,
+            },
+            Value::Constant(_) => value,
+        }
+    }
+
+    pub(super) fn save(&mut self, id: ExprId) -> Result<()> {
+        let tree::Expr { ty, pos, .. } = self.checked.exprs[id];
+        let value = if ty.is_record() {
+            self.place(id).map(|it| self.address(it, true, pos))?
+        } else {
+            self.value(id)?
+        };
+        let value = self.snapshot(value);
+        self.saved.insert(id, value);
+        Ok(())
+    }
+
+    /// A scalar `Assign` or `Update`.
+    fn assignment(&mut self, id: ExprId, is_used: bool) -> Result<Value> {
+        let tree::Expr { ref kind, ty, pos } = self.checked.exprs[id];
+        let (place, mut new, old) = match *kind {
+            ExprKind::Update { target, result, gives_old_value } => {
+                let read_at = self.checked.exprs[target].pos;
+                let place = self.place(target).map(|place| self.fix(place, read_at))?;
+                let mut old = self.load(place, read_at)?;
+                if is_used && gives_old_value {
+                    old = self.snapshot(old);
+                }
+                self.saved.insert(target, old);
+                (place, self.value(result)?, gives_old_value.then_some(old))
+            }
+            ExprKind::Assign(target, source) => {
+                let source = self.value(source)?;
+                (self.place(target)?, source, None)
+            }
+            _ => return self.value(id),
+        };
+        if is_used {
+            new = self.snapshot(new);
+        }
+        self.store(new, place, pos)?;
+        Ok(match (old, place.bits) {
+            (None, Some(bits)) if is_used => self.wrap_to_bits(new, self.scalar(ty, pos)?, bits.width, pos),
+            _ => old.unwrap_or(new),
+        })
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        operator: BinaryOperator,
+        left: Value,
+        right: Value,
+        ty: Scalar,
+        pos: Pos,
+    ) -> Value {
+        self.compute(ty, pos, |to| Instruction::Binary(operator, left, right, to))
+    }
+
+    pub(super) fn convert(&mut self, mut value: Value, to: types::Type, pos: Pos) -> Result<Value> {
+        if let (true, Type::Scalar(from)) = (to.is(Basic::Bool), self.body.type_of(value)) {
+            value = self.binary(BinaryOperator::NotEqual, value, constant(from, 0u8), Scalar::I32, pos);
+        }
+        Ok(self.convert_scalar(value, self.scalar(to, pos)?, pos))
+    }
+
+    pub(super) fn convert_scalar(&mut self, value: Value, ty: Scalar, pos: Pos) -> Value {
+        if self.body.type_of(value) == Type::Scalar(ty) {
+            return value;
+        }
+        self.compute(ty, pos, |to| Instruction::Convert(value, to))
+    }
+
+    /// Emits the first arm if the condition holds, and else the second. An arm that a constant condition
+    /// rules out is left out, as macros put other types' code there.
+    pub(super) fn choose<T>(
+        &mut self,
+        condition: ExprId,
+        [then, otherwise]: [T; 2],
+        pos: Pos,
+        mut emit: impl FnMut(&mut Self, T) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(known) = self.checked.evaluate(condition) {
+            return emit(self, if known.is_true() { then } else { otherwise });
+        }
+        let (second, end) = (self.label(), self.label());
+        self.branch(condition, false, second)?;
+        emit(self, then)?;
+        self.emit(Instruction::Jump(end), pos);
+        self.emit(Instruction::Label(second), pos);
+        emit(self, otherwise)?;
+        self.emit(Instruction::Label(end), pos);
+        Ok(())
+    }
+
+    /// Jumps to `target` if the truth of the condition is `when`.
+    pub(super) fn branch(&mut self, condition: ExprId, when: bool, target: Label) -> Result<()> {
+        let tree::Expr { ref kind, pos, .. } = self.checked.exprs[condition];
+        descend(|| match *kind {
+            ExprKind::Unary(UnaryOperator::Not, operand) => self.branch(operand, !when, target),
+            ExprKind::Convert(operand) if self.keeps_truth(condition, operand) => {
+                self.branch(operand, when, target)
+            }
+            ExprKind::Comma(first, second) => {
+                self.effects(first).and_then(|()| self.branch(second, when, target))
+            }
+            ExprKind::And(left, right) | ExprKind::Or(left, right) => {
+                let deciding = matches!(kind, ExprKind::Or(..));
+                let decided = if deciding == when { target } else { self.label() };
+                self.branch(left, deciding, decided)?;
+                self.branch(right, when, target)?;
+                if decided != target {
+                    self.emit(Instruction::Label(decided), pos);
+                }
+                Ok(())
+            }
+            _ => {
+                let jump = match self.checked.evaluate(condition) {
+                    Some(known) if known.is_true() == when => Instruction::Jump(target),
+                    Some(_) => return Ok(()),
+                    None if when => Instruction::JumpIfNotZero(self.value(condition)?, target),
+                    None => Instruction::JumpIfZero(self.value(condition)?, target),
+                };
+                self.emit(jump, pos);
+                Ok(())
+            }
+        })
+    }
+
+    fn keeps_truth(&self, converted: ExprId, operand: ExprId) -> bool {
+        let [to, from] = [converted, operand].map(|id| self.checked.exprs[id].ty.integer());
+        to == Some(Basic::Bool) || to.zip(from).is_some_and(|(to, from)| to.size() >= from.size())
+    }
+}

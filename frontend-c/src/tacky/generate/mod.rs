@@ -1,0 +1,291 @@
+//! Translates a checked unit to TACKY, starting from what it exports.
+//!
+//! What Whale leaves out of C is refused here, so that it may stand in code that nothing uses.
+
+mod bit_field;
+mod call;
+mod expression;
+mod place;
+mod shape;
+mod statement;
+
+use ir::{Id, Table};
+use rustc_hash::FxHashMap;
+
+use super::*;
+use crate::check::library::unsupported_feature;
+use crate::check::tree::{self, Checked, Definition, ExprId, Image, ObjectId, Storage};
+use crate::check::types;
+use crate::error::{Fault, Result, fail};
+use shape::Shapes;
+
+pub(crate) fn generate(checked: &Checked, unit: &Preprocessed) -> Result<Program> {
+    let mut symbols = Symbols {
+        checked,
+        shapes: Shapes::new(&checked.types),
+        needed: Vec::new(),
+        ids: FxHashMap::default(),
+    };
+    for (id, object) in checked.objects.iter() {
+        let is_defined = !matches!(object.definition, Definition::Absent | Definition::Implicit);
+        // A constructor runs although nothing mentions it.
+        let acts_alone = object.unsupported.is_some_and(|feature| feature.contains("structor"));
+        if is_defined && (is_exported(object) || acts_alone) {
+            symbols.id(id, object.pos)?;
+        }
+    }
+    let mut done = Table::default();
+    while let Some(&object) = symbols.needed.get(done.len()) {
+        done.push(symbols.translate(object)?);
+    }
+    Ok(Program { symbols: done, unit: unit.clone() })
+}
+
+fn is_exported(object: &tree::Object) -> bool {
+    object.storage == Storage::External
+        && !(object.is_inline_only && matches!(object.definition, Definition::Function(_)))
+}
+
+/// The static objects that the program needs, in the order of their first mention.
+struct Symbols<'a> {
+    checked: &'a Checked,
+    shapes: Shapes<'a>,
+    needed: Vec<ObjectId>,
+    ids: FxHashMap<ObjectId, SymbolId>,
+}
+
+impl<'a> Symbols<'a> {
+    /// Notes that the code at `pos` needs an object.
+    fn id(&mut self, id: ObjectId, pos: Pos) -> Result<SymbolId> {
+        if let Some(&known) = self.ids.get(&id) {
+            return Ok(known);
+        }
+        let object = &self.checked.objects[id];
+        let name = object.name.as_deref().unwrap_or_default();
+        let is_import = matches!(object.definition, Definition::Absent | Definition::Implicit);
+        if let Some(feature) = object.unsupported.or(unsupported_feature(name).filter(|_| is_import)) {
+            let subject = if name.is_empty() { String::new() } else { format!(" (`{name}`)") };
+            return Err(Fault::unsupported(pos, &format!("{feature}{subject}")));
+        } else if is_import && object.storage != Storage::External {
+            fail!(pos, "`{name}` is `static`, and is not defined");
+        }
+        if let Some(signature) = self.checked.types.signature(object.ty) {
+            for &ty in signature.parameters.iter().chain([&signature.result]).filter(|ty| !ty.is_void()) {
+                self.shapes.value_type(ty, pos)?;
+            }
+        }
+        let symbol = SymbolId::from_raw(self.needed.len() as u32);
+        self.needed.push(id);
+        self.ids.insert(id, symbol);
+        Ok(symbol)
+    }
+
+    fn translate(&mut self, id: ObjectId) -> Result<Symbol> {
+        let object = &self.checked.objects[id];
+        let kind = match object.ty.is_function() {
+            true => SymbolKind::Function(self.function(object)?),
+            false => SymbolKind::Data(self.data(object)?),
+        };
+        let link_name = object.symbol.clone().or(object.name.clone()).filter(|_| is_exported(object));
+        Ok(Symbol { name: object.name.clone(), link_name, pos: object.pos, kind })
+    }
+
+    fn function(&mut self, object: &'a tree::Object) -> Result<Function> {
+        let definition =
+            if let Definition::Function(definition) = &object.definition { Some(definition) } else { None };
+        let Some(signature) = self.checked.types.signature(definition.map_or(object.ty, |it| it.ty)) else {
+            fail!(object.pos, "this is not a function");
+        };
+        let mut value_type = |ty| self.shapes.value_type(ty, object.pos);
+        let parameters = signature.parameters.iter().map(|&ty| value_type(ty)).collect::<Result<Vec<_>>>()?;
+        let result = (!signature.result.is_void()).then(|| value_type(signature.result)).transpose()?;
+        let is_variadic = signature.is_variadic || !signature.is_prototype && definition.is_none();
+        let body = definition.map(|it| Generator::new(self, it).run(&signature.parameters)).transpose()?;
+        Ok(Function { parameters, result, is_variadic, body })
+    }
+
+    fn data(&mut self, object: &tree::Object) -> Result<Data> {
+        let mut layout = self.shapes.layout(object.ty);
+        let initializers = match &object.definition {
+            Definition::Data(image) => {
+                if self.checked.types.size(object.ty) != Some(image.size) {
+                    layout = ir::Type::array(ir::Type::U8, image.size);
+                }
+                Some(self.initializers(image, object.pos)?)
+            }
+            Definition::Tentative => Some(Vec::new()),
+            _ => None,
+        };
+        let is_const = object.ty.qualifiers.is_const && !object.ty.qualifiers.is_volatile;
+        Ok(Data {
+            layout,
+            align: if initializers.is_some() {
+                self.shapes.placement(object)
+            } else {
+                self.checked.types.align(object.ty)
+            },
+            is_readonly: initializers.is_some() && (is_const || object.storage == Storage::StringLiteral),
+            is_tentative: matches!(object.definition, Definition::Tentative),
+            initializers,
+        })
+    }
+
+    fn initializers(&mut self, image: &Image, pos: Pos) -> Result<Vec<(u64, StaticInit)>> {
+        let mut parts = Vec::new();
+        let add_bytes = |parts: &mut Vec<_>, from: u64, to: u64| {
+            let bytes =
+                image.bytes.get(from as usize..image.bytes.len().min(to as usize)).unwrap_or_default();
+            if let Some(first) = bytes.iter().position(|&byte| byte != 0) {
+                parts.push((from + first as u64, StaticInit::Bytes(bytes[first..].to_vec())));
+            }
+        };
+        let mut from = 0;
+        for (&offset, &(target, moved)) in &image.addresses {
+            let object = &self.checked.objects[target];
+            let size = match &object.definition {
+                Definition::Data(image) => Some(image.size),
+                _ if object.ty.is_function() => Some(0),
+                _ => self.checked.types.size(object.ty),
+            };
+            if offset % 8 != 0 {
+                return Err(Fault::unsupported(pos, "a pointer that is not aligned in a static initialiser"));
+            } else if moved < 0 || size.is_some_and(|size| moved as u64 > size) {
+                fail!(pos, "an address in this initialiser is outside its object");
+            }
+            add_bytes(&mut parts, from, offset);
+            parts.push((offset, StaticInit::Address(self.id(target, pos)?, moved as u64)));
+            from = offset + 8;
+        }
+        add_bytes(&mut parts, from, u64::MAX);
+        Ok(parts)
+    }
+}
+
+/// Translates one function.
+struct Generator<'a, 'b> {
+    checked: &'a Checked,
+    symbols: &'b mut Symbols<'a>,
+    function: &'a tree::Function,
+    body: Body,
+    variables: FxHashMap<ObjectId, VariableId>,
+    /// What `Let` and `Update` have computed; for a struct, its address.
+    saved: FxHashMap<ExprId, Value>,
+    /// The pointers to the variable-length arrays that are in scope.
+    live_arrays: Vec<VariableId>,
+    /// Whether the code at hand can run twice in one call.
+    may_repeat: bool,
+}
+
+impl<'a, 'b> Generator<'a, 'b> {
+    fn new(symbols: &'b mut Symbols<'a>, function: &'a tree::Function) -> Self {
+        let mut body = Body::default();
+        for label in function.labels.entries() {
+            body.labels.push(label.name.clone());
+        }
+        Generator {
+            checked: symbols.checked,
+            symbols,
+            function,
+            variables: FxHashMap::default(),
+            saved: FxHashMap::default(),
+            live_arrays: Vec::new(),
+            may_repeat: body.labels.entries().iter().any(Option::is_some),
+            body,
+        }
+    }
+
+    /// `passed` holds the types in which the arguments arrive.
+    fn run(mut self, passed: &[types::Type]) -> Result<Body> {
+        for (&id, &passed) in self.function.parameters.iter().zip(passed) {
+            let tree::Object { ty, pos, .. } = self.checked.objects[id];
+            let (variable, arriving) =
+                (self.variable(id, pos)?, self.symbols.shapes.value_type(passed, pos)?);
+            if let Home::Frame(slot) = &mut self.body.variables[variable].home {
+                slot.is_parameter = true;
+            }
+            if ty.is_scalar() && arriving == self.body.variables[variable].ty {
+                self.body.parameters.push(variable);
+                continue;
+            }
+            let argument = self.temporary(arriving);
+            self.body.parameters.push(argument);
+            let argument = Value::Var(argument, pos);
+            let value = if ty.is_scalar() { self.convert(argument, ty, pos)? } else { argument };
+            self.store(value, place::Place::of_variable(variable, ty), pos)?;
+        }
+        self.block(self.function.body)?;
+        if self.body.instructions.last().is_none_or(|(last, _)| last.falls_through()) {
+            self.emit(Instruction::Return(None), self.function.end);
+        }
+        Ok(self.body)
+    }
+
+    fn emit(&mut self, instruction: Instruction, pos: Pos) {
+        self.body.instructions.push((instruction, pos));
+    }
+
+    fn label(&mut self) -> Label {
+        self.body.labels.push(None)
+    }
+
+    fn temporary(&mut self, ty: Type) -> VariableId {
+        self.body.variables.push(Variable { name: None, ty, home: Home::Temporary })
+    }
+
+    /// Emits an instruction that gives a scalar to a new temporary.
+    fn compute(
+        &mut self,
+        ty: Scalar,
+        pos: Pos,
+        instruction: impl FnOnce(VariableId) -> Instruction,
+    ) -> Value {
+        let result = self.temporary(Type::Scalar(ty));
+        self.emit(instruction(result), pos);
+        Value::Var(result, pos)
+    }
+
+    /// A variable without a name that may be assigned more than once, and has an address.
+    fn scratch(&mut self, ty: Type, align: u32, pos: Pos) -> VariableId {
+        let layout = match &ty {
+            Type::Scalar(scalar) => scalar.to_ir(),
+            Type::Aggregate(layout) => layout.clone(),
+        };
+        let home = Home::Frame(Box::new(Slot { layout, align, is_parameter: false, pos }));
+        self.body.variables.push(Variable { name: None, ty, home })
+    }
+
+    fn scalar_scratch(&mut self, ty: Scalar, pos: Pos) -> VariableId {
+        self.scratch(Type::Scalar(ty), ty.size(), pos)
+    }
+
+    /// The variable of an object. That of a variable-length array holds its address.
+    fn variable(&mut self, id: ObjectId, pos: Pos) -> Result<VariableId> {
+        if let Some(&known) = self.variables.get(&id) {
+            return Ok(known);
+        }
+        let (object, types) = (&self.checked.objects[id], &self.checked.types);
+        let is_variable = types.is_variable(object.ty);
+        let layout = self.symbols.shapes.layout(object.ty);
+        let scalar = if is_variable { Some(Scalar::DataPointer) } else { types.scalar(object.ty) };
+        let ty = scalar.map_or_else(|| Type::Aggregate(layout.clone()), Type::Scalar);
+        let home = if object.storage.is_static() {
+            Home::Static(self.symbols.id(id, pos)?)
+        } else if let Some(feature) = object.unsupported {
+            return Err(Fault::unsupported(pos, feature));
+        } else {
+            let align = if is_variable { 8 } else { self.symbols.shapes.placement(object) };
+            Home::Frame(Box::new(Slot { layout, align, is_parameter: false, pos: object.pos }))
+        };
+        let variable = self.body.variables.push(Variable { name: object.name.clone(), ty, home });
+        self.variables.insert(id, variable);
+        Ok(variable)
+    }
+
+    fn scalar(&self, ty: types::Type, pos: Pos) -> Result<Scalar> {
+        self.symbols.shapes.scalar(ty, pos)
+    }
+}
+
+fn constant(ty: Scalar, bits: impl Into<u128>) -> Value {
+    Value::Constant(Constant::new(ty, bits.into()))
+}

@@ -1,0 +1,190 @@
+//! The IR types that stand for C's types in memory and in calls.
+
+use rustc_hash::FxHashMap;
+
+use crate::Pos;
+use crate::check::tree::{Object, Storage};
+use crate::check::types::{Kind, RecordBody, Type, Types};
+use crate::error::{Fault, Result, fail};
+use crate::support::descend;
+use crate::tacky::{self, Scalar};
+
+/// Types with more parts than this are plain bytes to the IR; only debuggers see the difference.
+const MAX_PARTS: u32 = 200;
+
+/// The kind of register that the System V ABI gives eight bytes of an argument. Later ones win a merge.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Class {
+    Sse,
+    Integer,
+}
+
+pub(super) struct Shapes<'a> {
+    types: &'a Types,
+    /// Each with the number of its parts.
+    layouts: FxHashMap<Kind, (ir::Type, u32)>,
+    passed: FxHashMap<Kind, ir::Type>,
+    /// By type and offset, what [`Self::classify`] found.
+    classes: FxHashMap<(Kind, u64), [Option<Class>; 2]>,
+}
+
+impl<'a> Shapes<'a> {
+    pub fn new(types: &'a Types) -> Self {
+        Shapes {
+            types,
+            layouts: FxHashMap::default(),
+            passed: FxHashMap::default(),
+            classes: FxHashMap::default(),
+        }
+    }
+
+    pub fn scalar(&self, ty: Type, pos: Pos) -> Result<Scalar> {
+        match (self.types.unsupported(ty), self.types.scalar(ty)) {
+            (Some(feature), _) => Err(Fault::unsupported(pos, feature)),
+            (_, Some(scalar)) => Ok(scalar),
+            _ => fail!(pos, "expected a number or a pointer"),
+        }
+    }
+
+    /// The alignment of a whole object. Programs count on buffers being aligned as gcc aligns them.
+    pub fn placement(&self, object: &Object) -> u32 {
+        let size = self.types.size(object.ty).unwrap_or(16);
+        let is_buffer = !object.ty.is_scalar() && object.storage != Storage::StringLiteral;
+        let generous = if is_buffer { 1 << size.clamp(1, 16).ilog2() } else { 1 };
+        let own = self.types.scalar(object.ty).map_or(1, Scalar::size);
+        object.align.max(self.types.align(object.ty)).max(generous).max(own)
+    }
+
+    /// A type of the same size, with as much of the structure as the IR can say.
+    pub fn layout(&mut self, ty: Type) -> ir::Type {
+        self.counted_layout(ty).0
+    }
+
+    fn counted_layout(&mut self, ty: Type) -> (ir::Type, u32) {
+        if let Some(known) = self.layouts.get(&ty.kind) {
+            return known.clone();
+        }
+        let structured = descend(|| self.structured_layout(ty)).filter(|&(_, parts)| parts <= MAX_PARTS);
+        let found = structured.unwrap_or_else(|| match self.types.scalar(ty) {
+            Some(scalar) => (scalar.to_ir(), 2),
+            None => (ir::Type::array(ir::Type::U8, self.types.size(ty).unwrap_or(0)), 2),
+        });
+        self.layouts.insert(ty.kind, found.clone());
+        found
+    }
+
+    fn structured_layout(&mut self, ty: Type) -> Option<(ir::Type, u32)> {
+        let types = self.types;
+        if types.is_variable(ty) {
+            return Some((Scalar::DataPointer.to_ir(), 2));
+        } else if let Some(pointee) = types.pointee(ty).filter(|&pointee| types.scalar(pointee).is_some()) {
+            let (pointee, parts) = self.counted_layout(pointee);
+            return Some((ir::Type::ptr(pointee), parts + 1));
+        } else if let Some((element, _)) = types.array(ty) {
+            let length = types.size(ty).unwrap_or(0).checked_div(types.size(element)?)?;
+            let (element, parts) = self.counted_layout(element);
+            return Some((ir::Type::array(element, length), parts + 1));
+        }
+        let body = types.body(ty).filter(|body| body.members.iter().all(|member| member.bits.is_none()))?;
+        let (fields, parts): (Vec<_>, Vec<_>) =
+            body.members.iter().map(|it| self.counted_layout(it.ty)).unzip();
+        let layout = ir::Type::structure(fields);
+        let has_offsets =
+            layout.fields()?.offsets().iter().eq(body.members.iter().map(|member| &member.offset));
+        let parts = parts.into_iter().fold(1, u32::saturating_add);
+        (has_offsets && layout.layout()?.size == body.size).then_some((layout, parts))
+    }
+
+    /// The type of an argument or result.
+    pub fn value_type(&mut self, ty: Type, pos: Pos) -> Result<tacky::Type> {
+        if !ty.is_record() {
+            return self.scalar(ty, pos).map(tacky::Type::Scalar);
+        }
+        let Some(body) = self.types.body(ty) else { fail!(pos, "cannot pass a value of an incomplete type") };
+        if !self.passed.contains_key(&ty.kind) {
+            if body.align > 16 {
+                return Err(Fault::unsupported(
+                    pos,
+                    "passing a struct that is aligned to more than 16 bytes",
+                ));
+            }
+            let passed = passed_as(body, self.registers(ty, pos)?);
+            self.passed.insert(ty.kind, passed);
+        }
+        Ok(tacky::Type::Aggregate(self.passed[&ty.kind].clone()))
+    }
+
+    /// The class of each eight bytes that need a register; `None` if the type is passed in memory.
+    pub fn registers(&mut self, ty: Type, pos: Pos) -> Result<Option<Vec<Class>>> {
+        if self.types.size(ty).is_none_or(|size| size > 16) {
+            return Ok(None);
+        }
+        Ok(Some(match self.classify(ty, 0, pos)? {
+            [first, Some(second)] => vec![first.unwrap_or(Class::Integer), second],
+            [first, None] => first.into_iter().collect(),
+        }))
+    }
+
+    fn classify(&mut self, ty: Type, offset: u64, pos: Pos) -> Result<[Option<Class>; 2]> {
+        if let Some(&known) = self.classes.get(&(ty.kind, offset)) {
+            return Ok(known);
+        }
+        let (types, size) = (self.types, self.types.size(ty).unwrap_or(0));
+        let covering = |class, offset: u64, len: u64| {
+            [0, 8].map(|start| (offset < start + 8 && start < offset + len).then_some(class))
+        };
+        let merge =
+            |one: [Option<Class>; 2], other: [Option<Class>; 2]| [one[0].max(other[0]), one[1].max(other[1])];
+        let mut classes = [None; 2];
+        if size == 0 {
+            return Ok(classes);
+        } else if let Some((element, _)) = types.array(ty) {
+            for start in (0..size).step_by(types.size(element).unwrap_or(1) as usize) {
+                classes = merge(classes, descend(|| self.classify(element, offset + start, pos))?);
+            }
+        } else if let Some(body) = types.body(ty) {
+            for member in &body.members {
+                let own = match member.bits {
+                    Some(bits) => covering(Class::Integer, offset + member.offset, bits.span()),
+                    None => descend(|| self.classify(member.ty, offset + member.offset, pos))?,
+                };
+                classes = merge(classes, own);
+            }
+            classes = body.unnamed_bytes.iter().fold(classes, |classes, bytes| {
+                merge(classes, covering(Class::Integer, offset + bytes.start, bytes.end - bytes.start))
+            });
+        } else if !offset.is_multiple_of(size) {
+            return Err(Fault::unsupported(
+                pos,
+                "passing a small packed struct whose members are not aligned",
+            ));
+        } else {
+            classes = covering(
+                if self.scalar(ty, pos)?.is_float() { Class::Sse } else { Class::Integer },
+                offset,
+                size,
+            );
+        }
+        self.classes.insert((ty.kind, offset), classes);
+        Ok(classes)
+    }
+}
+
+/// A struct that the ABI treats as it treats the record, and in which no byte of a member is padding.
+fn passed_as(body: &RecordBody, registers: Option<Vec<Class>>) -> ir::Type {
+    let integer = |size: u64| Scalar::unsigned(size).to_ir();
+    let Some(registers) = registers else {
+        let unit = u64::from(body.align);
+        return ir::Type::structure(vec![ir::Type::array(integer(unit), body.size / unit)]);
+    };
+    let piece = 1 << (body.size | 8).trailing_zeros();
+    let classes =
+        (0..body.size).step_by(piece as usize).filter_map(|offset| registers.get(offset as usize / 8));
+    let pieces = classes.map(|class| match (class, piece) {
+        (Class::Sse, 4) => ir::Type::F32,
+        (Class::Sse, 8) => ir::Type::F64,
+        _ => integer(piece),
+    });
+    let aligner = (body.align == 16).then(|| ir::Type::array(ir::Type::U128, 0));
+    ir::Type::structure(aligner.into_iter().chain(pieces).collect())
+}

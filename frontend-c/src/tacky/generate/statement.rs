@@ -1,0 +1,154 @@
+//! Statements.
+
+use super::*;
+use crate::check::constant::label_address;
+use crate::check::tree::{BlockId, LabelId, Loop, Statement, StatementKind};
+use crate::support::descend;
+
+/// A longer `case` range is tested by a comparison, and not value by value.
+const MAX_LISTED_RANGE: u128 = 255;
+
+/// The checker's labels keep their numbers.
+fn label_of(id: LabelId) -> Label {
+    Label::from_raw(id.raw())
+}
+
+impl Generator<'_, '_> {
+    pub(super) fn block(&mut self, id: BlockId) -> Result<()> {
+        self.block_then(id, |_| Ok(()))
+    }
+
+    /// Emits a block, and something more before its scope ends.
+    pub(super) fn block_then<T>(
+        &mut self,
+        id: BlockId,
+        last: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (outer_arrays, statements) = (self.live_arrays.len(), &self.checked.blocks[id]);
+        descend(|| statements.iter().try_for_each(|statement| self.statement(statement)))?;
+        let result = last(self)?;
+        if let Some(last) = statements.last() {
+            self.release_arrays(outer_arrays, last.pos);
+        }
+        self.live_arrays.truncate(outer_arrays);
+        Ok(result)
+    }
+
+    /// Ends the variable-length arrays in scope, but for the first `kept`.
+    fn release_arrays(&mut self, kept: usize, pos: Pos) {
+        for position in (kept..self.live_arrays.len()).rev() {
+            self.emit(Instruction::Release(Value::Var(self.live_arrays[position], pos)), pos);
+        }
+    }
+
+    fn statement(&mut self, statement: &Statement) -> Result<()> {
+        let pos = statement.pos;
+        match statement.kind {
+            StatementKind::Expr(value) => self.effects(value)?,
+            StatementKind::Declare(object, Some(ref initializer)) => {
+                _ = self.initialize(object, initializer, pos)?
+            }
+            StatementKind::Declare(object, None) => {
+                let variable = self.variable(object, pos)?;
+                if self.may_repeat {
+                    self.emit(Instruction::Uninitialize(variable), pos);
+                }
+            }
+            StatementKind::Allocate(object, size) => {
+                let align = self.symbols.shapes.placement(&self.checked.objects[object]);
+                let (size, variable) = (self.value(size)?, self.variable(object, pos)?);
+                self.emit(Instruction::Allocate(size, align, variable), pos);
+                self.live_arrays.push(variable);
+            }
+            StatementKind::Block(block) => self.block(block)?,
+            StatementKind::If(condition, then, otherwise) => {
+                let mut end = self.label();
+                self.branch(condition, false, end)?;
+                self.block(then)?;
+                if let Some(otherwise) = otherwise {
+                    let second = std::mem::replace(&mut end, self.label());
+                    self.emit(Instruction::Jump(end), pos);
+                    self.emit(Instruction::Label(second), pos);
+                    self.block(otherwise)?;
+                }
+                self.emit(Instruction::Label(end), pos);
+            }
+            StatementKind::Loop(ref repeated) => self.repetition(repeated, pos)?,
+            StatementKind::Switch(ref switch) => self.switch(switch, pos)?,
+            StatementKind::Label(label) => self.emit(Instruction::Label(label_of(label)), pos),
+            StatementKind::Goto(label) => {
+                self.release_arrays(self.function.labels[label].live_arrays.unwrap_or(0), pos);
+                self.emit(Instruction::Jump(label_of(label)), pos);
+            }
+            StatementKind::ComputedGoto(target) => self.computed_goto(target, pos)?,
+            StatementKind::Return(value) => {
+                let value = value.map(|value| self.value(value)).transpose()?;
+                self.emit(Instruction::Return(value), pos);
+            }
+        }
+        Ok(())
+    }
+
+    fn repetition(&mut self, repeated: &Loop, pos: Pos) -> Result<()> {
+        let outer = std::mem::replace(&mut self.may_repeat, true);
+        let start = self.label();
+        self.emit(Instruction::Label(start), pos);
+        if let Some(condition) = repeated.condition.filter(|_| repeated.tests_first) {
+            self.branch(condition, false, label_of(repeated.end))?;
+        }
+        self.block(repeated.body)?;
+        self.emit(Instruction::Label(label_of(repeated.next)), pos);
+        if let Some(step) = repeated.step {
+            self.effects(step)?;
+        }
+        match repeated.condition.filter(|_| !repeated.tests_first) {
+            Some(condition) => self.branch(condition, true, start)?,
+            None => self.emit(Instruction::Jump(start), pos),
+        }
+        self.emit(Instruction::Label(label_of(repeated.end)), pos);
+        self.may_repeat = outer;
+        Ok(())
+    }
+
+    fn switch(&mut self, switch: &tree::Switch, pos: Pos) -> Result<()> {
+        let value = self.value(switch.value)?;
+        let mut cases = Vec::with_capacity(switch.cases.len());
+        for &(first, last, label) in &switch.cases {
+            let (ty, unsigned) = (first.ty(), Scalar::unsigned(first.ty().size().into()));
+            let more = Constant::new(unsigned, last.bits().wrapping_sub(first.bits()));
+            if more.bits() <= MAX_LISTED_RANGE {
+                let keys = (0..=more.bits()).map(|step| Constant::new(ty, first.bits().wrapping_add(step)));
+                cases.extend(keys.map(|key| (key, label_of(label))));
+                continue;
+            }
+            let above = self.binary(BinaryOperator::Subtract, value, Value::Constant(first), ty, pos);
+            let above = self.convert_scalar(above, unsigned, pos);
+            let is_inside =
+                self.binary(BinaryOperator::LessOrEqual, above, Value::Constant(more), Scalar::I32, pos);
+            self.emit(Instruction::JumpIfNotZero(is_inside, label_of(label)), pos);
+        }
+        self.emit(Instruction::Switch(value, cases, label_of(switch.default)), pos);
+        self.block(switch.body)?;
+        self.emit(Instruction::Label(label_of(switch.end)), pos);
+        Ok(())
+    }
+
+    /// A label's address is a small number, so this is a `switch` over those of the function.
+    fn computed_goto(&mut self, target: ExprId, pos: Pos) -> Result<()> {
+        let number = if matches!(self.checked.exprs[target].kind, tree::ExprKind::Dereference(_)) {
+            let entry = self.place(target)?;
+            self.load(entry.part(0, types::Type::SIZE), pos)?
+        } else {
+            self.value(target).map(|address| self.convert_scalar(address, Scalar::U64, pos))?
+        };
+        let taken = self.function.labels.iter().filter(|(_, label)| label.is_address_taken);
+        let cases = taken
+            .map(|(id, _)| (Constant::new(Scalar::U64, label_address(id).bits()), label_of(id)))
+            .collect();
+        let stray = self.label();
+        self.emit(Instruction::Switch(number, cases, stray), pos);
+        self.emit(Instruction::Label(stray), pos);
+        self.emit(Instruction::Trap("the target of this goto is not a label of the function"), pos);
+        Ok(())
+    }
+}

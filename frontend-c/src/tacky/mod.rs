@@ -1,0 +1,324 @@
+//! TACKY, the three-address code of Nora Sandler's *Writing a C Compiler*, grown to hold all of C.
+//!
+//! An operand is a constant or a variable, and the operands' types decide what an operator means. A
+//! [`Program`] prints in the book's notation.
+
+mod generate;
+mod print;
+
+use std::sync::Arc;
+
+pub(crate) use generate::generate;
+use ir::Table;
+
+pub use crate::scalar::{BinaryOperator, Constant, Scalar, UnaryOperator};
+use crate::support::ids;
+use crate::{Pos, Preprocessed};
+
+ids! {
+    /// A function or static object of a [`Program`].
+    SymbolId,
+    /// A variable of a [`Body`].
+    VariableId,
+    /// A jump target of a [`Body`].
+    Label,
+}
+
+/// What one translation unit exports, and all that this needs.
+#[derive(Debug)]
+pub struct Program {
+    pub(crate) symbols: Table<SymbolId, Symbol>,
+    pub(crate) unit: Preprocessed,
+}
+
+impl Program {
+    /// The functions and static objects, defined or not.
+    pub fn symbols(&self) -> &Table<SymbolId, Symbol> {
+        &self.symbols
+    }
+}
+
+/// A function or static object.
+#[derive(Debug)]
+pub struct Symbol {
+    /// Its name in the source, which need not be unique; a literal has none.
+    pub name: Option<Arc<str>>,
+    /// The name by which other units know it, if they do.
+    pub link_name: Option<Arc<str>>,
+    /// Its definition, or else its first declaration.
+    pub pos: Pos,
+    /// What it is.
+    pub kind: SymbolKind,
+}
+
+/// What a [`Symbol`] is.
+#[derive(Debug)]
+pub enum SymbolKind {
+    /// A function.
+    Function(Function),
+    /// A static variable or constant.
+    Data(Data),
+}
+
+/// A function.
+#[derive(Debug)]
+pub struct Function {
+    /// The types of the fixed parameters.
+    pub parameters: Vec<Type>,
+    /// Absent for `void`.
+    pub result: Option<Type>,
+    /// Whether more arguments may follow, as they may if the parameters are not known.
+    pub is_variadic: bool,
+    /// Absent if another unit defines it.
+    pub body: Option<Body>,
+}
+
+/// A static variable or constant.
+#[derive(Debug)]
+pub struct Data {
+    /// The shape of its memory.
+    pub layout: ir::Type,
+    /// Its alignment.
+    pub align: u32,
+    /// Whether writing to it traps.
+    pub is_readonly: bool,
+    /// Whether it gives way to a definition in another unit.
+    pub is_tentative: bool,
+    /// What is not zero at first, at ascending offsets. Absent if another unit defines it.
+    pub initializers: Option<Vec<(u64, StaticInit)>>,
+}
+
+/// A part of what [`Data`] holds at first.
+#[derive(Debug)]
+pub enum StaticInit {
+    /// Plain bytes.
+    Bytes(Vec<u8>),
+    /// The address of a symbol, moved by a number of bytes.
+    Address(SymbolId, u64),
+}
+
+/// The type of a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Type {
+    /// A number or pointer.
+    Scalar(Scalar),
+    /// A struct or union on its way into or out of a call, as an IR type that is passed in the same way.
+    /// Also the shape of an aggregate in memory, which is used only through its address.
+    Aggregate(ir::Type),
+}
+
+/// The definition of a function.
+#[derive(Debug, Default)]
+pub struct Body {
+    /// The variables that receive the arguments.
+    pub parameters: Vec<VariableId>,
+    /// Every variable that it mentions.
+    pub variables: Table<VariableId, Variable>,
+    /// Its labels, with their names in the source.
+    pub labels: Table<Label, Option<Arc<str>>>,
+    /// Its code. Control does not pass the last instruction.
+    pub instructions: Vec<(Instruction, Pos)>,
+}
+
+/// A variable.
+#[derive(Debug)]
+pub struct Variable {
+    /// Its name in the source.
+    pub name: Option<Arc<str>>,
+    /// Its type.
+    pub ty: Type,
+    /// Where its value is kept.
+    pub home: Home,
+}
+
+/// Where a [`Variable`] keeps its value.
+#[derive(Debug)]
+pub enum Home {
+    /// Nowhere: it is assigned once, before every use, and has no address.
+    Temporary,
+    /// In the function's frame.
+    Frame(Box<Slot>),
+    /// In static storage.
+    Static(SymbolId),
+}
+
+/// Memory in a function's frame.
+#[derive(Debug)]
+pub struct Slot {
+    /// Its shape.
+    pub layout: ir::Type,
+    /// Its alignment.
+    pub align: u32,
+    /// Whether it holds a parameter of the source.
+    pub is_parameter: bool,
+    /// Its declaration.
+    pub pos: Pos,
+}
+
+/// An operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Value {
+    /// A constant.
+    Constant(Constant),
+    /// A variable, and the place where the source reads it.
+    Var(VariableId, Pos),
+}
+
+/// Memory that is read or written.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    /// Its address.
+    pub pointer: Value,
+    /// The alignment that the address must have.
+    pub align: u32,
+    /// Whether the access must happen exactly as written.
+    pub is_volatile: bool,
+}
+
+/// A pointer plus `index * scale + offset` bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Displacement {
+    /// The pointer to start from.
+    pub pointer: Value,
+    /// An integer, and the bytes in one step.
+    pub index: Option<(Value, u64)>,
+    /// Further bytes.
+    pub offset: i64,
+    /// Whether the result is accessed at once. If not, a null pointer may be moved by nothing.
+    pub is_accessed: bool,
+}
+
+/// What a call enters.
+#[derive(Clone, Copy, Debug)]
+pub enum Callee {
+    /// A function.
+    Direct(SymbolId),
+    /// The target of a function pointer.
+    Indirect(Value),
+}
+
+/// A call.
+#[derive(Debug)]
+pub struct Call {
+    /// What it enters.
+    pub callee: Callee,
+    /// The arguments.
+    pub arguments: Vec<Value>,
+    /// If the caller sees a prototype with `...`, the number of parameters before that.
+    pub variadic_after: Option<usize>,
+    /// Absent for `void`.
+    pub result: Option<VariableId>,
+}
+
+/// One step. As in the book, sources come first and the destination last.
+#[derive(Debug)]
+pub enum Instruction {
+    /// Without a value, a function that has a result gives zero, or a struct that is not initialised.
+    Return(Option<Value>),
+    /// An operation on one operand.
+    Unary(UnaryOperator, Value, VariableId),
+    /// An operation on two operands of one type.
+    Binary(BinaryOperator, Value, Value, VariableId),
+    /// A copy between variables of one type.
+    Copy(Value, VariableId),
+    /// A conversion to the destination's type. It prints as `SignExtend`, `DoubleToInt` and so on.
+    Convert(Value, VariableId),
+    /// The same bits as a number of another type.
+    Reinterpret(Value, VariableId),
+    /// The address of a variable.
+    GetAddress(VariableId, VariableId),
+    /// The address of a function.
+    GetFunction(SymbolId, VariableId),
+    /// Reads memory.
+    Load(Access, VariableId),
+    /// Writes memory.
+    Store(Value, Access),
+    /// Pointer arithmetic.
+    AddPtr(Displacement, VariableId),
+    /// The first pointer minus the second, in bytes.
+    SubtractPtr(Value, Value, VariableId),
+    /// Copies bytes, whether they are initialised or not.
+    CopyMemory {
+        /// The source's address.
+        from: Value,
+        /// The destination's address.
+        to: Value,
+        /// How many.
+        len: u64,
+        /// Whether the two may share bytes.
+        may_overlap: bool,
+    },
+    /// Sets that many bytes at an address to zero.
+    ZeroMemory(Value, u64),
+    /// Sets the uninitialised bytes of an integer to zero, before a bit-field in it is written.
+    Settle(Value, Scalar),
+    /// Takes a variable's value away.
+    Uninitialize(VariableId),
+    /// Allocates that many bytes on the stack, with that alignment.
+    Allocate(Value, u32, VariableId),
+    /// Ends what `Allocate` gave, before the function returns.
+    Release(Value),
+    /// Starts the `va_list` at an address.
+    VaStart(Value),
+    /// A call.
+    FunCall(Box<Call>),
+    /// Goes to a label.
+    Jump(Label),
+    /// Goes to a label if the value is zero.
+    JumpIfZero(Value, Label),
+    /// Goes to a label unless the value is zero.
+    JumpIfNotZero(Value, Label),
+    /// Goes to the label of the equal constant, or else to the last label.
+    Switch(Value, Vec<(Constant, Label)>, Label),
+    /// A jump target.
+    Label(Label),
+    /// Stops the program, with a reason.
+    Trap(&'static str),
+}
+
+impl Instruction {
+    /// Whether control may pass to the next instruction.
+    pub fn falls_through(&self) -> bool {
+        !matches!(self, Self::Return(_) | Self::Jump(_) | Self::Switch(..) | Self::Trap(_))
+    }
+
+    /// The labels that it may go to.
+    pub fn targets(&self) -> impl Iterator<Item = Label> {
+        let (cases, last) = match self {
+            Self::Jump(label) | Self::JumpIfZero(_, label) | Self::JumpIfNotZero(_, label) => {
+                (&[][..], Some(*label))
+            }
+            Self::Switch(_, cases, default) => (&cases[..], Some(*default)),
+            _ => (&[][..], None),
+        };
+        cases.iter().map(|&(_, label)| label).chain(last)
+    }
+}
+
+impl Body {
+    /// The type of an operand.
+    pub fn type_of(&self, value: Value) -> Type {
+        match value {
+            Value::Constant(constant) => Type::Scalar(constant.ty()),
+            Value::Var(variable, _) => self.variables[variable].ty.clone(),
+        }
+    }
+}
+
+impl Scalar {
+    /// The IR's type for it. All data pointers are `ptr<u8>`, and all function pointers have one signature.
+    pub(crate) fn to_ir(self) -> ir::Type {
+        match self {
+            Scalar::DataPointer => ir::Type::ptr(ir::Type::U8),
+            Scalar::FunctionPointer => ir::Type::fn_ptr(ir::FunctionSignature {
+                params: Vec::new(),
+                ret: ir::Type::Void,
+                convention: ir::CallingConvention::SysV64,
+                variadic: false,
+            }),
+            Scalar::F32 => ir::Type::F32,
+            Scalar::F64 => ir::Type::F64,
+            integer => ir::Type::int(8 * integer.size(), integer.is_signed()).unwrap_or(ir::Type::U64),
+        }
+    }
+}
