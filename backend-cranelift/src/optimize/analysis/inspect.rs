@@ -1,0 +1,163 @@
+//! Questions about single instructions and values.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{
+    Block, BlockCall, Function, Inst, InstructionData, Opcode, Type, Value, ValueDef,
+};
+use smallvec::SmallVec;
+
+use crate::clif::{Body, Callee, Effect, Intrinsic};
+
+/// A short list of values.
+pub type Values = SmallVec<[Value; 8]>;
+
+/// The instruction that ends a block.
+pub fn terminator(func: &Function, block: Block) -> Inst {
+    func.layout.last_inst(block).expect("every block has a terminator")
+}
+
+/// Where an instruction may branch to. The default of a `br_table` comes first.
+pub fn destinations(func: &Function, inst: Inst) -> &[BlockCall] {
+    func.dfg.insts[inst].branch_destination(&func.dfg.jump_tables, &func.dfg.exception_tables)
+}
+
+/// Every instruction of the function.
+pub fn instructions(func: &Function) -> impl Iterator<Item = Inst> {
+    func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
+}
+
+/// The block in which a value is defined.
+pub fn home(func: &Function, value: Value) -> Option<Block> {
+    match func.dfg.value_def(value) {
+        ValueDef::Result(inst, _) => func.layout.inst_block(inst),
+        ValueDef::Param(block, _) => Some(block),
+        ValueDef::Union(..) => None,
+    }
+}
+
+/// The instruction that computes a value.
+pub fn definition(func: &Function, value: Value) -> Option<InstructionData> {
+    func.dfg.value_def(value).inst().map(|inst| func.dfg.insts[inst])
+}
+
+/// Whether the type is an integer of at most 64 bits.
+pub fn is_word(ty: Type) -> bool {
+    ty.is_int() && ty.bits() <= 64
+}
+
+/// All bits of an integer type of at most 64.
+pub fn mask(ty: Type) -> u64 {
+    u64::MAX >> (64 - ty.bits())
+}
+
+/// The bits of such a type, read as signed.
+pub fn signed(bits: u64, ty: Type) -> i64 {
+    ((bits << (64 - ty.bits())) as i64) >> (64 - ty.bits())
+}
+
+/// The bits of an `iconst`, extended with zeros.
+pub fn constant(func: &Function, value: Value) -> Option<u64> {
+    match func.dfg.insts[func.dfg.value_def(value).inst()?] {
+        InstructionData::UnaryImm { imm, .. } => Some(imm.bits() as u64),
+        _ => None,
+    }
+}
+
+/// The value of an `iconst`, read as signed.
+pub fn signed_constant(func: &Function, value: Value) -> Option<i64> {
+    constant(func, value).map(|bits| signed(bits, func.dfg.value_type(value)))
+}
+
+/// The operand of a value that this opcode computes.
+pub fn unary(func: &Function, value: Value, wanted: Opcode) -> Option<Value> {
+    match definition(func, value)? {
+        InstructionData::Unary { opcode, arg } if opcode == wanted => Some(arg),
+        _ => None,
+    }
+}
+
+/// The operands of a value that this opcode computes.
+pub fn binary(func: &Function, value: Value, wanted: Opcode) -> Option<[Value; 2]> {
+    match definition(func, value)? {
+        InstructionData::Binary { opcode, args } if opcode == wanted => Some(args),
+        _ => None,
+    }
+}
+
+/// The operands of a value that this opcode computes from a constant on the right.
+pub fn with_constant(func: &Function, value: Value, opcode: Opcode) -> Option<(Value, u64)> {
+    let [left, right] = binary(func, value, opcode)?;
+    Some((left, constant(func, right)?))
+}
+
+/// The parts of an `icmp`.
+pub fn comparison(func: &Function, value: Value) -> Option<(IntCC, Value, Value)> {
+    match definition(func, value)? {
+        InstructionData::IntCompare { cond, args: [left, right], .. } => Some((cond, left, right)),
+        _ => None,
+    }
+}
+
+/// Whether the comparison reads its operands as signed.
+pub fn is_signed(cond: IntCC) -> bool {
+    cond != cond.unsigned()
+}
+
+/// Whether the opcode computes its results from its operands alone, and may do so anywhere.
+pub fn is_speculable(opcode: Opcode) -> bool {
+    !(opcode.is_call()
+        || opcode.is_terminator()
+        || opcode.can_trap()
+        || opcode.can_load()
+        || opcode.can_store()
+        || opcode.other_side_effects())
+}
+
+/// Whether the opcode divides integers.
+pub fn is_division(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::Udiv | Opcode::Sdiv | Opcode::Urem | Opcode::Srem)
+}
+
+/// Whether the instruction only computes results from its operands. It may have to stay behind a check.
+pub fn is_pure(body: &Body, inst: Inst) -> bool {
+    match body.func.dfg.insts[inst].opcode() {
+        Opcode::Call => body.callee_of(inst).is_some_and(|callee| callee.effect() == Effect::Pure),
+        Opcode::FcvtToSint | Opcode::FcvtToUint => true,
+        opcode => is_speculable(opcode) || is_division(opcode),
+    }
+}
+
+/// Whether the instruction is a load that is not volatile.
+pub fn is_plain_load(func: &Function, inst: Inst) -> bool {
+    matches!(func.dfg.insts[inst], InstructionData::Load { flags, .. } if func.dfg.mem_flags[flags].notrap())
+}
+
+/// Whether the instruction can go if nothing uses its results.
+pub fn is_removable(body: &Body, inst: Inst) -> bool {
+    is_pure(body, inst)
+        || is_plain_load(&body.func, inst)
+        || matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::FrameMark)))
+}
+
+/// Roughly how many machine instructions it takes. Checks count little, since most are removed later.
+pub fn weight(body: &Body, inst: Inst) -> usize {
+    use Opcode::*;
+    match body.func.dfg.insts[inst].opcode() {
+        Iconst | F32const | F64const | Jump | Return | Ireduce | Uextend | Isplit | Iconcat | SymbolValue => {
+            0
+        }
+        Call if matches!(body.callee_of(inst), Some(Callee::Intrinsic(_))) => 1,
+        Call | CallIndirect => 3 + body.func.dfg.inst_args(inst).len() / 2,
+        BrTable => 3 + destinations(&body.func, inst).len() / 4,
+        _ => 1,
+    }
+}
+
+/// The [`weight`] of some blocks.
+pub fn size(body: &Body, blocks: impl IntoIterator<Item = Block>) -> usize {
+    blocks
+        .into_iter()
+        .flat_map(|block| body.func.layout.block_insts(block))
+        .map(|inst| weight(body, inst))
+        .sum()
+}

@@ -1,0 +1,55 @@
+//! The clean-up that runs between other passes.
+//!
+//! Needs valid SSA form among the reachable blocks. Leaves no alias, unreachable block or dead value, each
+//! constant once and in the entry block, and a computation that a dominating one repeats replaced by it.
+
+mod blocks;
+mod dead;
+mod facts;
+mod numbering;
+mod range;
+mod replacements;
+mod thread;
+
+use ir::FunctionId;
+
+use super::analysis::Graph;
+use crate::clif::Body;
+
+/// How often a branch that was decided may lead to another look.
+const ROUNDS: usize = 4;
+
+/// Simplifies a function.
+pub fn simplify(body: &mut Body) {
+    simplify_knowing(body, &|_| false);
+}
+
+/// Also merges repeated calls of the functions whose outcome depends on their arguments alone.
+pub fn simplify_knowing(body: &mut Body, is_repeatable: &dyn Fn(FunctionId) -> bool) {
+    body.func.dfg.resolve_all_aliases();
+    let mut graph = blocks::tidy(&mut body.func, None);
+    for round in 1..=ROUNDS {
+        let decided = numbering::run(body, &graph, is_repeatable);
+        if decided {
+            graph = blocks::tidy(&mut body.func, None);
+        }
+        dead::remove(body, &graph);
+        let threaded = round < ROUNDS && thread::run(body, &graph);
+        graph = blocks::tidy(&mut body.func, (!threaded).then_some(graph));
+        if !decided && !threaded {
+            break;
+        }
+    }
+    super::verify(body, "simplification");
+}
+
+/// Only removes, bypasses and merges blocks, which is enough after a pass that exposes nothing to fold.
+pub fn tidy(body: &mut Body) -> Graph {
+    body.func.dfg.resolve_all_aliases();
+    blocks::tidy(&mut body.func, None)
+}
+
+/// Only removes what nothing uses. Needs a function without aliases or unreachable blocks.
+pub fn remove_dead(body: &mut Body, graph: &Graph) {
+    dead::remove(body, graph);
+}

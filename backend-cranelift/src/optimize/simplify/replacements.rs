@@ -1,0 +1,66 @@
+//! Values that turned out to equal earlier ones.
+
+use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::{Function, Value};
+use cranelift_codegen::packed_option::PackedOption;
+
+use crate::optimize::analysis::{Graph, Inputs};
+
+/// How often the blocks are swept for parameters that always receive one value.
+const SWEEPS: usize = 6;
+
+/// A forest in which each value points to one that dominates it.
+pub struct Replacements(SecondaryMap<Value, PackedOption<Value>>);
+
+impl Replacements {
+    /// Starts with the parameters that receive only one value, besides their own.
+    pub fn of_trivial_parameters(func: &Function, graph: &Graph, inputs: &Inputs) -> Self {
+        let mut replacements = Replacements(SecondaryMap::with_capacity(func.dfg.num_values()));
+        let mut blocks: Vec<_> =
+            graph.order().iter().filter(|&&block| func.dfg.num_block_params(block) > 0).collect();
+        for _ in 0..SWEEPS {
+            let mut changed = false;
+            for &&block in &blocks {
+                for (position, &parameter) in func.dfg.block_params(block).iter().enumerate() {
+                    changed |= replacements.merge(parameter, inputs.of(block, position).iter().copied());
+                }
+            }
+            if !changed {
+                break;
+            }
+            // An inner loop's parameters decide those of the loop around it.
+            blocks.reverse();
+        }
+        replacements
+    }
+
+    /// Replaces a parameter if its inputs agree, and tells whether that is news.
+    pub fn merge(&mut self, parameter: Value, inputs: impl Iterator<Item = Value>) -> bool {
+        if self.0[parameter].is_some() {
+            return false;
+        }
+        let mut only = None;
+        for input in inputs {
+            let input = self.resolve(input);
+            if input != parameter && only.replace(input).is_some_and(|other| other != input) {
+                return false;
+            }
+        }
+        self.0[parameter] = only.into();
+        only.is_some()
+    }
+
+    pub fn replace(&mut self, value: Value, by: Value) {
+        self.0[value] = by.into();
+    }
+
+    /// The value that stands for this one.
+    pub fn resolve(&mut self, mut value: Value) -> Value {
+        while let Some(parent) = self.0[value].expand() {
+            let grandparent = self.0[parent].expand().unwrap_or(parent);
+            self.0[value] = grandparent.into();
+            value = grandparent;
+        }
+        value
+    }
+}

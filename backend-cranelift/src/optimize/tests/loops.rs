@@ -1,0 +1,79 @@
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
+
+use super::evaluate::evaluate;
+use super::function;
+use crate::clif::Body;
+use crate::optimize::analysis::{Counted, Loops};
+
+/// Counts the turns of a loop over bytes, and stores the extended counter in each.
+fn byte_loop(cond: IntCC, step: i8, extend: &str) -> Body {
+    function(&format!(
+        "v2 = ireduce.i8 v0; v3 = ireduce.i8 v1; v4 = iconst.i64 0; v5 = iconst.i8 {step}; v6 = iconst.i64 1
+        jump block1(v2, v4)
+        block1(v7: i8, v8: i64): v9 = {extend}.i64 v7; store notrap v9, v8; v10 = icmp {cond} v7, v3
+            brif v10, block2, block3
+        block2: v11 = iadd v7, v5; v12 = iadd v8, v6; jump block1(v11, v12)
+        block3: return v8"
+    ))
+}
+
+/// A function that gives the last turn if the guard holds, and stores what the extension should be then.
+fn prediction(mut body: Body, with_extension: bool) -> Option<Body> {
+    let func = &mut body.func;
+    let loops = Loops::prepare(func)?;
+    let id = loops.ids().next()?;
+    let mut counted = Counted::new(func, &loops, id)?;
+    let affine = counted.induction.affine(func, Value::from_u32(if with_extension { 9 } else { 8 }))?;
+    let guard = counted.guard(func);
+    let mut folder = counted.induction.folder(func);
+    let distance = folder.binary(Opcode::Imul, affine.step, counted.last_turn);
+    let last = folder.binary(Opcode::Iadd, affine.base, distance);
+    let last = folder.resize(last, I64, false);
+    func.layout.remove_inst(loops[id].entry.branch);
+    let mut end = crate::optimize::edit::at_end(func, loops[id].preheader());
+    end.ins().trapz(guard, crate::clif::TRAP);
+    end.ins().return_(&[last]);
+    Some(body)
+}
+
+#[test]
+fn the_last_turn_and_extensions_are_right_whenever_the_guard_holds() {
+    let samples = [0, 1, 6, 126, 127, 128, 130, 254, 255];
+    let mut guarded = 0;
+    for (&cond, step) in IntCC::all().iter().flat_map(|cond| [1, -1, 3, -6].map(|step| (cond, step))) {
+        for (extend, with_extension) in [("sextend", false), ("sextend", true), ("uextend", true)] {
+            let actual = [byte_loop(cond, step, extend)];
+            let Some(predicted) = prediction(actual[0].clone(), with_extension) else { continue };
+            let predicted = [predicted];
+            for arguments in samples.iter().flat_map(|&start| samples.map(|limit| [start, limit])) {
+                let Some((Some(last), _)) = evaluate(&predicted, &arguments, 100) else { continue };
+                let (turns, stores) = evaluate(&actual, &arguments, 5_000).expect("the loop ends");
+                let expected = if with_extension { stores.last().map(|store| store.1) } else { turns };
+                assert_eq!(Some(last), expected, "{cond} {step} {extend} {arguments:?}");
+                guarded += 1;
+            }
+        }
+    }
+    assert!(guarded > 3000, "the guard held only {guarded} times");
+}
+
+#[test]
+fn loops_get_one_entry_and_one_latch() {
+    let mut body = function(
+        "brif v0, block1, block4
+        block1: jump block2
+        block2: brif v1, block2, block3
+        block3: v2 = ireduce.i32 v0; br_table v2, block4, [block1, block1]
+        block4: return v0",
+    );
+    let loops = Loops::prepare(&mut body.func).unwrap();
+    let [outer, inner] = loops.ids().collect::<Vec<_>>()[..] else { panic!("there are two loops") };
+    assert_eq!((loops[inner].parent, loops[inner].depth), (Some(outer), 2));
+    assert_eq!((loops.blocks(outer).len(), loops.blocks(inner).len()), (4, 1));
+    assert_eq!(loops.exits(&body.func, outer).len(), 1);
+    assert!(
+        loops.contains(outer, loops[inner].preheader()) && !loops.contains(outer, loops[outer].preheader())
+    );
+}
