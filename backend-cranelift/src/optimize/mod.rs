@@ -3,7 +3,10 @@
 //! No pass changes a result, a side effect, or the reason, site and order of traps.
 
 pub mod analysis;
+mod branches;
+mod calls;
 pub mod edit;
+mod loops;
 pub mod simplify;
 #[cfg(test)]
 mod tests;
@@ -11,25 +14,36 @@ mod tests;
 use cranelift_codegen::{settings, verify_function};
 use ir::{FunctionId, Module};
 
+use self::analysis::{Graph, Loops};
+use self::simplify::{simplify, tidy};
 use crate::clif::Body;
-use crate::parallel;
 
 /// Optimises across functions. `roots` are those that something other than a body may enter. Gives back the
 /// bodies that are still needed, in their order, and simplified.
 pub fn across_functions(
-    _module: &Module,
+    module: &Module,
     bodies: Vec<(FunctionId, Body)>,
-    _roots: &[FunctionId],
+    roots: &[FunctionId],
 ) -> Vec<(FunctionId, Body)> {
-    let instructions = bodies.iter().map(|(_, body)| body.func.dfg.num_insts()).sum();
-    parallel::map(bodies, instructions, |(id, mut body)| {
-        simplify::simplify(&mut body);
-        (id, body)
-    })
+    calls::optimize(module, bodies, roots)
 }
 
 /// Optimises one function that is simplified, right before it is expanded.
-pub fn within_function(_body: &mut Body) {}
+pub fn within_function(body: &mut Body) {
+    let graph = Graph::new(&body.func);
+    if branches::selects::run(&mut body.func, &graph) {
+        tidy(body);
+        verify(body, "turning branches into selects");
+    }
+    let Some(mut loops) = Loops::prepare(&mut body.func) else { return };
+    if loops::rotate::run(body, &loops) {
+        simplify(body);
+        let Some(rotated) = Loops::prepare(&mut body.func) else { return };
+        loops = rotated;
+    }
+    branches::order::run(&mut body.func, &loops);
+    verify(body, "ordering branches");
+}
 
 /// With debug assertions, panics if a pass left the body invalid.
 pub(crate) fn verify(body: &Body, after: &str) {

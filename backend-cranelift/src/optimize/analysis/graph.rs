@@ -3,7 +3,7 @@
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, Inst, Value};
+use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, Inst, Opcode, Value, ValueDef};
 
 use super::inspect::{Values, destinations, terminator};
 
@@ -25,6 +25,12 @@ impl Edge {
         (0..destinations(func, branch).len()).map(move |index| Edge { from, branch, index })
     }
 
+    /// The only edge out of a block that ends with a `jump`.
+    pub fn jump_from(func: &Function, from: Block) -> Option<Edge> {
+        let branch = terminator(func, from);
+        (func.dfg.insts[branch].opcode() == Opcode::Jump).then_some(Edge { from, branch, index: 0 })
+    }
+
     /// Its target and arguments.
     pub fn call(self, func: &Function) -> BlockCall {
         destinations(func, self.branch)[self.index]
@@ -38,6 +44,16 @@ impl Edge {
     /// What it passes.
     pub fn arguments(self, func: &Function) -> Values {
         self.call(func).args(&func.dfg.value_lists).filter_map(|argument| argument.as_value()).collect()
+    }
+
+    /// Some values, with each parameter of its target replaced by what it passes.
+    pub fn substitute(self, func: &Function, values: &[Value]) -> Values {
+        let (target, given) = (self.target(func), self.arguments(func));
+        let substitute = |&value| match func.dfg.value_def(value) {
+            ValueDef::Param(owner, position) if owner == target => given[position],
+            _ => value,
+        };
+        values.iter().map(substitute).collect()
     }
 
     /// Makes it lead elsewhere, with other arguments.

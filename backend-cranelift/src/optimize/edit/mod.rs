@@ -63,6 +63,19 @@ pub fn always_take(func: &mut Function, edge: Edge) {
         InstructionData::Jump { opcode: Opcode::Jump, destination: edge.call(func) };
 }
 
+/// Makes the parameters of a block that only this edge enters aliases of its arguments.
+pub fn bind_parameters(func: &mut Function, edge: Edge) {
+    let target = edge.target(func);
+    let parameters = Values::from(func.dfg.block_params(target));
+    if !parameters.is_empty() {
+        func.dfg.detach_block_params(target);
+        for (parameter, argument) in parameters.into_iter().zip(edge.arguments(func)) {
+            func.dfg.change_to_alias(parameter, argument);
+        }
+        edge.redirect(func, target, &[]);
+    }
+}
+
 /// Moves an instruction.
 pub fn move_before(func: &mut Function, inst: Inst, before: Inst) {
     func.layout.remove_inst(inst);

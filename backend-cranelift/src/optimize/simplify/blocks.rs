@@ -3,9 +3,9 @@
 use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::{Block, Function, InstructionData, Opcode, ValueDef};
 
-use crate::optimize::analysis::inspect::{Values, instructions, terminator};
+use crate::optimize::analysis::inspect::{instructions, terminator};
 use crate::optimize::analysis::{Edge, Graph};
-use crate::optimize::edit::always_take;
+use crate::optimize::edit::{always_take, bind_parameters};
 
 /// The most arguments that are copied to each edge that bypasses a block.
 const ARGUMENTS: usize = 32;
@@ -34,12 +34,6 @@ fn prune(func: &mut Function) -> Graph {
     graph
 }
 
-/// The only edge out of a block that ends with a `jump`.
-fn jump_from(func: &Function, from: Block) -> Option<Edge> {
-    let branch = terminator(func, from);
-    (func.dfg.insts[branch].opcode() == Opcode::Jump).then_some(Edge { from, branch, index: 0 })
-}
-
 /// Later blocks come first, so that one step takes an edge past a whole chain.
 fn bypass(func: &mut Function, graph: &Graph) -> bool {
     let mut shared = None;
@@ -47,7 +41,7 @@ fn bypass(func: &mut Function, graph: &Graph) -> bool {
     for &block in graph.order().iter().rev() {
         changed |= join_equal_edges(func, block);
         let is_empty = func.layout.first_inst(block) == func.layout.last_inst(block);
-        let Some(onward) = jump_from(func, block).filter(|_| is_empty) else { continue };
+        let Some(onward) = Edge::jump_from(func, block).filter(|_| is_empty) else { continue };
         let target = onward.target(func);
         let passed = func.dfg.num_block_params(target);
         // The block may be all that says that its edge is cold.
@@ -66,12 +60,7 @@ fn bypass(func: &mut Function, graph: &Graph) -> bool {
             if passed > 0 && func.dfg.insts[edge.branch].opcode() == Opcode::BrTable {
                 continue;
             }
-            let given = edge.arguments(func);
-            let substitute = |&value| match func.dfg.value_def(value) {
-                ValueDef::Param(owner, position) if owner == block => given[position],
-                _ => value,
-            };
-            let arguments: Values = forwarded.iter().map(substitute).collect();
+            let arguments = edge.substitute(func, &forwarded);
             edge.redirect(func, target, &arguments);
             changed = true;
         }
@@ -110,16 +99,12 @@ fn merge(func: &mut Function, graph: &Graph) -> bool {
     let (mut changed, mut has_aliases) = (false, false);
     for &block in graph.order() {
         while func.layout.is_block_inserted(block)
-            && let Some(edge) = jump_from(func, block)
+            && let Some(edge) = Edge::jump_from(func, block)
             && let target = edge.target(func)
             && graph.incoming(target).len() == 1
         {
-            let parameters = Values::from(func.dfg.block_params(target));
-            func.dfg.detach_block_params(target);
-            for (parameter, argument) in parameters.into_iter().zip(edge.arguments(func)) {
-                func.dfg.change_to_alias(parameter, argument);
-                has_aliases = true;
-            }
+            has_aliases |= func.dfg.num_block_params(target) > 0;
+            bind_parameters(func, edge);
             func.layout.remove_inst(edge.branch);
             while let Some(inst) = func.layout.first_inst(target) {
                 func.layout.remove_inst(inst);

@@ -1,5 +1,7 @@
 //! Each pass on small functions: what it leaves, and that they still compute the same.
 
+mod branches;
+mod calls;
 mod evaluate;
 mod loops;
 mod simplify;

@@ -1,0 +1,25 @@
+//! Passes that remove branches, or arrange them.
+
+pub mod order;
+pub mod selects;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{Function, Opcode, Value};
+
+use super::analysis::inspect::{comparison, definition};
+
+/// What a condition will mostly be, if that can be guessed: two numbers that are free to take many values are
+/// seldom equal.
+fn expected(func: &Function, condition: Value) -> Option<bool> {
+    use Opcode::*;
+    let (cond @ (IntCC::Equal | IntCC::NotEqual), left, right) = comparison(func, condition)? else {
+        return None;
+    };
+    let has_few_values = |value| {
+        func.dfg.value_type(value).bits() <= 8
+            || definition(func, value).is_some_and(|data| {
+                matches!(data.opcode(), Band | Ushr | Sshr | Urem | Srem | Uextend | Sextend | Select | Load)
+            })
+    };
+    (!has_few_values(left) && !has_few_values(right)).then_some(cond == IntCC::NotEqual)
+}

@@ -1,0 +1,141 @@
+//! Replaces calls of finished functions by their bodies, where that is likely to pay.
+//!
+//! Needs a function without aliases, and leaves it to be simplified. A caller grows by at most a fixed amount
+//! plus twice its size, apart from callees that are no larger than their call or have no other caller.
+
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, Value};
+use ir::FunctionId;
+use runtime::Routine;
+
+use super::summary::Summary;
+use super::{Program, called};
+use crate::clif::{Body, Callee, Symbol};
+use crate::optimize::analysis::inspect::{Values, constant, instructions, size, weight};
+use crate::optimize::analysis::{Edge, Loops};
+use crate::optimize::edit::{at_end, block_arguments, import, split_at};
+
+/// The largest callee anywhere, and with each reason to take a larger one.
+const SMALL: usize = 30;
+const CONSTANT_ARGUMENT: usize = 45;
+const IN_LOOP: usize = 120;
+const REVEALING_ARGUMENT: usize = 200;
+const ONLY_CALLER: usize = 800;
+/// What any caller may grow by.
+const GROWTH: usize = 1000;
+/// Bounds how often one instruction is copied along a chain of calls.
+const DEPTH: u32 = 12;
+
+pub struct Inliner<'a> {
+    program: &'a Program<'a>,
+    caller: FunctionId,
+    budget: Option<usize>,
+    depth: u32,
+}
+
+impl<'a> Inliner<'a> {
+    pub fn new(program: &'a Program, caller: FunctionId) -> Self {
+        Inliner { program, caller, budget: None, depth: 0 }
+    }
+
+    /// How deep calls were inlined.
+    pub fn depth(&self) -> u32 {
+        self.depth
+    }
+
+    /// Tells whether it changed the body.
+    pub fn run(&mut self, body: &mut Body) -> bool {
+        let program = self.program;
+        let mut is_recursive = false;
+        let mut sites: Vec<(Inst, FunctionId, &Body, &Summary)> = Vec::new();
+        for (call, id) in instructions(&body.func).filter_map(|inst| Some((inst, called(body, inst)?))) {
+            is_recursive |= id == self.caller;
+            if let Some((callee, summary)) = program.finished.get(&id)
+                && summary.can_move
+                && !summary.is_recursive
+                && summary.depth < DEPTH
+                && summary.size <= ONLY_CALLER
+            {
+                sites.push((call, id, callee, summary));
+            }
+        }
+        if sites.is_empty() {
+            return false;
+        }
+        let blocks = body.func.dfg.num_blocks();
+        let loops = Loops::prepare(&mut body.func);
+        let budget = self.budget.get_or_insert_with(|| GROWTH + 2 * size(body, body.func.layout.blocks()));
+        let nesting = |call| {
+            let block = body.func.layout.inst_block(call);
+            loops.as_ref().zip(block).map_or(0, |(loops, block)| loops.depth(block)) + u32::from(is_recursive)
+        };
+        // The budget goes to the deepest loops first.
+        let mut order: Vec<usize> = (0..sites.len()).collect();
+        order.sort_by_cached_key(|&at| std::cmp::Reverse(nesting(sites[at].0)));
+        order.retain(|&at| {
+            let (call, id, _, summary) = sites[at];
+            let is_free = summary.size <= 2 * weight(body, call) || program.uses.get(&id) == Some(&1);
+            let pays = !is_free && summary.size <= limit(body, call, nesting(call) > 0).min(*budget);
+            *budget -= if pays { summary.size } else { 0 };
+            is_free || pays
+        });
+        // From the back, so that splitting a block moves each instruction once.
+        order.sort_unstable_by(|a, b| b.cmp(a));
+        for &at in &order {
+            let (call, _, callee, summary) = sites[at];
+            self.depth = self.depth.max(summary.depth + 1);
+            inline_call(body, call, callee);
+        }
+        if order.is_empty() && body.func.dfg.num_blocks() > blocks {
+            crate::optimize::simplify::tidy(body);
+        }
+        !order.is_empty()
+    }
+}
+
+fn limit(body: &Body, call: Inst, repeats: bool) -> usize {
+    let (func, arguments) = (&body.func, body.func.dfg.inst_args(call));
+    if func.layout.inst_block(call).is_some_and(|block| func.is_effectively_cold(block)) {
+        0
+    } else if arguments.iter().any(|&argument| is_revealing(body, argument)) {
+        REVEALING_ARGUMENT
+    } else if repeats {
+        IN_LOOP
+    } else if arguments.iter().any(|&argument| constant(func, argument).is_some()) {
+        CONSTANT_ARGUMENT
+    } else {
+        SMALL
+    }
+}
+
+/// Whether it points to a known function, or to a local that may then live in registers.
+fn is_revealing(body: &Body, argument: Value) -> bool {
+    let maker = body.func.dfg.value_def(argument).inst().and_then(|inst| body.callee_of(inst));
+    matches!(body.symbol_of(argument), Some(Symbol::FunctionAuthority(_)))
+        || maker == Some(&Callee::Routine(Routine::Alloca))
+}
+
+/// Puts a copy of the callee in the call's place. Gives the block that follows it, and the edges that lead
+/// there in place of a `return`.
+pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> (Block, Vec<Edge>) {
+    let arguments = Values::from(body.func.dfg.inst_args(call));
+    let mark = body.mark_of(call);
+    let copied = import(body, callee, mark);
+    let func = &mut body.func;
+    let (before, after) = split_at(func, call);
+    let entry = callee.func.layout.entry_block().expect("a body has an entry block");
+    at_end(func, before).ins().jump(copied.block(entry), &block_arguments(&arguments));
+    let mut returns = Vec::new();
+    for from in callee.func.layout.blocks().map(|block| copied.block(block)) {
+        if func.layout.is_cold(before) {
+            func.layout.set_cold(from);
+        }
+        if let Some(branch) =
+            func.layout.last_inst(from).filter(|&last| func.dfg.insts[last].opcode() == Opcode::Return)
+        {
+            let results = block_arguments(func.dfg.inst_args(branch));
+            func.replace(branch).jump(after, &results);
+            returns.push(Edge { from, branch, index: 0 });
+        }
+    }
+    (after, returns)
+}

@@ -1,0 +1,98 @@
+//! The passes that look across functions. Callees are finished before their callers, and those that do not
+//! depend on each other in parallel.
+
+mod inline;
+mod order;
+mod pointers;
+mod recursion;
+mod repeats;
+mod summary;
+mod tail;
+
+use ir::{FunctionId, Module};
+use rustc_hash::FxHashMap;
+
+use self::order::References;
+use self::summary::Summary;
+use super::analysis::inspect::instructions;
+use super::simplify::simplify_knowing;
+use crate::clif::{Body, Callee, Symbol};
+use crate::parallel;
+use cranelift_codegen::ir::Inst;
+
+/// How often inlining may reveal the target of a function pointer, which is then inlined in turn.
+const ROUNDS: usize = 3;
+
+/// What a function's passes may know of the others.
+struct Program<'a> {
+    module: &'a Module,
+    finished: FxHashMap<FunctionId, (Body, Summary)>,
+    /// How many places name each function; a root counts as many.
+    uses: FxHashMap<FunctionId, usize>,
+}
+
+impl Program<'_> {
+    fn summary(&self, id: FunctionId) -> Option<&Summary> {
+        self.finished.get(&id).map(|(_, summary)| summary)
+    }
+
+    fn simplify(&self, body: &mut Body) {
+        simplify_knowing(body, &|id| self.summary(id).is_some_and(|summary| summary.is_repeatable));
+    }
+
+    fn optimize(&self, id: FunctionId, body: &mut Body) -> Summary {
+        self.simplify(body);
+        let mut inliner = inline::Inliner::new(self, id);
+        for _ in 0..ROUNDS {
+            let resolved = pointers::resolve(self.module, body);
+            if !(inliner.run(body) | resolved) {
+                break;
+            }
+            self.simplify(body);
+        }
+        let mut summary = Summary::of(self, id, body, inliner.depth());
+        if summary.is_recursive {
+            recursion::optimize(self, id, body, &summary);
+            summary = Summary::of(self, id, body, inliner.depth());
+        }
+        summary
+    }
+}
+
+/// Gives back the bodies that are still needed, in their order, and simplified.
+pub fn optimize(
+    module: &Module,
+    bodies: Vec<(FunctionId, Body)>,
+    roots: &[FunctionId],
+) -> Vec<(FunctionId, Body)> {
+    let ids: Vec<FunctionId> = bodies.iter().map(|(id, _)| *id).collect();
+    let references = References::new(bodies.iter().map(|(id, body)| (*id, body)));
+    let mut program = Program { module, finished: FxHashMap::default(), uses: references.uses(roots) };
+    let mut waiting: FxHashMap<FunctionId, Body> = bodies.into_iter().collect();
+    for level in references.levels(&ids) {
+        let level: Vec<_> = level.iter().filter_map(|id| waiting.remove_entry(id)).collect();
+        let instructions = level.iter().map(|(_, body)| body.func.dfg.num_insts()).sum();
+        let done = parallel::map(level, instructions, |(id, mut body)| {
+            let summary = program.optimize(id, &mut body);
+            (id, (body, summary))
+        });
+        program.finished.extend(done);
+    }
+    let needed =
+        References::new(program.finished.iter().map(|(id, (body, _))| (*id, body))).reached_from(roots);
+    let needed = ids.into_iter().filter(|id| needed.contains(id));
+    needed.filter_map(|id| Some((id, program.finished.remove(&id)?.0))).collect()
+}
+
+/// The function of the module that an instruction calls directly.
+fn called(body: &Body, inst: Inst) -> Option<FunctionId> {
+    match body.callee_of(inst)? {
+        Callee::Symbol(Symbol::Function(id)) => Some(*id),
+        _ => None,
+    }
+}
+
+/// The direct calls of one function.
+fn calls_of(body: &Body, id: FunctionId) -> Vec<Inst> {
+    instructions(&body.func).filter(|&inst| called(body, inst) == Some(id)).collect()
+}

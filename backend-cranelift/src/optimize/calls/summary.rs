@@ -1,0 +1,65 @@
+//! What callers need to know about a function.
+
+use cranelift_codegen::ir::{Inst, Opcode};
+use ir::FunctionId;
+use runtime::trap::Cause;
+
+use super::{Program, called};
+use crate::clif::{Body, StaticFault};
+use crate::optimize::analysis::inspect::{instructions, is_plain_load, is_pure, weight};
+
+/// Inlined stack slots add up, and every call of the caller would pay for them.
+const FRAME: u32 = 256;
+
+pub struct Summary {
+    pub size: usize,
+    /// How deep calls are inlined in it.
+    pub depth: u32,
+    pub is_recursive: bool,
+    /// Whether it needs no frame of its own.
+    pub can_move: bool,
+    /// Whether its outcome depends on its arguments alone, and it has no effect but a trap.
+    pub is_repeatable: bool,
+    /// Whether it can trap only by running out of stack or time, so that no report shows its frames.
+    pub is_silent: bool,
+}
+
+impl Summary {
+    pub fn of(program: &Program, id: FunctionId, body: &Body, depth: u32) -> Self {
+        let can_move = body.func.fixed_stack_size() <= FRAME;
+        let mut summary =
+            Summary { size: 0, depth, is_recursive: false, can_move, is_repeatable: true, is_silent: true };
+        for inst in instructions(&body.func) {
+            summary.size += weight(body, inst);
+            let (is_repeatable, is_silent) = match body.func.dfg.insts[inst].opcode() {
+                Opcode::GetFramePointer | Opcode::GetStackPointer | Opcode::GetReturnAddress => {
+                    summary.can_move = false;
+                    (false, false)
+                }
+                Opcode::StackAddr => (false, false),
+                Opcode::Jump | Opcode::Brif | Opcode::BrTable | Opcode::Return => continue,
+                Opcode::Trap | Opcode::Trapz | Opcode::Trapnz => (true, counts_depth(body, inst)),
+                _ if is_pure(body, inst) => continue,
+                Opcode::Store => (false, true),
+                _ => match called(body, inst) {
+                    Some(callee) if callee == id => {
+                        summary.is_recursive = true;
+                        continue;
+                    }
+                    Some(callee) => {
+                        program.summary(callee).map_or((false, false), |of| (of.is_repeatable, of.is_silent))
+                    }
+                    None => (false, is_plain_load(&body.func, inst)),
+                },
+            };
+            summary.is_repeatable &= is_repeatable;
+            summary.is_silent &= is_silent;
+        }
+        summary
+    }
+}
+
+fn counts_depth(body: &Body, trap: Inst) -> bool {
+    body.mark_of(trap)
+        .is_some_and(|mark| body.tables.marks[mark].fault == StaticFault::Cause(Cause::StackOverflow))
+}

@@ -1,0 +1,175 @@
+//! Turns a recursive call into a jump, where the function returns `scale * result + sum` of it.
+//!
+//! The loop carries the scale and sum that are pending, and counts its turns, so that endless recursion
+//! still overflows the stack. Needs a simplified function, and leaves it to be simplified.
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value};
+use ir::FunctionId;
+use runtime::trap::Cause;
+use rustc_hash::FxHashMap;
+
+use super::calls_of;
+use crate::clif::{Body, Mark, StaticFault, TRAP};
+use crate::optimize::analysis::Edge;
+use crate::optimize::analysis::inspect::{Values, is_speculable, is_word, terminator};
+use crate::optimize::edit::{Folder, at_end, block_arguments, parameters_like};
+
+/// More frames than 2 GiB of stack can hold.
+const DEPTH: i64 = 1 << 27;
+
+/// `scale * result + sum`
+#[derive(Clone, Copy)]
+struct Linear {
+    scale: Value,
+    sum: Value,
+}
+
+/// A call after which the function only computes its own result.
+struct Tail {
+    call: Inst,
+    /// The instructions that depend on the call, and the terminator.
+    rest: Vec<Inst>,
+    /// `None` if the results are passed on as they are.
+    form: Option<Linear>,
+}
+
+/// Tells whether it changed the body.
+pub fn to_loop(id: FunctionId, body: &mut Body) -> bool {
+    let tails: Vec<Tail> =
+        calls_of(body, id).into_iter().filter_map(|call| tail(&mut body.func, call)).collect();
+    if tails.is_empty() {
+        return false;
+    }
+    let pending_type = tails.iter().find_map(|tail| tail.form).map(|form| body.func.dfg.value_type(form.sum));
+    let (header, depth, pending) = open_loop(&mut body.func, pending_type);
+    for tail in tails {
+        close_loop(body, &tail, header, depth, pending);
+    }
+    let func = &mut body.func;
+    for exit in func.layout.blocks().map(|block| terminator(func, block)).collect::<Vec<_>>() {
+        if let Some(pending) = pending.filter(|_| func.dfg.insts[exit].opcode() == Opcode::Return) {
+            let result = func.dfg.inst_args(exit)[0];
+            func.dfg.inst_args_mut(exit)[0] = apply(&mut Folder::before(func, exit), pending, result);
+        }
+    }
+    true
+}
+
+fn apply(folder: &mut Folder, form: Linear, value: Value) -> Value {
+    let scaled = folder.binary(Opcode::Imul, form.scale, value);
+    folder.binary(Opcode::Iadd, form.sum, scaled)
+}
+
+/// What the function returns, if the block ends it or leads to one that does nothing else.
+fn returned(func: &Function, block: Block) -> Option<Values> {
+    let branch = terminator(func, block);
+    match func.dfg.insts[branch].opcode() {
+        Opcode::Return => Some(func.dfg.inst_args(branch).into()),
+        Opcode::Jump => {
+            let edge = Edge { from: block, branch, index: 0 };
+            let target = edge.target(func);
+            let exit = func
+                .layout
+                .first_inst(target)
+                .filter(|&exit| func.dfg.insts[exit].opcode() == Opcode::Return)?;
+            Some(edge.substitute(func, func.dfg.inst_args(exit)))
+        }
+        _ => None,
+    }
+}
+
+fn tail(func: &mut Function, call: Inst) -> Option<Tail> {
+    let block = func.layout.inst_block(call)?;
+    let (returned, end) = (returned(func, block)?, terminator(func, block));
+    let following: Vec<Inst> =
+        std::iter::successors(func.layout.next_inst(call), |&inst| func.layout.next_inst(inst)).collect();
+    if following.iter().any(|&inst| inst != end && !is_speculable(func.dfg.insts[inst].opcode())) {
+        return None;
+    }
+    if returned[..] == *func.dfg.inst_results(call) {
+        return Some(Tail { call, rest: following, form: None });
+    }
+    let &[result] = func.dfg.inst_results(call) else { return None };
+    let ty = Some(func.dfg.value_type(result)).filter(|&ty| is_word(ty))?;
+    let mut folder = Folder::before(func, end);
+    let (zero, one) = (folder.constant(ty, 0), folder.constant(ty, 1));
+    let mut forms = FxHashMap::from_iter([(result, Linear { scale: one, sum: zero })]);
+    let mut rest = vec![end];
+    for inst in following.into_iter().filter(|&inst| inst != end) {
+        if !folder.func.dfg.inst_args(inst).iter().any(|operand| forms.contains_key(operand)) {
+            continue;
+        }
+        let InstructionData::Binary { opcode, args } = folder.func.dfg.insts[inst] else { return None };
+        let form = match (opcode, args.map(|operand| forms.get(&operand).copied())) {
+            (Opcode::Iadd | Opcode::Isub, _) => {
+                let [left, right] =
+                    args.map(|sum| forms.get(&sum).copied().unwrap_or(Linear { scale: zero, sum }));
+                Linear {
+                    scale: folder.binary(opcode, left.scale, right.scale),
+                    sum: folder.binary(opcode, left.sum, right.sum),
+                }
+            }
+            (Opcode::Imul | Opcode::Ishl, [Some(form), None]) => scaled(&mut folder, opcode, form, args[1]),
+            (Opcode::Imul, [None, Some(form)]) => scaled(&mut folder, opcode, form, args[0]),
+            _ => return None,
+        };
+        forms.insert(folder.func.dfg.first_result(inst), form);
+        rest.push(inst);
+    }
+    Some(Tail { call, rest, form: Some(*forms.get(&returned[0])?) })
+}
+
+fn scaled(folder: &mut Folder, opcode: Opcode, form: Linear, by: Value) -> Linear {
+    Linear { scale: folder.binary(opcode, form.scale, by), sum: folder.binary(opcode, form.sum, by) }
+}
+
+/// Makes the entry block a header. Gives it, the depth that is left, and what is pending, if something of
+/// that type can be.
+fn open_loop(func: &mut Function, pending_type: Option<Type>) -> (Block, Value, Option<Linear>) {
+    let header = func.layout.entry_block().expect("a body has an entry block");
+    let entry = func.dfg.make_block();
+    func.layout.insert_block(entry, header);
+    let mut arguments = parameters_like(func, entry, &Values::from(func.dfg.block_params(header)));
+    let mut carry = |ty, initial| {
+        arguments.push(at_end(func, entry).ins().iconst(ty, initial));
+        func.dfg.append_block_param(header, ty)
+    };
+    let depth = carry(I32, DEPTH);
+    let pending = pending_type.map(|ty| Linear { scale: carry(ty, 1), sum: carry(ty, 0) });
+    at_end(func, entry).ins().jump(header, &block_arguments(&arguments));
+    (header, depth, pending)
+}
+
+fn close_loop(body: &mut Body, tail: &Tail, header: Block, depth: Value, pending: Option<Linear>) {
+    let block = body.func.layout.inst_block(tail.call).expect("the call is in a block");
+    let mut arguments = Values::from(body.func.dfg.inst_args(tail.call));
+    let end = terminator(&body.func, block);
+    let mut folder = Folder::before(&mut body.func, end);
+    let left = folder.binary_with(Opcode::Isub, depth, 1);
+    arguments.push(left);
+    match (pending, tail.form) {
+        (Some(pending), Some(form)) => {
+            arguments.extend([
+                folder.binary(Opcode::Imul, pending.scale, form.scale),
+                apply(&mut folder, pending, form.sum),
+            ]);
+        }
+        (Some(pending), None) => arguments.extend([pending.scale, pending.sum]),
+        (None, _) => {}
+    }
+    let mark = body.mark_of(tail.call).map(|mark| body.tables.marks[mark]);
+    for &inst in tail.rest.iter().chain([&tail.call]) {
+        body.func.layout.remove_inst(inst);
+    }
+    let mut emit = body.emitter();
+    emit.goto_bottom(block);
+    if let Some(mark) = mark {
+        emit.mark(Mark { fault: StaticFault::Cause(Cause::StackOverflow), ..mark });
+    }
+    let has_room = emit.ins().icmp_imm_u(IntCC::NotEqual, left, 0);
+    emit.ins().trapz(has_room, TRAP);
+    emit.ins().jump(header, &block_arguments(&arguments));
+}

@@ -1,0 +1,3 @@
+//! Passes that reshape loops.
+
+pub mod rotate;

@@ -1,0 +1,49 @@
+use cranelift_codegen::ir::Opcode::*;
+
+use super::check;
+use crate::optimize::within_function;
+
+#[test]
+fn nested_cheap_arms_become_selects() {
+    let text = "v2 = icmp ult v0, v1; brif v2, block1, block4(v1)
+        block1: v3 = icmp slt v0, v1; brif v3, block2, block3(v0)
+        block2: v4 = bxor v0, v1; jump block3(v4)
+        block3(v5: i64): v6 = isub v5, v1; jump block4(v6)
+        block4(v7: i64): return v7";
+    check(within_function, text, &[(Brif, 0), (Select, 2)]);
+}
+
+#[test]
+fn a_conditional_increment_adds_the_condition() {
+    let text = "v2 = icmp ult v0, v1; brif v2, block1, block2(v1)
+        block1: v3 = iconst.i64 1; v4 = iadd v1, v3; jump block2(v4)
+        block2(v5: i64): return v5";
+    check(within_function, text, &[(Brif, 0), (Select, 0), (Uextend, 1)]);
+}
+
+#[test]
+fn effects_and_predictable_branches_stay() {
+    for (cond, arm) in [
+        ("ult", "v3 = udiv v0, v1"),
+        ("ult", "v3 = bxor v0, v1; trapz v0, user1"),
+        ("eq", "v3 = iadd v0, v1"),
+    ] {
+        let text = format!(
+            "v2 = icmp {cond} v0, v1; brif v2, block1, block2(v1)
+            block1: {arm}; jump block2(v3)
+            block2(v4: i64): return v4"
+        );
+        check(within_function, &text, &[(Brif, 1), (Select, 0)]);
+    }
+}
+
+#[test]
+fn nested_loops_are_rotated() {
+    let text = "v2 = iconst.i64 1; jump block1(v2, v1)
+        block1(v3: i64, v4: i64): v5 = imul v4, v3; v6 = icmp slt v3, v0; brif v6, block2(v3, v5), block5
+        block2(v7: i64, v8: i64): v9 = icmp slt v7, v1; brif v9, block3, block4
+        block3: store notrap v8, v7; v10 = iadd v8, v5; v11 = iadd v7, v2; jump block2(v11, v10)
+        block4: v12 = iadd v3, v2; jump block1(v12, v8)
+        block5: return v5";
+    check(within_function, text, &[(Brif, 4)]);
+}
