@@ -34,10 +34,10 @@ pub enum Macro {
 pub enum Dialect {
     /// None of them.
     Iso,
-    /// GNU's relaxations, such as arithmetic on `void *`, empty structs and zero-length arrays.
+    /// GNU's relaxations, such as arithmetic on `void *`, empty structs, implicit `int` and assignment between
+    /// pointers to different types.
     Gnu,
-    /// Also the habits of C before 1999: implicit `int`, calls of undeclared functions, and conversions
-    /// between integers and pointers without a cast.
+    /// Also calls of undeclared functions, and conversions between integers and pointers without a cast.
     Traditional,
 }
 

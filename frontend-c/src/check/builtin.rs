@@ -108,6 +108,10 @@ impl Expansion<'_, '_> {
                     (self.pass(size, Type::SIZE)?, self.checker.unit.types.pointer_to(Type::VOID));
                 self.add(ExprKind::Alloca(size), ty)
             }
+            ("return_address" | "frame_address", _) => {
+                let ty = self.checker.unit.types.pointer_to(Type::VOID);
+                self.add(ExprKind::Unsupported("the addresses of stack frames"), ty)
+            }
             ("setjmp" | "longjmp", _) => self.add(ExprKind::Unsupported("`setjmp` and `longjmp`"), Type::INT),
             _ => return Ok(None),
         }))

@@ -115,6 +115,7 @@ impl Evaluator<'_> {
                 let chosen = if self.value(condition)?.is_true() { then } else { otherwise };
                 return self.value(chosen);
             }
+            ExprKind::Comma(first, second) => return self.value(first).and_then(|_| self.value(second)),
             ExprKind::Let(first, second) => {
                 let value = self.value(first)?;
                 self.saved.insert(first, value);

@@ -112,17 +112,12 @@ impl Checker<'_> {
     }
 
     /// The least dialect in which pointers to these two types mix without a cast.
-    pub(super) fn dialect_to_mix(&mut self, mut one: Type, mut other: Type) -> Dialect {
-        let types = &mut self.unit.types;
-        if one.is_void() || other.is_void() || types.are_alike(one, other) {
-            return Dialect::Iso;
+    pub(super) fn dialect_to_mix(&mut self, one: Type, other: Type) -> Dialect {
+        if one.is_void() || other.is_void() || self.unit.types.are_alike(one, other) {
+            Dialect::Iso
+        } else {
+            Dialect::Gnu
         }
-        while let Some(inner) = types.pointee(one).zip(types.pointee(other)) {
-            (one, other) = inner;
-        }
-        let differ_in_sign =
-            one.integer().zip(other.integer()).is_some_and(|(one, other)| one.size() == other.size());
-        if differ_in_sign || types.are_alike(one, other) { Dialect::Gnu } else { Dialect::Traditional }
     }
 
     /// Converts a value that is assigned, passed, returned or used as an initialiser.

@@ -16,6 +16,9 @@ impl Checker<'_> {
     ) -> Result<()> {
         let (id, declarators) = match declaration {
             ast::Declaration::Names(specifiers, declarators) => (*specifiers, declarators),
+            ast::Declaration::NestedFunction(pos) => {
+                return Err(Fault::unsupported(*pos, "nested functions"));
+            }
             ast::Declaration::StaticAssert(condition, message) => {
                 return self.static_assertion(*condition, message);
             }

@@ -146,7 +146,9 @@ impl Checker<'_> {
                 self.expression(if is_false { otherwise } else { then })
             }
             Written::ComplexPart => {
-                Ok(self.add(ExprKind::Unsupported("complex numbers"), Basic::Double.into(), pos))
+                let ty = self.unit.types.pointer_to(Basic::Double.into());
+                let pointer = self.add(ExprKind::Unsupported("complex numbers"), ty, pos);
+                self.dereference(pointer, pos)
             }
             _ => {
                 let first_length = self.lengths.len();

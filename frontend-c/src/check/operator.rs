@@ -96,7 +96,7 @@ impl Checker<'_> {
         let (pointer, other) = if self.type_of(left).is_pointer() { (left, right) } else { (right, left) };
         let (mut ty, other_type) = (self.type_of(pointer), self.type_of(other));
         let dialect = match (self.unit.types.pointee(ty), self.unit.types.pointee(other_type)) {
-            (Some(one), Some(other)) if is_equality => self.dialect_to_mix(one, other).min(Dialect::Gnu),
+            (Some(one), Some(other)) if is_equality => self.dialect_to_mix(one, other),
             (Some(one), Some(other)) if self.unit.types.are_alike(one, other) => Dialect::Iso,
             (Some(_), Some(_)) => Dialect::Gnu,
             (Some(_), None) if self.is_null_constant(other) => {

@@ -14,7 +14,7 @@ pub(super) fn number(spelling: &str, pos: Pos) -> Result<Number> {
         _ => (10, spelling),
     };
     let invalid = || Fault::new(pos, format!("invalid number `{spelling:.60}`"));
-    if spelling.ends_with(['i', 'j']) && spelling.contains('.') || spelling.ends_with("iF") {
+    if spelling.trim_end_matches(['f', 'F', 'l', 'L']).ends_with(['i', 'j']) {
         return Ok(Number::Imaginary);
     }
     if digits.contains(if radix == 16 { ['.', 'p', 'P'] } else { ['.', 'e', 'E'] }) {

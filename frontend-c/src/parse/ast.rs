@@ -53,6 +53,7 @@ pub(crate) struct FunctionDefinition {
 #[derive(Debug)]
 pub(crate) enum Declaration {
     Names(SpecifiersId, Vec<(Declarator, Option<InitializerId>)>),
+    NestedFunction(Pos),
     StaticAssert(ExprId, String),
 }
 

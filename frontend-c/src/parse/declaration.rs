@@ -4,7 +4,8 @@ use super::Parser;
 use super::ast::*;
 use crate::Dialect;
 use crate::error::{Fault, Result, fail};
-use crate::lex::{Keyword, Punct, TokenKind};
+use crate::lex::{Keyword, Number, Punct, TokenKind};
+use crate::scalar::UnaryOperator;
 
 /// Whether a declarator has a name.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,10 +85,14 @@ impl Parser<'_> {
         }
         let specifiers = self.specifiers()?;
         let first = self.first_declarator(specifiers)?;
-        if let Some(declarator) = first.as_ref().filter(|declarator| self.sees_body_of(declarator)) {
-            return Err(Fault::unsupported(declarator.pos, "nested functions"));
+        match first {
+            Some(declarator) if self.sees_body_of(&declarator) => {
+                let pos = declarator.pos;
+                self.nested(|parser| parser.scoped(|parser| parser.function(specifiers, declarator)))?;
+                Ok(Declaration::NestedFunction(pos))
+            }
+            first => self.rest_of_declaration(specifiers, first),
         }
-        self.rest_of_declaration(specifiers, first)
     }
 
     /// What follows `_Static_assert`.
@@ -163,15 +168,12 @@ impl Parser<'_> {
         let mut declarator =
             Declarator { name: None, pos: self.pos(), derivations: Vec::new(), attributes: Vec::new() };
         self.derivations(&mut declarator, naming)?;
-        for pair in declarator.derivations.windows(2) {
-            match pair {
-                [Derivation::Pointer(_), _] | [_, Derivation::Pointer(_)] => {}
-                [outer, _] if outer.is_function() => {
-                    fail!(declarator.pos, "a function cannot return an array or a function")
-                }
-                [_, inner] if inner.is_function() => fail!(declarator.pos, "an array cannot hold functions"),
-                _ => {}
-            }
+        if declarator
+            .derivations
+            .windows(2)
+            .any(|pair| pair[1].is_function() && !matches!(pair[0], Derivation::Pointer(_)))
+        {
+            fail!(declarator.pos, "a function cannot be returned, or be an array's element");
         }
         Ok(declarator)
     }
@@ -201,6 +203,11 @@ impl Parser<'_> {
                 _ => break,
             };
             declarator.derivations.push(suffix);
+            if declarator.derivations.last().is_some_and(Derivation::is_function)
+                && self.sees(Punct::OpenBracket)
+            {
+                fail!(self.pos(), "a function cannot return an array");
+            }
         }
         declarator.derivations.extend(pointers.into_iter().rev());
         self.attributes(&mut declarator.attributes)
@@ -227,10 +234,35 @@ impl Parser<'_> {
         } else if self.peek_at(1) == Punct::CloseBracket.into() && self.eat(Punct::Star) {
             ArrayLength::Unspecified
         } else {
-            ArrayLength::Given(self.assignment()?)
+            ArrayLength::Given(self.array_length()?)
         };
         self.expect(Punct::CloseBracket)?;
         Ok(Derivation::Array(length, qualifiers))
+    }
+
+    /// A length that is wrong at first sight is refused here, and any other by the checker.
+    fn array_length(&mut self) -> Result<ExprId> {
+        let (pos, length) = (self.pos(), self.assignment()?);
+        let kind = |id| &self.ast.exprs[id].kind;
+        match *kind(length) {
+            ExprKind::Number(Number::Float(_) | Number::Double(_)) => {
+                fail!(pos, "an array's length must be an integer")
+            }
+            ExprKind::Unary(UnaryOperator::Negate, operand)
+                if matches!(
+                    kind(operand),
+                    ExprKind::Number(Number::Integer {
+                        value: 1..,
+                        is_decimal: true,
+                        is_unsigned: false,
+                        ..
+                    })
+                ) =>
+            {
+                fail!(pos, "an array cannot have a negative length")
+            }
+            _ => Ok(length),
+        }
     }
 
     fn parameters(&mut self) -> Result<Derivation> {

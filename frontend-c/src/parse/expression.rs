@@ -2,10 +2,10 @@
 
 use super::Parser;
 use super::ast::*;
-use crate::Pos;
 use crate::error::{Result, fail};
 use crate::lex::{Encoding, Keyword, Punct, TokenKind, decode};
 use crate::scalar::{BinaryOperator, UnaryOperator};
+use crate::{Dialect, Pos};
 
 enum Infix {
     Binary(BinaryOperator),
@@ -130,6 +130,7 @@ impl Parser<'_> {
         match self.parenthesized_type()? {
             None => self.unary(),
             Some(ty) if self.sees(Punct::OpenBrace) => self.compound_literal(ty, pos),
+            Some(ty) if ty.declarator.is_function() => fail!(pos, "cannot cast to a function type"),
             Some(ty) => {
                 let operand = self.nested(Self::cast)?;
                 Ok(self.add_expr(ExprKind::Cast(ty, operand), pos))
@@ -161,6 +162,7 @@ impl Parser<'_> {
                 step(punct, self.prefixed()?, false)
             }
             TokenKind::Punct(Punct::AndAnd) if matches!(self.peek_at(1), TokenKind::Identifier(_)) => {
+                self.shows(Dialect::Gnu);
                 self.advance();
                 ExprKind::LabelAddress(self.identifier()?)
             }
@@ -199,6 +201,9 @@ impl Parser<'_> {
                     self.expect(CloseBracket)?;
                     ExprKind::Index(operand, index)
                 }
+                OpenParen if matches!(self.ast.exprs[operand].kind, ExprKind::Number(_)) => {
+                    fail!(pos, "a number cannot be called")
+                }
                 OpenParen => {
                     let arguments = match self.sees(CloseParen) {
                         true => Vec::new(),
@@ -232,6 +237,7 @@ impl Parser<'_> {
                 ExprKind::String(encoding, units)
             }
             TokenKind::Punct(Punct::OpenParen) if self.peek_at(1) == Punct::OpenBrace.into() => {
+                self.shows(Dialect::Gnu);
                 let block = |parser: &mut Self| parser.scoped(Self::block);
                 ExprKind::Statements(self.nested(|parser| parser.parenthesized(block))?)
             }

@@ -104,6 +104,9 @@ impl Parser<'_> {
                 }
                 Struct | Union | Enum | Typeof | Atomic | AutoType => {
                     qualifiers.is_atomic |= keyword == Atomic;
+                    if keyword == Typeof {
+                        self.shows(Dialect::Gnu);
+                    }
                     is_repeated = named.replace(self.nested(|parser| parser.named_type(keyword))?).is_some();
                 }
                 _ if storage.is_some() => fail!(here, "a declaration can have only one storage class"),
@@ -137,7 +140,7 @@ impl Parser<'_> {
             {
                 self.shows(Dialect::Traditional)
             }
-            _ => self.needs(Dialect::Traditional, self.pos(), &self.expected("a type").message),
+            _ => self.needs(Dialect::Gnu, self.pos(), &self.expected("a type").message),
         }
         Ok(())
     }
