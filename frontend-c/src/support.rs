@@ -25,7 +25,7 @@ pub(crate) use ids;
 /// Runs one step of a recursion over the input, on a new piece of stack if little is left.
 #[inline]
 pub(crate) fn descend<T>(step: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(192 << 10, 4 << 20, step)
+    stacker::maybe_grow(96 << 10, 4 << 20, step)
 }
 
 /// What each name means in nested scopes. Every operation takes constant time for each binding.

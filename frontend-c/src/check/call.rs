@@ -79,7 +79,12 @@ impl Checker<'_> {
         id
     }
 
-    fn apply_function(&mut self, callee: ExprId, mut arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
+    pub(super) fn apply_function(
+        &mut self,
+        callee: ExprId,
+        mut arguments: Vec<ExprId>,
+        pos: Pos,
+    ) -> Result<ExprId> {
         let (ty, types) = (self.type_of(callee), &self.unit.types);
         let Some(signature) = types.pointee(ty).and_then(|pointee| types.signature(pointee)).cloned() else {
             fail!(pos, "cannot call {}", self.show(ty));

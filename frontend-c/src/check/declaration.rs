@@ -101,6 +101,7 @@ impl Checker<'_> {
         let (object, traits) = (&mut self.unit.objects[id], &declared.traits);
         object.align = object.align.max(traits.align.unwrap_or(1));
         object.unsupported = object.unsupported.or(traits.unsupported_object);
+        object.runs_uncalled |= traits.runs_uncalled;
         if let Some(symbol) = &traits.symbol {
             object.symbol = Some(symbol.as_str().into());
         }
@@ -224,11 +225,20 @@ impl Checker<'_> {
             (true, false) => return self.define_statically(id, &initializer.unwrap_or_default()),
             (false, false) => StatementKind::Declare(id, initializer),
             (false, true) => {
-                self.context(pos)?.live_arrays += 1;
+                self.context(pos)?.cleanups += 1;
                 StatementKind::Allocate(id, self.size_of(ty, pos)?)
             }
         };
         out.push(Statement { kind, pos });
+        if let Some(function) = declared.traits.cleanup {
+            let variable = self.object(id, pos);
+            let (function, address) = (self.value(function)?, self.address_of(variable, pos)?);
+            out.push(Statement {
+                kind: StatementKind::Cleanup(self.apply_function(function, vec![address], pos)?),
+                pos,
+            });
+            self.context(pos)?.cleanups += 1;
+        }
         Ok(())
     }
 

@@ -25,6 +25,8 @@ pub(super) struct Traits {
     pub is_transparent: bool,
     pub is_gnu_inline: bool,
     pub symbol: Option<String>,
+    pub cleanup: Option<ast::ExprId>,
+    pub runs_uncalled: bool,
     pub unsupported_type: Option<&'static str>,
     pub unsupported_object: Option<&'static str>,
 }
@@ -68,6 +70,8 @@ impl Checker<'_> {
                     let ty = self.type_name(name)?;
                     traits.align = traits.align.max(Some(self.unit.types.align(ty)));
                 }
+                Attribute::Cleanup(function) => traits.cleanup = Some(*function),
+                Attribute::RunsUncalled => traits.runs_uncalled = true,
                 Attribute::Packed => traits.is_packed = true,
                 Attribute::Mode(size) => traits.mode = Some(*size),
                 Attribute::TransparentUnion => traits.is_transparent = true,
@@ -126,6 +130,7 @@ impl Checker<'_> {
                 }
                 Derivation::OldStyle(_) => self.old_style_function(ty, Vec::new()),
                 Derivation::Prototype { parameters: written, is_variadic } => {
+                    let written = &self.ast.parameters[*written];
                     let found =
                         parameters.insert(descend(|| self.scoped(|checker| checker.parameters(written)))?);
                     let types = found.objects.iter().map(|&object| self.passed_as(object));
@@ -141,7 +146,7 @@ impl Checker<'_> {
         Ok(Declared { ty, traits, parameters })
     }
 
-    fn limit_depth(&self, ty: Type, pos: Pos) -> Result<()> {
+    pub(super) fn limit_depth(&self, ty: Type, pos: Pos) -> Result<()> {
         if self.unit.types.depth(ty) > MAX_TYPE_DEPTH {
             fail!(pos, "this type passes the limit of {MAX_TYPE_DEPTH} levels");
         }

@@ -1,7 +1,7 @@
 //! Function definitions and their labels.
 
 use ir::Table;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declarator::{Declared, Parameters};
 use super::statement::Cases;
@@ -20,9 +20,10 @@ pub(super) struct Context {
     pub is_variadic: bool,
     pub labels: Table<LabelId, Label>,
     named_labels: FxHashMap<Name, LabelId>,
-    /// Each `goto`, with the number of variable-length arrays in scope there.
+    /// Each `goto`, with the number of cleanups there.
     pub jumps: Vec<(LabelId, usize, Pos)>,
-    pub live_arrays: usize,
+    /// How many variables in scope need something done when it ends.
+    pub cleanups: usize,
     pub break_target: Option<LabelId>,
     pub continue_target: Option<LabelId>,
     pub switches: Vec<Cases>,
@@ -30,17 +31,20 @@ pub(super) struct Context {
 
 impl Context {
     pub fn add_label(&mut self, name: Option<std::sync::Arc<str>>, pos: Pos) -> LabelId {
-        let live_arrays = name.is_none().then_some(self.live_arrays);
-        self.labels.push(Label { name, pos, live_arrays, is_address_taken: false })
+        let cleanups = name.is_none().then_some(self.cleanups);
+        self.labels.push(Label { name, pos, cleanups, is_address_taken: false })
     }
 
     fn check_jumps(&self) -> Result<()> {
-        for &(label, live_arrays, pos) in &self.jumps {
+        for &(label, cleanups, pos) in &self.jumps {
             let label = &self.labels[label];
-            match label.live_arrays {
+            match label.cleanups {
                 None => fail!(pos, "there is no label `{}`", label.name.as_deref().unwrap_or_default()),
-                Some(there) if there > live_arrays => {
-                    fail!(pos, "this jump enters the scope of a variable-length array")
+                Some(there) if there > cleanups => {
+                    fail!(
+                        pos,
+                        "this jump enters the scope of a variable-length array or a `cleanup` variable"
+                    )
                 }
                 Some(_) => {}
             }
@@ -114,7 +118,7 @@ impl Checker<'_> {
             labels: Table::default(),
             named_labels: FxHashMap::default(),
             jumps: Vec::new(),
-            live_arrays: 0,
+            cleanups: 0,
             break_target: None,
             continue_target: None,
             switches: Vec::new(),
@@ -143,12 +147,15 @@ impl Checker<'_> {
         let Some(Derivation::OldStyle(listed)) = definition.declarator.derivations.first() else {
             return Ok(Parameters::default());
         };
+        let names: FxHashSet<_> = listed.iter().map(|identifier| identifier.name).collect();
+        if names.len() < listed.len() {
+            fail!(definition.declarator.pos, "two parameters have the same name");
+        }
         for declaration in &definition.parameter_declarations {
             let ast::Declaration::Names(specifiers, declarators) = declaration else { continue };
             let base = self.specified(*specifiers, false)?;
             for (declarator, initializer) in declarators {
-                if initializer.is_some() || !listed.iter().any(|listed| Some(listed.name) == declarator.name)
-                {
+                if initializer.is_some() || declarator.name.is_none_or(|name| !names.contains(&name)) {
                     fail!(declarator.pos, "this is not the declaration of a parameter");
                 }
                 let ty = self.declared(&base, declarator)?.ty;
@@ -158,7 +165,7 @@ impl Checker<'_> {
         let mut objects = Vec::new();
         for &identifier in listed {
             let object = match self.names.get_here(identifier.name) {
-                Some(Meaning::Object(object)) if !objects.contains(&object) => object,
+                Some(Meaning::Object(object)) => object,
                 _ => self.add_object(Some(identifier.name), Type::INT, Storage::Automatic, identifier.pos),
             };
             self.bind_new(identifier, Meaning::Object(object))?;

@@ -117,10 +117,10 @@ impl Checker<'_> {
         self.names.enter();
         self.tags.enter();
         self.local_labels.enter();
-        let live_arrays = self.function.as_ref().map(|function| function.live_arrays);
+        let cleanups = self.function.as_ref().map(|function| function.cleanups);
         let checked = check(self);
-        if let Some((function, live_arrays)) = self.function.as_mut().zip(live_arrays) {
-            function.live_arrays = live_arrays;
+        if let Some((function, cleanups)) = self.function.as_mut().zip(cleanups) {
+            function.cleanups = cleanups;
         }
         self.local_labels.leave();
         self.tags.leave();
@@ -143,6 +143,7 @@ impl Checker<'_> {
             symbol: None,
             definition: Definition::Absent,
             is_inline_only: false,
+            runs_uncalled: false,
             unsupported: None,
         })
     }

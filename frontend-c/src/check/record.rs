@@ -89,6 +89,7 @@ impl Checker<'_> {
             if defined.body.replace(body).is_some() {
                 fail!(record.pos, "{} is defined twice", self.show(ty));
             }
+            self.limit_depth(ty, record.pos)?;
         }
         Ok(ty)
     }

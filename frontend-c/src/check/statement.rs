@@ -16,7 +16,7 @@ pub(super) struct Cases {
     ty: Scalar,
     ranges: Vec<(Constant, Constant, LabelId)>,
     default: Option<LabelId>,
-    live_arrays: usize,
+    cleanups: usize,
 }
 
 impl Checker<'_> {
@@ -81,7 +81,7 @@ impl Checker<'_> {
             Written::Goto(name) => {
                 let label = self.named_label(name)?;
                 let context = self.context(pos)?;
-                context.jumps.push((label, context.live_arrays, name.pos));
+                context.jumps.push((label, context.cleanups, name.pos));
                 StatementKind::Goto(label)
             }
             Written::ComputedGoto(target) => {
@@ -164,12 +164,7 @@ impl Checker<'_> {
         let context = self.context(pos)?;
         let end = context.add_label(None, pos);
         let outer = context.break_target.replace(end);
-        context.switches.push(Cases {
-            ty,
-            ranges: Vec::new(),
-            default: None,
-            live_arrays: context.live_arrays,
-        });
+        context.switches.push(Cases { ty, ranges: Vec::new(), default: None, cleanups: context.cleanups });
         let body = self.substatement(body)?;
         let context = self.context(pos)?;
         context.break_target = outer;
@@ -208,7 +203,7 @@ impl Checker<'_> {
     fn define_label(&mut self, name: ast::Identifier) -> Result<LabelId> {
         let label = self.named_label(name)?;
         let context = self.context(name.pos)?;
-        if context.labels[label].live_arrays.replace(context.live_arrays).is_some() {
+        if context.labels[label].cleanups.replace(context.cleanups).is_some() {
             fail!(name.pos, "the label `{}` is defined twice", self.ast.names[name.name]);
         }
         Ok(label)
@@ -221,7 +216,7 @@ impl Checker<'_> {
         let Some(cases) = context.switches.last_mut() else {
             fail!(pos, "this label is not inside a `switch`")
         };
-        context.jumps.push((label, cases.live_arrays, pos));
+        context.jumps.push((label, cases.cleanups, pos));
         match range.map(|range| range.map(|value| Constant::new(cases.ty, value.integer() as u128))) {
             Some([first, last]) => cases.ranges.push((first, last, label)),
             None if cases.default.is_some() => fail!(pos, "this `switch` has two defaults"),

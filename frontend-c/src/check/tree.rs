@@ -7,6 +7,7 @@ use ir::Table;
 
 use super::types::{Bits, Member, Type, Types};
 use crate::Pos;
+
 use crate::scalar::{BinaryOperator, Constant, UnaryOperator};
 use crate::support::ids;
 
@@ -41,6 +42,8 @@ pub(crate) struct Object {
     pub definition: Definition,
     /// Whether the definition is an inline one, which other units do not see.
     pub is_inline_only: bool,
+    /// Whether it is a constructor or destructor.
+    pub runs_uncalled: bool,
     /// A feature that Whale lacks and that any use would need.
     pub unsupported: Option<&'static str>,
 }
@@ -103,8 +106,8 @@ pub(crate) struct Label {
     pub name: Option<Arc<str>>,
     /// Where it is first mentioned.
     pub pos: Pos,
-    /// How many variable-length arrays are in scope; absent until it is defined.
-    pub live_arrays: Option<usize>,
+    /// How many variable-length arrays and `Cleanup`s are in scope; absent until it is defined.
+    pub cleanups: Option<usize>,
     pub is_address_taken: bool,
 }
 
@@ -120,6 +123,8 @@ pub(crate) enum StatementKind {
     Declare(ObjectId, Option<Initializer>),
     /// Declares a variable-length array of that many bytes.
     Allocate(ObjectId, ExprId),
+    /// A call that runs when the enclosing block is left.
+    Cleanup(ExprId),
     Block(BlockId),
     If(ExprId, BlockId, Option<BlockId>),
     Loop(Loop),

@@ -12,6 +12,7 @@ ids! {
     StatementId,
     SpecifiersId,
     InitializerId,
+    ParametersId,
 }
 
 /// The syntax of a unit.
@@ -23,6 +24,7 @@ pub struct Ast {
     pub(crate) exprs: Table<ExprId, Expr>,
     pub(crate) statements: Table<StatementId, Statement>,
     pub(crate) specifiers: Table<SpecifiersId, Specifiers>,
+    pub(crate) parameters: Table<ParametersId, Vec<TypeName>>,
     pub(crate) initializers: Table<InitializerId, Initializer>,
 }
 
@@ -171,6 +173,10 @@ pub(crate) enum Attribute {
     Mode(u32),
     TransparentUnion,
     GnuInline,
+    /// The function that is given a variable's address when its scope ends.
+    Cleanup(ExprId),
+    /// `constructor` or `destructor`
+    RunsUncalled,
     /// `asm("symbol")`
     Symbol(String),
     /// Makes the type one that cannot be used.
@@ -195,7 +201,7 @@ pub(crate) enum Derivation {
     /// The qualifiers are those of the pointer that a parameter becomes.
     Array(ArrayLength, Qualifiers),
     Prototype {
-        parameters: Vec<TypeName>,
+        parameters: ParametersId,
         is_variadic: bool,
     },
     /// `()`, or the names of an old-style definition.

@@ -1,8 +1,8 @@
 //! GNU attributes and `asm` labels.
 
 use super::Parser;
-use super::ast::Attribute;
-use crate::error::Result;
+use super::ast::{Attribute, ExprId};
+use crate::error::{Result, fail};
 use crate::lex::{Keyword, Punct, TokenKind};
 
 impl Parser<'_> {
@@ -29,7 +29,7 @@ impl Parser<'_> {
             let pos = self.pos();
             let symbol = self.parenthesized(Self::text_literal)?;
             if symbol.is_empty() || symbol.contains('\0') {
-                crate::error::fail!(pos, "this is not a symbol's name");
+                fail!(pos, "this is not a symbol's name");
             }
             found.push(Attribute::Symbol(symbol));
         }
@@ -50,8 +50,10 @@ impl Parser<'_> {
         let Some(word) = self.attribute_word() else { return Ok(None) };
         let attribute = match word {
             b"aligned" if has_operands => {
-                return Ok(Some(Attribute::Aligned(Some(self.parenthesized(Self::assignment)?))));
+                return Ok(Some(Attribute::Aligned(Some(self.attribute_operand()?))));
             }
+            b"cleanup" => return Ok(Some(Attribute::Cleanup(self.attribute_operand()?))),
+            b"constructor" | b"destructor" => Some(Attribute::RunsUncalled),
             b"mode" => return self.parenthesized(|parser| Ok(Some(parser.mode()))),
             b"aligned" => Some(Attribute::Aligned(None)),
             b"packed" => Some(Attribute::Packed),
@@ -63,9 +65,7 @@ impl Parser<'_> {
             }
             b"ms_struct" => Some(Attribute::UnsupportedType("the `ms_struct` attribute")),
             b"alias" | b"weakref" | b"ifunc" => Some(Attribute::UnsupportedObject("symbol aliases")),
-            b"cleanup" => Some(Attribute::UnsupportedObject("the `cleanup` attribute")),
-            b"constructor" => Some(Attribute::UnsupportedObject("the `constructor` attribute")),
-            b"destructor" => Some(Attribute::UnsupportedObject("the `destructor` attribute")),
+
             b"ms_abi" => Some(Attribute::UnsupportedObject("the `ms_abi` attribute")),
             _ => None,
         };
@@ -73,6 +73,10 @@ impl Parser<'_> {
             self.skip_parentheses()?;
         }
         Ok(attribute)
+    }
+
+    fn attribute_operand(&mut self) -> Result<ExprId> {
+        self.nested(|parser| parser.parenthesized(Self::assignment))
     }
 
     fn mode(&mut self) -> Attribute {

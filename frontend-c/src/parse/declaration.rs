@@ -63,7 +63,8 @@ impl Parser<'_> {
     fn function(&mut self, specifiers: SpecifiersId, declarator: Declarator) -> Result<FunctionDefinition> {
         match &declarator.derivations[..] {
             [Derivation::Prototype { parameters, .. }, ..] => {
-                let names = parameters.iter().filter_map(|parameter| parameter.declarator.name);
+                let names =
+                    self.ast.parameters[*parameters].iter().filter_map(|parameter| parameter.declarator.name);
                 names.for_each(|name| self.is_typedef.bind(name, false));
             }
             [Derivation::OldStyle(names), ..] if !names.is_empty() => self.shows(Dialect::Traditional),
@@ -274,14 +275,12 @@ impl Parser<'_> {
             self.needs(Dialect::Traditional, self.pos(), &self.expected("a type").message);
             return Ok(Derivation::OldStyle(self.separated(Self::identifier)?));
         }
-        let mut parameters = vec![self.parameter()?];
-        while self.eat(Punct::Comma) {
-            if self.eat(Punct::Ellipsis) {
-                return Ok(Derivation::Prototype { parameters, is_variadic: true });
-            }
-            parameters.push(self.parameter()?);
+        let (mut parameters, mut is_variadic) = (vec![self.parameter()?], false);
+        while !is_variadic && self.eat(Punct::Comma) {
+            is_variadic = self.eat(Punct::Ellipsis);
+            parameters.extend((!is_variadic).then(|| self.parameter()).transpose()?);
         }
-        Ok(Derivation::Prototype { parameters, is_variadic: false })
+        Ok(Derivation::Prototype { parameters: self.ast.parameters.push(parameters), is_variadic })
     }
 
     fn parameter(&mut self) -> Result<TypeName> {

@@ -30,6 +30,7 @@ pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
         statements: Table::default(),
         specifiers: Table::default(),
         initializers: Table::default(),
+        parameters: Table::default(),
     };
     let mut parser = Parser {
         text: unit.text(),

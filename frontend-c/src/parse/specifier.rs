@@ -99,9 +99,8 @@ impl Parser<'_> {
                 ThreadLocal => {
                     attributes.push(super::ast::Attribute::UnsupportedObject("thread-local storage"))
                 }
-                Alignas => {
-                    attributes.push(super::ast::Attribute::Alignas(self.parenthesized(Self::operand)?))
-                }
+                Alignas => attributes
+                    .push(super::ast::Attribute::Alignas(self.nested(|it| it.parenthesized(Self::operand))?)),
                 Struct | Union | Enum | Typeof | Atomic | AutoType => {
                     qualifiers.is_atomic |= keyword == Atomic;
                     if keyword == Typeof {

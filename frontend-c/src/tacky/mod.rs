@@ -28,6 +28,7 @@ ids! {
 #[derive(Debug)]
 pub struct Program {
     pub(crate) symbols: Table<SymbolId, Symbol>,
+
     pub(crate) unit: Preprocessed,
 }
 

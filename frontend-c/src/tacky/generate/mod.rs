@@ -17,6 +17,7 @@ use crate::check::library::unsupported_feature;
 use crate::check::tree::{self, Checked, Definition, ExprId, Image, ObjectId, Storage};
 use crate::check::types;
 use crate::error::{Fault, Result, fail};
+
 use shape::Shapes;
 
 pub(crate) fn generate(checked: &Checked, unit: &Preprocessed) -> Result<Program> {
@@ -28,9 +29,9 @@ pub(crate) fn generate(checked: &Checked, unit: &Preprocessed) -> Result<Program
     };
     for (id, object) in checked.objects.iter() {
         let is_defined = !matches!(object.definition, Definition::Absent | Definition::Implicit);
-        // A constructor runs although nothing mentions it.
-        let acts_alone = object.unsupported.is_some_and(|feature| feature.contains("structor"));
-        if is_defined && (is_exported(object) || acts_alone) {
+        if is_defined && object.runs_uncalled {
+            return Err(Fault::unsupported(object.pos, "the `constructor` and `destructor` attributes"));
+        } else if is_defined && is_exported(object) {
             symbols.id(id, object.pos)?;
         }
     }
@@ -170,8 +171,8 @@ struct Generator<'a, 'b> {
     variables: FxHashMap<ObjectId, VariableId>,
     /// What `Let` and `Update` have computed; for a struct, its address.
     saved: FxHashMap<ExprId, Value>,
-    /// The pointers to the variable-length arrays that are in scope.
-    live_arrays: Vec<VariableId>,
+    /// What must be done when the scopes at hand end, outermost first.
+    cleanups: Vec<statement::Cleanup>,
     /// Whether the code at hand can run twice in one call.
     may_repeat: bool,
 }
@@ -188,7 +189,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             function,
             variables: FxHashMap::default(),
             saved: FxHashMap::default(),
-            live_arrays: Vec::new(),
+            cleanups: Vec::new(),
             may_repeat: body.labels.entries().iter().any(Option::is_some),
             body,
         }

@@ -8,6 +8,14 @@ use crate::support::descend;
 /// A longer `case` range is tested by a comparison, and not value by value.
 const MAX_LISTED_RANGE: u128 = 255;
 
+/// What is done when a variable's scope ends.
+#[derive(Clone, Copy)]
+pub(super) enum Cleanup {
+    /// Ends the variable-length array that this variable points to.
+    Release(VariableId),
+    Call(ExprId),
+}
+
 /// The checker's labels keep their numbers.
 fn label_of(id: LabelId) -> Label {
     Label::from_raw(id.raw())
@@ -24,21 +32,25 @@ impl Generator<'_, '_> {
         id: BlockId,
         last: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let (outer_arrays, statements) = (self.live_arrays.len(), &self.checked.blocks[id]);
+        let (outer, statements) = (self.cleanups.len(), &self.checked.blocks[id]);
         descend(|| statements.iter().try_for_each(|statement| self.statement(statement)))?;
         let result = last(self)?;
         if let Some(last) = statements.last() {
-            self.release_arrays(outer_arrays, last.pos);
+            self.run_cleanups(outer, last.pos)?;
         }
-        self.live_arrays.truncate(outer_arrays);
+        self.cleanups.truncate(outer);
         Ok(result)
     }
 
-    /// Ends the variable-length arrays in scope, but for the first `kept`.
-    fn release_arrays(&mut self, kept: usize, pos: Pos) {
-        for position in (kept..self.live_arrays.len()).rev() {
-            self.emit(Instruction::Release(Value::Var(self.live_arrays[position], pos)), pos);
-        }
+    /// Leaves the scopes of all cleanups but the first `kept`.
+    fn run_cleanups(&mut self, kept: usize, pos: Pos) -> Result<()> {
+        (kept..self.cleanups.len()).rev().try_for_each(|position| match self.cleanups[position] {
+            Cleanup::Call(call) => self.effects(call),
+            Cleanup::Release(array) => {
+                self.emit(Instruction::Release(Value::Var(array, pos)), pos);
+                Ok(())
+            }
+        })
     }
 
     fn statement(&mut self, statement: &Statement) -> Result<()> {
@@ -58,8 +70,9 @@ impl Generator<'_, '_> {
                 let align = self.symbols.shapes.placement(&self.checked.objects[object]);
                 let (size, variable) = (self.value(size)?, self.variable(object, pos)?);
                 self.emit(Instruction::Allocate(size, align, variable), pos);
-                self.live_arrays.push(variable);
+                self.cleanups.push(Cleanup::Release(variable));
             }
+            StatementKind::Cleanup(call) => self.cleanups.push(Cleanup::Call(call)),
             StatementKind::Block(block) => self.block(block)?,
             StatementKind::If(condition, then, otherwise) => {
                 let mut end = self.label();
@@ -77,12 +90,16 @@ impl Generator<'_, '_> {
             StatementKind::Switch(ref switch) => self.switch(switch, pos)?,
             StatementKind::Label(label) => self.emit(Instruction::Label(label_of(label)), pos),
             StatementKind::Goto(label) => {
-                self.release_arrays(self.function.labels[label].live_arrays.unwrap_or(0), pos);
+                self.run_cleanups(self.function.labels[label].cleanups.unwrap_or(0), pos)?;
                 self.emit(Instruction::Jump(label_of(label)), pos);
             }
             StatementKind::ComputedGoto(target) => self.computed_goto(target, pos)?,
             StatementKind::Return(value) => {
-                let value = value.map(|value| self.value(value)).transpose()?;
+                let mut value = value.map(|value| self.value(value)).transpose()?;
+                if self.cleanups.iter().any(|cleanup| matches!(cleanup, Cleanup::Call(_))) {
+                    value = value.map(|value| self.snapshot(value));
+                    self.run_cleanups(0, pos)?;
+                }
                 self.emit(Instruction::Return(value), pos);
             }
         }
