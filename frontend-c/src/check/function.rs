@@ -123,6 +123,7 @@ impl Checker<'_> {
             continue_target: None,
             switches: Vec::new(),
         });
+        let first_expression = self.unit.exprs.len();
         let body = self.block(|checker, out| {
             parameters.names.iter().for_each(|&(name, meaning)| checker.names.bind(name, meaning));
             parameters.tags.iter().for_each(|&(name, tag)| checker.tags.bind(name, tag));
@@ -132,7 +133,9 @@ impl Checker<'_> {
         })?;
         self.context(pos)?.check_jumps()?;
         let labels = self.function.take().map(|context| context.labels).unwrap_or_default();
-        let function = Function { ty, parameters: parameters.objects, body, labels, end: definition.end };
+        let expressions = self.unit.exprs.len() - first_expression;
+        let function =
+            Function { ty, expressions, parameters: parameters.objects, body, labels, end: definition.end };
         let object = &mut self.unit.objects[id];
         (object.pos, object.definition) = (pos, Definition::Function(Box::new(function)));
         Ok(())

@@ -48,6 +48,7 @@ impl Checker<'_> {
             fail!(pos, "cannot initialise the incomplete type {}", self.show(ty));
         }
         let (whole, mut progress) = (Part { offset: 0, ty, bits: None }, Progress::default());
+        progress.result.writes.reserve_exact(1);
         let outer = std::mem::replace(&mut self.in_static_initializer, is_static);
         let length = match &self.ast.initializers[id] {
             ast::Initializer::List(pos, entries) => self.braces(whole, *pos, entries, &mut progress)?,

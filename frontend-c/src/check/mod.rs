@@ -20,6 +20,7 @@ pub(crate) mod types;
 
 use std::sync::Arc;
 
+use ir::Table;
 use rustc_hash::FxHashMap;
 pub use tree::Checked;
 use tree::{Definition, Expr, ExprId, ExprKind, Object, ObjectId, Storage};
@@ -33,7 +34,9 @@ use crate::support::Scopes;
 use crate::{Dialect, Pos};
 
 pub(crate) fn check(ast: &Ast) -> Result<Checked> {
-    let mut unit = Checked::default();
+    let (exprs, objects) =
+        (Table::with_capacity(2 * ast.exprs.len()), Table::with_capacity(ast.specifiers.len()));
+    let mut unit = Checked { exprs, objects, ..Checked::default() };
     let va_list_element = record::va_list_element(&mut unit.types);
     let mut checker = Checker {
         ast,

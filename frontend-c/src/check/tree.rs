@@ -97,6 +97,8 @@ pub(crate) struct Function {
     pub parameters: Vec<ObjectId>,
     pub body: BlockId,
     pub labels: Table<LabelId, Label>,
+    /// How many it has, for sizing tables.
+    pub expressions: usize,
     pub end: Pos,
 }
 

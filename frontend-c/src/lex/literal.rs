@@ -7,6 +7,12 @@ use crate::Pos;
 use crate::error::{Fault, Result, fail};
 
 pub(super) fn number(spelling: &str, pos: Pos) -> Result<Number> {
+    // Most numbers are plain decimal ones.
+    if (spelling.len() == 1 || !spelling.starts_with('0'))
+        && let Ok(value) = spelling.parse()
+    {
+        return Ok(Number::Integer { value, is_decimal: true, is_unsigned: false, longs: 0 });
+    }
     let (radix, digits) = match spelling.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &spelling[2..]),
         [b'0', b'b' | b'B', ..] => (2, &spelling[2..]),
@@ -56,7 +62,7 @@ fn hex_bits<F: Float>(digits: &str) -> Option<u128> {
 
 /// The spelling of an identifier that holds letters beyond ASCII.
 pub(super) fn identifier(word: &[u8], pos: Pos) -> Result<String> {
-    if word.windows(2).any(|pair| pair[0] == b'\\' && !matches!(pair[1], b'u' | b'U')) {
+    if word.split(|&byte| byte == b'\\').skip(1).any(|after| !matches!(after, [b'u' | b'U', ..])) {
         fail!(pos, "stray `\\` in the program");
     }
     let mut bytes = Vec::new();

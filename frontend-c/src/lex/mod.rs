@@ -23,7 +23,7 @@ static PUNCTS: LazyLock<[Vec<(&str, Punct)>; 128]> = LazyLock::new(|| {
 });
 
 pub(crate) fn lex(text: &[u8]) -> Result<Tokens> {
-    let list = Vec::with_capacity(text.len() / 5);
+    let list = Vec::with_capacity(text.len() / 3);
     let mut tokens = Tokens {
         list,
         numbers: Vec::new(),
@@ -45,8 +45,17 @@ struct Lexer<'a> {
     tokens: Tokens,
 }
 
+/// A backslash may start a universal character name.
 fn in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte < 0x80 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'\\');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 impl<'a> Lexer<'a> {
@@ -55,7 +64,7 @@ impl<'a> Lexer<'a> {
             let pos = Pos(self.at as u32);
             let kind = match rest {
                 [b' ' | b'\t'..=b'\r', ..] => {
-                    self.at += 1;
+                    self.at += 1 + rest[1..].iter().take_while(|&&byte| byte == b' ').count();
                     continue;
                 }
                 [b'/', b'/', ..] => {
@@ -79,10 +88,12 @@ impl<'a> Lexer<'a> {
                 [b'u', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Utf16)?,
                 [b'U', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Utf32)?,
                 [b'L', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Wide)?,
-                [b'\\', b'u' | b'U', ..] => self.word(pos)?,
+
                 _ if in_word(*first) => self.word(pos)?,
                 _ => {
-                    let fits = |spelling: &str| spelling.len() == 1 || rest.starts_with(spelling.as_bytes());
+                    let fits = |spelling: &str| {
+                        spelling.bytes().enumerate().all(|(at, byte)| rest.get(at) == Some(&byte))
+                    };
                     let Some(&(spelling, punct)) =
                         PUNCTS[usize::from(*first)].iter().find(|(it, _)| fits(it))
                     else {
@@ -109,8 +120,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn word(&mut self, pos: Pos) -> Result<TokenKind> {
-        let word = self
-            .take(self.text[self.at..].iter().take_while(|&&byte| in_word(byte) || byte == b'\\').count());
+        let word = self.take(self.text[self.at..].iter().take_while(|&&byte| in_word(byte)).count());
         self.tokens.has_gnu_words |= word.starts_with(b"__");
         if let Some(&kind) = self.words.get(word) {
             return Ok(kind);

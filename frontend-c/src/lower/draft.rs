@@ -9,14 +9,24 @@ pub(super) struct Draft {
     /// Given to what is emitted next.
     pub location: Location,
     blocks: Table<BlockId, Block>,
+    /// Those of the block at hand, which gets a list of just the right size when it ends.
+    instructions: Vec<Instruction>,
     allocas: Vec<Instruction>,
     promised: Vec<BlockId>,
 }
 
 impl Draft {
-    pub fn new(location: Location) -> Self {
-        let (values, blocks) = Default::default();
-        let mut draft = Draft { values, location, blocks, allocas: Vec::new(), promised: Vec::new() };
+    /// `steps` is the number of TACKY instructions that it will stand for.
+    pub fn new(location: Location, steps: usize) -> Self {
+        let (values, blocks) = (Table::with_capacity(2 * steps), Table::with_capacity(steps / 3 + 1));
+        let mut draft = Draft {
+            values,
+            location,
+            blocks,
+            instructions: Vec::with_capacity(32),
+            allocas: Vec::with_capacity(32),
+            promised: Vec::with_capacity(steps / 3 + 1),
+        };
         let entry = draft.promise();
         draft.start(entry, "entry");
         draft
@@ -51,6 +61,8 @@ impl Draft {
         let current = self.current();
         let block = &mut self.blocks[current];
         (block.terminator, block.terminator_location) = (Some(terminator), self.location);
+        block.instructions.reserve_exact(self.instructions.len());
+        block.instructions.append(&mut self.instructions);
     }
 
     pub fn new_value(&mut self, ty: ir::Type) -> ValueId {
@@ -62,8 +74,7 @@ impl Draft {
     }
 
     fn push(&mut self, result: Option<ValueId>, op: Op) {
-        let current = self.current();
-        self.blocks[current].instructions.push(Instruction { result, op, location: self.location });
+        self.instructions.push(Instruction { result, op, location: self.location });
     }
 
     pub fn value(&mut self, op: Op, ty: ir::Type) -> ValueId {
@@ -95,7 +106,9 @@ impl Draft {
                 _ => {}
             }
         }
-        self.blocks.entries_mut()[0].instructions.splice(0..0, self.allocas);
+        let entry = &mut self.blocks.entries_mut()[0].instructions;
+        *entry = self.allocas.drain(..).chain(entry.drain(..)).collect();
+
         (self.values, self.blocks)
     }
 }

@@ -50,7 +50,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
     ) -> Result<ir::Function> {
         let (location, types) = (linker.location(unit, pos), linker.types);
         let (known, targets) = (body.variables.map(|_| None), body.labels.map(|_| None));
-        let draft = Draft::new(location);
+        let draft = Draft::new(location, body.instructions.len());
         let mut lowering =
             Lowering { linker, types, unit, body, draft, pos, known, targets, variables: Vec::new() };
         let params: Vec<_> = body.parameters.iter().map(|&variable| lowering.parameter(variable)).collect();

@@ -1,7 +1,7 @@
 //! Builds the module: joins the units' external names, and declares what their code uses.
 
 use ir::{FunctionId, Id, Linkage, Location, StorageId, TrackedImport};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::IrTypes;
 use super::function::Lowering;
@@ -34,6 +34,8 @@ pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
         match &symbol.kind {
             _ if linker.resolve(key) != key => {}
             SymbolKind::Function(function @ Function { body: Some(body), .. }) => {
+                linker.origins =
+                    FxHashMap::with_capacity_and_hasher(body.instructions.len() * 2, FxBuildHasher);
                 let id = linker.function(key);
                 let lowered = Lowering::run(&mut linker, key.0, id, function, body, symbol.pos);
                 linker.module.functions.push(lowered.map_err(|fault| programs[key.0].unit.explain(fault))?);
@@ -109,6 +111,7 @@ pub(super) struct Linker<'a> {
     names: FxHashSet<String>,
     locators: Vec<Locator<'a>>,
     files: FxHashMap<(usize, usize), ir::SourceFileId>,
+    /// Those of the function at hand.
     origins: FxHashMap<(usize, Pos), ir::OriginId>,
 }
 

@@ -8,6 +8,8 @@ mod link;
 mod memory;
 mod null_guard;
 
+use std::mem::discriminant;
+
 use ir::{CallingConvention, FunctionSignature};
 
 use crate::Error;
@@ -42,8 +44,8 @@ impl IrTypes {
     }
 
     fn pointer_to(&self, pointee: &ir::Type) -> ir::Type {
-        match self.scalars.iter().position(|scalar| scalar == pointee) {
-            Some(position) => self.pointers[position].clone(),
+        match self.classify(pointee).filter(|&scalar| self.scalar(scalar) == pointee) {
+            Some(scalar) => self.pointers[scalar as usize].clone(),
             None => ir::Type::ptr(pointee.clone()),
         }
     }
@@ -53,7 +55,10 @@ impl IrTypes {
         match ty {
             ir::Type::Ptr(_) => Some(Scalar::DataPointer),
             ir::Type::FnPtr(_) => Some(Scalar::FunctionPointer),
-            _ => Some(Scalar::ALL[self.scalars.iter().position(|scalar| scalar == ty)?]),
+            _ => Some(
+                Scalar::ALL
+                    [self.scalars.iter().position(|scalar| discriminant(scalar) == discriminant(ty))?],
+            ),
         }
     }
 

@@ -132,7 +132,7 @@ impl Parser<'_> {
         specifiers: SpecifiersId,
         mut next: Option<Declarator>,
     ) -> Result<Declaration> {
-        let mut declarators = Vec::new();
+        let mut declarators = Vec::with_capacity(1);
         while let Some(declarator) = next {
             if declarator.is_function() && self.sees(Punct::Assign) {
                 fail!(self.pos(), "a function cannot have an initialiser");
@@ -275,7 +275,8 @@ impl Parser<'_> {
             self.needs(Dialect::Traditional, self.pos(), &self.expected("a type").message);
             return Ok(Derivation::OldStyle(self.separated(Self::identifier)?));
         }
-        let (mut parameters, mut is_variadic) = (vec![self.parameter()?], false);
+        let (mut parameters, mut is_variadic) = (Vec::with_capacity(4), false);
+        parameters.push(self.parameter()?);
         while !is_variadic && self.eat(Punct::Comma) {
             is_variadic = self.eat(Punct::Ellipsis);
             parameters.extend((!is_variadic).then(|| self.parameter()).transpose()?);

@@ -26,9 +26,9 @@ pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
         names: tokens.names,
         dialect: unit.dialect().max(if tokens.has_gnu_words { Dialect::Gnu } else { Dialect::Iso }),
         items: Vec::new(),
-        exprs: Table::default(),
-        statements: Table::default(),
-        specifiers: Table::default(),
+        exprs: Table::with_capacity(tokens.list.len() / 2),
+        statements: Table::with_capacity(tokens.list.len() / 6),
+        specifiers: Table::with_capacity(tokens.list.len() / 8),
         initializers: Table::default(),
         parameters: Table::default(),
     };

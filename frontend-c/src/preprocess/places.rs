@@ -119,27 +119,40 @@ pub(crate) struct Locator<'a> {
     /// By file: its text and the offset of each line.
     originals: FxHashMap<usize, (Source, Vec<usize>)>,
     /// By stretch: the result of [`columns::align`].
-    alignments: FxHashMap<usize, Vec<(u32, u32)>>,
+    alignments: Vec<Option<Box<[(u32, u32)]>>>,
+    /// The stretch of the last look-up. The next is likely to be near it.
+    latest: usize,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(unit: &'a Preprocessed) -> Self {
-        Locator { unit, originals: FxHashMap::default(), alignments: FxHashMap::default() }
+        Locator {
+            unit,
+            originals: FxHashMap::default(),
+            alignments: vec![None; unit.0.stretches.len()],
+            latest: 0,
+        }
     }
 
     /// The number of the file that `pos` came from, and the place in it.
     pub fn locate(&mut self, pos: Pos) -> (usize, ir::Position) {
         let unit = self.unit;
-        let index = unit.0.stretches.partition_point(|stretch| stretch.start <= pos.0).saturating_sub(1);
-        let Some(&Stretch { start, end, file, line }) = unit.0.stretches.get(index) else {
+        let stretches = &unit.0.stretches;
+        let holds =
+            |&index: &usize| stretches.get(index).is_some_and(|it| (it.start..=it.end).contains(&pos.0));
+        let search = || stretches.partition_point(|stretch| stretch.start <= pos.0).saturating_sub(1);
+        let index = (self.latest..self.latest + 3).find(holds).unwrap_or_else(search);
+        self.latest = index;
+        let Some(&Stretch { start, end, file, line }) = stretches.get(index) else {
             return (0, ir::Position { line: 1, column: 1 });
         };
-        if !self.alignments.contains_key(&index) {
+        if self.alignments[index].is_none() {
             let expanded = &unit.text()[start as usize..end as usize];
             let alignment = columns::align(expanded, self.original_line(file, line));
-            self.alignments.insert(index, alignment);
+            self.alignments[index] = Some(alignment.into());
         }
-        let (alignment, offset) = (&self.alignments[&index], pos.0.min(end).saturating_sub(start));
+        let (alignment, offset) =
+            (self.alignments[index].as_deref().unwrap_or_default(), pos.0.min(end).saturating_sub(start));
         let column = match alignment.partition_point(|&(from, _)| from <= offset).checked_sub(1) {
             Some(found) => alignment[found].1,
             None => offset + 1,

@@ -109,7 +109,7 @@ pub enum Type {
 }
 
 /// The definition of a function.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Body {
     /// The variables that receive the arguments.
     pub parameters: Vec<VariableId>,

@@ -10,7 +10,7 @@ mod shape;
 mod statement;
 
 use ir::{Id, Table};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::*;
 use crate::check::library::unsupported_feature;
@@ -179,7 +179,12 @@ struct Generator<'a, 'b> {
 
 impl<'a, 'b> Generator<'a, 'b> {
     fn new(symbols: &'b mut Symbols<'a>, function: &'a tree::Function) -> Self {
-        let mut body = Body::default();
+        let mut body = Body {
+            parameters: Vec::with_capacity(function.parameters.len()),
+            variables: Table::with_capacity(function.expressions / 2),
+            labels: Table::with_capacity(function.labels.len() + function.expressions / 8),
+            instructions: Vec::with_capacity(function.expressions * 2 / 3),
+        };
         for label in function.labels.entries() {
             body.labels.push(label.name.clone());
         }
@@ -187,8 +192,8 @@ impl<'a, 'b> Generator<'a, 'b> {
             checked: symbols.checked,
             symbols,
             function,
-            variables: FxHashMap::default(),
-            saved: FxHashMap::default(),
+            variables: FxHashMap::with_capacity_and_hasher(14, FxBuildHasher),
+            saved: FxHashMap::with_capacity_and_hasher(14, FxBuildHasher),
             cleanups: Vec::new(),
             may_repeat: body.labels.entries().iter().any(Option::is_some),
             body,
@@ -218,6 +223,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         if self.body.instructions.last().is_none_or(|(last, _)| last.falls_through()) {
             self.emit(Instruction::Return(None), self.function.end);
         }
+
         Ok(self.body)
     }
 
