@@ -1,7 +1,27 @@
 //! Whale IR to x86-64 machine code, on Cranelift.
 //!
+//! Each function is translated to Cranelift IR, optimised, expanded and compiled; the code is linked into an
+//! image, which [`jit`] loads and [`object`] writes out. `pipeline.rs` shows the order.
+//!
 //! This crate is a part of Whale's implementation: use it through the `whale` crate.
 
+mod abi;
 pub mod clif;
+mod compile;
+mod error;
+mod expand;
+pub mod jit;
+mod link;
+mod listing;
+pub mod object;
 pub mod optimize;
+mod options;
 pub mod parallel;
+mod pipeline;
+mod translate;
+mod unit;
+
+pub use error::Error;
+pub use link::place;
+pub use listing::{Stage, listing};
+pub use options::{Cpu, Options};

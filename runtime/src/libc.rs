@@ -15,7 +15,8 @@ unsafe extern "C" {
     pub safe fn __errno_location() -> *mut c_int;
 
     pub fn fopen(path: *const c_char, mode: *const c_char) -> *mut c_void;
-    pub fn getline(line: *mut *mut u8, capacity: *mut usize, file: *mut c_void) -> isize;
+    // Programs often define a `getline` of their own.
+    pub fn __getdelim(line: *mut *mut u8, capacity: *mut usize, end: c_int, file: *mut c_void) -> isize;
     pub fn fflush(file: *mut c_void) -> c_int;
     pub fn write(descriptor: c_int, bytes: *const u8, len: usize) -> isize;
     pub safe fn _exit(status: c_int) -> !;

@@ -29,7 +29,7 @@ pub enum Intrinsic {
     /// `(address, authority)`: checks the access that follows it, and records a store. The load of a
     /// pointer gives that pointer's authority; the store of one also takes its address and authority.
     Access(Access),
-    /// `(address, authority, index)`: checks a `gep`, whose result is computed apart.
+    /// `(address, authority, index, result)`: checks a `gep`, whose resulting address is computed apart.
     Step(Step),
     /// `(address, authority, address, authority)`: checks that two pointers may be compared.
     Compare {
@@ -154,7 +154,7 @@ impl Intrinsic {
                 (4, 0)
             }
             Intrinsic::Access(_) => (2, 0),
-            Intrinsic::Step(_) => (3, 0),
+            Intrinsic::Step(_) => (4, 0),
             Intrinsic::When(routine) => (routine.shape().1, 0),
             Intrinsic::FrameMark => (0, 1),
             Intrinsic::Fence => (0, 0),

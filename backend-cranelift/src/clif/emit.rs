@@ -13,7 +13,7 @@ use runtime::Routine;
 use smallvec::SmallVec;
 
 use super::callee::{routine_signature, words};
-use super::{Body, Callee, Helper, Intrinsic, Mark, MarkId, Symbol, Tables};
+use super::{Access, AccessKind, Body, Callee, Helper, Intrinsic, Mark, MarkId, Symbol, Tables};
 
 /// The code of every trap instruction; its mark gives the reason.
 pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
@@ -71,6 +71,11 @@ impl<'a> Emitter<'a> {
         self.goto_bottom(entry);
         let types: Vec<Type> = self.func.signature.params.iter().map(|param| param.value_type).collect();
         types.into_iter().map(|ty| self.func.dfg.append_block_param(entry, ty)).collect()
+    }
+
+    /// Goes on at the end of a block.
+    pub fn goto(&mut self, block: Block) {
+        self.goto_bottom(block);
     }
 
     /// An empty block at the end of the function.
@@ -181,6 +186,38 @@ impl<'a> Emitter<'a> {
         let reference = self.tables.declare_callee(self.cursor.func, callee, signature);
         let call = self.ins().call(reference, arguments);
         self.func.dfg.inst_results(call).into()
+    }
+
+    /// Calls the code at an address, and gives the results.
+    pub fn call_indirect(
+        &mut self,
+        code: Value,
+        signature: Signature,
+        arguments: &[Value],
+    ) -> SmallVec<[Value; 2]> {
+        let signature = self.func.import_signature(signature);
+        let call = self.ins().call_indirect(signature, code, arguments);
+        self.func.dfg.inst_results(call).into()
+    }
+
+    /// A new local on the side stack.
+    pub fn alloca(&mut self, size: u64, align: u32) -> Pointer {
+        let operands = [self.word(size), self.word(align.into())];
+        Pointer::from_words(&self.routine(Routine::Alloca, &operands))
+    }
+
+    /// A pointer moved by a constant, without a check.
+    pub fn moved(&mut self, pointer: Pointer, by: i64) -> Pointer {
+        Pointer { address: self.offset(pointer.address, by), ..pointer }
+    }
+
+    /// Checks and performs the store of a number, or of a pointer's two words.
+    pub fn checked_store(&mut self, parts: &[Value], to: Pointer, align: u32, is_c: bool) {
+        let (kind, stored) =
+            if parts.len() == 2 { (AccessKind::WritePointer, parts) } else { (AccessKind::Write, &[][..]) };
+        let access = Access { kind, size: self.type_of(parts[0]).bytes() as u8, align, is_c };
+        self.intrinsic(Intrinsic::Access(access), &[&to.words(), stored].concat());
+        self.store(parts[0], to.address, 0);
     }
 
     /// Calls the runtime.

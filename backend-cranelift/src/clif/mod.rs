@@ -11,8 +11,11 @@
 
 mod body;
 mod callee;
+mod descriptor;
 mod emit;
+pub mod epochs;
 mod mark;
+mod offset;
 pub mod ssa;
 mod symbol;
 #[cfg(test)]
@@ -22,4 +25,5 @@ pub use body::{Body, DebugVariable, Tables};
 pub use callee::{Access, AccessKind, Callee, Effect, Intrinsic, Step};
 pub use emit::{Emitter, Pointer, TRAP};
 pub use mark::{Mark, MarkId, StaticFault};
+pub use offset::OffsetTerm;
 pub use symbol::{Helper, Library, Symbol, VariadicCall, signature_hash};

@@ -13,8 +13,12 @@ use super::{Access, Step};
 pub enum Symbol {
     /// What a call from generated code enters: a function's body, or what stands in for an import.
     Function(FunctionId),
-    /// The address that pointers to a function hold. For a `sysv64` function, C can call it.
-    FunctionAddress(FunctionId),
+    /// The outer entry through which C calls a function of ours.
+    CEntry(FunctionId),
+    /// An imported function as C defines it.
+    CFunction(FunctionId),
+    /// The C `main` of an executable that prints this function's result.
+    Main(FunctionId),
     /// The authority of pointers to a function.
     FunctionAuthority(FunctionId),
     /// The address of a storage item.
@@ -88,6 +92,41 @@ pub struct VariadicCall {
 pub fn signature_hash(signature: &FunctionSignature) -> u64 {
     let mut hasher = siphasher::sip::SipHasher::new();
     hasher.write(signature.to_string().as_bytes());
-    // The top bits keep an authority plus the hash apart from the masks 0 and !0 of data.
-    hasher.finish() >> 2 | 1 << 62
+    hasher.finish()
+}
+
+impl Symbol {
+    /// What listings, profilers and debuggers call it. Two symbols may have one name.
+    pub fn name(&self, module: &ir::Module) -> String {
+        let function = |id: &FunctionId| &module.declarations[*id].name;
+        match self {
+            Symbol::Function(id) => function(id).clone(),
+            Symbol::CEntry(id) => format!("{}.from_c", function(id)),
+            Symbol::CFunction(id) => module.declarations[*id].link_name.clone().unwrap_or_default(),
+            Symbol::Main(_) => "main".into(),
+            Symbol::FunctionAuthority(id) => format!("{}.authority", function(id)),
+            Symbol::StorageAddress(id) => module.storage[*id].name.clone(),
+            Symbol::StorageAuthority(id) => format!("{}.authority", module.storage[*id].name),
+            Symbol::NoAuthority => "whale.no_authority".into(),
+            Symbol::ForeignAuthority => "whale.foreign_authority".into(),
+            Symbol::Shape(_) => "whale.shape".into(),
+            Symbol::Routine(routine) => routine.symbol().into(),
+            Symbol::Library(library) => library.name().into(),
+            Symbol::Helper(Helper::Access(access)) => format!("whale.check_{:?}{}", access.kind, access.size),
+            Symbol::Helper(Helper::Step(_)) => "whale.check_gep".into(),
+            Symbol::ForeignCall(_) => "whale.call_c".into(),
+            Symbol::VariadicCall(_) => "whale.call_variadic".into(),
+            Symbol::Adapted => "whale.adapted".into(),
+        }
+    }
+}
+
+impl Symbol {
+    /// Every storage item lies on a multiple of this, whatever it asks for.
+    pub const STORAGE_ALIGN: u32 = 16;
+
+    /// What its address is known to be a multiple of.
+    pub fn least_alignment(&self) -> u32 {
+        if matches!(self, Symbol::StorageAddress(_)) { Self::STORAGE_ALIGN } else { 1 }
+    }
 }

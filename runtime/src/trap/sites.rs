@@ -248,11 +248,12 @@ fn read_line(file: &str, number: u32) -> Option<&'static str> {
         return None;
     }
     let (mut line, mut capacity, mut len) = (ptr::null_mut(), 0, 0);
-    // SAFETY: the compiler ends each string of a table with a NUL, and `getline` gives `len` bytes.
+    // SAFETY: the compiler ends each string of a table with a NUL, and `getdelim` gives `len` bytes.
     let bytes = unsafe {
         let stream = libc::fopen(file.as_ptr().cast(), c"r".as_ptr());
         for _ in 0..number {
-            len = usize::try_from(libc::getline(&mut line, &mut capacity, stream.as_mut()?)).ok()?;
+            len = usize::try_from(libc::__getdelim(&mut line, &mut capacity, b'\n'.into(), stream.as_mut()?))
+                .ok()?;
         }
         slice::from_raw_parts(line, len)
     };

@@ -67,7 +67,7 @@ fn named_by(body: &Body) -> impl Iterator<Item = FunctionId> {
     let instructions = names_any.then(|| instructions(&body.func)).into_iter().flatten();
     instructions.filter_map(|inst| match body.func.dfg.insts[inst] {
         InstructionData::UnaryGlobalValue { global_value, .. } => match body.tables.symbol(global_value) {
-            Symbol::Function(id) | Symbol::FunctionAddress(id) | Symbol::FunctionAuthority(id) => Some(*id),
+            Symbol::Function(id) | Symbol::CEntry(id) | Symbol::FunctionAuthority(id) => Some(*id),
             _ => None,
         },
         _ => called(body, inst),

@@ -1,0 +1,174 @@
+//! The outer entries through which C calls generated code.
+
+use cranelift_codegen::ir::types::{F64, I32, I64};
+use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
+use cranelift_codegen::isa::CallConv;
+use ir::{CallingConvention, FunctionSignature, Type};
+use runtime::{Context, PrintedKind, Routine};
+
+use super::classify::{self, Class, FLOAT_REGISTERS, INTEGER_REGISTERS, Place, Plan};
+use super::internal::{self, Parts, size_of};
+use super::variadic::{REGISTER_AREA_SIZE, VA_LIST_SIZE};
+use crate::Error;
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
+
+/// The return address and the saved frame pointer lie between a frame and its arguments in memory.
+const STACK_ARGUMENTS: i64 = 16;
+
+/// What an entry restores before it returns to C.
+struct Visit {
+    r15: Value,
+    boundary: Value,
+}
+
+impl Visit {
+    fn begin(emit: &mut Emitter) -> Self {
+        let r15 = emit.context();
+        emit.routine(Routine::Attach, &[]);
+        let (context, frame) = (emit.context(), emit.ins().get_frame_pointer(I64));
+        let boundary = emit.load(I64, context, Context::BOUNDARY);
+        let marked = emit.offset(frame, Context::ENTERED_FROM_C as i64);
+        emit.store(marked, context, Context::BOUNDARY);
+        Visit { r15, boundary }
+    }
+
+    fn end(self, emit: &mut Emitter, results: &[Value]) {
+        let context = emit.context();
+        emit.store(self.boundary, context, Context::BOUNDARY);
+        emit.ins().set_pinned_reg(self.r15);
+        emit.ins().return_(results);
+    }
+}
+
+/// A C function that calls [`Symbol::Adapted`].
+pub fn entry(signature: &FunctionSignature) -> Result<Body, Error> {
+    let ret = &signature.ret;
+    let plan = Plan::new(&signature.params, ret)?;
+    let (integers, floats) =
+        if signature.variadic { (INTEGER_REGISTERS, FLOAT_REGISTERS) } else { (plan.integers, plan.floats) };
+    let mut body = Body::new(Signature {
+        params: [vec![AbiParam::new(I64); integers], vec![AbiParam::new(F64); floats]].concat(),
+        returns: plan.result_carriers().into_iter().map(AbiParam::new).collect(),
+        call_conv: CallConv::SystemV,
+    });
+    let emit = &mut body.emitter();
+    let registers = emit.enter();
+    let (mut next_integer, mut next_float) = (usize::from(plan.result.is_none()), integers);
+    let visit = Visit::begin(emit);
+    let has_aggregates = signature.params.iter().chain([ret]).any(Type::is_aggregate);
+    let mark = has_aggregates.then(|| emit.intrinsic(Intrinsic::FrameMark, &[])[0]);
+    let result = ret.is_aggregate().then(|| emit.alloca(size_of(ret), 16));
+    let mut words: Vec<Value> = result.iter().flat_map(|result| result.words()).collect();
+    for (ty, place) in signature.params.iter().zip(&plan.arguments) {
+        words.extend(match place {
+            Place::Stack(offset) => argument_in_memory(emit, ty, *offset),
+            Place::Registers(classes) => {
+                let take = |class: &Class| {
+                    let next = if *class == Class::Integer { &mut next_integer } else { &mut next_float };
+                    *next += 1;
+                    registers[*next - 1]
+                };
+                let taken: Parts = classes.iter().flatten().map(take).collect();
+                argument_in_registers(emit, ty, &taken)
+            }
+        });
+    }
+    if signature.variadic {
+        words.extend(va_list(emit, &plan, &registers).words());
+    }
+    let returned = emit.call(Callee::Symbol(Symbol::Adapted), || internal::signature(signature), &words);
+    let returned: Parts = result.map_or(returned, |result| result.words().into());
+    // C may well ignore a dangling result, and no site is left to blame.
+    let results = if plan.result.is_none() {
+        classify::store_for_c(emit, ret, &returned, registers[0], false);
+        registers[..1].into()
+    } else {
+        classify::registers_for_c(emit, ret, &returned, false)
+    };
+    if let Some(mark) = mark {
+        emit.routine(Routine::LeaveFrame, &[mark]);
+    }
+    visit.end(emit, &results);
+    Ok(body)
+}
+
+fn argument_in_registers(emit: &mut Emitter, ty: &Type, registers: &[Value]) -> Parts {
+    if !ty.is_aggregate() {
+        return classify::scalar_from_c(emit, ty, registers);
+    }
+    let value = emit.alloca(size_of(ty), 16);
+    classify::aggregate_from_c(emit, ty, registers, value);
+    value.words().into()
+}
+
+fn stack_argument(emit: &mut Emitter, offset: u32) -> Value {
+    let frame = emit.ins().get_frame_pointer(I64);
+    emit.offset(frame, STACK_ARGUMENTS + i64::from(offset))
+}
+
+fn argument_in_memory(emit: &mut Emitter, ty: &Type, offset: u32) -> Parts {
+    let address = stack_argument(emit, offset);
+    if !ty.is_aggregate() {
+        let words: Parts =
+            (0..size_of(ty) as usize).step_by(8).map(|at| emit.load(I64, address, at)).collect();
+        return classify::scalar_from_c(emit, ty, &words);
+    }
+    let (value, source) = (emit.alloca(size_of(ty), 16), classify::untracked(emit, address));
+    classify::copy(emit, value, source, size_of(ty));
+    value.words().into()
+}
+
+/// Saves the argument registers, and describes the arguments after the fixed ones (psABI section 3.5.7).
+fn va_list(emit: &mut Emitter, plan: &Plan, registers: &[Value]) -> Pointer {
+    let position = |integers: usize, floats: usize| 8 * integers + 16 * floats;
+    let (area, list) = (emit.scratch(REGISTER_AREA_SIZE), emit.scratch(VA_LIST_SIZE));
+    for (index, &register) in registers.iter().enumerate() {
+        emit.store(
+            register,
+            area,
+            position(index.min(INTEGER_REGISTERS), index.saturating_sub(INTEGER_REGISTERS)),
+        );
+    }
+    let offsets =
+        emit.word((position(INTEGER_REGISTERS, plan.floats) << 32 | position(plan.integers, 0)) as u64);
+    let overflow = stack_argument(emit, plan.stack_size);
+    for (index, word) in [offsets, overflow, area].into_iter().enumerate() {
+        emit.store(word, list, 8 * index);
+    }
+    classify::untracked(emit, list)
+}
+
+/// A C `main` that calls [`Symbol::Adapted`] and prints its result, which is a number, a `bool` or void.
+pub fn main(ret: &Type) -> Body {
+    let mut body = Body::new(Signature {
+        params: vec![],
+        returns: vec![AbiParam::new(I32)],
+        call_conv: CallConv::SystemV,
+    });
+    let emit = &mut body.emitter();
+    emit.enter();
+    let visit = Visit::begin(emit);
+    let signature = FunctionSignature {
+        params: vec![],
+        ret: ret.clone(),
+        convention: CallingConvention::Whale,
+        variadic: false,
+    };
+    let results = emit.call(Callee::Symbol(Symbol::Adapted), || internal::signature(&signature), &[]);
+    let kind = match ret {
+        Type::Void => PrintedKind::Void,
+        Type::Bool => PrintedKind::Bool,
+        _ if ret.is_float() => PrintedKind::Float,
+        _ if ret.is_signed() => PrintedKind::Signed,
+        _ => PrintedKind::Unsigned,
+    };
+    let mut operands = [kind as u64, ret.bits().unwrap_or(0).into(), 0, 0].map(|word| emit.word(word));
+    for (operand, result) in operands[2..].iter_mut().zip(results) {
+        let bits = emit.reinterpret(result, emit.type_of(result).as_int());
+        *operand = emit.resize(bits, I64, false);
+    }
+    let status = emit.routine(Routine::PrintResult, &operands)[0];
+    let status = emit.resize(status, I32, false);
+    visit.end(emit, &[status]);
+    body
+}

@@ -1,0 +1,75 @@
+//! The convention among generated functions: System V on flattened words, with the context in `r15`.
+//!
+//! An aggregate argument is a pointer to the caller's copy, which the callee only reads. An aggregate result
+//! is written through a hidden first pointer. A variadic function takes a last pointer, to a `va_list`.
+
+use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, Signature, Value, types};
+use cranelift_codegen::isa::CallConv;
+use ir::{FunctionSignature, Type};
+use smallvec::{SmallVec, smallvec};
+
+use crate::clif::Emitter;
+
+/// The values that hold one value of the IR.
+pub type Parts = SmallVec<[Value; 2]>;
+
+/// The Cranelift type that holds a number or `bool`.
+pub fn scalar_type(ty: &Type) -> clif::Type {
+    match (ty, ty.bits()) {
+        (Type::F32, _) => types::F32,
+        (Type::F64, _) => types::F64,
+        (_, Some(1 | 8)) => types::I8,
+        (_, Some(16)) => types::I16,
+        (_, Some(32)) => types::I32,
+        (_, Some(128)) => types::I128,
+        _ => types::I64,
+    }
+}
+
+/// The types of the parts that hold a value inside a function.
+pub fn part_types(ty: &Type) -> SmallVec<[clif::Type; 2]> {
+    match ty {
+        Type::Void => smallvec![],
+        _ if ty.bits().is_some() => smallvec![scalar_type(ty)],
+        _ => smallvec![types::I64; 2],
+    }
+}
+
+/// The types of the words that pass a value; a 128-bit integer takes two.
+pub fn word_types(ty: &Type) -> SmallVec<[clif::Type; 2]> {
+    if ty.bits() == Some(128) { smallvec![types::I64; 2] } else { part_types(ty) }
+}
+
+pub fn signature(signature: &FunctionSignature) -> Signature {
+    let pointer = |present: bool| [types::I64; 2].into_iter().filter(move |_| present);
+    let params = signature.params.iter().flat_map(word_types);
+    let params = pointer(signature.ret.is_aggregate()).chain(params).chain(pointer(signature.variadic));
+    let returns = word_types(&signature.ret).into_iter().filter(|_| !signature.ret.is_aggregate());
+    Signature {
+        params: params.map(AbiParam::new).collect(),
+        returns: returns.map(AbiParam::new).collect(),
+        call_conv: CallConv::SystemV,
+    }
+}
+
+/// Appends the words that pass a value.
+pub fn flatten(emit: &mut Emitter, parts: &[Value], words: &mut Vec<Value>) {
+    match *parts {
+        [wide] if emit.type_of(wide) == types::I128 => {
+            words.extend(<[Value; 2]>::from(emit.ins().isplit(wide)))
+        }
+        _ => words.extend_from_slice(parts),
+    }
+}
+
+/// Takes a value from the front of the words that passed it.
+pub fn gather(emit: &mut Emitter, ty: &Type, words: &mut &[Value]) -> Parts {
+    let taken;
+    (taken, *words) = words.split_at(word_types(ty).len());
+    if ty.bits() == Some(128) { smallvec![emit.ins().iconcat(taken[0], taken[1])] } else { taken.into() }
+}
+
+/// The size of a type that a verified module gives to a value.
+pub fn size_of(ty: &Type) -> u64 {
+    ty.layout().map_or(0, |layout| layout.size)
+}

@@ -1,0 +1,78 @@
+//! Calling conventions: the internal one, C's, and the adapters between them.
+
+mod classify;
+mod from_c;
+pub mod internal;
+pub mod math;
+mod to_c;
+pub mod tracked;
+pub mod variadic;
+
+use std::sync::Arc;
+
+use ir::{FunctionSignature, TrackedImport, Type};
+
+use crate::Error;
+use crate::clif::{Body, Helper, Symbol, VariadicCall};
+use crate::unit::{Binding, Unit};
+
+/// Code that the back end writes by itself. It calls [`Symbol::Adapted`] where it serves many functions.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Adapter {
+    /// A call to C for which the two conventions agree.
+    Jump,
+    /// A call to C.
+    ToC(FunctionSignature),
+    /// A call to C through the context's callee.
+    ToForeign(Arc<FunctionSignature>),
+    /// A variadic call, to us or to C.
+    Variadic(Arc<VariadicCall>),
+    /// The outer entry for C.
+    FromC(FunctionSignature),
+    /// A tracked import as a function, for pointers to it.
+    Tracked(TrackedImport, FunctionSignature),
+    /// An executable's `main`, for an entry with this result.
+    Main(Type),
+    /// A check, out of line.
+    Check(Helper),
+}
+
+impl Adapter {
+    /// The adapter that defines a symbol, and the function that it adapts.
+    pub fn behind(unit: &Unit, symbol: &Symbol) -> Option<(Adapter, Symbol)> {
+        let signature = |id| unit.declaration(id).signature.clone();
+        Some(match *symbol {
+            Symbol::Function(id) => match (unit.bindings[id], signature(id)) {
+                (Binding::Defined | Binding::Linked, _) | (_, FunctionSignature { variadic: true, .. }) => {
+                    return None;
+                }
+                (Binding::Tracked(import), signature) => {
+                    (Adapter::Tracked(import, signature), Symbol::Adapted)
+                }
+                (_, signature) if classify::agrees_with_internal(&signature) => {
+                    (Adapter::Jump, Symbol::CFunction(id))
+                }
+                (_, signature) => (Adapter::ToC(signature), Symbol::CFunction(id)),
+            },
+            Symbol::CEntry(id) => (Adapter::FromC(signature(id)), Symbol::Function(id)),
+            Symbol::Main(id) => (Adapter::Main(signature(id).ret), Symbol::Function(id)),
+            Symbol::ForeignCall(ref signature) => (Adapter::ToForeign(signature.clone()), Symbol::Adapted),
+            Symbol::VariadicCall(ref call) => (Adapter::Variadic(call.clone()), Symbol::Adapted),
+            Symbol::Helper(helper) => (Adapter::Check(helper), Symbol::Adapted),
+            _ => return None,
+        })
+    }
+
+    /// Its Cranelift IR, for an adapter between conventions.
+    pub fn body(&self) -> Result<Body, Error> {
+        match self {
+            Adapter::ToC(signature) => to_c::adapter(signature, false),
+            Adapter::ToForeign(signature) => to_c::adapter(signature, true),
+            Adapter::Variadic(call) => variadic::adapter(call),
+            Adapter::FromC(signature) => from_c::entry(signature),
+            Adapter::Tracked(import, signature) => Ok(tracked::adapter(*import, signature)),
+            Adapter::Main(result) => Ok(from_c::main(result)),
+            Adapter::Jump | Adapter::Check(_) => Err(Error::internal("an adapter without a body")),
+        }
+    }
+}

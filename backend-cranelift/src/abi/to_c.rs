@@ -1,0 +1,79 @@
+//! Calls from generated code to C.
+
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{AbiParam, ArgumentPurpose, InstBuilder, Signature, Value};
+use cranelift_codegen::isa::CallConv;
+use ir::{FunctionSignature, Type};
+use runtime::{Context, Routine};
+
+use super::classify::{self, Place, Plan};
+use super::internal::{self, Parts, size_of, word_types};
+use crate::Error;
+use crate::clif::{Body, Callee, Emitter, Pointer, Symbol};
+
+/// A function in the internal convention that calls [`Symbol::Adapted`], or else the context's callee.
+pub fn adapter(signature: &FunctionSignature, indirect: bool) -> Result<Body, Error> {
+    let mut body = Body::new(internal::signature(signature));
+    let mut emit = body.emitter();
+    let words = emit.enter();
+    let target = indirect.then(|| emit.context_word(Context::CALLEE));
+    let results = call(&mut emit, signature, &[], target, &words)?;
+    emit.ins().return_(&results);
+    Ok(body)
+}
+
+/// Calls C with the internal convention's `words`, which hold the `extra` arguments of a variadic call
+/// after the fixed ones. Gives that convention's results.
+pub fn call(
+    emit: &mut Emitter,
+    signature: &FunctionSignature,
+    extra: &[Type],
+    target: Option<Value>,
+    words: &[Value],
+) -> Result<Parts, Error> {
+    let (params, ret) = (signature.params.iter().chain(extra), &signature.ret);
+    let plan = Plan::new(params.clone(), ret)?;
+    let (hidden, mut words) = words.split_at(if ret.is_aggregate() { 2 } else { 0 });
+    let result_area = plan.result.is_none().then(|| emit.scratch(size_of(ret) as u32));
+    let stack = (plan.stack_size != 0).then(|| emit.scratch(plan.stack_size));
+    let mut arguments: Vec<Value> = result_area.into_iter().collect();
+    for (ty, place) in params.zip(&plan.arguments) {
+        let value;
+        (value, words) = words.split_at(word_types(ty).len());
+        if let (Place::Stack(offset), Some(stack)) = (place, stack) {
+            let address = emit.offset(stack, (*offset).into());
+            classify::store_for_c(emit, ty, value, address, true);
+        } else {
+            arguments.extend(classify::registers_for_c(emit, ty, value, true));
+        }
+    }
+    let mut c_signature = Signature::new(CallConv::SystemV);
+    c_signature.params.extend(arguments.iter().map(|&argument| AbiParam::new(emit.type_of(argument))));
+    c_signature.returns.extend(plan.result_carriers().into_iter().map(AbiParam::new));
+    if let Some(stack) = stack {
+        // All that goes in memory is one block to Cranelift, which leaves its layout to the plan.
+        c_signature.params.push(AbiParam::special(I64, ArgumentPurpose::StructArgument(plan.stack_size)));
+        arguments.push(stack);
+    }
+    let registers: Parts = match target {
+        None => emit.call(Callee::Symbol(Symbol::Adapted), || c_signature, &arguments),
+        Some(target) if signature.variadic => {
+            let context = emit.context();
+            emit.store(target, context, Context::CALLEE);
+            emit.call(Callee::Symbol(Symbol::Routine(Routine::CallVariadic)), || c_signature, &arguments)
+        }
+        Some(target) => emit.call_indirect(target, c_signature, &arguments),
+    };
+    if !ret.is_aggregate() {
+        return Ok(classify::scalar_from_c(emit, ret, &registers));
+    }
+    let value = Pointer::from_words(hidden);
+    match result_area {
+        Some(area) => {
+            let source = classify::untracked(emit, area);
+            classify::copy(emit, value, source, size_of(ret));
+        }
+        None => classify::aggregate_from_c(emit, ret, &registers, value),
+    }
+    Ok(Parts::new())
+}

@@ -1,0 +1,40 @@
+//! Cranelift's settings.
+
+use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable, Flags};
+use target_lexicon::{Architecture, BinaryFormat, Environment, OperatingSystem, Triple, Vendor};
+
+use crate::{Cpu, Error, Options};
+
+const TRIPLE: Triple = Triple {
+    architecture: Architecture::X86_64,
+    vendor: Vendor::Unknown,
+    operating_system: OperatingSystem::Linux,
+    environment: Environment::Gnu,
+    binary_format: BinaryFormat::Elf,
+};
+
+pub fn build(options: &Options) -> Result<OwnedTargetIsa, Error> {
+    let mut flags = settings::builder();
+    for (name, value) in [
+        ("opt_level", if options.optimize { "speed" } else { "none" }),
+        ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+        // The JIT and object files run the same code; the linker makes what is near direct.
+        ("is_pic", "true"),
+        ("use_colocated_libcalls", "true"),
+        ("enable_pinned_reg", "true"),
+        // Traps list their callers by following frame pointers.
+        ("preserve_frame_pointers", "true"),
+    ] {
+        flags.set(name, value).map_err(Error::internal)?;
+    }
+    let mut isa = isa::lookup(TRIPLE).map_err(Error::internal)?;
+    match options.cpu {
+        Cpu::Baseline => Ok(()),
+        Cpu::V2 => isa.enable("x86-64-v2").map_err(Error::internal),
+        Cpu::V3 => isa.enable("x86-64-v3").map_err(Error::internal),
+        Cpu::V4 => isa.enable("x86-64-v4").map_err(Error::internal),
+        Cpu::Native => cranelift_native::infer_native_flags(&mut isa).map_err(Error::internal),
+    }?;
+    isa.finish(Flags::new(flags)).map_err(Error::internal)
+}

@@ -1,0 +1,53 @@
+//! The check for stack overflow, as machine code around a compiled function.
+//!
+//! Only now is the frame's size known, so the check can come before the frame is touched, and can be left
+//! out where the stack's reserve covers the function.
+
+use cranelift_codegen::entity::EntityRef;
+use runtime::{Context, Routine};
+
+use super::{Code, Reference, ReferenceKind};
+use crate::clif::{MarkId, Symbol};
+
+/// The reserve covers a frame of this size.
+const SMALL_FRAME: u32 = 2048;
+/// The code holds vector constants, which must stay aligned, if Cranelift asks for this much.
+const CONSTANT_ALIGN: u32 = 16;
+
+const _: () = assert!(Context::STACK_LIMIT == 0, "the encodings below have no displacement");
+
+pub fn add(code: &mut Code) {
+    let may_recurse = |reference: &Reference| {
+        reference.kind == ReferenceKind::Branch
+            && matches!(reference.target, Symbol::Function(_) | Symbol::VariadicCall(_))
+    };
+    let mut prefix = if code.frame_size > SMALL_FRAME {
+        // lea r11, [rsp - size]; cmp r11, [r15]
+        [&[0x4c, 0x8d, 0x9c, 0x24], &code.frame_size.wrapping_neg().to_le_bytes()[..], &[0x4d, 0x3b, 0x1f]]
+            .concat()
+    } else if code.calls_indirectly || code.references.iter().any(may_recurse) {
+        // cmp rsp, [r15]
+        vec![0x49, 0x3b, 0x27]
+    } else {
+        return;
+    };
+    // jb past the body
+    prefix.extend([0x0f, 0x82].into_iter().chain(code.len.to_le_bytes()));
+    let shift = prefix.len() as u32;
+    code.bytes.splice(0..0, prefix);
+    code.body = shift..shift + code.len;
+    code.aligned_offset = if code.align >= CONSTANT_ALIGN { shift } else { 0 };
+    code.references.iter_mut().for_each(|reference| reference.offset += shift);
+    code.calls.iter_mut().for_each(|(offset, _)| *offset += shift);
+    code.lines.iter_mut().for_each(|(span, _)| *span = span.start + shift..span.end + shift);
+
+    // push rbp; mov rbp, rsp; call StackLow
+    code.bytes.extend([0x55, 0x48, 0x89, 0xe5, 0xe8, 0, 0, 0, 0]);
+    let return_address = code.bytes.len() as u32;
+    let target = Symbol::Routine(Routine::StackLow);
+    code.references.push(Reference { offset: return_address - 4, kind: ReferenceKind::Branch, target });
+    code.calls.extend((!code.marks.is_empty()).then_some((return_address, MarkId::new(0))));
+    // pop rbp; jmp back to the body
+    code.bytes.extend([0x5d, 0xe9].into_iter().chain(shift.wrapping_sub(return_address + 6).to_le_bytes()));
+    code.len = code.bytes.len() as u32;
+}

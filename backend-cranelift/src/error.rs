@@ -1,0 +1,77 @@
+//! Why a verified module could not be compiled or loaded.
+
+use ir::Location;
+use runtime::trap::Text;
+
+/// Why a verified module could not be compiled or loaded.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Nothing provides an import that the program can reach.
+    #[error("unresolved import \"{:#}\"", Text(.symbol))]
+    UnresolvedImport {
+        /// Its link name.
+        symbol: String,
+        /// Its declaration.
+        location: Location,
+    },
+    /// What provides an import has another type.
+    #[error("import \"{:#}\" is declared as {declared}, but is provided as {provided}", Text(.symbol))]
+    ImportMismatch {
+        /// Its link name.
+        symbol: String,
+        /// The type that the module expects.
+        declared: String,
+        /// The type that was found.
+        provided: String,
+        /// Its declaration.
+        location: Location,
+    },
+    /// A symbol cannot be exported.
+    #[error("cannot export \"{:#}\": {problem}", Text(.symbol))]
+    BadExport {
+        /// The symbol.
+        symbol: String,
+        /// Why not.
+        problem: &'static str,
+    },
+    /// A function or storage item is beyond what can be compiled.
+    #[error("\"{:#}\" exceeds the limit on {what}", Text(.name))]
+    Limit {
+        /// Its name.
+        name: String,
+        /// The limit.
+        what: &'static str,
+        /// Its definition.
+        location: Location,
+    },
+    /// The system has no memory for the program's code or storage.
+    #[error("out of memory while loading the program")]
+    OutOfMemory,
+    /// A program whose exports are imported is in the middle of a call on this thread.
+    #[error("a program cannot be linked to while it is running")]
+    LinkedWhileRunning,
+    /// A fault of the compiler itself.
+    #[error("internal compiler error: {0}")]
+    Internal(String),
+}
+
+impl Error {
+    /// The place in the module that the error is about.
+    pub fn location(&self) -> Option<Location> {
+        match self {
+            Error::UnresolvedImport { location, .. }
+            | Error::ImportMismatch { location, .. }
+            | Error::Limit { location, .. } => Some(*location),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn internal(cause: impl std::fmt::Display) -> Self {
+        Error::Internal(cause.to_string())
+    }
+
+    pub(crate) fn limit(function: &ir::FunctionDeclaration, what: &'static str) -> Self {
+        Error::Limit { name: function.name.clone(), what, location: function.location }
+    }
+}

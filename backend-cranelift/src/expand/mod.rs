@@ -1,0 +1,148 @@
+//! Turns the opaque operations that remain into compares and branches to cold blocks.
+
+mod guard;
+mod helper;
+mod nan;
+mod plan;
+mod poll;
+mod probe;
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::types::{I64, I128};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Value};
+use runtime::{Context, Routine};
+use smallvec::SmallVec;
+
+pub use self::helper::helper;
+use self::plan::Plans;
+use crate::clif::{Body, Callee, Emitter, Intrinsic, TRAP};
+use crate::unit::Unit;
+
+pub fn expand(unit: &Unit, body: &mut Body) {
+    nan::canonicalize(body);
+    if unit.options.interruptible {
+        poll::insert(body);
+    }
+    let plans = if unit.options.optimize { plan::plan(body) } else { Plans::default() };
+    rewrite(body, &plans);
+}
+
+pub fn expand_adapter(body: &mut Body) {
+    rewrite(body, &Plans::default());
+}
+
+fn rewrite(body: &mut Body, plans: &Plans) {
+    let blocks: Vec<Block> = body.func.layout.blocks().collect();
+    let mut emit = body.emitter();
+    let mut found = Vec::new();
+    for block in blocks {
+        found.extend(emit.func.layout.block_insts(block).filter(|&inst| is_opaque(&emit, inst)));
+        // Backwards, so that splitting the block moves each instruction once.
+        while let Some(inst) = found.pop() {
+            replace(&mut emit, plans, inst);
+        }
+    }
+}
+
+fn is_opaque(emit: &Emitter, inst: Inst) -> bool {
+    match emit.func.dfg.insts[inst] {
+        InstructionData::Call { func_ref, .. } => {
+            matches!(emit.tables.callee(func_ref), Callee::Intrinsic(_))
+        }
+        InstructionData::Trap { .. } | InstructionData::CondTrap { .. } => true,
+        InstructionData::Ternary { opcode: Opcode::Select, args } => emit.type_of(args[1]) == I128,
+        _ => false,
+    }
+}
+
+/// An instruction that is being replaced. The emitter stands where it was.
+struct Hole {
+    inst: Inst,
+    arguments: SmallVec<[Value; 4]>,
+}
+
+impl Hole {
+    /// Ends the block here, and gives the block that holds the rest of it. The instruction's result, if it
+    /// has one, becomes that block's parameter.
+    fn split(&self, emit: &mut Emitter) -> Block {
+        let (head, rest) = (emit.current_block().expect("a hole is in a block"), emit.func.dfg.make_block());
+        emit.func.layout.split_block(rest, self.inst);
+        if emit.func.layout.is_cold(head) {
+            emit.func.layout.set_cold(rest);
+        }
+        if emit.func.dfg.has_results(self.inst) {
+            let result = emit.func.dfg.append_block_param(rest, I64);
+            self.define(emit, result);
+        }
+        emit.goto(head);
+        rest
+    }
+
+    fn define(&self, emit: &mut Emitter, value: Value) {
+        let result = emit.func.dfg.first_result(self.inst);
+        emit.func.dfg.clear_results(self.inst);
+        emit.func.dfg.change_to_alias(result, value);
+    }
+}
+
+fn replace(emit: &mut Emitter, plans: &Plans, inst: Inst) {
+    let hole = Hole { inst, arguments: emit.func.dfg.inst_args(inst).into() };
+    let location = emit.func.srcloc(inst);
+    emit.goto_inst(inst);
+    emit.set_srcloc(location);
+    match emit.func.dfg.insts[inst] {
+        InstructionData::Trap { .. } => {
+            emit.routine(Routine::Raise, &[]);
+            return;
+        }
+        InstructionData::CondTrap { opcode, arg, .. } => {
+            let (rest, raise) = (hole.split(emit), emit.cold_block());
+            let (yes, no) = if opcode == Opcode::Trapnz { (raise, rest) } else { (rest, raise) };
+            emit.ins().brif(arg, yes, &[], no, &[]);
+            emit.goto(raise);
+            emit.routine(Routine::Raise, &[]);
+            emit.ins().trap(TRAP);
+        }
+        InstructionData::Call { func_ref, .. } => {
+            if let Callee::Intrinsic(intrinsic) = emit.tables.callee(func_ref).clone() {
+                replace_intrinsic(emit, plans, &hole, intrinsic);
+            }
+        }
+        _ => {
+            // Cranelift would rewrite some of these to a 128-bit min or max, which it cannot compile.
+            let ((a_low, a_high), (b_low, b_high)) =
+                (emit.ins().isplit(hole.arguments[1]), emit.ins().isplit(hole.arguments[2]));
+            let [low, high] =
+                [(a_low, b_low), (a_high, b_high)].map(|(a, b)| emit.ins().select(hole.arguments[0], a, b));
+            let chosen = emit.ins().iconcat(low, high);
+            hole.define(emit, chosen);
+        }
+    }
+    emit.func.layout.remove_inst(inst);
+}
+
+fn replace_intrinsic(emit: &mut Emitter, plans: &Plans, hole: &Hole, intrinsic: Intrinsic) {
+    match intrinsic {
+        Intrinsic::Access(_) | Intrinsic::Step(_) => {
+            guard::memory(emit, hole, &intrinsic, plans.get(&hole.inst))
+        }
+        Intrinsic::Compare { ordered } => guard::comparison(emit, hole, ordered),
+        Intrinsic::Resolve(signature) => guard::callee(emit, hole, &signature),
+        Intrinsic::When(routine) => {
+            let (rest, cold) = (hole.split(emit), emit.cold_block());
+            emit.ins().brif(hole.arguments[0], cold, &[], rest, &[]);
+            emit.goto(cold);
+            emit.routine(routine, &hole.arguments[1..]);
+            emit.ins().jump(rest, &[]);
+        }
+        Intrinsic::FrameMark => {
+            let mark = emit.context_word(Context::LOCAL_COUNT);
+            hole.define(emit, mark);
+        }
+        Intrinsic::Fence => {
+            // A plain `mov`, which Cranelift neither removes nor moves any access across.
+            let context = emit.context();
+            emit.ins().atomic_load(I64, MemFlagsData::trusted(), context);
+        }
+    }
+}

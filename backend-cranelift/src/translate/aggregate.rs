@@ -1,0 +1,138 @@
+//! Arrays, structs and tuples as values.
+//!
+//! Such a value is a pointer to its *home*, a local that only its defining instruction writes. Values that
+//! merely pass one on share its home: none of them can be used after that instruction has run again.
+
+use cranelift_codegen::ir::Value;
+use ir::{CheckedOp, Instruction, Op, Type, ValueId};
+use runtime::Routine;
+use smallvec::smallvec;
+
+use super::Translator;
+use crate::abi::internal::{Parts, size_of};
+use crate::abi::tracked::alignments;
+use crate::clif::{Pointer, StaticFault, Symbol};
+
+/// The offset and type of a tuple's field.
+fn field(tuple: &Type, index: usize) -> (i64, &Type) {
+    tuple.fields().map_or((0, tuple), |fields| (fields.offsets()[index] as i64, &fields.types()[index]))
+}
+
+/// How many of a type's bytes belong to a field.
+fn filled_size(ty: &Type) -> u64 {
+    match ty {
+        Type::Array(element, len) => filled_size(element) * len,
+        _ => ty.fields().map_or_else(|| size_of(ty), |fields| fields.types().iter().map(filled_size).sum()),
+    }
+}
+
+fn align_of(ty: &Type) -> u32 {
+    ty.layout().map_or(1, |layout| layout.align)
+}
+
+impl Translator<'_, '_> {
+    pub(super) fn needs_home(&self, instruction: &Instruction) -> bool {
+        let Some(result) = instruction.result.filter(|&result| self.type_of(result).is_aggregate()) else {
+            return false;
+        };
+        match instruction.op {
+            Op::Checked(..) => !self.survey.is_pair(result),
+            ref op => matches!(op, Op::Load { .. } | Op::LoadPartial(_) | Op::Phi(_) | Op::Call(..)),
+        }
+    }
+
+    pub(super) fn make_home(&mut self, value: ValueId, is_phi: bool) {
+        let ty = self.type_of(value);
+        self.mark(StaticFault::None);
+        let mut local = || self.emit.alloca(size_of(ty), align_of(ty));
+        self.homes.insert(value, (local(), is_phi.then(local)));
+    }
+
+    pub(super) fn home(&self, value: ValueId) -> Pointer {
+        self.homes[&value].0
+    }
+
+    /// Copies a value between homes, which may be the same.
+    pub(super) fn copy_value(&mut self, to: Pointer, from: Pointer, ty: &Type) {
+        let len = self.emit.word(size_of(ty));
+        self.checked_routine(Routine::Memmove, to, &[from.address, from.authority, len]);
+    }
+
+    /// Copies the inputs of a block's aggregate phis into their homes; by way of a second place if one could
+    /// overwrite the input of another.
+    pub(super) fn copy_phis(&mut self, phis: &[ValueId]) {
+        for is_last_round in [false, true].into_iter().skip(usize::from(phis.len() < 2)) {
+            for &phi in phis {
+                let (home, staging) = self.homes[&phi];
+                let target = staging.filter(|_| !is_last_round).unwrap_or(home);
+                self.copy_value(target, self.pointer(phi), self.type_of(phi));
+                self.values[phi] = target.words().into();
+            }
+        }
+    }
+
+    pub(super) fn checked_pair(
+        &mut self,
+        result: ValueId,
+        op: CheckedOp,
+        left: ValueId,
+        right: ValueId,
+    ) -> Parts {
+        let (wrapped, overflowed) = self.checked(op, left, right);
+        if self.survey.is_pair(result) {
+            return smallvec![wrapped, overflowed];
+        }
+        let home = self.home(result);
+        self.mark(StaticFault::None);
+        for (index, value) in [wrapped, overflowed].into_iter().enumerate() {
+            let (offset, ty) = field(self.type_of(result), index);
+            let to = self.emit.moved(home, offset);
+            self.emit.checked_store(&[value], to, align_of(ty), self.unit.module.c_extension);
+        }
+        home.words().into()
+    }
+
+    pub(super) fn extract(&mut self, tuple: ValueId, index: usize) -> Parts {
+        if self.survey.is_pair(tuple) {
+            return smallvec![self.values[tuple][index]];
+        }
+        let ((offset, ty), home) = (field(self.type_of(tuple), index), self.pointer(tuple));
+        let from = self.emit.moved(home, offset);
+        if ty.is_aggregate() { from.words().into() } else { self.load_scalar(ty, from, align_of(ty), false) }
+    }
+
+    fn shape_operands(&mut self, ty: &Type, other: Pointer, detail: u64) -> [Value; 4] {
+        [other.address, other.authority, self.emit.symbol(Symbol::Shape(ty.clone())), self.emit.word(detail)]
+    }
+
+    pub(super) fn load_aggregate(&mut self, result: ValueId, from: ir::Access) -> Parts {
+        let detail = u64::from(self.unit.module.c_extension) << 32 | u64::from(from.align);
+        let operands = self.shape_operands(self.type_of(result), self.pointer(from.pointer), detail);
+        self.checked_routine(Routine::LoadAggregate, self.home(result), &operands);
+        self.home(result).words().into()
+    }
+
+    fn copy_bytes(&mut self, to: Pointer, from: Pointer, ty: &Type, aligns: [u32; 2]) {
+        let (len, aligns) = (self.emit.word(size_of(ty)), alignments(&mut self.emit, aligns[0], aligns[1]));
+        self.checked_routine(Routine::Memcpy, to, &[from.address, from.authority, len, aligns]);
+    }
+
+    pub(super) fn load_partial(&mut self, result: ValueId, from: ir::Access) -> Parts {
+        let ty = self.type_of(result);
+        if size_of(ty) == 0 {
+            // A copy of nothing would check nothing.
+            return self.load_aggregate(result, from);
+        }
+        self.copy_bytes(self.home(result), self.pointer(from.pointer), ty, [1, from.align]);
+        self.home(result).words().into()
+    }
+
+    pub(super) fn store_aggregate(&mut self, value: ValueId, to: ir::Access) {
+        let (ty, target) = (self.type_of(value), self.pointer(to.pointer));
+        if size_of(ty) != 0 && filled_size(ty) == size_of(ty) {
+            return self.copy_bytes(target, self.pointer(value), ty, [to.align, 1]);
+        }
+        let operands = self.shape_operands(ty, self.pointer(value), to.align.into());
+        self.checked_routine(Routine::StoreAggregate, target, &operands);
+    }
+}

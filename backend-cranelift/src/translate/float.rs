@@ -1,0 +1,169 @@
+//! Float arithmetic, comparisons and conversions.
+//!
+//! An `f16` is computed in `f64`, which has more than twice its precision, so rounding twice is harmless.
+
+use cranelift_codegen::ir::condcodes::FloatCC;
+use cranelift_codegen::ir::types::{F32, F64, I16, I32, I64};
+use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
+use cranelift_codegen::isa::CallConv;
+use ir::{BinaryOp, FloatPredicate, Type, ValueId};
+use runtime::Routine;
+use runtime::trap::Cause;
+
+use super::Translator;
+use super::integer::magnitude_bits;
+use crate::clif::{Callee, Library, Symbol};
+
+fn condition(predicate: FloatPredicate) -> FloatCC {
+    match predicate {
+        FloatPredicate::Oeq => FloatCC::Equal,
+        FloatPredicate::One => FloatCC::OrderedNotEqual,
+        FloatPredicate::Olt => FloatCC::LessThan,
+        FloatPredicate::Ole => FloatCC::LessThanOrEqual,
+        FloatPredicate::Ogt => FloatCC::GreaterThan,
+        FloatPredicate::Oge => FloatCC::GreaterThanOrEqual,
+        FloatPredicate::Ord => FloatCC::Ordered,
+        FloatPredicate::Uno => FloatCC::Unordered,
+        FloatPredicate::Ueq => FloatCC::UnorderedOrEqual,
+        FloatPredicate::Une => FloatCC::NotEqual,
+        FloatPredicate::Ult => FloatCC::UnorderedOrLessThan,
+        FloatPredicate::Ule => FloatCC::UnorderedOrLessThanOrEqual,
+        FloatPredicate::Ugt => FloatCC::UnorderedOrGreaterThan,
+        FloatPredicate::Uge => FloatCC::UnorderedOrGreaterThanOrEqual,
+    }
+}
+
+impl Translator<'_, '_> {
+    /// A float in a type that the processor computes with.
+    fn real(&mut self, value: ValueId) -> Value {
+        let held = self.scalar(value);
+        if *self.type_of(value) != Type::F16 {
+            return held;
+        }
+        let half = self.emit.resize(held, I64, false);
+        let bits = self.emit.routine(Routine::F16ToF64, &[half])[0];
+        self.emit.reinterpret(bits, F64)
+    }
+
+    /// Rounds an `f32` or `f64` to a type.
+    fn round(&mut self, value: Value, to: &Type) -> Value {
+        match (self.emit.type_of(value), to) {
+            (F32, Type::F32) | (F64, Type::F64) => value,
+            (F64, Type::F32) => self.emit.ins().fdemote(F32, value),
+            (F32, _) => {
+                let exact = self.emit.ins().fpromote(F64, value);
+                self.round(exact, to)
+            }
+            _ => {
+                let bits = self.emit.reinterpret(value, I64);
+                let half = self.emit.routine(Routine::F64ToF16, &[bits])[0];
+                self.emit.resize(half, I16, false)
+            }
+        }
+    }
+
+    fn real_constant(&mut self, like: Value, number: f64) -> Value {
+        if self.emit.type_of(like) == F32 {
+            self.emit.ins().f32const(number as f32)
+        } else {
+            self.emit.ins().f64const(number)
+        }
+    }
+
+    pub(super) fn negate_float(&mut self, operand: ValueId) -> Value {
+        let value = self.scalar(operand);
+        if *self.type_of(operand) == Type::F16 {
+            self.emit.ins().bxor_imm_u(value, 0x8000)
+        } else {
+            self.emit.ins().fneg(value)
+        }
+    }
+
+    pub(super) fn float_binary(&mut self, op: BinaryOp, left: ValueId, right: ValueId) -> Value {
+        let (a, b) = (self.real(left), self.real(right));
+        let result = match op {
+            BinaryOp::Fadd => self.emit.ins().fadd(a, b),
+            BinaryOp::Fsub => self.emit.ins().fsub(a, b),
+            BinaryOp::Fmul => self.emit.ins().fmul(a, b),
+            BinaryOp::Fdiv => self.emit.ins().fdiv(a, b),
+            _ => {
+                let ty = AbiParam::new(self.emit.type_of(a));
+                let function = if ty.value_type == F32 { Library::Fmodf } else { Library::Fmod };
+                let signature =
+                    || Signature { params: vec![ty; 2], returns: vec![ty], call_conv: CallConv::SystemV };
+                let remainder =
+                    self.emit.call(Callee::Math(Symbol::Library(function)), signature, &[a, b])[0];
+                // Adding -0 changes no number, and gives a NaN that is made canonical like any sum's.
+                let nothing = self.real_constant(a, -0.0);
+                self.emit.ins().fadd(remainder, nothing)
+            }
+        };
+        self.round(result, self.type_of(left))
+    }
+
+    pub(super) fn compare_floats(
+        &mut self,
+        predicate: FloatPredicate,
+        left: ValueId,
+        right: ValueId,
+    ) -> Value {
+        let (a, b) = (self.real(left), self.real(right));
+        self.emit.ins().fcmp(condition(predicate), a, b)
+    }
+
+    pub(super) fn convert_float(&mut self, operand: ValueId, to: &Type) -> Value {
+        let value = self.real(operand);
+        self.round(value, to)
+    }
+
+    /// An integer that `f64` cannot hold exactly is far beyond the range of `f16`.
+    pub(super) fn integer_to_float(&mut self, operand: ValueId, to: &Type) -> Value {
+        let (from, value) = (self.type_of(operand), self.number(operand));
+        let real = if *to == Type::F32 { F32 } else { F64 };
+        let result = if from.bits() == Some(128) {
+            let ((low, high), signed) =
+                (self.emit.ins().isplit(value), self.emit.word(from.is_signed().into()));
+            let routine = if real == F32 { Routine::WideToF32 } else { Routine::WideToF64 };
+            let word = self.emit.routine(routine, &[low, high, signed])[0];
+            let bits = self.emit.resize(word, real.as_int(), false);
+            self.emit.reinterpret(bits, real)
+        } else if *from == Type::U64 {
+            self.emit.ins().fcvt_from_uint(real, value)
+        } else {
+            let value =
+                self.emit.resize(value, if magnitude_bits(from) < 32 { I32 } else { I64 }, from.is_signed());
+            self.emit.ins().fcvt_from_sint(real, value)
+        };
+        self.round(result, to)
+    }
+
+    pub(super) fn float_to_integer(&mut self, operand: ValueId, to: &Type) -> Value {
+        let (value, room) = (self.real(operand), magnitude_bits(to));
+        let precision =
+            if self.emit.type_of(value) == F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+        let beyond = 2f64.powi(room as i32);
+        // Where the float cannot hold the integer below the lowest, it holds no fraction there either.
+        let (lower, bound) = match to.is_signed() {
+            false => (FloatCC::GreaterThan, -1.0),
+            true if room < precision => (FloatCC::GreaterThan, -beyond - 1.0),
+            true => (FloatCC::GreaterThanOrEqual, -beyond),
+        };
+        for (condition, bound) in [(lower, bound), (FloatCC::LessThan, beyond)] {
+            let bound = self.real_constant(value, bound);
+            let is_inside = self.emit.ins().fcmp(condition, value, bound);
+            self.trap_unless(is_inside, Cause::ConversionOutOfRange);
+        }
+        if to.bits() == Some(128) {
+            let exact = self.round(value, &Type::F64);
+            let bits = self.emit.reinterpret(exact, I64);
+            let halves = self.emit.routine(Routine::F64ToWide, &[bits]);
+            return self.emit.ins().iconcat(halves[0], halves[1]);
+        }
+        let word = if room == 64 {
+            self.emit.ins().fcvt_to_uint(I64, value)
+        } else {
+            self.emit.ins().fcvt_to_sint(I64, value)
+        };
+        self.wrap(word, to, false)
+    }
+}

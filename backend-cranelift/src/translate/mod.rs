@@ -1,0 +1,233 @@
+//! Whale IR to Cranelift IR, block by block.
+//!
+//! Locals whose address never escapes become SSA values here. Every check becomes one opaque operation whose
+//! mark gives its site. See [`crate::clif`] for the form of the result.
+
+mod aggregate;
+mod call;
+mod control;
+mod float;
+mod gep;
+mod integer;
+mod local;
+mod memory;
+mod survey;
+mod switch;
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use ir::{BlockId, CastOp, Instruction, Op, Predicate, Site, Table, Type, ValueId};
+use runtime::trap::Cause;
+use smallvec::smallvec;
+
+use self::local::{DoubtfulRead, Local};
+use self::survey::Survey;
+use crate::Error;
+use crate::abi::internal::{self, Parts};
+use crate::clif::ssa::Ssa;
+use crate::clif::{Body, Emitter, Mark, Pointer, StaticFault, Symbol, TRAP};
+use crate::unit::Unit;
+
+pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
+    let declaration = unit.declaration(function.id);
+    let too_many = || Error::limit(declaration, "values that are live at once (65,000)");
+    let survey = Survey::of(function);
+    if survey.widest_join.max(2 * function.params.len() + 4) > 65_000 {
+        return Err(too_many());
+    }
+    let mut body = Body::new(internal::signature(&declaration.signature));
+    let mut translator = Translator {
+        unit,
+        function,
+        survey: &survey,
+        emit: body.emitter(),
+        site: Site { function: function.id, block: function.entry, index: 0 },
+        values: function.values.map(|_| Parts::new()),
+        blocks: function.blocks.map(|_| None),
+        ssa: Ssa::default(),
+        locals: Default::default(),
+        doubts: Vec::new(),
+        homes: Default::default(),
+        mirrors: Default::default(),
+        phi_inputs: Default::default(),
+        frame: Frame::default(),
+    };
+    translator.prologue();
+    survey.order.iter().for_each(|&block| translator.block(block));
+    let Translator { ssa, doubts, .. } = translator;
+    let flags = ssa.finish(&mut body).map_err(|_| too_many())?;
+    local::trap_on_unset_reads(&mut body, &flags, &doubts);
+    body.func.dfg.resolve_all_aliases();
+    Ok(body)
+}
+
+/// What a function's returns and its `va_start` need from its entry.
+#[derive(Default)]
+struct Frame {
+    mark: Option<Value>,
+    result: Option<Pointer>,
+    va_list: Option<Pointer>,
+}
+
+struct Translator<'a, 'b> {
+    unit: &'a Unit,
+    function: &'a ir::Function,
+    survey: &'a Survey<'a>,
+    emit: Emitter<'b>,
+    site: Site,
+    values: Table<ValueId, Parts>,
+    blocks: Table<BlockId, Option<Block>>,
+    ssa: Ssa,
+    locals: rustc_hash::FxHashMap<ValueId, Local>,
+    doubts: Vec<DoubtfulRead>,
+    /// The memory of each aggregate value that has its own, and a second for a phi.
+    homes: rustc_hash::FxHashMap<ValueId, (Pointer, Option<Pointer>)>,
+    /// Where a debugger finds each variable.
+    mirrors: rustc_hash::FxHashMap<ValueId, cranelift_codegen::ir::StackSlot>,
+    /// The inputs of a block's phis on the edges from another, by target and source.
+    phi_inputs: rustc_hash::FxHashMap<(BlockId, BlockId), Vec<ValueId>>,
+    frame: Frame,
+}
+
+impl<'a> Translator<'a, '_> {
+    fn block(&mut self, id: BlockId) {
+        let (block, target) = (&self.function.blocks[id], self.block_of(id));
+        self.emit.goto(target);
+        self.go_to_site(id, 0);
+        self.take_phis(block, target);
+        for (index, instruction) in block.instructions.iter().enumerate() {
+            self.go_to_site(id, index);
+            self.instruction(instruction);
+        }
+        self.go_to_site(id, block.instructions.len());
+        if let Some(terminator) = &block.terminator {
+            self.terminator(terminator);
+        }
+    }
+
+    fn go_to_site(&mut self, block: BlockId, index: usize) {
+        self.site = Site { block, index: index as u32, ..self.site };
+        if self.unit.options.debug {
+            self.mark(StaticFault::None);
+        }
+    }
+
+    fn instruction(&mut self, instruction: &'a Instruction) {
+        let Some(result) = instruction.result else { return self.effect(&instruction.op) };
+        let ty = self.type_of(result);
+        self.values[result] = match instruction.op {
+            Op::Const(_) | Op::ConstDecl(_) => {
+                let bits = instruction.op.constant().map_or(0, |constant| constant.bits());
+                smallvec![self.emit.constant(internal::scalar_type(ty), bits)]
+            }
+            Op::Unary(ir::UnaryOp::Mov, a) | Op::Cast(CastOp::PtrCast, a) => self.values[a].clone(),
+            Op::Unary(_, a) if ty.is_float() => smallvec![self.negate_float(a)],
+            Op::Unary(op, a) => smallvec![self.integer_unary(op, a)],
+            Op::Binary(op, a, b) if ty.is_float() => smallvec![self.float_binary(op, a, b)],
+            Op::Binary(op, a, b) => smallvec![self.integer_binary(op, a, b)],
+            Op::Checked(op, a, b) => self.checked_pair(result, op, a, b),
+            Op::Extract(tuple, index) => self.extract(tuple, index as usize),
+            Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), a, b) => {
+                let is_pointer = self.type_of(a).is_pointer();
+                smallvec![if is_pointer {
+                    self.compare_pointers(predicate, a, b)
+                } else {
+                    self.compare_integers(predicate, a, b)
+                }]
+            }
+            Op::Compare(Predicate::CmpFloat(predicate), a, b) => {
+                smallvec![self.compare_floats(predicate.into(), a, b)]
+            }
+            Op::Compare(Predicate::Fcmp(predicate), a, b) => smallvec![self.compare_floats(predicate, a, b)],
+            Op::Select(condition, yes, no) => {
+                let (condition, pairs) =
+                    (self.scalar(condition), self.values[yes].iter().zip(&self.values[no]));
+                pairs.map(|(&yes, &no)| self.emit.ins().select(condition, yes, no)).collect()
+            }
+            Op::Cast(op, a) => self.cast(op, a, ty),
+            Op::Alloca { align } => self.alloca(result, None, align),
+            Op::AllocaBytes { len, align } => self.alloca(result, Some(len), align),
+            Op::Load { from, volatile } => self.load(result, from, volatile),
+            Op::LoadPartial(from) => self.load_partial(result, from),
+            Op::Gep(base, ref indices) => self.gep(base, indices).words().into(),
+            Op::PtrDiff(a, b) => smallvec![self.pointer_difference(a, b)],
+            Op::SameAddress(a, b) => smallvec![self.same_address(a, b)],
+            Op::GlobalAddr(item) => {
+                self.symbols([Symbol::StorageAddress(item), Symbol::StorageAuthority(item)])
+            }
+            Op::FunctionAddr(function) => self.function_pointer(function),
+            Op::NullFunction => smallvec![self.emit.word(0), self.emit.symbol(Symbol::NoAuthority)],
+            Op::Call(callee, ref arguments) => self.call(callee, arguments, Some(result)),
+            // A phi was taken at the top of its block; the others have no result, or never verify.
+            _ => return,
+        };
+    }
+
+    /// Translates an instruction without a result.
+    fn effect(&mut self, op: &'a Op) {
+        match *op {
+            Op::Store { value, to, volatile } => self.store(value, to, volatile),
+            Op::Uninit(at) => self.uninit(at),
+            Op::Settle(at) => self.settle(at),
+            Op::Memcpy { to, from, len } => self.memcpy(to, from, len),
+            Op::Memset { to, byte, len } => self.memset(to, byte, len),
+            Op::LifetimeEnd(pointer) => self.lifetime_end(pointer),
+            Op::Call(callee, ref arguments) => _ = self.call(callee, arguments, None),
+            Op::VaStart(list) => self.va_start(list),
+            Op::TrapIf(condition, _) => self.trap_if(self.scalar(condition), Cause::Explicit),
+            _ => {}
+        }
+    }
+
+    fn cast(&mut self, op: CastOp, operand: ValueId, to: &Type) -> Parts {
+        smallvec![match op {
+            CastOp::Bitcast | CastOp::PtrCast if to.is_pointer() => return self.values[operand].clone(),
+            CastOp::Bitcast | CastOp::PtrCast =>
+                self.emit.reinterpret(self.scalar(operand), internal::scalar_type(to)),
+            CastOp::Zext | CastOp::Trunc => self.convert_integer(operand, to, false),
+            CastOp::Sext => self.convert_integer(operand, to, true),
+            CastOp::CheckedInt => self.checked_int(operand, to),
+            CastOp::Fext | CastOp::Ftrunc => self.convert_float(operand, to),
+            CastOp::ItofS | CastOp::ItofU => self.integer_to_float(operand, to),
+            CastOp::FtoiS | CastOp::FtoiU => self.float_to_integer(operand, to),
+            CastOp::PtrToInt => self.pointer_to_integer(operand, to),
+            CastOp::IntToPtr | CastOp::Regain =>
+                return self.integer_to_pointer(operand, op == CastOp::Regain),
+        }]
+    }
+
+    fn type_of(&self, value: ValueId) -> &'a Type {
+        self.function.type_of(value)
+    }
+
+    fn scalar(&self, value: ValueId) -> Value {
+        self.values[value][0]
+    }
+
+    fn pointer(&self, value: ValueId) -> Pointer {
+        Pointer::from_words(&self.values[value])
+    }
+
+    fn symbols(&mut self, symbols: [Symbol; 2]) -> Parts {
+        symbols.map(|symbol| self.emit.symbol(symbol)).into()
+    }
+
+    /// Gives what follows the current site.
+    fn mark(&mut self, fault: StaticFault) {
+        self.emit.mark(Mark { site: self.site, inlined_at: None, fault });
+    }
+
+    fn trap_if(&mut self, condition: Value, cause: Cause) {
+        self.mark(StaticFault::Cause(cause));
+        self.emit.ins().trapnz(condition, TRAP);
+    }
+
+    fn trap_unless(&mut self, condition: Value, cause: Cause) {
+        self.mark(StaticFault::Cause(cause));
+        self.emit.ins().trapz(condition, TRAP);
+    }
+
+    fn current_block(&self) -> Block {
+        self.emit.current_block().expect("the translator is always inside a block")
+    }
+}

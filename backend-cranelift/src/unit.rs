@@ -1,0 +1,150 @@
+//! A module on its way through the back end: what it can reach, and what stands behind each function.
+
+use ir::{
+    Callee, CallingConvention, FunctionDeclaration, FunctionId, Initializer, Op, Piece, StorageId, Table,
+    TrackedImport, VerifiedModule,
+};
+
+use crate::Options;
+use crate::abi::math;
+use crate::clif::Symbol;
+
+/// What a call of a function enters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    /// Its body.
+    Defined,
+    /// The runtime.
+    Tracked(TrackedImport),
+    /// A pure function of libm.
+    Math,
+    /// C, unless the linker finds one of our objects that exports it.
+    C,
+    /// Code in the internal convention, which the loader or linker supplies.
+    Linked,
+}
+
+impl Binding {
+    /// The binding of an import that the host does not provide.
+    pub fn of_import(import: &FunctionDeclaration) -> Self {
+        match TrackedImport::of(import) {
+            Some(tracked) => Binding::Tracked(tracked),
+            None if math::is_pure(import) => Binding::Math,
+            None if import.signature.convention == CallingConvention::SysV64 => Binding::C,
+            None => Binding::Linked,
+        }
+    }
+}
+
+/// How far the roots reach a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Never,
+    Called,
+    /// It is a root.
+    Entered,
+    /// Its address is taken.
+    Pointed,
+}
+
+/// The part of a module that is compiled.
+pub struct Unit {
+    pub module: VerifiedModule,
+    pub options: Options,
+    pub bindings: Table<FunctionId, Binding>,
+    pub functions: Table<FunctionId, Reach>,
+    /// Whether each storage item is reached.
+    pub storage: Table<StorageId, bool>,
+}
+
+enum Item {
+    Function(FunctionId, Reach),
+    Storage(StorageId),
+}
+
+impl Unit {
+    /// Finds what the roots and the external storage items reach.
+    pub fn new(module: &VerifiedModule, options: Options, roots: &[FunctionId]) -> Self {
+        let mut bindings = module.declarations.map(Binding::of_import);
+        module.functions.iter().for_each(|function| bindings[function.id] = Binding::Defined);
+        let mut unit = Unit {
+            module: module.clone(),
+            options,
+            bindings,
+            functions: module.declarations.map(|_| Reach::Never),
+            storage: module.storage.map(|_| false),
+        };
+        let exported =
+            module.storage.iter().filter(|(_, item)| is_exported(item)).map(|(id, _)| Item::Storage(id));
+        let roots = roots.iter().filter(|&&root| module.declarations.get(root).is_some());
+        let mut work: Vec<Item> =
+            roots.map(|&root| Item::Function(root, Reach::Entered)).chain(exported).collect();
+        while let Some(item) = work.pop() {
+            match item {
+                Item::Function(id, reach) => unit.reach_function(id, reach, &mut work),
+                Item::Storage(id) => unit.reach_storage(id, &mut work),
+            }
+        }
+        unit
+    }
+
+    fn reach_function(&mut self, id: FunctionId, reach: Reach, work: &mut Vec<Item>) {
+        let before = self.functions[id];
+        self.functions[id] = before.max(reach);
+        let Some(body) = self.module.body(id).filter(|_| before == Reach::Never) else { return };
+        let instructions = body.blocks.entries().iter().flat_map(|block| &block.instructions);
+        work.extend(instructions.filter_map(|instruction| match instruction.op {
+            Op::Call(Callee::Direct(callee), _) if !self.module.declarations[callee].signature.variadic => {
+                Some(Item::Function(callee, Reach::Called))
+            }
+            // A variadic call goes through a function pointer.
+            Op::FunctionAddr(callee) | Op::Call(Callee::Direct(callee), _) => {
+                Some(Item::Function(callee, Reach::Pointed))
+            }
+            Op::GlobalAddr(item) => Some(Item::Storage(item)),
+            _ => None,
+        }));
+    }
+
+    fn reach_storage(&mut self, id: StorageId, work: &mut Vec<Item>) {
+        if !std::mem::replace(&mut self.storage[id], true)
+            && let Initializer::Image(pieces) = &self.module.storage[id].initializer
+        {
+            work.extend(pieces.iter().filter_map(|(_, piece)| match piece {
+                Piece::Address(item, _) => Some(Item::Storage(*item)),
+                Piece::Function(function) => Some(Item::Function(*function, Reach::Pointed)),
+                Piece::Bytes(_) => None,
+            }));
+        }
+    }
+
+    /// The functions that are reached at least that far.
+    pub fn functions(&self, least: Reach) -> impl Iterator<Item = FunctionId> {
+        self.functions.iter().filter(move |(_, reach)| **reach >= least).map(|(id, _)| id)
+    }
+
+    /// The storage items that are reached.
+    pub fn storage(&self) -> impl Iterator<Item = (StorageId, &ir::Storage)> {
+        self.module.storage.iter().filter(|(id, _)| self.storage[*id])
+    }
+
+    pub fn declaration(&self, id: FunctionId) -> &FunctionDeclaration {
+        &self.module.declarations[id]
+    }
+
+    /// The address that pointers to a function hold; C can call it if the function is `sysv64`.
+    pub fn address_of(&self, id: FunctionId) -> Symbol {
+        match self.bindings[id] {
+            _ if self.declaration(id).signature.convention == CallingConvention::Whale => {
+                Symbol::Function(id)
+            }
+            Binding::Defined | Binding::Linked => Symbol::CEntry(id),
+            Binding::Tracked(_) | Binding::Math | Binding::C => Symbol::CFunction(id),
+        }
+    }
+}
+
+/// Whether the module defines the item for others to see.
+pub fn is_exported(item: &ir::Storage) -> bool {
+    item.link_name.is_some() && item.initializer != Initializer::Imported
+}
