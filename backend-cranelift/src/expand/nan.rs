@@ -15,6 +15,7 @@ use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData,
 use rustc_hash::FxHashMap;
 
 use crate::clif::{Body, Emitter};
+use crate::optimize::analysis::inspect::instructions;
 
 /// Gives every loose NaN that can be seen its canonical bits.
 pub fn canonicalize(body: &mut Body) {
@@ -64,7 +65,7 @@ impl Flow {
                 let results = dfg.inst_results(user).iter().copied().filter(is_float);
                 match data.opcode() {
                     opcode if is_arithmetic(opcode) => flow.loose.extend(results),
-                    Opcode::Select => {}
+                    Opcode::Select | Opcode::Bitselect => {}
                     _ if is_never_nan(data) => {}
                     _ => flow.exact.extend(results),
                 }
@@ -73,7 +74,9 @@ impl Flow {
                     let fix = Fix { block, user, value };
                     match data.opcode() {
                         opcode if ignores_payload(opcode) => {}
-                        Opcode::Select => flow.merge(fix, dfg.first_result(user)),
+                        // The mask of a `bitselect` takes or leaves whole lanes.
+                        Opcode::Bitselect if position == 0 => {}
+                        Opcode::Select | Opcode::Bitselect => flow.merge(fix, dfg.first_result(user)),
                         opcode if passes_payload(opcode, position) => {
                             flow.uses.push((fix, Some(dfg.first_result(user))));
                         }
@@ -126,10 +129,6 @@ fn reach(mut work: Vec<Value>, edges: &mut [(Value, Value)]) -> EntitySet<Value>
         }
     }
     reached
-}
-
-fn instructions(func: &Function) -> impl Iterator<Item = Inst> {
-    func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
 }
 
 fn is_arithmetic(opcode: Opcode) -> bool {

@@ -35,14 +35,17 @@ pub fn within_function(body: &mut Body) {
         tidy(body);
         verify(body, "turning branches into selects");
     }
-    let Some(mut loops) = Loops::prepare(&mut body.func) else { return };
-    if loops::rotate::run(body, &loops) {
-        simplify(body);
-        let Some(rotated) = Loops::prepare(&mut body.func) else { return };
-        loops = rotated;
+    let mut loops = Loops::prepare(&mut body.func);
+    for pass in [loops::rotate::run, loops::vectorize::run, loops::recurrence::run] {
+        if loops.as_ref().is_some_and(|loops| pass(body, loops)) {
+            simplify(body);
+            loops = Loops::prepare(&mut body.func);
+        }
     }
-    branches::order::run(&mut body.func, &loops);
-    verify(body, "ordering branches");
+    if let Some(loops) = loops {
+        branches::order::run(&mut body.func, &loops);
+        verify(body, "ordering branches");
+    }
 }
 
 /// With debug assertions, panics if a pass left the body invalid.

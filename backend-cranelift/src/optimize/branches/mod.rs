@@ -1,5 +1,6 @@
 //! Passes that remove branches, or arrange them.
 
+mod blend;
 pub mod order;
 pub mod selects;
 

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::types::I128;
 use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 use smallvec::SmallVec;
 
-use super::expected;
+use super::{blend, expected};
 use crate::optimize::analysis::inspect::{
     Values, binary, constant, definition, is_speculable, is_word, terminator,
 };
@@ -99,7 +99,7 @@ fn pays(func: &Function, condition: Value, yes: &Arm, no: &Arm) -> bool {
             _ if func.dfg.resolve_aliases(yes) == func.dfg.resolve_aliases(no) => 0,
             I128 => 3,
             _ if is_word(ty) => 2,
-            // Cranelift selects a float with a branch of its own.
+            _ if ty.is_float() && blend::suits(func, condition, yes, no) => 4,
             _ => return false,
         };
     }
@@ -110,6 +110,9 @@ fn pays(func: &Function, condition: Value, yes: &Arm, no: &Arm) -> bool {
 fn choose(folder: &mut Folder, condition: Value, yes: Value, no: Value) -> Value {
     let [yes, no] = [yes, no].map(|value| folder.func.dfg.resolve_aliases(value));
     let ty = folder.type_of(yes);
+    if yes != no && ty.is_float() {
+        return blend::choose(folder, condition, yes, no);
+    }
     if yes == no || !is_word(ty) {
         return folder.select(condition, yes, no);
     }

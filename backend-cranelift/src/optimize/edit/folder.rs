@@ -1,5 +1,6 @@
 //! Writes integer arithmetic that is folded as it is written, so that a constant result is seen at once.
 
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, Type, Value};
@@ -18,6 +19,11 @@ impl<'a> Folder<'a> {
     /// Writes before an instruction.
     pub fn before(func: &'a mut Function, before: Inst) -> Self {
         Folder { func, before, constants: Constants::default() }
+    }
+
+    /// Writes at the same place without folding.
+    pub fn cursor(&mut self) -> FuncCursor<'_> {
+        FuncCursor::new(self.func).at_inst(self.before)
     }
 
     /// The type of a value.

@@ -1,3 +1,5 @@
 //! Passes that reshape loops.
 
+pub mod recurrence;
 pub mod rotate;
+pub mod vectorize;
