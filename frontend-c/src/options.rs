@@ -37,7 +37,7 @@ pub enum Dialect {
     /// GNU's relaxations, such as arithmetic on `void *`, empty structs, implicit `int` and assignment between
     /// pointers to different types.
     Gnu,
-    /// Also calls of undeclared functions, and conversions between integers and pointers without a cast.
+    /// Also calls of functions that the unit never declares, and conversions between integers and pointers without a cast.
     Traditional,
 }
 

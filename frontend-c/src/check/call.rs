@@ -1,6 +1,6 @@
 //! Calls, also of functions that nothing declares.
 
-use super::tree::{Definition, ExprId, ExprKind, ObjectId, Storage};
+use super::tree::{Definition, ExprId, ExprKind, Object, ObjectId, Storage};
 use super::types::Type;
 use super::{Checker, Meaning, library};
 use crate::error::{Result, fail};
@@ -44,7 +44,7 @@ impl Checker<'_> {
             }
             None => {
                 if builtin.is_none() {
-                    self.needs(Dialect::Traditional, pos, || format!("`{spelling}` is not declared"))?;
+                    self.needs(Dialect::Gnu, pos, || format!("`{spelling}` is not declared"))?;
                 }
                 self.declare_implicitly(name, builtin.is_some(), pos)
             }
@@ -54,7 +54,7 @@ impl Checker<'_> {
         self.apply_function(callee, arguments, pos)
     }
 
-    /// A function of the C library that gcc knows without a declaration.
+    /// A function of the C library whose type is known without a declaration.
     fn library_function(&mut self, name: &str, pos: Pos) -> Option<ObjectId> {
         if let Some(&known) = self.library.get(name) {
             return Some(known);
@@ -64,6 +64,18 @@ impl Checker<'_> {
         self.unit.objects[id].name = Some(name.into());
         self.library.insert(name.into(), id);
         Some(id)
+    }
+
+    /// Nothing would tell of a wrong guess at an import's type, so only traditional C may rest on one.
+    pub(super) fn require_declarations(&self) -> Result<()> {
+        let is_guessed = |object: &&Object| {
+            matches!(object.definition, Definition::Implicit) && object.unsupported.is_none()
+        };
+        self.unit.objects.entries().iter().find(is_guessed).map_or(Ok(()), |Object { name, pos, .. }| {
+            self.needs(Dialect::Traditional, *pos, || {
+                format!("`{}` is not declared", name.as_deref().unwrap_or_default())
+            })
+        })
     }
 
     fn declare_implicitly(&mut self, name: Name, is_builtin: bool, pos: Pos) -> ObjectId {

@@ -2,7 +2,7 @@
 
 use super::declarator::Declared;
 use super::tree::*;
-use super::types::{Kind, Length};
+use super::types::{Kind, Length, Type};
 use super::{Checker, Meaning};
 use crate::error::{Fault, Result, fail};
 use crate::parse::ast::{self, BaseType, Identifier, StorageClass};
@@ -133,9 +133,11 @@ impl Checker<'_> {
         }
         let is_inline_only = specifiers.is_inline
             && (specifiers.storage == Some(StorageClass::Extern)) == declared.traits.is_gnu_inline;
+        let fits_a_guess =
+            self.unit.types.signature(ty).is_some_and(|it| it.result.is_void() || it.result == Type::INT);
         let id = match self.linked.get(&name) {
             Some(&id)
-                if !matches!(self.unit.objects[id].definition, Definition::Implicit) || !ty.is_function() =>
+                if !matches!(self.unit.objects[id].definition, Definition::Implicit) || !fits_a_guess =>
             {
                 let earlier = self.unit.objects[id].ty;
                 let Some(merged) = self.unit.types.composite(earlier, ty) else {

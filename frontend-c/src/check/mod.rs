@@ -61,6 +61,7 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
         }
     }
     checker.complete_tentative_definitions()?;
+    checker.require_declarations()?;
     Ok(checker.unit)
 }
 
