@@ -1,1 +1,37 @@
-//! Whale.
+//! A native compiler for Whale IR: fast x86-64 code in which every fault is a precise trap.
+//!
+//! [`load`] a module from AST JSON, text IR or C, or build one with [`ir::ModuleBuilder`]. Then give it to
+//! [`Jit`] or [`Interpreter`] to get a [`Program`] that Rust can call, or to [`Aot`] to get an object file.
+//!
+//! ```
+//! let module = whale::from_c("int divide(int a, int b) { return a / b; }")?;
+//! let program = whale::Jit::new().compile(&module)?;
+//! let divide = program.function::<(i32, i32), i32>("divide")?;
+//! assert_eq!(divide.call((84, 2))?, 42);
+//! assert_eq!(divide.call((1, 0)).unwrap_err().reason, "division by zero");
+//! # Ok::<(), whale::Error>(())
+//! ```
+//!
+//! No module can harm a host that uses only the safe part of this API.
+
+mod error;
+mod input;
+mod output;
+mod run;
+mod values;
+
+pub use backend::{Cpu, Stage};
+pub use error::{Diagnostic, Error, Excerpt, SourcePlace};
+pub use frontend_c as c;
+pub use input::{
+    Format, IntoModule, Loader, Module, Selector, Source, Unverified, entry, from_c, from_json, from_wir, load,
+};
+pub use ir;
+pub use output::{Aot, c_main, control_flow_graph};
+pub use run::{
+    Allocation, CancelHandle, Frame, Function, Interpreter, Jit, Program, Site, Trap, TrapFacts, UntypedFunction,
+};
+pub use runtime::trap::Cause;
+pub use values::{
+    Argument, Callback, F16, HostFunction, I1, IntoHostFunction, Param, Params, Plain, Pointer, Return, Scalar, U1, Value,
+};

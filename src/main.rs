@@ -1,2 +1,7 @@
-//! The command line.
-fn main() {}
+//! The `whale` command.
+
+mod cli;
+
+fn main() {
+    cli::main()
+}

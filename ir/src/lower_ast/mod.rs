@@ -9,3 +9,4 @@ mod wording;
 
 pub use lowering::{LowerError, LowerErrorKind, lower};
 pub use well_formed::{MAX_DEPTH, Malformed};
+pub use wording::nearest;

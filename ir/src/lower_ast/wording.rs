@@ -41,7 +41,7 @@ pub(super) fn hint(suggestion: &Option<impl Display>) -> String {
 }
 
 /// The candidate that `name` is most likely a misspelling of.
-pub(super) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Edit distance is quadratic; this bounds the time that a hint may take.
     let affordable = 20_000_000 / name.len().saturating_pow(2).max(1);
     let name = name.to_lowercase();

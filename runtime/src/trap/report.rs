@@ -46,12 +46,14 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
-    fn write_site(&self, out: &mut fmt::Formatter) -> fmt::Result {
+    /// Writes `@f1 %b0 instruction 2 (%v1)`.
+    pub fn write_site(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "@f{} %b{} instruction {}", self.function, self.block, self.index)?;
         self.result.map_or(Ok(()), |result| write!(out, " (%v{result})"))
     }
 
-    fn write_source(&self, out: &mut fmt::Formatter) -> fmt::Result {
+    /// Writes the name and the place in the source.
+    pub fn write_source(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}", Text(self.name))?;
         if let Some((file, line, column)) = self.source {
             write!(out, " at {}:{line}:{column}", Text(file))?;

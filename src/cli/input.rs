@@ -1,0 +1,72 @@
+//! Loads the files that a command names.
+
+use std::mem::ManuallyDrop;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use whale::c::{self, Macro};
+use whale::{Format, Loader, Module, Source};
+
+use super::args::{InputArgs, InputFormat};
+use super::timings::Timings;
+use super::Usage;
+
+/// A module that is never dropped: the process is about to end, and freeing a large one takes time.
+pub type Loaded = ManuallyDrop<Module>;
+
+impl InputArgs {
+    /// Reads, parses and verifies the input.
+    pub fn load(&self, timings: &mut Timings) -> Result<Loaded> {
+        Ok(self.load_or(None, timings)?.0)
+    }
+
+    /// Also gives the format of text IR. `usual` is the language of a file whose name does not tell.
+    pub fn load_or(&self, usual: Option<Format>, timings: &mut Timings) -> Result<(Loaded, Option<u32>)> {
+        let sources = timings.time("read", || self.read(usual))?;
+        let parsed = timings.time("parse", || self.loader().parse(&sources))?;
+        let text_format = parsed.text_format;
+        Ok((ManuallyDrop::new(timings.time("verify", || parsed.verify())?), text_format))
+    }
+
+    pub fn loader(&self) -> Loader {
+        let defines = self.defines.iter().cloned().map(Macro::Define);
+        let loader = Loader::new().c_options(c::Options {
+            include_dirs: self.include_dirs.clone(),
+            macros: defines.chain(self.undefines.iter().cloned().map(Macro::Undefine)).collect(),
+            standard: self.std.clone(),
+            ..c::Options::default()
+        });
+        self.max_input.into_iter().fold(loader, Loader::max_input)
+    }
+
+    pub fn read(&self, usual: Option<Format>) -> Result<Vec<Source>> {
+        let stated = self.input_format.map(|format| match format {
+            InputFormat::Json => Format::Json,
+            InputFormat::Wir => Format::Wir,
+            InputFormat::C => Format::C,
+        });
+        let read_one = |path: &Path| match stated.or_else(|| Format::of(path)).or(usual) {
+            Some(format) => read(&self.loader().format(format), path),
+            None if is_standard_stream(path) => bail!(Usage("standard input needs --input-format json, wir or c".into())),
+            None => {
+                path.metadata().map_err(|cause| whale::Error::Read { path: path.into(), cause })?;
+                bail!("unknown format of {}: name it .json, .wir or .c, or pass --input-format", path.display())
+            }
+        };
+        self.files.iter().map(|path| read_one(path)).collect()
+    }
+}
+
+pub fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Reads a file, or standard input for `-`.
+pub fn read(loader: &Loader, path: &Path) -> Result<Source> {
+    let read = if is_standard_stream(path) { loader.read_from("<stdin>", std::io::stdin()) } else { loader.read(path) };
+    read.map_err(|error| match error {
+        // Reading refuses an input for nothing but its size.
+        whale::Error::Input(limit) => anyhow::anyhow!("{}; --max-input raises it", limit.message),
+        other => other.into(),
+    })
+}

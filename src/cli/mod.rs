@@ -1,0 +1,62 @@
+//! The command line: a thin layer of flags, files and messages over the library.
+
+mod aot;
+mod args;
+mod cc;
+mod input;
+mod ir;
+mod link;
+mod output;
+mod process;
+mod report;
+mod run;
+mod timings;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command};
+use self::report::Reporter;
+use self::timings::Timings;
+
+/// The statuses with which the command ends, unless a C program gives its own.
+mod status {
+    pub const SUCCESS: i32 = 0;
+    pub const REFUSED: i32 = 1;
+    pub const USAGE: i32 = 2;
+    pub const TRAP: i32 = 134;
+}
+
+/// A mistake in the command line that the parser of flags cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// What every command has at hand.
+struct Session {
+    reporter: Reporter,
+    timings: Timings,
+}
+
+pub fn main() -> ! {
+    process::survive_failed_writes();
+    let cli = Cli::try_parse().unwrap_or_else(|error| report::bad_usage(&error));
+    let mut session = Session { reporter: Reporter::new(cli.error_format), timings: Timings::new(cli.timings) };
+    let status = dispatch(cli.command, &mut session).unwrap_or_else(|error| session.reporter.error(&error));
+    session.timings.print();
+    std::process::exit(status)
+}
+
+fn dispatch(command: Command, session: &mut Session) -> Result<i32> {
+    match command {
+        Command::Jit(args) => run::jit(&args, session),
+        Command::Aot(args) => aot::run(&args, session).map(|()| status::SUCCESS),
+        Command::Ir(command) => ir::run(&command, session),
+        Command::Cc { arguments } => cc::run(arguments, session),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "whale", &mut script);
+            output::print(script).map(|()| status::SUCCESS)
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Writes results so that a failure, or a kill, leaves earlier files whole.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
+
+use super::input::is_standard_stream;
+
+/// Writes to standard output.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(bytes.as_ref()).and_then(|()| out.flush()).context("cannot write to standard output")
+}
+
+/// A file that a command is to write, and that is none of its inputs.
+pub struct Output {
+    given: PathBuf,
+    /// The file to replace, with links followed; `None` for a stream, such as a pipe or `/dev/null`.
+    file: Option<PathBuf>,
+}
+
+/// What an output is for, which gives its permissions before the umask.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Data = 0o666,
+    Executable = 0o777,
+}
+
+impl Output {
+    pub fn new<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Self> {
+        let identity = |file: &Metadata| (file.dev(), file.ino());
+        let file = match path.metadata() {
+            _ if is_standard_stream(path) => None,
+            Ok(existing) if existing.is_dir() => bail!("cannot write {}: it is a directory", path.display()),
+            Ok(existing) if !existing.is_file() || path.starts_with("/dev/fd") || path == Path::new("/dev/stdout") => None,
+            Ok(existing) => {
+                if inputs.into_iter().any(|input| input.metadata().is_ok_and(|it| identity(&it) == identity(&existing))) {
+                    bail!("cannot write {}: the output is the same file as the input", path.display());
+                }
+                Some(fs::canonicalize(path))
+            }
+            Err(_) => Some(std::path::absolute(path)),
+        };
+        Ok(Output { given: path.into(), file: file.transpose().with_context(|| failure(path))? })
+    }
+
+    pub fn is_same_file(&self, other: &Output) -> bool {
+        self.file.is_some() && self.file == other.file
+    }
+
+    pub fn write(&self, bytes: impl Into<Vec<u8>>, mode: Mode) -> Result<()> {
+        self.stage(bytes, mode)?.commit()
+    }
+
+    /// Does all that may fail for want of room or rights, without touching the file.
+    pub fn stage(&self, bytes: impl Into<Vec<u8>>, mode: Mode) -> Result<Staged<'_>> {
+        let Some(file) = &self.file else { return Ok(Staged(self, Contents::Streamed(bytes.into()))) };
+        let fill = || -> io::Result<_> {
+            let mut builder = tempfile::Builder::new();
+            builder.prefix(".whale-").permissions(Permissions::from_mode(mode as u32));
+            let mut temporary = builder.tempfile_in(file.parent().unwrap_or(file))?;
+            temporary.as_file_mut().write_all(&bytes.into())?;
+            Ok(temporary)
+        };
+        // The temporary file's name, which the error may hold, would only confuse.
+        let temporary = fill().map_err(|error| error.raw_os_error().map_or_else(|| error.kind().into(), io::Error::from_raw_os_error));
+        Ok(Staged(self, Contents::Beside(temporary.with_context(|| failure(&self.given))?, file)))
+    }
+}
+
+/// New contents that wait to replace an output.
+pub struct Staged<'a>(&'a Output, Contents<'a>);
+
+enum Contents<'a> {
+    Beside(NamedTempFile, &'a Path),
+    Streamed(Vec<u8>),
+}
+
+impl Staged<'_> {
+    pub fn commit(self) -> Result<()> {
+        let Staged(Output { given, .. }, contents) = self;
+        let done = match contents {
+            Contents::Beside(temporary, file) => temporary.persist(file).map(drop).map_err(io::Error::from),
+            Contents::Streamed(bytes) if is_standard_stream(given) => return print(bytes),
+            Contents::Streamed(bytes) => File::options().append(true).open(given).and_then(|mut it| it.write_all(&bytes)),
+        };
+        done.with_context(|| failure(given))
+    }
+}
+
+fn failure(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

@@ -1,0 +1,56 @@
+//! The parts of the process that a running program shares with this command: signals, streams and `argv`.
+
+use std::ffi::{CString, OsString, c_char};
+use std::os::unix::ffi::OsStringExt;
+use std::ptr;
+
+use whale::{Pointer, Value};
+
+/// Makes a closed pipe and a limit on file size errors that can be reported, not signals that kill.
+pub fn survive_failed_writes() {
+    on_failed_writes(libc::SIG_IGN);
+}
+
+/// Runs a program with the signals that C expects.
+pub fn with_default_signals<T>(run: impl FnOnce() -> T) -> T {
+    on_failed_writes(libc::SIG_DFL);
+    let result = run();
+    flush_c_streams();
+    survive_failed_writes();
+    result
+}
+
+fn on_failed_writes(action: libc::sighandler_t) {
+    for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
+        // SAFETY: neither of the two actions that this module passes runs any code.
+        unsafe { libc::signal(signal, action) };
+    }
+}
+
+pub fn flush_c_streams() {
+    // SAFETY: null stands for every stream.
+    unsafe { libc::fflush(ptr::null_mut()) };
+}
+
+/// Ends the process without running the handlers that a program registered.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: it has no precondition.
+    unsafe { libc::_exit(status) }
+}
+
+/// C's `argc`, `argv` and `envp`, which last as long as the process.
+///
+/// # Safety
+/// The program that gets them is trusted as C code is: its accesses to them are not checked.
+pub unsafe fn main_arguments(words: impl Iterator<Item = OsString>) -> [Value; 3] {
+    unsafe extern "C" {
+        static environ: *mut *mut c_char;
+    }
+    // The system passes no word with a NUL in it.
+    let words = words.map(|word| CString::new(word.into_vec()).unwrap_or_default().into_raw());
+    let argv = words.chain([ptr::null_mut()]).collect::<Vec<_>>().leak();
+    // SAFETY: both arrays stay valid, no thread changes the environment, and the caller trusts the program.
+    let pointers = unsafe { [Pointer::foreign(argv.as_mut_ptr()), Pointer::foreign(environ)] };
+    let [argv_pointer, envp] = pointers.map(Value::Pointer);
+    [Value::I32(argv.len() as i32 - 1), argv_pointer, envp]
+}

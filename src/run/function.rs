@@ -1,0 +1,168 @@
+//! Handles through which the host calls a program.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicU8;
+
+use backend::jit::{self, Entry, Returned, Stop};
+use ir::{FunctionDeclaration, FunctionId};
+
+use super::interrupt::Flag;
+use super::program::Engine;
+use crate::input::Quoted;
+use crate::values::{Arguments, Outcome};
+use crate::{Argument, Error, Params, Pointer, Program, Return, Trap, Value};
+
+/// A function whose signature was checked against Rust's types. It keeps its program alive.
+pub struct Function<P, R> {
+    untyped: UntypedFunction,
+    signature: PhantomData<fn(P) -> R>,
+}
+
+impl<P: Params, R: Return> Function<P, R> {
+    /// Calls it. Slices are lent with exactly their bounds and rights, which end when the call returns.
+    #[inline]
+    pub fn call(&self, arguments: P::Borrowed<'_>) -> Result<R, Trap> {
+        self.untyped.enter(P::arguments(arguments)).map(R::from_outcome)
+    }
+}
+
+/// A function that takes values of any type, and checks them at each call. It keeps its program alive.
+#[derive(Clone)]
+pub struct UntypedFunction {
+    program: Program,
+    id: FunctionId,
+    /// `None` on the interpreter.
+    entry: Option<Entry>,
+}
+
+impl UntypedFunction {
+    pub(super) fn new(program: &Program, id: FunctionId) -> Result<Self, Error> {
+        let FunctionDeclaration { name, signature, .. } = &program.module().declarations[id];
+        let refusal = || {
+            Error::Mismatch(format!(
+                "function {} is {signature}, but a host passes no aggregates and no variable arguments",
+                Quoted(name)
+            ))
+        };
+        if signature.variadic || signature.params.iter().chain([&signature.ret]).any(ir::Type::is_aggregate) {
+            return Err(refusal());
+        }
+        let entry = match program.engine() {
+            Engine::Native(compiled) => Some(compiled.entry(id).ok_or_else(refusal)?),
+            Engine::Interpreted(_) => None,
+        };
+        Ok(UntypedFunction { program: program.clone(), id, entry })
+    }
+
+    /// Its name and signature.
+    pub fn declaration(&self) -> &FunctionDeclaration {
+        &self.program.module().declarations[self.id]
+    }
+
+    /// The same function under Rust's types, if they fit.
+    pub fn typed<P: Params, R: Return>(self) -> Result<Function<P, R>, Error> {
+        let signature = &self.declaration().signature;
+        if !P::fit(&signature.params) || !R::fits(&signature.ret) {
+            return Err(self.mismatch(format_args!("it is not {} -> {}", type_name::<P>(), type_name::<R>())));
+        }
+        Ok(Function { untyped: self, signature: PhantomData })
+    }
+
+    /// Calls it with numbers and pointers.
+    pub fn call(&self, arguments: &[Value]) -> Result<Value, Error> {
+        self.call_with(arguments.iter().map(Argument::from).collect())
+    }
+
+    /// Calls it with arguments that may also be lent slices and callbacks.
+    pub fn call_with(&self, arguments: Vec<Argument>) -> Result<Value, Error> {
+        let signature = &self.declaration().signature;
+        let (expected, given) = (signature.params.len(), arguments.len());
+        if expected != given {
+            return Err(self.mismatch(format_args!("the argument count must be {expected}, not {given}")));
+        }
+        if let Some(index) = arguments.iter().zip(&signature.params).position(|(given, ty)| !given.fits(ty)) {
+            return Err(self.mismatch(format_args!("argument {} is no {}", index + 1, signature.params[index])));
+        }
+        Ok(match self.enter(arguments)? {
+            Outcome::Bits(bits) => Value::from_pattern(&signature.ret, bits),
+            Outcome::Pointer(pointer) => Value::Pointer(pointer),
+        })
+    }
+
+    fn mismatch(&self, problem: fmt::Arguments) -> Error {
+        let FunctionDeclaration { name, signature, .. } = self.declaration();
+        Error::Mismatch(format!("function {} is {signature}: {problem}", Quoted(name)))
+    }
+
+    /// The way of nearly all calls is inlined into the host; the rest is not.
+    #[inline(always)]
+    fn enter<'a>(&self, arguments: impl Arguments<'a>) -> Result<Outcome, Trap> {
+        match (self.program.engine(), &self.entry) {
+            (Engine::Native(compiled), Some(entry)) if !self.program.watch().is_active() => {
+                self.enter_native(compiled, entry, arguments, None)
+            }
+            _ => self.enter_slowly(arguments),
+        }
+    }
+
+    #[inline(never)]
+    fn enter_slowly<'a>(&self, arguments: impl Arguments<'a>) -> Result<Outcome, Trap> {
+        let watch = self.program.watch();
+        let watched = watch.is_active().then(|| watch.begin());
+        let flag = watched.as_ref().map(|watched| &*watched.flag);
+        match (self.program.engine(), &self.entry) {
+            (Engine::Native(compiled), Some(entry)) => self.enter_native(compiled, entry, arguments, flag),
+            (Engine::Native(_), None) => unreachable!("`new` prepares the entry of a compiled function"),
+            (Engine::Interpreted(instance), _) => {
+                instance.call(self.id, arguments, flag.map_or(&AtomicU8::new(0), |flag| &flag.interpreted))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn enter_native<'a>(
+        &self,
+        compiled: &jit::Program,
+        entry: &Entry,
+        arguments: impl Arguments<'a>,
+        flag: Option<&Flag>,
+    ) -> Result<Outcome, Trap> {
+        if arguments.as_ref().iter().any(Argument::is_interpreted) {
+            return Err(Trap::refusal(self.program.module(), self.id, Trap::STRANGE_POINTER));
+        }
+        match compiled.call(entry, arguments.into_native().as_mut(), flag.map(|flag| &flag.native)) {
+            Ok(Returned::Bits(bits)) => Ok(Outcome::Bits(bits)),
+            Ok(Returned::Handle(handle)) => Ok(Outcome::Pointer(Pointer::native(handle))),
+            Err(stop) => Err(self.explain(stop)),
+        }
+    }
+
+    #[cold]
+    fn explain(&self, stop: Stop) -> Trap {
+        match stop {
+            Stop::Trap(record) => runtime::trap::with_report(&record, |report| Trap::new(report, None)),
+            Stop::Misuse(misuse) => Trap::refusal(self.program.module(), self.id, misuse),
+        }
+    }
+}
+
+impl<P, R> Clone for Function<P, R> {
+    fn clone(&self) -> Self {
+        Function { untyped: self.untyped.clone(), signature: PhantomData }
+    }
+}
+
+impl<P, R> fmt::Debug for Function<P, R> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.untyped.fmt(out)
+    }
+}
+
+impl fmt::Debug for UntypedFunction {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let FunctionDeclaration { name, signature, .. } = self.declaration();
+        write!(out, "{}: {signature}", Quoted(name))
+    }
+}

@@ -1,0 +1,145 @@
+//! Compiles a module into this process.
+
+use std::fmt;
+use std::path::Path;
+
+use backend::jit::{self, Imports, Limits};
+use backend::{Cpu, Options, Stage};
+
+use super::program::{Engine, Program};
+use super::settings::{Settings, setters};
+use super::symbols::Symbols;
+use crate::input::Names;
+use crate::{Error, IntoModule};
+
+/// Compiles modules to machine code in this process.
+///
+/// Imports resolve to host closures, to the exports of linked programs, to the tracked heap functions
+/// (`malloc`, `memcpy` and their kin) and to pure functions of libm. Anything else needs an `unsafe` method.
+#[derive(Clone)]
+#[must_use]
+pub struct Jit {
+    settings: Settings,
+    options: Options,
+    max_stack: usize,
+    linked: Vec<Program>,
+    symbols: Symbols,
+}
+
+impl Default for Jit {
+    fn default() -> Self {
+        Jit {
+            settings: Settings::default(),
+            options: Options { cpu: Cpu::Native, ..Options::default() },
+            max_stack: usize::MAX,
+            linked: Vec::new(),
+            symbols: Symbols::default(),
+        }
+    }
+}
+
+impl Jit {
+    /// A compiler that optimises for this processor.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters!();
+
+    /// Chooses between `-O2`, the default, and `-O0`. Results and traps are the same.
+    pub fn optimize(mut self, optimize: bool) -> Self {
+        self.options.optimize = optimize;
+        self
+    }
+
+    /// Describes the code's lines and variables to debuggers.
+    pub fn debug(mut self, debug: bool) -> Self {
+        self.options.debug = debug;
+        self
+    }
+
+    /// Bounds the stack of one call. The calling thread's own stack is always a bound.
+    pub fn max_stack(mut self, bytes: usize) -> Self {
+        self.max_stack = bytes;
+        self
+    }
+
+    /// Resolves imports to the exports of another compiled program, and keeps that program alive.
+    pub fn link(mut self, program: &Program) -> Self {
+        self.linked.push(program.clone());
+        self
+    }
+
+    /// Resolves an import to a C function or variable at an address.
+    ///
+    /// # Safety
+    /// The address stays valid while any program uses it, and the module uses it as C code would have to.
+    pub unsafe fn symbol(mut self, link_name: impl Into<String>, address: *const ()) -> Self {
+        self.symbols.add(link_name.into(), address.expose_provenance());
+        self
+    }
+
+    /// Loads a shared library, and resolves imports to its symbols. It stays loaded while a program uses it.
+    ///
+    /// # Safety
+    /// Loading runs the library's code, and the module must use its symbols as C code would have to.
+    pub unsafe fn library(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
+        // SAFETY: as promised by the caller.
+        unsafe { self.symbols.load(path.as_ref()) }.map(|()| self)
+    }
+
+    /// Resolves the remaining imports to this process's symbols, the C library and libm among them.
+    ///
+    /// # Safety
+    /// The module can then call any of them in any way, so it must be trusted as C code would be.
+    pub unsafe fn process_symbols(mut self) -> Self {
+        self.symbols.process = true;
+        self
+    }
+
+    /// Compiles and loads a module.
+    pub fn compile(&self, module: impl IntoModule) -> Result<Program, Error> {
+        let (module, names) = (module.into_module()?, Names::default());
+        let roots = self.settings.roots(&module, &names)?;
+        let limits = Limits { stack: self.max_stack, heap: self.settings.max_heap.unwrap_or(usize::MAX) };
+        let compiled = jit::Program::compile(&module, &self.options(), &roots, limits, &self.imports()?);
+        let compiled = compiled.map_err(|error| Error::from_backend(error, &module))?;
+        Ok(Program::new(module, names, &roots, Engine::Native(compiled), self.settings.watch.clone()))
+    }
+
+    /// The code that [`Self::compile`] would make, as text.
+    pub fn listing(&self, module: impl IntoModule, stage: Stage) -> Result<String, Error> {
+        let module = module.into_module()?;
+        let roots = self.settings.roots(&module, &Names::default())?;
+        backend::listing(&module, &self.options(), &roots, stage).map_err(|error| Error::from_backend(error, &module))
+    }
+
+    fn options(&self) -> Options {
+        Options { interruptible: self.settings.watch.is_active(), ..self.options }
+    }
+
+    fn imports(&self) -> Result<Imports, Error> {
+        let mut imports = Imports::default();
+        for (name, function) in &self.settings.imports {
+            imports.host(name, function.0.clone());
+        }
+        for program in &self.linked {
+            let Engine::Native(compiled) = program.engine() else {
+                return Err(Error::Mismatch("compiled code cannot link to an interpreted program".into()));
+            };
+            imports.program(compiled);
+        }
+        if !self.symbols.is_empty() {
+            let symbols = self.symbols.clone();
+            // SAFETY: each source of these symbols was added by an `unsafe` method, whose caller vouched for it.
+            unsafe { imports.addresses(move |name| symbols.find(name)) };
+        }
+        Ok(imports)
+    }
+}
+
+impl fmt::Debug for Jit {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Jit").field("settings", &self.settings).field("options", &self.options).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,68 @@
+//! What both engines are told in the same words.
+
+use std::collections::HashMap;
+
+use ir::FunctionId;
+
+use super::interrupt::Watch;
+use crate::input::Names;
+use crate::{Error, HostFunction, Module, Selector};
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub imports: HashMap<String, HostFunction>,
+    pub entries: Vec<Selector>,
+    pub watch: Watch,
+    pub max_heap: Option<usize>,
+}
+
+impl Settings {
+    /// The functions that the host may call.
+    pub fn roots(&self, module: &Module, names: &Names) -> Result<Vec<FunctionId>, Error> {
+        if self.entries.is_empty() {
+            return Ok(module.functions.iter().map(|body| body.id).collect());
+        }
+        self.entries.iter().map(|entry| names.find(module, entry)).collect()
+    }
+}
+
+/// The builder methods that fill an engine's `settings` field.
+macro_rules! setters {
+    () => {
+        /// Provides the import with that link name. Its signature must be the one that the module declares.
+        pub fn import<Signature>(
+            mut self,
+            link_name: impl Into<String>,
+            closure: impl $crate::IntoHostFunction<Signature>,
+        ) -> Self {
+            self.settings.imports.insert(link_name.into(), closure.into_host_function());
+            self
+        }
+
+        /// Names a function that the host will call. Once any is named, no others can be called, and only
+        /// what the named ones reach is compiled and has its imports resolved.
+        pub fn entry(mut self, function: impl Into<$crate::Selector>) -> Self {
+            self.settings.entries.push(function.into());
+            self
+        }
+
+        /// Makes a call that takes longer trap with "time limit reached". Host functions and C are not cut short.
+        pub fn timeout(mut self, per_call: std::time::Duration) -> Self {
+            self.settings.watch.timeout = Some(per_call);
+            self
+        }
+
+        /// Makes calls trap with "cancelled" while the handle is cancelled.
+        pub fn cancel_handle(mut self, handle: &$crate::CancelHandle) -> Self {
+            self.settings.watch.cancel = Some(handle.clone());
+            self
+        }
+
+        /// Bounds the bytes that live heap blocks may take together. Beyond it, `malloc` gives null.
+        pub fn max_heap(mut self, bytes: usize) -> Self {
+            self.settings.max_heap = Some(bytes);
+            self
+        }
+    };
+}
+pub(super) use setters;

@@ -1,0 +1,145 @@
+//! The Rust types that stand for the IR's numbers.
+
+use std::{fmt, slice};
+
+use ir::Type;
+use rustc_apfloat::ieee::{Double, Half};
+use rustc_apfloat::{Float, FloatConvert};
+
+use super::Sealed;
+
+/// A Rust type that stands for one of the IR's integer, float or `bool` types.
+pub trait Scalar: Sealed + Copy + Send + Sync + 'static {
+    /// The type in the IR.
+    const TYPE: Type;
+
+    /// The bit pattern, zero-extended.
+    fn to_pattern(self) -> u128;
+
+    /// The value that the low bits spell.
+    fn from_pattern(bits: u128) -> Self;
+}
+
+/// An `f16`, held as its bits.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct F16(u16);
+
+impl F16 {
+    /// The number with these bits.
+    pub const fn from_bits(bits: u16) -> Self {
+        F16(bits)
+    }
+
+    /// Its bits.
+    pub const fn to_bits(self) -> u16 {
+        self.0
+    }
+
+    /// The nearest `f16`.
+    pub fn from_f64(value: f64) -> Self {
+        let rounded: Half = Double::from_bits(value.to_bits().into()).convert(&mut false).value;
+        F16(rounded.to_bits() as u16)
+    }
+
+    /// The same number as an `f64`.
+    pub fn to_f64(self) -> f64 {
+        let exact: Double = Half::from_bits(self.0.into()).convert(&mut false).value;
+        f64::from_bits(exact.to_bits() as u64)
+    }
+}
+
+impl fmt::Debug for F16 {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "F16({:#06x} = {:?})", self.0, self.to_f64())
+    }
+}
+
+/// An `i1`: -1 if its bit is set, else 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct I1(pub bool);
+
+/// A `u1`: 1 if its bit is set, else 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct U1(pub bool);
+
+macro_rules! scalars {
+    ($($rust:ty: $ty:ident, $to:expr, $from:expr;)*) => {$(
+        impl Sealed for $rust {}
+
+        impl Scalar for $rust {
+            const TYPE: Type = Type::$ty;
+
+            #[inline]
+            fn to_pattern(self) -> u128 {
+                u128::from($to(self))
+            }
+
+            #[inline]
+            fn from_pattern(bits: u128) -> Self {
+                $from(bits)
+            }
+        }
+    )*};
+}
+
+scalars! {
+    bool: Bool, u8::from, |bits| bits & 1 != 0;
+    I1: I1, |I1(bit)| bit, |bits| I1(bits & 1 != 0);
+    U1: U1, |U1(bit)| bit, |bits| U1(bits & 1 != 0);
+    i8: I8, i8::cast_unsigned, |bits| bits as i8;
+    i16: I16, i16::cast_unsigned, |bits| bits as i16;
+    i32: I32, i32::cast_unsigned, |bits| bits as i32;
+    i64: I64, i64::cast_unsigned, |bits| bits as i64;
+    i128: I128, i128::cast_unsigned, u128::cast_signed;
+    u8: U8, u8::from, |bits| bits as u8;
+    u16: U16, u16::from, |bits| bits as u16;
+    u32: U32, u32::from, |bits| bits as u32;
+    u64: U64, u64::from, |bits| bits as u64;
+    u128: U128, u128::from, u128::from;
+    F16: F16, F16::to_bits, |bits| F16(bits as u16);
+    f32: F32, f32::to_bits, |bits| f32::from_bits(bits as u32);
+    f64: F64, f64::to_bits, |bits| f64::from_bits(bits as u64);
+}
+
+/// An integer, a float or an array of them: a type without padding, of which every bit pattern is a value.
+///
+/// Only such memory can be lent, since a program may write any bytes to it.
+pub trait Plain: Sealed + Copy + 'static {
+    /// The type of the numbers that it consists of.
+    const ELEMENT: Type;
+
+    /// The value whose bytes are all zero.
+    const ZERO: Self;
+}
+
+macro_rules! plain {
+    ($($rust:ty = $zero:expr),*) => {$(
+        impl Plain for $rust {
+            const ELEMENT: Type = <$rust>::TYPE;
+            const ZERO: Self = $zero;
+        }
+    )*};
+}
+
+plain!(i8 = 0, i16 = 0, i32 = 0, i64 = 0, i128 = 0, u8 = 0, u16 = 0, u32 = 0, u64 = 0, u128 = 0);
+plain!(F16 = F16(0), f32 = 0.0, f64 = 0.0);
+
+impl<T: Plain, const N: usize> Sealed for [T; N] {}
+
+impl<T: Plain, const N: usize> Plain for [T; N] {
+    const ELEMENT: Type = T::ELEMENT;
+    const ZERO: Self = [T::ZERO; N];
+}
+
+#[inline]
+pub fn bytes_of<T: Plain>(items: &[T]) -> &[u8] {
+    // SAFETY: a plain type has no padding, so all these bytes are initialised.
+    unsafe { slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) }
+}
+
+#[inline]
+pub fn bytes_of_mut<T: Plain>(items: &mut [T]) -> &mut [u8] {
+    // SAFETY: a plain type has no padding, and whatever is written leaves it valid.
+    unsafe { slice::from_raw_parts_mut(items.as_mut_ptr().cast(), size_of_val(items)) }
+}
