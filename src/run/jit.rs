@@ -91,7 +91,8 @@ impl Jit {
     /// Resolves the remaining imports to this process's symbols, the C library and libm among them.
     ///
     /// # Safety
-    /// The module can then call any of them in any way, so it must be trusted as C code would be.
+    /// The module can then call any of them in any way, so it must be trusted as C code would be. C must
+    /// not use the program's pointers on another thread during a call, nor after it is dropped or reset.
     pub unsafe fn process_symbols(mut self) -> Self {
         self.symbols.process = true;
         self
@@ -121,7 +122,7 @@ impl Jit {
     fn imports(&self) -> Result<Imports, Error> {
         let mut imports = Imports::default();
         for (name, function) in &self.settings.imports {
-            imports.host(name, function.0.clone());
+            imports.host(name.as_str(), function.0.clone());
         }
         for program in &self.linked {
             let Engine::Native(compiled) = program.engine() else {

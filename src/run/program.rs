@@ -83,11 +83,13 @@ impl Program {
     /// The bytes of a storage item, by its name or link name. All of them must have a value.
     pub fn read_storage_bytes(&self, name: &str) -> Result<Vec<u8>, Error> {
         let id = find_storage(self.module(), name)?;
-        let bytes = match self.engine() {
-            Engine::Native(program) => program.read_storage(id).map_err(|cause| refusal("read", name, cause))?,
-            Engine::Interpreted(it) => it.lock().read_storage(id).map_err(|cause| refusal("read", name, cause))?,
-        };
-        bytes.into_iter().collect::<Option<_>>().ok_or_else(|| refusal("read", name, "it is uninitialized"))
+        match self.engine() {
+            Engine::Native(program) => program.read_storage(id).map_err(|cause| refusal("read", name, cause)),
+            Engine::Interpreted(it) => {
+                let bytes = it.lock().read_storage(id).map_err(|cause| refusal("read", name, cause))?;
+                bytes.into_iter().collect::<Option<_>>().ok_or_else(|| refusal("read", name, "the storage has no value"))
+            }
+        }
     }
 
     /// Overwrites a whole storage item that is not read-only. Pointers in it lose their authority.

@@ -1,0 +1,67 @@
+//! Runs every case on the interpreter and the JIT.
+
+use std::process::Command;
+use std::{env, ptr};
+
+use cases::{Case, LEVELS, TrapSeen, Workshop};
+use whale::{Jit, Pointer, Value};
+
+/// A C program writes and exits, so it gets a process of its own: this one again, with these variables set.
+const PROGRAM: &str = "WHALE_CASE_PROGRAM";
+const OPTIMIZE: &str = "WHALE_CASE_OPTIMIZE";
+
+fn main() {
+    match env::var_os(PROGRAM) {
+        Some(path) => run_program(&whale::load(path).unwrap(), env::var(OPTIMIZE).unwrap() == "true"),
+        None => cases::check_all(check),
+    }
+}
+
+fn check(case: &Case) {
+    let engine = |optimize| if optimize { "the JIT at -O2" } else { "the JIT at -O0" };
+    let compile = |optimize| case.calls.iter().fold(jit(optimize), |jit, call| jit.entry(call.function)).compile(&case.module);
+    let programs: Vec<_> = LEVELS.into_iter().filter(|_| !case.calls.is_empty()).map(|it| compile(it).unwrap()).collect();
+    for call in &case.calls {
+        let mut reference = case.interpret(call.function, &call.arguments);
+        reference.iter().for_each(|outcome| call.expected.judge(&call.context("the interpreter"), outcome, None));
+        for (optimize, program) in LEVELS.into_iter().zip(&programs) {
+            program.reset().unwrap();
+            let outcome = TrapSeen::outcome(program.call(call.function, &call.arguments));
+            call.expected.judge(&call.context(engine(optimize)), &outcome, reference.as_ref());
+            reference.get_or_insert(outcome);
+        }
+    }
+    if let Some(program) = &case.program {
+        let reference = case.interpret_program();
+        reference.iter().for_each(|outcome| program.expected.judge("the interpreter", outcome, None));
+        for optimize in LEVELS {
+            let (mut child, shop) = (Command::new(env::current_exe().unwrap()), Workshop::default());
+            child.env(PROGRAM, &case.path).env(OPTIMIZE, optimize.to_string()).current_dir(shop.path(""));
+            program.judge(engine(optimize), &cases::run(&mut child), reference.as_ref());
+        }
+    }
+}
+
+fn jit(optimize: bool) -> Jit {
+    // SAFETY: the cases use the C library correctly.
+    unsafe { Jit::new().optimize(optimize).process_symbols() }
+}
+
+fn run_program(module: &whale::Module, optimize: bool) -> ! {
+    let main = whale::c_main(module).unwrap();
+    let program = jit(optimize).entry(main).compile(module).unwrap();
+    let mut argv = [c"case".as_ptr(), ptr::null()];
+    // SAFETY: the array outlives the call, and the cases keep within it.
+    let arguments = [Value::I32(1), unsafe { Pointer::foreign(argv.as_mut_ptr()) }.into()];
+    match program.call(main, &arguments[..module.declarations[main].signature.params.len()]) {
+        Ok(status) => std::process::exit(status.constant().map_or(0, |status| status.bits() as i32)),
+        Err(trap) => {
+            eprintln!("{trap}");
+            // SAFETY: neither call has a precondition.
+            unsafe {
+                libc::fflush(ptr::null_mut());
+                libc::_exit(134)
+            }
+        }
+    }
+}
