@@ -128,7 +128,8 @@ impl Diagnostic {
             message.replace_range(middle, " ... ");
         }
         let place = place.filter(|(_, position)| position.line != 0);
-        let place = place.map(|(file, at)| SourcePlace { file: file.into(), line: at.line, column: at.column });
+        let place =
+            place.map(|(file, at)| SourcePlace { file: file.into(), line: at.line, column: at.column });
         Box::new(Diagnostic { message, place, excerpt: None, json_path: None })
     }
 }

@@ -24,14 +24,17 @@ pub use backend::{Cpu, Stage};
 pub use error::{Diagnostic, Error, Excerpt, SourcePlace};
 pub use frontend_c as c;
 pub use input::{
-    Format, IntoModule, Loader, Module, Selector, Source, Unverified, entry, from_c, from_json, from_wir, load,
+    Format, IntoModule, Loader, Module, Selector, Source, Unverified, entry, from_c, from_json, from_wir,
+    load,
 };
 pub use ir;
 pub use output::{Aot, c_main, control_flow_graph};
 pub use run::{
-    Allocation, CancelHandle, Frame, Function, Interpreter, Jit, Program, Site, Trap, TrapFacts, UntypedFunction,
+    Allocation, CancelHandle, Frame, Function, Interpreter, Jit, Program, Site, Trap, TrapFacts,
+    UntypedFunction,
 };
 pub use runtime::trap::Cause;
 pub use values::{
-    Argument, Callback, F16, HostFunction, I1, IntoHostFunction, Param, Params, Plain, Pointer, Return, Scalar, U1, Value,
+    Argument, Callback, F16, HostFunction, I1, IntoHostFunction, Param, Params, Plain, Pointer, Return,
+    Scalar, U1, Value,
 };

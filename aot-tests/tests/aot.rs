@@ -14,7 +14,9 @@ fn check(case: &Case) {
     let shop = Workshop::default();
     let engine = |optimize| if optimize { "an object at -O2" } else { "an object at -O0" };
     if !case.calls.is_empty() {
-        let exported = |aot: Aot, (index, call): (usize, &cases::Call)| aot.export_as(call.function, format!("case_{index}"));
+        let exported = |aot: Aot, (index, call): (usize, &cases::Call)| {
+            aot.export_as(call.function, format!("case_{index}"))
+        };
         let aot = case.calls.iter().enumerate().fold(Aot::new(), exported);
         shop.write("driver.c", driver(case));
         shop.cc("-c driver.c");
@@ -59,7 +61,8 @@ fn driver(case: &Case) -> String {
         let argument = |(ty, value): (&String, &Value)| {
             // C holds an `i1` as 0 or -1.
             let constant = value.constant().unwrap();
-            let bits = if constant.ty().is_signed() { constant.signed_bits() as u128 } else { constant.bits() };
+            let bits =
+                if constant.ty().is_signed() { constant.signed_bits() as u128 } else { constant.bits() };
             format!("AS({ty}, {}ul, {}ul)", bits >> 64, bits as u64)
         };
         let arguments: Vec<_> = params.iter().zip(&call.arguments).map(argument).collect();
@@ -68,7 +71,12 @@ fn driver(case: &Case) -> String {
             Type::Void => invocation,
             _ => format!("{ret} value = {invocation}; __builtin_memcpy(&result, &value, sizeof value)"),
         };
-        writeln!(text, "  case {index}: {{ {ret} case_{index}({}); {statement}; break; }}", params.join(", ")).unwrap();
+        writeln!(
+            text,
+            "  case {index}: {{ {ret} case_{index}({}); {statement}; break; }}",
+            params.join(", ")
+        )
+        .unwrap();
     }
     text + "  }\n  printf(\"\\n%016lx%016lx\\n\", (long)(result >> 64), (long)result);\n  return 0;\n}\n"
 }

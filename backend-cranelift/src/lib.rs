@@ -25,3 +25,4 @@ pub use error::Error;
 pub use link::place;
 pub use listing::{Stage, listing};
 pub use options::{Cpu, Options};
+pub use unit::reachable;

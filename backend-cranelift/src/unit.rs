@@ -148,3 +148,9 @@ impl Unit {
 pub fn is_exported(item: &ir::Storage) -> bool {
     item.link_name.is_some() && item.initializer != Initializer::Imported
 }
+
+/// The functions and storage items that the roots and the external storage items reach.
+pub fn reachable(module: &VerifiedModule, roots: &[FunctionId]) -> (Vec<FunctionId>, Vec<StorageId>) {
+    let unit = Unit::new(module, Options::default(), roots);
+    (unit.functions(Reach::Called).collect(), unit.storage().map(|(id, _)| id).collect())
+}

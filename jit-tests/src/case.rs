@@ -72,7 +72,8 @@ impl TrapSeen {
 
     /// The outcome of a call in this process.
     pub fn outcome(result: Result<Value, Error>) -> Outcome {
-        result.map_err(|error| Self::parse(&error.to_string()).unwrap_or_else(|| panic!("not a trap: {error}")))
+        result
+            .map_err(|error| Self::parse(&error.to_string()).unwrap_or_else(|| panic!("not a trap: {error}")))
     }
 
     /// The trap that ended a process, if one did.
@@ -104,7 +105,11 @@ impl Expected {
         if let (Err(trap), Some(Err(reference))) = (outcome, reference)
             && trap.reason != "stack overflow"
         {
-            assert_eq!((&trap.site, &trap.place), (&reference.site, &reference.place), "{context}: the site differs");
+            assert_eq!(
+                (&trap.site, &trap.place),
+                (&reference.site, &reference.place),
+                "{context}: the site differs"
+            );
         }
     }
 }
@@ -168,8 +173,11 @@ impl Case {
         let function = Selector::from(words[0]).find(&self.module).unwrap();
         let params = &self.module.declarations[function].signature.params;
         assert_eq!(params.len(), words.len() - 1, "`{text}` has the wrong number of arguments");
-        let arguments = params.iter().zip(&words[1..]).map(|(ty, word)| Value::parse(ty, word).unwrap()).collect();
-        let expected = end.strip_prefix("trap: ").map_or(Expected::Result(end.into()), |it| Expected::Trap(it.into(), line));
+        let arguments =
+            params.iter().zip(&words[1..]).map(|(ty, word)| Value::parse(ty, word).unwrap()).collect();
+        let expected = end
+            .strip_prefix("trap: ")
+            .map_or(Expected::Result(end.into()), |it| Expected::Trap(it.into(), line));
         Call { function, arguments, expected, text: call.into() }
     }
 
@@ -177,7 +185,11 @@ impl Case {
         let shop = Workshop::default();
         shop.cc(&format!("-w -fwrapv -ffp-contract=off '{}' -lm -o peer", self.path.display()));
         let peer = shop.shell("exec ./peer");
-        ProgramRun { output: peer.out, expected: Expected::Result(format!("i32 {}", peer.status)), is_stated: false }
+        ProgramRun {
+            output: peer.out,
+            expected: Expected::Result(format!("i32 {}", peer.status)),
+            is_stated: false,
+        }
     }
 
     /// What the interpreter makes of a call; `None` if the function reaches C.
@@ -191,8 +203,12 @@ impl Case {
     /// What the interpreter makes of a C program whose expectations are stated.
     pub fn interpret_program(&self) -> Option<Outcome> {
         let main = whale::c_main(&self.module).expect("a program needs `main`");
-        let can_run = self.program.as_ref()?.is_stated && self.module.declarations[main].signature.params.is_empty();
+        let can_run =
+            self.program.as_ref()?.is_stated && self.module.declarations[main].signature.params.is_empty();
         let outcome = can_run.then(|| self.interpret(main, &[]))??;
-        Some(outcome.map(|status| Value::I32(status.constant().map_or(0, |status| status.bits() as u8).into())))
+        Some(
+            outcome
+                .map(|status| Value::I32(status.constant().map_or(0, |status| status.bits() as u8).into())),
+        )
     }
 }

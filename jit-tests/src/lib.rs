@@ -18,10 +18,13 @@ pub fn check_all(check: fn(&Case)) -> ! {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
     let root = here.parent().unwrap();
     let mut paths = sources_under(&here.join("cases"));
-    paths.extend(sources_under(&root.join("examples")).into_iter().filter(|path| path.extension().unwrap() == "c"));
+    paths.extend(
+        sources_under(&root.join("examples")).into_iter().filter(|path| path.extension().unwrap() == "c"),
+    );
     paths.sort();
     let trial = |path: PathBuf| {
-        let name = path.strip_prefix(here.join("cases")).or(path.strip_prefix(root)).unwrap().display().to_string();
+        let name =
+            path.strip_prefix(here.join("cases")).or(path.strip_prefix(root)).unwrap().display().to_string();
         Trial::test(name, move || {
             check(&Case::read(path));
             Ok(())

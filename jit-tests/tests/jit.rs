@@ -19,11 +19,16 @@ fn main() {
 
 fn check(case: &Case) {
     let engine = |optimize| if optimize { "the JIT at -O2" } else { "the JIT at -O0" };
-    let compile = |optimize| case.calls.iter().fold(jit(optimize), |jit, call| jit.entry(call.function)).compile(&case.module);
-    let programs: Vec<_> = LEVELS.into_iter().filter(|_| !case.calls.is_empty()).map(|it| compile(it).unwrap()).collect();
+    let compile = |optimize| {
+        case.calls.iter().fold(jit(optimize), |jit, call| jit.entry(call.function)).compile(&case.module)
+    };
+    let programs: Vec<_> =
+        LEVELS.into_iter().filter(|_| !case.calls.is_empty()).map(|it| compile(it).unwrap()).collect();
     for call in &case.calls {
         let mut reference = case.interpret(call.function, &call.arguments);
-        reference.iter().for_each(|outcome| call.expected.judge(&call.context("the interpreter"), outcome, None));
+        reference
+            .iter()
+            .for_each(|outcome| call.expected.judge(&call.context("the interpreter"), outcome, None));
         for (optimize, program) in LEVELS.into_iter().zip(&programs) {
             program.reset().unwrap();
             let outcome = TrapSeen::outcome(program.call(call.function, &call.arguments));

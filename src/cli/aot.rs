@@ -30,9 +30,13 @@ pub fn run(args: &AotArgs, session: &mut Session) -> Result<()> {
     let aot = configure(args, &module);
 
     let (bytes, mode) = match args.code.emit {
-        Some(form) => {
-            (session.timings.time("compile", || emit(form, &module, |stage| aot.listing(&*module, stage)))?.into(), Mode::Data)
-        }
+        Some(form) => (
+            session
+                .timings
+                .time("compile", || emit(form, &module, |stage| aot.listing(&*module, stage)))?
+                .into(),
+            Mode::Data,
+        ),
         None => {
             let object = session.timings.time("compile", || aot.compile(&*module))?;
             match if args.exe { Product::Executable } else { product_named(path) } {
@@ -44,14 +48,21 @@ pub fn run(args: &AotArgs, session: &mut Session) -> Result<()> {
     let name = args.header.as_deref().and_then(Path::file_stem).unwrap_or_default().to_string_lossy();
     session.timings.time("write", || {
         // Both files are staged before either is replaced.
-        let header = header.as_ref().map(|header| header.stage(aot.header(&*module, &name)?, Mode::Data)).transpose()?;
+        let header = header
+            .as_ref()
+            .map(|header| header.stage(aot.header(&*module, &name)?, Mode::Data))
+            .transpose()?;
         output.write(bytes, mode)?;
         header.map_or(Ok(()), |header| header.commit())
     })
 }
 
 /// The text that `--emit` asks for.
-pub fn emit(form: Emit, module: &Module, listing: impl FnOnce(Stage) -> Result<String, whale::Error>) -> Result<String> {
+pub fn emit(
+    form: Emit,
+    module: &Module,
+    listing: impl FnOnce(Stage) -> Result<String, whale::Error>,
+) -> Result<String> {
     Ok(match form {
         Emit::Wir => whale::ir::print_module(module),
         Emit::Clif => listing(Stage::Clif)?,
@@ -61,11 +72,19 @@ pub fn emit(form: Emit, module: &Module, listing: impl FnOnce(Stage) -> Result<S
 }
 
 fn configure(args: &AotArgs, module: &Module) -> Aot {
-    let aot = Aot::new().optimize(args.code.optimize()).debug(args.code.debug).cpu(args.cpu.into()).executable(args.exe);
-    args.export.iter().fold(args.function.iter().fold(aot, Aot::entry), |aot, export| match export.rsplit_once('=') {
-        // A function's own name may hold `=`.
-        Some((name, symbol)) if !module.declarations.entries().iter().any(|it| it.name == *export) => aot.export_as(name, symbol),
-        _ => aot.export(Selector::from(export)),
+    let aot = Aot::new()
+        .optimize(args.code.optimize())
+        .debug(args.code.debug)
+        .cpu(args.cpu.into())
+        .executable(args.exe);
+    args.export.iter().fold(args.function.iter().fold(aot, Aot::entry), |aot, export| {
+        match export.rsplit_once('=') {
+            // A function's own name may hold `=`.
+            Some((name, symbol)) if !module.declarations.entries().iter().any(|it| it.name == *export) => {
+                aot.export_as(name, symbol)
+            }
+            _ => aot.export(Selector::from(export)),
+        }
     })
 }
 

@@ -8,12 +8,17 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// A native compiler for Whale IR and C: fast x86-64 code in which every fault is a precise trap
 #[derive(Parser)]
-#[command(name = "whale", version, args_override_self = true, after_help = "\
+#[command(
+    name = "whale",
+    version,
+    args_override_self = true,
+    after_help = "\
 Examples:
   whale jit program.json                     Compile and run the entry
   whale aot program.json -o program.o        Write an object that plain cc links
   whale cc main.c list.c -o app              Build C with every access checked
-  whale ir lower program.json                Show the IR")]
+  whale ir lower program.json                Show the IR"
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -287,5 +292,7 @@ pub fn parse_bytes(text: &str) -> Result<usize, String> {
 
 fn parse_seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0);
-    seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).ok_or_else(|| "expected a positive number of seconds".into())
+    seconds
+        .and_then(|it| Duration::try_from_secs_f64(it).ok())
+        .ok_or_else(|| "expected a positive number of seconds".into())
 }

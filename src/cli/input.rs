@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use whale::c::{self, Macro};
 use whale::{Format, Loader, Module, Source};
 
+use super::Usage;
 use super::args::{InputArgs, InputFormat};
 use super::timings::Timings;
-use super::Usage;
 
 /// A module that is never dropped: the process is about to end, and freeing a large one takes time.
 pub type Loaded = ManuallyDrop<Module>;
@@ -47,10 +47,15 @@ impl InputArgs {
         });
         let read_one = |path: &Path| match stated.or_else(|| Format::of(path)).or(usual) {
             Some(format) => read(&self.loader().format(format), path),
-            None if is_standard_stream(path) => bail!(Usage("standard input needs --input-format json, wir or c".into())),
+            None if is_standard_stream(path) => {
+                bail!(Usage("standard input needs --input-format json, wir or c".into()))
+            }
             None => {
                 path.metadata().map_err(|cause| whale::Error::Read { path: path.into(), cause })?;
-                bail!("unknown format of {}: name it .json, .wir or .c, or pass --input-format", path.display())
+                bail!(
+                    "unknown format of {}: name it .json, .wir or .c, or pass --input-format",
+                    path.display()
+                )
             }
         };
         self.files.iter().map(|path| read_one(path)).collect()
@@ -63,7 +68,11 @@ pub fn is_standard_stream(path: &Path) -> bool {
 
 /// Reads a file, or standard input for `-`.
 pub fn read(loader: &Loader, path: &Path) -> Result<Source> {
-    let read = if is_standard_stream(path) { loader.read_from("<stdin>", std::io::stdin()) } else { loader.read(path) };
+    let read = if is_standard_stream(path) {
+        loader.read_from("<stdin>", std::io::stdin())
+    } else {
+        loader.read(path)
+    };
     read.map_err(|error| match error {
         // Reading refuses an input for nothing but its size.
         whale::Error::Input(limit) => anyhow::anyhow!("{}; --max-input raises it", limit.message),

@@ -33,10 +33,14 @@ pub fn run(command: &IrCommand, session: &mut Session) -> Result<i32> {
 
 fn lower(args: &PrintArgs, target: &str, verify: bool, timings: &mut Timings) -> Result<()> {
     if !cfg!(feature = "socket-cli") {
-        bail!(Usage("this build lacks `ir lower`; run `cargo run --locked --features socket-cli -- ir lower FILE`".into()));
+        bail!(Usage(
+            "this build lacks `ir lower`; run `cargo run --locked --features socket-cli -- ir lower FILE`"
+                .into()
+        ));
     }
     let known = || Target::ALL.map(|target| target.name()).join(" or ");
-    let target = Target::lookup(target).with_context(|| format!("unknown target {target:?}; expected {}", known()))?;
+    let target =
+        Target::lookup(target).with_context(|| format!("unknown target {target:?}; expected {}", known()))?;
     let sources = timings.time("read", || args.input.read(Some(Format::Json)))?;
     let parsed = timings.time("parse", || args.input.loader().target(target).parse(&sources))?;
     if verify {
@@ -56,7 +60,9 @@ fn print(args: &PrintArgs, module: &ir::Module, input_format: Option<u32>) -> Re
         bail!("the IR is larger than the output limit of {limit} bytes");
     }
     match args.output.as_deref().filter(|path| !is_standard_stream(path)) {
-        Some(path) => Output::new(path, &args.input.files)?.write(text, Mode::Data).and_then(|()| confirm("Wrote IR to", path)),
+        Some(path) => Output::new(path, &args.input.files)?
+            .write(text, Mode::Data)
+            .and_then(|()| confirm("Wrote IR to", path)),
         None => output::print(text),
     }
 }

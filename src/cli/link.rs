@@ -33,7 +33,8 @@ impl Linker {
     /// Adds an object, under a name that tells the linker's messages which source it came from.
     pub fn object(&mut self, source: &Path, bytes: &[u8]) -> Result<()> {
         let stem = source.file_stem().unwrap_or_default().to_string_lossy();
-        let stem: String = stem.chars().take(100).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let stem: String =
+            stem.chars().take(100).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let path = self.folder.path().join(format!("{stem}-{}.o", self.arguments.len()));
         fs::write(&path, bytes).context("cannot write a temporary object")?;
         self.argument(path);
@@ -64,10 +65,15 @@ impl Linker {
 
     fn finish(self, tool: &'static str, mut command: Command) -> Result<Vec<u8>> {
         let done = command.stdout(Stdio::inherit()).output().with_context(|| format!("cannot run {tool}"))?;
-        let log = String::from_utf8_lossy(&done.stderr).replace(&format!("{}/", self.folder.path().display()), "");
+        let log =
+            String::from_utf8_lossy(&done.stderr).replace(&format!("{}/", self.folder.path().display()), "");
         if !done.status.success() {
             let names_cause = |line: &&str| !line.ends_with(':') && !line.contains("warning:");
-            bail!(ToolFailure { tool, cause: log.lines().find(names_cause).map_or(done.status.to_string(), Into::into), log });
+            bail!(ToolFailure {
+                tool,
+                cause: log.lines().find(names_cause).map_or(done.status.to_string(), Into::into),
+                log
+            });
         }
         super::report::write(log);
         fs::read(self.product()).with_context(|| format!("{tool} wrote no output"))

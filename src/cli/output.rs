@@ -36,9 +36,16 @@ impl Output {
         let file = match path.metadata() {
             _ if is_standard_stream(path) => None,
             Ok(existing) if existing.is_dir() => bail!("cannot write {}: it is a directory", path.display()),
-            Ok(existing) if !existing.is_file() || path.starts_with("/dev/fd") || path == Path::new("/dev/stdout") => None,
+            Ok(existing)
+                if !existing.is_file() || path.starts_with("/dev/fd") || path == Path::new("/dev/stdout") =>
+            {
+                None
+            }
             Ok(existing) => {
-                if inputs.into_iter().any(|input| input.metadata().is_ok_and(|it| identity(&it) == identity(&existing))) {
+                if inputs
+                    .into_iter()
+                    .any(|input| input.metadata().is_ok_and(|it| identity(&it) == identity(&existing)))
+                {
                     bail!("cannot write {}: the output is the same file as the input", path.display());
                 }
                 Some(fs::canonicalize(path))
@@ -67,7 +74,9 @@ impl Output {
             Ok(temporary)
         };
         // The temporary file's name, which the error may hold, would only confuse.
-        let temporary = fill().map_err(|error| error.raw_os_error().map_or_else(|| error.kind().into(), io::Error::from_raw_os_error));
+        let temporary = fill().map_err(|error| {
+            error.raw_os_error().map_or_else(|| error.kind().into(), io::Error::from_raw_os_error)
+        });
         Ok(Staged(self, Contents::Beside(temporary.with_context(|| failure(&self.given))?, file)))
     }
 }
@@ -86,7 +95,9 @@ impl Staged<'_> {
         let done = match contents {
             Contents::Beside(temporary, file) => temporary.persist(file).map(drop).map_err(io::Error::from),
             Contents::Streamed(bytes) if is_standard_stream(given) => return print(bytes),
-            Contents::Streamed(bytes) => File::options().append(true).open(given).and_then(|mut it| it.write_all(&bytes)),
+            Contents::Streamed(bytes) => {
+                File::options().append(true).open(given).and_then(|mut it| it.write_all(&bytes))
+            }
         };
         done.with_context(|| failure(given))
     }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 use runtime::trap::Text;
 use serde_json::{Value as Json, json};
@@ -23,7 +23,8 @@ pub fn write(text: impl Display) {
 /// Ends the process over flags that could not be parsed, or after `--help`.
 pub fn bad_usage(error: &clap::Error) -> ! {
     let words: Vec<_> = std::env::args_os().collect();
-    let wants_json = words.windows(2).any(|pair| pair[1] == "--error-format=json" || pair == ["--error-format", "json"]);
+    let wants_json =
+        words.windows(2).any(|pair| pair[1] == "--error-format=json" || pair == ["--error-format", "json"]);
     if !wants_json || !error.use_stderr() {
         error.exit();
     }
@@ -44,7 +45,8 @@ impl Reporter {
     /// Reports an error, and gives the status for it.
     pub fn error(self, error: &anyhow::Error) -> i32 {
         let diagnostic = error.downcast_ref().and_then(whale::Error::diagnostic);
-        let message = diagnostic.map_or_else(|| Text(&format!("{error:#}")).to_string(), |it| it.message.clone());
+        let message =
+            diagnostic.map_or_else(|| Text(&format!("{error:#}")).to_string(), |it| it.message.clone());
         let log = error.downcast_ref::<ToolFailure>().map(|failure| failure.log.as_str());
         if self.0 == ErrorFormat::Json {
             let path = diagnostic.and_then(|it| it.json_path.as_ref());
@@ -54,7 +56,8 @@ impl Reporter {
             // Tools that were written for the reference compiler expect this one message to start its line.
             let label = if message.starts_with("Failed to parse") { "" } else { "Error: " };
             let details = diagnostic.and_then(snippet).unwrap_or_default();
-            let log: String = log.unwrap_or_default().lines().map(|line| format!("  {}\n", Text(line))).collect();
+            let log: String =
+                log.unwrap_or_default().lines().map(|line| format!("  {}\n", Text(line))).collect();
             write(format_args!("{ALARM}{label}{ALARM:#}{message}\n{details}{log}"));
         }
         if error.is::<Usage>() { status::USAGE } else { status::REFUSED }
@@ -75,7 +78,9 @@ impl Reporter {
     pub fn timeout_in_c(self) {
         let (reason, message) = ("time limit reached", "trap in a C function: time limit reached");
         match self.0 {
-            ErrorFormat::Json => write(format_args!("{}\n", json!({ "kind": "trap", "message": message, "reason": reason }))),
+            ErrorFormat::Json => {
+                write(format_args!("{}\n", json!({ "kind": "trap", "message": message, "reason": reason })))
+            }
             ErrorFormat::Text => write(format_args!("{ALARM}{message}{ALARM:#}\n")),
         }
     }
@@ -84,15 +89,20 @@ impl Reporter {
 /// The place of a fault, its line with a caret, and its JSON path.
 fn snippet(diagnostic: &Diagnostic) -> Option<String> {
     let place = diagnostic.place.as_ref()?;
-    let excerpt = diagnostic.excerpt.clone().or_else(|| Some(Excerpt::new(&place.read_line()?, place.column)));
-    let origin = Origin::path(Text(&place.file).to_string()).line(place.line as usize).char_column(place.column as usize);
+    let excerpt =
+        diagnostic.excerpt.clone().or_else(|| Some(Excerpt::new(&place.read_line()?, place.column)));
     let line = excerpt.map(|Excerpt { text, offset }| {
         let caret = offset..offset + text[offset..].chars().next().map_or(0, char::len_utf8);
         Snippet::source(text).line_start(place.line as usize).annotation(AnnotationKind::Primary.span(caret))
     });
-    let path = diagnostic.json_path.as_ref().map(|path| Level::NOTE.with_name("path").message(Text(path).to_string()));
-    let group = Group::with_level(Level::ERROR).element(origin).elements(line).elements(path);
-    Some(Renderer::styled().term_width(110).render(&[group]) + "\n")
+    let path = diagnostic
+        .json_path
+        .as_ref()
+        .map(|path| Level::NOTE.with_name("path").message(Text(path).to_string()));
+    let group = Group::with_level(Level::ERROR).elements(line).elements(path);
+    // The renderer would count the column from the start of the excerpt, so the place is not left to it.
+    let rendered = (!group.is_empty()).then(|| Renderer::styled().term_width(110).render(&[group]) + "\n");
+    Some(format!("  at {place}\n{}", rendered.unwrap_or_default()))
 }
 
 fn trap_as_json(trap: &Trap) -> Json {

@@ -19,27 +19,35 @@ pub fn jit(args: &JitArgs, session: &mut Session) -> Result<i32> {
     jit = args.call.timeout.into_iter().fold(jit, Jit::timeout);
     if let Some(form) = args.code.emit {
         let jit = args.call.function.iter().fold(jit, Jit::entry);
-        let text = session.timings.time("compile", || aot::emit(form, &module, |stage| jit.listing(&*module, stage)))?;
+        let text = session
+            .timings
+            .time("compile", || aot::emit(form, &module, |stage| jit.listing(&*module, stage)))?;
         return output::print(text).map(|()| status::SUCCESS);
     }
 
     let call = Call::new(&module, &args.call)?;
     let arguments = match call.arguments.clone() {
         Some(_) if !args.program_arguments.is_empty() => {
-            bail!(Usage("only a C program takes arguments after `--`; give a function its own with --arg".into()))
+            bail!(Usage(
+                "only a C program takes arguments after `--`; give a function its own with --arg".into()
+            ))
         }
         Some(arguments) => arguments,
         None => {
             let name = args.input.files[0].clone().into_os_string();
             // SAFETY: whoever runs a program with this command trusts it as they would an executable.
-            let all = unsafe { process::main_arguments(iter::once(name).chain(args.program_arguments.iter().cloned())) };
+            let all = unsafe {
+                process::main_arguments(iter::once(name).chain(args.program_arguments.iter().cloned()))
+            };
             all.into_iter().take(call.parameter_count).collect()
         }
     };
     // SAFETY: as above, for the program and for the libraries that were named with it.
-    let jit = unsafe { args.load.iter().try_fold(jit.process_symbols(), |jit, library| jit.library(library))? };
+    let jit =
+        unsafe { args.load.iter().try_fold(jit.process_symbols(), |jit, library| jit.library(library))? };
     // The handlers that a program registers with `atexit` need its code until the process ends.
-    let program = ManuallyDrop::new(session.timings.time("compile", || jit.entry(call.function).compile(&*module))?);
+    let program =
+        ManuallyDrop::new(session.timings.time("compile", || jit.entry(call.function).compile(&*module))?);
     let function = program.untyped(call.function)?;
     if let Some(timeout) = args.call.timeout {
         end_if_stuck_in_c(timeout, session.reporter);
@@ -68,7 +76,9 @@ pub fn interpret(args: &InterpretArgs, session: &mut Session) -> Result<i32> {
     let no_words = &no_words[no_words.as_ptr().align_offset(8)..][..8];
     let arguments = match &call.arguments {
         Some(values) => values.iter().map(Argument::from).collect(),
-        None => [0i32.into(), no_words.into(), no_words.into()].into_iter().take(call.parameter_count).collect(),
+        None => {
+            [0i32.into(), no_words.into(), no_words.into()].into_iter().take(call.parameter_count).collect()
+        }
     };
     match session.timings.time("run", || function.call_with(arguments)) {
         Err(whale::Error::Trap(trap)) => {
@@ -94,7 +104,9 @@ impl Call {
         let function = match (&args.function, main) {
             (Some(name), _) => Selector::from(name).find(module)?,
             (None, Some(main)) => main,
-            (None, None) => whale::entry(module).map_err(|error| anyhow::anyhow!("{error} (see --function)"))?,
+            (None, None) => {
+                whale::entry(module).map_err(|error| anyhow::anyhow!("{error} (see --function)"))?
+            }
         };
         let declared = &module.declarations[function];
         let (name, signature) = (&declared.name, &declared.signature);
@@ -104,15 +116,20 @@ impl Call {
         }
         let result = Some(&signature.ret).filter(|ty| **ty != Type::Void);
         if let Some(ty) = signature.params.iter().chain(result).find(|ty| ty.bits().is_none()) {
-            bail!("the entry {name:?} takes or returns {ty}, but the command line passes only integers, floats and bools");
+            bail!(
+                "the entry {name:?} takes or returns {ty}, but the command line passes only integers, floats and bools"
+            );
         }
         if given != parameter_count {
-            bail!("wrong argument count: {name:?} is {signature}, so it needs {parameter_count} --arg, not {given}");
+            bail!(
+                "wrong argument count: {name:?} is {signature}, so it needs {parameter_count} --arg, not {given}"
+            );
         }
         let parse = |(index, (ty, text)): (usize, (&Type, &String))| {
             Value::parse(ty, text).with_context(|| format!("invalid argument {} of {name:?}", index + 1))
         };
-        let arguments = signature.params.iter().zip(&args.arguments).enumerate().map(parse).collect::<Result<_>>()?;
+        let arguments =
+            signature.params.iter().zip(&args.arguments).enumerate().map(parse).collect::<Result<_>>()?;
         Ok(Call { function, parameter_count, arguments: Some(arguments) })
     }
 

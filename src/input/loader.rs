@@ -77,12 +77,16 @@ impl Loader {
 
     fn fill(&self, path: &Path, reader: impl Read, expected: u64) -> Result<Source, Error> {
         let unreadable = |cause| Error::Read { path: path.into(), cause };
-        let unknown = || unreadable(io::Error::other("unknown format: the name must end in .json, .wir or .c"));
+        let unknown =
+            || unreadable(io::Error::other("unknown format: the name must end in .json, .wir or .c"));
         let format = self.format.or_else(|| Format::of(path)).ok_or_else(unknown)?;
         let mut source = Source::new(path, format, []);
         self.admit(&source, expected)?;
         source.bytes.try_reserve_exact(expected as usize).map_err(|cause| unreadable(cause.into()))?;
-        reader.take((self.max_input as u64).saturating_add(1)).read_to_end(&mut source.bytes).map_err(unreadable)?;
+        reader
+            .take((self.max_input as u64).saturating_add(1))
+            .read_to_end(&mut source.bytes)
+            .map_err(unreadable)?;
         self.admit(&source, source.bytes.len() as u64).map(|()| source)
     }
 
@@ -101,7 +105,8 @@ impl Loader {
             [source @ Source { format: Format::Json, .. }] => (self.lower_json(source)?, None, source),
             [source @ Source { format: Format::Wir, .. }] => {
                 let text = source.text()?;
-                let parsed = ir::parse_module(&text).map_err(|it| source.refusal(it.kind, &text, it.position))?;
+                let parsed =
+                    ir::parse_module(&text).map_err(|it| source.refusal(it.kind, &text, it.position))?;
                 (parsed.module, Some(parsed.format_version), source)
             }
             _ if sources.iter().all(|source| source.format == Format::C) => {

@@ -65,7 +65,9 @@ impl Names {
         };
         match (module.body(id), module.declarations.get(id)) {
             (Some(_), _) => Ok(id),
-            (None, Some(import)) => Err(Error::NotFound(format!("function {} has no body", Quoted(&import.name)))),
+            (None, Some(import)) => {
+                Err(Error::NotFound(format!("function {} has no body", Quoted(&import.name))))
+            }
             (None, None) => Err(Error::NotFound("the function belongs to another module".into())),
         }
     }
@@ -76,7 +78,10 @@ fn index(module: &Module) -> HashMap<String, FunctionId> {
     let all = || module.declarations.iter();
     let link_names = all().filter_map(|(id, function)| Some((function.link_name.clone()?, id)));
     let names = all().map(|(id, function)| (function.name.clone(), id));
-    link_names.chain(names).chain(all().map(|(id, function)| (format!("@f{}", function.number), id))).collect()
+    link_names
+        .chain(names)
+        .chain(all().map(|(id, function)| (format!("@f{}", function.number), id)))
+        .collect()
 }
 
 /// The function that runs if none is named: `main`, else the only one, else the only one without parameters.
@@ -85,7 +90,8 @@ pub fn entry(module: &Module) -> Result<FunctionId, Error> {
     if let Some((main, _)) = defined().find(|(_, function)| function.name == "main") {
         return Ok(main);
     }
-    let parameterless: Vec<_> = defined().filter(|(_, function)| function.signature.params.is_empty()).collect();
+    let parameterless: Vec<_> =
+        defined().filter(|(_, function)| function.signature.params.is_empty()).collect();
     let candidates = if parameterless.is_empty() { defined().collect() } else { parameterless };
     match candidates[..] {
         [(only, _)] => Ok(only),

@@ -80,7 +80,8 @@ impl Aot {
     pub fn compile(&self, module: impl IntoModule) -> Result<Vec<u8>, Error> {
         let module = module.into_module()?;
         let Interface { exports, main } = self.interface(&module)?;
-        object::compile(&module, &self.options, &exports, main).map_err(|error| Error::from_backend(error, &module))
+        object::compile(&module, &self.options, &exports, main)
+            .map_err(|error| Error::from_backend(error, &module))
     }
 
     /// A C header that declares what the object exports. `name` gives its include guard and type names.
@@ -96,10 +97,13 @@ impl Aot {
             Ok(Interface { exports, main }) => {
                 exports.iter().map(|export| export.function).chain(main).chain(external(&module)).collect()
             }
-            Err(_) if self.exports.is_empty() && self.entry.is_none() => module.functions.iter().map(|body| body.id).collect(),
+            Err(_) if self.exports.is_empty() && self.entry.is_none() => {
+                module.functions.iter().map(|body| body.id).collect()
+            }
             Err(error) => return Err(error),
         };
-        backend::listing(&module, &self.options, &roots, stage).map_err(|error| Error::from_backend(error, &module))
+        backend::listing(&module, &self.options, &roots, stage)
+            .map_err(|error| Error::from_backend(error, &module))
     }
 
     fn interface(&self, module: &Module) -> Result<Interface, Error> {
@@ -115,7 +119,8 @@ impl Aot {
             return Ok(Interface { exports, main: printed_entry(module, named)? });
         }
         // A unit of C may well export nothing, and a module of storage alone has no entry.
-        let has_default = external(module).next().is_none() && !module.c_extension && !module.functions.is_empty();
+        let has_default =
+            external(module).next().is_none() && !module.c_extension && !module.functions.is_empty();
         let entry = match named {
             None if has_default && exports.is_empty() => Some(crate::entry(module)?),
             // Whoever picks functions for C to call has a `main` of their own.
@@ -140,7 +145,8 @@ fn external(module: &Module) -> impl Iterator<Item = FunctionId> {
 pub fn c_main(module: &Module) -> Option<FunctionId> {
     external(module).find(|&id| {
         let function = &module.declarations[id];
-        function.link_name.as_deref() == Some("main") && function.signature.convention == CallingConvention::SysV64
+        function.link_name.as_deref() == Some("main")
+            && function.signature.convention == CallingConvention::SysV64
     })
 }
 
@@ -148,7 +154,9 @@ pub fn c_main(module: &Module) -> Option<FunctionId> {
 fn printed_entry(module: &Module, named: Option<FunctionId>) -> Result<Option<FunctionId>, Error> {
     let entry = match (named, c_main(module)) {
         (Some(named), Some(main)) if named != main => {
-            return Err(Error::Mismatch("the module exports `main`, so an executable can have no other entry".into()));
+            return Err(Error::Mismatch(
+                "the module exports `main`, so an executable can have no other entry".into(),
+            ));
         }
         (_, Some(_)) => return Ok(None),
         (Some(named), None) => named,

@@ -19,7 +19,14 @@ const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
 
 pub fn write(module: &Module, exports: &[Export], name: &str) -> String {
     let prefix = identifier_from(name).to_lowercase();
-    let mut header = Header { module, prefix, structs: HashMap::new(), types: String::new(), items: String::new(), renamed: 0 };
+    let mut header = Header {
+        module,
+        prefix,
+        structs: HashMap::new(),
+        types: String::new(),
+        items: String::new(),
+        renamed: 0,
+    };
     for item in module.storage.entries().iter().filter(|item| item.initializer != Initializer::Imported) {
         if let Some(symbol) = &item.link_name {
             let qualifier = if item.readonly { "const " } else { "" };
@@ -77,7 +84,8 @@ impl Header<'_> {
         } else {
             return self.omit(symbol, "cannot be named in C; find it with dlsym");
         };
-        let extension = if line.contains("__int128") || line.contains("_Float16") { "__extension__ " } else { "" };
+        let extension =
+            if line.contains("__int128") || line.contains("_Float16") { "__extension__ " } else { "" };
         let _ = writeln!(self.items, "{extension}{line};");
     }
 
@@ -88,15 +96,29 @@ impl Header<'_> {
     fn function(&mut self, id: FunctionId, symbol: &str) {
         let module = self.module;
         let mut taken = HashSet::new();
-        let params = module.body(id).into_iter().flat_map(|body| &body.params).map(|param| param.name.as_str());
+        let params =
+            module.body(id).into_iter().flat_map(|body| &body.params).map(|param| param.name.as_str());
         let usable = |name: &str| is_identifier(name) && name.starts_with(|c: char| c.is_ascii_lowercase());
-        let names: Vec<_> = params.map(|name| if usable(name) && taken.insert(name) { name } else { "" }).collect();
-        self.item(symbol, |header, name| header.declare_function(&module.declarations[id].signature, name, &names));
+        let names: Vec<_> =
+            params.map(|name| if usable(name) && taken.insert(name) { name } else { "" }).collect();
+        self.item(symbol, |header, name| {
+            header.declare_function(&module.declarations[id].signature, name, &names)
+        });
     }
 
-    fn declare_function(&mut self, signature: &FunctionSignature, name: &str, param_names: &[&str]) -> String {
+    fn declare_function(
+        &mut self,
+        signature: &FunctionSignature,
+        name: &str,
+        param_names: &[&str],
+    ) -> String {
         let names = param_names.iter().chain(std::iter::repeat(&""));
-        let mut params: Vec<_> = signature.params.iter().zip(names).map(|(ty, name)| self.by_value(ty, name.to_string())).collect();
+        let mut params: Vec<_> = signature
+            .params
+            .iter()
+            .zip(names)
+            .map(|(ty, name)| self.by_value(ty, name.to_string()))
+            .collect();
         match (params.is_empty(), signature.variadic) {
             (true, false) => params.push("void".into()),
             (false, true) => params.push("...".into()),
@@ -140,8 +162,11 @@ impl Header<'_> {
 
     fn define_struct(&mut self, ty: &Type, fields: &[Type]) -> String {
         if !self.structs.contains_key(ty) {
-            let lines: String =
-                fields.iter().zip(0..).map(|(ty, index)| format!("    {};\n", self.declare(ty, format!("f{index}")))).collect();
+            let lines: String = fields
+                .iter()
+                .zip(0..)
+                .map(|(ty, index)| format!("    {};\n", self.declare(ty, format!("f{index}"))))
+                .collect();
             let _ = writeln!(self.types, "struct {}_s{} {{\n{lines}}};\n", self.prefix, self.structs.len());
             self.structs.insert(ty.clone(), self.structs.len());
         }
@@ -162,5 +187,7 @@ fn identifier_from(name: &str) -> String {
 /// The contents of a C string that can also stand in a comment.
 fn escaped(text: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" _.$-+:<>()".contains(&byte);
-    text.bytes().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:03o}") }).collect()
+    text.bytes()
+        .map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:03o}") })
+        .collect()
 }

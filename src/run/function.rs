@@ -65,7 +65,11 @@ impl UntypedFunction {
     pub fn typed<P: Params, R: Return>(self) -> Result<Function<P, R>, Error> {
         let signature = &self.declaration().signature;
         if !P::fit(&signature.params) || !R::fits(&signature.ret) {
-            return Err(self.mismatch(format_args!("it is not {} -> {}", type_name::<P>(), type_name::<R>())));
+            return Err(self.mismatch(format_args!(
+                "it is not {} -> {}",
+                type_name::<P>(),
+                type_name::<R>()
+            )));
         }
         Ok(Function { untyped: self, signature: PhantomData })
     }
@@ -83,7 +87,11 @@ impl UntypedFunction {
             return Err(self.mismatch(format_args!("the argument count must be {expected}, not {given}")));
         }
         if let Some(index) = arguments.iter().zip(&signature.params).position(|(given, ty)| !given.fits(ty)) {
-            return Err(self.mismatch(format_args!("argument {} is no {}", index + 1, signature.params[index])));
+            return Err(self.mismatch(format_args!(
+                "argument {} is no {}",
+                index + 1,
+                signature.params[index]
+            )));
         }
         Ok(match self.enter(arguments)? {
             Outcome::Bits(bits) => Value::from_pattern(&signature.ret, bits),

@@ -80,15 +80,22 @@ impl Interpreter {
             return Err(backend::Error::UnresolvedImport { symbol, location: item.location });
         }
         let imports = functions.into_iter().filter(|&id| module.body(id).is_none());
-        imports.filter_map(|id| Some(self.provide(&module.declarations[id]).transpose()?.map(|it| (id, it)))).collect()
+        imports
+            .filter_map(|id| Some(self.provide(&module.declarations[id]).transpose()?.map(|it| (id, it))))
+            .collect()
     }
 
     /// `None` for an import that the interpreter implements itself.
-    fn provide(&self, import: &FunctionDeclaration) -> Result<Option<interpreter::HostFunction>, backend::Error> {
+    fn provide(
+        &self,
+        import: &FunctionDeclaration,
+    ) -> Result<Option<interpreter::HostFunction>, backend::Error> {
         let (symbol, location) = (import.link_name.clone().unwrap_or_default(), import.location);
         let given = self.settings.imports.get(&symbol).map(|function| function.0.clone());
         let Some(function) = given.or_else(|| backend::jit::math_function(import)) else {
-            return TrackedImport::of(import).map(|_| None).ok_or(backend::Error::UnresolvedImport { symbol, location });
+            return TrackedImport::of(import)
+                .map(|_| None)
+                .ok_or(backend::Error::UnresolvedImport { symbol, location });
         };
         let mut function = for_interpreter(function);
         function.signature.convention = import.signature.convention;
@@ -120,13 +127,19 @@ impl Interpreted {
         let arguments = arguments.ok_or_else(|| Trap::refusal(module, function, Trap::STRANGE_POINTER))?;
         match instance.call_interruptible(function, arguments, interrupt) {
             Ok(Some(interpreter::Value::Constant(constant))) => Ok(Outcome::Bits(constant.bits())),
-            Ok(Some(interpreter::Value::Pointer(pointer))) => Ok(Outcome::Pointer(Pointer::interpreted(pointer))),
+            Ok(Some(interpreter::Value::Pointer(pointer))) => {
+                Ok(Outcome::Pointer(Pointer::interpreted(pointer)))
+            }
             Ok(Some(interpreter::Value::Aggregate(_)) | None) => Ok(Outcome::Bits(0)),
             Err(Stop::Trap(trap)) => Err(translate(module, &trap)),
             Err(Stop::Budget(budget, site)) => {
                 let (cause, reason) = match budget {
-                    Budget::Steps(limit) => (Cause::TimeLimit, format!("interpreter step limit {limit} reached")),
-                    Budget::Memory(limit) => (Cause::OutOfMemory, format!("interpreter memory limit {limit} reached")),
+                    Budget::Steps(limit) => {
+                        (Cause::TimeLimit, format!("interpreter step limit {limit} reached"))
+                    }
+                    Budget::Memory(limit) => {
+                        (Cause::OutOfMemory, format!("interpreter memory limit {limit} reached"))
+                    }
                 };
                 Err(Trap::over_budget(cause, reason, backend::place(module, site)))
             }

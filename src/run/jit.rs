@@ -112,7 +112,8 @@ impl Jit {
     pub fn listing(&self, module: impl IntoModule, stage: Stage) -> Result<String, Error> {
         let module = module.into_module()?;
         let roots = self.settings.roots(&module, &Names::default())?;
-        backend::listing(&module, &self.options(), &roots, stage).map_err(|error| Error::from_backend(error, &module))
+        backend::listing(&module, &self.options(), &roots, stage)
+            .map_err(|error| Error::from_backend(error, &module))
     }
 
     fn options(&self) -> Options {
@@ -141,6 +142,9 @@ impl Jit {
 
 impl fmt::Debug for Jit {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_struct("Jit").field("settings", &self.settings).field("options", &self.options).finish_non_exhaustive()
+        out.debug_struct("Jit")
+            .field("settings", &self.settings)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
     }
 }

@@ -34,7 +34,13 @@ pub enum Engine {
 }
 
 impl Program {
-    pub(super) fn new(module: Module, names: Names, roots: &[FunctionId], engine: Engine, watch: Watch) -> Self {
+    pub(super) fn new(
+        module: Module,
+        names: Names,
+        roots: &[FunctionId],
+        engine: Engine,
+        watch: Watch,
+    ) -> Self {
         let mut is_root = module.declarations.map(|_| false);
         roots.iter().for_each(|&root| is_root[root] = true);
         Program(Arc::new(Shared { module, names, is_root, engine, watch }))
@@ -61,7 +67,10 @@ impl Program {
     }
 
     /// A handle for calls with Rust's types. The signature is checked once, here.
-    pub fn function<P: Params, R: Return>(&self, function: impl Into<Selector>) -> Result<Function<P, R>, Error> {
+    pub fn function<P: Params, R: Return>(
+        &self,
+        function: impl Into<Selector>,
+    ) -> Result<Function<P, R>, Error> {
         self.untyped(function)?.typed()
     }
 
@@ -87,7 +96,10 @@ impl Program {
             Engine::Native(program) => program.read_storage(id).map_err(|cause| refusal("read", name, cause)),
             Engine::Interpreted(it) => {
                 let bytes = it.lock().read_storage(id).map_err(|cause| refusal("read", name, cause))?;
-                bytes.into_iter().collect::<Option<_>>().ok_or_else(|| refusal("read", name, "the storage has no value"))
+                bytes
+                    .into_iter()
+                    .collect::<Option<_>>()
+                    .ok_or_else(|| refusal("read", name, "the storage has no value"))
             }
         }
     }
@@ -100,8 +112,12 @@ impl Program {
         }
         self.require_size(id, bytes.len(), "write")?;
         match self.engine() {
-            Engine::Native(program) => program.write_storage(id, bytes).map_err(|cause| refusal("write", name, cause)),
-            Engine::Interpreted(it) => it.lock().write_storage(id, bytes).map_err(|cause| refusal("write", name, cause)),
+            Engine::Native(program) => {
+                program.write_storage(id, bytes).map_err(|cause| refusal("write", name, cause))
+            }
+            Engine::Interpreted(it) => {
+                it.lock().write_storage(id, bytes).map_err(|cause| refusal("write", name, cause))
+            }
         }
     }
 
@@ -123,7 +139,9 @@ impl Program {
     pub fn reset(&self) -> Result<(), Error> {
         match self.engine() {
             Engine::Native(program) => {
-                program.reset().map_err(|cause| Error::Mismatch(format!("cannot reset the program: {cause}")))?;
+                program
+                    .reset()
+                    .map_err(|cause| Error::Mismatch(format!("cannot reset the program: {cause}")))?;
             }
             Engine::Interpreted(it) => it.lock().reset(),
         }

@@ -33,8 +33,11 @@ impl Symbols {
         // The loader looks for a name without a slash only in the system's folders.
         let local = Path::new(".").join(path);
         // SAFETY: as promised by the caller. Global, so that later libraries can use this one.
-        let library = unsafe { Library::open(Some(if local.is_file() { &local } else { path }), RTLD_NOW | RTLD_GLOBAL) };
-        let library = library.map_err(|cause| Error::Read { path: path.into(), cause: io::Error::other(cause) })?;
+        let library = unsafe {
+            Library::open(Some(if local.is_file() { &local } else { path }), RTLD_NOW | RTLD_GLOBAL)
+        };
+        let library =
+            library.map_err(|cause| Error::Read { path: path.into(), cause: io::Error::other(cause) })?;
         self.libraries.push(Arc::new(library));
         Ok(())
     }

@@ -93,8 +93,11 @@ impl Trap {
             source,
             origin,
             callers: report.callers.iter().copied().map(Frame::new).collect(),
-            allocation: (report.allocation)
-                .map(|AllocationReport { size, offset, made }| Allocation { size, offset, made: made.map(Frame::new) }),
+            allocation: (report.allocation).map(|AllocationReport { size, offset, made }| Allocation {
+                size,
+                offset,
+                made: made.map(Frame::new),
+            }),
             steps,
             over_budget: false,
             operands: Some(operands),
@@ -103,7 +106,8 @@ impl Trap {
 
     fn worded(cause: Cause, reason: String, place: Place) -> Self {
         let plain = Reason { cause, operands: [0; 2], text: "" };
-        let mut trap = Trap::new(Report { reason: plain, place, line: None, allocation: None, callers: &[] }, None);
+        let mut trap =
+            Trap::new(Report { reason: plain, place, line: None, allocation: None, callers: &[] }, None);
         (trap.0.reason, trap.0.operands) = (reason, None);
         trap
     }

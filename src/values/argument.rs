@@ -140,7 +140,10 @@ pub fn holds(mut ty: &Type, element: &Type) -> bool {
     while let Type::Array(inner, _) = ty {
         ty = inner;
     }
-    ty == element || *element == Type::U8 || matches!(ty, Type::Void | Type::U8 | Type::I8) || ty.is_aggregate()
+    ty == element
+        || *element == Type::U8
+        || matches!(ty, Type::Void | Type::U8 | Type::I8)
+        || ty.is_aggregate()
 }
 
 impl<T: Scalar> From<T> for Argument<'_> {

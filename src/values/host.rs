@@ -29,7 +29,8 @@ impl HostFunction {
             return Err(Error::Mismatch(format!("a host function cannot take or return {ty}")));
         }
         Ok(Self::on_patterns(params.clone(), result.clone(), move |bits| {
-            let values: Vec<_> = params.iter().zip(bits).map(|(ty, &bits)| Value::from_pattern(ty, bits)).collect();
+            let values: Vec<_> =
+                params.iter().zip(bits).map(|(ty, &bits)| Value::from_pattern(ty, bits)).collect();
             let value = code(&values);
             let (ty, bits) = value.number().unwrap_or((&Type::Void, 0));
             assert!(*ty == result, "a host function of result type {result} returned {value}");
@@ -37,7 +38,11 @@ impl HostFunction {
         }))
     }
 
-    fn on_patterns(params: Vec<Type>, result: Type, code: impl Fn(&[u128]) -> u128 + Send + Sync + 'static) -> Self {
+    fn on_patterns(
+        params: Vec<Type>,
+        result: Type,
+        code: impl Fn(&[u128]) -> u128 + Send + Sync + 'static,
+    ) -> Self {
         HostFunction(Arc::new(jit::HostFunction::new(params, result, code)))
     }
 }

@@ -56,9 +56,11 @@ impl Value {
 
     /// Reads a value of a type from an IR literal (`true`, `-5`, `0x3fc00000`) or a decimal float (`1.5`).
     pub fn parse(ty: &Type, text: &str) -> Result<Self, Error> {
-        let refusal = |cause: &dyn fmt::Display| Error::Mismatch(format!("{} is no {ty}: {cause}", Quoted(text)));
+        let refusal =
+            |cause: &dyn fmt::Display| Error::Mismatch(format!("{} is no {ty}: {cause}", Quoted(text)));
         if ty.is_float() && !text.starts_with("0x") {
-            return parse_decimal(ty, text).ok_or_else(|| refusal(&"expected a decimal number, or `0x` and its bits"));
+            return parse_decimal(ty, text)
+                .ok_or_else(|| refusal(&"expected a decimal number, or `0x` and its bits"));
         }
         Constant::parse(ty.clone(), text).map(Value::from).map_err(|cause| refusal(&cause))
     }

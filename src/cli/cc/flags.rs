@@ -60,20 +60,39 @@ pub struct Dependencies {
 
 type Words = std::vec::IntoIter<OsString>;
 
-const PREPROCESSOR_WITH_VALUE: &[&str] = &["-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-isysroot"];
+const PREPROCESSOR_WITH_VALUE: &[&str] =
+    &["-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-isysroot"];
 const PREPROCESSOR: &[&str] = &["-MP", "-MG", "-P", "-C", "-dM", "-dD", "-nostdinc", "-undef", "-trigraphs"];
 const LINKER_WITH_VALUE: &[&str] = &["-Xlinker", "-z", "-u", "-e", "-T"];
 const LINKER: &[&str] = &[
-    "-shared", "-static", "-static-pie", "-static-libgcc", "-pie", "-no-pie", "-rdynamic", "-s", "-r", "-nostdlib",
-    "-nostartfiles", "-nodefaultlibs",
+    "-shared",
+    "-static",
+    "-static-pie",
+    "-static-libgcc",
+    "-pie",
+    "-no-pie",
+    "-rdynamic",
+    "-s",
+    "-r",
+    "-nostdlib",
+    "-nostartfiles",
+    "-nodefaultlibs",
 ];
 /// The last four ask for passes of the book "Writing a C Compiler"; `-O` decides which passes run here.
 const IGNORED: &[&str] = &[
-    "-w", "-v", "-pipe", "-pedantic", "-pedantic-errors", "--fold-constants", "--eliminate-unreachable-code",
-    "--propagate-copies", "--eliminate-dead-stores",
+    "-w",
+    "-v",
+    "-pipe",
+    "-pedantic",
+    "-pedantic-errors",
+    "--fold-constants",
+    "--eliminate-unreachable-code",
+    "--propagate-copies",
+    "--eliminate-dead-stores",
 ];
 /// These would change the meaning or the layout of a program, so ignoring them would give wrong results.
-const REFUSED: &[&str] = &["-m16", "-m32", "-mx32", "-funsigned-char", "-fshort-enums", "-fshort-wchar", "-fpack-struct"];
+const REFUSED: &[&str] =
+    &["-m16", "-m32", "-mx32", "-funsigned-char", "-fshort-enums", "-fshort-wchar", "-fpack-struct"];
 
 impl Flags {
     pub fn parse(words: Vec<OsString>) -> Result<Self, Usage> {
@@ -86,7 +105,9 @@ impl Flags {
             } else {
                 let format = flags.language.or_else(|| Format::of(word.as_ref()));
                 let format = format.or_else(|| (Path::new(&word).extension()? == "i").then_some(Format::C));
-                flags.items.push(format.map_or(Item::File((&word).into()), |it| Item::Source(word.into(), it)));
+                flags
+                    .items
+                    .push(format.map_or(Item::File((&word).into()), |it| Item::Source(word.into(), it)));
             }
         }
         Ok(flags)
@@ -94,9 +115,15 @@ impl Flags {
 
     /// Takes a flag that has a value, joined to it or in the next word. Tells whether it was one.
     fn with_value(&mut self, word: &OsStr, rest: &mut Words) -> Result<bool, Usage> {
-        const OWN: &[&str] = &["-o", "-I", "-D", "-U", "-l", "-L", "-x", "-MF", "-MT", "-MQ", "--max-input", "--error-format"];
-        let joinable = OWN.iter().chain(PREPROCESSOR_WITH_VALUE).find(|flag| word.as_bytes().starts_with(flag.as_bytes()));
-        let Some(&flag) = joinable.or_else(|| LINKER_WITH_VALUE.iter().find(|flag| word == **flag)) else { return Ok(false) };
+        const OWN: &[&str] =
+            &["-o", "-I", "-D", "-U", "-l", "-L", "-x", "-MF", "-MT", "-MQ", "--max-input", "--error-format"];
+        let joinable = OWN
+            .iter()
+            .chain(PREPROCESSOR_WITH_VALUE)
+            .find(|flag| word.as_bytes().starts_with(flag.as_bytes()));
+        let Some(&flag) = joinable.or_else(|| LINKER_WITH_VALUE.iter().find(|flag| word == **flag)) else {
+            return Ok(false);
+        };
         let value = match &word.as_bytes()[flag.len()..] {
             [] => rest.next().ok_or_else(|| Usage(format!("{flag} needs a value")))?,
             [b'=', joined @ ..] if flag.starts_with("--") => OsStr::from_bytes(joined).into(),
@@ -113,9 +140,13 @@ impl Flags {
             "-x" if text == "none" => self.language = None,
             "-x" => return Err(invalid("the only language is c".into())),
             "--max-input" => self.max_input = Some(parse_bytes(&text).map_err(invalid)?),
-            "--error-format" => self.error_format = Some(ErrorFormat::from_str(&text, true).map_err(invalid)?),
+            "--error-format" => {
+                self.error_format = Some(ErrorFormat::from_str(&text, true).map_err(invalid)?)
+            }
             "-l" | "-L" => self.items.push(Item::LinkerFlag([flag.as_ref(), &*value].into_iter().collect())),
-            _ if LINKER_WITH_VALUE.contains(&flag) => self.items.extend([flag.into(), value].map(Item::LinkerFlag)),
+            _ if LINKER_WITH_VALUE.contains(&flag) => {
+                self.items.extend([flag.into(), value].map(Item::LinkerFlag))
+            }
             _ => {
                 self.dependencies.has_file |= flag == "-MF";
                 self.dependencies.has_target |= matches!(flag, "-MT" | "-MQ");
@@ -153,8 +184,12 @@ impl Flags {
                 _ if starts(REFUSED) => return Err(Usage(format!("{flag} is not supported"))),
                 _ if starts(&["-O"]) => self.aot = aot.optimize(flag != "-O0"),
                 _ if starts(&["-g"]) => self.aot = aot.debug(flag != "-g0"),
-                _ if PREPROCESSOR.contains(&flag) || starts(&["-Wp,"]) => self.c_options.preprocessor_arguments.push(word),
-                _ if LINKER.contains(&flag) || starts(&["-Wl,", "-fuse-ld="]) => self.items.push(Item::LinkerFlag(word)),
+                _ if PREPROCESSOR.contains(&flag) || starts(&["-Wp,"]) => {
+                    self.c_options.preprocessor_arguments.push(word)
+                }
+                _ if LINKER.contains(&flag) || starts(&["-Wl,", "-fuse-ld="]) => {
+                    self.items.push(Item::LinkerFlag(word))
+                }
                 _ if IGNORED.contains(&flag) || starts(&["-W", "-f", "-m"]) => {}
                 _ => return Err(Usage(format!("unknown flag {flag}; see `whale cc --help`"))),
             }

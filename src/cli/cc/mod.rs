@@ -27,7 +27,9 @@ pub fn run(words: Vec<OsString>, session: &mut Session) -> Result<i32> {
     match (flags.stop, flags.inputs().count()) {
         (_, 0) => bail!(Usage("no input files".into())),
         (Stop::Link, _) => driver.link()?,
-        (_, 2..) if flags.output.is_some() => bail!(Usage("-o with -c, -S or -E takes only one input file".into())),
+        (_, 2..) if flags.output.is_some() => {
+            bail!(Usage("-o with -c, -S or -E takes only one input file".into()))
+        }
         _ => flags.items.iter().try_for_each(|item| driver.translate(item))?,
     }
     Ok(status::SUCCESS)
@@ -36,7 +38,8 @@ pub fn run(words: Vec<OsString>, session: &mut Session) -> Result<i32> {
 /// Answers the flags with which people and build scripts ask what a compiler is.
 fn answer_query(words: &[OsString]) -> Result<Option<i32>> {
     let has = |flag: &str| words.iter().any(|word| word == flag);
-    let asks_toolchain = |word: &OsString| ["-print-", "-dump"].iter().any(|it| word.to_string_lossy().starts_with(it));
+    let asks_toolchain =
+        |word: &OsString| ["-print-", "-dump"].iter().any(|it| word.to_string_lossy().starts_with(it));
     if has("--help") || has("-h") {
         output::print(include_str!("help.txt"))?;
     } else if has("--version") || words == ["-v"] {
@@ -82,15 +85,17 @@ impl Driver<'_> {
         let (path, format) = match item {
             Item::Source(path, format) => (path, *format),
             Item::File(path) if flags.stop == Stop::Preprocess => (path, Format::C),
-            Item::File(path) if flags.stop == Stop::Object && is_assembly(path) => return self.assemble(path),
+            Item::File(path) if flags.stop == Stop::Object && is_assembly(path) => {
+                return self.assemble(path);
+            }
             Item::File(path) => bail!("{} is no source file, and nothing is being linked", path.display()),
             Item::LinkerFlag(_) => return Ok(()),
         };
         match flags.stop {
             Stop::Object => self.output(path, "o")?.write(self.compile(path, format)?, Mode::Data),
-            Stop::Listing => {
-                self.output(path, "s")?.write(flags.aot.listing(self.load(path, format)?, Stage::Asm)?, Mode::Data)
-            }
+            Stop::Listing => self
+                .output(path, "s")?
+                .write(flags.aot.listing(self.load(path, format)?, Stage::Asm)?, Mode::Data),
             Stop::Codegen => self.compile(path, format).map(drop),
             _ => self.run_front_end(path),
         }
@@ -99,7 +104,8 @@ impl Driver<'_> {
     fn run_front_end(&self, path: &Path) -> Result<()> {
         let source = input::read(&self.loader(path, Format::C), path)?.to_c();
         let print = |text: Vec<u8>| {
-            Output::new(self.flags.output.as_deref().unwrap_or("-".as_ref()), self.flags.inputs())?.write(text, Mode::Data)
+            Output::new(self.flags.output.as_deref().unwrap_or("-".as_ref()), self.flags.inputs())?
+                .write(text, Mode::Data)
         };
         let stages = || {
             let unit = c::preprocess(&source, &self.c_options(path))?;
