@@ -8,6 +8,7 @@ mod calls;
 pub mod edit;
 mod loops;
 pub mod simplify;
+mod steer;
 #[cfg(test)]
 mod tests;
 
@@ -42,10 +43,8 @@ pub fn within_function(body: &mut Body) {
             loops = Loops::prepare(&mut body.func);
         }
     }
-    if let Some(loops) = loops {
-        branches::order::run(&mut body.func, &loops);
-        verify(body, "ordering branches");
-    }
+    steer::run(body, loops.as_ref());
+    verify(body, "steering");
 }
 
 /// With debug assertions, panics if a pass left the body invalid.

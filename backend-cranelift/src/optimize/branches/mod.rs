@@ -1,7 +1,6 @@
-//! Passes that remove branches, or arrange them.
+//! Passes that remove branches.
 
 mod blend;
-pub mod order;
 pub mod selects;
 
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -11,7 +10,7 @@ use super::analysis::inspect::{comparison, definition};
 
 /// What a condition will mostly be, if that can be guessed: two numbers that are free to take many values are
 /// seldom equal.
-fn expected(func: &Function, condition: Value) -> Option<bool> {
+pub fn expected(func: &Function, condition: Value) -> Option<bool> {
     use Opcode::*;
     let (cond @ (IntCC::Equal | IntCC::NotEqual), left, right) = comparison(func, condition)? else {
         return None;

@@ -12,7 +12,8 @@ use super::{Program, called};
 use crate::clif::{Body, Callee, Symbol};
 use crate::optimize::analysis::inspect::{Values, constant, instructions, size, weight};
 use crate::optimize::analysis::{Edge, Loops};
-use crate::optimize::edit::{at_end, block_arguments, import, split_at};
+use crate::optimize::edit::{Copied, at_end, block_arguments, import, split_at};
+use crate::optimize::simplify::tidy;
 
 /// The largest callee anywhere, and with each reason to take a larger one.
 const SMALL: usize = 30;
@@ -86,7 +87,7 @@ impl<'a> Inliner<'a> {
             inline_call(body, call, callee);
         }
         if order.is_empty() && body.func.dfg.num_blocks() > blocks {
-            crate::optimize::simplify::tidy(body);
+            tidy(body);
         }
         !order.is_empty()
     }
@@ -114,9 +115,16 @@ fn is_revealing(body: &Body, argument: Value) -> bool {
         || maker == Some(&Callee::Routine(Routine::Alloca))
 }
 
-/// Puts a copy of the callee in the call's place. Gives the block that follows it, and the edges that lead
-/// there in place of a `return`.
-pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> (Block, Vec<Edge>) {
+/// A callee's copy in its caller.
+pub struct Inlined {
+    pub copied: Copied,
+    /// The block that follows it, and the edges that lead there in place of a `return`.
+    pub after: Block,
+    pub returns: Vec<Edge>,
+}
+
+/// Puts a copy of the callee in the call's place.
+pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> Inlined {
     let arguments = Values::from(body.func.dfg.inst_args(call));
     let mark = body.mark_of(call);
     let copied = import(body, callee, mark);
@@ -137,5 +145,5 @@ pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> (Block, Vec<Ed
             returns.push(Edge { from, branch, index: 0 });
         }
     }
-    (after, returns)
+    Inlined { copied, after, returns }
 }

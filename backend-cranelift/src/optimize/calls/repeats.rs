@@ -9,7 +9,7 @@ use cranelift_codegen::ir::{Block, Inst, Opcode};
 use ir::FunctionId;
 
 use super::called;
-use super::inline::inline_call;
+use super::inline::{Inlined, inline_call};
 use crate::clif::Body;
 use crate::optimize::analysis::inspect::{signed, size, with_constant};
 use crate::optimize::analysis::{Edge, Graph};
@@ -32,7 +32,7 @@ pub fn unfold(id: FunctionId, body: &mut Body, simplify: &dyn Fn(&mut Body)) -> 
     let (mut changed, mut fruitless) = (false, 0);
     for _ in 0..STEPS {
         let Some(&call) = chain.iter().min_by_key(|&&call| distance(&trial, call)) else { break };
-        let (after, returns) = inline_call(&mut trial, call, &template);
+        let Inlined { after, returns, .. } = inline_call(&mut trial, call, &template);
         let before = calls_up_to(id, &trial, &Graph::new(&trial.func));
         if let Some(&busiest) = returns.iter().max_by_key(|edge| before[edge.from].0) {
             give_own_copy(&mut trial, busiest, after);

@@ -38,9 +38,10 @@ struct Tail {
 
 /// Tells whether it changed the body.
 pub fn to_loop(id: FunctionId, body: &mut Body) -> bool {
-    let tails: Vec<Tail> =
-        calls_of(body, id).into_iter().filter_map(|call| tail(&mut body.func, call)).collect();
-    if tails.is_empty() {
+    let calls = calls_of(body, id);
+    let tails: Vec<Tail> = calls.iter().filter_map(|&call| tail(&mut body.func, call)).collect();
+    // Around the calls that remain, the loop's values would be saved and restored, which costs more than it gains.
+    if 2 * tails.len() <= calls.len() {
         return false;
     }
     let pending_type = tails.iter().find_map(|tail| tail.form).map(|form| body.func.dfg.value_type(form.sum));

@@ -1,4 +1,5 @@
-//! Shortens the chain of a recurrence `x = x * a + c`, as in a random number generator or a power.
+//! Shortens the chain of a recurrence `x = x * a + i * b + c`, as in a random number generator, a hash or a
+//! power.
 //!
 //! Each turn would wait for a multiplication. Instead the loop carries the next few values, and computes the
 //! one after them from the first, so that several multiplications are under way at once. Leaves the function
@@ -6,10 +7,10 @@
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::I128;
-use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, Opcode, Value};
+use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::{Values, definition, size, wide_constant};
+use crate::optimize::analysis::inspect::{Values, definition, size, wide_constant, with_constant};
 use crate::optimize::analysis::{Loop, Loops};
 use crate::optimize::edit::replace_by;
 
@@ -17,94 +18,128 @@ use crate::optimize::edit::replace_by;
 const TINY: usize = 12;
 const SMALL: usize = 24;
 const PARAMETERS: usize = 6;
-/// Smaller factors take no multiplication.
-const LEAST_FACTOR: u128 = 10;
-const DEPTH: usize = 8;
+const DEPTH: usize = 6;
 
-/// `x * factor + term`
+/// `x * factor + counter * slope + term`
 #[derive(Clone, Copy)]
-struct Map {
+struct Form {
     factor: u128,
+    slope: u128,
     term: u128,
 }
 
-impl Map {
-    const IDENTITY: Map = Map { factor: 1, term: 0 };
+impl Form {
+    const ZERO: Form = Form { factor: 0, slope: 0, term: 0 };
 
-    fn after(self, first: Map) -> Map {
-        let term = first.term.wrapping_mul(self.factor).wrapping_add(self.term);
-        Map { factor: first.factor.wrapping_mul(self.factor), term }
+    fn plus(self, other: Form) -> Form {
+        Form {
+            factor: self.factor.wrapping_add(other.factor),
+            slope: self.slope.wrapping_add(other.slope),
+            term: self.term.wrapping_add(other.term),
+        }
     }
 
-    fn apply(self, body: &mut Body, before: Inst, value: Value) -> Value {
+    fn times(self, by: u128) -> Form {
+        let [factor, slope, term] = [self.factor, self.slope, self.term].map(|part| part.wrapping_mul(by));
+        Form { factor, slope, term }
+    }
+
+    /// This form of what `first` gives, once the counter has moved.
+    fn after(self, first: Form, moved: u128) -> Form {
+        let term = self.slope.wrapping_mul(moved).wrapping_add(self.term);
+        first.times(self.factor).plus(Form { factor: 0, term, ..self })
+    }
+
+    fn write(self, body: &mut Body, before: Inst, value: Value, counter: Option<Value>) -> Value {
         let mut emit = body.emitter();
         emit.goto_inst(before);
         let ty = emit.type_of(value);
-        let [factor, term] = [self.factor, self.term].map(|bits| emit.constant(ty, bits));
+        let [factor, slope, mut rest] =
+            [self.factor, self.slope, self.term].map(|bits| emit.constant(ty, bits));
+        if let Some(counter) = counter {
+            let rise = emit.ins().imul(counter, slope);
+            rest = emit.ins().iadd(rise, rest);
+        }
         let product = emit.ins().imul(value, factor);
-        emit.ins().iadd(product, term)
+        emit.ins().iadd(product, rest)
+    }
+}
+
+/// A parameter of a header whose next value has a [`Form`].
+struct Recurrence<'a> {
+    parameters: &'a [Value],
+    next: &'a [Value],
+    position: usize,
+    /// The position and step of the counter that takes part.
+    counter: Option<(usize, u128)>,
+}
+
+impl Recurrence<'_> {
+    fn form_of(&mut self, func: &Function, value: Value, depth: usize) -> Option<Form> {
+        if let Some(term) = wide_constant(func, value) {
+            return Some(Form { term, ..Form::ZERO });
+        }
+        match self.parameters.iter().position(|&parameter| parameter == value) {
+            Some(position) if position == self.position => return Some(Form { factor: 1, ..Form::ZERO }),
+            Some(position) => {
+                let (_, step) =
+                    with_constant(func, self.next[position], Opcode::Iadd).filter(|sum| sum.0 == value)?;
+                let is_only = self.counter.get_or_insert((position, step.into())).0 == position;
+                return is_only.then_some(Form { slope: 1, ..Form::ZERO });
+            }
+            None => {}
+        }
+        let InstructionData::Binary { opcode, args: [left, right] } = definition(func, value)? else {
+            return None;
+        };
+        let mut form_of = |operand| self.form_of(func, operand, depth.checked_sub(1)?);
+        match (opcode, wide_constant(func, left), wide_constant(func, right)) {
+            (Opcode::Iadd, ..) => Some(form_of(left)?.plus(form_of(right)?)),
+            (Opcode::Isub, ..) => Some(form_of(left)?.plus(form_of(right)?.times(u128::MAX))),
+            (Opcode::Imul, _, Some(by)) => Some(form_of(left)?.times(by)),
+            (Opcode::Imul, Some(by), _) => Some(form_of(right)?.times(by)),
+            _ => None,
+        }
     }
 }
 
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body, loops: &Loops) -> bool {
-    let mut changed = false;
-    for id in loops.innermost() {
-        let (this, func) = (&loops[id], &body.func);
-        let parameters = Some(func.dfg.block_params(this.header)).filter(|all| all.len() <= PARAMETERS);
-        let mut carried = parameters.into_iter().flatten().zip(this.back.arguments(func)).enumerate();
-        let found = carried.find_map(|(position, (&parameter, next))| {
-            Some((position, next, map_of(func, parameter, next)?))
-        });
-        let Some((position, next, map)) = found else { continue };
-        let ahead = match size(body, loops.blocks(id).iter().copied()) {
-            ..=TINY if func.dfg.value_type(next) != I128 => 3,
-            ..=SMALL => 2,
-            _ => continue,
-        };
-        look_ahead(body, this, position, next, map, ahead);
-        changed = true;
-    }
-    changed
+    loops.innermost().filter(|&id| look_ahead(body, &loops[id], loops.blocks(id)).is_some()).count() > 0
 }
 
-/// How `next` follows from `parameter`, if it takes a multiplication.
-fn map_of(func: &Function, parameter: Value, next: Value) -> Option<Map> {
-    let (mut map, mut value) = (Map::IDENTITY, next);
-    for _ in 0..DEPTH {
-        if value == parameter {
-            return (map.factor >= LEAST_FACTOR && !map.factor.is_power_of_two()).then_some(map);
-        }
-        let InstructionData::Binary { opcode, args: [left, right] } = definition(func, value)? else {
-            return None;
-        };
-        let (operand, bits) = wide_constant(func, right)
-            .map(|bits| (left, bits))
-            .or_else(|| Some((right, wide_constant(func, left)?)))?;
-        map = map.after(match opcode {
-            Opcode::Iadd => Map { factor: 1, term: bits },
-            Opcode::Imul => Map { factor: bits, term: 0 },
-            _ => return None,
-        });
-        value = operand;
-    }
-    None
-}
-
-fn look_ahead(body: &mut Body, this: &Loop, position: usize, next: Value, map: Map, ahead: usize) {
-    let (start, ty) = (this.entry.arguments(&body.func)[position], body.func.dfg.value_type(next));
-    let mut leap = Map::IDENTITY;
-    let mut queue = Values::new();
-    for _ in 0..ahead {
-        leap = map.after(leap);
-        let initial = leap.apply(body, this.entry.branch, start);
+fn look_ahead(body: &mut Body, this: &Loop, blocks: &[Block]) -> Option<()> {
+    let func = &body.func;
+    let parameters =
+        Values::from(Some(func.dfg.block_params(this.header)).filter(|all| all.len() <= PARAMETERS)?);
+    let next = this.back.arguments(func);
+    let (form, Recurrence { position, counter, .. }) = (0..next.len()).find_map(|position| {
+        let mut recurrence = Recurrence { parameters: &parameters, next: &next, position, counter: None };
+        let form = recurrence.form_of(func, next[position], DEPTH)?;
+        let factor = form.factor & u128::MAX >> (128 - func.dfg.value_type(next[position]).bits());
+        // Other factors take no multiplication.
+        (factor > 1 && !matches!(factor, 3 | 5 | 9) && !factor.is_power_of_two())
+            .then_some((form, recurrence))
+    })?;
+    let (ty, computation) = (func.dfg.value_type(next[position]), func.dfg.value_def(next[position]).inst()?);
+    let ahead = match size(body, blocks.iter().copied()) {
+        ..=TINY if ty != I128 => 4,
+        ..=SMALL => 2,
+        _ => return None,
+    };
+    let (starts, step) = (this.entry.arguments(func), counter.map_or(0, |(_, step)| step));
+    let (mut leap, mut queue) = (Form { factor: 1, ..Form::ZERO }, Values::new());
+    for turn in 0..ahead {
+        leap = form.after(leap, step * turn);
+        let initial =
+            leap.write(body, this.entry.branch, starts[position], counter.map(|(at, _)| starts[at]));
         this.entry.push_argument(&mut body.func, initial);
         queue.push(body.func.dfg.append_block_param(this.header, ty));
     }
-    let newest = leap.apply(body, this.back.branch, queue[0]);
+    let newest = leap.write(body, this.back.branch, queue[0], counter.map(|(at, _)| next[at]));
     for &value in queue[1..].iter().chain([&newest]) {
         this.back.push_argument(&mut body.func, value);
     }
-    let computation = body.func.dfg.value_def(next).unwrap_inst();
     replace_by(&mut body.func, computation, &queue[..1]);
+    Some(())
 }

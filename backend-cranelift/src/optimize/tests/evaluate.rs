@@ -58,7 +58,8 @@ impl Machine<'_> {
                     {
                         return Err(Stop::Trap);
                     }
-                    Opcode::Trapz | Opcode::Trapnz => continue,
+                    // An anchor's results are unused.
+                    Opcode::Trapz | Opcode::Trapnz | Opcode::UaddOverflow => continue,
                     Opcode::Store => {
                         self.stores.push((operands[1], operands[0]));
                         continue;

@@ -81,10 +81,10 @@ fn loops_get_one_entry_and_one_latch() {
 
 #[test]
 fn a_multiplying_recurrence_runs_ahead() {
-    let text = "v2 = iconst.i64 1; v3 = iconst.i64 6364136223846793005; jump block1(v0, v1)
-        block1(v4: i64, v5: i64): v6 = iadd v5, v2; v7 = imul v6, v3; v8 = iadd v7, v2; store notrap v8, v5
-            v9 = ushr v4, v2; brif v9, block1(v9, v8), block2
+    let text = "v2 = iconst.i64 -3; v3 = iconst.i64 6364136223846793005; jump block1(v0, v1)
+        block1(v4: i64, v5: i64): v6 = isub v5, v4; v7 = imul v6, v3; v8 = iadd v7, v2; store notrap v8, v5
+            v9 = iadd v4, v2; v10 = icmp sgt v9, v2; brif v10, block1(v9, v8), block2
         block2: return v7";
     let body = check(within_function, text, &[]);
-    assert_eq!(body.func.layout.blocks().map(|block| body.func.dfg.num_block_params(block)).max(), Some(5));
+    assert_eq!(body.func.layout.blocks().map(|block| body.func.dfg.num_block_params(block)).max(), Some(6));
 }

@@ -2,15 +2,15 @@
 //!
 //! Cranelift emits blocks in reverse postorder, in which the second edge of a `brif` comes before the first,
 //! and puts the moves of an edge right behind its branch. So the edge that leaves a loop goes first and gets a
-//! block for its moves, and a short arm that seldom runs becomes cold. This pass comes last: tidying undoes it.
+//! block for its moves, and a short arm that seldom runs becomes cold.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData};
 
-use super::expected;
 use crate::optimize::analysis::inspect::{definition, terminator};
 use crate::optimize::analysis::{Edge, ExitTest, Loops};
+use crate::optimize::branches::expected;
 use crate::optimize::edit::funnel;
 
 pub fn run(func: &mut Function, loops: &Loops) {
