@@ -109,7 +109,7 @@ impl<'a> Emitter<'a> {
         self.ins().iconst(I64, bits as i64)
     }
 
-    /// A constant of any scalar type, from the low bits given.
+    /// A constant of any type, from the low bits given; a vector has them in each lane.
     pub fn constant(&mut self, ty: Type, bits: u128) -> Value {
         match ty {
             types::F32 => self.ins().f32const(f32::from_bits(bits as u32)),
@@ -117,6 +117,10 @@ impl<'a> Emitter<'a> {
             I128 => {
                 let (low, high) = (self.word(bits as u64), self.word((bits >> 64) as u64));
                 self.ins().iconcat(low, high)
+            }
+            _ if ty.is_vector() => {
+                let lane = self.constant(ty.lane_type(), bits);
+                self.ins().splat(ty, lane)
             }
             _ => self.ins().iconst(ty, (bits as u64 & u64::MAX >> (64 - ty.bits())) as i64),
         }

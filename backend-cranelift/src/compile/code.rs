@@ -56,7 +56,7 @@ pub struct Code {
 }
 
 impl Code {
-    fn raw(bytes: Vec<u8>) -> Self {
+    pub(super) fn raw(bytes: Vec<u8>) -> Self {
         let len = bytes.len() as u32;
         Code {
             bytes,

@@ -2,6 +2,7 @@
 
 mod code;
 mod isa;
+mod placement;
 mod stack_check;
 
 use std::cell::RefCell;
@@ -92,6 +93,7 @@ impl Compiler {
         if entry == Entry::Checked {
             stack_check::add(&mut code);
         }
+        placement::choose(&mut code);
         if is_small {
             context.clear();
             let _ = CONTEXT.try_with(|kept| kept.replace(Some(context)));

@@ -178,13 +178,12 @@ fn fix_block(body: &mut Body, fixes: &[Fix], tests: &mut Vec<(Inst, Value, Block
 }
 
 fn canonical_nan(emit: &mut Emitter, ty: Type) -> Value {
-    emit.constant(ty, if ty == F32 { 0x7fc0_0000 } else { 0x7ff8 << 48 })
+    emit.constant(ty, if ty.lane_type() == F32 { 0x7fc0_0000 } else { 0x7ff8 << 48 })
 }
 
 fn blend_nan(emit: &mut Emitter, value: Value) -> Value {
     let ty = emit.type_of(value);
-    let lane = canonical_nan(emit, ty.lane_type());
-    let nan = emit.ins().splat(ty, lane);
+    let nan = canonical_nan(emit, ty);
     let is_nan = emit.ins().fcmp(FloatCC::Unordered, value, value);
     let mask = emit.reinterpret(is_nan, ty);
     emit.ins().bitselect(mask, nan, value)

@@ -37,7 +37,7 @@ pub fn within_function(body: &mut Body) {
         verify(body, "turning branches into selects");
     }
     let mut loops = Loops::prepare(&mut body.func);
-    for pass in [loops::rotate::run, loops::vectorize::run, loops::recurrence::run] {
+    for pass in [loops::rotate::run, loops::recurrence::run, loops::widen] {
         if loops.as_ref().is_some_and(|loops| pass(body, loops)) {
             simplify(body);
             loops = Loops::prepare(&mut body.func);

@@ -36,14 +36,3 @@ fn effects_and_predictable_branches_stay() {
         check(within_function, &text, &[(Brif, 1), (Select, 0)]);
     }
 }
-
-#[test]
-fn nested_loops_are_rotated() {
-    let text = "v2 = iconst.i64 1; jump block1(v2, v1)
-        block1(v3: i64, v4: i64): v5 = imul v4, v3; v6 = icmp slt v3, v0; brif v6, block2(v3, v5), block5
-        block2(v7: i64, v8: i64): v9 = icmp slt v7, v1; brif v9, block3, block4
-        block3: store notrap v8, v7; v10 = iadd v8, v5; v11 = iadd v7, v2; jump block2(v11, v10)
-        block4: v12 = iadd v3, v2; jump block1(v12, v8)
-        block5: return v5";
-    check(within_function, text, &[(Brif, 4)]);
-}

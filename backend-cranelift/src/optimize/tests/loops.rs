@@ -3,10 +3,10 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
 
 use super::evaluate::evaluate;
-use super::{check, function};
+use super::{check, function, on_loops};
 use crate::clif::Body;
 use crate::optimize::analysis::{Counted, Loops};
-use crate::optimize::within_function;
+use crate::optimize::loops::{recurrence, rotate, widen};
 
 /// Counts the turns of a loop over bytes, and stores the extended counter in each.
 fn byte_loop(cond: IntCC, step: i8, extend: &str) -> Body {
@@ -85,6 +85,26 @@ fn a_multiplying_recurrence_runs_ahead() {
         block1(v4: i64, v5: i64): v6 = isub v5, v4; v7 = imul v6, v3; v8 = iadd v7, v2; store notrap v8, v5
             v9 = iadd v4, v2; v10 = icmp sgt v9, v2; brif v10, block1(v9, v8), block2
         block2: return v7";
-    let body = check(within_function, text, &[]);
+    let body = check(on_loops(recurrence::run), text, &[]);
     assert_eq!(body.func.layout.blocks().map(|block| body.func.dfg.num_block_params(block)).max(), Some(6));
+}
+
+#[test]
+fn a_tiny_counted_loop_is_unrolled() {
+    let text = "v2 = iconst.i64 1; jump block1(v0, v1)
+        block1(v3: i64, v4: i64): store notrap v4, v2; v5 = bxor v4, v3; v6 = iadd v3, v2
+            v7 = icmp slt v6, v1; brif v7, block1(v6, v5), block2
+        block2: return v4";
+    check(on_loops(widen), text, &[(Opcode::Store, 5), (Opcode::Brif, 3)]);
+}
+
+#[test]
+fn nested_loops_are_rotated() {
+    let text = "v2 = iconst.i64 1; jump block1(v2, v1)
+        block1(v3: i64, v4: i64): v5 = imul v4, v3; v6 = icmp slt v3, v0; brif v6, block2(v3, v5), block5
+        block2(v7: i64, v8: i64): v9 = icmp slt v7, v1; brif v9, block3, block4
+        block3: store notrap v8, v7; v10 = iadd v8, v5; v11 = iadd v7, v2; jump block2(v11, v10)
+        block4: v12 = iadd v3, v2; jump block1(v12, v8)
+        block5: return v5";
+    check(on_loops(rotate::run), text, &[(Opcode::Brif, 4)]);
 }

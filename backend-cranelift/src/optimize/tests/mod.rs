@@ -5,10 +5,14 @@ mod calls;
 mod evaluate;
 mod loops;
 mod simplify;
+mod steer;
+mod vectors;
 
 use cranelift_codegen::ir::Opcode;
 
+use super::analysis::Loops;
 use super::analysis::inspect::instructions;
+use super::simplify::simplify;
 use crate::clif::Body;
 use crate::clif::testing::parse;
 use evaluate::evaluate;
@@ -50,4 +54,14 @@ fn check(pass: impl FnOnce(&mut Body), text: &str, expected: &[(Opcode, usize)])
         assert_eq!(count(&after, opcode), number, "{opcode} in\n{after}");
     }
     after
+}
+
+/// Runs one pass over loops on its own, with the simplification that it needs and leaves to be done.
+fn on_loops(pass: fn(&mut Body, &Loops) -> bool) -> impl FnOnce(&mut Body) {
+    move |body| {
+        simplify(body);
+        let loops = Loops::prepare(&mut body.func).expect("the function has a loop");
+        pass(body, &loops);
+        simplify(body);
+    }
 }

@@ -14,17 +14,12 @@ use cranelift_codegen::ir::{Function, InstBuilder, Opcode};
 
 use self::lanes::Lanes;
 use self::plan::{Carried, Plan};
-use crate::clif::Body;
 use crate::optimize::analysis::inspect::{Values, constant};
 use crate::optimize::analysis::{Counted, LoopId, Loops};
 use crate::optimize::edit::{at_end, block_arguments, new_block};
 
-/// Tells whether it changed the body.
-pub fn run(body: &mut Body, loops: &Loops) -> bool {
-    loops.innermost().filter(|&id| vectorize(&mut body.func, loops, id).is_some()).count() > 0
-}
-
-fn vectorize(func: &mut Function, loops: &Loops, id: LoopId) -> Option<()> {
+/// `None` if the loop stays as it is.
+pub fn vectorize(func: &mut Function, loops: &Loops, id: LoopId) -> Option<()> {
     let &[header] = loops.blocks(id) else { return None };
     let width = plan::width(func, header)?;
     let mut counted = Counted::new(func, loops, id)?;
