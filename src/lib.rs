@@ -38,3 +38,10 @@ pub use values::{
     Argument, Callback, F16, HostFunction, I1, IntoHostFunction, Param, Params, Plain, Pointer, Return,
     Scalar, U1, Value,
 };
+
+/// The Rust snippets of the manual run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/tutorial.md")]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;

@@ -84,9 +84,7 @@ impl Header<'_> {
         } else {
             return self.omit(symbol, "cannot be named in C; find it with dlsym");
         };
-        let extension =
-            if line.contains("__int128") || line.contains("_Float16") { "__extension__ " } else { "" };
-        let _ = writeln!(self.items, "{extension}{line};");
+        let _ = writeln!(self.items, "{}{line};", extension_mark(&line));
     }
 
     fn omit(&mut self, symbol: &str, why: &str) {
@@ -167,11 +165,18 @@ impl Header<'_> {
                 .zip(0..)
                 .map(|(ty, index)| format!("    {};\n", self.declare(ty, format!("f{index}"))))
                 .collect();
-            let _ = writeln!(self.types, "struct {}_s{} {{\n{lines}}};\n", self.prefix, self.structs.len());
+            let mark = extension_mark(&lines);
+            let _ =
+                writeln!(self.types, "{mark}struct {}_s{} {{\n{lines}}};\n", self.prefix, self.structs.len());
             self.structs.insert(ty.clone(), self.structs.len());
         }
         format!("struct {}_s{}", self.prefix, self.structs[ty])
     }
+}
+
+/// Keeps `-pedantic` quiet about a declaration with types that ISO C lacks.
+fn extension_mark(declaration: &str) -> &'static str {
+    if declaration.contains("__int128") || declaration.contains("_Float16") { "__extension__ " } else { "" }
 }
 
 fn is_identifier(name: &str) -> bool {

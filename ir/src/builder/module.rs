@@ -63,6 +63,14 @@ impl StorageDeclaration {
     }
 }
 
+/// An empty module for x86-64 Linux.
+impl Default for ModuleBuilder {
+    fn default() -> Self {
+        let target = crate::Target::X86_64_LINUX;
+        Self::new(target.name(), target.data_layout())
+    }
+}
+
 impl ModuleBuilder {
     /// Begins an empty module.
     pub fn new(target: impl Into<String>, data_layout: DataLayout) -> Self {

@@ -1,0 +1,58 @@
+//! Every way of linking, none with a warning.
+
+use cases::{LEVELS, TrapSeen, Workshop};
+use whale::{Aot, Cpu};
+
+use crate::compile;
+
+const LIBRARY: &str = "int table[3] = {4, 5, 6}; int get(int *p, int i) { return p[i]; }";
+const CLIENT: &str = "int get(int *, int); int atoi(const char *); extern int table[];
+    int main(int argc, char **argv) { int own[2] = {30, 31}; return get(own, atoi(argv[1])) + table[atoi(argv[2])]; }";
+
+#[test]
+fn two_objects_share_their_runtime_and_their_checks() {
+    let shop = Workshop::default();
+    for optimize in LEVELS {
+        compile(&shop, "library.o", &Aot::new().optimize(optimize), LIBRARY);
+        compile(&shop, "client.o", &Aot::new().optimize(!optimize), CLIENT);
+        for flags in ["-pie", "-no-pie", "-static", "-static-pie", "-Wl,--gc-sections,-z,now,-z,text"] {
+            shop.cc(&format!("{flags} client.o library.o -Wl,--fatal-warnings -o both"));
+            assert_eq!(shop.shell("./both 1 2").status, 37, "{flags}");
+            for (arguments, function) in [("2 0", "in get at"), ("0 3", "in main at")] {
+                let process = shop.shell(&format!("./both {arguments}"));
+                assert!(TrapSeen::of_process(&process).is_some(), "{flags}: {process:?}");
+                assert!(
+                    process.err.contains("outside its allocation") && process.err.contains(function),
+                    "{process:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn either_half_may_be_built_by_cc_or_be_a_shared_library() {
+    let shop = Workshop::default();
+    shop.write("library.c", LIBRARY);
+    shop.write("client.c", CLIENT);
+    compile(&shop, "library.o", &Aot::new(), LIBRARY);
+    compile(&shop, "client.o", &Aot::new(), CLIENT);
+    shop.cc("-shared library.o -Wl,--fatal-warnings,-z,defs,-z,text -o library.so");
+    for halves in
+        ["client.o library.c", "client.c library.o", "client.c ./library.so", "client.o ./library.so"]
+    {
+        shop.cc(&format!("{halves} -o mixed"));
+        assert_eq!(shop.shell("./mixed 1 2").status, 37, "{halves}");
+    }
+    // A segment that is both writable and executable, such as an executable stack, has these flags.
+    assert!(!shop.shell("readelf -lW mixed library.so").success().contains("RWE"));
+}
+
+#[test]
+fn the_same_input_gives_the_same_bytes() {
+    // This one is large enough to be compiled on several threads.
+    let load = || whale::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/lisp.c")).unwrap();
+    for aot in [Aot::new(), Aot::new().optimize(false).debug(true), Aot::new().cpu(Cpu::V3)] {
+        assert!(aot.compile(load()).unwrap() == aot.compile(load()).unwrap(), "{aot:?}");
+    }
+}

@@ -1,0 +1,97 @@
+//! What programs do to the address space. Each test gets a process of its own, where nothing else allocates.
+
+use std::process::Command;
+use std::{env, fs, ptr, thread};
+
+use whale::{Cause, Jit};
+
+use crate::{c, stateless};
+
+fn in_own_process(test: impl FnOnce()) {
+    const MARK: &str = "WHALE_TEST_IS_ALONE";
+    if env::var_os(MARK).is_some() {
+        return test();
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    let report =
+        cases::run(child.args(["--exact", thread::current().name().unwrap()]).env(MARK, "1")).success();
+    assert!(report.contains("1 passed"), "{report}");
+}
+
+/// Resident kibibytes, and the number of mappings.
+fn footprint() -> (usize, usize) {
+    let pages: usize =
+        fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
+    (pages * 4, fs::read_to_string("/proc/self/maps").unwrap().lines().count())
+}
+
+#[track_caller]
+fn assert_flat(rounds: i32, mut work: impl FnMut(i32)) {
+    (0..rounds / 20).for_each(&mut work);
+    let before = footprint();
+    (rounds / 20..rounds).for_each(work);
+    let after = footprint();
+    assert!(
+        after.0 <= before.0 + 512 && after.1 <= before.1 + 2,
+        "from {before:?} to {after:?} (KiB, mappings)"
+    );
+}
+
+#[test]
+fn ten_thousand_programs_leave_nothing_behind() {
+    in_own_process(|| {
+        let with_state = c(
+            "void *malloc(unsigned long); int *kept; int divide(int a, int b) { kept = malloc(999); return a / b; }",
+        );
+        let modules = [stateless(), with_state];
+        assert_flat(10_000, |round| {
+            let jit = Jit::new().optimize(round % 3 == 0).entry("divide");
+            let program = jit.compile(&modules[usize::from(round % 8 == 0)]).unwrap();
+            let divisor = round % 5;
+            let quotient = program.function::<(i32, i32), i32>("divide").unwrap().call((round, divisor));
+            assert_eq!(quotient.ok(), round.checked_div(divisor));
+        });
+    });
+}
+
+#[test]
+fn a_trap_leaks_nothing() {
+    in_own_process(|| {
+        let module = c("void *calloc(unsigned long, unsigned long); static int *escaped;
+            static int deep(int *lent, int n) {
+                int local[300] = {0}; escaped = local;
+                char *block = calloc(1, 4000); block[3999] = 1;
+                return n ? deep(lent, n - 1) + block[0] : lent[1];
+            }
+            int run(int *lent) { return deep(lent, 3); }");
+        let run = Jit::new().compile(module).unwrap().function::<&[i32], i32>("run").unwrap();
+        assert_flat(4000, |_| assert_eq!(run.call(&[1]).unwrap_err().cause, Cause::OutOfBounds));
+    });
+}
+
+#[test]
+fn host_functions_may_be_far_from_the_code() {
+    extern "C" fn increment(x: i32) -> i32 {
+        x + 1
+    }
+    in_own_process(|| {
+        // The system maps new code near the C library. With the room there taken, it is far from that too.
+        for size in [256 << 20, 1 << 20, 4 << 10] {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+            // SAFETY: a new mapping, which nothing uses.
+            let take = || unsafe { libc::mmap(ptr::null_mut(), size, libc::PROT_NONE, flags, -1, 0) }.addr();
+            while take().abs_diff(libc::toupper as *const () as usize) < 3 << 30 {}
+        }
+        let module = c("int increment(int), twice(int), toupper(int);
+                        int run(int x) { return toupper(twice(increment(x))); }
+                        unsigned long where(void) { return (unsigned long)run; }");
+        // SAFETY: the module declares both C functions truly.
+        let jit = unsafe { Jit::new().symbol("increment", increment as *const ()).process_symbols() };
+        let program = jit.import("twice", |x: i32| 2 * x).compile(module).unwrap();
+        let code = program.function::<(), u64>("where").unwrap().call(()).unwrap();
+        for host in [increment as *const (), libc::toupper as *const ()] {
+            assert!(code.abs_diff(host as u64) > 2 << 30, "{code:#x} is near {host:?}");
+        }
+        assert_eq!(program.function::<i32, i32>("run").unwrap().call(48), Ok(i32::from(b'B')));
+    });
+}

@@ -1,0 +1,161 @@
+//! `jit`, `aot` and `ir` at work.
+
+use crate::Shell;
+
+#[test]
+fn the_examples_give_their_results() {
+    let shell = Shell::new();
+    let results = [
+        ("answer", "i32 42"),
+        ("fibonacci", "i32 75025"),
+        ("gcd", "u64 21"),
+        ("sort", "i32 925020296"),
+        ("matrix", "i32 24960"),
+        ("sieve", "i32 1229"),
+    ];
+    for (name, result) in results {
+        let file = format!("examples/{name}.json");
+        let runs =
+            format!("whale jit {file} && whale jit -O0 {file} && whale aot {file} --exe -o it && ./it");
+        assert_eq!(shell.out(&runs), format!("{result}\n").repeat(3));
+    }
+    shell.fails("whale jit examples/trap.json", 134, "trap at @f0 %b0 instruction 6 (%v6): division by zero");
+    shell.fails(
+        "whale ir run examples/trap.json",
+        1,
+        "trap at @f0 %b0 instruction 6 (%v6): division by zero",
+    );
+}
+
+#[test]
+fn a_function_takes_literals_and_decimal_floats() {
+    let shell = Shell::with(&[(
+        "f.c",
+        "double scale(int n, float x, _Bool on) { return on ? n * x : 0; } void idle(void) {}",
+    )]);
+    for engine in ["jit", "ir run"] {
+        let call = format!("whale {engine} f.c --function scale");
+        assert_eq!(
+            shell.out(&format!("{call} --arg -3 --arg=-0.5 --arg true")),
+            "f64 0x3ff8000000000000 (1.5)\n"
+        );
+        assert_eq!(shell.out(&format!("whale {engine} - --input-format c < f.c")), "void\n");
+        shell.fails(&format!("{call} --arg 1"), 1, "needs 3 --arg, not 1");
+        shell.fails(&format!("{call} --arg 1.5 --arg 1 --arg true"), 1, "invalid argument 1");
+        shell.fails(&format!("whale {engine} f.c --function skale"), 1, "did you mean \"scale\"?");
+    }
+}
+
+#[test]
+fn a_c_program_behaves_as_one() {
+    let main = "#include <stdio.h>\n#include <stdlib.h>\n#include <math.h>\nint twice(int);\n\
+        static void bye(void) { puts(\"bye\"); }\n\
+        int main(int argc, char **argv, char **envp) { atexit(bye); at_quick_exit(bye);\n\
+          fprintf(stdout, \"%s|%s|%g|%c|%d\\n\", argv[1], argv[2], j0(0), getchar(), !!envp[0] + !argv[argc]); return twice(N); }";
+    let shell = Shell::with(&[("main.c", main), ("twice.c", "int twice(int x) { return 2 * x; }")]);
+    shell.out("cc -shared -fPIC twice.c -o libtwice.so");
+    for rest in ["twice.c", "--load libtwice.so"] {
+        let done = shell.run(&format!("echo x | whale jit -DN=21 main.c {rest} -- '-a b' --help"));
+        assert_eq!((done.status, &*done.out), (42, "-a b|--help|1|x|2\nbye\n"), "{}", done.err);
+    }
+    shell.fails("whale jit -DN=21 main.c", 1, "unresolved import \"twice\"");
+    shell.fails("whale jit -DN=21 main.c --load absent.so", 1, "absent.so");
+    shell.fails("whale jit examples/answer.json -- extra", 2, "only a C program");
+    assert_eq!(
+        shell
+            .run("echo 'int main(int n, char **v) { return 7 + !!v[n]; }' | whale ir run --input-format c -")
+            .status,
+        7
+    );
+}
+
+#[test]
+fn a_c_program_ends_when_its_pipe_closes() {
+    let shell = Shell::with(&[("yes.c", "int puts(const char *); int main(void) { for (;;) puts(\"y\"); }")]);
+    assert_eq!(shell.out("whale jit yes.c | head -n 1"), "y\n");
+}
+
+#[test]
+fn limits_end_any_program() {
+    let shell = Shell::with(&[
+        ("spin.c", "int main(void) { for (;;); }"),
+        ("wait.c", "int pause(void); int main(void) { return pause(); }"),
+        ("big.c", "int main(void) { char big[100000]; big[0] = 0; return big[0]; }"),
+    ]);
+    shell.fails("whale jit spin.c --timeout 0.05", 134, "time limit reached");
+    shell.fails("whale jit wait.c --timeout 0.05", 134, "time limit reached");
+    shell.fails("whale ir run spin.c --timeout 0.05", 1, "time limit reached");
+    shell.fails("whale ir run spin.c --max-steps 100", 1, "interpreter step limit 100 reached at @f0");
+    shell.fails("whale ir run big.c --max-memory 64K", 1, "memory limit 65536");
+    shell.fails(
+        "whale jit examples/sieve.json --max-input 100",
+        1,
+        "limit of 100 bytes; --max-input raises it",
+    );
+}
+
+#[test]
+fn aot_writes_libraries_and_headers() {
+    let shell = Shell::with(&[("use.c", "#include \"gcd.h\"\nint main(void) { return my_gcd(126, 84); }")]);
+    for library in ["gcd.o", "libgcd.a", "libgcd.so", "libgcd.so.1.2"] {
+        shell.out(&format!(
+            "whale aot examples/gcd.json --export gcd=my_gcd --header gcd.h --cpu x86-64-v2 -o {library}"
+        ));
+        assert_eq!(
+            shell.run(&format!("cc -Wall -Werror use.c ./{library} -o use && ./use")).status,
+            42,
+            "{library}"
+        );
+    }
+    assert_eq!(shell.out("head -c 7 libgcd.a"), "!<arch>");
+    shell.fails("whale aot examples/gcd.json --exe --function gcd -o it", 1, "takes no parameters");
+}
+
+#[test]
+fn ir_prints_and_verifies() {
+    let shell = Shell::new();
+    shell.out("whale aot examples/answer.json --emit wir -o a.wir");
+    assert_eq!(shell.out("whale ir verify a.wir"), "Verified IR a.wir\n");
+    assert_eq!(shell.out("whale ir print a.wir --format-version 8 -o b.wir"), "Wrote IR to b.wir\n");
+    assert!(shell.out("whale ir print b.wir").contains("format_version 8"));
+    assert_eq!(shell.out("whale ir print - --format-version 2 < b.wir"), shell.out("cat a.wir"));
+    shell.fails("whale ir print examples/trap.json --format-version 3", 1, "needs format 7");
+    shell.fails("whale ir print a.wir --max-output 10", 1, "limit");
+}
+
+#[test]
+fn ir_lowers_where_the_build_has_the_feature() {
+    let shell = Shell::new();
+    if !cfg!(feature = "socket-cli") {
+        return drop(shell.fails("whale ir lower examples/answer.json", 2, "--features socket-cli"));
+    }
+    assert_eq!(
+        shell.out("whale ir lower examples/gcd.json --no-verify"),
+        shell.out("whale jit examples/gcd.json --emit wir")
+    );
+    assert!(
+        shell
+            .out("whale ir lower examples/gcd.json --target whale-bytecode-v1")
+            .contains("\"whale-bytecode-v1\"")
+    );
+    shell.fails("whale ir lower absent.json --target z80", 1, "unknown target \"z80\"");
+}
+
+#[test]
+fn other_forms_timings_and_completions() {
+    let shell = Shell::new();
+    assert!(shell.out("whale jit examples/gcd.json --emit clif").contains("urem"));
+    assert!(shell.out("whale aot examples/gcd.json -O0 --emit asm").contains("div "));
+    let graph = shell.out("whale jit examples/gcd.json --emit dot");
+    assert!(graph.contains("f0_b1 -> f0_b2 [label=\"true\"];") && graph.contains("urem u64"), "{graph}");
+    let timed = shell.run("whale jit examples/gcd.json --timings");
+    let stages: Vec<_> = timed.err.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(
+        (&*timed.out, &stages[..]),
+        ("u64 21\n", &["read", "parse", "verify", "compile", "run", "total"][..])
+    );
+    shell.out("whale completions bash | bash -n");
+    for command in ["", "jit", "aot", "cc", "ir run", "ir lower"] {
+        assert!(shell.out(&format!("whale {command} --help")).contains("Example"), "{command}");
+    }
+}
