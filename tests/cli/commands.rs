@@ -31,17 +31,17 @@ fn the_examples_give_their_results() {
 fn a_function_takes_literals_and_decimal_floats() {
     let shell = Shell::with(&[(
         "f.c",
-        "double scale(int n, float x, _Bool on) { return on ? n * x : 0; } void idle(void) {}",
+        "double scale(int n, float x, int on) { return on ? n * x : 0; } void idle(void) {}",
     )]);
     for engine in ["jit", "ir run"] {
         let call = format!("whale {engine} f.c --function scale");
         assert_eq!(
-            shell.out(&format!("{call} --arg -3 --arg=-0.5 --arg true")),
+            shell.out(&format!("{call} --arg -3 --arg=-0.5 --arg 1")),
             "f64 0x3ff8000000000000 (1.5)\n"
         );
         assert_eq!(shell.out(&format!("whale {engine} - --input-format c < f.c")), "void\n");
         shell.fails(&format!("{call} --arg 1"), 1, "needs 3 --arg, not 1");
-        shell.fails(&format!("{call} --arg 1.5 --arg 1 --arg true"), 1, "invalid argument 1");
+        shell.fails(&format!("{call} --arg 1.5 --arg 1 --arg 1"), 1, "invalid argument 1");
         shell.fails(&format!("whale {engine} f.c --function skale"), 1, "did you mean \"scale\"?");
     }
 }

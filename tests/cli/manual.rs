@@ -1,6 +1,6 @@
 //! Runs the `console` blocks of the README and the manual, page by page, in one folder for each.
 //!
-//! A block marked `file=NAME` writes that file first. In the output shown, `...` stands for any text.
+//! A block marked `file:NAME` writes that file first. In the output shown, `...` stands for any text.
 
 use std::fs;
 use std::path::Path;
@@ -21,7 +21,7 @@ fn check_page(page: &Path) -> usize {
     let (shell, text, mut commands) = (Shell::new(), fs::read_to_string(page).unwrap(), 0);
     for block in text.split("\n```").skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap();
-        if let Some((_, name)) = info.split_once("file=") {
+        if let Some((_, name)) = info.split_once("file:") {
             shell.0.write(name, format!("{body}\n"));
         } else if info == "console" {
             for step in format!("\n{body}").split("\n$ ").skip(1) {
