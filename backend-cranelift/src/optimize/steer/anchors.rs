@@ -45,7 +45,7 @@ pub fn before_branches(func: &mut Function, graph: &Graph, tree: &DominatorTree)
             for value in func.dfg.inst_values(inst) {
                 places[value] = match (places[value], place) {
                     (Place::Nowhere, only) | (only, Place::Nowhere) => only,
-                    (_, Place::In(new)) if new == block => place,
+                    (Place::Several, Place::In(new)) if home(func, value) == Some(new) => place,
                     (Place::In(old), Place::In(new)) if tree.block_dominates(new, old) => place,
                     (Place::In(old), Place::In(new)) if tree.block_dominates(old, new) => Place::In(old),
                     _ => Place::Several,
