@@ -55,10 +55,12 @@ pub fn parse(unit: &Preprocessed) -> Result<Ast, Error> {
 
 /// Parses a unit, resolves its names and checks its types.
 pub fn validate(unit: &Preprocessed) -> Result<Checked, Error> {
-    check::check(&parse(unit)?).map_err(|fault| unit.explain(fault))
+    let ast = parse(unit)?;
+    let checked = check::check(&ast).map_err(|fault| unit.explain(fault))?;
+    Ok(Checked { names: ast.names, ..checked })
 }
 
 /// Validates a unit and translates what it exports, and all that this needs, to TACKY.
 pub fn to_tacky(unit: &Preprocessed) -> Result<tacky::Program, Error> {
-    tacky::generate(&validate(unit)?, unit).map_err(|fault| unit.explain(fault))
+    tacky::generate(validate(unit)?, unit).map_err(|fault| unit.explain(fault))
 }

@@ -4,6 +4,7 @@
 
 mod builder;
 mod constant;
+mod description;
 pub mod fold;
 mod instruction;
 mod layout;
@@ -18,6 +19,7 @@ mod verify;
 
 pub use builder::*;
 pub use constant::*;
+pub use description::*;
 pub use instruction::*;
 pub use layout::*;
 pub use module::*;

@@ -1,10 +1,11 @@
 //! Modules, functions and blocks.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::{
-    BlockId, ConstTree, Constant, DataLayout, FunctionId, FunctionSignature, GlobalId, Instruction, Location,
-    Misuse, Sources, StorageId, Table, Terminator, Type, ValueId,
+    BlockId, ConstTree, Constant, DataLayout, Descriptions, FunctionId, FunctionSignature, GlobalId,
+    Instruction, Location, Misuse, SourceTypeId, Sources, StorageId, Table, Terminator, Type, ValueId,
 };
 
 /// A unit of compilation.
@@ -19,6 +20,8 @@ pub struct Module {
     pub c_extension: bool,
     /// Source files and places.
     pub sources: Sources,
+    /// The names and types of the source, for debuggers.
+    pub descriptions: Descriptions,
     /// Compile-time constants.
     pub globals: Table<GlobalId, Global>,
     /// Variables that last as long as the program.
@@ -167,6 +170,10 @@ pub struct Variable {
     pub slot: ValueId,
     /// Whether the slot is the home of a parameter.
     pub is_parameter: bool,
+    /// Its type in the source, if that says more than the slot's.
+    pub ty: Option<SourceTypeId>,
+    /// The results of the instructions at which its name means it; `None` for the whole function.
+    pub scope: Option<Range<ValueId>>,
 }
 
 /// Instructions that run in order.
@@ -192,6 +199,7 @@ impl Module {
             data_layout,
             c_extension: false,
             sources: Sources::default(),
+            descriptions: Descriptions::default(),
             globals: Table::default(),
             storage: Table::default(),
             declarations: Table::default(),

@@ -46,6 +46,8 @@ ids! {
     SourceFileId,
     /// An `original` record of a module.
     OriginId,
+    /// A type of the source language, as debuggers show it.
+    SourceTypeId,
 }
 
 /// Entries with consecutive ids.

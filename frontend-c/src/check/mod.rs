@@ -13,7 +13,7 @@ mod initializer;
 pub(crate) mod library;
 mod operator;
 mod record;
-mod spelling;
+pub(crate) mod spelling;
 mod statement;
 pub(crate) mod tree;
 pub(crate) mod types;

@@ -64,7 +64,7 @@ impl Types {
     }
 }
 
-fn spell_basic(basic: Basic) -> &'static str {
+pub(crate) fn spell_basic(basic: Basic) -> &'static str {
     match basic {
         Basic::Void => "void",
         Basic::Bool => "_Bool",

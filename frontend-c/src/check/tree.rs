@@ -22,6 +22,8 @@ ids! {
 #[derive(Debug, Default)]
 pub struct Checked {
     pub(crate) types: Types,
+    /// The spellings of the members of records.
+    pub(crate) names: crate::lex::Names,
     pub(crate) objects: Table<ObjectId, Object>,
     pub(crate) exprs: Table<ExprId, Expr>,
     pub(crate) blocks: Table<BlockId, Vec<Statement>>,

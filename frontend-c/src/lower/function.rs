@@ -36,7 +36,6 @@ pub(super) struct Lowering<'a, 'b> {
     known: Table<VariableId, Option<Operand>>,
     /// The labels that reachable code jumps to.
     targets: Table<Label, Option<BlockId>>,
-    variables: Vec<ir::Variable>,
 }
 
 impl<'a, 'b> Lowering<'a, 'b> {
@@ -51,30 +50,39 @@ impl<'a, 'b> Lowering<'a, 'b> {
         let (location, types) = (linker.location(unit, pos), linker.types);
         let (known, targets) = (body.variables.map(|_| None), body.labels.map(|_| None));
         let draft = Draft::new(location, body.instructions.len());
-        let mut lowering =
-            Lowering { linker, types, unit, body, draft, pos, known, targets, variables: Vec::new() };
+        let mut lowering = Lowering { linker, types, unit, body, draft, pos, known, targets };
         let params: Vec<_> = body.parameters.iter().map(|&variable| lowering.parameter(variable)).collect();
         for (&variable, parameter) in body.parameters.iter().zip(&params) {
             lowering.write(variable, Operand::Value(parameter.value));
         }
         let result = function.result.as_ref().map(|ty| types.of(ty));
         let is_reachable = lowering.find_reachable();
-        for ((instruction, pos), _) in
-            body.instructions.iter().zip(is_reachable).filter(|&(_, is_reachable)| is_reachable)
-        {
-            lowering.move_to(*pos);
-            lowering.control(instruction, result.as_ref())?;
+        let mut starts = Vec::with_capacity(body.instructions.len() + 1);
+        for ((instruction, pos), is_reachable) in body.instructions.iter().zip(is_reachable) {
+            starts.push(lowering.draft.values.next_id());
+            if is_reachable {
+                lowering.move_to(*pos);
+                lowering.control(instruction, result.as_ref())?;
+            }
         }
+        starts.push(lowering.draft.values.next_id());
+        let variables = lowering.describe_variables(id, &starts);
         let (values, blocks) = lowering.draft.finish();
-        Ok(ir::Function {
-            id,
-            params,
-            values,
-            blocks,
-            entry: BlockId::from_raw(0),
-            variables: lowering.variables,
-            location,
-        })
+        Ok(ir::Function { id, params, values, blocks, entry: BlockId::from_raw(0), variables, location })
+    }
+
+    /// `starts` holds the first value of each instruction.
+    fn describe_variables(&mut self, function: FunctionId, starts: &[ValueId]) -> Vec<ir::Variable> {
+        let mut variables = Vec::new();
+        for (id, variable) in self.body.variables.iter().filter(|(_, variable)| variable.name.is_some()) {
+            if let Home::Static(symbol) = variable.home {
+                self.linker.describe_local_storage((self.unit, symbol), function);
+            } else if let Some(Operand::Address(slot)) = self.known[id] {
+                let Linker { describers, module, .. } = self.linker;
+                variables.extend(describers[self.unit].local(module, variable, slot, starts));
+            }
+        }
+        variables
     }
 
     fn parameter(&mut self, id: VariableId) -> ir::Parameter {
@@ -234,12 +242,6 @@ impl<'a, 'b> Lowering<'a, 'b> {
             (Home::Frame(slot), _) => {
                 let location = self.linker.location(self.unit, slot.pos);
                 let address = self.draft.alloca(self.types.pointer_to(&slot.layout), slot.align, location);
-                let record = |name: &str| ir::Variable {
-                    name: name.into(),
-                    slot: address,
-                    is_parameter: slot.is_parameter,
-                };
-                self.variables.extend(variable.name.as_deref().map(record));
                 self.known[id] = Some(Operand::Address(address));
                 address
             }

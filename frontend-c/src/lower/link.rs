@@ -4,6 +4,7 @@ use ir::{FunctionId, Id, Linkage, Location, StorageId, TrackedImport};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::IrTypes;
+use super::describe::Describer;
 use super::function::Lowering;
 use crate::error::Fault;
 use crate::preprocess::Locator;
@@ -27,6 +28,7 @@ pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
         tracked: FxHashMap::default(),
         names: FxHashSet::default(),
         locators: programs.iter().map(|program| Locator::new(&program.unit)).collect(),
+        describers: programs.iter().map(Describer::new).collect(),
         files: FxHashMap::default(),
         origins: FxHashMap::default(),
     };
@@ -37,6 +39,7 @@ pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
                 linker.origins =
                     FxHashMap::with_capacity_and_hasher(body.instructions.len() * 2, FxBuildHasher);
                 let id = linker.function(key);
+                linker.describers[key.0].function(&mut linker.module, id, symbol);
                 let lowered = Lowering::run(&mut linker, key.0, id, function, body, symbol.pos);
                 linker.module.functions.push(lowered.map_err(|fault| programs[key.0].unit.explain(fault))?);
             }
@@ -110,6 +113,7 @@ pub(super) struct Linker<'a> {
     tracked: FxHashMap<TrackedImport, FunctionId>,
     names: FxHashSet<String>,
     locators: Vec<Locator<'a>>,
+    pub describers: Vec<Describer<'a>>,
     files: FxHashMap<(usize, usize), ir::SourceFileId>,
     /// Those of the function at hand.
     origins: FxHashMap<(usize, Pos), ir::OriginId>,
@@ -232,7 +236,7 @@ impl<'a> Linker<'a> {
         if let Some(&known) = self.storage.get(&key) {
             return known;
         }
-        let Symbol { name, link_name, pos, kind: SymbolKind::Data(data) } = self.symbol(key) else {
+        let Symbol { name, link_name, pos, kind: SymbolKind::Data(data), .. } = self.symbol(key) else {
             unreachable!("`join_externals` keeps functions and variables apart");
         };
         let item = ir::Storage {
@@ -251,8 +255,19 @@ impl<'a> Linker<'a> {
         id
     }
 
+    /// Describes a variable that a function uses, if it is one of that function's own.
+    pub fn describe_local_storage(&mut self, key: Key, owner: FunctionId) {
+        let symbol = self.symbol(key);
+        if let Some(&id) = self.storage.get(&key).filter(|_| symbol.is_local) {
+            self.describers[key.0].storage(&mut self.module, id, symbol, Some(owner));
+        }
+    }
+
     fn define_storage(&mut self, key: Key, initializers: &[(u64, StaticInit)]) {
-        let id = self.storage(key);
+        let (id, symbol) = (self.storage(key), self.symbol(key));
+        if !symbol.is_local {
+            self.describers[key.0].storage(&mut self.module, id, symbol, None);
+        }
         let pieces = initializers.iter().map(|(offset, part)| {
             let piece = match *part {
                 StaticInit::Bytes(ref bytes) => ir::Piece::Bytes(bytes.clone()),

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod call;
+mod describe;
 mod draft;
 mod function;
 mod link;

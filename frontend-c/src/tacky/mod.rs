@@ -11,6 +11,8 @@ use std::sync::Arc;
 pub(crate) use generate::generate;
 use ir::Table;
 
+use crate::check::types;
+use crate::lex::Names;
 pub use crate::scalar::{BinaryOperator, Constant, Scalar, UnaryOperator};
 use crate::support::ids;
 use crate::{Pos, Preprocessed};
@@ -28,7 +30,8 @@ ids! {
 #[derive(Debug)]
 pub struct Program {
     pub(crate) symbols: Table<SymbolId, Symbol>,
-
+    pub(crate) types: types::Types,
+    pub(crate) names: Names,
     pub(crate) unit: Preprocessed,
 }
 
@@ -50,6 +53,9 @@ pub struct Symbol {
     pub pos: Pos,
     /// What it is.
     pub kind: SymbolKind,
+    pub(crate) declared: types::Type,
+    /// Whether only a function's own code can name it.
+    pub(crate) is_local: bool,
 }
 
 /// What a [`Symbol`] is.
@@ -154,6 +160,10 @@ pub struct Slot {
     pub is_parameter: bool,
     /// Its declaration.
     pub pos: Pos,
+    /// The type that the source gives it.
+    pub(crate) declared: Option<types::Type>,
+    /// The instructions of the inner block that declares it.
+    pub(crate) scope: Option<std::ops::Range<usize>>,
 }
 
 /// An operand.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Block, BlockId, BuildError, Constant, Function, FunctionId, Id, Instruction, Location, ModuleBuilder, Op,
-    Parameter, Table, Terminator, Type, ValueDefinition, ValueId, Variable,
+    Parameter, SourceTypeId, Table, Terminator, Type, ValueDefinition, ValueId, Variable,
 };
 
 /// Builds one function. Instructions go to the end of the current block, which at first is the entry.
@@ -22,8 +22,14 @@ pub struct FunctionBuilder<'m> {
     hoisted: Vec<Instruction>,
     /// For each value, the field that it would select in a `gep`.
     pub(super) field_indices: Table<ValueId, Option<u32>>,
+    /// For each open scope, its first value and the positions of its variables.
+    scopes: Vec<(ValueId, Vec<usize>)>,
     late_phi_inputs: FxHashMap<ValueId, Vec<(ValueId, BlockId)>>,
 }
+
+/// What [`FunctionBuilder::close_scope`] takes.
+#[derive(Debug)]
+pub struct OpenScope(usize);
 
 impl<'m> FunctionBuilder<'m> {
     pub(super) fn begin(parent: &'m mut ModuleBuilder, id: FunctionId, param_names: Vec<String>) -> Self {
@@ -45,6 +51,7 @@ impl<'m> FunctionBuilder<'m> {
             function,
             current: entry,
             hoisted: Vec::new(),
+            scopes: Vec::new(),
             late_phi_inputs: FxHashMap::default(),
         };
         for (position, name) in param_names.into_iter().enumerate() {
@@ -98,7 +105,34 @@ impl<'m> FunctionBuilder<'m> {
 
     /// Tells debuggers that an `alloca` holds a variable of the source program.
     pub fn add_variable(&mut self, name: impl Into<String>, slot: ValueId, is_parameter: bool) {
-        self.function.variables.push(Variable { name: name.into(), slot, is_parameter });
+        self.add_typed_variable(name, slot, is_parameter, None);
+    }
+
+    /// Like [`Self::add_variable`], with a type from [`ModuleBuilder::add_source_type`].
+    pub fn add_typed_variable(
+        &mut self,
+        name: impl Into<String>,
+        slot: ValueId,
+        is_parameter: bool,
+        ty: Option<SourceTypeId>,
+    ) {
+        let variables = &mut self.function.variables;
+        self.scopes.last_mut().into_iter().for_each(|(_, members)| members.push(variables.len()));
+        variables.push(Variable { name: name.into(), slot, is_parameter, ty, scope: None });
+    }
+
+    /// Starts a scope: debuggers show the variables that are added in it only at its instructions.
+    pub fn open_scope(&mut self) -> OpenScope {
+        self.scopes.push((self.function.values.next_id(), Vec::new()));
+        OpenScope(self.scopes.len() - 1)
+    }
+
+    /// Ends a scope, and those that are still open inside it.
+    pub fn close_scope(&mut self, OpenScope(depth): OpenScope) {
+        let Function { values, variables, .. } = &mut self.function;
+        for (start, members) in self.scopes.drain(depth.min(self.scopes.len())..) {
+            members.into_iter().for_each(|member| variables[member].scope = Some(start..values.next_id()));
+        }
     }
 
     /// The location that new instructions get.

@@ -7,7 +7,7 @@ mod function;
 mod instructions;
 mod module;
 
-pub use function::FunctionBuilder;
+pub use function::{FunctionBuilder, OpenScope};
 pub use module::{ModuleBuilder, StorageDeclaration};
 
 /// Why the builder refused a call: the rule that the module would have broken.

@@ -239,6 +239,11 @@ impl ModuleBuilder {
         self.location = location;
     }
 
+    /// Adds a type of the source language, for debuggers.
+    pub fn add_source_type(&mut self, ty: crate::SourceType) -> crate::SourceTypeId {
+        self.module.descriptions.types.push(ty)
+    }
+
     /// Sets the location to a line and column, both from 1, of a source file.
     pub fn at(&mut self, file: &str, line: u32, column: u32) {
         let (file, start) = (self.source_file(file), Position { line, column });

@@ -20,7 +20,12 @@ use crate::error::{Fault, Result, fail};
 
 use shape::Shapes;
 
-pub(crate) fn generate(checked: &Checked, unit: &Preprocessed) -> Result<Program> {
+pub(crate) fn generate(checked: Checked, unit: &Preprocessed) -> Result<Program> {
+    let symbols = translate_needed(&checked)?;
+    Ok(Program { symbols, types: checked.types, names: checked.names, unit: unit.clone() })
+}
+
+fn translate_needed(checked: &Checked) -> Result<Table<SymbolId, Symbol>> {
     let mut symbols = Symbols {
         checked,
         shapes: Shapes::new(&checked.types),
@@ -39,7 +44,7 @@ pub(crate) fn generate(checked: &Checked, unit: &Preprocessed) -> Result<Program
     while let Some(&object) = symbols.needed.get(done.len()) {
         done.push(symbols.translate(object)?);
     }
-    Ok(Program { symbols: done, unit: unit.clone() })
+    Ok(done)
 }
 
 fn is_exported(object: &tree::Object) -> bool {
@@ -88,7 +93,15 @@ impl<'a> Symbols<'a> {
             false => SymbolKind::Data(self.data(object)?),
         };
         let link_name = object.symbol.clone().or(object.name.clone()).filter(|_| is_exported(object));
-        Ok(Symbol { name: object.name.clone(), link_name, pos: object.pos, kind })
+        let is_local = object.storage == Storage::Unlinked;
+        Ok(Symbol {
+            name: object.name.clone(),
+            link_name,
+            pos: object.pos,
+            kind,
+            declared: object.ty,
+            is_local,
+        })
     }
 
     fn function(&mut self, object: &'a tree::Object) -> Result<Function> {
@@ -257,7 +270,14 @@ impl<'a, 'b> Generator<'a, 'b> {
             Type::Scalar(scalar) => scalar.to_ir(),
             Type::Aggregate(layout) => layout.clone(),
         };
-        let home = Home::Frame(Box::new(Slot { layout, align, is_parameter: false, pos }));
+        let home = Home::Frame(Box::new(Slot {
+            layout,
+            align,
+            is_parameter: false,
+            pos,
+            declared: None,
+            scope: None,
+        }));
         self.body.variables.push(Variable { name: None, ty, home })
     }
 
@@ -281,7 +301,14 @@ impl<'a, 'b> Generator<'a, 'b> {
             return Err(Fault::unsupported(pos, feature));
         } else {
             let align = if is_variable { 8 } else { self.symbols.shapes.placement(object) };
-            Home::Frame(Box::new(Slot { layout, align, is_parameter: false, pos: object.pos }))
+            Home::Frame(Box::new(Slot {
+                layout,
+                align,
+                is_parameter: false,
+                pos: object.pos,
+                declared: Some(object.ty),
+                scope: None,
+            }))
         };
         let variable = self.body.variables.push(Variable { name: object.name.clone(), ty, home });
         self.variables.insert(id, variable);

@@ -33,13 +33,29 @@ impl Generator<'_, '_> {
         last: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let (outer, statements) = (self.cleanups.len(), &self.checked.blocks[id]);
+        let start = self.body.instructions.len();
         descend(|| statements.iter().try_for_each(|statement| self.statement(statement)))?;
         let result = last(self)?;
         if let Some(last) = statements.last() {
             self.run_cleanups(outer, last.pos)?;
         }
         self.cleanups.truncate(outer);
+        if id != self.function.body {
+            self.note_scope(statements, start);
+        }
         Ok(result)
+    }
+
+    /// Notes for debuggers that what the statements declare is known from the instruction `start` to here.
+    fn note_scope(&mut self, statements: &[Statement], start: usize) {
+        for statement in statements {
+            if let StatementKind::Declare(object, _) | StatementKind::Allocate(object, _) = statement.kind
+                && let Some(&variable) = self.variables.get(&object)
+                && let Home::Frame(slot) = &mut self.body.variables[variable].home
+            {
+                slot.scope = Some(start..self.body.instructions.len());
+            }
+        }
     }
 
     /// Leaves the scopes of all cleanups but the first `kept`.

@@ -1,9 +1,10 @@
 //! The state of lowering one function, its prologue and its end.
 
 use super::context::Context;
+use super::describe::describe;
 use super::error::Fallible;
 use super::scope::Binding;
-use crate::lower_ast::ast::{Annotation, At, Function};
+use crate::lower_ast::ast::{self, Annotation, At, Function};
 use crate::lower_ast::node::with_stack;
 use crate::{Access, BlockId, FunctionBuilder, ModuleBuilder, Type};
 
@@ -36,7 +37,7 @@ impl<'a, 'm> Body<'a, 'm> {
 
         let scope = body.cx.scope.open();
         for (index, (parameter, ty)) in function.parameters.iter().zip(&signature.params).enumerate() {
-            let slot = body.new_variable(&parameter.name, ty.clone(), true, parameter.at);
+            let slot = body.new_variable(&parameter.name, (&parameter.ty, ty.clone()), true, parameter.at);
             let argument = body.builder.param(index);
             body.builder.store(argument, slot.pointer, slot.align);
         }
@@ -60,10 +61,21 @@ impl<'a, 'm> Body<'a, 'm> {
     }
 
     /// Makes a slot for a type that has a layout, and lets `name` mean it.
-    pub fn new_variable(&mut self, name: &'a str, ty: Type, is_parameter: bool, at: At) -> Access {
+    pub fn new_variable(
+        &mut self,
+        name: &'a str,
+        (written, ty): (&ast::Type, Type),
+        is_parameter: bool,
+        at: At,
+    ) -> Access {
         let align = ty.placement_align().unwrap_or(1);
+        let described = describe(self.builder.module(), written, &ty);
+        if matches!(self.cx.scope.get(name), Some(Binding::Variable(_))) {
+            // Until here the name meant the other variable. This scope ends with the one around it.
+            self.builder.open_scope();
+        }
         let slot = Access { pointer: self.emit(at).alloca(ty, align), align };
-        self.builder.add_variable(name, slot.pointer, is_parameter);
+        self.builder.add_typed_variable(name, slot.pointer, is_parameter, described);
         self.cx.scope.declare(name, Binding::Variable(slot));
         slot
     }

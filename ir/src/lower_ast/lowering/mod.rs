@@ -3,6 +3,7 @@
 mod body;
 mod constants;
 mod context;
+mod describe;
 mod error;
 mod expressions;
 mod memory;

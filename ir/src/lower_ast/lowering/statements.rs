@@ -10,7 +10,7 @@ use crate::{BlockId, Type};
 impl<'a> Body<'a, '_> {
     /// Lowers a list of statements in a scope of its own.
     pub fn statements(&mut self, statements: &'a [Stmt]) -> Fallible<()> {
-        let scope = self.cx.scope.open();
+        let (scope, visible) = (self.cx.scope.open(), self.builder.open_scope());
         for statement in statements {
             if self.builder.is_terminated() {
                 let dead = self.builder.create_block("unreachable.cont");
@@ -19,6 +19,7 @@ impl<'a> Body<'a, '_> {
             self.statement(statement)?;
         }
         self.cx.scope.close(scope);
+        self.builder.close_scope(visible);
         Ok(())
     }
 
@@ -85,13 +86,13 @@ impl<'a> Body<'a, '_> {
         let declared = self.cx.ty(ty)?;
         self.cx.layout(&declared, ty.at)?;
         let Some(init) = init else {
-            let slot = self.new_variable(name, declared, false, at);
+            let slot = self.new_variable(name, (ty, declared), false, at);
             self.emit(at).uninit(slot.pointer, slot.align);
             return Ok(());
         };
         let operand = self.operand(init)?;
         self.cx.expect_type("the initialiser", init, &declared, self.type_of(operand))?;
-        let slot = self.new_variable(name, declared, false, at);
+        let slot = self.new_variable(name, (ty, declared), false, at);
         self.write(slot, operand, at)
     }
 
