@@ -8,6 +8,7 @@
 mod abi;
 pub mod clif;
 mod compile;
+mod debug;
 mod error;
 mod expand;
 pub mod jit;

@@ -61,6 +61,7 @@ fn add_adapters(
     let targets =
         |code: &Code| code.references.iter().map(|reference| reference.target.clone()).collect::<Vec<_>>();
     let mut wanted = entries.to_vec();
+    wanted.extend(crate::debug::entries(unit));
     wanted.extend(unit.functions(Reach::Pointed).flat_map(|id| [unit.address_of(id), Symbol::Function(id)]));
     wanted.extend(pieces.iter().flat_map(|(_, code)| targets(code)));
     let mut seen = FxHashSet::default();

@@ -67,26 +67,35 @@ unsafe extern "C" fn call(_: &Context, _code: usize, _: &mut Registers, _stack: 
 #[unsafe(naked)]
 unsafe extern "C" fn leave() {
     naked_asm!(
+        ".cfi_startproc", ".cfi_def_cfa rbp, 16", ".cfi_offset rbp, -16",
         "mov rbp, [r15 + {boundary}]",
+        ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
+        ".cfi_offset r14, -48", ".cfi_offset r15, -56",
         "lea rsp, [rbp - 56]",
         "pop qword ptr [r15 + {boundary}]",
         "mov rax, [rip + whale_context@GOTTPOFF]",
         "pop qword ptr fs:[rax]",
         "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp",
+        ".cfi_def_cfa rsp, 8",
         "ret",
+        ".cfi_endproc",
         boundary = const Context::BOUNDARY,
     )
 }
 
 /// Raises the recorded trap. A stub jumps here with its frame in `rbp` and an aligned stack.
+///
+/// Users of a debugger know it as `whale_trap`.
 #[unsafe(naked)]
 pub unsafe extern "C" fn raise() {
     naked_asm!(
         ".cfi_startproc", ".cfi_def_cfa rbp, 16", ".cfi_offset rbp, -16",
+        ".type whale_trap, @function", "whale_trap:",
         "mov rdi, r15",
         "mov rsi, rbp",
         "call {record}",
         "jmp {leave}",
+        ".size whale_trap, . - whale_trap",
         ".cfi_endproc",
         record = sym record_frames,
         leave = sym leave,
@@ -149,5 +158,9 @@ pub unsafe extern "C" fn host_entry() {
 /// Only generated code may call it, right after it resolved the function pointer.
 #[unsafe(naked)]
 pub unsafe extern "C" fn callback_entry() {
-    naked_asm!("mov r11, [r15 + {caller}]", "jmp {host}", caller = const offset_of!(Context, caller), host = sym host_entry)
+    naked_asm!(
+        ".cfi_startproc", "mov r11, [r15 + {caller}]", "jmp {host}", ".cfi_endproc",
+        caller = const offset_of!(Context, caller),
+        host = sym host_entry,
+    )
 }

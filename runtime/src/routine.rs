@@ -69,7 +69,11 @@ unsafe extern "C" fn preserving() {
 macro_rules! preserving_stub {
     ($target:path) => {
         naked_asm!(
-            "push rbp", "mov rbp, rsp", "push rax", "lea rax, [rip + {target}]", "jmp {preserving}",
+            ".cfi_startproc",
+            "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
+            "mov rbp, rsp", ".cfi_def_cfa_register rbp",
+            "push rax", "lea rax, [rip + {target}]", "jmp {preserving}",
+            ".cfi_endproc",
             target = sym $target,
             preserving = sym preserving,
         )
@@ -179,7 +183,7 @@ macro_rules! routines {
             #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($plain))))]
             #[unsafe(naked)]
             unsafe extern "C" fn $plain() {
-                naked_asm!("jmp {}", sym $function)
+                naked_asm!(".cfi_startproc", "jmp {}", ".cfi_endproc", sym $function)
             }
         )*
     };
@@ -316,13 +320,18 @@ unsafe extern "C" fn attach() {
         preserving_stub!(run)
     }
     naked_asm!(
+        ".cfi_startproc",
         "2:",
         "mov r15, [rip + whale_context@GOTTPOFF]",
         "mov r15, fs:[r15]",
         "test r15, r15",
         "jz 3f",
         "ret",
-        "3:", "push rax", "call {first_time}", "pop rax", "jmp 2b",
+        "3:", "push rax", ".cfi_def_cfa_offset 16",
+        "call {first_time}",
+        "pop rax", ".cfi_def_cfa_offset 8",
+        "jmp 2b",
+        ".cfi_endproc",
         first_time = sym first_time,
     )
 }
@@ -330,5 +339,8 @@ unsafe extern "C" fn attach() {
 /// Cranelift cannot set `al`, which bounds the number of vector registers that a variadic call uses.
 #[unsafe(naked)]
 unsafe extern "C" fn call_variadic() {
-    naked_asm!("mov eax, 8", "jmp [r15 + {callee}]", callee = const Context::CALLEE)
+    naked_asm!(
+        ".cfi_startproc", "mov eax, 8", "jmp [r15 + {callee}]", ".cfi_endproc",
+        callee = const Context::CALLEE,
+    )
 }

@@ -27,6 +27,8 @@ pub struct Tables {
     pub marks: PrimaryMap<MarkId, Mark>,
     /// The variables that a debugger can show.
     pub variables: Vec<DebugVariable>,
+    /// How many marks belong to what is done on entry, ahead of the instructions that need it.
+    pub entry_marks: usize,
     callees: PrimaryMap<FuncRef, Callee>,
     symbols: PrimaryMap<GlobalValue, Symbol>,
     known_callees: FxHashMap<Callee, FuncRef>,
@@ -36,12 +38,8 @@ pub struct Tables {
 /// A stack slot that mirrors a variable or parameter in unoptimised code.
 #[derive(Clone, Debug)]
 pub struct DebugVariable {
-    /// Its name.
-    pub name: String,
-    /// Its type.
-    pub ty: ir::Type,
-    /// Whether it is a parameter.
-    pub is_parameter: bool,
+    /// The variable's `alloca`, or the parameter.
+    pub value: ir::ValueId,
     /// Where it is.
     pub slot: StackSlot,
     /// Whether the slot holds the variable's address, and not its value.

@@ -103,7 +103,7 @@ impl Symbol {
             Symbol::Function(id) => function(id).clone(),
             Symbol::CEntry(id) => format!("{}.from_c", function(id)),
             Symbol::CFunction(id) => module.declarations[*id].link_name.clone().unwrap_or_default(),
-            Symbol::Main(_) => "main".into(),
+            Symbol::Main(_) => "whale.main".into(),
             Symbol::FunctionAuthority(id) => format!("{}.authority", function(id)),
             Symbol::StorageAddress(id) => module.storage[*id].name.clone(),
             Symbol::StorageAuthority(id) => format!("{}.authority", module.storage[*id].name),

@@ -5,10 +5,9 @@ use std::ops::Range;
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::entity::PrimaryMap;
 use cranelift_codegen::ir::{ExternalName, LibCall, Opcode};
-use cranelift_codegen::isa::unwind::{UnwindInfo, systemv};
 use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 
-use super::{Compiler, Refusal};
+use super::{Compiler, Refusal, unwind};
 use crate::clif::{DebugVariable, Library, Mark, MarkId, Symbol, Tables};
 
 /// How an instruction uses the 32-bit distance, from its own end, that the linker fills in.
@@ -44,11 +43,13 @@ pub struct Code {
     /// The return address of each call that has a site, ascending.
     pub calls: Vec<(u32, MarkId)>,
     pub marks: PrimaryMap<MarkId, Mark>,
+    /// See [`Tables::entry_marks`].
+    pub entry_marks: usize,
     /// The bytes that the body takes below its frame pointer.
     pub frame_size: u32,
     pub calls_indirectly: bool,
-    /// How to unwind the body, with offsets from its start.
-    pub unwind: Option<systemv::UnwindInfo>,
+    /// How to unwind the body and what follows it, with offsets from the body's start.
+    pub unwind: unwind::Rules,
     /// With debug information: the site of each stretch of code, ascending.
     pub lines: Vec<(Range<u32>, MarkId)>,
     /// With debug information: each variable's distance from the frame pointer.
@@ -67,9 +68,10 @@ impl Code {
             references: Vec::new(),
             calls: Vec::new(),
             marks: PrimaryMap::new(),
+            entry_marks: 0,
             frame_size: 0,
             calls_indirectly: false,
-            unwind: None,
+            unwind: Vec::new(),
             lines: Vec::new(),
             variables: Vec::new(),
         }
@@ -118,12 +120,10 @@ impl Code {
             references,
             calls: buffer.call_sites().filter_map(|call| site_of(call.ret_addr)).collect(),
             marks: tables.marks,
+            entry_marks: tables.entry_marks,
             frame_size: frame.frame_to_fp_offset,
             calls_indirectly: instructions.any(|inst| func.dfg.insts[inst].opcode() == Opcode::CallIndirect),
-            unwind: match compiled.create_unwind_info(&*compiler.isa).map_err(|error| fault(&error))? {
-                Some(UnwindInfo::SystemV(unwind)) => Some(unwind),
-                _ => None,
-            },
+            unwind: unwind::of_body(&*compiler.isa, compiled),
             lines: if compiler.debug { lines.collect() } else { Vec::new() },
             variables: tables.variables.into_iter().map(from_frame_pointer).collect(),
             ..Code::raw(buffer.data().to_vec())

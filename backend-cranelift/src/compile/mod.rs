@@ -4,6 +4,7 @@ mod code;
 mod isa;
 mod placement;
 mod stack_check;
+pub mod unwind;
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -6,7 +6,7 @@
 use cranelift_codegen::entity::EntityRef;
 use runtime::{Context, Routine};
 
-use super::{Code, Reference, ReferenceKind};
+use super::{Code, Reference, ReferenceKind, unwind};
 use crate::clif::{MarkId, Symbol};
 
 /// The reserve covers a frame of this size.
@@ -47,6 +47,7 @@ pub fn add(code: &mut Code) {
     let target = Symbol::Routine(Routine::StackLow);
     code.references.push(Reference { offset: return_address - 4, kind: ReferenceKind::Branch, target });
     code.calls.extend((!code.marks.is_empty()).then_some((return_address, MarkId::new(0))));
+    code.unwind.extend(unwind::brief_frame(code.body.end - shift, return_address + 1 - shift));
     // pop rbp; jmp back to the body
     code.bytes.extend([0x5d, 0xe9].into_iter().chain(shift.wrapping_sub(return_address + 6).to_le_bytes()));
     code.len = code.bytes.len() as u32;

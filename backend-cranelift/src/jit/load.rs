@@ -14,6 +14,7 @@ use super::imports::{Bound, library_address};
 use crate::Error;
 use crate::clif::Symbol;
 use crate::compile::ReferenceKind;
+use crate::debug::{self, Registration};
 use crate::link::{Detail, Image, Statics, initial_bytes, storage_layout};
 use crate::unit::Unit;
 
@@ -99,6 +100,7 @@ pub struct Loaded {
     items: Vec<StaticItem>,
     cells: Vec<PointerCell>,
     sites: Sites,
+    _registration: Option<Registration>,
     _text: Text,
     _block: Block,
     _bound: Bound,
@@ -137,6 +139,7 @@ impl Loaded {
             .extend(image.offsets.iter().map(|(symbol, &offset)| (symbol.clone(), start + offset as usize)));
 
         let address = |symbol: &Symbol| addresses.get(symbol).copied().unwrap_or(0);
+        let registration = debug::announce(unit, &image, start, |id| address(&Symbol::StorageAddress(id)))?;
         // SAFETY: each of these was reserved above, or belongs to a program that `bound` keeps in our group.
         let authority = |symbol: &Symbol| unsafe { Authority::from_bits(addresses[symbol]) };
         let items = statics.items.iter().map(|item| StaticItem {
@@ -166,6 +169,7 @@ impl Loaded {
             items,
             cells,
             sites: Sites::new(&image, start),
+            _registration: registration,
             _text: text,
             _block: block,
             _bound: bound,

@@ -1,11 +1,13 @@
 //! Lays the compiled functions out as one image, for the JIT and object files alike.
 
+mod door;
 mod shape;
 mod sites;
 mod statics;
 
 use rustc_hash::FxHashMap;
 
+pub use self::door::Door;
 pub use self::sites::{Sites, place};
 pub use self::statics::{Detail, Statics, initial_bytes, storage_layout};
 use crate::Error;
@@ -24,6 +26,18 @@ pub struct Piece {
     pub symbol: Symbol,
     pub offset: u32,
     pub code: Code,
+    pub door: Option<Door>,
+}
+
+impl Piece {
+    /// Where it starts for debuggers and profilers.
+    pub fn start(&self) -> u32 {
+        self.door.map_or(self.offset, |door| door.offset)
+    }
+
+    pub fn end(&self) -> u32 {
+        self.offset + self.code.len
+    }
 }
 
 pub struct Image {
@@ -56,6 +70,7 @@ impl Image {
         };
         let mut shapes = Vec::new();
         for (symbol, mut code) in functions {
+            let door = Door::before(&symbol, unit, &mut image);
             let align = code.align.max(FUNCTION_ALIGN);
             let offset =
                 image.append(symbol.clone(), &std::mem::take(&mut code.bytes), align, code.aligned_offset);
@@ -66,14 +81,20 @@ impl Image {
                     .filter(|it| matches!(it.target, Symbol::Shape(_)))
                     .map(|it| it.target.clone()),
             );
-            image.pieces.push(Piece { symbol, offset, code });
+            image.pieces.push(Piece { symbol, offset, code, door });
         }
+        door::connect(unit, &mut image);
         for symbol in shapes {
             if let (Symbol::Shape(ty), false) = (&symbol, image.offsets.contains_key(&symbol)) {
                 image.append(symbol.clone(), &shape::encode(ty), 8, 0);
             }
         }
         Ok(image)
+    }
+
+    /// Where the last piece ends.
+    pub fn code_end(&self) -> u32 {
+        self.pieces.last().map_or(0, Piece::end)
     }
 
     /// Defines a symbol at the end of the text, with the byte at `aligned_offset` on a multiple of `align`.

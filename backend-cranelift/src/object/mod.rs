@@ -1,6 +1,7 @@
 //! ELF object files, which link with a plain `cc`.
 
 mod data;
+mod debug;
 mod exports;
 mod runtime;
 mod writer;
@@ -29,5 +30,6 @@ pub fn compile(
     let mut writer = Writer::new(&unit)?;
     writer.add_text(&image, &exports)?;
     data::add(&mut writer, &image)?;
+    debug::add(&mut writer, &image)?;
     writer.finish(image)
 }

@@ -46,6 +46,7 @@ pub fn add(writer: &mut Writer) -> Result<FxHashMap<&'static str, SymbolId>, Err
             SectionFlags::Elf { sh_flags: (elf::SHF_ALLOC | flags | group).into() };
         section
     });
+    writer.unwind = outputs[SECTIONS.len() - 1];
     let mut places: FxHashMap<_, (SectionId, u64)> = FxHashMap::default();
     for section in input.sections() {
         let name = section.name().map_err(Error::internal)?;

@@ -39,6 +39,8 @@ pub struct Writer<'a> {
     pub unit: &'a Unit,
     pub object: Object<'static>,
     pub text: SectionId,
+    /// `.eh_frame`, which starts with the entries of the runtime.
+    pub unwind: SectionId,
     pub targets: FxHashMap<Symbol, Target>,
     runtime: FxHashMap<&'static str, SymbolId>,
     undefined: FxHashMap<String, SymbolId>,
@@ -55,6 +57,7 @@ impl<'a> Writer<'a> {
             unit,
             object,
             text,
+            unwind: text,
             targets: Default::default(),
             runtime: Default::default(),
             undefined: Default::default(),
@@ -105,22 +108,24 @@ impl<'a> Writer<'a> {
     /// Names the functions. A symbol that has no target afterwards is reached without the linker.
     pub fn add_text(&mut self, image: &Image, exports: &Exports) -> Result<(), Error> {
         let unit = self.unit;
-        let mut extents = FxHashMap::default();
+        let mut ends = FxHashMap::default();
         for piece in &image.pieces {
-            let (place, size) = ((self.text, piece.offset.into()), piece.code.len.into());
-            extents.insert(&piece.symbol, (place, size));
+            let (place, size) = ((self.text, piece.start().into()), (piece.end() - piece.start()).into());
+            ends.extend([(piece.start(), piece.end()), (piece.offset, piece.end())]);
             match piece.symbol {
                 Symbol::Function(id) if unit.bindings[id] == Binding::C => {
                     let adapter = self.define(&self.checked_import(id), Visibility::Weak, place, size);
                     self.targets.insert(piece.symbol.clone(), adapter);
                 }
-                Symbol::Main(_) => {}
                 _ => _ = self.define(&piece.symbol.name(&unit.module), Visibility::Local, place, size),
             }
         }
         for offer in &exports.offers {
-            let &(place, size) =
-                extents.get(&offer.target).ok_or_else(|| Error::internal("an export was not compiled"))?;
+            let start = image
+                .offsets
+                .get(&offer.target)
+                .ok_or_else(|| Error::internal("an export was not compiled"))?;
+            let (place, size) = ((self.text, (*start).into()), (ends[start] - start).into());
             let target = self.define(
                 &offer.name,
                 if offer.is_hidden { Visibility::Hidden } else { Visibility::Global },

@@ -86,6 +86,7 @@ impl Translator<'_, '_> {
     pub(super) fn terminator(&mut self, terminator: &Terminator) {
         match *terminator {
             Terminator::Br(target) => {
+                self.keep_for_debugger();
                 let (target, arguments) = self.edge(target);
                 self.emit.ins().jump(target, &arguments);
             }

@@ -2,8 +2,8 @@
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlotData, StackSlotKind, Value};
-use ir::{Site, Type, ValueId};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
+use ir::{Site, ValueId};
 use runtime::Routine;
 use smallvec::SmallVec;
 
@@ -101,6 +101,11 @@ impl Translator<'_, '_> {
                 self.doubts.push(DoubtfulRead { doubt, block, after, mark });
             }
         }
+        // A debugger may have changed the mirror. A pointer's address would not match its authority.
+        if let (Some(&slot), [value], true) = (self.mirrors.get(&pointer), &mut values[..], checked) {
+            let ty = self.emit.type_of(*value);
+            *value = self.emit.ins().stack_load(I64, ty, slot, 0);
+        }
         values
     }
 
@@ -109,36 +114,35 @@ impl Translator<'_, '_> {
         if !self.unit.options.debug || self.unit.options.optimize {
             return;
         }
+        self.frame.scratch = Some(self.debug_slot());
         for variable in &self.function.variables {
             let by_address = !self.survey.is_variable(self.function, variable.slot);
-            self.add_mirror(
-                variable.slot,
-                &variable.name,
-                self.pointee(variable.slot),
-                variable.is_parameter,
-                by_address,
-            );
+            self.add_mirror(variable.slot, by_address);
         }
         if !self.function.variables.iter().any(|variable| variable.is_parameter) {
             for param in &self.function.params {
-                let ty = self.type_of(param.value);
-                self.add_mirror(param.value, &param.name, ty, true, ty.is_aggregate());
+                self.add_mirror(param.value, self.type_of(param.value).is_aggregate());
                 self.mirror(param.value, self.scalar(param.value));
             }
         }
     }
 
-    fn add_mirror(&mut self, value: ValueId, name: &str, ty: &Type, is_parameter: bool, by_address: bool) {
-        let slot =
-            self.emit.func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3));
-        self.emit.tables.variables.push(DebugVariable {
-            name: name.into(),
-            ty: ty.clone(),
-            is_parameter,
-            slot,
-            by_address,
-        });
+    fn add_mirror(&mut self, value: ValueId, by_address: bool) {
+        let slot = self.debug_slot();
+        self.emit.tables.variables.push(DebugVariable { value, slot, by_address });
         self.mirrors.insert(value, slot);
+    }
+
+    fn debug_slot(&mut self) -> StackSlot {
+        self.emit.func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3))
+    }
+
+    /// Gives the site at hand an instruction of its own, so that a debugger can stop at a bare jump.
+    pub(super) fn keep_for_debugger(&mut self) {
+        if let Some(slot) = self.frame.scratch {
+            let zero = self.emit.word(0);
+            self.emit.ins().stack_store(I64, zero, slot, 0);
+        }
     }
 
     fn mirror(&mut self, variable: ValueId, value: Value) {

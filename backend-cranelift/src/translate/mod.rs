@@ -53,6 +53,7 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         frame: Frame::default(),
     };
     translator.prologue();
+    translator.emit.tables.entry_marks = translator.emit.tables.marks.len();
     survey.order.iter().for_each(|&block| translator.block(block));
     let Translator { ssa, doubts, .. } = translator;
     let flags = ssa.finish(&mut body).map_err(|_| too_many())?;
@@ -67,6 +68,8 @@ struct Frame {
     mark: Option<Value>,
     result: Option<Pointer>,
     va_list: Option<Pointer>,
+    /// Present when variables are mirrored.
+    scratch: Option<cranelift_codegen::ir::StackSlot>,
 }
 
 struct Translator<'a, 'b> {

@@ -1,0 +1,58 @@
+//! How to find a function's caller from each of its instructions.
+
+use cranelift_codegen::CompiledCode;
+use cranelift_codegen::gimli::write::CallFrameInstruction as Rule;
+use cranelift_codegen::gimli::{Register, X86_64};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::isa::unwind::UnwindInst;
+
+/// Rules with the offsets from which they hold, ascending.
+pub type Rules = Vec<(u32, Rule)>;
+
+/// Holds at an entry, and again at its `ret`.
+pub const NO_FRAME: Rule = Rule::Cfa(X86_64::RSP, 8);
+const IN_FRAME: Rule = Rule::Cfa(X86_64::RBP, 16);
+
+/// The rules of `push rbp; mov rbp, rsp` at `start`.
+fn enter(start: u32) -> [(u32, Rule); 3] {
+    [(start + 1, Rule::CfaOffset(16)), (start + 1, Rule::Offset(X86_64::RBP, -16)), (start + 4, IN_FRAME)]
+}
+
+/// The rules of code that is jumped to without a frame, makes one at `start`, and has popped it at `end`.
+pub fn brief_frame(start: u32, end: u32) -> impl Iterator<Item = (u32, Rule)> {
+    let outside = |offset| [(offset, NO_FRAME), (offset, Rule::Restore(X86_64::RBP))];
+    outside(start).into_iter().chain(enter(start)).chain(outside(end))
+}
+
+/// The rules of what Cranelift compiled.
+pub(super) fn of_body(isa: &dyn TargetIsa, compiled: &CompiledCode) -> Rules {
+    let (mut rules, mut saved_at) = (Vec::with_capacity(10), 0);
+    for (offset, step) in &compiled.buffer.unwind_info {
+        match *step {
+            UnwindInst::DefineNewFrame { offset_upward_to_caller_sp, offset_downward_to_clobbers } => {
+                rules.extend(enter(0));
+                saved_at = -((offset_upward_to_caller_sp + offset_downward_to_clobbers) as i32);
+            }
+            UnwindInst::SaveReg { clobber_offset, reg } => {
+                let register = isa.map_regalloc_reg_to_dwarf(reg.into()).ok().map(Register);
+                let place = saved_at + clobber_offset as i32;
+                rules.extend(register.filter(is_kept).map(|it| (*offset, Rule::Offset(it, place))));
+            }
+            _ => {}
+        }
+    }
+    // Cranelift says nothing of epilogues. Where these bytes are not `pop rbp; ret`, no instruction starts
+    // at the second, and so its rule is never looked up.
+    let bytes = compiled.buffer.data();
+    for (pop, _) in (0..).zip(bytes.windows(2)).filter(|(_, pair)| *pair == [0x5d, 0xc3]) {
+        rules.push((pop + 1, NO_FRAME));
+        rules.extend((pop + 2 < bytes.len() as u32).then_some((pop + 2, IN_FRAME)));
+    }
+    rules.sort_by_key(|(offset, _)| *offset);
+    rules
+}
+
+/// Whether a C caller counts on the register.
+fn is_kept(register: &Register) -> bool {
+    *register == X86_64::RBX || (X86_64::R12.0..=X86_64::R15.0).contains(&register.0)
+}
