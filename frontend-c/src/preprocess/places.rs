@@ -119,7 +119,7 @@ pub(crate) struct Locator<'a> {
     /// By file: its text and the offset of each line.
     originals: FxHashMap<usize, (Source, Vec<usize>)>,
     /// By stretch: the result of [`columns::align`].
-    alignments: Vec<Option<Box<[(u32, u32)]>>>,
+    alignments: Vec<Option<Vec<(u32, u32)>>>,
     /// The stretch of the last look-up. The next is likely to be near it.
     latest: usize,
 }
@@ -149,7 +149,7 @@ impl<'a> Locator<'a> {
         if self.alignments[index].is_none() {
             let expanded = &unit.text()[start as usize..end as usize];
             let alignment = columns::align(expanded, self.original_line(file, line));
-            self.alignments[index] = Some(alignment.into());
+            self.alignments[index] = Some(alignment);
         }
         let (alignment, offset) =
             (self.alignments[index].as_deref().unwrap_or_default(), pos.0.min(end).saturating_sub(start));
