@@ -1,13 +1,13 @@
 //! The state that running code reaches through `r15`.
 
-use core::cell::{Cell, Ref, RefCell};
+use core::cell::{Cell, Ref, RefCell, UnsafeCell};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicU8, Ordering};
 
 use crate::Stack;
 use crate::list::List;
 use crate::lock::Lock;
-use crate::memory::{Arena, Authority, Descriptor, FreeLists, Index};
+use crate::memory::{Arena, Authority, Descriptor, FreeLists, Index, Parcel};
 use crate::trap::{Cause, Fault, Outcome, Record};
 
 /// What the contexts that may exchange pointers have in common.
@@ -42,6 +42,8 @@ pub struct Context {
     interrupt: Cell<*const AtomicU8>,
     /// Whether a trap is on its way to the host.
     pub(crate) trapped: Cell<bool>,
+    /// Carries a small copy between registers and a routine.
+    parcel: UnsafeCell<Parcel>,
     /// The stack allocations of all active calls, oldest first; `None` where one ended early.
     pub(crate) locals: List<Option<&'static Descriptor>>,
     /// Allocations that C could reach through memory that it has already seen.
@@ -73,6 +75,8 @@ impl Context {
     pub const INTERRUPT: usize = offset_of!(Self, interrupt);
     /// Where it finds the number of stack allocations, which marks the start of a frame.
     pub const LOCAL_COUNT: usize = offset_of!(Self, locals);
+    /// Where it finds room for a [`Parcel`].
+    pub const PARCEL: usize = offset_of!(Self, parcel);
     /// Set in the boundary when the host is C.
     pub const ENTERED_FROM_C: usize = 1;
     /// The most that the stack allocations of all active calls may take, in bytes.
@@ -88,6 +92,7 @@ impl Context {
             caller: Cell::new(0),
             interrupt: Cell::new(&NEVER),
             trapped: Cell::new(false),
+            parcel: UnsafeCell::new(Parcel { taint: 0, states: [0; _], words: [0; _] }),
             locals: List::new(),
             pending: List::new(),
             local_budget: Cell::new(Self::LOCAL_LIMIT),

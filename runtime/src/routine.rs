@@ -3,7 +3,7 @@
 use core::arch::naked_asm;
 use core::mem::offset_of;
 
-use crate::memory::{Authority, OffsetTerm, Pointer, Shape};
+use crate::memory::{Authority, OffsetTerm, Parcel, Pointer, Shape};
 use crate::trap::{Cause, Fault, Outcome};
 use crate::{Context, arithmetic, entry, image, printed, thread};
 
@@ -205,10 +205,10 @@ routines! {
         Read(context, from: Pointer, size: usize, align: usize) { context.read(from, size, align) }
         /// Checks and records a store: pointer, size, alignment, and whether the module has the C extension.
         Write(context, to: Pointer, size: usize, align: usize, is_c: bool) { context.write(to, size, align, is_c) }
-        /// Checks a `gep`: pointer, the address of [`OffsetTerm`]s, and their number.
-        Offset(context, base: Pointer, terms: &OffsetTerm, count: usize) {
+        /// Checks a `gep`: pointer, the address of [`OffsetTerm`]s, their number, C extension.
+        Offset(context, base: Pointer, terms: &OffsetTerm, count: usize, is_c: bool) {
             // SAFETY: generated code wrote that many terms.
-            base.check_offset(unsafe { core::slice::from_raw_parts(terms, count) })
+            base.check_offset(unsafe { core::slice::from_raw_parts(terms, count) }, is_c)
         }
         /// Checks the load of a pointer and gives its authority: pointer, alignment, C extension.
         ReadPointer(context, from: Pointer, align: usize, is_c: bool) {
@@ -216,8 +216,25 @@ routines! {
         }
         /// Checks and records the store of a pointer: destination, value, alignment.
         WritePointer(context, to: Pointer, value: Pointer, align: usize) { context.write_pointer(to, value, align) }
-        /// Checks a comparison of two pointers; the last operand tells an ordering from an equality.
-        Compare(context, left: Pointer, right: Pointer, ordered: bool) { left.check_comparison(right, ordered) }
+        /// Checks a comparison of two pointers. Bit 0 of the last operand is set for an ordering, and bit 1 for
+        /// the C extension.
+        Compare(context, left: Pointer, right: Pointer, how: u8) { left.check_comparison(right, how & 1 != 0, how & 2 != 0) }
+        /// A local in registers was read where this state of its bytes says that it has no value.
+        Unset(context, state: u64) {
+            context.fail(None);
+            context.record.borrow_mut().skip_initialized((state.trailing_ones() / 8).into());
+            Ok(())
+        }
+        /// Checks the source of a copy into registers, and writes its [`Parcel`]: pointer, length, parcel.
+        Pack(context, from: Pointer, len: usize, parcel: &mut Parcel) { context.pack(from, len, parcel) }
+        /// Checks and records a copy from registers: pointer, length, [`Parcel`].
+        Unpack(context, to: Pointer, len: usize, parcel: &Parcel) { context.unpack(to, len, parcel) }
+        /// Gives the authority of an address that was loaded as a pointer but not stored as one; the second
+        /// operand says whether C may have written it.
+        Recover(context, address: usize, from_c: usize) {
+            let otherwise = if from_c != 0 { Authority::foreign() } else { Authority::none() };
+            context.find(address, otherwise).map(|authority| context.result.set(authority.bits()))
+        }
         /// Checks an indirect call and gives the code to enter: pointer, the signature's hash, and the
         /// adapter for targets in C, or 0 if there can be none.
         Resolve(context, callee: Pointer, signature: u64, adapter: usize) {

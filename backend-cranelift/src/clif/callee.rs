@@ -35,7 +35,25 @@ pub enum Intrinsic {
     Compare {
         /// Whether they must lie in one allocation.
         ordered: bool,
+        /// Whether the module has the C extension.
+        is_c: bool,
     },
+    /// `(address, authority, len) -> i8`: whether that many bytes, at least one, at any address allow
+    /// something. It never traps, and may say no where a check would pass.
+    Covers(Cover),
+    /// `(address, authority) -> word`: 0 unless a load at any address would pass its check; then not 0, and for
+    /// a pointer its authority. It never traps, and may say no where a check would pass.
+    Peek(Access),
+    /// `(address, authority, len)`: records that bytes which [`Cover::Fill`] allowed hold numbers.
+    Fill,
+    /// `(address, authority) -> (taint, states...)`: checks the source of a copy of this many bytes into
+    /// registers, and gives the words of a [`runtime::memory::Parcel`].
+    Pack(u8),
+    /// `(address, authority, taint, states..., words...)`: checks and records a copy from registers.
+    Unpack(u8),
+    /// `(is_known: i8, address, taint) -> authority`: that of a pointer which was written as numbers. Unless
+    /// it is needed, the result means nothing.
+    Recover,
     /// `(address, authority) -> code`: checks a function pointer, for the `call_indirect` that follows it.
     /// With [`Symbol::FunctionAuthority`] of a function of this very signature it cannot fail, and the code
     /// is that function's [`Symbol::Function`].
@@ -83,6 +101,21 @@ pub struct Step {
     pub bias: i32,
     /// Whether the index is read as signed.
     pub signed: bool,
+    /// Whether the module has the C extension.
+    pub is_c: bool,
+}
+
+/// What a loop wants to do with a range of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Cover {
+    /// Point at each; the last may lie just past the end.
+    Offsets,
+    /// Load numbers.
+    Read,
+    /// Store numbers, and so also load them.
+    Write,
+    /// Store numbers into all of them, whatever they hold now.
+    Fill,
 }
 
 /// What a call may do besides giving its results, from least to most.
@@ -111,7 +144,8 @@ impl Callee {
                 AccessKind::Write => Effect::Grows,
                 AccessKind::WritePointer => Effect::Anything,
             },
-            Callee::Intrinsic(Intrinsic::Fence) => Effect::Anything,
+            Callee::Intrinsic(Intrinsic::Fence | Intrinsic::Unpack(_)) => Effect::Anything,
+            Callee::Intrinsic(Intrinsic::Fill) => Effect::Grows,
             Callee::Intrinsic(_) => Effect::Reads,
         }
     }
@@ -122,7 +156,7 @@ fn effect_of(routine: Routine) -> Effect {
     match routine {
         UdivWide | UremWide | SdivWide | SremWide | UmulOverflows | SmulOverflows => Effect::Pure,
         WideToF32 | WideToF64 | F64ToWide | F16ToF64 | F64ToF16 => Effect::Pure,
-        InvalidBool | Offset | Interrupted => Effect::Reads,
+        InvalidBool | Offset | Interrupted | Unset => Effect::Reads,
         Alloca | Malloc | Calloc | AlignedAlloc | Reveal | Refresh | DomainError => Effect::Grows,
         _ => Effect::Anything,
     }
@@ -156,12 +190,20 @@ impl Intrinsic {
             Intrinsic::Access(_) => (2, 0),
             Intrinsic::Step(_) => (4, 0),
             Intrinsic::When(routine) => (routine.shape().1, 0),
+            Intrinsic::Covers(_) | Intrinsic::Recover => (3, 1),
+            Intrinsic::Peek(_) => (2, 1),
+            Intrinsic::Fill => (3, 0),
+            Intrinsic::Pack(len) => (2, 1 + usize::from(len.div_ceil(8))),
+            Intrinsic::Unpack(len) => (3 + 2 * usize::from(len.div_ceil(8)), 0),
             Intrinsic::FrameMark => (0, 1),
             Intrinsic::Fence => (0, 0),
         };
         let mut signature = words(CallConv::SystemV, takes, gives);
-        if matches!(self, Intrinsic::When(_)) {
-            signature.params.insert(0, AbiParam::new(I8));
+        match self {
+            Intrinsic::When(_) => signature.params.insert(0, AbiParam::new(I8)),
+            Intrinsic::Recover => signature.params[0] = AbiParam::new(I8),
+            Intrinsic::Covers(_) => signature.returns[0] = AbiParam::new(I8),
+            _ => {}
         }
         signature
     }

@@ -168,6 +168,12 @@ impl<'a> Emitter<'a> {
         self.ins().get_pinned_reg(I64)
     }
 
+    /// The address of a part of the context.
+    pub fn context_address(&mut self, offset: usize) -> Value {
+        let context = self.context();
+        self.offset(context, offset as i64)
+    }
+
     /// A word of the context.
     pub fn context_word(&mut self, offset: usize) -> Value {
         let context = self.context();

@@ -22,7 +22,7 @@ mod symbol;
 pub(crate) mod testing;
 
 pub use body::{Body, DebugVariable, Tables};
-pub use callee::{Access, AccessKind, Callee, Effect, Intrinsic, Step};
+pub use callee::{Access, AccessKind, Callee, Cover, Effect, Intrinsic, Step};
 pub use emit::{Emitter, Pointer, TRAP};
 pub use mark::{Mark, MarkId, StaticFault};
 pub use offset::OffsetTerm;

@@ -20,7 +20,7 @@ pub struct OffsetTerm {
 
 impl OffsetTerm {
     /// Has the runtime check a move from `base` by all the terms.
-    pub fn check(emit: &mut Emitter, base: Pointer, terms: &[OffsetTerm]) {
+    pub fn check(emit: &mut Emitter, base: Pointer, terms: &[OffsetTerm], is_c: bool) {
         const SIZE: usize = size_of::<memory::OffsetTerm>();
         let list = emit.scratch((terms.len() * SIZE) as u32);
         for (position, term) in terms.iter().enumerate() {
@@ -32,7 +32,7 @@ impl OffsetTerm {
                 emit.store(word, list, position * SIZE + 8 * index);
             }
         }
-        let count = emit.word(terms.len() as u64);
-        emit.routine(Routine::Offset, &[base.address, base.authority, list, count]);
+        let (count, is_c) = (emit.word(terms.len() as u64), emit.word(is_c.into()));
+        emit.routine(Routine::Offset, &[base.address, base.authority, list, count, is_c]);
     }
 }

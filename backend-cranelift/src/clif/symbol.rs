@@ -77,6 +77,8 @@ pub enum Helper {
     Access(Access),
     /// The check of a `gep`.
     Step(Step),
+    /// The check of a load, as a question: see [`super::Intrinsic::Peek`].
+    Peek(Access),
 }
 
 /// The callee's signature and the types of the further arguments at a variadic call.
@@ -113,6 +115,7 @@ impl Symbol {
             Symbol::Routine(routine) => routine.symbol().into(),
             Symbol::Library(library) => library.name().into(),
             Symbol::Helper(Helper::Access(access)) => format!("whale.check_{:?}{}", access.kind, access.size),
+            Symbol::Helper(Helper::Peek(_)) => "whale.peek".into(),
             Symbol::Helper(Helper::Step(_)) => "whale.check_gep".into(),
             Symbol::ForeignCall(_) => "whale.call_c".into(),
             Symbol::VariadicCall(_) => "whale.call_variadic".into(),

@@ -27,7 +27,7 @@ fn call_helper(emit: &mut Emitter, check: &Intrinsic, arguments: &[Value]) -> Op
     None
 }
 
-fn leave(emit: &mut Emitter, rest: Block, result: Option<Value>) {
+pub fn leave(emit: &mut Emitter, rest: Block, result: Option<Value>) {
     emit.ins().jump(rest, result.map(BlockArg::Value).as_slice());
 }
 
@@ -114,7 +114,7 @@ fn count_within(emit: &mut Emitter, base: Pointer, limit: Value, stride: u32, re
     }
 }
 
-pub fn comparison(emit: &mut Emitter, hole: &Hole, ordered: bool) {
+pub fn comparison(emit: &mut Emitter, hole: &Hole, ordered: bool, is_c: bool) {
     let (left, right) = (Pointer::from_words(&hole.arguments), Pointer::from_words(&hole.arguments[2..]));
     let (rest, miss) = (hole.split(emit), emit.cold_block());
     if ordered {
@@ -131,8 +131,8 @@ pub fn comparison(emit: &mut Emitter, hole: &Hole, ordered: bool) {
     }
     leave(emit, rest, None);
     emit.goto(miss);
-    let ordered = emit.word(ordered.into());
-    emit.routine(Routine::Compare, &[&hole.arguments[..], &[ordered]].concat());
+    let how = emit.word(u64::from(is_c) << 1 | u64::from(ordered));
+    emit.routine(Routine::Compare, &[&hole.arguments[..], &[how]].concat());
     leave(emit, rest, None);
 }
 

@@ -16,7 +16,7 @@ use crate::clif::{Access, AccessKind, Body, Emitter, Helper, OffsetTerm, Pointer
 pub fn helper(helper: Helper) -> Body {
     let takes = match helper {
         Helper::Access(Access { kind: AccessKind::WritePointer, .. }) => 4,
-        Helper::Access(_) => 2,
+        Helper::Access(_) | Helper::Peek(_) => 2,
         Helper::Step(_) => 3,
     };
     let params = vec![AbiParam::new(I64); takes];
@@ -25,7 +25,9 @@ pub fn helper(helper: Helper) -> Body {
     let arguments = emit.enter();
     let (pointer, slow) = (Pointer::from_words(&arguments), emit.cold_block());
     match helper {
-        Helper::Access(access) => Check { emit, access, pointer, arguments: &arguments, slow }.emit(),
+        Helper::Access(access) | Helper::Peek(access) => {
+            Check { emit, access, pointer, arguments: &arguments, slow }.emit(helper == Helper::Peek(access))
+        }
         Helper::Step(step) => check_step(&mut emit, step, pointer, arguments[2], slow),
     }
     body
@@ -56,6 +58,7 @@ fn check_step(emit: &mut Emitter, step: Step, base: Pointer, index: Value, slow:
         emit,
         base,
         &[OffsetTerm { low: index, high: None, signed: step.signed, stride: step.stride.into() }, bias],
+        step.is_c,
     );
     emit.ins().return_(&[]);
 }
@@ -69,7 +72,11 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn emit(&mut self) {
+    fn emit(&mut self, only_asks: bool) {
+        if only_asks {
+            let yes = self.emit.word(1);
+            self.give(yes);
+        }
         if self.access.align > 1 {
             let is_aligned = self.emit.is_aligned(self.pointer.address, self.access.align);
             require(&mut self.emit, is_aligned, self.slow);
@@ -92,7 +99,13 @@ impl Check<'_> {
         }
         self.emit.ins().jump(self.slow, &[]);
         self.emit.goto(self.slow);
-        self.ask_runtime();
+        if only_asks {
+            let no = self.emit.word(0);
+            self.give(no);
+        } else {
+            self.ask_runtime();
+        }
+        self.emit.ins().return_(&[]);
     }
 
     fn ask_runtime(&mut self) {
@@ -106,7 +119,6 @@ impl Check<'_> {
         let mut operands = self.arguments.to_vec();
         operands.extend(details.iter().map(|&detail| self.emit.word(detail)));
         self.emit.routine(routine, &operands);
-        self.emit.ins().return_(&[]);
     }
 
     fn word(&mut self, offset: usize) -> Value {

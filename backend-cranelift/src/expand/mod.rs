@@ -3,9 +3,11 @@
 mod guard;
 mod helper;
 mod nan;
+mod parcel;
 mod plan;
 mod poll;
 mod probe;
+mod range;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::{I64, I128};
@@ -62,18 +64,17 @@ struct Hole {
 }
 
 impl Hole {
-    /// Ends the block here, and gives the block that holds the rest of it. The instruction's result, if it
-    /// has one, becomes that block's parameter.
+    /// Ends the block here, and gives the block that holds the rest of it. The instruction's results become
+    /// that block's parameters.
     fn split(&self, emit: &mut Emitter) -> Block {
         let (head, rest) = (emit.current_block().expect("a hole is in a block"), emit.func.dfg.make_block());
         emit.func.layout.split_block(rest, self.inst);
         if emit.func.layout.is_cold(head) {
             emit.func.layout.set_cold(rest);
         }
-        if emit.func.dfg.has_results(self.inst) {
-            let result = emit.func.dfg.append_block_param(rest, I64);
-            self.define(emit, result);
-        }
+        let results: SmallVec<[Value; 2]> = emit.func.dfg.inst_results(self.inst).into();
+        emit.func.dfg.clear_results(self.inst);
+        results.into_iter().for_each(|result| emit.func.dfg.attach_block_param(rest, result));
         emit.goto(head);
         rest
     }
@@ -126,7 +127,13 @@ fn replace_intrinsic(emit: &mut Emitter, plans: &Plans, hole: &Hole, intrinsic: 
         Intrinsic::Access(_) | Intrinsic::Step(_) => {
             guard::memory(emit, hole, &intrinsic, plans.get(&hole.inst))
         }
-        Intrinsic::Compare { ordered } => guard::comparison(emit, hole, ordered),
+        Intrinsic::Compare { ordered, is_c } => guard::comparison(emit, hole, ordered, is_c),
+        Intrinsic::Covers(cover) => range::covers(emit, hole, cover),
+        Intrinsic::Peek(access) => range::peek(emit, hole, access),
+        Intrinsic::Fill => range::fill(emit, hole),
+        Intrinsic::Pack(len) => parcel::pack(emit, hole, len),
+        Intrinsic::Unpack(len) => parcel::unpack(emit, hole, len),
+        Intrinsic::Recover => parcel::recover(emit, hole),
         Intrinsic::Resolve(signature) => guard::callee(emit, hole, &signature),
         Intrinsic::When(routine) => {
             let (rest, cold) = (hole.split(emit), emit.cold_block());

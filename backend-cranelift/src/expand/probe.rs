@@ -111,11 +111,15 @@ pub fn through_shadow(
         }
         AccessKind::WritePointer => {
             emit.store(arguments[3], shadow, 0);
-            // The prefix may hold no pointer.
-            let (descriptor, closed) = (emit.descriptor(arguments[1]), emit.word(0));
-            emit.store(closed, descriptor, Descriptor::READ_END);
-            emit.store(closed, descriptor, Descriptor::WRITE_END);
+            close_prefix(emit, arguments[1]);
         }
     }
     None
+}
+
+/// Gives up an allocation's prefix, which may hold no pointer.
+pub fn close_prefix(emit: &mut Emitter, authority: Value) {
+    let (descriptor, closed) = (emit.descriptor(authority), emit.word(0));
+    emit.store(closed, descriptor, Descriptor::READ_END);
+    emit.store(closed, descriptor, Descriptor::WRITE_END);
 }

@@ -7,6 +7,7 @@ mod branches;
 mod calls;
 pub mod edit;
 mod loops;
+mod memory;
 pub mod simplify;
 mod steer;
 #[cfg(test)]
@@ -37,7 +38,7 @@ pub fn within_function(body: &mut Body) {
         verify(body, "turning branches into selects");
     }
     let mut loops = Loops::prepare(&mut body.func);
-    for pass in [loops::rotate::run, loops::recurrence::run, loops::widen] {
+    for pass in [loops::rotate::run, memory::version::run, loops::recurrence::run, loops::widen] {
         if loops.as_ref().is_some_and(|loops| pass(body, loops)) {
             simplify(body);
             loops = Loops::prepare(&mut body.func);

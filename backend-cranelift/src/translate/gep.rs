@@ -36,14 +36,14 @@ impl Translator<'_, '_> {
             }
         }
         // Types nest at most 256 deep, so small steps add up to less than 2^31.
-        let bias = bias as i32;
+        let (bias, is_c) = (bias as i32, self.unit.module.c_extension);
         self.mark(StaticFault::None);
         let (index, step) = match variable[..] {
-            [] => (self.emit.word(0), Step { stride: 0, bias, signed: true }),
+            [] => (self.emit.word(0), Step { stride: 0, bias, signed: true, is_c }),
             [OffsetTerm { low, high: None, signed, stride: stride @ 1..0x8000_0000 }] => {
-                (low, Step { stride: stride as u32, bias, signed })
+                (low, Step { stride: stride as u32, bias, signed, is_c })
             }
-            _ => (self.sum(pointer, &terms, &variable), Step { stride: 1, bias, signed: true }),
+            _ => (self.sum(pointer, &terms, &variable), Step { stride: 1, bias, signed: true, is_c }),
         };
         let mut address = pointer.address;
         if step.stride != 0 {
@@ -126,7 +126,7 @@ impl Translator<'_, '_> {
         self.emit.ins().brif(is_unusual, exact, &[], next, &[]);
         self.emit.goto(exact);
         let all: Vec<OffsetTerm> = terms.iter().map(|&term| self.offset_term(term)).collect();
-        OffsetTerm::check(&mut self.emit, base, &all);
+        OffsetTerm::check(&mut self.emit, base, &all, self.unit.module.c_extension);
         self.emit.ins().jump(next, &[]);
         self.emit.goto(next);
         sum

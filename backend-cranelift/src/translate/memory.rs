@@ -126,7 +126,10 @@ impl<'a> Translator<'a, '_> {
     fn comparable(&mut self, left: ValueId, right: ValueId, ordered: bool) -> [Pointer; 2] {
         let (left, right) = (self.pointer(left), self.pointer(right));
         self.mark(StaticFault::None);
-        self.emit.intrinsic(Intrinsic::Compare { ordered }, &[left.words(), right.words()].concat());
+        self.emit.intrinsic(
+            Intrinsic::Compare { ordered, is_c: self.unit.module.c_extension },
+            &[left.words(), right.words()].concat(),
+        );
         [left, right]
     }
 

@@ -152,18 +152,11 @@ impl Lowering<'_, '_> {
         let integer = if ty.is_signed() { signed } else { unsigned };
         let predicate = if ty.is_float() { Predicate::Fcmp(float) } else { Predicate::Icmp(integer) };
         let (one, other) = self.pair(left, right);
-        let ordinary =
-            |lowering: &mut Self| lowering.draft.value(Op::Compare(predicate, one, other), ir::Type::Bool);
         let (test, when) = match integer {
-            _ if !ty.is_pointer() => (ordinary(self), true),
-            Eq | Ne => (self.draft.value(Op::SameAddress(one, other), ir::Type::Bool), integer == Eq),
-            _ => {
-                let of_nulls = |lowering: &mut Self| {
-                    lowering.literal(ir::Type::Bool, matches!(integer, Ule | Uge).into())
-                };
-                (self.unless_nulls(left, right, of_nulls, ordinary), true)
-            }
+            Eq | Ne if ty.is_pointer() => (Op::SameAddress(one, other), integer == Eq),
+            _ => (Op::Compare(predicate, one, other), true),
         };
+        let test = self.draft.value(test, ir::Type::Bool);
         Operand::Truth { test, when, ty: Scalar::I32 }
     }
 

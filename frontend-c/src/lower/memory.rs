@@ -92,8 +92,7 @@ impl Lowering<'_, '_> {
             }
             (_, Some((index, scale))) => {
                 let (base, ty) = self.stepping(pointer, scale, false);
-                let moved =
-                    self.unless_nulls(pointer, index, |_| base, |lowering| lowering.gep(base, ty, index, 0));
+                let moved = self.gep(base, ty, index, 0);
                 if matches!(pointer, Operand::Address(_)) {
                     Operand::Address(moved)
                 } else {
@@ -140,16 +139,8 @@ impl Lowering<'_, '_> {
             return self.binary(BinaryOperator::Subtract, left, right);
         }
         let (one, other) = self.pair(left, right);
-        let ordinary = |lowering: &mut Self| {
-            let wide = lowering.draft.value(Op::PtrDiff(one, other), ir::Type::I128);
-            lowering.draft.value(Op::Cast(ir::CastOp::Trunc, wide), ir::Type::I64)
-        };
-        Operand::Value(self.unless_nulls(
-            left,
-            right,
-            |lowering| lowering.literal(ir::Type::I64, 0),
-            ordinary,
-        ))
+        let wide = self.draft.value(Op::PtrDiff(one, other), ir::Type::I128);
+        Operand::Value(self.draft.value(Op::Cast(ir::CastOp::Trunc, wide), ir::Type::I64))
     }
 
     /// The instructions that act on memory and give nothing.

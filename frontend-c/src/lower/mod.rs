@@ -7,7 +7,6 @@ mod draft;
 mod function;
 mod link;
 mod memory;
-mod null_guard;
 
 use std::mem::discriminant;
 

@@ -292,8 +292,11 @@ impl Memory {
     pub fn advance(
         &self,
         pointer: Pointer,
-        steps: impl Iterator<Item = Option<i128>>,
+        mut steps: impl Iterator<Item = Option<i128>>,
     ) -> Result<Pointer, Halt> {
+        if self.c_extension && pointer.is_null() && steps.all(|step| step == Some(0)) {
+            return Ok(pointer);
+        }
         let place = self.locate(pointer)?;
         let mut offset = place.offset as i128;
         for step in steps {
@@ -316,6 +319,9 @@ impl Memory {
 
     /// Left minus right, in bytes.
     pub fn difference(&self, left: Pointer, right: Pointer) -> Result<i128, Halt> {
+        if self.c_extension && left.is_null() && right.is_null() {
+            return Ok(0);
+        }
         let (left, right) = (self.locate(left)?, self.locate(right)?);
         if left.base != right.base {
             return Err(Reason::DifferentAllocations.into());

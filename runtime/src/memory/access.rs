@@ -55,8 +55,11 @@ impl Pointer {
     }
 
     /// Checks a `gep`. Overflow is judged as if the allocation lay at 2^47, so that no address matters.
-    pub(crate) fn check_offset(self, terms: &[OffsetTerm]) -> Outcome {
+    pub(crate) fn check_offset(self, terms: &[OffsetTerm], is_c: bool) -> Outcome {
         const NOMINAL_BASE: i128 = 1 << 47;
+        if is_c && self.address == 0 && terms.iter().all(|term| term.index == [0; 2] || term.stride == 0) {
+            return Ok(());
+        }
         let allocation = self.live()?;
         if allocation.is_foreign() {
             return Ok(());
@@ -79,8 +82,8 @@ impl Pointer {
 
     /// Checks a comparison, after which the addresses decide it. An equality of pointers into different
     /// allocations must also compare their authority.
-    pub(crate) fn check_comparison(self, right: Pointer, ordered: bool) -> Outcome {
-        if !ordered {
+    pub(crate) fn check_comparison(self, right: Pointer, ordered: bool, is_c: bool) -> Outcome {
+        if !ordered || is_c && self.address | right.address == 0 {
             return [self, right]
                 .iter()
                 .filter(|side| side.address != 0)

@@ -54,6 +54,7 @@ impl Descriptor {
     fn put_record(&self, word: usize, value: Pointer) -> Outcome {
         if !self.has_records() {
             let (extra, words) = (self.extra()?, self.words());
+            self.set(flag::SCATTERED);
             extra.record_table.set(zeroed(words.len() / 8)?);
             extra.records.set((extra.record_table.get() as usize).wrapping_sub(2 * words.start));
         }
@@ -72,6 +73,7 @@ impl Descriptor {
     fn fragment_slot(&self, address: usize) -> Outcome<*mut Fragment> {
         let extra = self.extra()?;
         if extra.fragments.get().is_null() {
+            self.set(flag::SCATTERED);
             extra.fragments.set(zeroed(self.size.get())?);
         }
         Ok(extra.fragments.get().wrapping_add(address - self.base.get()))

@@ -32,21 +32,23 @@ impl Kind {
 
 /// The bits of [`Descriptor::flags`].
 pub(super) mod flag {
-    pub const READ_ONLY: u8 = 1;
+    pub const READ_ONLY: u16 = 1;
     /// C may use it: its bytes count as initialised, and what it points to is exposed or pending.
-    pub const EXPOSED: u8 = super::Descriptor::EXPOSED;
+    pub const EXPOSED: u16 = 2;
     /// C may overwrite its pointers, so each is kept with its address, in a record.
-    pub const RECORDED: u8 = 4;
+    pub const RECORDED: u16 = 4;
     /// It may hold bytes that C wrote, so a pointer without authority in it is foreign and not raw.
-    pub const FROM_C: u8 = 8;
+    pub const FROM_C: u16 = super::Descriptor::FROM_C;
     /// The domain's index has it.
-    pub const INDEXED: u8 = 16;
+    pub const INDEXED: u16 = 16;
     /// A context's pending list has it.
-    pub const PENDING: u8 = 32;
+    pub const PENDING: u16 = 32;
     /// The host holds a pointer to it.
-    pub const PINNED: u8 = 64;
+    pub const PINNED: u16 = 64;
     /// The running collection reached it.
-    pub const MARKED: u8 = 128;
+    pub const MARKED: u16 = 128;
+    /// It has records or fragments.
+    pub const SCATTERED: u16 = super::Descriptor::SCATTERED;
 }
 
 /// The state of an allocation, or the target of a function pointer.
@@ -86,7 +88,7 @@ pub struct Descriptor {
     pub(super) extra: Cell<Option<&'static Extra>>,
     pub(super) generation: Cell<u32>,
     pub(super) kind: Cell<Kind>,
-    pub(super) flags: Cell<u8>,
+    pub(super) flags: Cell<u16>,
     /// How much room follows the descriptor, in the arena's units.
     pub(super) class: Cell<u8>,
 }
@@ -157,10 +159,12 @@ impl Descriptor {
     pub const BASE: usize = offset_of!(Self, base);
     /// Where it finds null, or the address of the word that holds the bias of the pointer records.
     pub const EXTRA: usize = offset_of!(Self, extra);
-    /// Where it finds the byte of flags.
+    /// Where it finds the 16 bits of flags.
     pub const FLAGS: usize = offset_of!(Self, flags);
-    /// The flag of an allocation that C may use.
-    pub const EXPOSED: u8 = 2;
+    /// The flag of an allocation that may hold bytes which C wrote.
+    pub const FROM_C: u16 = 8;
+    /// The flag of an allocation that keeps some authority outside its shadow.
+    pub const SCATTERED: u16 = 256;
     /// How far past a masked address generated code may look into a shadow.
     pub const SHADOW_REACH: usize = 256;
 
@@ -181,7 +185,7 @@ impl Descriptor {
             extra: Cell::new(None),
             generation: Cell::new(generation),
             kind: Cell::new(kind),
-            flags: Cell::new(0),
+            flags: Cell::new(if matches!(kind, Kind::Foreign) { flag::FROM_C } else { 0 }),
             class: Cell::new(0),
         }
     }
@@ -207,15 +211,15 @@ impl Descriptor {
     }
 
     #[inline]
-    pub(super) fn has(&self, flags: u8) -> bool {
+    pub(super) fn has(&self, flags: u16) -> bool {
         self.flags.get() & flags != 0
     }
 
-    pub(super) fn set(&self, flags: u8) {
+    pub(super) fn set(&self, flags: u16) {
         self.flags.set(self.flags.get() | flags);
     }
 
-    pub(super) fn unset(&self, flags: u8) {
+    pub(super) fn unset(&self, flags: u16) {
         self.flags.set(self.flags.get() & !flags);
     }
 
@@ -228,7 +232,7 @@ impl Descriptor {
     pub(super) fn open(
         &self,
         kind: Kind,
-        flags: u8,
+        flags: u16,
         base: usize,
         size: usize,
         initialized: usize,
@@ -285,6 +289,7 @@ impl Descriptor {
             descriptor.describe_function(item);
         } else if has(StaticItem::IMPORTED) {
             descriptor.kind.set(Kind::Foreign);
+            descriptor.set(flag::FROM_C);
             descriptor.base.set(1);
             for limit in [&descriptor.read_end, &descriptor.write_end, &descriptor.offset_end] {
                 limit.set(descriptor.limit(1 << Authority::GENERATION_SHIFT));

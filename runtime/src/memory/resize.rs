@@ -36,7 +36,7 @@ impl Descriptor {
         let (base, kept) = (self.base.get(), self.size.get().min(old.size.get()));
         let prefix = (old.prefix_end() - old.base.get()).min(kept);
         let words = |block: &Descriptor| block.size.get().div_ceil(8);
-        self.set(old.flags.get() & (flag::RECORDED | flag::FROM_C));
+        self.set(old.flags.get() & (flag::RECORDED | flag::FROM_C | flag::SCATTERED));
         if self.has_shadow() {
             self.use_shadow(self.room_start());
         }

@@ -65,6 +65,11 @@ impl Record {
         });
     }
 
+    /// Notes how many bytes lie before the first one without a value.
+    pub(crate) fn skip_initialized(&mut self, bytes: u64) {
+        self.operands[0] = bytes;
+    }
+
     /// Return addresses, innermost first.
     pub(super) fn frames(&self) -> &[usize] {
         &self.frames[..self.depth]

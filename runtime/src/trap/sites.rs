@@ -225,6 +225,7 @@ fn explain<'a>(report: &mut Report<'a>, table: &'a SiteTable, record: &SiteRecor
         report.reason.text = table.text(record.detail);
     } else if let Some(variable) = table.follow(record.variable) {
         let [offset, size] = record.detail.map(u64::from);
+        let offset = offset + report.reason.operands[0];
         report.reason.operands[0] = offset;
         report.allocation =
             Some(AllocationReport { size, offset: offset as i64, made: Some(table.place(variable)) });

@@ -145,7 +145,7 @@ pub fn is_plain_load(func: &Function, inst: Inst) -> bool {
 pub fn is_removable(body: &Body, inst: Inst) -> bool {
     is_pure(body, inst)
         || is_plain_load(&body.func, inst)
-        || matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::FrameMark)))
+        || matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::FrameMark | Intrinsic::Recover)))
 }
 
 /// Roughly how many machine instructions it takes. Checks count little, since most are removed later.

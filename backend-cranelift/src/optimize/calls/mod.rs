@@ -50,6 +50,15 @@ impl Program<'_> {
             }
             self.simplify(body);
         }
+        for _ in 0..ROUNDS {
+            if !super::memory::locals::run(body, self.module.c_extension) {
+                break;
+            }
+            self.simplify(body);
+        }
+        if super::memory::forward::run(body) {
+            self.simplify(body);
+        }
         let mut summary = Summary::of(self, id, body, inliner.depth());
         if summary.is_recursive {
             recursion::optimize(self, id, body, &summary);

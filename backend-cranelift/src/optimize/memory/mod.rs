@@ -1,0 +1,28 @@
+//! Passes that prove checks of memory needless, or keep memory in registers.
+
+pub mod forward;
+mod guard;
+pub mod locals;
+mod registers;
+mod usage;
+pub mod version;
+
+use cranelift_codegen::ir::{Function, Inst, Opcode, Value};
+
+use super::analysis::inspect::{Values, with_constant};
+
+/// An address as another value and a constant.
+fn split_offset(func: &Function, mut address: Value) -> (Value, i64) {
+    let mut offset = 0i64;
+    for _ in 0..4 {
+        let Some((inner, more)) = with_constant(func, address, Opcode::Iadd) else { break };
+        (address, offset) = (inner, offset.wrapping_add(more as i64));
+    }
+    (address, offset)
+}
+
+/// Replaces the aliases among an instruction's operands.
+fn resolve_operands(func: &mut Function, inst: Inst) {
+    let operands: Values = func.dfg.inst_values(inst).map(|value| func.dfg.resolve_aliases(value)).collect();
+    func.dfg.overwrite_inst_values(inst, operands.into_iter());
+}

@@ -1,0 +1,78 @@
+//! Gives a counted loop a copy without checks, which runs if one test of each whole range passes. Otherwise
+//! the checked loop runs, so a trap still comes in its turn.
+//!
+//! Needs rotated loops in a simplified function, and leaves it to be simplified. It copies only small innermost
+//! loops that have one exit and in which no limit can shrink, and at most doubles the function.
+
+use cranelift_codegen::ir::types::I8;
+use cranelift_codegen::ir::{Block, Inst, InstBuilder};
+
+use super::guard::Guard;
+use crate::clif::epochs::Loss;
+use crate::clif::{Body, Callee, Intrinsic};
+use crate::optimize::analysis::inspect::{size, terminator};
+use crate::optimize::analysis::{Edge, ExitTest, LoopId, Loops};
+use crate::optimize::edit::{Repair, always_take, at_end, block_arguments, new_block};
+
+const LARGEST: usize = 250;
+
+/// A loop and its copy, between which a branch chooses for now.
+struct Pair {
+    header: Block,
+    choice: Block,
+    /// Leads into the checked copy.
+    fallback: Block,
+}
+
+/// Tells whether it changed the body.
+pub fn run(body: &mut Body, loops: &Loops) -> bool {
+    let candidates: Vec<LoopId> = loops.innermost().filter(|&id| is_candidate(body, loops, id)).collect();
+    if candidates.is_empty() {
+        return false;
+    }
+    let mut repair = Repair::new(&body.func);
+    let pairs: Vec<Pair> =
+        candidates.into_iter().map_while(|id| duplicate(body, &mut repair, loops, id)).collect();
+    repair.finish(body);
+    let Some(loops) = Loops::prepare(&mut body.func) else { return true };
+    for Pair { header, choice, fallback } in pairs {
+        loops.around(header).into_iter().for_each(|id| Guard::protect(body, &loops, id, fallback));
+        // The guard, if there is one, is now the way to the checked copy.
+        let edge = Edge { from: choice, branch: terminator(&body.func, choice), index: 0 };
+        always_take(&mut body.func, edge);
+    }
+    true
+}
+
+fn is_candidate(body: &Body, loops: &Loops, id: LoopId) -> bool {
+    let (func, blocks) = (&body.func, loops.blocks(id));
+    let instructions = || blocks.iter().flat_map(|&block| func.layout.block_insts(block));
+    let is_check = |inst: Inst| matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::Access(_))));
+    let goes_on = |edge: &&Edge| !func.layout.is_cold(edge.target(func));
+    instructions().any(is_check)
+        && !func.layout.is_cold(blocks[0])
+        && size(body, blocks.iter().copied()) <= LARGEST
+        && instructions().all(|inst| {
+            Loss::of(body, inst) == Loss::Nothing
+                && body.callee_of(inst) != Some(&Callee::Intrinsic(Intrinsic::Fence))
+        })
+        && loops.exits(func, id).iter().filter(goes_on).count() == 1
+        && blocks
+            .iter()
+            .any(|&block| loops.always_runs(id, block) && ExitTest::of(func, loops, id, block).is_some())
+}
+
+fn duplicate(body: &mut Body, repair: &mut Repair, loops: &Loops, id: LoopId) -> Option<Pair> {
+    let (header, entry) = (loops[id].header, loops[id].entry);
+    let copy = repair.copy(body, loops.blocks(id))?.block(header);
+    let func = &mut body.func;
+    let arguments = block_arguments(&entry.arguments(func));
+    let [choice, preheader, fallback] = [(); 3].map(|()| new_block(func, header));
+    entry.redirect(func, choice, &[]);
+    let mut cursor = at_end(func, choice);
+    let unknown = cursor.ins().iconst(I8, 1);
+    cursor.ins().brif(unknown, preheader, &[], fallback, &[]);
+    at_end(func, preheader).ins().jump(header, &arguments);
+    at_end(func, fallback).ins().jump(copy, &arguments);
+    Some(Pair { header, choice, fallback })
+}
