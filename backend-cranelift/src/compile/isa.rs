@@ -25,6 +25,8 @@ pub fn build(options: &Options) -> Result<OwnedTargetIsa, Error> {
         ("enable_pinned_reg", "true"),
         // Traps list their callers by following frame pointers.
         ("preserve_frame_pointers", "true"),
+        // No call has more results than registers, but Cranelift also lays out the signatures of intrinsics.
+        ("enable_multi_ret_implicit_sret", "true"),
     ] {
         flags.set(name, value).map_err(Error::internal)?;
     }

@@ -126,7 +126,8 @@ pub struct Inlined {
 /// Puts a copy of the callee in the call's place.
 pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> Inlined {
     let arguments = Values::from(body.func.dfg.inst_args(call));
-    let mark = body.mark_of(call);
+    // A mark of its own tells this call's frame from that of any copy of the call.
+    let mark = body.mark_of(call).map(|mark| body.tables.marks.push(body.tables.marks[mark]));
     let copied = import(body, callee, mark);
     let func = &mut body.func;
     let (before, after) = split_at(func, call);
