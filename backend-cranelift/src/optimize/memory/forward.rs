@@ -76,14 +76,10 @@ impl Walk<'_> {
                     (AccessKind::ReadPointer, Some((_, authority))) => self.replace(inst, authority),
                     (AccessKind::ReadPointer, None) => func.dfg.first_result(inst),
                     (AccessKind::WritePointer, _) => operands[3],
-<<<<<<< Updated upstream
                     _ => {
                         self.checked.insert(operands[0], (operands[1], None));
                         return;
                     }
-=======
-                    _ => return drop(self.checked.insert(operands[0], (operands[1], None))),
->>>>>>> Stashed changes
                 };
                 self.checked.insert(operands[0], (operands[1], Some((access.align, held))));
             }

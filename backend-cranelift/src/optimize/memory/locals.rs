@@ -12,11 +12,7 @@ use runtime::Routine;
 use rustc_hash::FxHashSet;
 
 use super::registers::{Cell, Cuts, Load, Piece, Registers, Variables, assemble, split_shadow};
-<<<<<<< Updated upstream
 use super::usage::{Side, Span, Usage, Use, frames};
-=======
-use super::usage::{Side, Span, Usage, Use};
->>>>>>> Stashed changes
 use crate::clif::ssa::{Ssa, Variable};
 use crate::clif::{
     Access, AccessKind, Body, Callee, Emitter, Intrinsic, Mark, MarkId, Pointer, StaticFault, Symbol,
@@ -111,11 +107,7 @@ fn drop_empty_frames(changed: &mut Body) {
     let calls = |routine| {
         instructions(&body.func).filter(move |&inst| body.callee_of(inst) == Some(&Callee::Routine(routine)))
     };
-<<<<<<< Updated upstream
     let frame = |inst| frames(body, inst).next().flatten();
-=======
-    let frame = |inst| body.mark_of(inst).and_then(|mark| body.tables.marks[mark].inlined_at);
->>>>>>> Stashed changes
     let used: FxHashSet<Option<MarkId>> = calls(Routine::Alloca).map(frame).collect();
     let empty: Vec<Inst> = calls(Routine::LeaveFrame).filter(|&inst| !used.contains(&frame(inst))).collect();
     empty.into_iter().for_each(|inst| changed.func.layout.remove_inst(inst));

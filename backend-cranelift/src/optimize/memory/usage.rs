@@ -8,11 +8,7 @@ use runtime::memory::Parcel;
 use rustc_hash::FxHashMap;
 
 use super::split_offset;
-<<<<<<< Updated upstream
 use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, MarkId, Pointer};
-=======
-use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, Pointer};
->>>>>>> Stashed changes
 use crate::optimize::analysis::inspect::{constant, instructions, is_plain_load, with_constant};
 
 /// The largest local that is taken apart.
@@ -20,15 +16,12 @@ const LARGEST: u64 = 128;
 /// Every local lies on a multiple of this.
 const ALIGN: u64 = 16;
 
-<<<<<<< Updated upstream
 /// The inlined calls around a check or call, innermost first, and then `None` for the function itself.
 pub fn frames(body: &Body, inst: Inst) -> impl Iterator<Item = Option<MarkId>> {
     let outer = |mark: MarkId| body.tables.marks[mark].inlined_at;
     std::iter::successors(Some(body.mark_of(inst).and_then(outer)), move |frame| frame.map(outer))
 }
 
-=======
->>>>>>> Stashed changes
 /// Bytes of one local.
 #[derive(Clone, Debug)]
 pub struct Span {
@@ -72,11 +65,8 @@ pub struct Local {
     pub create: Inst,
     pub size: u32,
     pub is_kept: bool,
-<<<<<<< Updated upstream
     /// The inlined call that it belongs to.
     frame: Option<MarkId>,
-=======
->>>>>>> Stashed changes
     /// The locals that it is copied to or from.
     partners: Vec<usize>,
 }
@@ -107,10 +97,7 @@ impl Usage {
                     create: inst,
                     size: size as u32,
                     is_kept: true,
-<<<<<<< Updated upstream
                     frame: frames(body, inst).next().flatten(),
-=======
->>>>>>> Stashed changes
                     partners: Vec::new(),
                 });
             }
@@ -151,18 +138,11 @@ impl Usage {
     fn visit(&mut self, body: &Body, inst: Inst, is_c: bool) {
         let (found, explained) = self.classify(body, inst, is_c).unwrap_or((None, 0));
         for (position, operand) in body.func.dfg.inst_values(inst).enumerate() {
-<<<<<<< Updated upstream
             if let Some(local) = self.local_of(body, operand).map(|local| &mut self.locals[local]) {
                 // A pointer that an inlined call returns has outlived its local.
                 let is_late =
                     body.callee_of(inst).is_some() && !frames(body, inst).any(|frame| frame == local.frame);
                 local.is_kept &= position < 8 && explained >> position & 1 != 0 && !is_late;
-=======
-            if let Some(local) =
-                self.local_of(body, operand).filter(|_| position >= 8 || explained >> position & 1 == 0)
-            {
-                self.locals[local].is_kept = false;
->>>>>>> Stashed changes
             }
         }
         if let Some(Use::Copy { to: Side::Local(to), from: Side::Local(from), .. }) = &found {
