@@ -41,6 +41,17 @@ pub enum SourceType {
         /// What its bits mean.
         kind: ScalarKind,
     },
+    /// An integer some of whose values have names.
+    Enum {
+        /// Its tag.
+        name: Option<String>,
+        /// The integer type.
+        underlying: SourceTypeId,
+        /// In bytes; at most 8.
+        size: u32,
+        /// The names and their values.
+        values: Vec<(String, i128)>,
+    },
     /// A pointer to data or to a [`SourceType::Function`].
     Pointer(SourceTypeId),
     /// A type that cannot be assigned.

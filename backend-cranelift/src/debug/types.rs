@@ -90,6 +90,16 @@ impl Writer<'_> {
         match *ty {
             SourceType::Plain(ref ty) => self.ir_type(entry, ty),
             SourceType::Scalar { ref name, size, kind } => self.scalar(entry, name, Some(size.into()), kind),
+            SourceType::Enum { ref name, underlying, size, ref values } => {
+                self.sized(entry, gimli::DW_TAG_enumeration_type, name.as_deref(), Some(size.into()));
+                self.set_type(entry, Shown::Source(underlying));
+                for (name, value) in values {
+                    let enumerator = self.add(entry, gimli::DW_TAG_enumerator);
+                    self.set_text(enumerator, gimli::DW_AT_name, name);
+                    let value = u64::try_from(*value).map_or(Value::Sdata(*value as i64), Value::Udata);
+                    self.set(enumerator, gimli::DW_AT_const_value, value);
+                }
+            }
             SourceType::Pointer(pointee) => self.pointer(entry, Shown::Source(pointee)),
             SourceType::Const(inner) => self.derived(entry, gimli::DW_TAG_const_type, Shown::Source(inner)),
             SourceType::Volatile(inner) => {

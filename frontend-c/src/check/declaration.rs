@@ -133,8 +133,11 @@ impl Checker<'_> {
         }
         let is_inline_only = specifiers.is_inline
             && (specifiers.storage == Some(StorageClass::Extern)) == declared.traits.is_gnu_inline;
-        let fits_a_guess =
-            self.unit.types.signature(ty).is_some_and(|it| it.result.is_void() || it.result == Type::INT);
+        let fits_a_guess = self
+            .unit
+            .types
+            .signature(ty)
+            .is_some_and(|it| it.result.is_void() || it.result.kind == Type::INT.kind);
         let id = match self.linked.get(&name) {
             Some(&id)
                 if !matches!(self.unit.objects[id].definition, Definition::Implicit) || !fits_a_guess =>

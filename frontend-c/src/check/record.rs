@@ -274,10 +274,11 @@ impl Checker<'_> {
         for &(name, value, _) in values.iter().filter(|(.., basic)| *basic != Basic::Int) {
             self.names.bind(name, Meaning::Enumerator(value, underlying));
         }
-        written.tag.inspect(|tag| {
-            self.tags.bind(tag.name, Tag::Enum { ty: underlying.into(), is_defined: defines })
-        });
-        Ok(underlying.into())
+        let values = values.into_iter().map(|(name, value, _)| (name, value.integer())).collect();
+        let enumeration = Enumeration { tag: written.tag.map(|tag| tag.name), values };
+        let ty = self.unit.types.enumerated(underlying, enumeration);
+        written.tag.inspect(|tag| self.tags.bind(tag.name, Tag::Enum { ty, is_defined: defines }));
+        Ok(ty)
     }
 }
 

@@ -1,6 +1,7 @@
 //! C's types. Derived ones are interned, so that a [`Type`] is a small value.
 
 use std::hash::Hash;
+use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use ir::{Id, Table};
@@ -26,6 +27,14 @@ pub(crate) struct Type {
     pub qualifiers: Qualifiers,
     /// The logarithm of the alignment that a typedef asked for.
     pub align_log: Option<u8>,
+    /// The enum that an integer type was written as, counted from 1. Only debuggers tell the two apart.
+    pub enumeration: Option<NonZeroU16>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Enumeration {
+    pub tag: Option<Name>,
+    pub values: Vec<(Name, i128)>,
 }
 
 /// An enum is its underlying integer type.
@@ -186,11 +195,11 @@ impl Type {
 
     const fn new(kind: Kind) -> Type {
         let qualifiers = Qualifiers { is_const: false, is_volatile: false, is_atomic: false };
-        Type { kind, qualifiers, align_log: None }
+        Type { kind, qualifiers, align_log: None, enumeration: None }
     }
 
     pub fn unqualified(self) -> Type {
-        Type::new(self.kind)
+        Type { enumeration: self.enumeration, ..Type::new(self.kind) }
     }
 
     pub fn qualified(self, more: Qualifiers) -> Type {
@@ -267,9 +276,20 @@ pub(crate) struct Types {
     arrays: Interner<ArrayId, (Type, Length)>,
     signatures: Interner<SignatureId, Signature>,
     pub records: Table<RecordId, Record>,
+    enumerations: Vec<Enumeration>,
 }
 
 impl Types {
+    pub fn enumerated(&mut self, underlying: Basic, enumeration: Enumeration) -> Type {
+        self.enumerations.push(enumeration);
+        let enumeration = u16::try_from(self.enumerations.len()).ok().and_then(NonZeroU16::new);
+        Type { enumeration, ..underlying.into() }
+    }
+
+    pub fn enumeration(&self, ty: Type) -> Option<&Enumeration> {
+        self.enumerations.get(usize::from(ty.enumeration?.get()) - 1)
+    }
+
     pub fn pointer_to(&mut self, pointee: Type) -> Type {
         Kind::Pointer(self.pointers.intern(pointee, self.depth(pointee))).into()
     }

@@ -124,6 +124,17 @@ impl<'a> Describer<'a> {
                 size: record.body.as_ref().map(|body| body.size),
                 members: members.collect(),
             }
+        } else if let (Some(enumeration), Some(basic)) = (types.enumeration(ty), ty.integer()) {
+            SourceType::Enum {
+                name: enumeration.tag.map(|tag| (*names[tag]).into()),
+                underlying: self.id(out, basic.into()),
+                size: basic.size(),
+                values: enumeration
+                    .values
+                    .iter()
+                    .map(|&(name, value)| ((*names[name]).into(), value))
+                    .collect(),
+            }
         } else if let Kind::Basic(basic) = ty.kind {
             scalar(basic)
         } else {
