@@ -45,11 +45,6 @@ impl Checked {
     }
 }
 
-/// The value of `&&label`. Only a computed `goto` gives it a meaning.
-pub(crate) fn label_address(label: super::tree::LabelId) -> Constant {
-    Constant::new(Scalar::DataPointer, u128::from(ir::Id::raw(label)) + 1)
-}
-
 struct Evaluator<'a> {
     unit: &'a Checked,
     saved: FxHashMap<ExprId, Known>,
@@ -122,7 +117,7 @@ impl Evaluator<'_> {
                 return self.value(second);
             }
             ExprKind::Saved(source) => return self.saved.get(&source).copied(),
-            ExprKind::LabelAddress(label) => label_address(label),
+
             _ => return None,
         }))
     }

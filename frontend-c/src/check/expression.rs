@@ -133,14 +133,7 @@ impl Checker<'_> {
             Written::Call(callee, ref arguments) => self.call(callee, arguments, pos),
             Written::Generic(value, ref associations) => self.generic(value, associations, pos),
             Written::Statements(ref statements) => self.statement_expression(statements, pos),
-            Written::LabelAddress(name) => {
-                let label = self.named_label(name)?;
-                let context = self.context(pos)?;
-                context.labels[label].is_address_taken = true;
-                context.jumps.push((label, usize::MAX, name.pos));
-                let ty = self.unit.types.pointer_to(Type::VOID);
-                Ok(self.add(ExprKind::LabelAddress(label), ty, pos))
-            }
+            Written::LabelAddress(name) => self.label_address(name, pos),
             Written::Choose(condition, then, otherwise) => {
                 let is_false = self.integer_constant(condition, "the choice")?.is_zero();
                 self.expression(if is_false { otherwise } else { then })

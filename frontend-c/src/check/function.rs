@@ -1,12 +1,12 @@
 //! Function definitions and their labels.
 
-use ir::Table;
+use ir::{Id, Table};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declarator::{Declared, Parameters};
 use super::statement::Cases;
 use super::tree::*;
-use super::types::{Signature, Type};
+use super::types::{Basic, Length, Signature, Type};
 use super::{Checker, Meaning};
 use crate::Pos;
 use crate::error::{Fault, Result, fail};
@@ -20,6 +20,7 @@ pub(super) struct Context {
     pub is_variadic: bool,
     pub labels: Table<LabelId, Label>,
     named_labels: FxHashMap<Name, LabelId>,
+    label_table: Option<ObjectId>,
     /// Each `goto`, with the number of cleanups there.
     pub jumps: Vec<(LabelId, usize, Pos)>,
     /// How many variables in scope need something done when it ends.
@@ -66,6 +67,28 @@ impl Checker<'_> {
             context.named_labels.insert(name, label);
             label
         }))
+    }
+
+    /// The start of an array with one byte for each label of the function. `&&label` points to its byte, so
+    /// it can be stored, moved and subtracted like any other pointer.
+    pub(super) fn label_table(&mut self, pos: Pos) -> Result<ExprId> {
+        let table = self.context(pos)?.label_table.unwrap_or_else(|| {
+            let ty = self.unit.types.array_of(Basic::Char.into(), Length::Unknown);
+            self.add_object(None, ty, Storage::Unlinked, pos)
+        });
+        self.context(pos)?.label_table = Some(table);
+        let table = self.object(table, pos);
+        self.decay(table)
+    }
+
+    pub(super) fn label_address(&mut self, name: Identifier, pos: Pos) -> Result<ExprId> {
+        let label = self.named_label(name)?;
+        let context = self.context(pos)?;
+        context.labels[label].is_address_taken = true;
+        context.jumps.push((label, usize::MAX, name.pos));
+        let (table, index) = (self.label_table(pos)?, self.integer(label.raw().into(), Basic::Long, pos));
+        let ty = self.unit.types.pointer_to(Type::VOID);
+        Ok(self.add(ExprKind::Offset(table, index, 1), ty, pos))
     }
 
     pub(super) fn function_definition(&mut self, definition: &ast::FunctionDefinition) -> Result<()> {
@@ -117,6 +140,7 @@ impl Checker<'_> {
             is_variadic,
             labels: Table::default(),
             named_labels: FxHashMap::default(),
+            label_table: None,
             jumps: Vec::new(),
             cleanups: 0,
             break_target: None,
@@ -132,7 +156,13 @@ impl Checker<'_> {
             checker.statements(&definition.body, out)
         })?;
         self.context(pos)?.check_jumps()?;
-        let labels = self.function.take().map(|context| context.labels).unwrap_or_default();
+        let (labels, label_table) =
+            self.function.take().map(|it| (it.labels, it.label_table)).unwrap_or_default();
+        if let Some(table) = label_table {
+            self.unit.objects[table].ty =
+                self.unit.types.array_of(Basic::Char.into(), Length::Known(labels.len() as u64));
+            self.define_statically(table, &Initializer::default())?;
+        }
         let expressions = self.unit.exprs.len() - first_expression;
         let function =
             Function { ty, expressions, parameters: parameters.objects, body, labels, end: definition.end };

@@ -2,7 +2,7 @@
 
 mod builtin;
 mod call;
-pub(crate) mod constant;
+mod constant;
 mod conversion;
 mod declaration;
 mod declarator;

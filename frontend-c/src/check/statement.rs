@@ -7,7 +7,7 @@ use super::tree::*;
 use super::types::Type;
 use crate::error::{Result, fail};
 use crate::parse::ast::{self, StatementKind as Written};
-use crate::scalar::{Constant, Scalar};
+use crate::scalar::{BinaryOperator, Constant, Scalar};
 use crate::support::descend;
 use crate::{Dialect, Pos};
 
@@ -64,8 +64,12 @@ impl Checker<'_> {
                     otherwise.map(|id| checker.substatement(id)).transpose()?,
                 ))
             })?,
-            Written::While(condition, body) => self.repetition(Some(condition), true, None, body, pos)?,
-            Written::DoWhile(body, condition) => self.repetition(Some(condition), false, None, body, pos)?,
+            Written::While(condition, body) => {
+                self.scoped(|checker| checker.repetition(Some(condition), true, None, body, pos))?
+            }
+            Written::DoWhile(body, condition) => {
+                self.scoped(|checker| checker.repetition(Some(condition), false, None, body, pos))?
+            }
             Written::For { start, condition, step, body } => {
                 StatementKind::Block(self.block(|checker, out| {
                     checker.for_start(start, out)?;
@@ -86,7 +90,9 @@ impl Checker<'_> {
             }
             Written::ComputedGoto(target) => {
                 let (target, ty) = (self.value(target)?, self.unit.types.pointer_to(Type::VOID));
-                StatementKind::ComputedGoto(self.convert_as_if_assigned(target, ty)?)
+                let (target, table) = (self.convert_as_if_assigned(target, ty)?, self.label_table(pos)?);
+                let (target, table) = (self.convert(target, Type::SIZE), self.convert(table, Type::SIZE));
+                StatementKind::ComputedGoto(self.binary(BinaryOperator::Subtract, target, table, pos)?)
             }
             Written::Break => match self.context(pos)?.break_target {
                 Some(label) => StatementKind::Goto(label),
@@ -146,7 +152,10 @@ impl Checker<'_> {
         body: ast::StatementId,
         pos: Pos,
     ) -> Result<StatementKind> {
-        let condition = condition.map(|condition| self.condition(condition)).transpose()?;
+        let test = |is_due: bool, checker: &mut Self| {
+            condition.filter(|_| is_due).map(|it| checker.condition(it)).transpose()
+        };
+        let before = test(tests_first, self)?;
         let step = step.map(|step| self.value(step)).transpose()?;
         let context = self.context(pos)?;
         let (next, end) = (context.add_label(None, pos), context.add_label(None, pos));
@@ -154,6 +163,7 @@ impl Checker<'_> {
         let body = self.substatement(body)?;
         let context = self.context(pos)?;
         (context.continue_target, context.break_target) = outer;
+        let condition = before.or(test(!tests_first, self)?);
         Ok(StatementKind::Loop(Loop { condition, tests_first, step, body, next, end }))
     }
 

@@ -135,6 +135,7 @@ pub(crate) enum StatementKind {
     Switch(Box<Switch>),
     Label(LabelId),
     Goto(LabelId),
+    /// Goes to the label with that number.
     ComputedGoto(ExprId),
     Return(Option<ExprId>),
 }
@@ -226,7 +227,7 @@ pub(crate) enum ExprKind {
     Saved(ExprId),
     Call(ExprId, Vec<ExprId>),
     Statements(BlockId, Option<ExprId>),
-    LabelAddress(LabelId),
+
     VaStart(ExprId),
     VaArg(ExprId),
     Alloca(ExprId),

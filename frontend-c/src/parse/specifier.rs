@@ -134,9 +134,7 @@ impl Parser<'_> {
             [Identifier(name), Identifier(_) | TokenKind::Punct(Punct::Star), _] => {
                 fail!(self.pos(), "unknown type name `{}`", self.ast.names[name])
             }
-            [Identifier(_), TokenKind::Punct(Punct::OpenParen), TokenKind::Punct(Punct::CloseParen)]
-                if self.peek_at(3) == Punct::OpenBrace.into() =>
-            {
+            [Identifier(_), TokenKind::Punct(Punct::OpenParen), next] if next != Keyword::Void.into() => {
                 self.shows(Dialect::Traditional)
             }
             _ => self.needs(Dialect::Gnu, self.pos(), &self.expected("a type").message),

@@ -35,6 +35,15 @@ stop:
     return value;
 }
 
+static int relative(int which) {
+    static const int offsets[] = {0, &&second - &&first};
+    goto *(&&first + offsets[which]);
+first:
+    return 1;
+second:
+    return 2;
+}
+
 #define MAX(a, b) ({ __auto_type left = (a); typeof(b) right = (b); left > right ? left : right; })
 #define FIRST_ABOVE(limit) ({ __label__ found; int n = 0; for (;; n++) if (n * n > limit) goto found; found: n; })
 
@@ -45,7 +54,7 @@ int main(void) {
     unrolled_copy(copy, "abcdefg", 7);
     assert(copy[0] == 'a' && copy[6] == 'g');
     assert(kind(-5) == 0 && kind(6) == 1 && kind(999) == 2 && kind(1l << 40) == 2 && kind((1l << 40) + 1) == 1);
-    assert(interpret("\1\2\1\2") == 6);
+    assert(interpret("\1\2\1\2") == 6 && relative(0) == 1 && relative(1) == 2);
     assert(MAX(1, 2) + MAX(4.5, 3) == 6.5 && FIRST_ABOVE(10) + FIRST_ABOVE(30) == 10);
 
     int sum = 0;

@@ -25,6 +25,7 @@ int main(void) {
         assert(number * value == 8 && sizeof inner == 1 && hidden == 5);
     }
     for (int number = 0; number < 1; number++) value += number + 1;
+    do assert(hidden == 1); while (!sizeof(enum { hidden = 7 }));
     number after = value;
     struct node last = {0, SMALL}, first = {&last, LARGE};
     walker walk = follow;

@@ -1,7 +1,7 @@
 //! Expressions, for their value, their effects or their truth.
 
 use super::*;
-use crate::check::constant::label_address;
+
 use crate::check::tree::ExprKind;
 use crate::check::types::Basic;
 use crate::support::descend;
@@ -26,7 +26,7 @@ impl Generator<'_, '_> {
         };
         Ok(match *kind {
             ExprKind::Constant(value) => Value::Constant(value),
-            ExprKind::LabelAddress(label) => Value::Constant(label_address(label)),
+
             ExprKind::AddressOf(_) | ExprKind::Offset(..) => {
                 self.pointee(id).map(|it| self.address(it, false, pos))?
             }

@@ -1,7 +1,7 @@
 //! Statements.
 
 use super::*;
-use crate::check::constant::label_address;
+
 use crate::check::tree::{BlockId, LabelId, Loop, Statement, StatementKind};
 use crate::support::descend;
 
@@ -166,18 +166,11 @@ impl Generator<'_, '_> {
         Ok(())
     }
 
-    /// A label's address is a small number, so this is a `switch` over those of the function.
-    fn computed_goto(&mut self, target: ExprId, pos: Pos) -> Result<()> {
-        let number = if matches!(self.checked.exprs[target].kind, tree::ExprKind::Dereference(_)) {
-            let entry = self.place(target)?;
-            self.load(entry.part(0, types::Type::SIZE), pos)?
-        } else {
-            self.value(target).map(|address| self.convert_scalar(address, Scalar::U64, pos))?
-        };
+    fn computed_goto(&mut self, number: ExprId, pos: Pos) -> Result<()> {
+        let number = self.value(number)?;
         let taken = self.function.labels.iter().filter(|(_, label)| label.is_address_taken);
-        let cases = taken
-            .map(|(id, _)| (Constant::new(Scalar::U64, label_address(id).bits()), label_of(id)))
-            .collect();
+        let cases =
+            taken.map(|(id, _)| (Constant::new(Scalar::U64, id.raw().into()), label_of(id))).collect();
         let stray = self.label();
         self.emit(Instruction::Switch(number, cases, stray), pos);
         self.emit(Instruction::Label(stray), pos);
