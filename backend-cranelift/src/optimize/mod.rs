@@ -38,7 +38,13 @@ pub fn within_function(body: &mut Body) {
         verify(body, "turning branches into selects");
     }
     let mut loops = Loops::prepare(&mut body.func);
-    for pass in [loops::rotate::run, memory::version::run, loops::recurrence::run, loops::widen] {
+    for pass in [
+        loops::rotate::run,
+        loops::divisions::run,
+        memory::version::run,
+        loops::recurrence::run,
+        loops::widen,
+    ] {
         if loops.as_ref().is_some_and(|loops| pass(body, loops)) {
             simplify(body);
             loops = Loops::prepare(&mut body.func);

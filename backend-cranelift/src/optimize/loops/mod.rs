@@ -1,5 +1,6 @@
 //! Passes that reshape loops.
 
+pub mod divisions;
 pub mod recurrence;
 pub mod rotate;
 mod unroll;

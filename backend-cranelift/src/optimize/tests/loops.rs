@@ -6,7 +6,7 @@ use super::evaluate::evaluate;
 use super::{check, function, on_loops};
 use crate::clif::Body;
 use crate::optimize::analysis::{Counted, Loops};
-use crate::optimize::loops::{recurrence, rotate, widen};
+use crate::optimize::loops::{divisions, recurrence, rotate, widen};
 
 /// Counts the turns of a loop over bytes, and stores the extended counter in each.
 fn byte_loop(cond: IntCC, step: i8, extend: &str) -> Body {
@@ -107,4 +107,15 @@ fn nested_loops_are_rotated() {
         block4: v12 = iadd v3, v2; jump block1(v12, v8)
         block5: return v5";
     check(on_loops(rotate::run), text, &[(Opcode::Brif, 4)]);
+}
+
+#[test]
+fn an_invariant_division_leaves_its_loop_and_its_check_stays() {
+    let text = "v2 = iconst.i64 1; jump block1(v0)
+        block1(v3: i64): store notrap v3, v2; trapz v1, user1; v4 = urem v0, v1; store notrap v4, v3
+            v5 = ushr v3, v2; brif v5, block1(v5), block2
+        block2: return v4";
+    let func = check(on_loops(divisions::run), text, &[(Opcode::Trapz, 1)]).func;
+    let mut entry = func.layout.block_insts(func.layout.entry_block().unwrap());
+    assert!(entry.any(|inst| func.dfg.insts[inst].opcode() == Opcode::Urem));
 }
