@@ -1,6 +1,7 @@
 //! The passes that look across functions. Callees are finished before their callers, and those that do not
 //! depend on each other in parallel.
 
+mod guess;
 mod inline;
 mod order;
 mod pointers;
@@ -9,16 +10,18 @@ mod repeats;
 mod summary;
 mod tail;
 
+use std::collections::BTreeSet;
+
+use cranelift_codegen::ir::Inst;
 use ir::{FunctionId, Module};
 use rustc_hash::FxHashMap;
 
-use self::order::References;
+use self::order::{References, pointed_by};
 use self::summary::Summary;
 use super::analysis::inspect::instructions;
 use super::simplify::simplify_knowing;
 use crate::clif::{Body, Callee, Symbol};
 use crate::parallel;
-use cranelift_codegen::ir::Inst;
 
 /// How often inlining may reveal the target of a function pointer, which is then inlined in turn.
 const ROUNDS: usize = 3;
@@ -66,6 +69,18 @@ impl Program<'_> {
         }
         summary
     }
+
+    /// For each of the finished functions, a better body if there is one.
+    fn guess_targets(&self, ids: &[FunctionId]) -> Vec<Option<Body>> {
+        let bodies = ids.iter().map(|id| &self.finished[id].0);
+        let pointed: BTreeSet<FunctionId> = bodies.clone().flat_map(pointed_by).collect();
+        if pointed.is_empty() {
+            return vec![None; ids.len()];
+        }
+        let guesses = guess::Guesses::new(self, pointed.into_iter());
+        let instructions = bodies.clone().map(|body| body.func.dfg.num_insts()).sum();
+        parallel::map(bodies.collect(), instructions, |body| guesses.apply(self, body))
+    }
 }
 
 /// Gives back the bodies that are still needed, in their order, and simplified.
@@ -89,8 +104,12 @@ pub fn optimize(
     }
     let needed =
         References::new(program.finished.iter().map(|(id, (body, _))| (*id, body))).reached_from(roots);
-    let needed = ids.into_iter().filter(|id| needed.contains(id));
-    needed.filter_map(|id| Some((id, program.finished.remove(&id)?.0))).collect()
+    let needed: Vec<FunctionId> = ids.into_iter().filter(|id| needed.contains(id)).collect();
+    let guessed = program.guess_targets(&needed);
+    let take = |(id, guessed): (FunctionId, Option<Body>)| {
+        Some((id, guessed.or_else(|| Some(program.finished.remove(&id)?.0))?))
+    };
+    needed.into_iter().zip(guessed).filter_map(take).collect()
 }
 
 /// The function of the module that an instruction calls directly.

@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use cranelift_codegen::ir::InstructionData;
+use cranelift_codegen::ir::{Inst, InstructionData};
 use ir::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -62,14 +62,27 @@ impl References {
     }
 }
 
+/// The functions that a body takes a pointer to.
+pub fn pointed_by(body: &Body) -> impl Iterator<Item = FunctionId> {
+    let instructions = (!body.func.global_values.is_empty()).then(|| instructions(&body.func));
+    instructions.into_iter().flatten().filter_map(|inst| match symbol(body, inst)? {
+        Symbol::FunctionAuthority(id) => Some(*id),
+        _ => None,
+    })
+}
+
 fn named_by(body: &Body) -> impl Iterator<Item = FunctionId> {
     let names_any = !body.func.dfg.ext_funcs.is_empty() || !body.func.global_values.is_empty();
     let instructions = names_any.then(|| instructions(&body.func)).into_iter().flatten();
-    instructions.filter_map(|inst| match body.func.dfg.insts[inst] {
-        InstructionData::UnaryGlobalValue { global_value, .. } => match body.tables.symbol(global_value) {
-            Symbol::Function(id) | Symbol::CEntry(id) | Symbol::FunctionAuthority(id) => Some(*id),
-            _ => None,
-        },
+    instructions.filter_map(|inst| match symbol(body, inst) {
+        Some(Symbol::Function(id) | Symbol::CEntry(id) | Symbol::FunctionAuthority(id)) => Some(*id),
         _ => called(body, inst),
     })
+}
+
+fn symbol(body: &Body, inst: Inst) -> Option<&Symbol> {
+    match body.func.dfg.insts[inst] {
+        InstructionData::UnaryGlobalValue { global_value, .. } => Some(body.tables.symbol(global_value)),
+        _ => None,
+    }
 }

@@ -3,14 +3,16 @@
 //! Beside the block parameters and `select`s that carry its authority go others that carry the function's
 //! number, which the call then branches on. Needs a function without aliases, and leaves it to be simplified.
 
+use std::sync::Arc;
+
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Opcode, Value, ValueDef};
-use ir::{FunctionId, Id, Module};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Value, ValueDef};
+use ir::{FunctionId, FunctionSignature, Id, Module};
 use rustc_hash::FxHashMap;
 
-use crate::clif::{Body, Callee, Intrinsic, Symbol};
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Symbol};
 use crate::optimize::analysis::inspect::{Values, instructions};
 use crate::optimize::analysis::{Graph, Inputs};
 use crate::optimize::edit::{Constants, block_arguments, new_block, split_at};
@@ -19,10 +21,59 @@ use crate::optimize::edit::{Constants, block_arguments, new_block, split_at};
 const TARGETS: usize = 6;
 const STEPS: usize = 200;
 
+/// A `call_indirect` with the check that gives it its code.
+pub struct IndirectCall {
+    pub check: Inst,
+    pub call: Inst,
+    pub authority: Value,
+    pub signature: Arc<FunctionSignature>,
+}
+
+impl IndirectCall {
+    /// Calls the target directly if the condition holds, or always, and then goes to `after`. The emitter
+    /// stands at the end of a block, and is left where the condition fails.
+    pub fn call_if(
+        &self,
+        emit: &mut Emitter,
+        condition: Option<Value>,
+        target: FunctionId,
+        after: Block,
+    ) -> Inst {
+        let others = condition.map(|condition| {
+            let [this, others] = [(); 2].map(|()| new_block(emit.func, after));
+            emit.ins().brif(condition, this, &[], others, &[]);
+            emit.goto_bottom(this);
+            others
+        });
+        let (dfg, location) = (&emit.func.dfg, emit.func.srcloc(self.call));
+        let signature =
+            dfg.signatures[dfg.call_signature(self.call).expect("a call has a signature")].clone();
+        let arguments = Values::from(&dfg.inst_args(self.call)[1..]);
+        emit.set_srcloc(location);
+        let results = emit.call(Callee::Symbol(Symbol::Function(target)), || signature, &arguments);
+        let jump = emit.ins().jump(after, &block_arguments(&results));
+        others.into_iter().for_each(|block| emit.goto_bottom(block));
+        emit.func.layout.prev_inst(jump).expect("the call comes before its jump")
+    }
+}
+
+/// The function's calls through pointers, in order.
+pub fn indirect_calls(body: &Body) -> Vec<IndirectCall> {
+    let (dfg, layout) = (&body.func.dfg, &body.func.layout);
+    let describe = |call| {
+        let check = dfg.value_def(dfg.inst_args(call)[0]).inst()?;
+        let Callee::Intrinsic(Intrinsic::Resolve(signature)) = body.callee_of(check)? else { return None };
+        let site =
+            IndirectCall { check, call, authority: dfg.inst_args(check)[1], signature: signature.clone() };
+        (layout.inst_block(check) == layout.inst_block(call)).then_some(site)
+    };
+    let is_indirect = |&inst: &Inst| dfg.insts[inst].opcode() == Opcode::CallIndirect;
+    instructions(&body.func).filter(is_indirect).filter_map(describe).collect()
+}
+
 /// Tells whether it changed the body.
 pub fn resolve(module: &Module, body: &mut Body) -> bool {
-    let is_indirect = |&inst: &Inst| body.func.dfg.insts[inst].opcode() == Opcode::CallIndirect;
-    let calls: Vec<Inst> = instructions(&body.func).filter(is_indirect).collect();
+    let calls = indirect_calls(body);
     if calls.is_empty() {
         return false;
     }
@@ -34,21 +85,16 @@ pub fn resolve(module: &Module, body: &mut Body) -> bool {
         constants: Constants::default(),
     };
     let mut resolved = Vec::new();
-    for call in calls {
-        if let Some(check) = body.func.dfg.value_def(body.func.dfg.inst_args(call)[0]).inst()
-            && let Some(Callee::Intrinsic(Intrinsic::Resolve(signature))) = body.callee_of(check)
-            && body.func.layout.inst_block(check) == body.func.layout.inst_block(call)
-            && let authority = body.func.dfg.inst_args(check)[1]
-            && let Some((targets, web)) = numbers.trace(body, authority)
-            && targets.iter().all(|&target| module.declarations[target].signature == **signature)
+    for site in calls {
+        if let Some((targets, web)) = numbers.trace(body, site.authority)
+            && targets.iter().all(|&target| module.declarations[target].signature == *site.signature)
         {
             numbers.add(body, &web);
-            body.func.layout.remove_inst(check);
-            resolved.push((call, numbers.known[&authority], targets));
+            resolved.push((site, targets));
         }
     }
-    for (call, number, targets) in resolved.iter().rev() {
-        dispatch(body, *call, *number, targets);
+    for (site, targets) in resolved.iter().rev() {
+        dispatch(body, site, numbers.known[&site.authority], targets);
     }
     !resolved.is_empty()
 }
@@ -136,24 +182,15 @@ impl Numbers {
     }
 }
 
-fn dispatch(body: &mut Body, call: Inst, number: Value, targets: &[FunctionId]) {
-    let func = &mut body.func;
-    let InstructionData::CallIndirect { sig_ref, .. } = func.dfg.insts[call] else { return };
-    let (signature, location) = (func.dfg.signatures[sig_ref].clone(), func.srcloc(call));
-    let arguments = Values::from(&func.dfg.inst_args(call)[1..]);
-    let (mut block, after) = split_at(func, call);
+fn dispatch(body: &mut Body, site: &IndirectCall, number: Value, targets: &[FunctionId]) {
+    body.func.layout.remove_inst(site.check);
+    let (block, after) = split_at(&mut body.func, site.call);
     let mut emit = body.emitter();
-    emit.set_srcloc(location);
+    emit.goto_bottom(block);
     for (position, &target) in targets.iter().enumerate() {
-        emit.goto_bottom(block);
-        if position + 1 < targets.len() {
-            let [this, others] = [(); 2].map(|()| new_block(emit.func, after));
-            let is_this = emit.ins().icmp_imm_u(IntCC::Equal, number, i64::from(target.raw()));
-            emit.ins().brif(is_this, this, &[], others, &[]);
-            emit.goto_bottom(this);
-            block = others;
-        }
-        let results = emit.call(Callee::Symbol(Symbol::Function(target)), || signature.clone(), &arguments);
-        emit.ins().jump(after, &block_arguments(&results));
+        let is_last = position + 1 == targets.len();
+        let is_target =
+            (!is_last).then(|| emit.ins().icmp_imm_u(IntCC::Equal, number, i64::from(target.raw())));
+        site.call_if(&mut emit, is_target, target, after);
     }
 }
