@@ -140,6 +140,11 @@ impl<'a> Lexer<'a> {
             matches!(pair, [b'e' | b'E' | b'p' | b'P', b'+' | b'-'] | [_, b'.']) || in_word(pair[1])
         };
         let spelling = self.take(1 + self.text[self.at..].windows(2).take_while(continues).count());
+        let adjoins_name =
+            |last: &Token| matches!(last.kind, TokenKind::Identifier(_)) && last.pos.0 + last.len == pos.0;
+        if self.tokens.list.last().is_some_and(adjoins_name) {
+            fail!(pos, "a member's name cannot start with a digit");
+        }
         self.tokens.numbers.push(literal::number(&String::from_utf8_lossy(spelling), pos)?);
         Ok(TokenKind::Number(self.tokens.numbers.len() as u32 - 1))
     }
