@@ -1,7 +1,6 @@
 //! Bodies from Cranelift's text, for tests.
 
 use cranelift_codegen::ir::{ExternalName, GlobalValueData, SourceLoc};
-use cranelift_codegen::settings;
 use ir::{FunctionId, Id};
 
 use super::{Body, Callee, Symbol, Tables};
@@ -20,7 +19,7 @@ pub fn parse(text: &str) -> Body {
         tables.declare_symbol(&mut func, Symbol::FunctionAuthority(id(name)));
     }
     let body = Body { func, tables };
-    verify(&body);
+    crate::optimize::verify(&body, "parsing");
     body
 }
 
@@ -28,13 +27,4 @@ fn id(name: &ExternalName) -> FunctionId {
     FunctionId::from_raw(
         name.display(None).to_string()["%f".len()..].parse().expect("the name holds a number"),
     )
-}
-
-/// Panics unless Cranelift accepts the body.
-pub fn verify(body: &Body) {
-    if let Err(errors) =
-        cranelift_codegen::verify_function(&body.func, &settings::Flags::new(settings::builder()))
-    {
-        panic!("{errors}\n{body}");
-    }
 }

@@ -1,7 +1,7 @@
 //! Cranelift IR to machine code.
 
 mod code;
-mod isa;
+pub mod isa;
 mod placement;
 mod stack_check;
 pub mod unwind;

@@ -10,11 +10,11 @@
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::condcodes::FloatCC;
-use cranelift_codegen::ir::types::F32;
-use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value};
+use cranelift_codegen::ir::types::{F32, I32};
+use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 use rustc_hash::FxHashMap;
 
-use crate::clif::{Body, Emitter};
+use crate::clif::Body;
 use crate::optimize::analysis::inspect::instructions;
 
 /// Gives every loose NaN that can be seen its canonical bits.
@@ -156,18 +156,13 @@ fn is_never_nan(data: &InstructionData) -> bool {
     }
 }
 
-/// Fixes each value once for the block. A scalar becomes the parameter of a block that is yet to be split off.
+/// Fixes each value once for the block. It becomes the parameter of a block that is yet to be split off.
 fn fix_block(body: &mut Body, fixes: &[Fix], tests: &mut Vec<(Inst, Value, Block)>) {
     let mut fixed = FxHashMap::default();
     for fixes in fixes.chunk_by(|a, b| a.user == b.user) {
         for &Fix { user, value, .. } in fixes {
             fixed.entry(value).or_insert_with(|| {
                 let ty = body.func.dfg.value_type(value);
-                if ty.is_vector() {
-                    let mut emit = body.emitter();
-                    emit.goto_inst(user);
-                    return blend_nan(&mut emit, value);
-                }
                 let rest = body.func.dfg.make_block();
                 tests.push((user, value, rest));
                 body.func.dfg.append_block_param(rest, ty)
@@ -175,18 +170,6 @@ fn fix_block(body: &mut Body, fixes: &[Fix], tests: &mut Vec<(Inst, Value, Block
         }
         body.func.dfg.map_inst_values(fixes[0].user, |value| fixed.get(&value).copied().unwrap_or(value));
     }
-}
-
-fn canonical_nan(emit: &mut Emitter, ty: Type) -> Value {
-    emit.constant(ty, if ty.lane_type() == F32 { 0x7fc0_0000 } else { 0x7ff8 << 48 })
-}
-
-fn blend_nan(emit: &mut Emitter, value: Value) -> Value {
-    let ty = emit.type_of(value);
-    let nan = canonical_nan(emit, ty);
-    let is_nan = emit.ins().fcmp(FloatCC::Unordered, value, value);
-    let mask = emit.reinterpret(is_nan, ty);
-    emit.ins().bitselect(mask, nan, value)
 }
 
 /// A branch that is never taken delays nothing that depends on the value.
@@ -201,24 +184,30 @@ fn branch_on_nan(body: &mut Body, user: Inst, value: Value, rest: Block) {
     let replace = emit.cold_block();
     emit.goto_bottom(block);
     let is_nan = emit.ins().fcmp(FloatCC::Unordered, value, value);
-    emit.ins().brif(is_nan, replace, &[], rest, &[value.into()]);
-    emit.goto_bottom(replace);
     let ty = emit.type_of(value);
-    let nan = canonical_nan(&mut emit, ty);
-    emit.ins().jump(rest, &[nan.into()]);
+    let has_nan = if ty.is_vector() { emit.ins().vhigh_bits(I32, is_nan) } else { is_nan };
+    emit.ins().brif(has_nan, replace, &[], rest, &[value.into()]);
+    emit.goto_bottom(replace);
+    let mut fixed = emit.constant(ty, if ty.lane_type() == F32 { 0x7fc0_0000 } else { 0x7ff8 << 48 });
+    if ty.is_vector() {
+        let mask = emit.reinterpret(is_nan, ty);
+        fixed = emit.ins().bitselect(mask, fixed, value);
+    }
+    emit.ins().jump(rest, &[fixed.into()]);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clif::testing::{parse, verify};
+    use crate::clif::testing::parse;
+    use crate::optimize::verify;
 
     /// The values that get tested for NaN.
     fn check(blocks: &str, expected: &[u32]) {
         let mut body =
             parse(&format!("function %f(f64, i64) -> f64 {{ block0(v0: f64, v1: i64):\n{blocks}\n}}"));
         canonicalize(&mut body);
-        verify(&body);
+        verify(&body, "fixing NaNs");
         let dfg = &body.func.dfg;
         let mut tested: Vec<u32> = instructions(&body.func)
             .filter(|&inst| dfg.insts[inst].fp_cond_code() == Some(FloatCC::Unordered))
@@ -264,7 +253,7 @@ mod tests {
     }
 
     #[test]
-    fn vectors_are_blended() {
+    fn vectors_are_fixed_too() {
         check("v2 = splat.f64x2 v0 \n v3 = fadd v2, v2 \n store notrap v3, v1 \n return v0", &[3]);
     }
 }

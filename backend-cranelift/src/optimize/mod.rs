@@ -13,12 +13,17 @@ mod steer;
 #[cfg(test)]
 mod tests;
 
-use cranelift_codegen::{settings, verify_function};
+use std::sync::LazyLock;
+
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::verify_function;
 use ir::{FunctionId, Module};
 
 use self::analysis::{Graph, Loops};
 use self::simplify::{simplify, tidy};
+use crate::Options;
 use crate::clif::Body;
+use crate::compile::isa;
 
 /// Optimises across functions. `roots` are those that something other than a body may enter. Gives back the
 /// bodies that are still needed, in their order, and simplified.
@@ -41,9 +46,10 @@ pub fn within_function(body: &mut Body) {
     for pass in [
         loops::rotate::run,
         loops::divisions::run,
-        memory::version::run,
+        drop_checks,
         loops::recurrence::run,
         loops::widen,
+        loops::strides::run,
     ] {
         if loops.as_ref().is_some_and(|loops| pass(body, loops)) {
             simplify(body);
@@ -54,18 +60,24 @@ pub fn within_function(body: &mut Body) {
     verify(body, "steering");
 }
 
+/// Makes copies of loops without their checks, where arms that held a check may now become selects.
+fn drop_checks(body: &mut Body, loops: &Loops) -> bool {
+    let changed = memory::version::run(body, loops);
+    if changed {
+        simplify(body);
+        let graph = Graph::new(&body.func);
+        branches::selects::run(&mut body.func, &graph);
+    }
+    changed
+}
+
 /// With debug assertions, panics if a pass left the body invalid.
 pub(crate) fn verify(body: &Body, after: &str) {
+    static TARGET: LazyLock<OwnedTargetIsa> =
+        LazyLock::new(|| isa::build(&Options::default()).expect("the default options are valid"));
     if cfg!(debug_assertions)
-        && let Err(errors) = verify_function(&body.func, &verifier_flags())
+        && let Err(errors) = verify_function(&body.func, &**TARGET)
     {
         panic!("invalid after {after}: {errors}\n{body}");
     }
-}
-
-fn verifier_flags() -> settings::Flags {
-    use settings::Configurable;
-    let mut flags = settings::builder();
-    flags.enable("enable_pinned_reg").expect("Cranelift has this setting");
-    settings::Flags::new(flags)
 }

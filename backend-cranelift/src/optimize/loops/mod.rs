@@ -3,6 +3,7 @@
 pub mod divisions;
 pub mod recurrence;
 pub mod rotate;
+pub mod strides;
 mod unroll;
 mod vectorize;
 

@@ -6,7 +6,7 @@ use super::evaluate::evaluate;
 use super::{check, function, on_loops};
 use crate::clif::Body;
 use crate::optimize::analysis::{Counted, Loops};
-use crate::optimize::loops::{divisions, recurrence, rotate, widen};
+use crate::optimize::loops::{divisions, recurrence, rotate, strides, widen};
 
 /// Counts the turns of a loop over bytes, and stores the extended counter in each.
 fn byte_loop(cond: IntCC, step: i8, extend: &str) -> Body {
@@ -118,4 +118,14 @@ fn an_invariant_division_leaves_its_loop_and_its_check_stays() {
     let func = check(on_loops(divisions::run), text, &[(Opcode::Trapz, 1)]).func;
     let mut entry = func.layout.block_insts(func.layout.entry_block().unwrap());
     assert!(entry.any(|inst| func.dfg.insts[inst].opcode() == Opcode::Urem));
+}
+
+#[test]
+fn an_address_that_takes_a_multiplication_becomes_a_pointer() {
+    let text = "v2 = iconst.i64 1; jump block1(v0)
+        block1(v3: i64): v4 = imul v3, v1; v5 = iadd v4, v0; store notrap v3, v5; store notrap v4, v3
+            v6 = isub v3, v2; v7 = icmp sgt v6, v2; brif v7, block1(v6), block2
+        block2: return v0";
+    let func = check(on_loops(strides::run), text, &[]).func;
+    assert_eq!(func.layout.blocks().skip(1).map(|block| func.dfg.num_block_params(block)).max(), Some(2));
 }

@@ -42,7 +42,9 @@ pub fn vectorize(func: &mut Function, loops: &Loops, id: LoopId) -> Option<()> {
     };
 
     let mut cursor = at_end(func, vector);
-    let goes_on = cursor.ins().icmp(IntCC::NotEqual, next[0], end);
+    // Cranelift would turn a test for equality into one of the old turn, which then needs a register too.
+    let is_short_of = if plan.descends { IntCC::UnsignedGreaterThan } else { IntCC::UnsignedLessThan };
+    let goes_on = cursor.ins().icmp(is_short_of, next[0], end);
     cursor.ins().brif(goes_on, vector, &block_arguments(&next), after, &[]);
 
     let entry = loops[id].entry;
