@@ -71,6 +71,10 @@ impl Error {
         Error::Internal(cause.to_string())
     }
 
+    pub(crate) fn too_many_live(function: &ir::FunctionDeclaration) -> Self {
+        Self::limit(function, "values that are live at once (65,000)")
+    }
+
     pub(crate) fn limit(function: &ir::FunctionDeclaration, what: &'static str) -> Self {
         Error::Limit { name: function.name.clone(), what, location: function.location }
     }

@@ -31,7 +31,7 @@ pub fn each_function<T: Send>(
     let functions: Vec<_> = unit.functions(Reach::Called).filter_map(|id| unit.module.body(id)).collect();
     let size = functions.iter().map(|function| function.values.len() + function.blocks.len()).sum();
     let expand_and_finish = |id, mut body| {
-        expand::expand(unit, &mut body);
+        expand::expand(unit, &mut body).map_err(|_| Error::too_many_live(unit.declaration(id)))?;
         finish(id, body)
     };
     if !unit.options.optimize {
@@ -45,6 +45,7 @@ pub fn each_function<T: Send>(
     let bodies =
         optimize::across_functions(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>());
     let compile = |(id, mut body)| {
+        optimize::settle_memory(&mut body, unit.module.c_extension);
         optimize::within_function(&mut body);
         expand_and_finish(id, body)
     };

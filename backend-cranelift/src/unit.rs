@@ -51,6 +51,8 @@ pub enum Reach {
 pub struct Unit {
     pub module: VerifiedModule,
     pub options: Options,
+    /// Whether C can name the external storage items, as in an object file.
+    pub is_linked_with_c: bool,
     pub bindings: Table<FunctionId, Binding>,
     pub functions: Table<FunctionId, Reach>,
     /// Whether each storage item is reached.
@@ -70,6 +72,7 @@ impl Unit {
         let mut unit = Unit {
             module: module.clone(),
             options,
+            is_linked_with_c: false,
             bindings,
             functions: module.declarations.map(|_| Reach::Never),
             storage: module.storage.map(|_| false),

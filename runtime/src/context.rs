@@ -32,7 +32,9 @@ pub struct Context {
     stack_limit: Cell<usize>,
     /// The frame pointer of the innermost entry from the host.
     pub(crate) boundary: Cell<usize>,
-    /// The result of a routine that preserves every register.
+    /// The operands of a routine that preserves every register.
+    operands: UnsafeCell<[usize; 5]>,
+    /// Its result.
     pub(crate) result: Cell<usize>,
     /// The target of the call that an adapter is about to make.
     pub(crate) callee: Cell<usize>,
@@ -67,6 +69,10 @@ impl Context {
     pub const STACK_LIMIT: usize = offset_of!(Self, stack_limit);
     /// Where it finds the frame pointer of the innermost entry from the host.
     pub const BOUNDARY: usize = offset_of!(Self, boundary);
+    /// Where it leaves the operands of a routine that preserves every register.
+    pub const OPERANDS: usize = offset_of!(Self, operands);
+    /// Where it finds the number of allocations that wait to be exposed.
+    pub const PENDING_COUNT: usize = offset_of!(Self, pending);
     /// Where it finds the result of a routine that preserves every register.
     pub const RESULT: usize = offset_of!(Self, result);
     /// Where it finds, or leaves, the target of an adapter's call.
@@ -87,6 +93,7 @@ impl Context {
         Context {
             stack_limit: Cell::new(0),
             boundary: Cell::new(0),
+            operands: UnsafeCell::new([0; _]),
             result: Cell::new(0),
             callee: Cell::new(0),
             caller: Cell::new(0),

@@ -10,7 +10,8 @@ use crate::{Context, arithmetic, entry, image, printed, thread};
 /// How a routine treats registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Linkage {
-    /// Changes none, so that a cold call costs the hot path nothing. A result goes into the context.
+    /// Changes none, so that a cold call costs the hot path nothing. Operands and result go through
+    /// the context.
     Preserving,
     /// Follows the C convention, takes the context from `r15`, and may trap.
     Checked,
@@ -42,7 +43,7 @@ macro_rules! stub {
     };
 }
 
-/// Calls the function in `rax`, which was pushed, with the context and five arguments, and keeps every
+/// Calls the function in `rax`, which was pushed, with the context and its five operands, and keeps every
 /// register. Cranelift uses no more than the low 128 bits of a vector register.
 #[unsafe(naked)]
 unsafe extern "C" fn preserving() {
@@ -51,7 +52,12 @@ unsafe extern "C" fn preserving() {
         ".irp r, rcx,rdx,rsi,rdi,r8,r9,r10,r11", "push \\r", ".endr",
         "sub rsp, 264",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps [rsp + 16 * \\n], xmm\\n", ".endr",
-        "mov r9, r8", "mov r8, rcx", "mov rcx, rdx", "mov rdx, rsi", "mov rsi, rdi", "mov rdi, r15",
+        "mov rdi, r15",
+        // `attach` comes here before there is a context.
+        "test r15, r15", "jz 2f",
+        "mov rsi, [r15 + {operands}]", "mov rdx, [r15 + {operands} + 8]", "mov rcx, [r15 + {operands} + 16]",
+        "mov r8, [r15 + {operands} + 24]", "mov r9, [r15 + {operands} + 32]",
+        "2:",
         "call rax",
         "test al, al",
         "jnz {raise}",
@@ -61,6 +67,7 @@ unsafe extern "C" fn preserving() {
         ".cfi_def_cfa rsp, 8",
         "ret",
         ".cfi_endproc",
+        operands = const Context::OPERANDS,
         raise = sym entry::raise,
     )
 }
@@ -225,10 +232,11 @@ routines! {
             context.record.borrow_mut().skip_initialized((state.trailing_ones() / 8).into());
             Ok(())
         }
-        /// Checks the source of a copy into registers, and writes its [`Parcel`]: pointer, length, parcel.
-        Pack(context, from: Pointer, len: usize, parcel: &mut Parcel) { context.pack(from, len, parcel) }
-        /// Checks and records a copy from registers: pointer, length, [`Parcel`].
-        Unpack(context, to: Pointer, len: usize, parcel: &Parcel) { context.unpack(to, len, parcel) }
+        /// Checks the source of a copy into registers, and writes its [`Parcel`]: pointer, length,
+        /// alignment, parcel.
+        Pack(context, from: Pointer, len: usize, align: usize, parcel: &mut Parcel) { context.pack(from, len, align, parcel) }
+        /// Checks and records a copy from registers: pointer, length, alignment, [`Parcel`].
+        Unpack(context, to: Pointer, len: usize, align: usize, parcel: &Parcel) { context.unpack(to, len, align, parcel) }
         /// Gives the authority of an address that was loaded as a pointer but not stored as one; the second
         /// operand says whether C may have written it.
         Recover(context, address: usize, from_c: usize) {

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use super::internal::{Parts, scalar_type, size_of};
 use super::tracked::alignments;
 use crate::Error;
-use crate::clif::{Emitter, Pointer, Symbol};
+use crate::clif::{Emitter, Intrinsic, Pointer, Symbol};
 
 pub const INTEGER_REGISTERS: usize = 6;
 pub const FLOAT_REGISTERS: usize = 8;
@@ -167,8 +167,7 @@ pub fn registers_for_c(emit: &mut Emitter, ty: &Type, words: &[Value], strict: b
             eightbytes.filter_map(|(at, class)| Some(emit.load(class?.carrier(), buffer, 8 * at))).collect()
         }
         [address, authority] if ty.is_pointer() => {
-            let strict = emit.word(strict.into());
-            emit.routine(Routine::Expose, &[address, authority, strict]);
+            emit.intrinsic(Intrinsic::Expose { strict }, &[address, authority]);
             smallvec![address]
         }
         [number] if *ty != Type::F64 => {

@@ -46,11 +46,26 @@ pub enum Intrinsic {
     Peek(Access),
     /// `(address, authority, len)`: records that bytes which [`Cover::Fill`] allowed hold numbers.
     Fill,
-    /// `(address, authority) -> (taint, states...)`: checks the source of a copy of this many bytes into
+    /// `(address, authority) -> (taint, states...)`: checks the source of a copy into
     /// registers, and gives the words of a [`runtime::memory::Parcel`].
-    Pack(u8),
+    Pack {
+        /// The number of bytes.
+        len: u8,
+        /// What the address must be a multiple of.
+        align: u32,
+    },
     /// `(address, authority, taint, states..., words...)`: checks and records a copy from registers.
-    Unpack(u8),
+    Unpack {
+        /// The number of bytes.
+        len: u8,
+        /// What the address must be a multiple of.
+        align: u32,
+    },
+    /// `(address, authority)`: hands a pointer to C.
+    Expose {
+        /// Whether one whose allocation has ended traps.
+        strict: bool,
+    },
     /// `(is_known: i8, address, taint) -> authority`: that of a pointer which was written as numbers. Unless
     /// it is needed, the result means nothing.
     Recover,
@@ -77,6 +92,13 @@ pub struct Access {
     pub align: u32,
     /// Whether the module has the C extension.
     pub is_c: bool,
+}
+
+impl Access {
+    /// Whether it loads or stores a pointer.
+    pub fn is_pointer(self) -> bool {
+        matches!(self.kind, AccessKind::ReadPointer | AccessKind::WritePointer)
+    }
 }
 
 /// What an [`Access`] does.
@@ -144,7 +166,9 @@ impl Callee {
                 AccessKind::Write => Effect::Grows,
                 AccessKind::WritePointer => Effect::Anything,
             },
-            Callee::Intrinsic(Intrinsic::Fence | Intrinsic::Unpack(_)) => Effect::Anything,
+            Callee::Intrinsic(Intrinsic::Fence | Intrinsic::Unpack { .. } | Intrinsic::Expose { .. }) => {
+                Effect::Anything
+            }
             Callee::Intrinsic(Intrinsic::Fill) => Effect::Grows,
             Callee::Intrinsic(_) => Effect::Reads,
         }
@@ -187,14 +211,14 @@ impl Intrinsic {
             Intrinsic::Access(Access { kind: AccessKind::WritePointer, .. }) | Intrinsic::Compare { .. } => {
                 (4, 0)
             }
-            Intrinsic::Access(_) => (2, 0),
+            Intrinsic::Access(_) | Intrinsic::Expose { .. } => (2, 0),
             Intrinsic::Step(_) => (4, 0),
             Intrinsic::When(routine) => (routine.shape().1, 0),
             Intrinsic::Covers(_) | Intrinsic::Recover => (3, 1),
             Intrinsic::Peek(_) => (2, 1),
             Intrinsic::Fill => (3, 0),
-            Intrinsic::Pack(len) => (2, 1 + usize::from(len.div_ceil(8))),
-            Intrinsic::Unpack(len) => (3 + 2 * usize::from(len.div_ceil(8)), 0),
+            Intrinsic::Pack { len, .. } => (2, 1 + usize::from(len.div_ceil(8))),
+            Intrinsic::Unpack { len, .. } => (3 + 2 * usize::from(len.div_ceil(8)), 0),
             Intrinsic::FrameMark => (0, 1),
             Intrinsic::Fence => (0, 0),
         };

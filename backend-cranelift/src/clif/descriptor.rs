@@ -1,7 +1,7 @@
 //! Reading a [`Descriptor`] from generated code.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{I16, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use runtime::memory::{Authority, Descriptor};
 
@@ -17,6 +17,13 @@ impl Emitter<'_> {
     pub fn descriptor_word(&mut self, authority: Value, offset: usize) -> Value {
         let descriptor = self.descriptor(authority);
         self.load(I64, descriptor, offset)
+    }
+
+    /// A descriptor's flags, as an `i64`.
+    pub fn flags(&mut self, authority: Value) -> Value {
+        let descriptor = self.descriptor(authority);
+        let flags = self.load(I16, descriptor, Descriptor::FLAGS);
+        self.resize(flags, I64, false)
     }
 
     /// What is compared with a limit: the sum of a pointer's two words.

@@ -36,7 +36,7 @@ impl Loss {
             Some(Callee::Intrinsic(Intrinsic::Access(Access { kind: AccessKind::WritePointer, .. }))) => {
                 Loss::State
             }
-            Some(Callee::Intrinsic(Intrinsic::Unpack(_))) => Loss::State,
+            Some(Callee::Intrinsic(Intrinsic::Unpack { .. })) => Loss::State,
             Some(Callee::Routine(Memcpy | Memmove | Uninit | LoadAggregate | StoreAggregate)) => Loss::State,
             Some(callee) if callee.effect() == Effect::Anything => Loss::Lifetime,
             Some(_) => Loss::Nothing,

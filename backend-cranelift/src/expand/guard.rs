@@ -10,7 +10,7 @@ use runtime::memory::Descriptor;
 use runtime::{Context, Routine};
 
 use super::Hole;
-use super::plan::{Plan, Reach, Test};
+use super::plan::{Inline, Plan, Reach, Test};
 use super::probe::{self, require};
 use crate::clif::{AccessKind, Emitter, Helper, Intrinsic, Pointer, Symbol, signature_hash};
 
@@ -32,16 +32,35 @@ pub fn leave(emit: &mut Emitter, rest: Block, result: Option<Value>) {
 }
 
 /// Expands the check of an access or a `gep`. Without a plan it is only a call.
-pub fn memory(emit: &mut Emitter, hole: &Hole, check: &Intrinsic, plan: Option<&Plan>) {
-    let Some(Plan { test, postponed }) = plan else {
+pub fn memory(
+    emit: &mut Emitter,
+    hole: &Hole,
+    check: &Intrinsic,
+    plan: Option<&Plan>,
+    refreshed: &mut Vec<(Value, Value)>,
+) {
+    let Some(Plan { test, inline, postponed }) = plan else {
         return call_helper(emit, check, &hole.arguments)
             .into_iter()
             .for_each(|authority| hole.define(emit, authority));
     };
-    let (rest, miss) = (hole.split(emit), emit.cold_block());
-    let result = run_test(emit, check, &hole.arguments, test, miss);
-    leave(emit, rest, result);
-    emit.goto(miss);
+    let (rest, size) =
+        (hole.split(emit), if let Intrinsic::Access(access) = check { access.size.into() } else { 1 });
+    let mut miss = emit.cold_block();
+    if let Some(test) = test {
+        let result = run_test(emit, check, &hole.arguments, test, size, miss);
+        leave(emit, rest, result);
+        emit.goto(miss);
+        if inline.is_some() {
+            miss = emit.cold_block();
+        }
+    }
+    if let (Some(Inline { form, index, align }), Intrinsic::Access(access)) = (*inline, check) {
+        require_plain(emit, hole.arguments[0], index, align, miss);
+        let result = form.attempt(emit, *access, &hole.arguments, miss);
+        leave(emit, rest, result);
+        emit.goto(miss);
+    }
     let own_site = emit.func.srcloc(hole.inst);
     for earlier in postponed {
         emit.set_srcloc(earlier.site);
@@ -49,7 +68,18 @@ pub fn memory(emit: &mut Emitter, hole: &Hole, check: &Intrinsic, plan: Option<&
     }
     emit.set_srcloc(own_site);
     let result = call_helper(emit, check, &hole.arguments);
+    if let Some(test) = test.filter(|test| test.is_kept) {
+        refresh(emit, &test, size, refreshed);
+    }
     leave(emit, rest, result);
+}
+
+/// An index that passes this leads forwards, and by less than a generation.
+fn require_plain(emit: &mut Emitter, address: Value, index: Option<Value>, align: u32, miss: Block) {
+    let is_small =
+        index.map(|index| emit.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, index, i64::from(i32::MAX)));
+    let is_aligned = (align > 1).then(|| emit.is_aligned(address, align));
+    is_small.into_iter().chain(is_aligned).for_each(|condition| require(emit, condition, miss));
 }
 
 fn run_test(
@@ -57,60 +87,52 @@ fn run_test(
     check: &Intrinsic,
     arguments: &[Value],
     test: &Test,
+    size: i64,
     miss: Block,
 ) -> Option<Value> {
-    let Test { base, reach, limit, align, shadow } = *test;
-    let size = if let Intrinsic::Access(access) = check { access.size.into() } else { 1 };
-    let is_aligned = (align > 1).then(|| emit.is_aligned(base.address, align));
-    let (shadowed, offset) = match reach {
+    let Test { base, reach, limit, align, shadow, .. } = *test;
+    let address = arguments[if matches!(check, Intrinsic::Step(_)) { 3 } else { 0 }];
+    let (mut shadowed, mut offset) = (address, 0);
+    let fits = match reach {
         Reach::Constant(bias) => {
-            let fits = emit.reaches(base, bias + size, limit);
-            [fits].into_iter().chain(is_aligned).for_each(|condition| require(emit, condition, miss));
+            require_plain(emit, base.address, None, align, miss);
             // Neighbouring fields share the shadow address of their base.
-            let is_near = bias + size <= Descriptor::SHADOW_REACH as i64;
-            if is_near { (base.address, bias) } else { (arguments[0], 0) }
+            if bias + size <= Descriptor::SHADOW_REACH as i64 {
+                (shadowed, offset) = (base.address, bias);
+            }
+            emit.reaches(base, bias + size, limit)
         }
         Reach::Backwards { start } => {
             let is_live = emit.reaches(base, 1, limit);
-            let is_inside = emit.ins().icmp(IntCC::SignedGreaterThanOrEqual, arguments[3], start);
-            [is_live, is_inside].into_iter().for_each(|condition| require(emit, condition, miss));
-            return None;
+            require(emit, is_live, miss);
+            emit.ins().icmp(IntCC::SignedGreaterThanOrEqual, address, start)
         }
-        Reach::Indexed { index, stride, bias } => {
-            // All but the last comparison is as invariant as the base, and Cranelift hoists it.
-            let mut count = count_within(emit, base, limit, stride, bias + size);
-            if let Some(is_aligned) = is_aligned {
-                let none = emit.word(0);
-                count = emit.ins().select(is_aligned, count, none);
-            }
-            let fits = emit.ins().icmp(IntCC::UnsignedLessThan, index, count);
-            require(emit, fits, miss);
-            (arguments[0], 0)
+        Reach::Indexed { index, count: Some(count), .. } => {
+            emit.ins().icmp(IntCC::UnsignedLessThan, index, count)
+        }
+        Reach::Indexed { index, .. } => {
+            require_plain(emit, address, Some(index), align, miss);
+            emit.reaches(Pointer { address, ..base }, size, limit)
         }
     };
+    require(emit, fits, miss);
     let (Intrinsic::Access(access), Some(words)) = (check, shadow) else { return None };
     let shadow = probe::shadow_address(emit, shadowed, words);
     let shadow = emit.offset(shadow, offset);
     probe::through_shadow(emit, *access, arguments, shadow, miss)
 }
 
-/// How many indices `i` leave `i * stride + reach` bytes from the base within the limit.
-fn count_within(emit: &mut Emitter, base: Pointer, limit: Value, stride: u32, reach: i64) -> Value {
-    let mut room = emit.room(base, limit);
-    let spare = i64::from(stride) - reach;
-    if spare < 0 {
-        let least = emit.word(spare.unsigned_abs());
-        room = emit.ins().umax(room, least);
-    }
-    let room = emit.offset(room, spare);
-    match stride {
-        1 => room,
-        _ if stride.is_power_of_two() => emit.ins().ushr_imm_u(room, i64::from(stride.ilog2())),
-        _ => {
-            // Exact for any room below 2^33; beyond that it may lose the last index, which the slow path accepts.
-            let (next, reciprocal) = (emit.offset(room, 1), emit.word(u64::MAX / u64::from(stride)));
-            emit.ins().umulhi(next, reciprocal)
+/// Reads again what a loop keeps of the descriptor.
+fn refresh(emit: &mut Emitter, test: &Test, size: i64, refreshed: &mut Vec<(Value, Value)>) {
+    let limit = emit.descriptor_word(test.base.authority, test.limit_offset);
+    refreshed.push(match test.reach {
+        Reach::Indexed { count: Some(count), stride, bias, .. } => {
+            (count, probe::count_within(emit, test.base, limit, stride, bias + size, test.align))
         }
+        _ => (test.limit, limit),
+    });
+    if let Some(kept) = test.shadow {
+        refreshed.extend(kept.into_iter().zip(probe::shadow_words(emit, test.base.authority)));
     }
 }
 
@@ -133,6 +155,27 @@ pub fn comparison(emit: &mut Emitter, hole: &Hole, ordered: bool, is_c: bool) {
     emit.goto(miss);
     let how = emit.word(u64::from(is_c) << 1 | u64::from(ordered));
     emit.routine(Routine::Compare, &[&hole.arguments[..], &[how]].concat());
+    leave(emit, rest, None);
+}
+
+/// Nothing is to be done for what is exposed already, unless it may lead to something that is pending.
+pub fn exposure(emit: &mut Emitter, hole: &Hole, strict: bool) {
+    let (pointer, rest, miss) = (Pointer::from_words(&hole.arguments), hole.split(emit), emit.cold_block());
+    let present = emit.new_block();
+    emit.ins().brif(pointer.address, present, &[], rest, &[]);
+    emit.goto(present);
+    let (is_live, flags, pending) =
+        (emit.is_live(pointer), emit.flags(pointer.authority), emit.context_word(Context::PENDING_COUNT));
+    require(emit, is_live, miss);
+    let [alone, both] = [Descriptor::EXPOSED, Descriptor::EXPOSED | Descriptor::SCATTERED]
+        .map(|flags| emit.word(flags.into()));
+    let telling = emit.ins().select(pending, both, alone);
+    let state = emit.ins().band(flags, telling);
+    let is_done = emit.ins().icmp(IntCC::Equal, state, alone);
+    emit.ins().brif(is_done, rest, &[], miss, &[]);
+    emit.goto(miss);
+    let strict = emit.word(strict.into());
+    emit.routine(Routine::Expose, &[pointer.address, pointer.authority, strict]);
     leave(emit, rest, None);
 }
 

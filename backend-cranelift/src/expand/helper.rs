@@ -4,14 +4,16 @@
 //! can decide, and leave the rest, and every trap, to the runtime.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I64};
-use cranelift_codegen::ir::{AbiParam, Block, InstBuilder, Signature, Value};
+
+use cranelift_codegen::ir::{Block, InstBuilder, Signature, Value};
 use cranelift_codegen::isa::CallConv;
 use runtime::memory::Descriptor;
 use runtime::{Context, Routine};
 
-use super::probe::{self, require};
-use crate::clif::{Access, AccessKind, Body, Emitter, Helper, OffsetTerm, Pointer, Step, Symbol};
+use super::forms::Form;
+use super::operands;
+use super::probe::require;
+use crate::clif::{Access, AccessKind, Body, Emitter, Helper, OffsetTerm, Pointer, Step};
 
 pub fn helper(helper: Helper) -> Body {
     let takes = match helper {
@@ -19,14 +21,14 @@ pub fn helper(helper: Helper) -> Body {
         Helper::Access(_) | Helper::Peek(_) => 2,
         Helper::Step(_) => 3,
     };
-    let params = vec![AbiParam::new(I64); takes];
-    let mut body = Body::new(Signature { params, returns: vec![], call_conv: CallConv::PreserveAll });
+    let mut body = Body::new(Signature::new(CallConv::PreserveAll));
     let mut emit = body.emitter();
-    let arguments = emit.enter();
+    emit.enter();
+    let arguments = operands::take(&mut emit, takes);
     let (pointer, slow) = (Pointer::from_words(&arguments), emit.cold_block());
     match helper {
         Helper::Access(access) | Helper::Peek(access) => {
-            Check { emit, access, pointer, arguments: &arguments, slow }.emit(helper == Helper::Peek(access))
+            check_access(&mut emit, access, &arguments, helper == Helper::Peek(access), slow)
         }
         Helper::Step(step) => check_step(&mut emit, step, pointer, arguments[2], slow),
     }
@@ -63,179 +65,41 @@ fn check_step(emit: &mut Emitter, step: Step, base: Pointer, index: Value, slow:
     emit.ins().return_(&[]);
 }
 
-struct Check<'a> {
-    emit: Emitter<'a>,
-    access: Access,
-    pointer: Pointer,
-    arguments: &'a [Value],
-    slow: Block,
+fn check_access(emit: &mut Emitter, access: Access, arguments: &[Value], only_asks: bool, slow: Block) {
+    let leave = |emit: &mut Emitter, result: Option<Value>| {
+        if let Some(result) = result {
+            let context = emit.context();
+            emit.store(result, context, Context::RESULT);
+        }
+        emit.ins().return_(&[]);
+    };
+    if access.align > 1 {
+        let is_aligned = emit.is_aligned(arguments[0], access.align);
+        require(emit, is_aligned, slow);
+    }
+    for form in Form::all(access) {
+        let next = emit.new_block();
+        let result = form.attempt(emit, access, arguments, next).or_else(|| only_asks.then(|| emit.word(1)));
+        leave(emit, result);
+        emit.goto(next);
+    }
+    emit.ins().jump(slow, &[]);
+    emit.goto(slow);
+    let refusal = only_asks.then(|| emit.word(0));
+    if !only_asks {
+        ask_runtime(emit, access, arguments);
+    }
+    leave(emit, refusal);
 }
 
-impl Check<'_> {
-    fn emit(&mut self, only_asks: bool) {
-        if only_asks {
-            let yes = self.emit.word(1);
-            self.give(yes);
-        }
-        if self.access.align > 1 {
-            let is_aligned = self.emit.is_aligned(self.pointer.address, self.access.align);
-            require(&mut self.emit, is_aligned, self.slow);
-        }
-        // Each form returns if it applies, and else goes on with the next.
-        let forms: &[fn(&mut Self, Block)] = match (self.access.kind, self.access.suits_shadow()) {
-            (AccessKind::Read, true) => &[Self::within_prefix, Self::number_in_shadow],
-            (AccessKind::Read, false) => &[Self::within_prefix],
-            (AccessKind::Write, true) => &[Self::append, Self::within_prefix, Self::number_in_shadow],
-            (AccessKind::Write, false) => &[Self::append, Self::within_prefix],
-            (AccessKind::ReadPointer, true) => &[Self::read_record, Self::pointer_in_shadow, Self::read_null],
-            (AccessKind::WritePointer, true) => &[Self::update_record, Self::pointer_in_shadow],
-            (_, false) => &[],
-        };
-        for form in forms {
-            let next = self.emit.new_block();
-            form(self, next);
-            self.emit.ins().return_(&[]);
-            self.emit.goto(next);
-        }
-        self.emit.ins().jump(self.slow, &[]);
-        self.emit.goto(self.slow);
-        if only_asks {
-            let no = self.emit.word(0);
-            self.give(no);
-        } else {
-            self.ask_runtime();
-        }
-        self.emit.ins().return_(&[]);
-    }
-
-    fn ask_runtime(&mut self) {
-        let Access { kind, size, align, is_c } = self.access;
-        let (routine, details): (_, &[u64]) = match kind {
-            AccessKind::Read => (Routine::Read, &[size.into(), align.into()]),
-            AccessKind::Write => (Routine::Write, &[size.into(), align.into(), is_c.into()]),
-            AccessKind::ReadPointer => (Routine::ReadPointer, &[align.into(), is_c.into()]),
-            AccessKind::WritePointer => (Routine::WritePointer, &[align.into()]),
-        };
-        let mut operands = self.arguments.to_vec();
-        operands.extend(details.iter().map(|&detail| self.emit.word(detail)));
-        self.emit.routine(routine, &operands);
-    }
-
-    fn word(&mut self, offset: usize) -> Value {
-        self.emit.descriptor_word(self.pointer.authority, offset)
-    }
-
-    fn require_within(&mut self, limit: usize, miss: Block) {
-        let limit = self.word(limit);
-        let fits = self.emit.reaches(self.pointer, self.access.size.into(), limit);
-        require(&mut self.emit, fits, miss);
-    }
-
-    fn require_equal(&mut self, a: Value, b: Value, miss: Block) {
-        let is_equal = self.emit.ins().icmp(IntCC::Equal, a, b);
-        require(&mut self.emit, is_equal, miss);
-    }
-
-    fn shadow_of(&mut self, address: Value) -> Value {
-        let words = probe::shadow_words(&mut self.emit, self.pointer.authority);
-        probe::shadow_address(&mut self.emit, address, words)
-    }
-
-    fn give(&mut self, authority: Value) {
-        let context = self.emit.context();
-        self.emit.store(authority, context, Context::RESULT);
-    }
-
-    fn within_prefix(&mut self, miss: Block) {
-        self.require_within(self.access.prefix_limit(), miss);
-    }
-
-    /// A store at the end of the prefix extends it.
-    fn append(&mut self, miss: Block) {
-        let (position, prefix_end) = (self.emit.position(self.pointer), self.word(Descriptor::WRITE_END));
-        self.require_equal(position, prefix_end, miss);
-        let (end, limit) =
-            (self.emit.offset(position, self.access.size.into()), self.word(Descriptor::OFFSET_END));
-        let fits = self.emit.ins().icmp(IntCC::UnsignedLessThan, end, limit);
-        require(&mut self.emit, fits, miss);
-        let shadow = self.shadow_of(self.pointer.address);
-        probe::mark_initialized(&mut self.emit, self.access, shadow);
-        // A real shadow's limits are at the end of the allocation already.
-        let shadow_end = self.word(Descriptor::SHADOW_WRITE_END);
-        let shadow_end = self.emit.ins().umax(shadow_end, end);
-        let descriptor = self.emit.descriptor(self.pointer.authority);
-        for (offset, limit) in [
-            (Descriptor::READ_END, end),
-            (Descriptor::WRITE_END, end),
-            (Descriptor::SHADOW_READ_END, shadow_end),
-            (Descriptor::SHADOW_WRITE_END, shadow_end),
-        ] {
-            self.emit.store(limit, descriptor, offset);
-        }
-    }
-
-    fn number_in_shadow(&mut self, miss: Block) {
-        self.require_within(self.access.shadow_limit(), miss);
-        // If the prefix could be longer, the runtime makes it so, and later accesses take the shorter way.
-        let (prefix_end, is_open, settled) =
-            (self.word(Descriptor::WRITE_END), self.emit.new_block(), self.emit.new_block());
-        self.emit.ins().brif(prefix_end, is_open, &[], settled, &[]);
-        self.emit.goto(is_open);
-        let next = self.emit.ins().isub(prefix_end, self.pointer.authority);
-        let state = self.shadow_of(next);
-        let state = self.emit.load(I8, state, 0);
-        self.emit.ins().brif(state, miss, &[], settled, &[]);
-        self.emit.goto(settled);
-        let shadow = self.shadow_of(self.pointer.address);
-        probe::through_shadow(&mut self.emit, self.access, self.arguments, shadow, miss);
-    }
-
-    fn pointer_in_shadow(&mut self, miss: Block) {
-        self.require_within(self.access.shadow_limit(), miss);
-        let shadow = self.shadow_of(self.pointer.address);
-        if let Some(authority) =
-            probe::through_shadow(&mut self.emit, self.access, self.arguments, shadow, miss)
-        {
-            self.give(authority);
-        }
-    }
-
-    /// Zeros that were written as numbers, as by `calloc`, are a null pointer.
-    fn read_null(&mut self, miss: Block) {
-        self.require_within(Descriptor::SHADOW_READ_END, miss);
-        let shadow = self.shadow_of(self.pointer.address);
-        probe::require_initialized(&mut self.emit, self.access, shadow, miss);
-        let (address, null) = (self.emit.load(I64, self.pointer.address, 0), self.emit.word(0));
-        self.require_equal(address, null, miss);
-        let none = self.emit.symbol(Symbol::NoAuthority);
-        self.give(none);
-    }
-
-    /// The record that holds the address and authority of the pointer in this cell, which C may overwrite.
-    fn record(&mut self, miss: Block) -> Value {
-        self.within_prefix(miss);
-        let extra = self.word(Descriptor::EXTRA);
-        require(&mut self.emit, extra, miss);
-        let records = self.emit.load(I64, extra, 0);
-        require(&mut self.emit, records, miss);
-        let offset = self.emit.ins().ishl_imm_u(self.pointer.address, 1);
-        self.emit.ins().iadd(records, offset)
-    }
-
-    fn read_record(&mut self, miss: Block) {
-        let record = self.record(miss);
-        let (stored, found) = (self.emit.load(I64, record, 0), self.emit.load(I64, self.pointer.address, 0));
-        self.require_equal(stored, found, miss);
-        let authority = self.emit.load(I64, record, 8);
-        require(&mut self.emit, authority, miss);
-        self.give(authority);
-    }
-
-    /// A pointer that only moves within its allocation shows C nothing new.
-    fn update_record(&mut self, miss: Block) {
-        let record = self.record(miss);
-        let authority = self.emit.load(I64, record, 8);
-        self.require_equal(authority, self.arguments[3], miss);
-        self.emit.store(self.arguments[2], record, 0);
-    }
+fn ask_runtime(emit: &mut Emitter, Access { kind, size, align, is_c }: Access, arguments: &[Value]) {
+    let (routine, details): (_, &[u64]) = match kind {
+        AccessKind::Read => (Routine::Read, &[size.into(), align.into()]),
+        AccessKind::Write => (Routine::Write, &[size.into(), align.into(), is_c.into()]),
+        AccessKind::ReadPointer => (Routine::ReadPointer, &[align.into(), is_c.into()]),
+        AccessKind::WritePointer => (Routine::WritePointer, &[align.into()]),
+    };
+    let mut operands = arguments.to_vec();
+    operands.extend(details.iter().map(|&detail| emit.word(detail)));
+    emit.routine(routine, &operands);
 }

@@ -1,13 +1,16 @@
 //! Turns the opaque operations that remain into compares and branches to cold blocks.
 
+mod forms;
 mod guard;
 mod helper;
 mod nan;
+mod operands;
 mod parcel;
 mod plan;
 mod poll;
 mod probe;
 mod range;
+mod refresh;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::{I64, I128};
@@ -16,34 +19,41 @@ use runtime::{Context, Routine};
 use smallvec::SmallVec;
 
 pub use self::helper::helper;
-use self::plan::Plans;
+use self::plan::{Plan, Plans};
+use crate::clif::ssa::TooManyLiveVariables;
 use crate::clif::{Body, Callee, Emitter, Intrinsic, TRAP};
 use crate::unit::Unit;
 
-pub fn expand(unit: &Unit, body: &mut Body) {
+pub fn expand(unit: &Unit, body: &mut Body) -> Result<(), TooManyLiveVariables> {
     nan::canonicalize(body);
     if unit.options.interruptible {
         poll::insert(body);
     }
-    let plans = if unit.options.optimize { plan::plan(body) } else { Plans::default() };
-    rewrite(body, &plans);
+    let plans = if unit.options.optimize { plan::plan(unit, body) } else { Plans::default() };
+    let refreshed = rewrite(body, &plans);
+    refresh::apply(body, &refreshed)?;
+    operands::pass_in_context(body);
+    Ok(())
 }
 
 pub fn expand_adapter(body: &mut Body) {
     rewrite(body, &Plans::default());
+    operands::pass_in_context(body);
 }
 
-fn rewrite(body: &mut Body, plans: &Plans) {
+/// Gives the values that cold paths read anew, each after the one that it replaces.
+fn rewrite(body: &mut Body, plans: &Plans) -> Vec<(Value, Value)> {
     let blocks: Vec<Block> = body.func.layout.blocks().collect();
     let mut emit = body.emitter();
-    let mut found = Vec::new();
+    let (mut found, mut refreshed) = (Vec::new(), Vec::new());
     for block in blocks {
         found.extend(emit.func.layout.block_insts(block).filter(|&inst| is_opaque(&emit, inst)));
         // Backwards, so that splitting the block moves each instruction once.
         while let Some(inst) = found.pop() {
-            replace(&mut emit, plans, inst);
+            replace(&mut emit, inst, plans.get(&inst), &mut refreshed);
         }
     }
+    refreshed
 }
 
 fn is_opaque(emit: &Emitter, inst: Inst) -> bool {
@@ -86,7 +96,7 @@ impl Hole {
     }
 }
 
-fn replace(emit: &mut Emitter, plans: &Plans, inst: Inst) {
+fn replace(emit: &mut Emitter, inst: Inst, plan: Option<&Plan>, refreshed: &mut Vec<(Value, Value)>) {
     let hole = Hole { inst, arguments: emit.func.dfg.inst_args(inst).into() };
     let location = emit.func.srcloc(inst);
     emit.goto_inst(inst);
@@ -104,11 +114,13 @@ fn replace(emit: &mut Emitter, plans: &Plans, inst: Inst) {
             emit.routine(Routine::Raise, &[]);
             emit.ins().trap(TRAP);
         }
-        InstructionData::Call { func_ref, .. } => {
-            if let Callee::Intrinsic(intrinsic) = emit.tables.callee(func_ref).clone() {
-                replace_intrinsic(emit, plans, &hole, intrinsic);
+        InstructionData::Call { func_ref, .. } => match emit.tables.callee(func_ref).clone() {
+            Callee::Intrinsic(check @ (Intrinsic::Access(_) | Intrinsic::Step(_))) => {
+                guard::memory(emit, &hole, &check, plan, refreshed)
             }
-        }
+            Callee::Intrinsic(intrinsic) => replace_intrinsic(emit, &hole, intrinsic),
+            _ => {}
+        },
         _ => {
             // Cranelift would rewrite some of these to a 128-bit min or max, which it cannot compile.
             let ((a_low, a_high), (b_low, b_high)) =
@@ -122,17 +134,17 @@ fn replace(emit: &mut Emitter, plans: &Plans, inst: Inst) {
     emit.func.layout.remove_inst(inst);
 }
 
-fn replace_intrinsic(emit: &mut Emitter, plans: &Plans, hole: &Hole, intrinsic: Intrinsic) {
+fn replace_intrinsic(emit: &mut Emitter, hole: &Hole, intrinsic: Intrinsic) {
     match intrinsic {
-        Intrinsic::Access(_) | Intrinsic::Step(_) => {
-            guard::memory(emit, hole, &intrinsic, plans.get(&hole.inst))
-        }
+        Intrinsic::Access(_) | Intrinsic::Step(_) => {}
+
         Intrinsic::Compare { ordered, is_c } => guard::comparison(emit, hole, ordered, is_c),
         Intrinsic::Covers(cover) => range::covers(emit, hole, cover),
         Intrinsic::Peek(access) => range::peek(emit, hole, access),
         Intrinsic::Fill => range::fill(emit, hole),
-        Intrinsic::Pack(len) => parcel::pack(emit, hole, len),
-        Intrinsic::Unpack(len) => parcel::unpack(emit, hole, len),
+        Intrinsic::Pack { len, align } => parcel::pack(emit, hole, len, align),
+        Intrinsic::Unpack { len, align } => parcel::unpack(emit, hole, len, align),
+        Intrinsic::Expose { strict } => guard::exposure(emit, hole, strict),
         Intrinsic::Recover => parcel::recover(emit, hole),
         Intrinsic::Resolve(signature) => guard::callee(emit, hole, &signature),
         Intrinsic::When(routine) => {

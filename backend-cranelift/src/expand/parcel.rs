@@ -5,7 +5,7 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I16, I64};
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 use runtime::memory::{Descriptor, Parcel};
 use runtime::{Context, Routine};
@@ -19,10 +19,11 @@ fn leave_with(emit: &mut Emitter, rest: Block, results: impl IntoIterator<Item =
     emit.ins().jump(rest, &results.into_iter().map(BlockArg::Value).collect::<Vec<_>>());
 }
 
-fn flags(emit: &mut Emitter, pointer: Pointer) -> Value {
-    let descriptor = emit.descriptor(pointer.authority);
-    let flags = emit.load(I16, descriptor, Descriptor::FLAGS);
-    emit.resize(flags, I64, false)
+fn require_aligned(emit: &mut Emitter, pointer: Pointer, align: u32, miss: Block) {
+    if align > 1 {
+        let is_aligned = emit.is_aligned(pointer.address, align);
+        require(emit, is_aligned, miss);
+    }
 }
 
 fn require_zero(emit: &mut Emitter, value: Value, miss: Block) {
@@ -39,16 +40,16 @@ fn require_within(emit: &mut Emitter, pointer: Pointer, len: u8, limit: usize, m
 /// The shadow of a copy that consists of aligned words.
 fn whole_words(emit: &mut Emitter, pointer: Pointer, len: u8, limit: usize, miss: Block) -> Value {
     require_within(emit, pointer, len, limit, miss);
-    let is_aligned = emit.is_aligned(pointer.address, 8);
-    require(emit, is_aligned, miss);
+    require_aligned(emit, pointer, 8, miss);
     let words = probe::shadow_words(emit, pointer.authority);
     probe::shadow_address(emit, pointer.address, words)
 }
 
-pub fn pack(emit: &mut Emitter, hole: &Hole, len: u8) {
+pub fn pack(emit: &mut Emitter, hole: &Hole, len: u8, align: u32) {
     let (from, words) = (Pointer::from_words(&hole.arguments), usize::from(len.div_ceil(8)));
     let (rest, slow) = (hole.split(emit), emit.cold_block());
-    let flags = flags(emit, from);
+    require_aligned(emit, from, align, slow);
+    let flags = emit.flags(from.authority);
     let [taint, scattered] =
         [Descriptor::FROM_C, Descriptor::SCATTERED].map(|flag| emit.ins().band_imm_u(flags, i64::from(flag)));
     require_zero(emit, scattered, slow);
@@ -64,17 +65,19 @@ pub fn pack(emit: &mut Emitter, hole: &Hole, len: u8) {
     leave_with(emit, rest, [taint].into_iter().chain(vec![data; words]));
 
     emit.goto(slow);
-    let (len, parcel) = (emit.word(len.into()), emit.context_address(Context::PARCEL));
-    emit.routine(Routine::Pack, &[from.address, from.authority, len, parcel]);
+    let (len, align, parcel) =
+        (emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::PARCEL));
+    emit.routine(Routine::Pack, &[from.address, from.authority, len, align, parcel]);
     let results: Vec<Value> = (0..=words).map(|word| emit.load(I64, parcel, 8 * word)).collect();
     leave_with(emit, rest, results);
 }
 
-pub fn unpack(emit: &mut Emitter, hole: &Hole, len: u8) {
+pub fn unpack(emit: &mut Emitter, hole: &Hole, len: u8, align: u32) {
     let (to, taint) = (Pointer::from_words(&hole.arguments), hole.arguments[2]);
     let (states, words) = hole.arguments[3..].split_at(len.div_ceil(8).into());
     let (rest, slow) = (hole.split(emit), emit.cold_block());
-    let flags = flags(emit, to);
+    require_aligned(emit, to, align, slow);
+    let flags = emit.flags(to.authority);
     let untold = emit.ins().band_not(taint, flags);
     require_zero(emit, untold, slow);
     let mixed = if len.is_multiple_of(8) { emit.new_block() } else { slow };
@@ -98,7 +101,8 @@ pub fn unpack(emit: &mut Emitter, hole: &Hole, len: u8) {
     }
 
     emit.goto(slow);
-    let (len, parcel) = (emit.word(len.into()), emit.context_address(Context::PARCEL));
+    let (len, align, parcel) =
+        (emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::PARCEL));
     for (start, values) in [
         (offset_of!(Parcel, taint), &[taint][..]),
         (offset_of!(Parcel, states), states),
@@ -106,7 +110,7 @@ pub fn unpack(emit: &mut Emitter, hole: &Hole, len: u8) {
     ] {
         values.iter().enumerate().for_each(|(word, &value)| _ = emit.store(value, parcel, start + 8 * word));
     }
-    emit.routine(Routine::Unpack, &[to.address, to.authority, len, parcel]);
+    emit.routine(Routine::Unpack, &[to.address, to.authority, len, align, parcel]);
     leave(emit, rest, None);
 }
 

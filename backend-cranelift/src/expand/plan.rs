@@ -4,7 +4,7 @@
 //! - A `gep` waits for the access that uses it, and one comparison serves both. Until then its check is
 //!   *postponed*: each cold path on the way makes it first, so traps keep their order and their sites.
 //! - A descriptor's words are loaded once in an epoch, outside the loops that do not change them. A limit
-//!   that has grown meanwhile only sends an access to the cold path, which looks again.
+//!   that has grown meanwhile sends an access to the cold path, which looks again.
 
 use std::hash::Hash;
 
@@ -18,20 +18,35 @@ use runtime::memory::Descriptor;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::forms::Form;
+use super::probe;
 use crate::clif::epochs::{Epoch, Epochs, Loss, Now};
-use crate::clif::{Access, AccessKind, Body, Callee, Effect, Intrinsic, Pointer, Step};
+use crate::clif::{Access, AccessKind, Body, Callee, Effect, Intrinsic, Pointer, Step, Symbol};
+use crate::unit::Unit;
 
 /// How many `gep`s may wait at once; each makes the cold paths longer.
 const MOST_POSTPONED: usize = 4;
+/// Below this stride, an index of 31 bits leads less than a generation away.
+const SMALL_STRIDE: u32 = 1 << 14;
 /// How many loops a load is hoisted out of.
 const MOST_HOISTS: usize = 4;
 
 pub type Plans = FxHashMap<Inst, Plan>;
 
 pub struct Plan {
-    pub test: Test,
+    pub test: Option<Test>,
+    /// What is tried next, before the out-of-line check.
+    pub inline: Option<Inline>,
     /// The checks that the cold path makes before this one.
     pub postponed: SmallVec<[Postponed; 1]>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Inline {
+    pub form: Form,
+    /// The index of the `gep` that it also stands for.
+    pub index: Option<Value>,
+    pub align: u32,
 }
 
 /// An inline test: `base`, moved by `reach`, is within `limit`.
@@ -40,6 +55,10 @@ pub struct Test {
     pub base: Pointer,
     pub reach: Reach,
     pub limit: Value,
+    /// Where the descriptor has the limit.
+    pub limit_offset: usize,
+    /// Whether a loop keeps the limit in a register while it may grow.
+    pub is_kept: bool,
     /// What the base's address must be a multiple of, as far as that is not known.
     pub align: u32,
     /// The bias and mask of the shadow, if the test goes on there.
@@ -53,7 +72,13 @@ pub enum Reach {
     /// A negative constant, which must not pass the allocation's start.
     Backwards { start: Value },
     /// An index, which the test accepts only if it is not negative, and a bias that is not negative.
-    Indexed { index: Value, stride: u32, bias: i64 },
+    Indexed {
+        index: Value,
+        stride: u32,
+        bias: i64,
+        /// The number of good indices, if that is worked out ahead.
+        count: Option<Value>,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -91,6 +116,7 @@ enum Fact {
 }
 
 struct Planner<'a> {
+    unit: &'a Unit,
     body: &'a mut Body,
     tree: &'a DominatorTree,
     loops: &'a LoopAnalysis,
@@ -101,12 +127,13 @@ struct Planner<'a> {
     facts: Scoped<Fact, ()>,
     alignments: Scoped<Pointer, u32>,
     words: Scoped<(Value, usize, Epoch), Value>,
+    counts: Scoped<(Value, Value, u32, i64, u32), Value>,
     /// The addresses that lie a constant distance into something, as a struct's fields do.
     fields: FxHashSet<Value>,
     plans: Plans,
 }
 
-pub fn plan(body: &mut Body) -> Plans {
+pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
     let is_check =
         |callee: &Callee| matches!(callee, Callee::Intrinsic(Intrinsic::Access(_) | Intrinsic::Step(_)));
     let has_checks = body.func.dfg.ext_funcs.keys().any(|reference| is_check(body.tables.callee(reference)));
@@ -118,6 +145,7 @@ pub fn plan(body: &mut Body) -> Plans {
     loops.compute(&body.func, cfg, tree);
     let epochs = &Epochs::new(body, cfg, tree, &loops);
     let mut planner = Planner {
+        unit,
         body,
         tree,
         loops: &loops,
@@ -128,6 +156,7 @@ pub fn plan(body: &mut Body) -> Plans {
         facts: Scoped(FxHashMap::default()),
         alignments: Scoped(FxHashMap::default()),
         words: Scoped(FxHashMap::default()),
+        counts: Scoped(FxHashMap::default()),
         fields: FxHashSet::default(),
         plans: Plans::default(),
     };
@@ -192,18 +221,67 @@ impl Planner<'_> {
             let reach = match (step.stride, i64::from(step.bias)) {
                 (0, bias @ 0..) => Reach::Constant(bias),
                 (0, _) => Reach::Backwards { start: self.word(inst, base.authority, Descriptor::BASE) },
-                (stride, bias @ 0..) => Reach::Indexed { index: waiting.arguments[2], stride, bias },
+                (stride, bias @ 0..) => {
+                    Reach::Indexed { index: waiting.arguments[2], stride, bias, count: None }
+                }
                 _ => continue,
             };
-            let limit = self.word(inst, base.authority, Descriptor::OFFSET_END);
+            let test = self.test(inst, base, reach, Descriptor::OFFSET_END, 1, 1);
             self.plans.insert(
                 inst,
                 Plan {
-                    test: Test { base, reach, limit, align: 1, shadow: None },
+                    test: Some(Test { is_kept: false, ..test }),
+                    inline: None,
                     postponed: SmallVec::new(),
                 },
             );
         }
+    }
+
+    fn test(
+        &mut self,
+        inst: Inst,
+        base: Pointer,
+        mut reach: Reach,
+        limit_offset: usize,
+        size: i64,
+        align: u32,
+    ) -> Test {
+        let limit = self.word(inst, base.authority, limit_offset);
+        if let Reach::Indexed { stride, bias, count, .. } = &mut reach {
+            *count = self.count(inst, base, limit, *stride, *bias + size, align);
+        }
+        let is_kept = self.depth(self.home(limit)) < self.depth(self.block);
+        Test { base, reach, limit, limit_offset, is_kept, align, shadow: None }
+    }
+
+    /// The number of good indices, where a loop can work it out once or nothing simpler will do.
+    fn count(
+        &mut self,
+        inst: Inst,
+        base: Pointer,
+        limit: Value,
+        stride: u32,
+        reach: i64,
+        align: u32,
+    ) -> Option<Value> {
+        let key = (base.address, limit, stride, reach, align);
+        if let Some(known) = self.counts.get(self.tree, self.block, &key) {
+            return Some(known);
+        }
+        let (block, before) = self.earliest(inst, &[base.address, base.authority, limit], |_| true);
+        if block == self.block && stride < SMALL_STRIDE {
+            return None;
+        }
+        let mut emit = self.body.emitter();
+        emit.goto_inst(before);
+        let count = probe::count_within(&mut emit, base, limit, stride, reach, align);
+        self.counts.0.insert(key, (block, count));
+        Some(count)
+    }
+
+    fn depth(&self, block: Block) -> usize {
+        self.loops.loop_level(block).level()
     }
 
     fn access(&mut self, inst: Inst, access: Access) {
@@ -218,21 +296,34 @@ impl Planner<'_> {
         if !is_new && align == 1 {
             return self.body.func.layout.remove_inst(inst);
         }
-        if matches!(access.kind, AccessKind::ReadPointer | AccessKind::WritePointer) && !access.suits_shadow()
-        {
+        if access.is_pointer() && !access.suits_shadow() {
             return self.settle(inst);
         }
         let (base, reach, postponed) = self.fuse(inst, access, pointer);
         let align = if self.alignment(base) >= align { 1 } else { align };
         let uses_shadow = access.suits_shadow() && !self.is_element(access, base, reach);
-        let limit = self.word(
-            inst,
-            base.authority,
-            if uses_shadow { access.shadow_limit() } else { access.prefix_limit() },
-        );
-        let shadow = uses_shadow
-            .then(|| [Descriptor::SHADOW, Descriptor::MASK].map(|at| self.word(inst, base.authority, at)));
-        self.plans.insert(inst, Plan { test: Test { base, reach, limit, align, shadow }, postponed });
+        let (index, is_near) = match reach {
+            Reach::Indexed { index, stride, .. } => (Some(index), stride < SMALL_STRIDE),
+            _ => (None, true),
+        };
+        // A form that looks at the descriptor afresh can stand for the `gep`s too, if they are its own.
+        let is_direct = is_near && self.postponed.is_empty();
+        let is_recorded = is_direct && access.is_pointer() && self.is_shared_with_c(base.authority);
+        let form = match access.kind {
+            _ if is_recorded => Some(Form::Record),
+            _ if !is_direct || self.depth(self.block) == 0 => None,
+            AccessKind::Write if !uses_shadow => Some(Form::Append),
+            AccessKind::ReadPointer if access.is_c => Some(Form::Record),
+            _ => None,
+        };
+        let test = (!is_recorded).then(|| {
+            let limit = if uses_shadow { access.shadow_limit() } else { access.prefix_limit() };
+            let test = self.test(inst, base, reach, limit, access.size.into(), align);
+            let words = [Descriptor::SHADOW, Descriptor::MASK];
+            Test { shadow: uses_shadow.then(|| words.map(|at| self.word(inst, base.authority, at))), ..test }
+        });
+        self.plans
+            .insert(inst, Plan { test, inline: form.map(|form| Inline { form, index, align }), postponed });
         for aligned in [base, pointer].into_iter().filter(|_| align > 1) {
             self.alignments.0.insert(aligned, (self.block, align));
         }
@@ -276,9 +367,21 @@ impl Planner<'_> {
         fused.into_iter().for_each(|step| self.body.func.layout.remove_inst(step));
         (
             base,
-            index.map_or(Reach::Constant(bias), |(index, stride)| Reach::Indexed { index, stride, bias }),
+            index.map_or(Reach::Constant(bias), |(index, stride)| Reach::Indexed {
+                index,
+                stride,
+                bias,
+                count: None,
+            }),
             postponed,
         )
+    }
+
+    /// Whether the authority is that of a writable storage item which C can name.
+    fn is_shared_with_c(&self, authority: Value) -> bool {
+        let Some(&Symbol::StorageAuthority(id)) = self.body.symbol_of(authority) else { return false };
+        let item = &self.unit.module.storage[id];
+        self.unit.is_linked_with_c && item.link_name.is_some() && !item.readonly
     }
 
     /// Whether a pointer cannot stem from the result of a postponed `gep`.
@@ -293,14 +396,12 @@ impl Planner<'_> {
 
     /// Whether an access looks like one to an array of numbers, which the prefix alone usually describes.
     fn is_element(&self, access: Access, base: Pointer, reach: Reach) -> bool {
-        let depth = |value| self.loops.loop_level(self.home(value)).level();
+        let depth = |value| self.depth(self.home(value));
         let looks_so = match reach {
             Reach::Indexed { stride, bias, .. } => stride == access.size.into() && bias == 0,
             _ => matches!(reach, Reach::Constant(0)) && depth(base.address) > depth(base.authority),
         };
-        looks_so
-            && matches!(access.kind, AccessKind::Read | AccessKind::Write)
-            && !self.fields.contains(&base.address)
+        looks_so && !access.is_pointer() && !self.fields.contains(&base.address)
     }
 
     /// What a pointer's address is known to be a multiple of, unless it belongs to C.
@@ -366,22 +467,21 @@ impl Planner<'_> {
                 let mask = self.word(inst, leader.0, leader.1);
                 (self.home(mask), self.body.func.dfg.value_def(mask).unwrap_inst())
             }
-            false => self.earliest(inst, authority, |now| epoch_of(now) == key.2),
+            false => self.earliest(inst, &[authority], |now| epoch_of(now) == key.2),
         };
-        let symbol = self.body.symbol_of(authority).cloned();
+
         let mut emit = self.body.emitter();
         emit.goto_inst(before);
-        let named = symbol.map_or(authority, |symbol| emit.symbol(symbol));
-        let word = emit.descriptor_word(named, offset);
+
+        let word = emit.descriptor_word(authority, offset);
         self.words.0.insert(key, (block, word));
         word
     }
 
-    /// Where, outside as many loops as possible, a load through the authority may stand in for one at `inst`.
-    fn earliest(&self, inst: Inst, authority: Value, is_same_epoch: impl Fn(Now) -> bool) -> (Block, Inst) {
-        let is_symbol = self.body.symbol_of(authority).is_some();
+    /// Where, outside as many loops as possible, work on some values may stand in for that at `inst`.
+    fn earliest(&self, inst: Inst, values: &[Value], is_same_epoch: impl Fn(Now) -> bool) -> (Block, Inst) {
         let is_fine = |&(outside, _): &(Block, Inst)| {
-            (is_symbol || self.tree.block_dominates(self.home(authority), outside))
+            values.iter().all(|&value| self.tree.block_dominates(self.home(value), outside))
                 && self.epochs.bottom(outside).is_some_and(&is_same_epoch)
         };
         let outwards = std::iter::successors(Some((self.block, inst)), |&(block, _)| {

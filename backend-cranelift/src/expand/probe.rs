@@ -6,7 +6,7 @@ use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
 use runtime::memory::{Authority, Descriptor};
 
-use crate::clif::{Access, AccessKind, Emitter};
+use crate::clif::{Access, AccessKind, Emitter, Pointer};
 
 /// Goes on in a new block if the condition holds, and else at `miss`.
 pub fn require(emit: &mut Emitter, condition: Value, miss: Block) {
@@ -122,4 +122,35 @@ pub fn close_prefix(emit: &mut Emitter, authority: Value) {
     let (descriptor, closed) = (emit.descriptor(authority), emit.word(0));
     emit.store(closed, descriptor, Descriptor::READ_END);
     emit.store(closed, descriptor, Descriptor::WRITE_END);
+}
+
+/// How many indices `i` leave `i * stride + reach` bytes from the base within the limit; none if the base is
+/// not aligned.
+pub fn count_within(
+    emit: &mut Emitter,
+    base: Pointer,
+    limit: Value,
+    stride: u32,
+    reach: i64,
+    align: u32,
+) -> Value {
+    let mut room = emit.room(base, limit);
+    let spare = i64::from(stride) - reach;
+    if spare < 0 {
+        let least = emit.word(spare.unsigned_abs());
+        room = emit.ins().umax(room, least);
+    }
+    let room = emit.offset(room, spare);
+    let count = if stride.is_power_of_two() {
+        emit.ins().ushr_imm_u(room, i64::from(stride.ilog2()))
+    } else {
+        // Exact for any room below 2^33; beyond that it may lose the last index, which the cold path accepts.
+        let (next, reciprocal) = (emit.offset(room, 1), emit.word(u64::MAX / u64::from(stride)));
+        emit.ins().umulhi(next, reciprocal)
+    };
+    if align == 1 {
+        return count;
+    }
+    let (is_aligned, none) = (emit.is_aligned(base.address, align), emit.word(0));
+    emit.ins().select(is_aligned, count, none)
 }

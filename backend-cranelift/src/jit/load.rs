@@ -117,7 +117,7 @@ impl Loaded {
         let mut addresses = std::mem::take(&mut bound.addresses);
         let (block, storage) = place_storage(unit)?;
         addresses.extend(storage.iter().map(|&(id, address, _)| (Symbol::StorageAddress(id), address)));
-        let mut statics = Statics::new(unit, &image.sites, false);
+        let mut statics = Statics::new(unit, &image.sites);
         statics.items.retain(|item| item.flags & StaticItem::IMPORTED == 0);
         for item in &statics.items {
             let authority =

@@ -40,8 +40,7 @@ pub struct Statics {
 }
 
 impl Statics {
-    /// With `visible_to_c`, C can name the external storage items.
-    pub fn new(unit: &Unit, sites: &Sites, visible_to_c: bool) -> Self {
+    pub fn new(unit: &Unit, sites: &Sites) -> Self {
         let functions = unit.functions(Reach::Pointed).map(|id| Item {
             authority: Symbol::FunctionAuthority(id),
             address: unit.address_of(id),
@@ -58,7 +57,7 @@ impl Statics {
             flags: flag(StaticItem::READ_ONLY, item.readonly)
                 | flag(StaticItem::UNINITIALIZED, item.initializer == Initializer::Uninitialized)
                 | flag(StaticItem::IMPORTED, item.initializer == Initializer::Imported)
-                | flag(StaticItem::SHARED, visible_to_c && item.link_name.is_some()),
+                | flag(StaticItem::SHARED, unit.is_linked_with_c && item.link_name.is_some()),
         });
         let cells = unit.storage().flat_map(|(storage, item)| {
             pieces(item).iter().filter_map(move |&(offset, ref piece)| {

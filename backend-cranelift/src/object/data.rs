@@ -28,7 +28,7 @@ enum Word {
 }
 
 pub fn add(writer: &mut Writer, image: &Image) -> Result<(), Error> {
-    let statics = Statics::new(writer.unit, &image.sites, true);
+    let statics = Statics::new(writer.unit, &image.sites);
     statics.items.iter().for_each(|item| add_descriptor(writer, &item.authority));
     let places = add_storage(writer, &statics)?;
     let mut address =

@@ -25,7 +25,8 @@ pub fn compile(
     main: Option<FunctionId>,
 ) -> Result<Vec<u8>, Error> {
     let exports = Exports::new(module, exports, main)?;
-    let unit = Unit::new(module, *options, &exports.roots(module, options));
+    let unit =
+        Unit { is_linked_with_c: true, ..Unit::new(module, *options, &exports.roots(module, options)) };
     let image = pipeline::build(&unit, &exports.entries())?;
     let mut writer = Writer::new(&unit)?;
     writer.add_text(&image, &exports)?;

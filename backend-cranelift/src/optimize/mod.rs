@@ -35,12 +35,23 @@ pub fn across_functions(
     calls::optimize(module, bodies, roots)
 }
 
+/// Once nothing more is inlined: lets C's small copies from and to memory go through registers.
+pub fn settle_memory(body: &mut Body, is_c: bool) {
+    if is_c && memory::locals::run(body, memory::Copies::All) {
+        simplify(body);
+        verify(body, "keeping locals in registers");
+    }
+}
+
 /// Optimises one function that is simplified, right before it is expanded.
 pub fn within_function(body: &mut Body) {
     let graph = Graph::new(&body.func);
     if branches::selects::run(&mut body.func, &graph) {
         tidy(body);
         verify(body, "turning branches into selects");
+    }
+    if memory::forward::run(body) {
+        simplify(body);
     }
     let mut loops = Loops::prepare(&mut body.func);
     for pass in [

@@ -30,7 +30,7 @@ use crate::unit::Unit;
 
 pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
     let declaration = unit.declaration(function.id);
-    let too_many = || Error::limit(declaration, "values that are live at once (65,000)");
+    let too_many = || Error::too_many_live(declaration);
     let survey = Survey::of(function);
     if survey.widest_join.max(2 * function.params.len() + 4) > 65_000 {
         return Err(too_many());

@@ -34,7 +34,7 @@ impl Kind {
 pub(super) mod flag {
     pub const READ_ONLY: u16 = 1;
     /// C may use it: its bytes count as initialised, and what it points to is exposed or pending.
-    pub const EXPOSED: u16 = 2;
+    pub const EXPOSED: u16 = super::Descriptor::EXPOSED;
     /// C may overwrite its pointers, so each is kept with its address, in a record.
     pub const RECORDED: u16 = 4;
     /// It may hold bytes that C wrote, so a pointer without authority in it is foreign and not raw.
@@ -62,23 +62,6 @@ pub(super) mod flag {
 #[repr(C, align(16))]
 #[derive(Debug)]
 pub struct Descriptor {
-    /// The end of the prefix; 0 once the allocation has held a pointer in its shadow.
-    pub(super) read_end: Cell<usize>,
-    /// The same, but 0 if the allocation is read-only.
-    pub(super) write_end: Cell<usize>,
-    /// How far the shadow may be consulted for a load. Without one, the end of the prefix.
-    pub(super) shadow_read_end: Cell<usize>,
-    /// The same for a store.
-    pub(super) shadow_write_end: Cell<usize>,
-    /// How far a pointer's authority may be written into the shadow.
-    pub(super) pointer_end: Cell<usize>,
-    /// One more than the end of the allocation.
-    pub(super) offset_end: Cell<usize>,
-    /// The shadow of `address` is at `shadow + (address & mask)`. Without a shadow the mask is 0, and this
-    /// points to bytes that all say "initialised". For a function: the code to enter.
-    pub(super) shadow: Cell<usize>,
-    /// For a function: the sum of its authority and the hash of its signature.
-    pub(super) mask: Cell<usize>,
     pub(crate) base: Cell<usize>,
     pub(crate) size: Cell<usize>,
     /// The return address of the call that made it.
@@ -91,6 +74,24 @@ pub struct Descriptor {
     pub(super) flags: Cell<u16>,
     /// How much room follows the descriptor, in the arena's units.
     pub(super) class: Cell<u8>,
+    // The rest is what generated code reads, next to the shadow that may follow the descriptor.
+    /// The end of the prefix; 0 once the allocation has held a pointer in its shadow.
+    pub(super) read_end: Cell<usize>,
+    /// The same, but 0 if the allocation is read-only.
+    pub(super) write_end: Cell<usize>,
+    /// How far the shadow may be updated for a store. Without one, the limit above.
+    pub(super) shadow_write_end: Cell<usize>,
+    /// How far a pointer's authority may be written into the shadow.
+    pub(super) pointer_end: Cell<usize>,
+    /// One more than the end of the allocation.
+    pub(super) offset_end: Cell<usize>,
+    /// How far the shadow may be consulted for a load. Without one, the end of the prefix.
+    pub(super) shadow_read_end: Cell<usize>,
+    /// The shadow of `address` is at `shadow + (address & mask)`. Without a shadow the mask is 0, and this
+    /// points to bytes that all say "initialised". For a function: the code to enter.
+    pub(super) shadow: Cell<usize>,
+    /// For a function: the sum of its authority and the hash of its signature.
+    pub(super) mask: Cell<usize>,
 }
 
 /// What few allocations need. Each table comes from `calloc`, or is null.
@@ -161,6 +162,8 @@ impl Descriptor {
     pub const EXTRA: usize = offset_of!(Self, extra);
     /// Where it finds the 16 bits of flags.
     pub const FLAGS: usize = offset_of!(Self, flags);
+    /// The flag of an allocation that C may use.
+    pub const EXPOSED: u16 = 2;
     /// The flag of an allocation that may hold bytes which C wrote.
     pub const FROM_C: u16 = 8;
     /// The flag of an allocation that keeps some authority outside its shadow.
@@ -185,7 +188,7 @@ impl Descriptor {
             extra: Cell::new(None),
             generation: Cell::new(generation),
             kind: Cell::new(kind),
-            flags: Cell::new(if matches!(kind, Kind::Foreign) { flag::FROM_C } else { 0 }),
+            flags: Cell::new(if matches!(kind, Kind::Foreign) { flag::FROM_C | flag::EXPOSED } else { 0 }),
             class: Cell::new(0),
         }
     }
@@ -289,7 +292,7 @@ impl Descriptor {
             descriptor.describe_function(item);
         } else if has(StaticItem::IMPORTED) {
             descriptor.kind.set(Kind::Foreign);
-            descriptor.set(flag::FROM_C);
+            descriptor.set(flag::FROM_C | flag::EXPOSED);
             descriptor.base.set(1);
             for limit in [&descriptor.read_end, &descriptor.write_end, &descriptor.offset_end] {
                 limit.set(descriptor.limit(1 << Authority::GENERATION_SHIFT));

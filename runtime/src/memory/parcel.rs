@@ -28,9 +28,9 @@ impl Parcel {
 }
 
 impl Context {
-    pub(crate) fn pack(&self, from: Pointer, len: usize, parcel: &mut Parcel) -> Outcome {
+    pub(crate) fn pack(&self, from: Pointer, len: usize, align: usize, parcel: &mut Parcel) -> Outcome {
         (parcel.taint, parcel.states) = (Descriptor::FROM_C.into(), [!0; _]);
-        let Some(source) = from.check(len, 1, Intent::Read)? else { return Ok(()) };
+        let Some(source) = from.check(len, align, Intent::Read)? else { return Ok(()) };
         source.advance_prefix();
         parcel.taint = (source.flags.get() & flag::FROM_C).into();
         for (state, start) in parcel.states.iter_mut().zip(from.span(len).step_by(8)) {
@@ -55,8 +55,8 @@ impl Context {
         Ok(())
     }
 
-    pub(crate) fn unpack(&self, to: Pointer, len: usize, parcel: &Parcel) -> Outcome {
-        let target = to.check(len, 1, Intent::Write)?;
+    pub(crate) fn unpack(&self, to: Pointer, len: usize, align: usize, parcel: &Parcel) -> Outcome {
+        let target = to.check(len, align, Intent::Write)?;
         target.inspect(|target| target.set(parcel.taint as u16));
         for ((&state, &word), start) in parcel.states.iter().zip(&parcel.words).zip(to.span(len).step_by(8)) {
             let bytes = start..(start + 8).min(to.address + len);

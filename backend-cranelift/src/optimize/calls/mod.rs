@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 use self::order::{References, pointed_by};
 use self::summary::Summary;
 use super::analysis::inspect::instructions;
+use super::memory::{Copies, locals};
 use super::simplify::simplify_knowing;
 use crate::clif::{Body, Callee, Symbol};
 use crate::parallel;
@@ -53,15 +54,14 @@ impl Program<'_> {
             }
             self.simplify(body);
         }
+        let copies = if self.module.c_extension { Copies::AmongLocals } else { Copies::WholeWords };
         for _ in 0..ROUNDS {
-            if !super::memory::locals::run(body, self.module.c_extension) {
+            if !locals::run(body, copies) {
                 break;
             }
             self.simplify(body);
         }
-        if super::memory::forward::run(body) {
-            self.simplify(body);
-        }
+
         let mut summary = Summary::of(self, id, body, inliner.depth());
         if summary.is_recursive {
             recursion::optimize(self, id, body, &summary);

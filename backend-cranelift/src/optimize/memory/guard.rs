@@ -8,6 +8,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Value};
 use runtime::Routine;
+use rustc_hash::FxHashMap;
 
 use super::forward::are_distinct;
 use super::{resolve_operands, split_offset};
@@ -122,7 +123,7 @@ impl<'a> Guard<'a> {
         if stores.len() > MOST_STORES || all.iter().filter(writes).count() != stores.len() {
             return;
         }
-        let mut hoisted = Vec::new();
+        let (mut hoisted, mut known) = (Vec::new(), FxHashMap::default());
         for (position, &check) in all.iter().enumerate() {
             let Some(access) =
                 self.access(check).filter(|it| it.kind != AccessKind::Write && it.align >= it.size.into())
@@ -142,12 +143,20 @@ impl<'a> Guard<'a> {
             {
                 continue;
             }
-            let Some(answer) = self.ask(Intrinsic::Peek(access), &pointer.words()) else { continue };
-            self.require(answer);
-            move_before(&mut self.body.func, load, self.entry);
+            let (value, ty) = (self.body.func.dfg.first_result(load), self.body.func.dfg.ctrl_typevar(load));
+            let answer = if let Some(&(answer, earlier)) = known.get(&(pointer, access, ty)) {
+                replace_by(&mut self.body.func, load, &[earlier]);
+                answer
+            } else {
+                let Some(answer) = self.ask(Intrinsic::Peek(access), &pointer.words()) else { continue };
+                self.require(answer);
+                move_before(&mut self.body.func, load, self.entry);
+                known.insert((pointer, access, ty), (answer, value));
+                hoisted.push((pointer, access));
+                answer
+            };
             replace_by(&mut self.body.func, check, &[answer]);
             self.instructions().into_iter().for_each(|inst| resolve_operands(&mut self.body.func, inst));
-            hoisted.push((pointer, access));
         }
         for store in stores {
             let owner = self.operands(store)[1];

@@ -11,6 +11,7 @@ use ir::Site;
 use runtime::Routine;
 use rustc_hash::FxHashSet;
 
+use super::Copies;
 use super::registers::{Cell, Cuts, Load, Piece, Registers, Variables, assemble, split_shadow};
 use super::usage::{Side, Span, Usage, Use, frames};
 use crate::clif::ssa::{Ssa, Variable};
@@ -26,16 +27,17 @@ const MOST_BYTES: u32 = 8192;
 const ROUNDS: usize = 4;
 
 /// Tells whether it changed the body.
-pub fn run(body: &mut Body, is_c: bool) -> bool {
+pub fn run(body: &mut Body, copies: Copies) -> bool {
     let concerns = |callee: &Callee| matches!(callee, Callee::Routine(Routine::Alloca | Routine::Memmove));
     if !body.func.dfg.ext_funcs.keys().any(|reference| concerns(body.tables.callee(reference))) {
         return false;
     }
-    let mut usage = Usage::of(body, is_c);
+    let mut usage = Usage::of(body, copies);
     let bytes: u32 = usage.locals.iter().filter(|local| local.is_kept).map(|local| local.size).sum();
     let widest =
         body.func.layout.blocks().map(|block| body.func.dfg.num_block_params(block)).max().unwrap_or(0);
-    usage.narrow(body, is_c);
+    usage.narrow(body, copies);
+    let is_c = copies != Copies::WholeWords;
     if usage.uses.is_empty() || bytes > MOST_BYTES || widest > MOST_BYTES as usize {
         return false;
     }
@@ -161,7 +163,7 @@ impl<'a> Rewriter<'a, '_> {
                 self.set_value(span, |emit, _, ty| assemble(emit, [(0, word)].into_iter(), 0, ty, 0));
                 self.set_state(span, u128::MAX);
             }
-            Use::Copy { to, from, len } => self.copy(to, from, *len),
+            Use::Copy { to, from, len, aligns } => self.copy(to, from, *len, *aligns),
         }
         replace_by(self.variables.emit.func, inst, &results);
     }
@@ -269,18 +271,18 @@ impl<'a> Rewriter<'a, '_> {
         }
     }
 
-    fn copy(&mut self, to: &Side, from: &Side, len: u32) {
+    fn copy(&mut self, to: &Side, from: &Side, len: u32, aligns: [u32; 2]) {
         let load = match from {
             Side::Local(span) => self.take(span),
             Side::Memory(pointer) => {
                 let mut cuts = Cuts::default();
                 to.span().inspect(|span| _ = cuts.adopt(0, &self.cuts[span.local], &span.bytes));
-                self.fetch(*pointer, &cuts, len)
+                self.fetch(*pointer, &cuts, len, aligns[1])
             }
         };
         match to {
             Side::Local(span) => self.put(span, &load),
-            Side::Memory(pointer) => self.deposit(*pointer, &load, len),
+            Side::Memory(pointer) => self.deposit(*pointer, &load, len, aligns[0]),
         }
     }
 
@@ -328,9 +330,9 @@ impl<'a> Rewriter<'a, '_> {
         self.variables.set(registers.taint, taint);
     }
 
-    fn fetch(&mut self, from: Pointer, cuts: &Cuts, len: u32) -> Load {
+    fn fetch(&mut self, from: Pointer, cuts: &Cuts, len: u32, align: u32) -> Load {
         let emit = &mut self.variables.emit;
-        let parcel = emit.intrinsic(Intrinsic::Pack(len as u8), &from.words());
+        let parcel = emit.intrinsic(Intrinsic::Pack { len: len as u8, align }, &from.words());
         let (states, cells): (Vec<_>, Vec<_>) =
             parcel[1..].iter().map(|&shadow| split_shadow(emit, shadow)).unzip();
         let piece = |(at, ty): (u32, Type)| {
@@ -345,13 +347,13 @@ impl<'a> Rewriter<'a, '_> {
         }
     }
 
-    fn deposit(&mut self, to: Pointer, load: &Load, len: u32) {
+    fn deposit(&mut self, to: Pointer, load: &Load, len: u32, align: u32) {
         let emit = &mut self.variables.emit;
         let mut operands = vec![to.address, to.authority, load.taint];
         let words = 0..len.div_ceil(8);
         operands.extend(words.clone().map(|word| load.shadow(emit, word as usize)));
         operands.extend(words.map(|word| load.value(emit, 8 * word, I64)));
-        emit.intrinsic(Intrinsic::Unpack(len as u8), &operands);
+        emit.intrinsic(Intrinsic::Unpack { len: len as u8, align }, &operands);
         for piece in &load.pieces {
             let address = emit.offset(to.address, piece.at.into());
             emit.store(piece.value, address, 0);

@@ -11,6 +11,17 @@ use cranelift_codegen::ir::{Function, Inst, Opcode, Value};
 
 use super::analysis::inspect::{Values, with_constant};
 
+/// Which copies a local in registers may take part in. Only C can regain a pointer that travelled in pieces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Copies {
+    /// Those of whole words among such locals.
+    WholeWords,
+    /// C: any among such locals. A callee's parameters may yet turn out to point to them.
+    AmongLocals,
+    /// C: also those from and to memory.
+    All,
+}
+
 /// An address as another value and a constant.
 fn split_offset(func: &Function, mut address: Value) -> (Value, i64) {
     let mut offset = 0i64;

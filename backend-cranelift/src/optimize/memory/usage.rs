@@ -7,7 +7,7 @@ use runtime::Routine;
 use runtime::memory::Parcel;
 use rustc_hash::FxHashMap;
 
-use super::split_offset;
+use super::{Copies, split_offset};
 use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, MarkId, Pointer};
 use crate::optimize::analysis::inspect::{constant, instructions, is_plain_load, with_constant};
 
@@ -58,6 +58,7 @@ pub enum Use {
         to: Side,
         from: Side,
         len: u32,
+        aligns: [u32; 2],
     },
 }
 
@@ -81,9 +82,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Only C can regain a pointer that travelled in pieces, so other modules copy only whole words, and only
-    /// among locals in registers.
-    pub fn of(body: &Body, is_c: bool) -> Usage {
+    pub fn of(body: &Body, copies: Copies) -> Usage {
         let mut usage = Usage::default();
         for inst in instructions(&body.func)
             .filter(|&inst| body.callee_of(inst) == Some(&Callee::Routine(Routine::Alloca)))
@@ -102,13 +101,13 @@ impl Usage {
                 });
             }
         }
-        if usage.locals.is_empty() && !is_c {
+        if usage.locals.is_empty() && copies != Copies::All {
             return usage;
         }
         for inst in instructions(&body.func) {
-            usage.visit(body, inst, is_c);
+            usage.visit(body, inst, copies);
         }
-        usage.settle(is_c);
+        usage.settle(copies);
         usage
     }
 
@@ -135,8 +134,8 @@ impl Usage {
     }
 
     /// Notes an instruction's use. A local that it names in any other way escapes.
-    fn visit(&mut self, body: &Body, inst: Inst, is_c: bool) {
-        let (found, explained) = self.classify(body, inst, is_c).unwrap_or((None, 0));
+    fn visit(&mut self, body: &Body, inst: Inst, copies: Copies) {
+        let (found, explained) = self.classify(body, inst, copies).unwrap_or((None, 0));
         for (position, operand) in body.func.dfg.inst_values(inst).enumerate() {
             if let Some(local) = self.local_of(body, operand).map(|local| &mut self.locals[local]) {
                 // A pointer that an inlined call returns has outlived its local.
@@ -153,7 +152,7 @@ impl Usage {
     }
 
     /// Also gives a bit for each operand that the use accounts for.
-    fn classify(&self, body: &Body, inst: Inst, is_c: bool) -> Option<(Option<Use>, u8)> {
+    fn classify(&self, body: &Body, inst: Inst, copies: Copies) -> Option<(Option<Use>, u8)> {
         let (func, operands) = (&body.func, body.func.dfg.inst_args(inst));
         let number = |position: usize| constant(func, operands[position]);
         let pointed = |len, align| self.pointed(body, operands, len, align);
@@ -212,7 +211,7 @@ impl Usage {
                     operands,
                     [aligns & 0xffff_ffff, aligns >> 32],
                     routine == Routine::Memmove,
-                    is_c,
+                    copies,
                 )?
             }
             _ => return None,
@@ -226,57 +225,57 @@ impl Usage {
         operands: &[Value],
         aligns: [u64; 2],
         may_overlap: bool,
-        is_c: bool,
+        copies: Copies,
     ) -> Option<(Use, u8)> {
         let len =
             constant(&body.func, operands[4]).filter(|&len| len != 0 && len <= 8 * Parcel::WORDS as u64)?;
         let [to, from] =
             [0, 1].map(|side| match self.pointed(body, &operands[2 * side..], len, aligns[side]) {
                 Some(span) => Some(Side::Local(span)),
-                None => (is_c && aligns[side] == 1)
-                    .then(|| Side::Memory(Pointer::from_words(&operands[2 * side..]))),
+                None => {
+                    (copies == Copies::All).then(|| Side::Memory(Pointer::from_words(&operands[2 * side..])))
+                }
             });
         let (to, from) = (to?, from?);
         let is_fine = match (&to, &from) {
             (Side::Local(to), Side::Local(from)) => {
                 (may_overlap || to.local != from.local)
-                    && (is_c || (to.bytes.start | from.bytes.start).is_multiple_of(8))
+                    && (copies != Copies::WholeWords || (to.bytes.start | from.bytes.start).is_multiple_of(8))
             }
             (Side::Memory(_), Side::Memory(_)) => may_overlap,
             _ => true,
         };
         let bits = |side: &Side| if matches!(side, Side::Local(_)) { 0b11 } else { 0 };
         let explained = bits(&to) | bits(&from) << 2;
-        is_fine.then_some((Use::Copy { to, from, len: len as u32 }, explained))
+        is_fine.then_some((
+            Use::Copy { to, from, len: len as u32, aligns: aligns.map(|align| align as u32) },
+            explained,
+        ))
     }
 
-    /// Drops the uses of locals that escape.
-    fn settle(&mut self, is_c: bool) {
-        if !is_c {
-            // What is left of a pointer that is cut could be put together again, which registers would miss.
-            let holds_pointers = self
-                .uses
-                .iter()
-                .any(|(_, it)| matches!(it, Use::Check(_, Access { kind: AccessKind::WritePointer, .. })));
-            for (_, found) in self.uses.iter().filter(|_| holds_pointers) {
+    /// Gives up the locals whose copies could not be made.
+    fn settle(&mut self, copies: Copies) {
+        // What is left of a pointer that is cut could be put together again, which registers would miss.
+        let stores_pointer =
+            |(_, it): &(_, Use)| matches!(it, Use::Check(_, Access { kind: AccessKind::WritePointer, .. }));
+        if copies == Copies::WholeWords && self.uses.iter().any(stores_pointer) {
+            for (_, found) in &self.uses {
                 if let Use::Copy { to: Side::Local(to), len, .. } = found {
                     self.locals[to.local].is_kept &= len.is_multiple_of(8);
                 }
             }
-            let mut work: Vec<usize> =
-                (0..self.locals.len()).filter(|&local| !self.locals[local].is_kept).collect();
-            while let Some(local) = work.pop() {
-                for partner in std::mem::take(&mut self.locals[local].partners) {
-                    work.extend(
-                        std::mem::replace(&mut self.locals[partner].is_kept, false).then_some(partner),
-                    );
-                }
+        }
+        let mut work: Vec<usize> =
+            (0..self.locals.len()).filter(|&local| !self.locals[local].is_kept).collect();
+        while let Some(local) = work.pop().filter(|_| copies != Copies::All) {
+            for partner in std::mem::take(&mut self.locals[local].partners) {
+                work.extend(std::mem::replace(&mut self.locals[partner].is_kept, false).then_some(partner));
             }
         }
     }
 
     /// Keeps only what concerns locals in registers, and small copies that C makes.
-    pub fn narrow(&mut self, body: &Body, is_c: bool) {
+    pub fn narrow(&mut self, body: &Body, copies: Copies) {
         let locals = &self.locals;
         self.uses.retain_mut(|(inst, found)| {
             let operands = body.func.dfg.inst_args(*inst);
@@ -296,7 +295,7 @@ impl Usage {
                         }
                     }
                     has_local
-                        || is_c
+                        || copies == Copies::All
                             && (are_apart
                                 || body.callee_of(*inst) == Some(&Callee::Routine(Routine::Memmove)))
                 }
