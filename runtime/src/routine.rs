@@ -226,11 +226,14 @@ routines! {
         /// Checks a comparison of two pointers. Bit 0 of the last operand is set for an ordering, and bit 1 for
         /// the C extension.
         Compare(context, left: Pointer, right: Pointer, how: u8) { left.check_comparison(right, how & 1 != 0, how & 2 != 0) }
-        /// A local in registers was read where this state of its bytes says that it has no value.
-        Unset(context, state: u64) {
-            context.fail(None);
-            context.record.borrow_mut().skip_initialized((state.trailing_ones() / 8).into());
-            Ok(())
+        /// Checks a load from a local in registers: the state of its bytes, and the authority of the pointer that
+        /// they may be a part of.
+        Inspect(context, state: u64, held: Authority) {
+            if state != u64::MAX {
+                context.fail(None);
+                context.record.borrow_mut().skip_initialized((state.trailing_ones() / 8).into());
+            }
+            context.reveal(held)
         }
         /// Checks the source of a copy into registers, and writes its [`Parcel`]: pointer, length,
         /// alignment, parcel.

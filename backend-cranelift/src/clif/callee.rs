@@ -180,8 +180,8 @@ fn effect_of(routine: Routine) -> Effect {
     match routine {
         UdivWide | UremWide | SdivWide | SremWide | UmulOverflows | SmulOverflows => Effect::Pure,
         WideToF32 | WideToF64 | F64ToWide | F16ToF64 | F64ToF16 => Effect::Pure,
-        InvalidBool | Offset | Interrupted | Unset => Effect::Reads,
-        Alloca | Malloc | Calloc | AlignedAlloc | Reveal | Refresh | DomainError => Effect::Grows,
+        InvalidBool | Offset | Interrupted => Effect::Reads,
+        Alloca | Malloc | Calloc | AlignedAlloc | Reveal | Inspect | Refresh | DomainError => Effect::Grows,
         _ => Effect::Anything,
     }
 }

@@ -3,6 +3,7 @@
 mod forms;
 mod guard;
 mod helper;
+mod isolate;
 mod nan;
 mod operands;
 mod parcel;
@@ -30,8 +31,12 @@ pub fn expand(unit: &Unit, body: &mut Body) -> Result<(), TooManyLiveVariables> 
         poll::insert(body);
     }
     let plans = if unit.options.optimize { plan::plan(unit, body) } else { Plans::default() };
+    if !plans.is_empty() {
+        isolate::run(&mut body.func, |inst| plans.contains_key(&inst));
+    }
     let refreshed = rewrite(body, &plans);
     refresh::apply(body, &refreshed)?;
+
     operands::pass_in_context(body);
     Ok(())
 }

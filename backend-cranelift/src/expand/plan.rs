@@ -110,6 +110,8 @@ impl<K: Eq + Hash, V: Copy> Scoped<K, V> {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Fact {
+    /// Pointers with these two authorities may be ordered.
+    Comparable(Value, Value, Epoch),
     Stepped(Step, [Value; 3], Epoch),
     Readable(Pointer, u8, Epoch),
     Written(Pointer, u8, Epoch),
@@ -179,6 +181,7 @@ impl Planner<'_> {
             match self.body.callee_of(inst) {
                 Some(&Callee::Intrinsic(Intrinsic::Step(step))) => self.step(inst, step),
                 Some(&Callee::Intrinsic(Intrinsic::Access(access))) => self.access(inst, access),
+                Some(&Callee::Intrinsic(Intrinsic::Compare { ordered: true, .. })) => self.ordering(inst),
                 Some(callee) if callee.effect() == Effect::Pure => {}
                 _ if opcode.is_call() || opcode.is_terminator() || opcode.can_store() => self.settle(inst),
                 _ if matches!(opcode, Opcode::Trapz | Opcode::Trapnz) => self.settle(inst),
@@ -197,6 +200,15 @@ impl Planner<'_> {
         is_new
     }
 
+    fn ordering(&mut self, inst: Inst) {
+        let (left, right) = (self.body.func.dfg.inst_args(inst)[1], self.body.func.dfg.inst_args(inst)[3]);
+        if self.learn(Fact::Comparable(left.min(right), left.max(right), self.now.lifetime)) {
+            self.settle(inst);
+        } else {
+            self.body.func.layout.remove_inst(inst);
+        }
+    }
+
     fn step(&mut self, inst: Inst, step: Step) {
         let arguments = std::array::from_fn(|at| self.body.func.dfg.inst_args(inst)[at]);
         let waiting = Postponed { inst, step, arguments, site: self.body.func.srcloc(inst) };
@@ -206,6 +218,7 @@ impl Planner<'_> {
         if !self.learn(Fact::Stepped(step, [arguments[0], arguments[1], arguments[2]], self.now.lifetime)) {
             return self.body.func.layout.remove_inst(inst);
         }
+        self.learn(Fact::Comparable(arguments[1], arguments[1], self.now.lifetime));
         if self.postponed.len() == MOST_POSTPONED {
             self.settle(inst);
         }

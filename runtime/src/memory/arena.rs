@@ -46,16 +46,22 @@ impl FreeLists {
         Some(spare)
     }
 
-    pub(super) fn move_to(&self, other: &FreeLists) {
+    fn drain(&self, take: impl Fn(&'static Descriptor)) {
         for class in 0..CLASSES {
-            core::iter::from_fn(|| self.pop(class)).for_each(|spare| other.push(spare));
+            core::iter::from_fn(|| self.pop(class)).for_each(&take);
         }
+    }
+
+    pub(super) fn move_to(&self, other: &FreeLists) {
+        self.drain(|spare| other.push(spare));
     }
 }
 
 /// A context's descriptors.
 pub struct Arena {
     pub(super) spare: FreeLists,
+    /// Spare descriptors that still have the small block of the C library that they described.
+    pub(super) stocked: FreeLists,
     /// The start of each chunk, and the end of its descriptors.
     chunks: List<(usize, usize)>,
     chunk_end: Cell<usize>,
@@ -65,7 +71,13 @@ pub struct Arena {
 
 impl Arena {
     pub const fn new() -> Self {
-        Arena { spare: FreeLists::new(), chunks: List::new(), chunk_end: Cell::new(0), ones: Ones::new() }
+        Arena {
+            spare: FreeLists::new(),
+            stocked: FreeLists::new(),
+            chunks: List::new(),
+            chunk_end: Cell::new(0),
+            ones: Ones::new(),
+        }
     }
 
     /// A spare descriptor with at least `room` bytes behind it, at most [`MOST_ROOM`].
@@ -105,14 +117,31 @@ impl Arena {
         Ok(descriptor)
     }
 
-    /// Ends a descriptor's generation. One that has no generation left is never used again.
+    /// A spare descriptor of that room whose `base` is a block that it may describe again.
+    #[inline]
+    pub(super) fn reuse_stocked(&self, room: usize) -> Option<&'static Descriptor> {
+        self.stocked.pop(room / UNIT)
+    }
+
     #[inline]
     pub(super) fn recycle(&self, descriptor: &'static Descriptor) {
-        descriptor.close();
-        descriptor.generation.set(descriptor.generation.get() - 1);
-        if descriptor.generation.get() != 0 {
+        if descriptor.next_generation() {
             self.spare.push(descriptor);
         }
+    }
+
+    /// Like [`Self::recycle`], but takes the descriptor's small heap block too.
+    #[inline]
+    pub(super) fn recycle_stocked(&self, descriptor: &'static Descriptor) {
+        if descriptor.next_generation() { self.stocked.push(descriptor) } else { descriptor.free_bytes() }
+    }
+
+    /// Gives the stocked blocks back to the C library.
+    pub(super) fn unstock(&self) {
+        self.stocked.drain(|descriptor| {
+            descriptor.free_bytes();
+            self.spare.push(descriptor);
+        });
     }
 
     /// Every descriptor that was carved here.
@@ -129,6 +158,20 @@ impl Arena {
 }
 
 impl Descriptor {
+    /// Ends this generation, and tells whether another is left; if not, the descriptor is never used again.
+    #[inline]
+    fn next_generation(&self) -> bool {
+        self.close();
+        self.generation.set(self.generation.get() - 1);
+        self.generation.get() != 0
+    }
+
+    /// Frees the block of the C library that an allocation had until it ended.
+    #[inline]
+    pub(super) fn free_bytes(&self) {
+        // SAFETY: callers own the block, and no pointer has authority over it any more.
+        unsafe { libc::free(self.base.get() as *mut u8) };
+    }
     #[inline]
     pub(super) fn room_start(&self) -> usize {
         &raw const *self as usize + size_of::<Self>()
@@ -142,6 +185,7 @@ impl Descriptor {
 
 impl Drop for Arena {
     fn drop(&mut self) {
+        self.unstock();
         self.descriptors().for_each(Descriptor::close);
         for (start, _) in self.chunks.iter() {
             // SAFETY: the chunk came from `malloc`.

@@ -47,6 +47,8 @@ pub(super) mod flag {
     pub const PINNED: u16 = 64;
     /// The running collection reached it.
     pub const MARKED: u16 = 128;
+    /// It is a heap block of the size that goes with its descriptor's room.
+    pub const STOCK: u16 = 512;
     /// It has records or fragments.
     pub const SCATTERED: u16 = super::Descriptor::SCATTERED;
 }
@@ -109,6 +111,20 @@ pub(super) struct Extra {
     pub fragments: Cell<*mut Fragment>,
     /// What `malloc_usable_size` said when a heap block was exposed.
     pub usable: Cell<usize>,
+}
+
+impl Extra {
+    #[cold]
+    fn free(&self) {
+        // SAFETY: each of these is null or came from `calloc`, and the descriptor has let go of them.
+        unsafe {
+            libc::free(self.record_table.get().cast());
+            libc::free(self.shadow.get());
+            libc::free(self.bitmap.get());
+            libc::free(self.fragments.get().cast());
+            libc::free(ptr::from_ref(self).cast_mut().cast());
+        }
+    }
 }
 
 pub(super) struct Shared<T>(pub T);
@@ -259,16 +275,7 @@ impl Descriptor {
         for limit in [&self.pointer_end, &self.offset_end, &self.mask] {
             limit.set(0);
         }
-        if let Some(extra) = self.extra.take() {
-            // SAFETY: each of these is null or came from `calloc`, and the descriptor has let go of them.
-            unsafe {
-                libc::free(extra.record_table.get().cast());
-                libc::free(extra.shadow.get());
-                libc::free(extra.bitmap.get());
-                libc::free(extra.fragments.get().cast());
-                libc::free(ptr::from_ref(extra).cast_mut().cast());
-            }
-        }
+        self.extra.take().inspect(|extra| extra.free());
     }
 
     pub(super) fn extra(&self) -> Outcome<&'static Extra> {

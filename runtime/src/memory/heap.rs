@@ -9,6 +9,10 @@ use crate::{Context, libc};
 
 /// No allocation reaches this size, which keeps every offset well below a generation.
 pub(super) const TOO_LARGE: usize = 1 << 46;
+/// A block up to this size stays with its descriptor when it is freed, for the next `malloc` of its class.
+const STOCKED: usize = SMALL - BLOCK_HEADER;
+/// glibc's blocks hold a multiple of 16 bytes, less this.
+const BLOCK_HEADER: usize = 8;
 /// A thread that has freed this many blocks of others passes its spare descriptors on.
 const SURPLUS: isize = 4096;
 
@@ -32,14 +36,16 @@ impl Context {
 
     #[inline(never)]
     fn new_descriptor(&self, room: usize) -> Outcome<&'static Descriptor> {
-        if let Some(domain) = self.domain().filter(|_| self.arena.is_nearly_full()) {
-            domain.depot.with(|depot| depot.move_to(&self.arena.spare));
+        if self.arena.is_nearly_full() {
+            // Blocks of sizes that are no longer asked for must not pile up.
+            self.arena.unstock();
+            self.domain().inspect(|domain| domain.depot.with(|depot| depot.move_to(&self.arena.spare)));
         }
         self.arena.reuse(room).map_or_else(|| self.arena.carve(room), Ok)
     }
 
     /// Starts an allocation at an aligned address, with no value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(&self, descriptor: &Descriptor, kind: Kind, base: usize, size: usize) -> Pointer {
         descriptor.open(kind, 0, base, size, 0, self.arena.ones.address());
         descriptor.site.set(self.caller.get());
@@ -64,32 +70,59 @@ impl Context {
     }
 
     #[inline]
-    fn allocate(&self, size: usize, obtain: impl FnOnce() -> *mut u8) -> Pointer {
-        if size >= TOO_LARGE || cost(size) > self.heap_budget.get() {
+    fn may_allocate(&self, size: usize) -> bool {
+        size < TOO_LARGE && cost(size) <= self.heap_budget.get()
+    }
+
+    #[inline(never)]
+    fn allocate(&self, size: usize, room: usize, obtain: impl FnOnce() -> *mut u8) -> Pointer {
+        let Some(Ok(descriptor)) = self.may_allocate(size).then(|| self.descriptor(room)) else {
             return refuse(ENOMEM);
-        }
-        let Ok(descriptor) = self.descriptor(shadow_room(size)) else { return refuse(ENOMEM) };
+        };
         let base = obtain() as usize;
         if base == 0 {
             self.arena.recycle(descriptor);
             return Pointer::null();
         }
+        self.start_block(descriptor, base, size)
+    }
+
+    #[inline(always)]
+    fn start_block(&self, descriptor: &Descriptor, base: usize, size: usize) -> Pointer {
         self.heap_budget.set(self.heap_budget.get() - cost(size));
         self.heap_blocks.set(self.heap_blocks.get() + 1);
         self.start(descriptor, Kind::Heap, base, size)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn malloc(&self, size: usize) -> Pointer {
-        self.allocate(size, || libc::malloc(size))
+        if size > STOCKED {
+            return self.allocate(size, shadow_room(size), || libc::malloc(size));
+        }
+        let room = (size + BLOCK_HEADER).next_multiple_of(16);
+        let block = match self.may_allocate(size).then(|| self.arena.reuse_stocked(room)).flatten() {
+            Some(descriptor) => self.start_block(descriptor, descriptor.base.get(), size),
+            None => self.allocate(size, room, || libc::malloc(room - BLOCK_HEADER)),
+        };
+        if block.address != 0 {
+            block.authority.descriptor().set(flag::STOCK);
+        }
+        block
     }
 
     pub(crate) fn calloc(&self, count: usize, each: usize) -> Pointer {
         let size = count.saturating_mul(each);
-        let block = self.allocate(size, || libc::calloc(size, 1));
+        let is_small = size <= STOCKED;
+        let block = if is_small {
+            self.malloc(size)
+        } else {
+            self.allocate(size, shadow_room(size), || libc::calloc(size, 1))
+        };
         if let Some(allocation) = block.authority.allocation().filter(|_| size != 0) {
             // Cannot fail: the range starts at the prefix and cuts no pointer.
             let _ = allocation.set_data(block.span(size), false);
+            // SAFETY: the block is new, and that large.
+            unsafe { (block.address as *mut u8).write_bytes(0, if is_small { size } else { 0 }) };
         }
         block
     }
@@ -98,7 +131,7 @@ impl Context {
         if !align.is_power_of_two() {
             return refuse(EINVAL);
         }
-        self.allocate(size, || libc::aligned_alloc(align.max(16), size))
+        self.allocate(size, shadow_room(size), || libc::aligned_alloc(align.max(16), size))
     }
 
     /// The heap block that starts at a pointer; `None` if the block is C's.
@@ -112,7 +145,7 @@ impl Context {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn free(&self, pointer: Pointer) -> Outcome {
         if pointer.address != 0 {
             match Self::block_at(pointer)? {
@@ -124,20 +157,37 @@ impl Context {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn free_block(&self, block: &'static Descriptor) {
-        let base = block.base.get();
-        self.end_block(block);
-        // SAFETY: the block came from the C library, and no pointer has authority over it any more.
-        unsafe { libc::free(base as *mut u8) };
+        // What C has seen, it may have resized.
+        if block.flags.get() & (flag::STOCK | flag::INDEXED) == flag::STOCK {
+            self.arena.recycle_stocked(block);
+        } else {
+            self.end(block);
+            block.free_bytes();
+        }
+        self.count_freed(block);
+    }
+
+    /// Ends a block whose bytes are no longer ours.
+    pub(super) fn end_block(&self, block: &'static Descriptor) {
+        self.end(block);
+        self.count_freed(block);
     }
 
     #[inline]
-    pub(super) fn end_block(&self, block: &'static Descriptor) {
+    fn count_freed(&self, block: &Descriptor) {
         self.heap_budget.set(self.heap_budget.get() + cost(block.size.get()));
         self.heap_blocks.set(self.heap_blocks.get() - 1);
-        self.end(block);
-        if let Some(domain) = self.domain().filter(|_| self.heap_blocks.get() < -SURPLUS) {
+        if self.heap_blocks.get() < -SURPLUS {
+            self.pass_surplus_on();
+        }
+    }
+
+    #[cold]
+    fn pass_surplus_on(&self) {
+        if let Some(domain) = self.domain() {
+            self.arena.unstock();
             domain.depot.with(|depot| self.arena.spare.move_to(depot));
             self.heap_blocks.set(0);
         }
@@ -155,7 +205,8 @@ impl Context {
         let credit = old.map_or(0, |old| cost(old.size.get()));
         self.heap_budget.set(self.heap_budget.get() + credit);
         // SAFETY: the block is the C library's, and its old descriptor ends below unless this gives null.
-        let moved = self.allocate(size, || unsafe { libc::realloc(pointer.address as *mut u8, size) });
+        let moved = self
+            .allocate(size, shadow_room(size), || unsafe { libc::realloc(pointer.address as *mut u8, size) });
         self.heap_budget.set(self.heap_budget.get() - credit);
         let Some(new) = moved.authority.allocation() else { return Ok(moved) };
         let carried = match old {

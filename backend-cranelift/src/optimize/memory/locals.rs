@@ -189,6 +189,7 @@ impl<'a> Rewriter<'a, '_> {
     fn set_state(&mut self, span: &Span, state: u128) {
         for piece in self.registers(span).pieces_in(&span.bytes) {
             self.variables.set_constant(piece.state, piece.ty.as_int(), state);
+            self.variables.set_constant(piece.doubt, I8, (state == 0).into());
         }
         self.registers(span)
             .cells_in(&span.bytes)
@@ -232,16 +233,18 @@ impl<'a> Rewriter<'a, '_> {
                 registers.cells_in(&span.bytes).filter(|_| access.kind == AccessKind::WritePointer)
             {
                 self.variables.set_constant(cell.holds, I8, 1);
+                registers
+                    .pieces_in(&span.bytes)
+                    .for_each(|piece| self.variables.set_constant(piece.doubt, I8, 1));
                 self.variables.set(cell.authority, operands[3]);
             }
             return None;
         }
-        self.require_set(span, mark);
-        let cells: Vec<_> = registers.cells_in(&span.bytes).map(|(_, cell)| self.cell(cell)).collect();
+        self.require_set(span, mark, access.kind == AccessKind::Read);
         if access.kind == AccessKind::Read {
-            cells.into_iter().for_each(|cell| self.reveal(cell));
             return None;
         }
+        let cells: Vec<_> = registers.cells_in(&span.bytes).map(|(_, cell)| self.cell(cell)).collect();
         let holds = cells.first().map_or_else(|| self.variables.emit.constant(I8, 0), |cell| cell.holds);
         let otherwise = if self.is_c {
             let operands = [holds, self.value(span, I64), self.variables.get(registers.taint)];
@@ -256,18 +259,28 @@ impl<'a> Rewriter<'a, '_> {
         )
     }
 
-    fn require_set(&mut self, span: &Span, mark: Option<MarkId>) {
+    /// With `as_number`, also reveals a pointer that the bytes are a part of.
+    fn require_set(&mut self, span: &Span, mark: Option<MarkId>, as_number: bool) {
         let local = &self.locals[span.local];
         for piece in local.registers.pieces_in(&span.bytes) {
-            let state = self.variables.get(piece.state);
+            let (state, doubt) = (self.variables.get(piece.state), self.variables.get(piece.doubt));
+            let cell = local
+                .registers
+                .cells
+                .get(piece.at as usize / 8)
+                .filter(|_| as_number && self.is_c)
+                .map(|&cell| self.cell(cell));
             let emit = &mut self.variables.emit;
             if let Some((mark, site)) = mark.zip(local.site) {
                 let fault = StaticFault::Unset { offset: piece.at, size: local.size, local: site };
                 emit.mark(Mark { fault, ..emit.tables.marks[mark] });
             }
-            let (is_unset, bytes) =
-                (emit.ins().icmp_imm_s(IntCC::NotEqual, state, -1), emit.resize(state, I64, false));
-            emit.intrinsic(Intrinsic::When(Routine::Unset), &[is_unset, bytes]);
+            let (bytes, none) =
+                (assemble(emit, [(0, state)].into_iter(), 0, I64, 0xff), emit.symbol(Symbol::NoAuthority));
+            let held = cell.map_or(none, |cell| emit.ins().select(cell.holds, cell.authority, none));
+            let looks =
+                if cell.is_some() { doubt } else { emit.ins().icmp_imm_s(IntCC::NotEqual, state, -1) };
+            emit.intrinsic(Intrinsic::When(Routine::Inspect), &[looks, bytes, held]);
         }
     }
 
@@ -301,6 +314,7 @@ impl<'a> Rewriter<'a, '_> {
             ty: piece.ty,
             value: self.variables.get(piece.value),
             state: self.variables.get(piece.state),
+            doubt: self.variables.get(piece.doubt),
         };
         Load {
             pieces: registers.pieces_in(&span.bytes).map(read).collect(),
@@ -316,6 +330,8 @@ impl<'a> Rewriter<'a, '_> {
         for piece in registers.pieces_in(&span.bytes) {
             let state = load.state(&mut self.variables.emit, piece.at - start, piece.ty);
             self.variables.set(piece.state, state);
+            let doubt = load.doubt(&mut self.variables.emit, piece.at - start, piece.ty);
+            self.variables.set(piece.doubt, doubt);
         }
         for (word, cell) in load.cells.iter().enumerate().filter_map(|(word, cell)| Some((word, (*cell)?))) {
             match registers.cells.get(start as usize / 8 + word).filter(|_| start.is_multiple_of(8)) {
@@ -338,7 +354,10 @@ impl<'a> Rewriter<'a, '_> {
         let piece = |(at, ty): (u32, Type)| {
             let address = emit.offset(from.address, at.into());
             let state = assemble(emit, (0..).step_by(8).zip(states.iter().copied()), at, ty.as_int(), 0);
-            Piece { at, ty, value: emit.load(ty, address, 0), state }
+            let shadow =
+                assemble(emit, (0..).step_by(8).zip(parcel[1..].iter().copied()), at, ty.as_int(), 0);
+            let doubt = emit.ins().icmp_imm_s(IntCC::NotEqual, shadow, -1);
+            Piece { at, ty, value: emit.load(ty, address, 0), state, doubt }
         };
         Load {
             pieces: cuts.pieces(len).map(piece).collect(),

@@ -70,6 +70,8 @@ pub struct Piece<T> {
     pub ty: Type,
     pub value: T,
     pub state: T,
+    /// An `i8` that is 0 if all its bytes are plain numbers, so that a load needs no closer look.
+    pub doubt: T,
 }
 
 /// Whether a word holds a whole pointer, and then its authority.
@@ -93,7 +95,13 @@ impl Registers {
         let mut variable = |ty| ssa.variable(ty, false);
         let pieces = cuts
             .pieces(size)
-            .map(|(at, ty)| Piece { at, ty, value: variable(ty), state: variable(ty.as_int()) })
+            .map(|(at, ty)| Piece {
+                at,
+                ty,
+                value: variable(ty),
+                state: variable(ty.as_int()),
+                doubt: variable(I8),
+            })
             .collect();
         let words = if cuts.holds_pointers { size / 8 } else { 0 };
         Registers {
@@ -167,6 +175,13 @@ impl Load {
 
     pub fn state(&self, emit: &mut Emitter, at: u32, ty: Type) -> Value {
         assemble(emit, self.pieces.iter().map(|piece| (piece.at, piece.state)), at, ty.as_int(), 0xff)
+    }
+
+    pub fn doubt(&self, emit: &mut Emitter, at: u32, ty: Type) -> Value {
+        let none = emit.constant(I8, 0);
+        let overlapping =
+            self.pieces.iter().filter(|piece| piece.at < at + ty.bytes() && at < piece.at + piece.ty.bytes());
+        overlapping.fold(none, |any, piece| emit.ins().bor(any, piece.doubt))
     }
 
     /// The state of a word, as a shadow has it.
