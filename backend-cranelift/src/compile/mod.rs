@@ -83,10 +83,7 @@ impl Compiler {
                 {
                     Err(Refusal::TooLarge)
                 }
-                Err(error) => Err(Refusal::Fault(cranelift_codegen::print_errors::pretty_error(
-                    error.func,
-                    error.inner,
-                ))),
+                Err(error) => Err(Refusal::Fault(format!("{:?}", error.inner))),
             }
         }));
         compiled.unwrap_or_else(|_| Err(Refusal::Fault("Cranelift panicked".into())))?;

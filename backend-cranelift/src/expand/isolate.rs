@@ -8,7 +8,7 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Function, Inst, InstBuilder, Value};
 use rustc_hash::FxHashMap;
 
-use crate::optimize::analysis::inspect::{Values, constant, home, is_speculable};
+use crate::optimize::analysis::inspect::{Values, constant, home};
 use crate::optimize::analysis::{Induction, LoopId, Loops};
 
 /// A loop that wants more would not keep them all in registers.
@@ -26,16 +26,19 @@ pub fn run(func: &mut Function, is_check: impl Fn(Inst) -> bool) {
 }
 
 fn isolate(func: &mut Function, loops: &Loops, id: LoopId) {
-    let hot = loops.blocks(id).iter().filter(|&&block| !func.layout.is_cold(block));
-    let mut instructions: Vec<Inst> = hot.flat_map(|&block| func.layout.block_insts(block)).collect();
+    let hot = |func: &Function| -> Vec<Inst> {
+        let blocks = loops.blocks(id).iter().filter(|&&block| !func.layout.is_cold(block));
+        blocks.flat_map(|&block| func.layout.block_insts(block)).collect()
+    };
     // What Cranelift would hoist anyway needs no copies of its operands.
     let mut induction = Induction::new(func, loops, id);
-    instructions.retain(|&inst| match *func.dfg.inst_results(inst) {
-        [result] if is_speculable(func.dfg.insts[inst].opcode()) && is_copied(func, result) => {
-            !induction.hoist(func, result)
+    for inst in hot(func) {
+        if let Some(&result) = func.dfg.inst_results(inst).first().filter(|&&result| is_copied(func, result))
+        {
+            induction.hoist(func, result);
         }
-        _ => true,
-    });
+    }
+    let instructions = hot(func);
     let is_outside =
         |func: &Function, value| !home(func, value).is_some_and(|block| loops.contains(id, block));
     let used = instructions.iter().flat_map(|&inst| func.dfg.inst_args(inst));

@@ -49,8 +49,12 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
         site: body.mark_of(local.create).map(|mark| body.tables.marks[mark].site),
     };
     let locals: Vec<Local> = usage.locals.iter().zip(&cuts).map(local).collect();
-    let mut rewriter =
-        Rewriter { variables: Variables { emit: body.emitter(), ssa }, locals: &locals, cuts: &cuts, is_c };
+    let mut rewriter = Rewriter {
+        variables: Variables { emit: body.emitter(), ssa, constants: Default::default() },
+        locals: &locals,
+        cuts: &cuts,
+        is_c,
+    };
     for (inst, found) in &usage.uses {
         rewriter.rewrite(*inst, found);
     }

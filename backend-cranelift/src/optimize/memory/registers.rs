@@ -14,6 +14,7 @@ use runtime::memory::Authority;
 
 use crate::clif::Emitter;
 use crate::clif::ssa::{Ssa, Variable};
+use crate::optimize::edit::Constants;
 
 /// How a local, or a copy, is cut.
 #[derive(Clone, Default)]
@@ -206,6 +207,8 @@ pub fn split_shadow(emit: &mut Emitter, shadow: Value) -> (Value, Cell<Value>) {
 pub struct Variables<'a> {
     pub emit: Emitter<'a>,
     pub ssa: Ssa,
+    /// Shared, so that a variable which only ever gets one constant is seen to have it.
+    pub constants: Constants,
 }
 
 impl Variables<'_> {
@@ -220,7 +223,7 @@ impl Variables<'_> {
     }
 
     pub fn set_constant(&mut self, variable: Variable, ty: Type, bits: u128) {
-        let value = self.emit.constant(ty, bits);
+        let value = self.constants.get(self.emit.func, ty, bits as u64);
         self.set(variable, value);
     }
 }

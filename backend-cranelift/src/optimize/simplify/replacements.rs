@@ -9,6 +9,27 @@ use crate::optimize::analysis::{Graph, Inputs};
 /// How often the blocks are swept for parameters that always receive one value.
 const SWEEPS: usize = 6;
 
+/// What reaches a value through parameters.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Source {
+    /// It is no parameter of a join.
+    #[default]
+    Itself,
+    Unseen,
+    One(Value),
+    Several,
+}
+
+impl Source {
+    fn join(self, other: Source) -> Source {
+        match (self, other) {
+            (Source::Unseen, only) | (only, Source::Unseen) => only,
+            _ if self == other => self,
+            _ => Source::Several,
+        }
+    }
+}
+
 /// A forest in which each value points to one that dominates it.
 pub struct Replacements(SecondaryMap<Value, PackedOption<Value>>);
 
@@ -31,7 +52,47 @@ impl Replacements {
             // An inner loop's parameters decide those of the loop around it.
             blocks.reverse();
         }
+        if graph.has_cycle() {
+            replacements.merge_webs(func, graph, inputs);
+        }
         replacements
+    }
+
+    /// Replaces parameters that feed each other in cycles, where only one value enters from outside.
+    fn merge_webs(&mut self, func: &Function, graph: &Graph, inputs: &Inputs) {
+        let mut sources = SecondaryMap::<Value, Source>::new();
+        let mut open = Vec::new();
+        for &block in &graph.order()[1..] {
+            for (position, &parameter) in func.dfg.block_params(block).iter().enumerate() {
+                if self.0[parameter].is_none() {
+                    sources[parameter] = Source::Unseen;
+                    open.push((parameter, inputs.of(block, position)));
+                }
+            }
+        }
+        for _ in 0..SWEEPS {
+            let mut changed = false;
+            open.retain(|&(parameter, inputs)| {
+                let all = inputs.iter().fold(sources[parameter], |all, &input| {
+                    let input = self.resolve(input);
+                    all.join(if sources[input] == Source::Itself {
+                        Source::One(input)
+                    } else {
+                        sources[input]
+                    })
+                });
+                changed |= std::mem::replace(&mut sources[parameter], all) != all;
+                all != Source::Several
+            });
+            if !changed {
+                for (parameter, _) in open {
+                    if let Source::One(value) = sources[parameter] {
+                        self.replace(parameter, value);
+                    }
+                }
+                return;
+            }
+        }
     }
 
     /// Replaces a parameter if its inputs agree, and tells whether that is news.
