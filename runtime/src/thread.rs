@@ -52,16 +52,18 @@ impl Stack {
         Self::between((low + size).saturating_sub(Self::LARGEST).max(low), low + size)
     }
 
+    #[inline(always)]
     fn between(low: usize, high: usize) -> Stack {
         Stack { low, high, limit: low + Self::RESERVE.min((high - low) / 2) }
     }
 
+    #[inline(always)]
     fn assumed() -> Stack {
         Self::between(Self::pointer() - Self::ASSUMED, Self::pointer() + Self::ASSUMED)
     }
 
     /// The part of this stack that a call made now may use, if it is to take at most `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn for_call(self, bytes: usize) -> Stack {
         let here = Self::pointer();
         let stack = if self.holds(here) { self } else { Self::assumed() };

@@ -5,10 +5,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicU8;
 
-use backend::jit::{self, Entry, Returned, Stop};
+use backend::jit::{Entry, Returned, Stop};
 use ir::{FunctionDeclaration, FunctionId};
 
-use super::interrupt::Flag;
 use super::program::Engine;
 use crate::input::Quoted;
 use crate::values::{Arguments, Outcome};
@@ -24,7 +23,7 @@ impl<P: Params, R: Return> Function<P, R> {
     /// Calls it. Slices are lent with exactly their bounds and rights, which end when the call returns.
     #[inline]
     pub fn call(&self, arguments: P::Borrowed<'_>) -> Result<R, Trap> {
-        self.untyped.enter(P::arguments(arguments)).map(R::from_outcome)
+        self.untyped.enter(P::arguments(arguments), R::from_outcome)
     }
 }
 
@@ -93,7 +92,7 @@ impl UntypedFunction {
                 signature.params[index]
             )));
         }
-        Ok(match self.enter(arguments)? {
+        Ok(match self.enter(arguments, |outcome| outcome)? {
             Outcome::Bits(bits) => Value::from_pattern(&signature.ret, bits),
             Outcome::Pointer(pointer) => Value::Pointer(pointer),
         })
@@ -104,47 +103,43 @@ impl UntypedFunction {
         Error::Mismatch(format!("function {} is {signature}: {problem}", Quoted(name)))
     }
 
-    /// The way of nearly all calls is inlined into the host; the rest is not.
+    /// Each way gives its own `R`: results that merged before would pass through memory.
     #[inline(always)]
-    fn enter<'a>(&self, arguments: impl Arguments<'a>) -> Result<Outcome, Trap> {
-        match (self.program.engine(), &self.entry) {
-            (Engine::Native(compiled), Some(entry)) if !self.program.watch().is_active() => {
-                self.enter_native(compiled, entry, arguments, None)
-            }
-            _ => self.enter_slowly(arguments),
+    fn enter<'a, R>(&self, arguments: impl Arguments<'a>, finish: impl Fn(Outcome) -> R) -> Result<R, Trap> {
+        let (Engine::Native(compiled), Some(entry)) = (self.program.engine(), &self.entry) else {
+            return self.interpret(arguments).map(finish);
+        };
+        if arguments.as_ref().iter().any(Argument::is_interpreted) {
+            return Err(Trap::refusal(self.program.module(), self.id, Trap::STRANGE_POINTER));
+        }
+        let (mut arguments, watch) = (arguments.into_native(), self.program.watch());
+        if !watch.is_active()
+            && let Some(outcome) = entry.call_quickly(arguments.as_mut())
+        {
+            return match outcome {
+                Ok(bits) => Ok(finish(Outcome::Bits(bits))),
+                Err(stop) => Err(self.explain(stop)),
+            };
+        }
+        let watched = watch.begin();
+        match compiled.call(entry, arguments.as_mut(), watched.as_ref().map(|it| &it.flag.native)) {
+            Ok(Returned::Bits(bits)) => Ok(finish(Outcome::Bits(bits))),
+            Ok(Returned::Handle(handle)) => Ok(finish(Outcome::Pointer(Pointer::native(handle)))),
+            Err(stop) => Err(self.explain(stop)),
         }
     }
 
     #[inline(never)]
-    fn enter_slowly<'a>(&self, arguments: impl Arguments<'a>) -> Result<Outcome, Trap> {
-        let watch = self.program.watch();
-        let watched = watch.is_active().then(|| watch.begin());
-        let flag = watched.as_ref().map(|watched| &*watched.flag);
-        match (self.program.engine(), &self.entry) {
-            (Engine::Native(compiled), Some(entry)) => self.enter_native(compiled, entry, arguments, flag),
-            (Engine::Native(_), None) => unreachable!("`new` prepares the entry of a compiled function"),
-            (Engine::Interpreted(instance), _) => {
-                instance.call(self.id, arguments, flag.map_or(&AtomicU8::new(0), |flag| &flag.interpreted))
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn enter_native<'a>(
-        &self,
-        compiled: &jit::Program,
-        entry: &Entry,
-        arguments: impl Arguments<'a>,
-        flag: Option<&Flag>,
-    ) -> Result<Outcome, Trap> {
-        if arguments.as_ref().iter().any(Argument::is_interpreted) {
-            return Err(Trap::refusal(self.program.module(), self.id, Trap::STRANGE_POINTER));
-        }
-        match compiled.call(entry, arguments.into_native().as_mut(), flag.map(|flag| &flag.native)) {
-            Ok(Returned::Bits(bits)) => Ok(Outcome::Bits(bits)),
-            Ok(Returned::Handle(handle)) => Ok(Outcome::Pointer(Pointer::native(handle))),
-            Err(stop) => Err(self.explain(stop)),
-        }
+    fn interpret<'a>(&self, arguments: impl Arguments<'a>) -> Result<Outcome, Trap> {
+        let Engine::Interpreted(instance) = self.program.engine() else {
+            unreachable!("`new` prepares the entry of a compiled function")
+        };
+        let watched = self.program.watch().begin();
+        instance.call(
+            self.id,
+            arguments,
+            watched.as_ref().map_or(&AtomicU8::new(0), |it| &it.flag.interpreted),
+        )
     }
 
     #[cold]

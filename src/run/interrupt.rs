@@ -78,8 +78,13 @@ impl Watch {
         self.timeout.is_some() || self.cancel.is_some()
     }
 
-    /// Watches one call, until the result is dropped.
-    pub fn begin(&self) -> Watched<'_> {
+    /// Watches one call until the result is dropped, if anything may end it.
+    #[inline]
+    pub fn begin(&self) -> Option<Watched<'_>> {
+        self.is_active().then(|| self.register())
+    }
+
+    fn register(&self) -> Watched<'_> {
         let flag = Arc::new(Flag::default());
         if let Some(CancelHandle(state)) = &self.cancel {
             let mut state = state.lock();

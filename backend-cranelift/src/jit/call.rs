@@ -1,6 +1,6 @@
 //! Calls from Rust into a program.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -150,7 +150,7 @@ impl Interrupt {
 static NEVER: Interrupt = Interrupt(AtomicU8::new(0));
 
 thread_local! {
-    static STACK: OnceCell<Stack> = const { OnceCell::new() };
+    static STACK: Cell<Option<Stack>> = const { Cell::new(None) };
     /// For calls that leave nothing behind. A nested call finds none, and makes its own.
     static SPARE: Cell<Option<Box<Context>>> = const { Cell::new(None) };
 }
@@ -176,7 +176,6 @@ impl Program {
     }
 
     /// Calls a function. A panic in a closure that it calls goes on from here.
-    #[inline]
     pub fn call(
         &self,
         entry: &Entry,
@@ -187,11 +186,8 @@ impl Program {
             return Err(Stop::Misuse(Misuse::OtherProgram));
         }
         let interrupt = interrupt.unwrap_or(&NEVER);
-        let outlasts = |argument: &Argument| {
-            matches!(argument, Argument::Handle(_) | Argument::Foreign(ForeignAddress(1..)))
-        };
-        let outcome = if entry.is_stateless && !arguments.iter().any(outlasts) {
-            entry.run_alone(arguments, interrupt)
+        let outcome = if entry.is_stateless && !arguments.iter().any(Argument::outlasts) {
+            entry.run_alone(arguments, &mut entry.stack(), interrupt).map(Returned::Bits)
         } else {
             entry.run_in_group(arguments, interrupt)
         };
@@ -202,6 +198,14 @@ impl Program {
     }
 }
 
+impl Argument<'_> {
+    /// Whether it leads to memory that lasts longer than the call.
+    #[inline(always)]
+    fn outlasts(&self) -> bool {
+        matches!(self, Argument::Handle(_) | Argument::Foreign(ForeignAddress(1..)))
+    }
+}
+
 #[cold]
 fn resume_panic() {
     if let Ok(Some(payload)) = PANIC.try_with(Cell::take) {
@@ -209,26 +213,79 @@ fn resume_panic() {
     }
 }
 
+#[inline(always)]
+fn thread_stack() -> Stack {
+    if STACK.get().is_none() {
+        STACK.set(Some(Stack::of_thread()));
+    }
+    STACK.get().expect("it was just set")
+}
+
+#[cold]
+fn fresh_context() -> Box<Context> {
+    Box::new(Context::isolated())
+}
+
+/// Frees a context, and the heap blocks that nothing can reach once it is gone.
+#[cold]
+#[expect(clippy::boxed_local, reason = "descriptors point into the context, so it must not move")]
+fn discard(context: Box<Context>) {
+    context.collect([&*context].into_iter(), true);
+}
+
+#[cold]
+fn trapped(context: &Context) -> Stop {
+    Stop::Trap(Box::new(*context.record()))
+}
+
 impl Entry {
-    #[inline]
-    fn run_alone(&self, arguments: &mut [Argument], interrupt: &Interrupt) -> Result<Returned, Stop> {
-        let context =
-            SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| Box::new(Context::isolated()));
+    /// Makes a call that needs no lock and no arguments on the stack, as [`Program::call`] would; `None` for
+    /// any other. It is inlined whole, so that arguments and result never pass through memory.
+    #[inline(always)]
+    pub fn call_quickly(&self, arguments: &mut [Argument]) -> Option<Result<u128, Stop>> {
+        if !self.is_stateless || self.stack_words != 0 || arguments.iter().any(Argument::outlasts) {
+            return None;
+        }
+        let outcome = self.run_alone(arguments, &mut [], &NEVER);
+        if outcome.is_err() {
+            resume_panic();
+        }
+        Some(outcome)
+    }
+
+    #[inline(always)]
+    fn run_alone(
+        &self,
+        arguments: &mut [Argument],
+        stack: &mut [u64],
+        interrupt: &Interrupt,
+    ) -> Result<u128, Stop> {
+        let context = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(fresh_context);
         context.set_heap_budget(self.program.0.limits.heap);
-        let outcome = self.run(&context, arguments, interrupt);
+        let outcome = self.run(&context, arguments, stack, interrupt);
         if context.heap_blocks() == 0 {
             let _ = SPARE.try_with(|spare| spare.set(Some(context)));
         } else {
-            // Nothing can reach these blocks any more.
-            context.collect([&*context].into_iter(), true);
+            discard(context);
         }
         outcome
+    }
+
+    #[inline(always)]
+    fn stack(&self) -> Vec<u64> {
+        vec![0; self.stack_words]
     }
 
     fn run_in_group(&self, arguments: &mut [Argument], interrupt: &Interrupt) -> Result<Returned, Stop> {
         self.program.0.group.with(|state, context| {
             state.running(context, || {
-                let outcome = self.run(context, arguments, interrupt);
+                let outcome = self.run(context, arguments, &mut self.stack(), interrupt).map(|bits| {
+                    if self.returns_pointer {
+                        Returned::Handle(self.handle(context, bits))
+                    } else {
+                        Returned::Bits(bits)
+                    }
+                });
                 let returned = outcome.is_ok();
                 (outcome, returned)
             })
@@ -240,21 +297,20 @@ impl Entry {
         &self,
         context: &Context,
         arguments: &mut [Argument],
+        stack: &mut [u64],
         interrupt: &Interrupt,
-    ) -> Result<Returned, Stop> {
-        let (mut registers, mut stack, mark) =
-            (Registers::default(), vec![0; self.stack_words], context.frame_mark());
-        if let Err(misuse) = self.pass(context, arguments, &mut registers, &mut stack) {
+    ) -> Result<u128, Stop> {
+        let (mut registers, mark) = (Registers::default(), context.frame_mark());
+        if let Err(misuse) = self.pass(context, arguments, &mut registers, stack) {
             context.leave_frame(mark);
             return Err(Stop::Misuse(misuse));
         }
-        let room =
-            STACK.with(|stack| *stack.get_or_init(Stack::of_thread)).for_call(self.program.0.limits.stack);
+        let room = thread_stack().for_call(self.program.0.limits.stack);
         // SAFETY: the arguments fit the function, whose program is alive. The context is this thread's own,
         // or locked with all that it can reach. The flag outlives the call, and holds what `raise` wrote.
         let returned = unsafe {
             let outer = (context.replace_stack(room), context.replace_interrupt(&interrupt.0));
-            let returned = runtime::enter(context, self.code, &mut registers, &stack);
+            let returned = runtime::enter(context, self.code, &mut registers, stack);
             context.replace_stack(outer.0);
             context.replace_interrupt(outer.1);
             returned
@@ -262,14 +318,9 @@ impl Entry {
         // Ends the loans, and the locals of the frames that a trap skipped.
         context.leave_frame(mark);
         if !returned {
-            return Err(Stop::Trap(Box::new(*context.record())));
+            return Err(trapped(context));
         }
-        let bits = self.result.get(&registers, &[]);
-        Ok(if self.returns_pointer {
-            Returned::Handle(self.handle(context, bits))
-        } else {
-            Returned::Bits(bits)
-        })
+        Ok(self.result.get(&registers, &[]))
     }
 
     fn handle(&self, context: &Context, bits: u128) -> Handle {

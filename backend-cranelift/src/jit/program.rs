@@ -92,6 +92,7 @@ impl Program {
         &self.0.module
     }
 
+    #[inline]
     pub(super) fn is(&self, other: &Program) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

@@ -15,7 +15,7 @@ pub enum Slot {
 }
 
 impl Slot {
-    #[inline]
+    #[inline(always)]
     pub fn put(self, word: u64, registers: &mut Registers, stack: &mut [u64]) {
         match self {
             Slot::Integer(index) => registers.integers[usize::from(index)] = word,
@@ -24,7 +24,7 @@ impl Slot {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(self, registers: &Registers, stack: &[u64]) -> u64 {
         match self {
             Slot::Integer(index) => registers.integers[usize::from(index)],
@@ -44,7 +44,7 @@ pub struct Words {
 }
 
 impl Words {
-    #[inline]
+    #[inline(always)]
     pub fn put(&self, bits: u128, registers: &mut Registers, stack: &mut [u64]) {
         self.low.put(bits as u64 & self.mask as u64, registers, stack);
         if let Some(high) = self.high {
@@ -52,7 +52,7 @@ impl Words {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, registers: &Registers, stack: &[u64]) -> u128 {
         let high = self.high.map_or(0, |high| high.get(registers, stack));
         (u128::from(high) << 64 | u128::from(self.low.get(registers, stack))) & self.mask
