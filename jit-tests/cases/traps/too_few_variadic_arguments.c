@@ -4,7 +4,7 @@ static int sum(int count, ...) {
     va_list list;
     va_start(list, count);
     int total = 0;
-    while (count--) total += va_arg(list, int); // traps: outside its allocation
+    while (count--) total += va_arg(list, int); // traps: pointer range is outside its allocation
     return total;
 }
 
