@@ -143,8 +143,8 @@ impl Generator<'_, '_> {
                     return Ok(Place { offset, ..place });
                 }
                 if place.index.is_some() {
-                    let pointer = self.address(Place { offset: 0, ..place }, false, pos);
-                    place.base = Base::Pointer(pointer);
+                    // Without its offset, the pointer so far might lie outside its object.
+                    (place.base, place.offset) = (Base::Pointer(self.address(place, false, pos)), 0);
                 }
                 Ok(Place { index: Some((index, scale)), ..place })
             }
