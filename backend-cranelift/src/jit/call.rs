@@ -228,7 +228,6 @@ fn fresh_context() -> Box<Context> {
 
 /// Frees a context, and the heap blocks that nothing can reach once it is gone.
 #[cold]
-#[expect(clippy::boxed_local, reason = "descriptors point into the context, so it must not move")]
 fn discard(context: Box<Context>) {
     context.collect([&*context].into_iter(), true);
 }
