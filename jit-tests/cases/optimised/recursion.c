@@ -1,5 +1,6 @@
 // Recursion that becomes a loop, or whose repeated calls merge.
 // run: sum 1000 => i64 500500
+// run: sum -1 => trap: stack overflow
 // run: towers 20 => i64 1048575
 // run: choose 16 7 => i64 11440
 // run: ackermann 2 40 => i64 83

@@ -1,7 +1,7 @@
 //! Replaces calls of finished functions by their bodies, where that is likely to pay.
 //!
 //! Needs a function without aliases, and leaves it to be simplified. A caller grows by at most a fixed amount
-//! plus twice its size, apart from callees that are no larger than their call or have no other caller.
+//! plus twice its size, apart from callees that are hardly larger than their call.
 
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, Value};
 use ir::FunctionId;
@@ -22,7 +22,7 @@ const IN_LOOP: usize = 120;
 const REVEALING_ARGUMENT: usize = 200;
 const ONLY_CALLER: usize = 800;
 /// What any caller may grow by.
-const GROWTH: usize = 1000;
+const GROWTH: usize = 1500;
 /// Bounds how often one instruction is copied along a chain of calls.
 const DEPTH: u32 = 12;
 
@@ -74,8 +74,10 @@ impl<'a> Inliner<'a> {
         order.sort_by_cached_key(|&at| std::cmp::Reverse(nesting(sites[at].0)));
         order.retain(|&at| {
             let (call, id, _, summary) = sites[at];
-            let is_free = summary.size <= 2 * weight(body, call) || program.uses.get(&id) == Some(&1);
-            let pays = !is_free && summary.size <= limit(body, call, nesting(call) > 0).min(*budget);
+            let is_free = summary.size <= 2 * weight(body, call);
+            let is_only_call = program.uses.get(&id) == Some(&1);
+            let limit = if is_only_call { ONLY_CALLER } else { limit(body, call, nesting(call) > 0) };
+            let pays = !is_free && summary.size <= limit.min(*budget);
             *budget -= if pays { summary.size } else { 0 };
             is_free || pays
         });

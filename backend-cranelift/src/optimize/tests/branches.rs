@@ -1,6 +1,6 @@
 use cranelift_codegen::ir::Opcode::*;
 
-use super::check;
+use super::{check, count, function};
 use crate::optimize::within_function;
 
 #[test]
@@ -34,5 +34,19 @@ fn effects_and_predictable_branches_stay() {
             block2(v4: i64): return v4"
         );
         check(within_function, &text, &[(Brif, 1), (Select, 0)]);
+    }
+}
+
+#[test]
+fn a_float_sum_is_blended_unless_the_condition_waits_for_it() {
+    for (tested, blends) in [("v3", 1), ("v2", 0)] {
+        let mut body = function(&format!(
+            "v2 = fcvt_from_sint.f64 v0; v3 = fcvt_from_sint.f64 v1; v4 = f64const 0x1.0p0
+                v5 = fcmp lt {tested}, v4; brif v5, block1, block2(v2)
+            block1: v6 = fadd v2, v3; jump block2(v6)
+            block2(v7: f64): v8 = bitcast.i64 v7; return v8"
+        ));
+        within_function(&mut body);
+        assert_eq!((count(&body, Bitselect), count(&body, Brif)), (blends, 1 - blends), "{body}");
     }
 }
