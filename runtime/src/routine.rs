@@ -255,8 +255,12 @@ routines! {
         Expose(context, pointer: Pointer, strict: bool) { context.expose(pointer, strict) }
         /// Lets the allocation of a pointer that became an integer be found again.
         Reveal(context, authority: Authority) { context.reveal(authority) }
-        /// Brings an allocation's initialised prefix up to date. Never traps.
-        Refresh(context, authority: Authority) { authority.refresh(); Ok(()) }
+        /// Gives whether a loop may access numbers without checks: the lowest pointer, the bytes in all, the
+        /// stride, and twice the size of each access, plus 1 for stores. Never traps.
+        Survey(context, start: Pointer, len: usize, stride: usize, each: usize) {
+            context.result.set(start.holds_numbers(len, stride, each / 2, each % 2 != 0).into());
+            Ok(())
+        }
     }
     checked {
         /// `alloca`: size and alignment.

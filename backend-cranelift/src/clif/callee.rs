@@ -38,9 +38,12 @@ pub enum Intrinsic {
         /// Whether the module has the C extension.
         is_c: bool,
     },
-    /// `(address, authority, len) -> i8`: whether that many bytes, at least one, at any address allow
-    /// something. It never traps, and may say no where a check would pass.
-    Covers(Cover),
+    /// `(address, authority, len, stride, turns) -> i8`: whether accesses of this size, one at each stride
+    /// within at least one byte from any address, are allowed. It never traps, and may say no where checks
+    /// would pass.
+    Covers(Cover, u8),
+    /// `(authority) -> flags`: the allocation's.
+    Flags,
     /// `(address, authority) -> word`: 0 unless a load at any address would pass its check; then not 0, and for
     /// a pointer its authority. It never traps, and may say no where a check would pass.
     Peek(Access),
@@ -181,7 +184,7 @@ fn effect_of(routine: Routine) -> Effect {
         UdivWide | UremWide | SdivWide | SremWide | UmulOverflows | SmulOverflows => Effect::Pure,
         WideToF32 | WideToF64 | F64ToWide | F16ToF64 | F64ToF16 => Effect::Pure,
         InvalidBool | Offset | Interrupted => Effect::Reads,
-        Alloca | Malloc | Calloc | AlignedAlloc | Reveal | Inspect | Refresh | DomainError => Effect::Grows,
+        Alloca | Malloc | Calloc | AlignedAlloc | Reveal | Inspect | Survey | DomainError => Effect::Grows,
         _ => Effect::Anything,
     }
 }
@@ -214,7 +217,9 @@ impl Intrinsic {
             Intrinsic::Access(_) | Intrinsic::Expose { .. } => (2, 0),
             Intrinsic::Step(_) => (4, 0),
             Intrinsic::When(routine) => (routine.shape().1, 0),
-            Intrinsic::Covers(_) | Intrinsic::Recover => (3, 1),
+            Intrinsic::Covers(..) => (5, 1),
+            Intrinsic::Flags => (1, 1),
+            Intrinsic::Recover => (3, 1),
             Intrinsic::Peek(_) => (2, 1),
             Intrinsic::Fill => (3, 0),
             Intrinsic::Pack { len, .. } => (2, 1 + usize::from(len.div_ceil(8))),
@@ -226,7 +231,7 @@ impl Intrinsic {
         match self {
             Intrinsic::When(_) => signature.params.insert(0, AbiParam::new(I8)),
             Intrinsic::Recover => signature.params[0] = AbiParam::new(I8),
-            Intrinsic::Covers(_) => signature.returns[0] = AbiParam::new(I8),
+            Intrinsic::Covers(..) => signature.returns[0] = AbiParam::new(I8),
             _ => {}
         }
         signature

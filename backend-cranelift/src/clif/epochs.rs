@@ -6,7 +6,7 @@
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, Inst, Opcode};
+use cranelift_codegen::ir::{Block, Inst, InstructionData, Opcode, Value};
 use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 use runtime::Routine;
 
@@ -36,7 +36,15 @@ impl Loss {
             Some(Callee::Intrinsic(Intrinsic::Access(Access { kind: AccessKind::WritePointer, .. }))) => {
                 Loss::State
             }
-            Some(Callee::Intrinsic(Intrinsic::Unpack { .. })) => Loss::State,
+            Some(Callee::Intrinsic(Intrinsic::Unpack { len, .. })) => {
+                let dfg = &body.func.dfg;
+                let is_data = |&state: &Value| {
+                    let maker = dfg.value_def(state).inst().map(|inst| dfg.insts[inst]);
+                    matches!(maker, Some(InstructionData::UnaryImm { imm, .. }) if imm.bits() == -1)
+                };
+                let states = &dfg.inst_args(inst)[3..][..len.div_ceil(8).into()];
+                if states.iter().all(is_data) { Loss::Nothing } else { Loss::State }
+            }
             Some(Callee::Routine(Memcpy | Memmove | Uninit | LoadAggregate | StoreAggregate)) => Loss::State,
             Some(callee) if callee.effect() == Effect::Anything => Loss::Lifetime,
             Some(_) => Loss::Nothing,

@@ -144,7 +144,11 @@ fn replace_intrinsic(emit: &mut Emitter, hole: &Hole, intrinsic: Intrinsic) {
         Intrinsic::Access(_) | Intrinsic::Step(_) => {}
 
         Intrinsic::Compare { ordered, is_c } => guard::comparison(emit, hole, ordered, is_c),
-        Intrinsic::Covers(cover) => range::covers(emit, hole, cover),
+        Intrinsic::Covers(cover, size) => range::covers(emit, hole, cover, size),
+        Intrinsic::Flags => {
+            let flags = emit.flags(hole.arguments[0]);
+            hole.define(emit, flags);
+        }
         Intrinsic::Peek(access) => range::peek(emit, hole, access),
         Intrinsic::Fill => range::fill(emit, hole),
         Intrinsic::Pack { len, align } => parcel::pack(emit, hole, len, align),

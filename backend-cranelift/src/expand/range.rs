@@ -11,6 +11,8 @@ use super::guard::leave;
 use super::probe::{self, require};
 use crate::clif::{Access, Cover, Emitter, Helper, Pointer};
 
+/// A shorter loop does not ask the runtime about what lies past the prefix.
+const SURVEYED_TURNS: i64 = 24;
 /// The width of an address.
 const ADDRESS_BITS: i64 = 47;
 
@@ -31,7 +33,7 @@ fn fits(emit: &mut Emitter, pointer: Pointer, len: Value, limit: usize) -> Value
     emit.ins().icmp(IntCC::UnsignedLessThanOrEqual, len, room)
 }
 
-pub fn covers(emit: &mut Emitter, hole: &Hole, cover: Cover) {
+pub fn covers(emit: &mut Emitter, hole: &Hole, cover: Cover, size: u8) {
     let (pointer, len) = (Pointer::from_words(&hole.arguments), hole.arguments[2]);
     let (rest, no) = (hole.split(emit), emit.cold_block());
     require_after_start(emit, pointer, no);
@@ -53,8 +55,13 @@ pub fn covers(emit: &mut Emitter, hole: &Hole, cover: Cover) {
             require(emit, at_once, again);
             leave(emit, rest, Some(at_once));
             emit.goto(again);
-            emit.routine(Routine::Refresh, &[pointer.authority]);
-            fits(emit, pointer, len, limit)
+            let pays =
+                emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, hole.arguments[4], SURVEYED_TURNS);
+            require(emit, pays, no);
+            let each = emit.word(2 * u64::from(size) + u64::from(cover == Cover::Write));
+            emit.routine(Routine::Survey, &[&hole.arguments[..4], &[each]].concat());
+            let answer = emit.context_word(Context::RESULT);
+            emit.resize(answer, I8, false)
         }
     };
     leave(emit, rest, Some(answer));

@@ -154,6 +154,7 @@ impl Context {
 /// Copies whole words of a shadow that holds no fragment.
 fn copy_shadow(target: &Descriptor, to: usize, source: &Descriptor, from: Bytes) -> Outcome {
     target.need_shadow()?;
+    target.forget_pattern();
     let holds_pointer = from.clone().step_by(8).any(|word| is_authority(source.shadow_word(word).get()));
     let (copied, original) = (target.shadow_of(to..to + from.len()), source.shadow_of(from));
     // SAFETY: both are cells of that length.

@@ -5,6 +5,7 @@ use core::mem::offset_of;
 use core::ptr;
 
 use super::cells::{Fragment, Record};
+use super::pattern::Pattern;
 use super::{Authority, Pointer};
 use crate::trap::{Fault, Outcome};
 use crate::{StaticItem, libc};
@@ -111,6 +112,7 @@ pub(super) struct Extra {
     pub fragments: Cell<*mut Fragment>,
     /// What `malloc_usable_size` said when a heap block was exposed.
     pub usable: Cell<usize>,
+    pub pattern: Cell<Pattern>,
 }
 
 impl Extra {

@@ -18,6 +18,7 @@ mod host;
 mod index;
 mod locals;
 mod parcel;
+mod pattern;
 mod pointer;
 mod resize;
 mod state;

@@ -96,13 +96,6 @@ impl Authority {
             descriptor.kind.get() == Kind::Ended && descriptor.generation.get() + 1 == self.generation();
         self.allocation().or((just_ended && !self.is_function()).then_some(descriptor))
     }
-
-    /// Brings the allocation's initialised prefix up to date.
-    pub(crate) fn refresh(self) {
-        if let Some(allocation) = self.allocation() {
-            allocation.advance_prefix();
-        }
-    }
 }
 
 /// A data or function pointer. With a live authority, the address lies in the allocation or at its end.

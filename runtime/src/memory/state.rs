@@ -263,6 +263,7 @@ impl Descriptor {
     /// Records that the bytes, of which there is at least one, have no value.
     #[inline]
     pub(super) fn set_unset(&self, bytes: Bytes) -> Outcome {
+        self.forget_pattern();
         self.erase_records(bytes.clone());
         let prefix_end = self.prefix_end();
         if bytes.end < prefix_end {

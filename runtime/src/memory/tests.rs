@@ -147,7 +147,15 @@ fn change(context: &Context, blocks: &mut [Block], targets: &[Pointer], random: 
             context.copy(to, from, len, [1, 1], true).unwrap();
             bytes.copy_from_slice(&copied);
         }
-        _ if random.below(2) == 0 => blocks[this].start.authority.refresh(),
+        _ if random.below(2) == 0 => {
+            let (stride, size) = (random.pick(&[4, 8, 12]), random.pick(&[1, 4]).min(len));
+            let len = (len - size) / stride * stride + size;
+            let expected = bytes[..len]
+                .chunks(stride)
+                .all(|element| element[..size].iter().all(|&byte| byte == Byte::Number));
+            // It may say no for the sake of a neighbouring element, never yes.
+            assert!(expected || !to.holds_numbers(len, stride, size, false));
+        }
         _ => {
             // Shrinking to whole words, since a pointer that the new end cuts keeps no fragments.
             let (old, block) = (blocks[this].start, &mut blocks[this]);
@@ -231,4 +239,19 @@ fn exposure_reaches_what_memory_points_to_and_notices_what_c_writes() {
     context.free(held).unwrap();
     assert_eq!(context.expose(held, true).unwrap_err().cause, Cause::LifetimeEnded);
     [holder, later].into_iter().for_each(|block| context.free(block).unwrap());
+}
+
+#[test]
+fn a_field_of_padded_structs_holds_numbers_until_one_loses_its_value() {
+    let context = Context::isolated();
+    let array = context.malloc(25 * 16);
+    let field = |element: usize, offset| array.at(array.address + 16 * element + offset);
+    (0..25).for_each(|element| context.fill(field(element, 0), 0, 12, 1).unwrap());
+    let holds = |offset| field(0, offset).holds_numbers(24 * 16 + 4, 16, 4, true);
+    assert_eq!([0, 8, 10, 12].map(holds), [true, true, false, false]);
+    context.uninit(field(20, 8), 1, 1).unwrap();
+    assert_eq!([0, 8].map(holds), [true, false]);
+    context.write_pointer(field(3, 0), array, 8).unwrap();
+    assert!(!holds(0));
+    context.free(array).unwrap();
 }

@@ -8,10 +8,12 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Value};
 use runtime::Routine;
+use runtime::memory::Descriptor;
 use rustc_hash::FxHashMap;
 
 use super::forward::are_distinct;
 use super::{resolve_operands, split_offset};
+use crate::clif::epochs::Loss;
 use crate::clif::{Access, AccessKind, Body, Callee, Cover, Effect, Intrinsic, Pointer, Step, Symbol};
 use crate::optimize::analysis::inspect::{Values, constant, is_plain_load, signed_constant, unary};
 use crate::optimize::analysis::{Affine, Counted, Induction, LoopId, Loops};
@@ -57,6 +59,9 @@ impl<'a> Guard<'a> {
         if let Some(counted) = Counted::new(&mut guard.body.func, loops, id) {
             guard.cover_ranges(counted);
         }
+        if guard.instructions().into_iter().any(|inst| Loss::of(guard.body, inst) != Loss::Nothing) {
+            guard.give_up();
+        }
     }
 
     fn instructions(&self) -> Vec<Inst> {
@@ -98,6 +103,12 @@ impl<'a> Guard<'a> {
             func.layout.split_block(next, self.entry);
             at_end(func, here).ins().brif(condition, next, &[], self.fallback, &[]);
         }
+    }
+
+    /// Leaves only the checked loop.
+    fn give_up(&mut self) {
+        let never = self.folder().constant(I32, 0);
+        self.require(never);
     }
 
     fn require_compare(&mut self, cond: IntCC, left: Value, right: u64) {
@@ -199,8 +210,7 @@ impl<'a> Guard<'a> {
             Induction::new(&self.body.func, self.loops, self.id).hoist(&mut self.body.func, owner);
 
         if !is_invariant {
-            let never = self.folder().constant(I32, 0);
-            return self.require(never);
+            return self.give_up();
         }
         let pairs = loads
             .iter()
@@ -241,6 +251,26 @@ impl<'a> Guard<'a> {
                     indices.extend(found.map(|(sweep, form)| (step, operands[2], form, sweep.is_behind)));
                     found.is_some()
                 }
+                Some(Callee::Intrinsic(
+                    copy @ (Intrinsic::Pack { len, align } | Intrinsic::Unpack { len, align }),
+                )) => {
+                    let cover =
+                        if matches!(copy, Intrinsic::Pack { .. }) { Cover::Read } else { Cover::Write };
+                    let sweep = self.sweep(&mut counted, inst, Pointer::from_words(&operands));
+                    let sweep =
+                        sweep.filter(|_| self.copies_numbers(&mut counted.induction, inst, cover, len));
+                    sweep
+                        .inspect(|&sweep| sweeps.push(Sweep { size: len.into(), align, cover, ..sweep }))
+                        .is_some()
+                }
+                Some(Callee::Intrinsic(Intrinsic::When(Routine::Inspect))) => {
+                    let is_known = counted.induction.hoist(&mut self.body.func, operands[0]);
+                    if is_known {
+                        self.require_compare(IntCC::Equal, operands[0], 0);
+                        self.body.func.layout.remove_inst(inst);
+                    }
+                    is_known
+                }
                 Some(Callee::Intrinsic(Intrinsic::Compare { .. })) => {
                     let found = self.sweep(&mut counted, inst, Pointer::from_words(&operands));
                     let found = found.filter(|_| counted.induction.hoist(&mut self.body.func, operands[3]));
@@ -276,6 +306,35 @@ impl<'a> Guard<'a> {
         }
         sweeps.iter().for_each(|sweep| self.body.func.layout.remove_inst(sweep.check));
         self.test_sweeps(sweeps, counted.last_turn, !can_stop);
+    }
+
+    /// Tests that a small copy needs no more than a load or store of numbers, if that can be known ahead. Its
+    /// range is still to be covered.
+    fn copies_numbers(&mut self, induction: &mut Induction, copy: Inst, cover: Cover, len: u8) -> bool {
+        let operands = self.operands(copy);
+        let given = operands.get(2..3 + usize::from(len.div_ceil(8))).unwrap_or_default();
+        if !given.iter().all(|&value| induction.hoist(&mut self.body.func, value)) {
+            return false;
+        }
+        let Some(flags) = self.ask(Intrinsic::Flags, &operands[1..2]) else { return false };
+        let mut folder = self.folder();
+        let [taint, scattered] = [Descriptor::FROM_C, Descriptor::SCATTERED]
+            .map(|flag| folder.binary_with(Opcode::Band, flags, flag.into()));
+        let data = folder.constant(I64, u64::MAX);
+        self.require_compare(IntCC::Equal, scattered, 0);
+        if cover == Cover::Read {
+            let (results, func) = (Values::from(self.body.func.dfg.inst_results(copy)), &mut self.body.func);
+            func.dfg.clear_results(copy);
+            results.iter().enumerate().for_each(|(at, &result)| {
+                func.dfg.change_to_alias(result, if at == 0 { taint } else { data })
+            });
+            self.instructions().into_iter().for_each(|inst| resolve_operands(&mut self.body.func, inst));
+        } else {
+            let is_told = self.folder().compare(IntCC::UnsignedLessThanOrEqual, given[0], taint);
+            self.require(is_told);
+            given[1..].iter().for_each(|&state| self.require_compare(IntCC::Equal, state, u64::MAX));
+        }
+        true
     }
 
     fn sweep(&mut self, counted: &mut Counted, check: Inst, pointer: Pointer) -> Option<Sweep> {
@@ -357,7 +416,13 @@ impl<'a> Guard<'a> {
                 let shorter = folder.binary(Opcode::Umin, lead, len);
                 needed = folder.select(is_ahead, shorter, len);
             }
-            let is_covered = self.ask(Intrinsic::Covers(sweep.cover), &[start, sweep.authority, needed]);
+            let mut folder = self.folder();
+            let backwards = folder.unary(Opcode::Ineg, I64, sweep.form.step);
+            let stride = folder.binary(Opcode::Smax, sweep.form.step, backwards);
+            let is_covered = self.ask(
+                Intrinsic::Covers(sweep.cover, sweep.size as u8),
+                &[start, sweep.authority, needed, stride, last_turn],
+            );
             is_covered.into_iter().for_each(|answer| self.require(answer));
             tested.push((sweep, [start, len]));
         }

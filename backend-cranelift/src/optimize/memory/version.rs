@@ -47,13 +47,20 @@ pub fn run(body: &mut Body, loops: &Loops) -> bool {
 fn is_candidate(body: &Body, loops: &Loops, id: LoopId) -> bool {
     let (func, blocks) = (&body.func, loops.blocks(id));
     let instructions = || blocks.iter().flat_map(|&block| func.layout.block_insts(block));
-    let is_check = |inst: Inst| matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::Access(_))));
+    let is_check = |inst: Inst| {
+        matches!(
+            body.callee_of(inst),
+            Some(Callee::Intrinsic(Intrinsic::Access(_) | Intrinsic::Pack { .. } | Intrinsic::Unpack { .. }))
+        )
+    };
+    // The guard gives up unless it can show that these copy plain numbers.
+    let is_copy = |inst| matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::Unpack { .. })));
     let goes_on = |edge: &&Edge| !func.layout.is_cold(edge.target(func));
     instructions().any(is_check)
         && !func.layout.is_cold(blocks[0])
         && size(body, blocks.iter().copied()) <= LARGEST
         && instructions().all(|inst| {
-            Loss::of(body, inst) == Loss::Nothing
+            (Loss::of(body, inst) == Loss::Nothing || is_copy(inst))
                 && body.callee_of(inst) != Some(&Callee::Intrinsic(Intrinsic::Fence))
         })
         && loops.exits(func, id).iter().filter(goes_on).count() == 1
