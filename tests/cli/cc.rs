@@ -40,7 +40,7 @@ fn it_links_in_every_way() {
     for build in [
         "whale cc main.c items.c extra.s -I . -D FIRST=40 && mv main app",
         "whale cc -c extra.s && whale cc -static -O0 -oapp main.c -I. -DFIRST=40 extra.o -x c - < items.c",
-        "whale cc -shared items.c -o libitems.so && whale cc main.c -I. -DFIRST=40 -L. -litems -Wl,-rpath,. -o app",
+        "whale cc -shared items.c -o libitems.so && whale cc main.c -I. -DFIRST=40 libitems.so -Wl,-rpath,. -o app",
     ] {
         assert_eq!(shell.out(&format!("rm -f app; {build} && ./app")), "42\n", "{build}");
     }

@@ -61,7 +61,7 @@ pub(super) mod flag {
 ///
 /// An allocation starts with a *prefix*, bytes that are initialised and hold no pointer; the rest is
 /// uninitialised. Once that is not enough it gets a *shadow*, one byte for each of its bytes: see
-/// [`super::state`].
+/// `state.rs`.
 #[repr(C, align(16))]
 #[derive(Debug)]
 pub struct Descriptor {

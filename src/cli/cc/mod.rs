@@ -71,8 +71,7 @@ impl Driver<'_> {
         for item in &flags.items {
             match item {
                 Item::Source(source, format) => linker.object(source, &self.compile(source, *format)?)?,
-                // `cc` would read a name that starts with `@` as a file of flags.
-                Item::File(file) => linker.argument(Path::new(".").join(require_linkable(file)?)),
+                Item::File(file) => linker.argument(as_file_name(require_linkable(file)?)),
                 Item::LinkerFlag(flag) => linker.argument(flag),
             }
         }
@@ -135,7 +134,7 @@ impl Driver<'_> {
     fn assemble(&self, path: &Path) -> Result<()> {
         let mut assembler = Linker::new()?;
         assembler.argument("-c");
-        assembler.argument(Path::new(".").join(path));
+        assembler.argument(as_file_name(path));
         self.output(path, "o")?.write(assembler.link()?, Mode::Data)
     }
 
@@ -166,6 +165,12 @@ impl Driver<'_> {
         let base = if source.is_absolute() { source } else { source.file_name().map_or(source, Path::new) };
         self.flags.output.clone().unwrap_or_else(|| base.with_extension(extension))
     }
+}
+
+/// `cc` would read a name that starts with `@` as a file of flags. Others stay as they are, since an
+/// executable records the name of a shared library.
+fn as_file_name(path: &Path) -> PathBuf {
+    if path.to_string_lossy().starts_with('@') { Path::new(".").join(path) } else { path.into() }
 }
 
 fn is_assembly(path: &Path) -> bool {
