@@ -124,7 +124,7 @@ impl Code {
             frame_size: frame.frame_to_fp_offset,
             calls_indirectly: instructions.any(|inst| func.dfg.insts[inst].opcode() == Opcode::CallIndirect),
             unwind: unwind::of_body(&*compiler.isa, compiled),
-            lines: if compiler.debug { lines.collect() } else { Vec::new() },
+            lines: if compiler.options.debug { lines.collect() } else { Vec::new() },
             variables: tables.variables.into_iter().map(from_frame_pointer).collect(),
             ..Code::raw(buffer.data().to_vec())
         })

@@ -3,6 +3,7 @@
 mod code;
 pub mod isa;
 mod placement;
+mod spill;
 mod stack_check;
 pub mod unwind;
 
@@ -47,7 +48,7 @@ impl Refusal {
 
 pub struct Compiler {
     isa: OwnedTargetIsa,
-    debug: bool,
+    options: Options,
 }
 
 thread_local! {
@@ -60,20 +61,26 @@ const KEPT_INSTRUCTIONS: usize = 20_000;
 
 impl Compiler {
     pub fn new(options: &Options) -> Result<Self, Error> {
-        Ok(Compiler { isa: isa::build(options)?, debug: options.debug })
+        Ok(Compiler { isa: isa::build(options)?, options: *options })
     }
 
     pub fn isa(&self) -> &OwnedTargetIsa {
         &self.isa
     }
 
+    fn unoptimizing_isa(&self) -> Result<OwnedTargetIsa, Refusal> {
+        isa::build(&Options { optimize: false, ..self.options })
+            .map_err(|error| Refusal::Fault(error.to_string()))
+    }
+
     pub fn compile(&self, body: Body, entry: Entry) -> Result<Code, Refusal> {
         let mut context = CONTEXT.try_with(RefCell::take).ok().flatten().unwrap_or_else(Context::new);
         let is_small = body.func.dfg.num_insts() < KEPT_INSTRUCTIONS;
         context.func = body.func;
+        let isa = if spill::run(&mut context.func) { &self.unoptimizing_isa()? } else { &self.isa };
         // Cranelift asserts some of its limits.
-        let compiled = catch_unwind(AssertUnwindSafe(|| {
-            match context.compile(&*self.isa, &mut ControlPlane::default()) {
+        let compiled =
+            catch_unwind(AssertUnwindSafe(|| match context.compile(&**isa, &mut ControlPlane::default()) {
                 Ok(_) => Ok(()),
                 Err(error)
                     if matches!(
@@ -84,8 +91,7 @@ impl Compiler {
                     Err(Refusal::TooLarge)
                 }
                 Err(error) => Err(Refusal::Fault(format!("{:?}", error.inner))),
-            }
-        }));
+            }));
         compiled.unwrap_or_else(|_| Err(Refusal::Fault("Cranelift panicked".into())))?;
         let mut code = Code::new(self, &context, body.tables)?;
         if entry == Entry::Checked {

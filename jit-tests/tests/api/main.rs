@@ -2,6 +2,7 @@
 
 mod calls;
 mod host;
+mod large;
 mod lending;
 mod limits;
 mod linking;
