@@ -86,8 +86,11 @@ impl HostFunction {
     fn answer(&self, call: &mut HostCall) {
         // SAFETY: the caller's signature is this function's, so it left that many words on the stack.
         let stack = unsafe { std::slice::from_raw_parts(call.stack, self.stack_words) };
-        let arguments: SmallVec<[u128; 8]> =
-            self.arguments.iter().map(|words| words.get(&call.registers, stack)).collect();
+        // Collecting would copy the whole buffer, which takes longer than the call.
+        let mut arguments = SmallVec::<[u128; 8]>::new();
+        for words in &self.arguments {
+            arguments.push(words.get(&call.registers, stack));
+        }
         self.result.put(self.call(&arguments), &mut call.registers, &mut []);
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ir::{FunctionId, FunctionSignature, StorageId, VerifiedModule};
+use ir::{CastOp, Function, FunctionId, FunctionSignature, Op, StorageId, VerifiedModule};
 use runtime::memory::Pointer;
 use rustc_hash::FxHashMap;
 
@@ -58,8 +58,9 @@ impl Program {
         let bound = imports.bind(&mut unit)?;
         let entries: Vec<Symbol> = unit.functions(Reach::Entered).map(Symbol::Function).collect();
         let image = pipeline::build(&unit, &entries)?;
-        // With the C extension, an address may be looked up at any later time.
-        let is_stateless = !module.c_extension
+        // With the C extension, an address that was once seen may be looked up at any later time.
+        let mut bodies = unit.functions(Reach::Called).filter_map(|id| module.body(id));
+        let is_stateless = (!module.c_extension || bodies.all(sees_no_address))
             && !bound.meets_c
             && unit.storage().all(|(_, item)| item.readonly)
             && bound.programs.iter().all(|program| program.0.is_stateless);
@@ -173,4 +174,16 @@ impl Drop for Inner {
         // Outside the lock, since this drops closures and other programs.
         drop(freed);
     }
+}
+
+/// Whether a function works only on numbers, and on its own variables that hold them.
+fn sees_no_address(function: &Function) -> bool {
+    let is_number = |value| function.type_of(value).bits().is_some();
+    let mut instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
+    function.params.iter().all(|param| is_number(param.value))
+        && instructions.all(|instruction| match instruction.op {
+            Op::Alloca { .. } => true,
+            Op::Cast(CastOp::PtrToInt, _) => false,
+            _ => instruction.result.is_none_or(is_number),
+        })
 }

@@ -39,10 +39,12 @@ fn calls_without_writable_storage_run_in_parallel() {
         declare @f1 "run": whale () -> void, linkage internal
         fn @f1 "run"() -> void, entry %b0 { %b0 "entry": call sysv64 void @f0() ret void }"#,
     );
-    // The barrier opens only once all eight are inside the program.
-    let inside = Arc::new(Barrier::new(8));
-    let program = Jit::new().import("meet", move || _ = inside.wait()).compile(module).unwrap();
-    on_eight_threads(|_| assert_eq!(program.function::<(), ()>("run").unwrap().call(()), Ok(())));
+    for module in [module, c("void meet(void); void run(void) { for (int i = 0; i < 2; i++) meet(); }")] {
+        // The barrier opens only once all eight are inside the program.
+        let inside = Arc::new(Barrier::new(8));
+        let program = Jit::new().import("meet", move || _ = inside.wait()).compile(module).unwrap();
+        on_eight_threads(|_| assert_eq!(program.function::<(), ()>("run").unwrap().call(()), Ok(())));
+    }
 }
 
 #[test]
