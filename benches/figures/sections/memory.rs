@@ -1,0 +1,90 @@
+//! What tracking costs in memory.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::measure::{Footprint, ensure_equal, footprint};
+use crate::table::{Goal, Megabytes, Rounded, Seconds, row};
+use crate::tools::{self, executable, gcc, whale, with};
+
+const TURNS: u64 = 100_000_000;
+
+/// Each `turn` adds 1. The pointers pass through volatile storage, so that every allocation is really made.
+const CHURN: [(&str, &str); 2] = [
+    (
+        "pairs of `malloc` and `free`",
+        "long *cell = seen = malloc(sizeof *cell); *cell = x + 1; x = *seen; free(cell); return x;",
+    ),
+    ("calls with an escaping local", "long cell = x + 1; seen = &cell; return *seen;"),
+];
+
+pub fn churn() -> Result<()> {
+    for (what, turn) in CHURN {
+        let source = format!(
+            r#"#include <stdio.h>
+#include <stdlib.h>
+long *volatile seen;
+static long turn(long x) {{ {turn} }}
+long run(long n) {{
+    long x = turn(0), *first = seen;
+    while (x < n) x = turn(x);
+    printf("%ld", x);
+    return *first;
+}}"#
+        );
+        let path = tools::write("churn.c", &source)?;
+        let (few, many) = (churned(&path, TURNS / 100)?, churned(&path, TURNS)?);
+        let [peak, early] = [many.peak, few.peak].map(Megabytes);
+        let each = Rounded(many.seconds / TURNS as f64 * 1e9);
+        row(
+            format_args!("100 million {what}, against one million"),
+            many.peak / few.peak,
+            "×",
+            Goal::AtMost(1.1),
+            format_args!("{peak} and {early}; {each} ns each; the first pointer traps"),
+        );
+    }
+    Ok(())
+}
+
+fn churned(path: &Path, turns: u64) -> Result<Footprint> {
+    let turns = turns.to_string();
+    let run = footprint(&with!(whale(), "jit", path, "--function", "run", "--arg", turns))?;
+    let report = String::from_utf8_lossy(&run.output.stderr);
+    ensure!(run.output.stdout == turns.as_bytes(), "the loop did not finish: {report}");
+    ensure!(report.contains("allocation lifetime has ended"), "the first pointer did not trap: {report}");
+    Ok(run)
+}
+
+pub fn filled_array() -> Result<()> {
+    for (direction, index) in [("forwards", "i"), ("backwards", "COUNT - 1 - i")] {
+        let source = format!(
+            r#"#include <stdio.h>
+#include <stdlib.h>
+enum {{ COUNT = (1 << 30) / sizeof(long) }};
+long *volatile seen;
+int main(void) {{
+    long *items = seen = malloc(COUNT * sizeof *items), sum = 0;
+    for (long i = 0; i < COUNT; i++) items[{index}] = i;
+    for (long i = 0; i < COUNT; i += 4099) sum += seen[i];
+    printf("%ld", sum);
+}}"#
+        );
+        let path = tools::write(&format!("fill-{direction}.c"), &source)?;
+        let ours = footprint(&with!(whale(), "jit", path))?;
+        let theirs = footprint(&executable("by-gcc", with!(gcc()?, "-O2", path))?)?;
+        let [ours_from, theirs_from] =
+            [&ours, &theirs].map(|run| format!("{} in {}", Megabytes(run.peak), Seconds(run.seconds)));
+        ensure_equal(direction, &[tools::succeeded(ours.output)?, tools::succeeded(theirs.output)?])?;
+        let figure = format_args!("A 1 GiB array filled {direction}, against gcc");
+        row(
+            figure,
+            ours.peak / theirs.peak,
+            "×",
+            Goal::AtMost(1.15),
+            format_args!("{ours_from}, gcc {theirs_from}"),
+        );
+    }
+    Ok(())
+}

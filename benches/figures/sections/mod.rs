@@ -1,0 +1,26 @@
+//! The groups of figures.
+
+mod calls;
+mod compiling;
+mod kernels;
+mod memory;
+mod reading;
+mod scaling;
+
+pub struct Section {
+    pub name: &'static str,
+    /// Each prints some rows. One that fails does not stop the others.
+    pub parts: &'static [fn() -> anyhow::Result<()>],
+}
+
+pub const SECTIONS: [Section; 6] = [
+    Section { name: "kernels", parts: &[kernels::against_peers] },
+    Section {
+        name: "compiling",
+        parts: &[compiling::generated, compiling::examples, compiling::start_up, compiling::small_function],
+    },
+    Section { name: "calls", parts: &[calls::from_rust, calls::from_c, calls::to_c] },
+    Section { name: "reading", parts: &[reading::large_inputs, reading::c_front_end] },
+    Section { name: "scaling", parts: &[scaling::shapes] },
+    Section { name: "memory", parts: &[memory::churn, memory::filled_array] },
+];
