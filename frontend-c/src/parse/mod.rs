@@ -12,7 +12,7 @@ use ast::Identifier;
 use ir::Table;
 
 use crate::error::{Fault, Result, fail};
-use crate::lex::{Number, Punct, Token, TokenKind, Tokens};
+use crate::lex::{Keyword, Number, Punct, Token, TokenKind, Tokens};
 use crate::support::{Scopes, descend};
 use crate::{Dialect, Pos, Preprocessed};
 
@@ -20,11 +20,12 @@ use crate::{Dialect, Pos, Preprocessed};
 const MAX_DEPTH: u32 = 10_000;
 
 pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
+    let is_full_c = tokens.has_gnu_words || tokens.list.iter().any(|token| is_beyond_the_book(token.kind));
     let mut is_typedef = Scopes::new(tokens.names.len());
     tokens.names.predeclared().for_each(|(name, _)| is_typedef.bind(name, true));
     let ast = Ast {
         names: tokens.names,
-        dialect: unit.dialect().max(if tokens.has_gnu_words { Dialect::Gnu } else { Dialect::Iso }),
+        dialect: unit.dialect().max(if is_full_c { Dialect::Gnu } else { Dialect::Iso }),
         items: Vec::new(),
         exprs: Table::with_capacity(tokens.list.len() / 2),
         statements: Table::with_capacity(tokens.list.len() / 6),
@@ -49,6 +50,17 @@ pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
         Some((_, fault)) => Err(fault),
         None => parsed.map(|()| parser.ast),
     }
+}
+
+/// The C of *Writing a C Compiler* is held to the standard. A unit with more in it was written for gcc.
+fn is_beyond_the_book(token: TokenKind) -> bool {
+    use Keyword::*;
+    matches!(
+        token,
+        TokenKind::Keyword(
+            Typedef | Enum | Short | Float | Bool | Const | Volatile | Restrict | Inline | Register
+        ) | TokenKind::Punct(Punct::Ellipsis)
+    )
 }
 
 struct Parser<'a> {

@@ -27,7 +27,9 @@ fn errors_name_their_place_and_cause() {
 fn the_dialect_follows_the_unit_and_the_options() {
     let gnu = "struct empty {}; char *f(void *p) { unsigned char *q = p + 1; return q; }\n";
     assert!(compile(gnu).is_err());
-    for sign in ["#include <stddef.h>", "int main() {}", "__extension__ int x;"] {
+    for sign in
+        ["#include <stddef.h>", "int main() {}", "__extension__ int x;", "typedef int t;", "const int c;"]
+    {
         compile(format!("{gnu}{sign}")).unwrap();
     }
     let traditional = "int f(void) { char *p = 1; return g(p); }\n";
