@@ -22,6 +22,7 @@ impl Checker<'_> {
             Expansion::control,
             Expansion::variadic,
             Expansion::floating,
+            Expansion::type_generic,
             Expansion::bits,
             Expansion::overflow,
         ];
@@ -224,6 +225,31 @@ impl Expansion<'_, '_> {
             })?,
             _ => return Ok(None),
         }))
+    }
+
+    /// `tgmath` takes a function for `float`, `double`, `long double` and further types, and then the operands.
+    fn type_generic(&mut self, name: &str, arguments: &[ExprId]) -> Expanded {
+        let ("tgmath", &[single, double, extended, ..]) = (name, arguments) else { return Ok(None) };
+        let checker = &*self.checker;
+        let types = &checker.unit.types;
+        let Some(signature) = types.pointee(checker.type_of(single)).and_then(|ty| types.signature(ty))
+        else {
+            return Ok(None);
+        };
+        let operands = &arguments[arguments.len().saturating_sub(signature.parameters.len())..];
+        let mut deciding = operands
+            .iter()
+            .zip(&signature.parameters)
+            .filter(|(_, parameter)| parameter.is(Basic::Float))
+            .map(|(&operand, _)| checker.type_of(operand));
+        let function = if deciding.clone().any(|ty| ty.is(Basic::LongDouble)) {
+            extended
+        } else if deciding.all(|ty| ty.is(Basic::Float)) {
+            single
+        } else {
+            double
+        };
+        self.checker.apply_function(function, operands.to_vec(), self.pos).map(Some)
     }
 
     /// The bits of a float without its sign.

@@ -27,7 +27,7 @@ pub(crate) struct Type {
     pub qualifiers: Qualifiers,
     /// The logarithm of the alignment that a typedef asked for.
     pub align_log: Option<u8>,
-    /// The enum that an integer type was written as, counted from 1. Only debuggers tell the two apart.
+    /// The enum that an integer type was written as, counted from 1.
     pub enumeration: Option<NonZeroU16>,
 }
 
@@ -413,7 +413,7 @@ impl Types {
 
     /// The type that has what either says, if the two are compatible.
     pub fn composite(&mut self, left: Type, right: Type) -> Option<Type> {
-        if left.qualifiers != right.qualifiers {
+        if left.qualifiers != right.qualifiers || self.are_different_enums(left, right) {
             return None;
         }
         if left.kind == right.kind {
@@ -441,6 +441,12 @@ impl Types {
             };
             Some(Type { kind: merged.kind, ..left })
         })
+    }
+
+    /// An enum that is only declared so far may turn out to be either.
+    fn are_different_enums(&self, left: Type, right: Type) -> bool {
+        let is_defined = |ty| self.enumeration(ty).is_some_and(|it| !it.values.is_empty());
+        left.enumeration != right.enumeration && is_defined(left) && is_defined(right)
     }
 
     fn composite_function(&mut self, left: Signature, right: Signature) -> Option<Type> {
