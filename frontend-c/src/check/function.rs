@@ -163,7 +163,7 @@ impl Checker<'_> {
                 self.unit.types.array_of(Basic::Char.into(), Length::Known(labels.len() as u64));
             self.define_statically(table, &Initializer::default())?;
         }
-        let expressions = self.unit.exprs.len() - first_expression;
+        let expressions = first_expression..self.unit.exprs.len();
         let function =
             Function { ty, expressions, parameters: parameters.objects, body, labels, end: definition.end };
         let object = &mut self.unit.objects[id];

@@ -99,8 +99,8 @@ pub(crate) struct Function {
     pub parameters: Vec<ObjectId>,
     pub body: BlockId,
     pub labels: Table<LabelId, Label>,
-    /// How many it has, for sizing tables.
-    pub expressions: usize,
+    /// Where its expressions lie among those of the unit.
+    pub expressions: std::ops::Range<usize>,
     pub end: Pos,
 }
 
@@ -236,6 +236,12 @@ pub(crate) enum ExprKind {
 }
 
 impl Checked {
+    /// The function that a callee names, if it is not called through a pointer.
+    pub(crate) fn called_function(&self, callee: ExprId) -> Option<ObjectId> {
+        let ExprKind::AddressOf(designator) = self.exprs[callee].kind else { return None };
+        if let ExprKind::Object(function) = self.exprs[designator].kind { Some(function) } else { None }
+    }
+
     pub(crate) fn is_lvalue(&self, mut id: ExprId) -> bool {
         loop {
             match self.exprs[id].kind {

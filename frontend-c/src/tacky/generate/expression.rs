@@ -86,6 +86,13 @@ impl Generator<'_, '_> {
             ExprKind::Convert(operand) if ty.is_void() => self.effects(operand),
             ExprKind::Comma(first, second) => self.effects(first).and_then(|()| self.effects(second)),
             ExprKind::Let(first, second) => self.save(first).and_then(|()| self.effects(second)),
+            ExprKind::Assign(target, source)
+                if let Some(byte) = self.moved_byte(source)
+                    && self.is_plain_byte(target) =>
+            {
+                let (from, to) = (self.place(byte)?, self.place(target)?);
+                self.copy(from, to, pos)
+            }
             ExprKind::Assign(..) | ExprKind::Update { .. } if ty.is_scalar() => {
                 self.assignment(id, false).map(drop)
             }

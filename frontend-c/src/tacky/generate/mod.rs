@@ -3,6 +3,7 @@
 //! What Whale leaves out of C is refused here, so that it may stand in code that nothing uses.
 
 mod bit_field;
+mod bytes;
 mod call;
 mod expression;
 mod place;
@@ -10,7 +11,7 @@ mod shape;
 mod statement;
 
 use ir::{Id, Table};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::*;
 use crate::check::library::unsupported_feature;
@@ -31,6 +32,7 @@ fn translate_needed(checked: &Checked) -> Result<Table<SymbolId, Symbol>> {
         shapes: Shapes::new(&checked.types),
         needed: Vec::new(),
         ids: FxHashMap::default(),
+        byte_movers: bytes::movers(checked),
     };
     for (id, object) in checked.objects.iter() {
         let is_defined = !matches!(object.definition, Definition::Absent | Definition::Implicit);
@@ -58,6 +60,7 @@ struct Symbols<'a> {
     shapes: Shapes<'a>,
     needed: Vec<ObjectId>,
     ids: FxHashMap<ObjectId, SymbolId>,
+    byte_movers: FxHashSet<ObjectId>,
 }
 
 impl<'a> Symbols<'a> {
@@ -89,7 +92,7 @@ impl<'a> Symbols<'a> {
     fn translate(&mut self, id: ObjectId) -> Result<Symbol> {
         let object = &self.checked.objects[id];
         let kind = match object.ty.is_function() {
-            true => SymbolKind::Function(self.function(object)?),
+            true => SymbolKind::Function(self.function(id)?),
             false => SymbolKind::Data(self.data(object)?),
         };
         let link_name = object.symbol.clone().or(object.name.clone()).filter(|_| is_exported(object));
@@ -104,7 +107,8 @@ impl<'a> Symbols<'a> {
         })
     }
 
-    fn function(&mut self, object: &'a tree::Object) -> Result<Function> {
+    fn function(&mut self, id: ObjectId) -> Result<Function> {
+        let object = &self.checked.objects[id];
         let definition =
             if let Definition::Function(definition) = &object.definition { Some(definition) } else { None };
         let Some(signature) = self.checked.types.signature(definition.map_or(object.ty, |it| it.ty)) else {
@@ -114,7 +118,8 @@ impl<'a> Symbols<'a> {
         let parameters = signature.parameters.iter().map(|&ty| value_type(ty)).collect::<Result<Vec<_>>>()?;
         let result = (!signature.result.is_void()).then(|| value_type(signature.result)).transpose()?;
         let is_variadic = signature.is_variadic || !signature.is_prototype && definition.is_none();
-        let body = definition.map(|it| Generator::new(self, it).run(&signature.parameters)).transpose()?;
+        let body =
+            definition.map(|it| Generator::new(self, id, it).run(&signature.parameters)).transpose()?;
         Ok(Function { parameters, result, is_variadic, body })
     }
 
@@ -188,21 +193,24 @@ struct Generator<'a, 'b> {
     cleanups: Vec<statement::Cleanup>,
     /// Whether the code at hand can run twice in one call.
     may_repeat: bool,
+    /// Whether its characters may be the bytes of other objects.
+    moves_bytes: bool,
 }
 
 impl<'a, 'b> Generator<'a, 'b> {
-    fn new(symbols: &'b mut Symbols<'a>, function: &'a tree::Function) -> Self {
+    fn new(symbols: &'b mut Symbols<'a>, id: ObjectId, function: &'a tree::Function) -> Self {
         let mut body = Body {
             parameters: Vec::with_capacity(function.parameters.len()),
-            variables: Table::with_capacity(function.expressions / 2),
-            labels: Table::with_capacity(function.labels.len() + function.expressions / 8),
-            instructions: Vec::with_capacity(function.expressions * 2 / 3),
+            variables: Table::with_capacity(function.expressions.len() / 2),
+            labels: Table::with_capacity(function.labels.len() + function.expressions.len() / 8),
+            instructions: Vec::with_capacity(function.expressions.len() * 2 / 3),
         };
         for label in function.labels.entries() {
             body.labels.push(label.name.clone());
         }
         Generator {
             checked: symbols.checked,
+            moves_bytes: symbols.byte_movers.contains(&id),
             symbols,
             function,
             variables: FxHashMap::with_capacity_and_hasher(14, FxBuildHasher),

@@ -261,6 +261,13 @@ impl Generator<'_, '_> {
                     let source = self.place(value)?;
                     self.copy(source, part, self.checked.exprs[value].pos)?;
                 }
+                Content::Value(value)
+                    if bytes::is_plain(whole.ty)
+                        && let Some(byte) = self.moved_byte(value) =>
+                {
+                    let source = self.place(byte)?;
+                    self.copy(source, part, self.checked.exprs[byte].pos)?;
+                }
                 Content::Value(value) => match self.value(value)? {
                     Value::Constant(zero) if is_zero_already && zero.bits() == 0 => {}
                     value => self.store(value, part, pos)?,
