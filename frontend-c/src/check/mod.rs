@@ -51,6 +51,7 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
         lengths_declared: 0,
         function: None,
         in_static_initializer: false,
+        defines_duplicate: call::defines_duplicate(ast),
         va_list_element,
     };
     checker.predeclare();
@@ -95,6 +96,7 @@ struct Checker<'a> {
     lengths_declared: usize,
     function: Option<function::Context>,
     in_static_initializer: bool,
+    defines_duplicate: bool,
     va_list_element: Type,
 }
 

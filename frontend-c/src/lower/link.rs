@@ -164,7 +164,7 @@ impl<'a> Linker<'a> {
         }
         let symbol = self.symbol(key);
         let (link_name, location) = (symbol.link_name.as_deref(), self.location(key.0, symbol.pos));
-        let id = match (link_name.and_then(TrackedImport::from_word), &symbol.kind) {
+        let id = match (link_name.and_then(tracked_import), &symbol.kind) {
             (Some(import), SymbolKind::Function(Function { body: None, .. })) => {
                 self.tracked(import, location)
             }
@@ -279,6 +279,15 @@ impl<'a> Linker<'a> {
             (*offset, piece)
         });
         self.module.storage[id].initializer = ir::Initializer::Image(pieces.collect());
+    }
+}
+
+/// `memalign` is the older name of `aligned_alloc`.
+fn tracked_import(link_name: &str) -> Option<TrackedImport> {
+    if link_name == "memalign" {
+        Some(TrackedImport::AlignedAlloc)
+    } else {
+        TrackedImport::from_word(link_name)
     }
 }
 
