@@ -1,20 +1,12 @@
 //! Calls, also of functions that nothing declares.
 
-use super::tree::{Definition, Expr, ExprId, ExprKind, Object, ObjectId, Storage};
-use super::types::{Basic, Type};
+use super::tree::{Definition, ExprId, ExprKind, Object, ObjectId, Storage};
+use super::types::Type;
 use super::{Checker, Meaning, library};
 use crate::error::{Result, fail};
 use crate::lex::Name;
 use crate::parse::ast;
-use crate::scalar::BinaryOperator;
 use crate::{Dialect, Pos};
-
-/// Whether the unit has a `strdup` or `strndup` of its own.
-pub(super) fn defines_duplicate(unit: &ast::Ast) -> bool {
-    unit.items.iter().any(|item| {
-matches!(item, ast::Item::Function(function) if function.declarator.name.is_some_and(|name| matches!(&*unit.names[name], "strdup" | "strndup")))
-})
-}
 
 impl Checker<'_> {
     pub(super) fn call(
@@ -31,7 +23,7 @@ impl Checker<'_> {
         }
         let (callee, arguments) = (self.value(callee)?, self.values(arguments)?);
         let call = self.apply_function(callee, arguments, pos)?;
-        self.tracked_duplicate(call)
+        self.tracked_allocation(call)
     }
 
     fn values(&mut self, ids: &[ast::ExprId]) -> Result<Vec<ExprId>> {
@@ -59,7 +51,7 @@ impl Checker<'_> {
             }
         };
         let call = self.call_object(function, arguments, pos)?;
-        self.tracked_duplicate(call)
+        self.tracked_allocation(call)
     }
 
     fn call_object(&mut self, function: ObjectId, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
@@ -68,40 +60,9 @@ impl Checker<'_> {
         self.apply_function(callee, arguments, pos)
     }
 
-    fn call_library(&mut self, name: &str, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
+    pub(super) fn call_library(&mut self, name: &str, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
         let Some(function) = self.library_function(name, pos) else { fail!(pos, "`{name}` is not declared") };
         self.call_object(function, arguments, pos)
-    }
-
-    /// Spells out a call of the library's `strdup` or `strndup`, so that its block is checked like any other.
-    fn tracked_duplicate(&mut self, call: ExprId) -> Result<ExprId> {
-        let Expr { kind: ExprKind::Call(callee, ref arguments), ty, pos } = self.unit.exprs[call] else {
-            return Ok(call);
-        };
-        let Some(function) = self.unit.called_function(callee).map(|id| &self.unit.objects[id]) else {
-            return Ok(call);
-        };
-        let (measure, text, bound) = match (function.name.as_deref(), &arguments[..]) {
-            (Some("strdup"), &[text]) => ("strlen", text, None),
-            (Some("strndup"), &[text, bound]) => ("strnlen", text, Some(bound)),
-            _ => return Ok(call),
-        };
-        if self.defines_duplicate || !ty.is_pointer() || !self.type_of(text).is_pointer() {
-            return Ok(call);
-        }
-        self.with_saved(text, |checker, text| {
-            let len = checker.call_library(measure, [text].into_iter().chain(bound).collect(), pos)?;
-            checker.with_saved(len, |checker, len| {
-                let one = checker.integer(1, Basic::UnsignedLong, pos);
-                let size = checker.binary(BinaryOperator::Add, len, one, pos)?;
-                let block = checker.call_library("calloc", vec![size, one], pos)?;
-                checker.with_saved(block, |checker, block| {
-                    let filled = checker.call_library("memcpy", vec![block, text, len], pos)?;
-                    let copy = checker.conditional(block, filled, block, pos)?;
-                    Ok(checker.convert(copy, ty))
-                })
-            })
-        })
     }
 
     /// A function of the C library whose type is known without a declaration.

@@ -1,5 +1,6 @@
 //! Resolves names and checks types, turning an [`Ast`] into a [`Checked`] unit.
 
+mod allocation;
 mod builtin;
 mod call;
 mod constant;
@@ -51,7 +52,7 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
         lengths_declared: 0,
         function: None,
         in_static_initializer: false,
-        defines_duplicate: call::defines_duplicate(ast),
+        has_own_allocator: allocation::is_redefined(ast),
         va_list_element,
     };
     checker.predeclare();
@@ -96,7 +97,7 @@ struct Checker<'a> {
     lengths_declared: usize,
     function: Option<function::Context>,
     in_static_initializer: bool,
-    defines_duplicate: bool,
+    has_own_allocator: bool,
     va_list_element: Type,
 }
 

@@ -11,5 +11,8 @@ int main(void) {
     char *whole = strdup(*next++), *start = strndup(*next++, 3), *aligned = memalign(64, 2);
     untagged(aligned)[1] = 'x';
     printf("%s %s %c %c %c\n", whole, start, untagged(whole)[4], untagged(start)[2], aligned[1]);
-    free(whole), free(start), free(aligned);
+    int *numbers = reallocarray(malloc(4), 2, sizeof *numbers);
+    numbers[1] = 7;
+    printf("%d %d\n", reallocarray(numbers, SIZE_MAX / 2 + 2, next - words) == NULL, numbers[1]);
+    free(whole), free(start), free(aligned), free(numbers);
 }
