@@ -16,6 +16,8 @@ pub enum Form {
     Append,
     /// The shadow decides.
     Shadow,
+    /// The shadow decides, but only past the prefix: a loop whose limit is out of date must get a new one.
+    PastPrefix,
     /// Zeros that were written as numbers, as by `calloc`, are a null pointer.
     Null,
     /// The pointer lies where C may overwrite it, and has a record.
@@ -49,6 +51,12 @@ impl Form {
             Form::Prefix => attempt.require_within(access.prefix_limit()),
             Form::Append => attempt.append(),
             Form::Shadow => return attempt.shadow(),
+            Form::PastPrefix => {
+                let (position, limit) =
+                    (attempt.emit.position(attempt.pointer), attempt.word(access.prefix_limit()));
+                attempt.require_compare(IntCC::UnsignedGreaterThanOrEqual, position, limit);
+                return attempt.shadow();
+            }
             Form::Null => return Some(attempt.null()),
             Form::Record => return attempt.record(),
         }

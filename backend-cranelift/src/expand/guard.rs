@@ -55,11 +55,14 @@ pub fn memory(
             miss = emit.cold_block();
         }
     }
-    if let (Some(Inline { form, index, align }), Intrinsic::Access(access)) = (*inline, check) {
+    if let (Some(Inline { forms, index, align }), Intrinsic::Access(access)) = (*inline, check) {
         require_plain(emit, hole.arguments[0], index, align, miss);
-        let result = form.attempt(emit, *access, &hole.arguments, miss);
-        leave(emit, rest, result);
-        emit.goto(miss);
+        for (tried, form) in (1..).zip(forms) {
+            let next = if tried == forms.len() { miss } else { emit.cold_block() };
+            let result = form.attempt(emit, *access, &hole.arguments, next);
+            leave(emit, rest, result);
+            emit.goto(next);
+        }
     }
     let own_site = emit.func.srcloc(hole.inst);
     for earlier in postponed {

@@ -43,7 +43,7 @@ pub struct Plan {
 
 #[derive(Clone, Copy)]
 pub struct Inline {
-    pub form: Form,
+    pub forms: &'static [Form],
     /// The index of the `gep` that it also stands for.
     pub index: Option<Value>,
     pub align: u32,
@@ -322,12 +322,16 @@ impl Planner<'_> {
         // A form that looks at the descriptor afresh can stand for the `gep`s too, if they are its own.
         let is_direct = is_near && self.postponed.is_empty();
         let is_recorded = is_direct && access.is_pointer() && self.is_shared_with_c(base.authority);
-        let form = match access.kind {
-            _ if is_recorded => Some(Form::Record),
-            _ if !is_direct || self.depth(self.block) == 0 => None,
-            AccessKind::Write if !uses_shadow => Some(Form::Append),
-            AccessKind::ReadPointer if access.is_c => Some(Form::Record),
-            _ => None,
+        // An array may have holes for good, as a hash table has, or one that is counted from 1.
+        let may_have_holes = !uses_shadow && access.suits_shadow();
+        let forms: &[Form] = match access.kind {
+            _ if is_recorded => &[Form::Record],
+            _ if !is_direct || self.depth(self.block) == 0 => &[],
+            AccessKind::Read if may_have_holes => &[Form::PastPrefix],
+            AccessKind::Write if may_have_holes => &[Form::Append, Form::PastPrefix],
+            AccessKind::Write if !uses_shadow => &[Form::Append],
+            AccessKind::ReadPointer if access.is_c => &[Form::Record],
+            _ => &[],
         };
         let test = (!is_recorded).then(|| {
             let limit = if uses_shadow { access.shadow_limit() } else { access.prefix_limit() };
@@ -335,8 +339,8 @@ impl Planner<'_> {
             let words = [Descriptor::SHADOW, Descriptor::MASK];
             Test { shadow: uses_shadow.then(|| words.map(|at| self.word(inst, base.authority, at))), ..test }
         });
-        self.plans
-            .insert(inst, Plan { test, inline: form.map(|form| Inline { form, index, align }), postponed });
+        let inline = (!forms.is_empty()).then_some(Inline { forms, index, align });
+        self.plans.insert(inst, Plan { test, inline, postponed });
         for aligned in [base, pointer].into_iter().filter(|_| align > 1) {
             self.alignments.0.insert(aligned, (self.block, align));
         }

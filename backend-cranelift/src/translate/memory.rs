@@ -5,6 +5,7 @@ use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use ir::{IntPredicate, Type, ValueId};
 use runtime::Routine;
+use runtime::memory::Descriptor;
 use smallvec::smallvec;
 
 use super::Translator;
@@ -175,7 +176,10 @@ impl<'a> Translator<'a, '_> {
         let pointer = self.pointer(pointer);
         if self.unit.module.c_extension {
             self.mark(StaticFault::None);
-            self.emit.routine(Routine::Reveal, &[pointer.authority]);
+            let flags = self.emit.intrinsic(Intrinsic::Flags, &[pointer.authority])[0];
+            let indexed = self.emit.ins().band_imm_u(flags, i64::from(Descriptor::INDEXED));
+            let is_hidden = self.emit.ins().icmp_imm_u(IntCC::Equal, indexed, 0);
+            self.emit.intrinsic(Intrinsic::When(Routine::Reveal), &[is_hidden, pointer.authority]);
         }
         self.wrap(pointer.address, to, false)
     }

@@ -40,8 +40,8 @@ pub(super) mod flag {
     pub const RECORDED: u16 = 4;
     /// It may hold bytes that C wrote, so a pointer without authority in it is foreign and not raw.
     pub const FROM_C: u16 = super::Descriptor::FROM_C;
-    /// The domain's index has it.
-    pub const INDEXED: u16 = 16;
+    /// The domain's index has it, or it is of a kind that has no address.
+    pub const INDEXED: u16 = super::Descriptor::INDEXED;
     /// A context's pending list has it.
     pub const PENDING: u16 = 32;
     /// The host holds a pointer to it.
@@ -184,6 +184,8 @@ impl Descriptor {
     pub const EXPOSED: u16 = 2;
     /// The flag of an allocation that may hold bytes which C wrote.
     pub const FROM_C: u16 = 8;
+    /// The flag of what need not be revealed again.
+    pub const INDEXED: u16 = 16;
     /// The flag of an allocation that keeps some authority outside its shadow.
     pub const SCATTERED: u16 = 256;
     /// How far past a masked address generated code may look into a shadow.
@@ -206,7 +208,11 @@ impl Descriptor {
             extra: Cell::new(None),
             generation: Cell::new(generation),
             kind: Cell::new(kind),
-            flags: Cell::new(if matches!(kind, Kind::Foreign) { flag::FROM_C | flag::EXPOSED } else { 0 }),
+            flags: Cell::new(match kind {
+                Kind::Foreign => flag::FROM_C | flag::EXPOSED | flag::INDEXED,
+                Kind::None => flag::INDEXED,
+                _ => 0,
+            }),
             class: Cell::new(0),
         }
     }
