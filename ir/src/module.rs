@@ -15,8 +15,8 @@ pub struct Module {
     pub target: String,
     /// Pointer width and byte order.
     pub data_layout: DataLayout,
-    /// Whether the module may use what only C needs. In such a module, a loaded pointer that would have no
-    /// authority is treated as by [`crate::CastOp::Regain`], since C may copy a pointer byte by byte.
+    /// Whether the module may use what only C needs. In such a module, loading a pointer from bytes
+    /// that were not stored as one acts as [`crate::CastOp::Regain`], since C may copy a pointer byte by byte.
     pub c_extension: bool,
     /// Source files and places.
     pub sources: Sources,

@@ -94,7 +94,7 @@ impl Drop for Loans<'_, '_> {
     fn drop(&mut self) {
         for (base, original) in self.lent.drain(..) {
             if let (Some(copy), Some(original)) = (self.instance.memory.borrow_mut().end(base), original) {
-                original.copy_from_slice(copy.data());
+                original.iter_mut().enumerate().for_each(|(at, byte)| *byte = copy.get(at).unwrap_or(0));
             }
         }
     }

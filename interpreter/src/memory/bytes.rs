@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Authority, Pointer};
+use super::Pointer;
 
 /// The contents of an allocation or of an aggregate value.
 #[derive(Debug)]
@@ -13,7 +13,7 @@ pub struct Bytes {
     /// which take no memory until they are written.
     flipped: Vec<bool>,
     born_initialised: bool,
-    /// For each byte of a pointer with authority: that pointer, and which of its bytes this is.
+    /// For each byte of a stored pointer that is not null: that pointer, and which of its bytes this is.
     fragments: BTreeMap<usize, (Pointer, u8)>,
 }
 
@@ -39,11 +39,6 @@ impl Bytes {
         Some(Self::new(len, initialised))
     }
 
-    /// The plain bytes, whatever their state.
-    pub fn data(&self) -> &[u8] {
-        &self.data
-    }
-
     /// The byte, if it is initialised.
     pub fn get(&self, at: usize) -> Option<u8> {
         (self.flipped[at] != self.born_initialised).then_some(self.data[at])
@@ -59,13 +54,11 @@ impl Bytes {
         self.data[range].iter().rev().fold(0, |high, &byte| high << 8 | u128::from(byte))
     }
 
-    /// Eight bytes as a pointer, with authority if they all stem from one pointer, in order.
-    pub fn pointer(&self, at: usize) -> Pointer {
-        let Some(&(pointer, _)) = self.fragments.get(&at) else {
-            return Pointer::raw(self.number(at..at + 8) as u64);
-        };
+    /// The stored pointer that eight bytes all stem from, in order.
+    pub fn pointer(&self, at: usize) -> Option<Pointer> {
+        let &(pointer, _) = self.fragments.get(&at)?;
         let whole = (0..8).all(|index| self.fragments.get(&(at + index)) == Some(&(pointer, index as u8)));
-        if whole { pointer } else { Pointer::raw(self.number(at..at + 8) as u64) }
+        whole.then_some(pointer)
     }
 
     pub fn write(&mut self, at: usize, data: &[u8]) {
@@ -75,7 +68,7 @@ impl Bytes {
 
     pub fn write_pointer(&mut self, at: usize, pointer: Pointer) {
         self.write(at, &pointer.address.to_le_bytes());
-        if pointer.authority != Authority::None {
+        if !pointer.is_null() {
             self.fragments.extend((0..8).map(|index| (at + index, (pointer, index as u8))));
         }
     }

@@ -124,7 +124,7 @@ pub struct Memory {
     total_bytes: u64,
     heap_bytes: u64,
     stack_bytes: u64,
-    /// Whether a loaded pointer without authority regains it.
+    /// Whether loaded bytes that were not stored as one pointer regain an authority.
     c_extension: bool,
 }
 

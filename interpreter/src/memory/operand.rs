@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ir::Type;
 
-use super::{Authority, Bytes, Memory, Place, Pointer, Use};
+use super::{Bytes, Memory, Place, Pointer, Use};
 use crate::stop::Halt;
 use crate::{Reason, integer};
 
@@ -106,9 +106,10 @@ impl Memory {
         if !ty.is_pointer() {
             return Operand::Number(integer::wrap(ty, from.number(at..at + size_of(ty) as usize)));
         }
-        let pointer = from.pointer(at);
-        let regains = self.c_extension && pointer.authority == Authority::None;
-        Operand::Pointer(if regains { self.regain(pointer.address) } else { pointer })
+        Operand::Pointer(from.pointer(at).unwrap_or_else(|| {
+            let address = from.number(at..at + 8) as u64;
+            if self.c_extension { self.regain(address) } else { Pointer::raw(address) }
+        }))
     }
 
     pub fn load(&self, ty: &Type, from: Pointer, align: u32) -> Result<Operand, Halt> {
