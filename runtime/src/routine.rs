@@ -300,6 +300,15 @@ routines! {
         Realloc(context, block: Pointer, size: usize) -> Pointer { context.realloc(block, size) }
         /// C's `free`.
         Free(context, block: Pointer) -> () { context.free(block) }
+        /// Before a call that may resize the block in a cell: the cell, and where its capacity lies. Gives the
+        /// block, or null.
+        Resizable(context, cell: Pointer, capacity: Pointer) -> Pointer { Ok(context.resizable(cell, capacity)) }
+        /// After a call that may put a new block in a cell: the same, and what `Resizable` gave. That
+        /// is two operands, since only its first word gets a register.
+        Replaced(context, cell: Pointer, capacity: Pointer, address: usize, authority: Authority) -> () {
+            context.replaced(cell, capacity, Pointer { address, authority });
+            Ok(())
+        }
         /// `regain`: the authority of what lies at an address, or none.
         Regain(context, address: usize) -> Authority { context.find(address, Authority::none()) }
         /// The authority of an address that came from C.

@@ -33,6 +33,7 @@ impl Translator<'_, '_> {
             internal::flatten(&mut self.emit, &self.values[argument], &mut words);
         }
         self.mark(StaticFault::None);
+        let replacement = self.prepare_replacement(callee, arguments);
         let results = match callee {
             ir::Callee::Direct(function) => match &self.unit.declaration(function).signature {
                 signature if signature.variadic => {
@@ -52,12 +53,39 @@ impl Translator<'_, '_> {
                 _ => Parts::new(),
             },
         };
+        if let Some(operands) = replacement {
+            self.emit.routine(Routine::Replaced, &operands);
+        }
         match (home, result) {
             (Some(home), _) => home.words().into(),
             (None, Some(result)) => {
                 internal::gather(&mut self.emit, self.function.type_of(result), &mut &results[..])
             }
             (None, None) => results,
+        }
+    }
+
+    /// The operands of [`Routine::Replaced`], if the callee is one of the C library's that put a heap block in the
+    /// cell that their first argument points to.
+    fn prepare_replacement(&mut self, callee: ir::Callee, arguments: &[ValueId]) -> Option<Vec<Value>> {
+        let ir::Callee::Direct(function) = callee else { return None };
+        let import = Some(self.unit.declaration(function))
+            .filter(|_| self.unit.bindings[function] != Binding::Defined)?;
+        let pointer = |position: usize| {
+            let argument = *arguments.get(position)?;
+            self.type_of(argument).pointee().map(|_| self.pointer(argument).words())
+        };
+        match import.link_name.as_deref()? {
+            "getline" | "getdelim" | "__getdelim" => {
+                let places = [pointer(0)?, pointer(1)?].concat();
+                let old = self.emit.routine(Routine::Resizable, &places);
+                Some([&places[..], &old].concat())
+            }
+            "asprintf" | "vasprintf" | "posix_memalign" => {
+                let (cell, null) = (pointer(0)?, [self.emit.word(0), self.emit.symbol(Symbol::NoAuthority)]);
+                Some([cell, null, null].concat())
+            }
+            _ => None,
         }
     }
 

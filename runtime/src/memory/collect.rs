@@ -32,8 +32,7 @@ impl Context {
             if found.has(flag::MARKED) {
                 found.unset(flag::MARKED);
             } else if is_heap(&found) && marking.is_ok() {
-                let seen_by_c = found.extra.get().is_some_and(|extra| extra.usable.get() != 0);
-                if seen_by_c { self.end_block(found) } else { self.free_block(found) }
+                if found.was_seen_by_c() { self.end_block(found) } else { self.free_block(found) }
             }
         }
     }

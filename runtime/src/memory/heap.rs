@@ -225,20 +225,3 @@ impl Context {
 fn cost(size: usize) -> isize {
     (size + size_of::<Descriptor>()) as isize
 }
-
-impl Descriptor {
-    /// Whether C has grown an exposed block in place so that it reaches `end`, as `getline` may.
-    #[cold]
-    pub(super) fn grew_to(&self, end: usize) -> bool {
-        let Some(extra) = self.extra.get().filter(|extra| extra.usable.get() != 0) else { return false };
-        // SAFETY: the block is live as far as we know; if C freed it, its pointers are outside the promise.
-        let usable = unsafe { libc::malloc_usable_size(self.base.get() as *mut u8) };
-        let is_plain =
-            !self.has_shadow() && !self.has_records() && !self.has_fragments() && self.bitmap().is_none();
-        if is_plain && usable > extra.usable.get() {
-            extra.usable.set(usable);
-            self.open(Kind::Heap, self.flags.get(), self.base.get(), usable, usable, self.shadow.get());
-        }
-        (self.base.get()..=self.end()).contains(&end)
-    }
-}

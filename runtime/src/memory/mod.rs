@@ -20,6 +20,7 @@ mod locals;
 mod parcel;
 mod pattern;
 mod pointer;
+mod replace;
 mod resize;
 mod state;
 #[cfg(test)]
