@@ -50,6 +50,8 @@ pub struct Context {
     pub(crate) locals: List<Option<&'static Descriptor>>,
     /// Allocations that C could reach through memory that it has already seen.
     pub(crate) pending: List<Authority>,
+    /// Allocations whose address may have been read out of a record as a number.
+    pub(crate) untold: List<Authority>,
     /// Bytes that stack allocations may still take.
     pub(crate) local_budget: Cell<usize>,
     /// Bytes that the heap may still take.
@@ -102,6 +104,7 @@ impl Context {
             parcel: UnsafeCell::new(Parcel { taint: 0, states: [0; _], words: [0; _] }),
             locals: List::new(),
             pending: List::new(),
+            untold: List::new(),
             local_budget: Cell::new(Self::LOCAL_LIMIT),
             heap_budget: Cell::new(isize::MAX / 2),
             heap_blocks: Cell::new(0),

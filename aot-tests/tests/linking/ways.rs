@@ -49,6 +49,29 @@ fn either_half_may_be_built_by_cc_or_be_a_shared_library() {
 }
 
 #[test]
+fn blocks_that_c_frees_leave_nothing_behind() {
+    let shop = Workshop::default();
+    compile(
+        &shop,
+        "library.o",
+        &Aot::new(),
+        "void *malloc(unsigned long); void *make(void) { return malloc(8); }",
+    );
+    shop.write(
+        "client.c",
+        "#include <malloc.h>
+        void *make(void);
+        int main(void) {
+            for (int i = 0; i < 20000; i++) free(make());
+            struct mallinfo heap = mallinfo();
+            return heap.uordblks + heap.hblkhd > 100000;
+        }",
+    );
+    shop.cc("-w client.c library.o -o both");
+    assert_eq!(shop.shell("./both").status, 0);
+}
+
+#[test]
 fn the_same_input_gives_the_same_bytes() {
     // This one is large enough to be compiled on several threads.
     let load = || whale::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/lisp.c")).unwrap();

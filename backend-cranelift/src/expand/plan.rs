@@ -300,7 +300,8 @@ impl Planner<'_> {
     fn access(&mut self, inst: Inst, access: Access) {
         let pointer = Pointer::from_words(self.body.func.dfg.inst_args(inst));
         let align = if self.alignment(pointer) >= access.align { 1 } else { access.align };
-        let is_new = self.learn(Fact::Readable(pointer, access.size, self.now.state));
+        // Reading a pointer as a number does more than its load did: it lets C regain the pointer.
+        let is_new = access.is_pointer() || self.learn(Fact::Readable(pointer, access.size, self.now.state));
         let is_new = match access.kind {
             AccessKind::Read => is_new,
             AccessKind::Write => self.learn(Fact::Written(pointer, access.size, self.now.state)),

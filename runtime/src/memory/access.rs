@@ -2,7 +2,7 @@
 
 use super::cells::load_word;
 use super::descriptor::flag;
-use super::state::Bytes;
+use super::state::{Bytes, word_of};
 use super::{Authority, Descriptor, Pointer};
 use crate::Context;
 use crate::trap::{Cause, Fault, Outcome};
@@ -125,6 +125,9 @@ impl Context {
         let Some(allocation) = to.check(size, align, Intent::Write)? else { return Ok(()) };
         allocation.advance_prefix();
         // C's unions cut pointers all the time, and can regain one that is put together again.
+        if is_c && to.address % 8 >= Pointer::ADDRESS_BYTES {
+            allocation.pointer_in(word_of(to.address)).map_or(Ok(()), |cut| self.reveal(cut.authority))?;
+        }
         allocation.set_data(to.span(size), !is_c)
     }
 
@@ -151,13 +154,15 @@ impl Context {
     pub(super) fn put_pointer(&self, allocation: &Descriptor, address: usize, value: Pointer) -> Outcome {
         if allocation.has(flag::EXPOSED) {
             self.postpone(value.authority)?;
+        } else if allocation.has(flag::RECORDED) {
+            self.may_reveal(value.authority)?;
         }
         allocation.put_pointer(address, value)
     }
 
     /// Gives authority to a pointer in the initial value of a storage item, which may be read-only.
     pub(crate) fn initialize_pointer(&self, cell: Pointer, value: Pointer) -> Outcome {
-        cell.live()?.put_pointer(cell.address, value)
+        self.put_pointer(cell.live()?, cell.address, value)
     }
 
     pub(crate) fn uninit(&self, at: Pointer, size: usize, align: usize) -> Outcome {

@@ -16,6 +16,19 @@ impl Descriptor {
     }
 }
 
+/// Puts an allocation or function on the list of those with the flag `waiting`, unless it has the flag `done`.
+#[inline]
+fn defer(list: &List<Authority>, authority: Authority, waiting: u16, done: u16) -> Outcome {
+    let waits = |found: &&Descriptor| found.is_findable() && !found.has(done | waiting);
+    let Some(found) = authority.current().filter(waits) else { return Ok(()) };
+    if list.is_full() {
+        list.retain(|held| held.current().is_some_and(|found| found.has(waiting) && !found.has(done)));
+        list.reserve(list.len() + 16)?;
+    }
+    found.set(waiting);
+    list.push(authority)
+}
+
 impl Context {
     /// Lets an allocation or function be found by its address.
     pub(crate) fn reveal(&self, authority: Authority) -> Outcome {
@@ -29,7 +42,14 @@ impl Context {
                     break;
                 }
                 index.remove(at, other);
-                other.descriptor().unset(flag::INDEXED);
+                let other = other.descriptor();
+                other.unset(flag::INDEXED);
+                // C may as well have freed a pending block, and then the other one is the live one.
+                if [descriptor, other].iter().all(|block| block.kind.get() == Kind::Heap)
+                    && !descriptor.has(flag::PENDING | flag::UNTOLD)
+                {
+                    self.end_block(other);
+                }
             }
             index.insert(start, descriptor.full_authority())
         })?;
@@ -59,6 +79,9 @@ impl Context {
             return Ok(found);
         }
         self.expose_pending()?;
+        while let Some(authority) = (otherwise == Authority::none()).then(|| self.untold.pop()).flatten() {
+            self.reveal(authority)?;
+        }
         Ok(look().unwrap_or(otherwise))
     }
 
@@ -112,14 +135,13 @@ impl Context {
     /// Notes that C could now reach an allocation. It is exposed once C is given memory that holds pointers,
     /// and until then keeps its checks.
     pub(super) fn postpone(&self, authority: Authority) -> Outcome {
-        let waits = |found: &&Descriptor| found.is_findable() && !found.has(flag::EXPOSED | flag::PENDING);
-        let Some(found) = authority.current().filter(waits) else { return Ok(()) };
-        if self.pending.is_full() {
-            self.pending.retain(|held| held.current().is_some_and(|found| found.has(flag::PENDING)));
-            self.pending.reserve(self.pending.len() + 16)?;
-        }
-        found.set(flag::PENDING);
-        self.pending.push(authority)
+        defer(&self.pending, authority, flag::PENDING, flag::EXPOSED)
+    }
+
+    /// Notes that a pointer lies in a record, where its bytes can be read as a number without our noticing. It is
+    /// revealed once a number is cast to a pointer in vain.
+    pub(super) fn may_reveal(&self, authority: Authority) -> Outcome {
+        defer(&self.untold, authority, flag::UNTOLD, flag::INDEXED)
     }
 
     /// Lets an exposed allocation have uninitialised bytes again, until C next gets hold of it.

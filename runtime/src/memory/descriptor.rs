@@ -50,6 +50,8 @@ pub(super) mod flag {
     pub const MARKED: u16 = 128;
     /// It is a heap block of the size that goes with its descriptor's room.
     pub const STOCK: u16 = 512;
+    /// It was put on a context's list of those that a cast may regain.
+    pub const UNTOLD: u16 = 1024;
     /// It has records or fragments.
     pub const SCATTERED: u16 = super::Descriptor::SCATTERED;
 }

@@ -109,6 +109,9 @@ pub struct Pointer {
 }
 
 impl Pointer {
+    /// The bytes above these are zero in every address, so C can overwrite and restore them without a read.
+    pub const ADDRESS_BYTES: usize = 6;
+
     /// The null pointer.
     pub fn null() -> Self {
         Pointer { address: 0, authority: Authority::none() }

@@ -232,6 +232,12 @@ impl<'a> Rewriter<'a, '_> {
     ) -> Option<Value> {
         let registers = self.registers(span);
         if matches!(access.kind, AccessKind::Write | AccessKind::WritePointer) {
+            if span.bytes.start as usize % 8 >= runtime::memory::Pointer::ADDRESS_BYTES {
+                for (_, cut) in registers.cells_in(&span.bytes).take(1) {
+                    let cut = self.cell(cut);
+                    self.reveal(cut);
+                }
+            }
             self.set_state(span, u128::MAX);
             for (_, cell) in
                 registers.cells_in(&span.bytes).filter(|_| access.kind == AccessKind::WritePointer)
