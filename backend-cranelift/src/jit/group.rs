@@ -9,8 +9,10 @@ use runtime::{Context, Domain};
 use super::load::Loaded;
 use crate::Error;
 
-/// Up to this many live blocks, every trap that leaves new ones is followed by a collection.
+/// Up to this many live blocks, every trap is followed by a collection.
 const SMALL_HEAP: isize = 1024;
+/// In a larger heap, this many bytes that a trap leaves count as one more block.
+const BLOCK_WEIGHT: isize = 1024;
 
 pub struct Group {
     /// The group that this one became a part of. Set under the lock.
@@ -109,13 +111,14 @@ impl State {
     /// Runs a call, which tells whether it returned, and cleans up after the outermost one.
     #[inline]
     pub fn running<R>(&self, context: &Context, call: impl FnOnce() -> (R, bool)) -> R {
-        let blocks = context.heap_blocks();
+        let (blocks, budget) = (context.heap_blocks(), context.heap_budget());
         self.depth.set(self.depth.get() + 1);
         let (result, returned) = call();
         self.depth.set(self.depth.get() - 1);
         if !self.is_running() {
             if !returned {
-                self.collect_after_trap(context, context.heap_blocks() - blocks);
+                let weight = (budget - context.heap_budget()).max(0) / BLOCK_WEIGHT;
+                self.collect_after_trap(context, context.heap_blocks() - blocks + weight);
             }
             if !self.departed.borrow().is_empty() {
                 drop(self.departed.take());
@@ -127,7 +130,11 @@ impl State {
     /// In a large heap, collections are spaced out so that each trap pays a constant share.
     #[cold]
     fn collect_after_trap(&self, context: &Context, left: isize) {
-        self.suspects.set(self.suspects.get() + left.max(0));
+        if context.heap_blocks() == 0 && self.absorbed.borrow().is_empty() {
+            return;
+        }
+        // A call that made no block may still have held the last pointer to an old one.
+        self.suspects.set(self.suspects.get() + left.max(1));
         if self.suspects.get() * 8 > (context.heap_blocks() - SMALL_HEAP).max(0) {
             self.collect(context, false);
         }

@@ -73,6 +73,20 @@ fn a_loan_ends_with_its_call() {
 }
 
 #[test]
+fn bytes_without_a_value_come_back_as_zeros() {
+    let module = c("void *malloc(unsigned long), *memcpy(void *, const void *, unsigned long), free(void *);
+                    void put(void *to) {
+                        long *old = malloc(8); *old = -1; free(old);
+                        char *part = malloc(8); part[1] = 7; memcpy(to, part, 4);
+                    }");
+    for program in engines!(module) {
+        let mut bytes = [9u8; 5];
+        program.function::<&mut [u8], ()>("put").unwrap().call(&mut bytes).unwrap();
+        assert_eq!(bytes, [0, 7, 0, 0, 9]);
+    }
+}
+
+#[test]
 fn an_address_written_by_the_host_has_no_authority() {
     let mut secret = 5;
     let forged = [&raw mut secret as u64];

@@ -1,5 +1,7 @@
 //! Programs that import each other's exports.
 
+use std::sync::{Arc, Mutex};
+
 use whale::{Cause, Interpreter, Jit, Value};
 
 use crate::{assert_error, c};
@@ -53,4 +55,19 @@ fn what_cannot_be_linked_is_refused() {
         Jit::new().link(&Interpreter::new().compile(c(LIBRARY)).unwrap()).compile(&client),
         "interpreted",
     );
+}
+
+#[test]
+fn a_program_may_be_dropped_while_its_code_runs() {
+    let library = Jit::new().compile(c(LIBRARY)).unwrap();
+    let slot = Arc::new(Mutex::new(None));
+    let client = c("void keep(int (*)(void)), leave(void); static int own = 6;
+                    static int six(void) { own++; leave(); return own; } void give(void) { keep(six); }");
+    let emptied = slot.clone();
+    let jit = Jit::new().link(&library).import("leave", move || drop(emptied.lock().unwrap().take()));
+    let client = jit.compile(client).unwrap();
+    client.call("give", &[]).unwrap();
+    *slot.lock().unwrap() = Some(client);
+    assert_error(library.call("call_kept", &[]), "allocation lifetime has ended");
+    assert_error(library.call("call_kept", &[]), "function pointer target has expired");
 }

@@ -18,11 +18,14 @@ fn in_own_process(test: impl FnOnce()) {
     assert!(report.contains("1 passed"), "{report}");
 }
 
+/// Pages of address space for field 0, and resident ones for field 1.
+fn statm(field: usize) -> usize {
+    fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(field).unwrap().parse().unwrap()
+}
+
 /// Resident kibibytes, and the number of mappings.
 fn footprint() -> (usize, usize) {
-    let pages: usize =
-        fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
-    (pages * 4, fs::read_to_string("/proc/self/maps").unwrap().lines().count())
+    (statm(1) * 4, fs::read_to_string("/proc/self/maps").unwrap().lines().count())
 }
 
 #[track_caller]
@@ -66,6 +69,45 @@ fn a_trap_leaks_nothing() {
             int run(int *lent) { return deep(lent, 3); }");
         let run = Jit::new().compile(module).unwrap().function::<&[i32], i32>("run").unwrap();
         assert_flat(4000, |_| assert_eq!(run.call(&[1]).unwrap_err().cause, Cause::OutOfBounds));
+    });
+}
+
+#[test]
+fn a_trap_frees_the_old_block_that_only_its_call_held() {
+    in_own_process(|| {
+        let module = c("void *calloc(unsigned long, unsigned long); static char *job;
+            void post(void) { job = calloc(1, 4000); job[3999] = 1; }
+            int work(int at) { char *taken = job; job = 0; return taken[at]; }");
+        let program = Jit::new().compile(module).unwrap();
+        let work = program.function::<i32, i32>("work").unwrap();
+        assert_flat(4000, |_| {
+            program.call("post", &[]).unwrap();
+            assert_eq!(work.call(4000).unwrap_err().cause, Cause::OutOfBounds);
+        });
+    });
+}
+
+#[test]
+fn a_copy_that_runs_out_of_memory_forges_no_pointer() {
+    in_own_process(|| {
+        let module = c("void *malloc(unsigned long), *memcpy(void *, const void *, unsigned long);
+            static unsigned long *large; static int own, *pair[2] = {&own, &own};
+            void copy(unsigned long address, unsigned long len) {
+                large = malloc(64 << 20); *large = address; large[1] = address;
+                int above = (unsigned long)large > (unsigned long)pair;
+                // The whole pointer is copied first, whichever way the copy goes.
+                memcpy((char *)large + 5 * above, (char *)pair + 5 * above, len);
+            }
+            void poke(int at) { *((int **)large)[at] = 1; }");
+        let program = Jit::new().compile(module).unwrap();
+        // Room for the block and its shadow, but not for the table that a part of a pointer needs.
+        let bytes = (statm(0) * 4096 + (512 << 20)) as u64;
+        // SAFETY: only limits this process.
+        unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes }) };
+        let copy = program.function::<(u64, u64), ()>("copy").unwrap();
+        assert_eq!(copy.call((64, 11)).unwrap_err().cause, Cause::OutOfMemory);
+        let poke = program.function::<i32, ()>("poke").unwrap();
+        assert!(poke.call(0).is_err() && poke.call(1).is_err());
     });
 }
 

@@ -4,7 +4,7 @@ use core::ptr;
 
 use super::access::Intent;
 use super::descriptor::flag;
-use super::state::{Bytes, UNSET, is_authority};
+use super::state::{Bytes, UNSET, is_authority, word_of};
 use super::{Descriptor, Pointer};
 use crate::Context;
 use crate::trap::{Cause, Fault, Outcome};
@@ -85,7 +85,8 @@ impl Context {
         if source.holds_only_data(from.clone()) {
             return target.set_data(to..to + from.len(), true);
         }
-        self.copy_mixed(target, to, source, from)
+        let len = from.len();
+        self.copy_mixed(target, to, source, from).inspect_err(|_| target.abandon_copy(to..to + len))
     }
 
     fn copy_mixed(&self, target: &Descriptor, to: usize, source: &Descriptor, from: Bytes) -> Outcome {
@@ -171,6 +172,17 @@ impl Descriptor {
     #[inline]
     fn holds_only_data(&self, bytes: Bytes) -> bool {
         !self.has_records() && self.data_end(bytes.clone()) == bytes.end
+    }
+
+    /// Memory ran out after some authority was copied, but before any byte was. What the words hold must not
+    /// pass for the addresses that go with that authority.
+    #[cold]
+    pub(super) fn abandon_copy(&self, bytes: Bytes) {
+        for word in (bytes.start.next_multiple_of(8)..word_of(bytes.end)).step_by(8) {
+            if self.has_shadow() && is_authority(self.shadow_word(word).get()) {
+                self.fill_shadow(word..word + 8, UNSET);
+            }
+        }
     }
 
     /// Whether the shadow may hold a fragment.

@@ -1,9 +1,22 @@
 //! What a host in Rust does with tracked memory: lending its own, and owning a program's.
 
 use super::descriptor::{Kind, flag};
-use super::{Authority, Pointer};
+use super::{Authority, Descriptor, Pointer};
 use crate::Context;
 use crate::trap::Cause;
+
+impl Descriptor {
+    /// Zeroes the bytes of a loan that have no value: a copy may have filled them with what the heap held before.
+    #[cold]
+    pub(super) fn clear_unset(&self) {
+        let mut next = self.base.get();
+        while let Some(unset) = self.first_unset(next..self.end()) {
+            // SAFETY: only a write takes a value away, so the loan is writable; it has not ended yet.
+            unsafe { (unset as *mut u8).write(0) };
+            next = unset + 1;
+        }
+    }
+}
 
 impl Context {
     /// Lends initialised bytes until the frame is left. `None` if memory ran out.
@@ -64,6 +77,12 @@ impl Context {
         if let Some(block) = authority.allocation().filter(|found| found.kind.get() == Kind::Heap) {
             block.set(flag::PINNED);
         }
+    }
+
+    /// The bytes that the heap may still take.
+    #[inline]
+    pub fn heap_budget(&self) -> isize {
+        self.heap_budget.get()
     }
 
     /// The heap blocks made in this context, less those freed in it.

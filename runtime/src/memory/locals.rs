@@ -50,6 +50,9 @@ impl Context {
     #[inline]
     fn release(&self, local: &'static Descriptor) {
         let (base, is_owned) = (local.base.get(), local.kind.get() == Kind::Local);
+        if !is_owned && local.prefix_end() != local.end() {
+            local.clear_unset();
+        }
         self.end(local);
         if is_owned {
             self.local_budget.set(self.local_budget.get() + cost(local.size.get()));

@@ -57,6 +57,12 @@ impl Context {
 
     pub(crate) fn unpack(&self, to: Pointer, len: usize, align: usize, parcel: &Parcel) -> Outcome {
         let target = to.check(len, align, Intent::Write)?;
+        self.unpack_state(target, to, len, parcel)
+            .inspect_err(|_| _ = target.inspect(|target| target.abandon_copy(to.span(len))))
+    }
+
+    #[inline]
+    fn unpack_state(&self, target: Option<&Descriptor>, to: Pointer, len: usize, parcel: &Parcel) -> Outcome {
         target.inspect(|target| target.set(parcel.taint as u16));
         for ((&state, &word), start) in parcel.states.iter().zip(&parcel.words).zip(to.span(len).step_by(8)) {
             let bytes = start..(start + 8).min(to.address + len);
