@@ -18,6 +18,8 @@ pub struct Body {
     pub func: Function,
     /// What they refer to.
     pub tables: Tables,
+    /// Whether its loops are nested so deeply that Cranelift's optimiser must leave it alone.
+    pub is_too_deep: bool,
 }
 
 /// The meaning of a function's references and source locations.
@@ -114,7 +116,7 @@ impl Body {
         let mut func = Function::with_name_signature(UserFuncName::default(), signature);
         // Locations are kept relative to the first one set, and the one just below it would read as none.
         func.params.ensure_base_srcloc(SourceLoc::new(0));
-        Body { func, tables: Tables::default() }
+        Body { func, tables: Tables::default(), is_too_deep: false }
     }
 
     /// An emitter that has no position yet.

@@ -74,6 +74,10 @@ impl Compiler {
     }
 
     pub fn compile(&self, body: Body, entry: Entry) -> Result<Code, Refusal> {
+        if body.is_too_deep && self.options.optimize {
+            let plain = Compiler::new(&Options { optimize: false, ..self.options });
+            return plain.map_err(|error| Refusal::Fault(error.to_string()))?.compile(body, entry);
+        }
         let mut context = CONTEXT.try_with(RefCell::take).ok().flatten().unwrap_or_else(Context::new);
         let is_small = body.func.dfg.num_insts() < KEPT_INSTRUCTIONS;
         context.func = body.func;

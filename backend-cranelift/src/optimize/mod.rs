@@ -25,6 +25,10 @@ use crate::Options;
 use crate::clif::Body;
 use crate::compile::isa;
 
+/// The deepest nest of loops that is optimised. Cranelift's hoisting takes the cube of the depth, and repairing
+/// SSA form the square.
+const LOOP_DEPTH: u32 = 64;
+
 /// Optimises across functions. `roots` are those that something other than a body may enter. Gives back the
 /// bodies that are still needed, in their order, and simplified.
 pub fn across_functions(
@@ -54,6 +58,10 @@ pub fn within_function(body: &mut Body) {
         simplify(body);
     }
     let mut loops = Loops::prepare(&mut body.func);
+    body.is_too_deep = loops.as_ref().is_some_and(|loops| loops.ids().any(|id| loops[id].depth > LOOP_DEPTH));
+    if body.is_too_deep {
+        return;
+    }
     for pass in [
         loops::rotate::run,
         loops::divisions::run,

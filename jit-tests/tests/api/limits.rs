@@ -73,6 +73,15 @@ fn the_stack_is_bounded_by_the_limit_and_by_the_thread() {
 }
 
 #[test]
+fn loops_nested_too_deeply_to_optimise_still_run() {
+    let nest = "for (int i = 0; i < n; i++) ".repeat(100);
+    for program in engines!(c(&format!("int nest(int n) {{ int x = 5; {nest} x = x * 3 + 1; return x; }}"))) {
+        let nest = program.function::<i32, i32>("nest").unwrap();
+        assert_eq!([nest.call(0), nest.call(1)], [Ok(5), Ok(16)]);
+    }
+}
+
+#[test]
 fn the_heap_is_bounded() {
     let module = c(
         "void *malloc(unsigned long); int hoard(void) { int n = 0; while (malloc(100000)) n++; return n; }",
