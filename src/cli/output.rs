@@ -1,8 +1,8 @@
 //! Writes results so that a failure, or a kill, leaves earlier files whole.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -67,17 +67,15 @@ impl Output {
     pub fn stage(&self, bytes: impl Into<Vec<u8>>, mode: Mode) -> Result<Staged<'_>> {
         let Some(file) = &self.file else { return Ok(Staged(self, Contents::Streamed(bytes.into()))) };
         let fill = || -> io::Result<_> {
-            let mut builder = tempfile::Builder::new();
-            builder.prefix(".whale-").permissions(Permissions::from_mode(mode as u32));
-            let mut temporary = builder.tempfile_in(file.parent().unwrap_or(file))?;
+            // `tempfile_in` would put the temporary file's name into its errors, which would only confuse.
+            let create =
+                |path: &Path| File::options().write(true).create_new(true).mode(mode as u32).open(path);
+            let mut temporary =
+                tempfile::Builder::new().prefix(".whale-").make_in(file.parent().unwrap_or(file), create)?;
             temporary.as_file_mut().write_all(&bytes.into())?;
             Ok(temporary)
         };
-        // The temporary file's name, which the error may hold, would only confuse.
-        let temporary = fill().map_err(|error| {
-            error.raw_os_error().map_or_else(|| error.kind().into(), io::Error::from_raw_os_error)
-        });
-        Ok(Staged(self, Contents::Beside(temporary.with_context(|| failure(&self.given))?, file)))
+        Ok(Staged(self, Contents::Beside(fill().with_context(|| failure(&self.given))?, file)))
     }
 }
 

@@ -36,7 +36,7 @@ fn a_full_disk_or_a_bad_folder_is_reported() {
         // A limit on the size of files fails a write halfway, as a full disk does.
         shell.fails(&format!("ulimit -f 2; whale {writer} kept"), 1, "cannot write");
         shell.fails(&format!("whale {writer} /dev/full"), 1, "No space left");
-        shell.fails(&format!("whale {writer} absent/out"), 1, "cannot write absent/out");
+        shell.fails(&format!("whale {writer} absent/out"), 1, "cannot write absent/out: No such file");
         shell.fails(&format!("whale {writer} examples"), 1, "is a directory");
     }
     shell.fails("whale aot in.c -o kept --header absent/in.h", 1, "cannot write absent/in.h");
