@@ -14,10 +14,13 @@ unsafe extern "C" {
     pub fn malloc_usable_size(block: *mut u8) -> usize;
     pub safe fn __errno_location() -> *mut c_int;
 
+    // A program may export a `write` or `getline` of its own, so a trap's report uses the library's reserved names.
+    #[link_name = "_IO_fopen"]
     pub fn fopen(path: *const c_char, mode: *const c_char) -> *mut c_void;
-    // Programs often define a `getline` of their own.
     pub fn __getdelim(line: *mut *mut u8, capacity: *mut usize, end: c_int, file: *mut c_void) -> isize;
+    #[link_name = "_IO_fflush"]
     pub fn fflush(file: *mut c_void) -> c_int;
+    #[link_name = "__write"]
     pub fn write(descriptor: c_int, bytes: *const u8, len: usize) -> isize;
     pub safe fn _exit(status: c_int) -> !;
     pub safe fn abort() -> !;

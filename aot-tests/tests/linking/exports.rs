@@ -42,6 +42,43 @@ fn the_entry_is_exported_unless_something_else_is_meant() {
 }
 
 #[test]
+fn a_trap_is_reported_past_exports_with_the_c_librarys_names() {
+    let items = (1..)
+        .zip(["write", "fflush", "fopen"])
+        .map(|(number, name)| function(number, name, &format!("external, link_name {name:?}")));
+    let main = r#"declare @f0 "main": sysv64 () -> i32, linkage external, link_name "main"
+        fn @f0 "main"() -> i32, entry %b0 { %b0 "entry": trap reason="seen" }"#;
+    let shop = Workshop::default();
+    shop.write("it.o", Aot::new().compile(&wir(&(items.collect::<String>() + main))).unwrap());
+    for way in ["", "-static"] {
+        shop.cc(&format!("{way} it.o -o it"));
+        let run = shop.shell("./it");
+        assert_eq!(
+            (run.status, run.err.lines().next()),
+            (134, Some(r#"trap at @f0 %b0 instruction 0: "seen""#))
+        );
+    }
+}
+
+#[test]
+fn frem_does_not_call_an_export_named_fmod() {
+    let items = [(0, "fmod", "f64"), (1, "fmodf", "f32")].map(|(number, name, ty)| {
+        format!(
+            r#"declare @f{number} "{name}": sysv64 ({ty}, {ty}) -> {ty}, linkage external, link_name "{name}"
+            fn @f{number} "{name}"(%v0 "a": {ty}, %v1 "b": {ty}) -> {ty}, entry %b0 {{
+            %b0 "entry": %v2: {ty} = frem {ty} %v0, %v1 ret {ty} %v2 }}"#
+        )
+    });
+    let shop = Workshop::default();
+    shop.write("it.o", Aot::new().compile(&wir(&items.concat())).unwrap());
+    shop.write("use.c", "#include <math.h>\nint main(void) { return 10 * fmod(7, 4) + fmodf(9, 7); }");
+    for way in ["", "-static"] {
+        shop.cc(&format!("{way} -fno-builtin use.c it.o -lm -o use"));
+        assert_eq!(shop.shell("./use").status, 32);
+    }
+}
+
+#[test]
 fn a_header_declares_each_kind_of_export() {
     let module = wir(r#"
         storage @g0 "limit": u16 = value u16 9, align 2, access readonly, linkage external, link_name "limit"

@@ -62,8 +62,9 @@ impl Library {
     /// Its symbol.
     pub fn name(self) -> &'static str {
         match self {
-            Library::Fmod => "fmod",
-            Library::Fmodf => "fmodf",
+            // libm's other names for them, since a module may define `fmod` itself, and with `frem`.
+            Library::Fmod => "fmodf64",
+            Library::Fmodf => "fmodf32",
             Library::Memcpy => "memcpy",
             Library::Memset => "memset",
         }
