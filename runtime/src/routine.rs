@@ -258,7 +258,7 @@ routines! {
         /// Gives whether a loop may access numbers without checks: the lowest pointer, the bytes in all, the
         /// stride, and twice the size of each access, plus 1 for stores. Never traps.
         Survey(context, start: Pointer, len: usize, stride: usize, each: usize) {
-            context.result.set(start.holds_numbers(len, stride, each / 2, each % 2 != 0).into());
+            context.result.set(start.holds_numbers(len, stride, each / 2, each & 1 != 0).into());
             Ok(())
         }
     }
