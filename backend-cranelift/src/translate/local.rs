@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Translator;
 use crate::abi::internal::{Parts, part_types, size_of};
 use crate::clif::ssa::{Doubt, Flags, Variable};
-use crate::clif::{Body, DebugVariable, Mark, StaticFault, TRAP};
+use crate::clif::{Body, DebugVariable, Mark, StaticFault, Symbol, TRAP};
 
 /// A scalar local in registers.
 #[derive(Clone)]
@@ -52,7 +52,7 @@ impl Translator<'_, '_> {
                 .map(|(at, part)| self.ssa.variable(part, at == 0))
                 .collect();
             self.locals.insert(pointer, Local { parts, site: self.site });
-            if self.site.block != self.function.entry {
+            if self.site.block != self.function.entry || ty.is_pointer() {
                 self.unset_variable(pointer);
             }
             return Parts::new();
@@ -71,7 +71,13 @@ impl Translator<'_, '_> {
 
     pub(super) fn unset_variable(&mut self, pointer: ValueId) {
         let block = self.current_block();
-        self.locals[&pointer].parts.iter().for_each(|&part| self.ssa.unset(block, part));
+        let parts = &self.locals[&pointer].parts;
+        self.ssa.unset(block, parts[0]);
+        // Limits may be read ahead of the trap on an unset pointer, so its authority must name a descriptor.
+        if let Some(&authority) = parts.get(1) {
+            let none = self.emit.symbol(Symbol::NoAuthority);
+            self.ssa.write(block, authority, none);
+        }
     }
 
     pub(super) fn write_variable(&mut self, pointer: ValueId, values: &[Value]) {
