@@ -39,9 +39,7 @@ pub fn listing(
 fn disassemble(unit: &Unit) -> Result<String, Error> {
     let image = pipeline::build(unit, &[])?;
     let name = |symbol: &Symbol| Text(&symbol.name(&unit.module)).to_string();
-    let (mut listing, mut formatter) = (String::new(), IntelFormatter::new());
-    formatter.options_mut().set_space_after_operand_separator(true);
-    formatter.options_mut().set_branch_leading_zeros(false);
+    let (mut listing, mut formatter) = (String::new(), formatter());
     for piece in &image.pieces {
         let _ = writeln!(listing, "{}:", name(&piece.symbol));
         let start = piece.offset as usize;
@@ -60,4 +58,11 @@ fn disassemble(unit: &Unit) -> Result<String, Error> {
         listing.push('\n');
     }
     Ok(listing)
+}
+
+pub(crate) fn formatter() -> IntelFormatter {
+    let mut formatter = IntelFormatter::new();
+    formatter.options_mut().set_space_after_operand_separator(true);
+    formatter.options_mut().set_branch_leading_zeros(false);
+    formatter
 }

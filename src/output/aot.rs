@@ -84,13 +84,19 @@ impl Aot {
             .map_err(|error| Error::from_backend(error, &module))
     }
 
+    /// The object as a source for the GNU assembler: its bytes, symbols and relocations.
+    pub fn assembly(&self, module: impl IntoModule) -> Result<String, Error> {
+        let module = module.into_module()?;
+        object::assembly(&self.compile(&module)?).map_err(|error| Error::from_backend(error, &module))
+    }
+
     /// A C header that declares what the object exports. `name` gives its include guard and type names.
     pub fn header(&self, module: impl IntoModule, name: &str) -> Result<String, Error> {
         let module = module.into_module()?;
         Ok(header::write(&module, &self.interface(&module)?.exports, name))
     }
 
-    /// The object's code, as text.
+    /// The object's code, as text for people.
     pub fn listing(&self, module: impl IntoModule, stage: Stage) -> Result<String, Error> {
         let module = module.into_module()?;
         let roots: Vec<_> = match self.interface(&module) {

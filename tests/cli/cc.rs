@@ -40,6 +40,7 @@ fn it_links_in_every_way() {
     for build in [
         "whale cc main.c items.c extra.s -I . -D FIRST=40 && mv main app",
         "whale cc -c extra.s && whale cc -static -O0 -oapp main.c -I. -DFIRST=40 extra.o -x c - < items.c",
+        "whale cc -S -g main.c items.c -I. -DFIRST=40 && cc main.s items.s -o app",
         "whale cc -shared items.c -o libitems.so && whale cc main.c -I. -DFIRST=40 libitems.so -Wl,-rpath,. -o app",
     ] {
         assert_eq!(shell.out(&format!("rm -f app; {build} && ./app")), "42\n", "{build}");
@@ -47,6 +48,23 @@ fn it_links_in_every_way() {
     shell.fails("whale cc -c main.c items.c -o both.o", 2, "only one input");
     shell.fails("whale cc -m32 main.c", 2, "-m32 is not supported");
     shell.fails("whale cc main.cpp", 1, "not a C source");
+}
+
+#[test]
+fn assembly_gives_the_same_object() {
+    let shell = project();
+    shell.out("whale cc -S -g items.c && cc -c items.s && whale cc main.c -I. -DFIRST=40 items.o -o app");
+    assert!(shell.fails("./app too-far", 134, "outside its allocation").contains("items.c:3:"));
+
+    shell.out("whale cc -g -c items.c -o direct.o");
+    for dump in ["-x .text", "-x .text.whale_runtime", "-x .eh_frame", "--debug-dump=info,decodedline"] {
+        let [direct, assembled] =
+            ["direct.o", "items.o"].map(|it| shell.out(&format!("readelf {dump} {it}")));
+        assert!(direct == assembled, "`readelf {dump}` differs");
+    }
+
+    shell.0.write("odd.c", r#"int f(void) __asm__("a\n.byte 1"); int f(void) { return 1; }"#);
+    shell.fails("whale cc -S odd.c", 1, "the assembler cannot spell it");
 }
 
 #[test]

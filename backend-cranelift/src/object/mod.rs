@@ -1,5 +1,6 @@
 //! ELF object files, which link with a plain `cc`.
 
+mod assembly;
 mod data;
 mod debug;
 mod exports;
@@ -8,6 +9,7 @@ mod writer;
 
 use ir::{FunctionId, VerifiedModule};
 
+pub use self::assembly::assembly;
 pub use self::exports::Export;
 use self::exports::Exports;
 use self::writer::Writer;

@@ -20,7 +20,7 @@ pub enum Stop {
     Validate,
     Tacky,
     Codegen,
-    Listing,
+    Assembly,
     Object,
     #[default]
     Link,
@@ -214,7 +214,7 @@ fn stop_of(flag: &str) -> Option<Stop> {
         "--validate" | "-fsyntax-only" => Stop::Validate,
         "--tacky" => Stop::Tacky,
         "--codegen" => Stop::Codegen,
-        "-S" => Stop::Listing,
+        "-S" => Stop::Assembly,
         "-c" => Stop::Object,
         _ => return None,
     })

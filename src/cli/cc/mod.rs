@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use whale::{Format, Loader, Module, Stage, c};
+use whale::{Format, Loader, Module, c};
 
 use self::flags::{Flags, Item, Stop};
 use super::link::Linker;
@@ -92,9 +92,9 @@ impl Driver<'_> {
         };
         match flags.stop {
             Stop::Object => self.output(path, "o")?.write(self.compile(path, format)?, Mode::Data),
-            Stop::Listing => self
-                .output(path, "s")?
-                .write(flags.aot.listing(self.load(path, format)?, Stage::Asm)?, Mode::Data),
+            Stop::Assembly => {
+                self.output(path, "s")?.write(flags.aot.assembly(self.load(path, format)?)?, Mode::Data)
+            }
             Stop::Codegen => self.compile(path, format).map(drop),
             _ => self.run_front_end(path),
         }
