@@ -62,5 +62,9 @@ fn shortest_half(half: u64) -> f64 {
 pub extern "C" fn print_result(kind: PrintedKind, width: u32, low: u64, high: u64) -> u64 {
     libc::flush_streams();
     let printed = Printed { kind, width, bits: u128::from(high) << 64 | u128::from(low) };
-    writeln!(Output(1), "{printed}").is_err().into()
+    let failed = writeln!(Output(1), "{printed}").is_err();
+    if failed {
+        let _ = writeln!(Output(2), "Error: cannot write to standard output");
+    }
+    failed.into()
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -42,15 +43,14 @@ impl Output {
                 None
             }
             Ok(existing) => {
-                if inputs
-                    .into_iter()
-                    .any(|input| input.metadata().is_ok_and(|it| identity(&it) == identity(&existing)))
-                {
+                let mut inputs = inputs.into_iter().filter_map(|input| input_metadata(input).ok());
+                if inputs.any(|input| identity(&input) == identity(&existing)) {
                     bail!("cannot write {}: the output is the same file as the input", path.display());
                 }
                 Some(fs::canonicalize(path))
             }
-            Err(_) => Some(std::path::absolute(path)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Some(place_of_new(path)),
+            Err(error) => Some(Err(error)),
         };
         Ok(Output { given: path.into(), file: file.transpose().with_context(|| failure(path))? })
     }
@@ -98,6 +98,26 @@ impl Staged<'_> {
             }
         };
         done.with_context(|| failure(given))
+    }
+}
+
+/// Standard input may be a file too.
+fn input_metadata(input: &Path) -> io::Result<Metadata> {
+    if is_standard_stream(input) {
+        File::from(io::stdin().as_fd().try_clone_to_owned()?).metadata()
+    } else {
+        input.metadata()
+    }
+}
+
+/// The one name of a file that does not exist yet, which a link may already lead to.
+fn place_of_new(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return fs::canonicalize(path) };
+    match path.read_link() {
+        Ok(target) => place_of_new(&folder.join(target)),
+        Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => fs::canonicalize(path),
+        Err(_) => Ok(fs::canonicalize(folder)?.join(name)),
     }
 }
 

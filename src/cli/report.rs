@@ -5,6 +5,7 @@ use std::io::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
+use anyhow::Context;
 use runtime::trap::Text;
 use serde_json::{Value as Json, json};
 use whale::{Diagnostic, Excerpt, Site, SourcePlace, Trap};
@@ -25,7 +26,12 @@ pub fn bad_usage(error: &clap::Error) -> ! {
     let words: Vec<_> = std::env::args_os().collect();
     let wants_json =
         words.windows(2).any(|pair| pair[1] == "--error-format=json" || pair == ["--error-format", "json"]);
-    if !wants_json || !error.use_stderr() {
+    if !error.use_stderr() {
+        let printed = error.print().context("cannot write to standard output");
+        let reporter = Reporter::new(ErrorFormat::Text);
+        std::process::exit(printed.map_or_else(|error| reporter.error(&error), |()| status::SUCCESS));
+    }
+    if !wants_json {
         error.exit();
     }
     let text = error.to_string();

@@ -40,7 +40,28 @@ fn a_full_disk_or_a_bad_folder_is_reported() {
         shell.fails(&format!("whale {writer} examples"), 1, "is a directory");
     }
     shell.fails("whale aot in.c -o kept --header absent/in.h", 1, "cannot write absent/in.h");
-    shell.fails("whale jit examples/gcd.json > /dev/full", 1, "cannot write to standard output");
+    shell.fails("whale aot in.c -o absent/", 1, "cannot write absent/");
+    for printer in
+        ["whale jit examples/gcd.json", "whale --help", "whale aot examples/gcd.json --exe -o gcd; ./gcd"]
+    {
+        shell.fails(&format!("{printer} > /dev/full"), 1, "cannot write to standard output");
+    }
+    assert_untouched(&shell);
+}
+
+#[test]
+fn a_read_only_folder_is_reported() {
+    let shell = shell();
+    // Root may write anywhere until it gives up its capabilities.
+    let is_root = shell.out("id -u") == "0\n";
+    let user = if is_root { "setpriv --bounding-set=-all --inh-caps=-all" } else { "" };
+    shell.out("chmod a-w .");
+    for writer in WRITERS {
+        assert!(
+            shell.fails(&format!("{user} whale {writer} kept"), 1, "cannot write kept").contains("denied")
+        );
+    }
+    shell.out("chmod u+w .");
     assert_untouched(&shell);
 }
 
@@ -57,7 +78,9 @@ fn the_output_is_never_the_input() {
     for (writer, output) in WRITERS.into_iter().zip(["in.c", "soft", "hard", "./in.c"]) {
         shell.fails(&format!("whale {writer} {output}"), 1, "same file as the input");
     }
+    shell.fails("whale aot - --input-format c -o in.c < in.c", 1, "same file as the input");
     shell.fails("whale aot in.c -o kept --header ./kept", 2, "same file");
+    shell.fails("mkdir sub; whale aot in.c -o new --header sub/../new", 2, "same file");
     assert_eq!(shell.out("cat in.c"), before);
 }
 
@@ -75,4 +98,6 @@ fn links_and_streams_are_written_through() {
     let shell = shell();
     shell.out("ln -s kept link; umask 022; whale aot in.c -o link && whale aot in.c -o /dev/null && whale aot in.c -o - | cmp - kept");
     assert_eq!(shell.out("test -L link && test -c /dev/null && stat -c %a kept"), "644\n");
+    shell.out("ln -s new early; whale aot in.c -o early && test -L early && cmp new kept");
+    shell.fails("ln -s loop loop; whale aot in.c -o loop", 1, "cannot write loop");
 }
