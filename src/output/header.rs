@@ -15,7 +15,9 @@ const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     float for friend goto if inline int linux long mutable namespace new noexcept not not_eq nullptr operator \
     or or_eq private protected public register reinterpret_cast requires restrict return short signed sizeof \
     static static_assert static_cast struct switch template this thread_local throw true try typedef typeid \
-    typename typeof typeof_unqual union unix unsigned using virtual void volatile wchar_t while xor xor_eq";
+    typename typeof typeof_unqual union unix unsigned using virtual void volatile wchar_t while xor xor_eq \
+    _Alignas _Alignof _Atomic _Bool _Complex _Float16 _Generic _Imaginary _Noreturn _Pragma _Static_assert \
+    _Thread_local __asm __attribute __cplusplus __inline __int128 __restrict __thread __typeof";
 
 pub fn write(module: &Module, exports: &[Export], name: &str) -> String {
     let prefix = identifier_from(name).to_lowercase();
@@ -180,7 +182,20 @@ fn extension_mark(declaration: &str) -> &'static str {
 }
 
 fn is_identifier(name: &str) -> bool {
-    identifier_from(name) == name && !name.ends_with("_t") && !RESERVED.split(' ').any(|word| word == name)
+    identifier_from(name) == name && !is_reserved(name)
+}
+
+/// Besides single words: compilers' own names, the types and macros of `stdint.h`, and our include guards.
+fn is_reserved(name: &str) -> bool {
+    let fits = |starts: &[&str], ends: &[&str]| {
+        starts.iter().any(|it| name.starts_with(it)) && ends.iter().any(|it| name.ends_with(it))
+    };
+    let limited = ["INT", "UINT", "PTRDIFF_", "SIG_ATOMIC_", "SIZE_", "WCHAR_", "WINT_"];
+    RESERVED.split(' ').any(|word| word == name)
+        || name.ends_with("_t")
+        || fits(&["__"], &["__"])
+        || fits(&limited, &["_MIN", "_MAX", "_WIDTH", "_C"])
+        || fits(&["WHALE_"], &["_H"])
 }
 
 fn identifier_from(name: &str) -> String {

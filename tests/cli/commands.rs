@@ -112,6 +112,15 @@ fn aot_writes_libraries_and_headers() {
 }
 
 #[test]
+fn a_header_compiles_whatever_its_symbols() {
+    let symbols = ["INT8_MAX", "SIZE_MAX", "_Bool", "__attribute__", "WHALE_GCD_H", "class", "é", "*/"];
+    let exports = symbols.map(|symbol| format!("--export 'gcd={symbol}'")).join(" ");
+    Shell::new().out(&format!(
+        "whale aot examples/gcd.json {exports} -o gcd.so --header gcd.h && cc -fsyntax-only -Wall -x c gcd.h"
+    ));
+}
+
+#[test]
 fn ir_prints_and_verifies() {
     let shell = Shell::new();
     shell.out("whale aot examples/answer.json --emit wir -o a.wir");
