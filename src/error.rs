@@ -98,7 +98,7 @@ impl fmt::Debug for Error {
 
 impl From<ir::VerifyError> for Error {
     fn from(error: ir::VerifyError) -> Self {
-        Error::Input(Diagnostic::new(&error, error.source_position()))
+        Error::Input(Diagnostic::new(error.message(), error.source_position()))
     }
 }
 

@@ -144,7 +144,7 @@ impl Unverified<'_> {
     pub fn verify(self) -> Result<Module, Error> {
         self.module.verify().map_err(|error| match self.source {
             Some(source) if error.location.position != Position::default() => {
-                source.refusal(&error, &source.text().unwrap_or_default(), error.location.position)
+                source.refusal(error.message(), &source.text().unwrap_or_default(), error.location.position)
             }
             _ => error.into(),
         })

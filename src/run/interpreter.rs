@@ -53,7 +53,7 @@ impl Interpreter {
     pub fn compile(&self, module: impl IntoModule) -> Result<Program, Error> {
         let (module, names) = (module.into_module()?, Names::default());
         let roots = self.settings.roots(&module, &names)?;
-        let imports = self.resolve(&module, &roots).map_err(|error| Error::from_backend(error, &module))?;
+        let imports = self.resolve(&module, &roots).map_err(|error| self.settings.refusal(error, &module))?;
         let limits = Limits { max_heap: self.settings.max_heap.map(|bytes| bytes as u64), ..self.limits };
         let instance = Instance::new(module.clone(), imports, limits).map_err(|error| match error {
             interpreter::Error::StorageTooLarge(id) => {

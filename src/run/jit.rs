@@ -104,7 +104,7 @@ impl Jit {
         let roots = self.settings.roots(&module, &names)?;
         let limits = Limits { stack: self.max_stack, heap: self.settings.max_heap.unwrap_or(usize::MAX) };
         let compiled = jit::Program::compile(&module, &self.options(), &roots, limits, &self.imports()?);
-        let compiled = compiled.map_err(|error| Error::from_backend(error, &module))?;
+        let compiled = compiled.map_err(|error| self.settings.refusal(error, &module))?;
         Ok(Program::new(module, names, &roots, Engine::Native(compiled), self.settings.watch.clone()))
     }
 

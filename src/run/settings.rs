@@ -1,11 +1,11 @@
 //! What both engines are told in the same words.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ir::FunctionId;
 
 use super::interrupt::Watch;
-use crate::input::Names;
+use crate::input::{Names, Quoted};
 use crate::{Error, HostFunction, Module, Selector};
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,24 @@ impl Settings {
             return Ok(module.functions.iter().map(|body| body.id).collect());
         }
         self.entries.iter().map(|entry| names.find(module, entry)).collect()
+    }
+
+    /// Why a module cannot be run. Of an import that is missing, it names a closure that may have been meant.
+    pub fn refusal(&self, cause: backend::Error, module: &Module) -> Error {
+        let mut hint = String::new();
+        if let backend::Error::UnresolvedImport { symbol, .. } = &cause {
+            let declared: HashSet<_> =
+                module.declarations.entries().iter().filter_map(|it| it.link_name.as_deref()).collect();
+            let unused = self.imports.keys().map(String::as_str).filter(|name| !declared.contains(name));
+            if let Some(near) = ir::lower_ast::nearest(symbol, unused) {
+                hint = format!("; the host provides {}", Quoted(near));
+            }
+        }
+        let mut error = Error::from_backend(cause, module);
+        if let Error::Compile(diagnostic) = &mut error {
+            diagnostic.message += &hint;
+        }
+        error
     }
 }
 

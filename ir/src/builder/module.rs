@@ -127,6 +127,18 @@ impl ModuleBuilder {
         Ok(self.push_declaration(name, signature, linkage, link_name))
     }
 
+    /// Declares a C function, or a host's closure, that is linked by this name. An identical declaration is reused.
+    pub fn import_function(
+        &mut self,
+        name: &str,
+        params: Vec<Type>,
+        ret: Type,
+    ) -> Result<FunctionId, BuildError> {
+        let signature =
+            FunctionSignature { params, ret, convention: CallingConvention::SysV64, variadic: false };
+        self.declare_function(name, signature, Linkage::External, Some(name.into()))
+    }
+
     /// The function of that name.
     pub fn find_function(&self, name: &str) -> Option<FunctionId> {
         self.functions.get(name).copied()

@@ -8,7 +8,7 @@ use crate::{
     StorageId, Type,
 };
 
-/// A broken rule and its place. It prints as the cause, then the place in the module.
+/// A broken rule and its place. It prints as the cause, the place in the module, and that in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VerifyError {
     /// The rule.
@@ -288,14 +288,22 @@ impl VerifyError {
     pub fn source_position(&self) -> Option<(&str, Position)> {
         self.names.source.as_ref().map(|(file, position)| (file.as_str(), *position))
     }
+
+    /// The cause and the place in the module, for a report that shows the source in its own way.
+    pub fn message(&self) -> String {
+        match &self.names.place {
+            Some(place) => format!("{} ({place})", self.kind),
+            None => self.kind.to_string(),
+        }
+    }
 }
 
 impl fmt::Display for VerifyError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match &self.names.place {
-            Some(place) => write!(out, "{} ({place})", self.kind),
-            None => self.kind.fmt(out),
-        }
+        out.write_str(&self.message())?;
+        self.source_position().map_or(Ok(()), |(file, Position { line, column })| {
+            write!(out, " at {}:{line}:{column}", file.escape_debug())
+        })
     }
 }
 

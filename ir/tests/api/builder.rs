@@ -258,7 +258,8 @@ fn an_error_carries_its_site_and_source_position() {
     let id = function.finish();
     let error = module.finish().verify().unwrap_err();
     let message = r#"type mismatch: expected i32, found bool (in function @f0 "f" at %b0 instruction 1)"#;
-    assert_eq!(error.to_string(), message);
+    assert_eq!(error.message(), message);
     assert_eq!((error.function, error.site.map(|site| site.index)), (Some(id), Some(1)));
     assert_eq!(error.source_position(), Some(("main.wave", Position { line: 7, column: 3 })));
+    assert_eq!(error.to_string(), error.message() + " at main.wave:7:3");
 }

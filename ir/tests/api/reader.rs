@@ -72,6 +72,8 @@ fn faulty_items() {
 fn faulty_bodies() {
     for (body, cause) in [
         ("%v1: i8 = ^frob i8 %v0", "unknown opcode `frob`"),
+        ("%v1: i8 = ^mlu i8 %v0, %v0", "unknown opcode `mlu`; did you mean `mul`?"),
+        ("^stor i8 %v0", "unknown opcode `stor`; did you mean `store`?"),
         ("^frob", "unknown opcode `frob`"),
         ("%v1: bool = icmp ^feq i8 %v0, %v0", "unknown predicate"),
         ("%v1: i8 = add i8 %v0, ^1", "expected `%vN`, found `1`"),

@@ -24,6 +24,14 @@ fn effects_before_a_trap_stay() {
 }
 
 #[test]
+fn a_misspelt_closure_is_named() {
+    let module = c("void show(int); void f(void) { show(1); }");
+    let hint = "unresolved import \"show\"; the host provides \"shwo\"";
+    assert_error(Jit::new().import("shwo", |_: i32| {}).compile(&module), hint);
+    assert_error(whale::Interpreter::new().import("shwo", |_: i32| {}).compile(&module), hint);
+}
+
+#[test]
 fn the_safe_api_resolves_only_harmless_imports() {
     for program in engines!(c("double pow(double, double); double cube(double x) { return pow(x, 3); }")) {
         assert_eq!(program.call("cube", &[2.0.into()]).unwrap(), Value::F64(8.0));

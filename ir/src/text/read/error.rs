@@ -23,6 +23,8 @@ pub enum ParseErrorKind {
     Expected { expected: String, found: String },
     #[error("unknown {what} {found}")]
     Unknown { what: &'static str, found: String },
+    #[error("unknown opcode `{found}`; did you mean `{nearest}`?")]
+    MisspeltOpcode { found: String, nearest: &'static str },
     #[error("unsupported format_version {0}; expected {OLDEST_TEXT_FORMAT} to {NEWEST_TEXT_FORMAT}")]
     UnsupportedFormat(u64),
     #[error("unsupported semantics_version {0}; expected 1")]

@@ -1,7 +1,7 @@
 //! The operands of each instruction and terminator.
 
 use super::Reader;
-use super::error::{ParseErrorKind as Kind, Read};
+use super::error::{ParseError, ParseErrorKind as Kind, Read};
 use super::types::TypeKey;
 use crate::{
     Access, BinaryOp, BlockId, Callee, CastOp, CheckedOp, ConstDecl, FloatPredicate, FunctionId, Id,
@@ -9,7 +9,7 @@ use crate::{
     VerifyErrorKind,
 };
 
-/// Opcodes are listed here only to tell a misplaced one from an unknown one.
+/// Opcodes are listed here only for the message about a misplaced or misspelt one.
 const WITH_RESULT: &str = "const const_decl undef extract cmp icmp fcmp select phi alloca alloca_bytes load \
     volatile_load load_partial gep ptrdiff same_address global_addr function_addr null_function";
 const WITHOUT_RESULT: &str =
@@ -93,7 +93,7 @@ impl Reader<'_> {
         } else if let Some(word) = WITHOUT_RESULT.split(' ').find(|known| *known == word) {
             Err(self.scan.error(offset, VerifyErrorKind::UnexpectedResult(word)))
         } else {
-            Err(self.scan.unknown(offset, "opcode"))
+            Err(self.unknown_opcode(word, offset))
         }
     }
 
@@ -145,12 +145,23 @@ impl Reader<'_> {
             },
             "trap" => Terminator::Trap(self.reason()?),
             _ => {
-                return Err(match opcode_with_result(word) {
+                return Err(match opcodes_with_result().find(|known| *known == word) {
                     Some(word) => self.scan.error(offset, VerifyErrorKind::MissingResult(word)),
-                    None => self.scan.unknown(offset, "opcode"),
+                    None => self.unknown_opcode(word, offset),
                 });
             }
         })
+    }
+
+    #[cold]
+    fn unknown_opcode(&self, word: &str, offset: usize) -> Box<ParseError> {
+        let known = opcodes_with_result().chain(WITHOUT_RESULT.split(' ')).chain(["call"]);
+        match crate::lower_ast::nearest(word, known) {
+            Some(nearest) => self
+                .scan
+                .error(offset, Kind::MisspeltOpcode { found: word.escape_debug().to_string(), nearest }),
+            None => self.scan.unknown(offset, "opcode"),
+        }
     }
 
     /// Reads a comma, then an operand.
@@ -229,10 +240,10 @@ impl Reader<'_> {
     }
 }
 
-fn opcode_with_result(word: &str) -> Option<&'static str> {
-    (WITH_RESULT.split(' ').find(|known| *known == word))
-        .or(BinaryOp::from_word(word).map(BinaryOp::word))
-        .or(UnaryOp::from_word(word).map(UnaryOp::word))
-        .or(CheckedOp::from_word(word).map(CheckedOp::word))
-        .or(CastOp::from_word(word).map(CastOp::word))
+fn opcodes_with_result() -> impl Iterator<Item = &'static str> {
+    (WITH_RESULT.split(' '))
+        .chain(BinaryOp::ALL.iter().map(|op| op.word()))
+        .chain(UnaryOp::ALL.iter().map(|op| op.word()))
+        .chain(CheckedOp::ALL.iter().map(|op| op.word()))
+        .chain(CastOp::ALL.iter().map(|op| op.word()))
 }
