@@ -55,11 +55,9 @@ impl Generator<'_, '_> {
                 })?;
                 Value::Var(result, pos)
             }
-            ExprKind::Conditional(condition, then, otherwise) => {
+            ExprKind::Conditional(..) => {
                 let result = self.scalar_scratch(scalar, pos);
-                self.choose(condition, [then, otherwise], pos, |generator, arm| {
-                    generator.value(arm).map(|value| generator.emit(Instruction::Copy(value, result), pos))
-                })?;
+                self.value_into(id, result, pos)?;
                 Value::Var(result, pos)
             }
             ExprKind::Comma(first, second) => self.effects(first).and_then(|()| self.value(second))?,
@@ -75,6 +73,20 @@ impl Generator<'_, '_> {
             }
             ExprKind::Unsupported(feature) => return Err(Fault::unsupported(pos, feature)),
             _ => self.place(id).and_then(|place| self.load(place, pos))?,
+        })
+    }
+
+    /// Nested `?:` share one variable, since SSA construction would give each of theirs every outer join.
+    fn value_into(&mut self, id: ExprId, result: VariableId, pos: Pos) -> Result<()> {
+        let tree::Expr { kind: ExprKind::Conditional(condition, then, otherwise), pos, .. } =
+            self.checked.exprs[id]
+        else {
+            return self.value(id).map(|value| self.emit(Instruction::Copy(value, result), pos));
+        };
+        descend(|| {
+            self.choose(condition, [then, otherwise], pos, |generator, arm| {
+                generator.value_into(arm, result, pos)
+            })
         })
     }
 
