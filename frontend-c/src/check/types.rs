@@ -277,6 +277,8 @@ pub(crate) struct Types {
     signatures: Interner<SignatureId, Signature>,
     pub records: Table<RecordId, Record>,
     enumerations: Vec<Enumeration>,
+    /// Parameters may share their types, so the same pair can come up exponentially often.
+    composites: FxHashMap<(SignatureId, SignatureId), Type>,
 }
 
 impl Types {
@@ -434,8 +436,16 @@ impl Types {
                     let element = self.composite(left.0, right.0)?;
                     self.array_of(element, length)
                 }
-                (Kind::Function(_), Kind::Function(_)) => {
-                    self.composite_function(self.signature(left)?.clone(), self.signature(right)?.clone())?
+                (Kind::Function(one), Kind::Function(other))
+                    if let Some(&known) = self.composites.get(&(one, other)) =>
+                {
+                    known
+                }
+                (Kind::Function(one), Kind::Function(other)) => {
+                    let merged = self
+                        .composite_function(self.signature(left)?.clone(), self.signature(right)?.clone())?;
+                    self.composites.insert((one, other), merged);
+                    merged
                 }
                 _ => return None,
             };

@@ -64,6 +64,13 @@ fn chains_have_no_limit() {
     });
 }
 
+#[test]
+fn types_that_share_parts_are_compared_once() {
+    let level = |name, n| format!("typedef void {name}{}({name}{n} *, {name}{n} *);", n + 1);
+    let levels: String = (0..80).map(|n| level("a", n) + &level("b", n)).collect();
+    compile(format!("typedef void a0(void), b0(); {levels} a80 f; b80 f;")).unwrap();
+}
+
 /// Uses most of the language, with blanks between its tokens, and needs no preprocessor.
 const SPECIMEN: &str = r#"
 typedef struct node { struct node * next ; int bits : 3 , : 0 ; union { double real ; char text [ 4 ] ; } ; } node ;
