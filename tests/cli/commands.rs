@@ -112,6 +112,16 @@ fn aot_writes_libraries_and_headers() {
 }
 
 #[test]
+fn each_cpu_level_uses_its_instructions() {
+    let shell = Shell::with(&[("add.c", "double add(double a, double b) { return a + b; }")]);
+    for (cpu, has_avx) in [("x86-64", false), ("x86-64-v2", false), ("x86-64-v3", true), ("x86-64-v4", true)]
+    {
+        let code = shell.out(&format!("whale aot add.c --cpu {cpu} --emit asm"));
+        assert!(code.contains(if has_avx { " vaddsd " } else { " addsd " }), "{cpu}: {code}");
+    }
+}
+
+#[test]
 fn a_header_compiles_whatever_its_symbols() {
     let symbols = ["INT8_MAX", "SIZE_MAX", "_Bool", "__attribute__", "WHALE_GCD_H", "class", "é", "*/"];
     let exports = symbols.map(|symbol| format!("--export 'gcd={symbol}'")).join(" ");

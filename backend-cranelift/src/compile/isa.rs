@@ -34,8 +34,9 @@ pub fn build(options: &Options) -> Result<OwnedTargetIsa, Error> {
     match options.cpu {
         Cpu::Baseline => Ok(()),
         Cpu::V2 => isa.enable("x86-64-v2").map_err(Error::internal),
-        Cpu::V3 => isa.enable("x86-64-v3").map_err(Error::internal),
-        Cpu::V4 => isa.enable("x86-64-v4").map_err(Error::internal),
+        // Cranelift's presets lack AVX itself, without which it uses neither AVX2 nor FMA.
+        Cpu::V3 => isa.enable("x86-64-v3").and(isa.enable("has_avx")).map_err(Error::internal),
+        Cpu::V4 => isa.enable("x86-64-v4").and(isa.enable("has_avx")).map_err(Error::internal),
         Cpu::Native => cranelift_native::infer_native_flags(&mut isa).map_err(Error::internal),
     }?;
     isa.finish(Flags::new(flags)).map_err(Error::internal)
