@@ -12,7 +12,7 @@ impl Body<'_, '_> {
             return self.element_access();
         }
         let array = self.array(|ty| ty.is_integer() || ty.is_float(), &self.world.number_type());
-        match self.dice.below(14) {
+        match self.dice.below(18) {
             0..3 => return self.reduction(&array),
             3 => self.fill_loop(&array),
             4..8 => self.map_loop(&array),
@@ -21,6 +21,7 @@ impl Body<'_, '_> {
             10 => self.scatter(&array),
             11 => self.pointer_walk(&array),
             12 => return self.fresh_copy(&array),
+            13..17 => self.described_loop(&array),
             _ => return self.disturbed_loop(&array),
         }
         self.digest(array.value, array.len);
@@ -152,6 +153,29 @@ impl Body<'_, '_> {
             self.store(self.mix(self.load(pointer), invariant), pointer);
             self.gep(pointer, &[self.u64(1)])
         });
+    }
+
+    /// A loop that loads its array and a factor from a header in each turn. The factor may be one of the elements.
+    fn described_loop(&self, array: &Entry) {
+        let ty = self.pointee(array.value);
+        let header = self.allocate(&Type::structure(vec![self.type_of(array.value); 2]), 1, Home::Heap);
+        let others = self.source_for(array);
+        let others = if self.pointee(others.value) == ty { &others } else { array };
+        self.store(array.value, self.part(header, 0));
+        if !self.risky_times(3) {
+            self.store(self.element(others.value, self.index(others.len)), self.part(header, 1));
+        }
+        let is_rare = self.dice.percent(30).then(|| self.value(&ty));
+        self.for_each(self.up_to(0, array.len), |index| {
+            let element = self.element(self.load(self.part(header, 0)), index);
+            let read = self.load(element);
+            let scale = || self.store(self.mix(read, self.load(self.load(self.part(header, 1)))), element);
+            match is_rare {
+                Some(bound) => self.when(self.relate(read, bound), scale),
+                None => scale(),
+            }
+        });
+        self.free(header);
     }
 
     /// A loop that gives new memory its first values, each from the one before.

@@ -23,13 +23,22 @@ struct Buffer<'b, 'w, 'm> {
     start: ValueId,
     home: Home,
     bytes: Vec<Byte>,
+    /// Whether offsets are constants, and cells aligned, as an optimiser needs them to keep it in registers.
+    is_orderly: bool,
 }
 
 impl Body<'_, '_> {
     pub(super) fn byte_buffer(&self) {
-        let (len, home) = (self.dice.pick(&[16, 24, 41, 70, 150]), self.any_home());
+        let is_orderly = self.dice.percent(60);
+        let home = if is_orderly {
+            self.dice.pick(&[Home::Frame, Home::Frame, Home::Heap])
+        } else {
+            self.any_home()
+        };
+        let len = self.dice.pick(if is_orderly { &[16, 24, 32, 41, 64] } else { &[16, 24, 41, 70, 150] });
         let start = self.allocate(&Type::U8, len, home);
-        let mut buffer = Buffer { body: self, start, home, bytes: vec![Byte::Unset; len as usize] };
+        let mut buffer =
+            Buffer { body: self, start, home, bytes: vec![Byte::Unset; len as usize], is_orderly };
         for _ in 0..self.dice.within(2..=9) {
             buffer.change();
             if self.dice.flip() {
@@ -51,12 +60,19 @@ impl Buffer<'_, '_, '_> {
             1 => any & !7,
             _ => any,
         };
+        let start = if self.is_orderly && len.is_power_of_two() { start & !(len.min(8) - 1) } else { start };
         start..start + len
+    }
+
+    fn amount(&self, value: usize) -> ValueId {
+        if self.is_orderly { self.body.u64(value as u64) } else { self.body.amount(value as u64) }
     }
 
     fn at(&self, offset: usize, ty: &Type) -> Access {
         let body = self.body;
-        Access { pointer: body.view(body.gep(self.start, &[body.amount(offset as u64)]), ty), align: 1 }
+        let natural = size_of(ty).min(8) as usize;
+        let align = if self.is_orderly && offset.is_multiple_of(natural) { natural as u32 } else { 1 };
+        Access { pointer: body.view(body.gep(self.start, &[self.amount(offset)]), ty), align }
     }
 
     fn whole_pointers(&self) -> impl Iterator<Item = (usize, ValueId)> {
@@ -78,7 +94,7 @@ impl Buffer<'_, '_, '_> {
             }
             3 => {
                 let to = self.at(stretch.start, &Type::U8).pointer;
-                body.set(to, body.value(&Type::U8), body.amount(stretch.len() as u64), 1);
+                body.set(to, body.value(&Type::U8), self.amount(stretch.len()), 1);
                 self.bytes[stretch].fill(Byte::Plain);
             }
             4 => {
@@ -104,6 +120,16 @@ impl Buffer<'_, '_, '_> {
                     body.heap(TrackedImport::Realloc, &[self.start, body.amount(self.bytes.len() as u64)]);
             }
             8 | 9 => self.shift(stretch.clone(), self.range(stretch.len()).start),
+            10 if self.is_orderly => {
+                // Out to a second buffer and back, to another place.
+                let len = dice.pick(&[4, 8, 8, 12, 16]);
+                let (from, to) = (self.range(len), self.range(len).start);
+                let other = body.allocate(&Type::U8, 24, dice.pick(&[Home::Frame, Home::Heap]));
+                let other = body.gep(other, &[body.u64(dice.pick(&[0, 0, 8, 3]))]);
+                body.copy(other, self.at(from.start, &Type::U8).pointer, self.amount(len), 1);
+                body.copy(self.at(to, &Type::U8).pointer, other, self.amount(len), 1);
+                self.bytes.copy_within(from, to);
+            }
             _ => {
                 let from = dice.among(self.whole_pointers()).map_or(self.range(8).start, |found| found.0);
                 let (to, cut) = (self.range(8).start, dice.within(1..=7) as usize);
@@ -117,7 +143,7 @@ impl Buffer<'_, '_, '_> {
     fn shift(&mut self, from: Range<usize>, to: usize) {
         let body = self.body;
         let [target, source] = [to, from.start].map(|offset| self.at(offset, &Type::U8).pointer);
-        let len = body.amount(from.len() as u64);
+        let len = self.amount(from.len());
         match to.abs_diff(from.start) >= from.len() || body.risky() {
             true => body.copy(target, source, len, 1),
             false => _ = body.tracked(TrackedImport::Memmove, &[target, source, len]),
