@@ -8,9 +8,10 @@ use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Opcode};
 use runtime::{Context, Routine};
 
-use crate::clif::{Body, Callee, Intrinsic, MarkId};
+use crate::clif::{Body, Callee, Cover, Intrinsic, MarkId};
 
 pub fn insert(body: &mut Body) {
+    forbid_fills(body);
     let cfg = ControlFlowGraph::with_function(&body.func);
     let tree = DominatorTree::with_function(&body.func, &cfg);
     let mut visited = SecondaryMap::<Block, bool>::new();
@@ -37,5 +38,22 @@ pub fn insert(body: &mut Body) {
         let flag = emit.context_word(Context::INTERRUPT);
         let is_raised = emit.ins().atomic_load(I8, MemFlagsData::trusted(), flag);
         emit.intrinsic(Intrinsic::When(Routine::Interrupted), &[is_raised]);
+    }
+}
+
+/// A fill gives bytes a value ahead of its loop, which is right only if nothing stops that loop.
+fn forbid_fills(body: &mut Body) {
+    let layout = &body.func.layout;
+    for inst in layout.blocks().flat_map(|block| layout.block_insts(block)).collect::<Vec<_>>() {
+        let Some(&Callee::Intrinsic(Intrinsic::Covers(Cover::Fill, size))) = body.callee_of(inst) else {
+            continue;
+        };
+        let (operands, result) = (body.func.dfg.inst_args(inst).to_vec(), body.func.dfg.first_result(inst));
+        let mut emit = body.emitter();
+        emit.goto_inst(inst);
+        let answer = emit.intrinsic(Intrinsic::Covers(Cover::Write, size), &operands)[0];
+        body.func.layout.remove_inst(inst);
+        body.func.dfg.clear_results(inst);
+        body.func.dfg.change_to_alias(result, answer);
     }
 }

@@ -52,6 +52,23 @@ fn another_thread_cancels_a_call() {
 }
 
 #[test]
+fn a_cancelled_loop_leaves_the_rest_without_a_value() {
+    let cancel = CancelHandle::new();
+    let module = c("void *malloc(unsigned long), stop(void); static int *numbers;
+        void fill(long n) { int *to = numbers = malloc(4 * n); stop(); for (long i = 0; i < n; i++) to[i] = 1; }
+        int get(long i) { return numbers[i]; }");
+    let handle = cancel.clone();
+    let program =
+        Jit::new().cancel_handle(&cancel).import("stop", move || handle.cancel()).compile(module).unwrap();
+    assert_eq!(program.function::<i64, ()>("fill").unwrap().call(1000).unwrap_err().cause, Cause::Cancelled);
+    cancel.resume();
+    assert_eq!(
+        program.function::<i64, i32>("get").unwrap().call(999).unwrap_err().cause,
+        Cause::Uninitialized
+    );
+}
+
+#[test]
 fn the_stack_is_bounded_by_the_limit_and_by_the_thread() {
     let module = c(
         "int deep(int n) { volatile int pad[8]; pad[n & 7] = n; return n ? deep(n - 1) + pad[n & 7] % 2 : 0; }",
