@@ -201,11 +201,13 @@ impl Ssa {
         }
         let mut placed = SecondaryMap::<Block, Option<Variable>>::new();
         let mut work = Vec::new();
+        let scopes = self.scopes(tree);
         for (variable, slot) in self.slots.iter().filter(|(_, slot)| slot.crosses_blocks) {
             work.extend_from_slice(&slot.written_in);
             while let Some(written) = work.pop() {
                 for &block in &frontiers[written] {
-                    if placed[block].replace(variable) != Some(variable) {
+                    let is_in_scope = scopes[variable].is_none_or(|scope| is_below(tree, scope, block));
+                    if is_in_scope && placed[block].replace(variable) != Some(variable) {
                         let phi = Phi {
                             block,
                             variable,
@@ -220,6 +222,21 @@ impl Ssa {
                 }
             }
         }
+    }
+
+    /// The first block that writes each variable, if all reads lie below it. No phi elsewhere can be needed,
+    /// and the locals of a thousand cases would otherwise each get one with a thousand inputs.
+    fn scopes(&self, tree: &DominatorTree) -> SecondaryMap<Variable, Option<Block>> {
+        let mut scopes = SecondaryMap::new();
+        for (variable, slot) in self.slots.iter() {
+            scopes[variable] = slot.written_in.first().copied();
+        }
+        for (block, events) in self.events.iter().filter(|&(block, _)| tree.is_reachable(block)) {
+            for &(variable, _) in &events.reads {
+                scopes[variable].take_if(|scope| !is_below(tree, *scope, block));
+            }
+        }
+        scopes
     }
 
     /// Walks the dominator tree with what each variable holds.
@@ -374,6 +391,10 @@ impl Ssa {
         }
         Ok(())
     }
+}
+
+fn is_below(tree: &DominatorTree, above: Block, block: Block) -> bool {
+    above != block && tree.is_reachable(above) && tree.block_dominates(above, block)
 }
 
 /// Whether each doubtful read found a value.
