@@ -49,7 +49,7 @@ fn a_trap_is_reported_past_exports_with_the_c_librarys_names() {
     let main = r#"declare @f0 "main": sysv64 () -> i32, linkage external, link_name "main"
         fn @f0 "main"() -> i32, entry %b0 { %b0 "entry": trap reason="seen" }"#;
     let shop = Workshop::default();
-    shop.write("it.o", Aot::new().compile(&wir(&(items.collect::<String>() + main))).unwrap());
+    shop.write("it.o", Aot::new().compile(wir(&(items.collect::<String>() + main))).unwrap());
     for way in ["", "-static"] {
         shop.cc(&format!("{way} it.o -o it"));
         let run = shop.shell("./it");
@@ -70,7 +70,7 @@ fn frem_does_not_call_an_export_named_fmod() {
         )
     });
     let shop = Workshop::default();
-    shop.write("it.o", Aot::new().compile(&wir(&items.concat())).unwrap());
+    shop.write("it.o", Aot::new().compile(wir(&items.concat())).unwrap());
     shop.write("use.c", "#include <math.h>\nint main(void) { return 10 * fmod(7, 4) + fmodf(9, 7); }");
     for way in ["", "-static"] {
         shop.cc(&format!("{way} -fno-builtin use.c it.o -lm -o use"));

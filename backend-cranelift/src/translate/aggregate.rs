@@ -37,6 +37,8 @@ impl Translator<'_, '_> {
         };
         match instruction.op {
             Op::Checked(..) => !self.survey.is_pair(result),
+            // Offsets in a report of a partly initialised value count from its own start.
+            Op::Extract(..) => self.unit.module.c_extension,
             ref op => matches!(op, Op::Load { .. } | Op::LoadPartial(_) | Op::Phi(_) | Op::Call(..)),
         }
     }
@@ -92,13 +94,20 @@ impl Translator<'_, '_> {
         home.words().into()
     }
 
-    pub(super) fn extract(&mut self, tuple: ValueId, index: usize) -> Parts {
+    pub(super) fn extract(&mut self, result: ValueId, tuple: ValueId, index: usize) -> Parts {
         if self.survey.is_pair(tuple) {
             return smallvec![self.values[tuple][index]];
         }
         let ((offset, ty), home) = (field(self.type_of(tuple), index), self.pointer(tuple));
         let from = self.emit.moved(home, offset);
-        if ty.is_aggregate() { from.words().into() } else { self.load_scalar(ty, from, align_of(ty), false) }
+        match self.homes.get(&result) {
+            Some(&(own, _)) => {
+                self.copy_value(own, from, ty);
+                own.words().into()
+            }
+            None if ty.is_aggregate() => from.words().into(),
+            None => self.load_scalar(ty, from, align_of(ty), false),
+        }
     }
 
     fn shape_operands(&mut self, ty: &Type, other: Pointer, detail: u64) -> [Value; 4] {

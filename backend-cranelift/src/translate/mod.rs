@@ -129,7 +129,7 @@ impl<'a> Translator<'a, '_> {
             Op::Binary(op, a, b) if ty.is_float() => smallvec![self.float_binary(op, a, b)],
             Op::Binary(op, a, b) => smallvec![self.integer_binary(op, a, b)],
             Op::Checked(op, a, b) => self.checked_pair(result, op, a, b),
-            Op::Extract(tuple, index) => self.extract(tuple, index as usize),
+            Op::Extract(tuple, index) => self.extract(result, tuple, index as usize),
             Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), a, b) => {
                 let is_pointer = self.type_of(a).is_pointer();
                 smallvec![if is_pointer {

@@ -129,7 +129,7 @@ impl<'a> Frame<'a> {
             }
             Op::Extract(tuple, index) => {
                 let (_, offset) = field(self.type_of(tuple), index as usize);
-                memory.read(ty, self.values[tuple].aggregate(), offset as usize)?
+                memory.extract(ty, self.values[tuple].aggregate(), offset as usize)?
             }
             Op::Compare(predicate, a, b) => self.compare(predicate, a, b, memory)?.into(),
             Op::Select(condition, yes, no) => {

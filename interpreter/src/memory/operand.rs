@@ -77,6 +77,14 @@ fn for_each_scalar(ty: &Type, at: usize, visit: &mut impl FnMut(&Type, Range<usi
 }
 
 impl Memory {
+    /// A field of an aggregate. One that is an aggregate itself stays as partly initialised as it is.
+    pub fn extract(&self, ty: &Type, from: &Bytes, at: usize) -> Result<Operand, Reason> {
+        if ty.is_aggregate() {
+            return Ok(Operand::Aggregate(Arc::new(from.slice(at..at + size_of(ty) as usize))));
+        }
+        self.read(ty, from, at)
+    }
+
     /// Reads a value out of an allocation or an aggregate.
     pub fn read(&self, ty: &Type, from: &Bytes, at: usize) -> Result<Operand, Reason> {
         let (mut unset, mut bad_bool) = (None, None);
