@@ -9,7 +9,7 @@ use runtime::Routine;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{resolve_operands, split_offset};
+use super::{ERRNO_BYTES, resolve_operands, sets_errno, split_offset};
 use crate::clif::{AccessKind, Body, Callee, Effect, Intrinsic, Symbol};
 use crate::optimize::analysis::Graph;
 use crate::optimize::analysis::inspect::{Values, is_plain_load};
@@ -108,6 +108,7 @@ impl Walk<'_> {
                 self.memory.retain(|other| are_apart(body, other, &content));
                 self.remember(content);
             }
+            (_, Some(callee)) if sets_errno(callee) => self.memory.retain(|it| it.size > ERRNO_BYTES.into()),
             (_, Some(callee)) if callee.effect() < Effect::Anything => {}
             (data, _) if data.opcode().is_call() || data.opcode().can_store() => self.memory.clear(),
             _ => {}

@@ -12,7 +12,7 @@ use runtime::memory::Descriptor;
 use rustc_hash::FxHashMap;
 
 use super::forward::are_distinct;
-use super::{resolve_operands, split_offset};
+use super::{ERRNO_BYTES, resolve_operands, sets_errno, split_offset};
 use crate::clif::epochs::Loss;
 use crate::clif::{Access, AccessKind, Body, Callee, Cover, Effect, Intrinsic, Pointer, Step, Symbol};
 use crate::optimize::analysis::inspect::{Values, constant, is_plain_load, signed_constant, unary};
@@ -134,6 +134,7 @@ impl<'a> Guard<'a> {
         if stores.len() > MOST_STORES || all.iter().filter(writes).count() != stores.len() {
             return;
         }
+        let errno_changes = all.iter().any(|&inst| self.body.callee_of(inst).is_some_and(sets_errno));
         let (mut hoisted, mut known) = (Vec::new(), FxHashMap::default());
         for (position, &check) in all.iter().enumerate() {
             let Some(access) =
@@ -161,6 +162,10 @@ impl<'a> Guard<'a> {
             } else {
                 let Some(answer) = self.ask(Intrinsic::Peek(access), &pointer.words()) else { continue };
                 self.require(answer);
+                if errno_changes && access.size <= ERRNO_BYTES {
+                    let foreign = self.foreign_authority();
+                    self.require_different(pointer.authority, foreign);
+                }
                 move_before(&mut self.body.func, load, self.entry);
                 known.insert((pointer, access, ty), (answer, value));
                 hoisted.push((pointer, access));
@@ -201,11 +206,7 @@ impl<'a> Guard<'a> {
 
     /// Tests that a store goes to another allocation than some loads, and that none of them is C's.
     fn require_apart(&mut self, owner: Value, loads: &[Pointer]) {
-        let foreign = {
-            let mut emit = self.body.emitter();
-            emit.goto_inst(self.entry);
-            emit.symbol(Symbol::ForeignAuthority)
-        };
+        let foreign = self.foreign_authority();
         let is_invariant =
             Induction::new(&self.body.func, self.loops, self.id).hoist(&mut self.body.func, owner);
 
@@ -216,10 +217,18 @@ impl<'a> Guard<'a> {
             .iter()
             .flat_map(|load| [(load.authority, owner), (load.authority, foreign)])
             .chain([(owner, foreign)]);
-        for (a, b) in pairs {
-            let differ = self.folder().compare(IntCC::NotEqual, a, b);
-            self.require(differ);
-        }
+        pairs.for_each(|(a, b)| self.require_different(a, b));
+    }
+
+    fn foreign_authority(&mut self) -> Value {
+        let mut emit = self.body.emitter();
+        emit.goto_inst(self.entry);
+        emit.symbol(Symbol::ForeignAuthority)
+    }
+
+    fn require_different(&mut self, a: Value, b: Value) {
+        let differ = self.folder().compare(IntCC::NotEqual, a, b);
+        self.require(differ);
     }
 
     fn cover_ranges(&mut self, mut counted: Counted) {

@@ -8,8 +8,13 @@ mod usage;
 pub mod version;
 
 use cranelift_codegen::ir::{Function, Inst, Opcode, Value};
+use runtime::Routine;
 
 use super::analysis::inspect::{Values, with_constant};
+use crate::clif::{Callee, Intrinsic};
+
+/// The size of C's `errno`. No wider load reads it.
+const ERRNO_BYTES: u8 = 4;
 
 /// Which copies a local in registers may take part in. Only C can regain a pointer that travelled in pieces.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +25,16 @@ pub enum Copies {
     AmongLocals,
     /// C: also those from and to memory.
     All,
+}
+
+/// Whether a call that writes no tracked byte may set `errno`, which a foreign pointer can read.
+fn sets_errno(callee: &Callee) -> bool {
+    matches!(
+        callee,
+        Callee::Math(_)
+            | Callee::Routine(Routine::Malloc | Routine::Calloc | Routine::AlignedAlloc)
+            | Callee::Intrinsic(Intrinsic::When(Routine::DomainError))
+    )
 }
 
 /// An address as another value and a constant.
