@@ -1,5 +1,6 @@
 //! Natural loops, each with one way in and one way back.
 
+use std::cmp::Reverse;
 use std::ops::{Index, Range};
 
 use cranelift_codegen::dominator_tree::DominatorTree;
@@ -125,6 +126,15 @@ impl Loops {
     /// The loops that hold no other.
     pub fn innermost(&self) -> impl Iterator<Item = LoopId> {
         self.ids().filter(|&id| self[id].is_innermost)
+    }
+
+    /// Those loops, and the deepest first if they are more than a budget can take.
+    pub fn by_priority(&self, ids: impl Iterator<Item = LoopId>, budget: usize) -> Vec<LoopId> {
+        let mut ids: Vec<LoopId> = ids.collect();
+        if ids.len() > budget {
+            ids.sort_by_key(|&id| Reverse(self[id].depth));
+        }
+        ids
     }
 
     /// A loop's blocks, with those of inner loops: the header first, and each after those that dominate it.

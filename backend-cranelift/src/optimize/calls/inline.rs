@@ -1,7 +1,7 @@
 //! Replaces calls of finished functions by their bodies, where that is likely to pay.
 //!
 //! Needs a function without aliases, and leaves it to be simplified. A caller grows by at most a fixed amount
-//! plus twice its size, apart from callees that are hardly larger than their call.
+//! plus twice its size, up to a ceiling, apart from callees without loops that are hardly larger than their call.
 
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, Value};
 use ir::FunctionId;
@@ -21,8 +21,11 @@ const CONSTANT_ARGUMENT: usize = 45;
 const IN_LOOP: usize = 120;
 const REVEALING_ARGUMENT: usize = 200;
 const ONLY_CALLER: usize = 800;
-/// What any caller may grow by.
+/// What any caller may grow by, and the largest.
 const GROWTH: usize = 1500;
+const MOST_GROWTH: usize = 10_000;
+/// What later passes add to a callee that loops.
+const LOOP_GROWTH: usize = 20;
 /// Bounds how often one instruction is copied along a chain of calls.
 const DEPTH: u32 = 12;
 
@@ -64,7 +67,9 @@ impl<'a> Inliner<'a> {
         }
         let blocks = body.func.dfg.num_blocks();
         let loops = Loops::prepare(&mut body.func);
-        let budget = self.budget.get_or_insert_with(|| GROWTH + 2 * size(body, body.func.layout.blocks()));
+        let budget = self
+            .budget
+            .get_or_insert_with(|| MOST_GROWTH.min(GROWTH + 2 * size(body, body.func.layout.blocks())));
         let nesting = |call| {
             let block = body.func.layout.inst_block(call);
             loops.as_ref().zip(block).map_or(0, |(loops, block)| loops.depth(block)) + u32::from(is_recursive)
@@ -74,11 +79,12 @@ impl<'a> Inliner<'a> {
         order.sort_by_cached_key(|&at| std::cmp::Reverse(nesting(sites[at].0)));
         order.retain(|&at| {
             let (call, id, _, summary) = sites[at];
-            let is_free = summary.size <= 2 * weight(body, call);
+            let is_free = !summary.has_loop && summary.size <= 2 * weight(body, call);
             let is_only_call = program.uses.get(&id) == Some(&1);
             let limit = if is_only_call { ONLY_CALLER } else { limit(body, call, nesting(call) > 0) };
-            let pays = !is_free && summary.size <= limit.min(*budget);
-            *budget -= if pays { summary.size } else { 0 };
+            let growth = summary.size + if summary.has_loop { LOOP_GROWTH } else { 0 };
+            let pays = !is_free && summary.size <= limit && growth <= *budget;
+            *budget -= if pays { growth } else { 0 };
             is_free || pays
         });
         // From the back, so that splitting a block moves each instruction once.

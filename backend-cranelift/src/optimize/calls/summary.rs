@@ -6,6 +6,7 @@ use runtime::trap::Cause;
 
 use super::{Program, called};
 use crate::clif::{Body, StaticFault};
+use crate::optimize::analysis::Graph;
 use crate::optimize::analysis::inspect::{instructions, is_plain_load, is_pure, weight};
 
 /// Inlined stack slots add up, and every call of the caller would pay for them.
@@ -16,6 +17,7 @@ pub struct Summary {
     /// How deep calls are inlined in it.
     pub depth: u32,
     pub is_recursive: bool,
+    pub has_loop: bool,
     /// Whether it needs no frame of its own.
     pub can_move: bool,
     /// Whether its outcome depends on its arguments alone, and it has no effect but a trap.
@@ -27,8 +29,16 @@ pub struct Summary {
 impl Summary {
     pub fn of(program: &Program, id: FunctionId, body: &Body, depth: u32) -> Self {
         let can_move = body.func.fixed_stack_size() <= FRAME;
-        let mut summary =
-            Summary { size: 0, depth, is_recursive: false, can_move, is_repeatable: true, is_silent: true };
+        let has_loop = Graph::new(&body.func).has_cycle();
+        let mut summary = Summary {
+            size: 0,
+            depth,
+            is_recursive: false,
+            has_loop,
+            can_move,
+            is_repeatable: true,
+            is_silent: true,
+        };
         for inst in instructions(&body.func) {
             summary.size += weight(body, inst);
             let (is_repeatable, is_silent) = match body.func.dfg.insts[inst].opcode() {

@@ -2,7 +2,7 @@
 //! the checked loop runs, so a trap still comes in its turn.
 //!
 //! Needs rotated loops in a simplified function, and leaves it to be simplified. It copies only small innermost
-//! loops that have one exit and in which no limit can shrink, and at most doubles the function.
+//! loops that have one exit and in which no limit can shrink, and only so many of them, the deepest first.
 
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, Inst, InstBuilder};
@@ -15,6 +15,8 @@ use crate::optimize::analysis::{Edge, ExitTest, LoopId, Loops};
 use crate::optimize::edit::{Repair, always_take, at_end, block_arguments, new_block};
 
 const LARGEST: usize = 250;
+/// Each copy adds tens of blocks, and Cranelift's time grows faster than the blocks of a function.
+const MOST_LOOPS: usize = 100;
 
 /// A loop and its copy, between which a branch chooses for now.
 struct Pair {
@@ -26,7 +28,9 @@ struct Pair {
 
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body, loops: &Loops) -> bool {
-    let candidates: Vec<LoopId> = loops.innermost().filter(|&id| is_candidate(body, loops, id)).collect();
+    let mut candidates =
+        loops.by_priority(loops.innermost().filter(|&id| is_candidate(body, loops, id)), MOST_LOOPS);
+    candidates.truncate(MOST_LOOPS);
     if candidates.is_empty() {
         return false;
     }

@@ -6,14 +6,17 @@ use super::{assert_same_outcomes, count, function};
 use crate::clif::Body;
 use crate::optimize::across_functions;
 
+fn optimized(bodies: Vec<Body>) -> Vec<Body> {
+    let bodies = (0..).map(FunctionId::from_raw).zip(bodies).collect();
+    let module = ir::Module::new("x86_64-whale-linux", ir::DataLayout::default_64bit_le());
+    across_functions(&module, bodies, &[FunctionId::from_raw(0)]).into_iter().map(|(_, body)| body).collect()
+}
+
 /// Optimises functions that call each other as `fn0` and `fn1`, of which the first is the root.
 fn check(texts: &[&str], expected: &[(Opcode, usize)]) -> Vec<Body> {
     let declarations = "fn0 = %f0(i64, i64) -> i64 \n fn1 = %f1(i64, i64) -> i64";
     let before: Vec<Body> = texts.iter().map(|text| function(&format!("{declarations} -- {text}"))).collect();
-    let bodies = (0..).map(FunctionId::from_raw).zip(before.clone()).collect();
-    let module = ir::Module::new("x86_64-whale-linux", ir::DataLayout::default_64bit_le());
-    let after = across_functions(&module, bodies, &[FunctionId::from_raw(0)]);
-    let after: Vec<Body> = after.into_iter().map(|(_, body)| body).collect();
+    let after = optimized(before.clone());
     assert_same_outcomes(&before, &after);
     for &(opcode, number) in expected {
         assert_eq!(count(&after[0], opcode), number, "{opcode} in\n{}", after[0]);
@@ -28,6 +31,18 @@ fn a_small_callee_is_inlined_and_dropped() {
         block1: trapz v1, user1; v3 = urem v0, v1; return v3
         block2: return v1";
     assert_eq!(check(&[caller, callee], &[(Call, 0), (BrTable, 2)]).len(), 1);
+}
+
+#[test]
+fn a_tiny_loop_is_not_inlined_without_end() {
+    let calls: String = (2..1002).map(|at| format!("v{at} = call fn1(v{}, v0);", at - 1)).collect();
+    let callee = "v2 = iconst.i64 1; jump block1(v0)
+        block1(v3: i64): store notrap v3, v1; v4 = ushr v3, v2; brif v4, block1(v4), block2
+        block2: return v3";
+    let declarations = "fn0 = %f0(i64, i64) -> i64 \n fn1 = %f1(i64, i64) -> i64";
+    let texts = [&format!("{declarations} -- {calls} return v1001"), callee];
+    let left = count(&optimized(texts.map(function).into())[0], Call);
+    assert!((500..1000).contains(&left), "{left} calls are left");
 }
 
 #[test]

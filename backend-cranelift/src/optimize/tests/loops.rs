@@ -3,7 +3,7 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
 
 use super::evaluate::evaluate;
-use super::{check, function, on_loops};
+use super::{check, count, function, on_loops};
 use crate::clif::Body;
 use crate::optimize::analysis::{Counted, Loops};
 use crate::optimize::loops::{divisions, recurrence, rotate, strides, widen};
@@ -96,6 +96,22 @@ fn a_tiny_counted_loop_is_unrolled() {
             v7 = icmp slt v6, v1; brif v7, block1(v6, v5), block2
         block2: return v4";
     check(on_loops(widen), text, &[(Opcode::Store, 5), (Opcode::Brif, 3)]);
+}
+
+#[test]
+fn only_so_many_loops_of_a_function_are_widened() {
+    let one = |at: usize| {
+        let (this, next) = (at + 1, at + 2);
+        format!(
+            "block{this}(v{this}0: i64): store notrap v{this}0, v2; v{this}1 = iadd v{this}0, v2
+                v{this}2 = icmp slt v{this}1, v1; brif v{this}2, block{this}(v{this}1), block{next}(v0);"
+        )
+    };
+    let loops: String = (0..150).map(one).collect();
+    let mut body =
+        function(&format!("v2 = iconst.i64 1; jump block1(v0); {loops} block151(v3: i64): return v3"));
+    on_loops(widen)(&mut body);
+    assert_eq!(count(&body, Opcode::Store), 150 + 4 * 100);
 }
 
 #[test]
