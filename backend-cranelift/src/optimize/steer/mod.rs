@@ -1,6 +1,7 @@
 //! The last passes, which steer Cranelift's own choices. Simplifying would undo them.
 
 mod anchors;
+mod constants;
 mod operands;
 mod order;
 
@@ -23,4 +24,5 @@ pub fn run(body: &mut Body, loops: Option<&Loops>) {
         }
         None => {}
     }
+    constants::run(func);
 }
