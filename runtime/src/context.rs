@@ -101,7 +101,7 @@ impl Context {
             caller: Cell::new(0),
             interrupt: Cell::new(&NEVER),
             trapped: Cell::new(false),
-            parcel: UnsafeCell::new(Parcel { taint: 0, states: [0; _], words: [0; _] }),
+            parcel: UnsafeCell::new(Parcel { taint: 0, states: [0; _], words: [0; _], source: [0; 2] }),
             locals: List::new(),
             pending: List::new(),
             untold: List::new(),

@@ -243,7 +243,8 @@ routines! {
         /// Gives the authority of an address that was loaded as a pointer but not stored as one; the second
         /// operand says whether C may have written it.
         Recover(context, address: usize, from_c: usize) {
-            let otherwise = if from_c != 0 { Authority::foreign() } else { Authority::none() };
+            let is_from_c = from_c & usize::from(crate::memory::Descriptor::FROM_C) != 0;
+            let otherwise = if is_from_c { Authority::foreign() } else { Authority::none() };
             context.find(address, otherwise).map(|authority| context.result.set(authority.bits()))
         }
         /// Checks an indirect call and gives the code to enter: pointer, the signature's hash, and the

@@ -57,7 +57,8 @@ pub enum Intrinsic {
         /// What the address must be a multiple of.
         align: u32,
     },
-    /// `(address, authority, taint, states..., words...)`: checks and records a copy from registers.
+    /// `(address, authority, taint, states..., words..., source)`: checks and records a copy from registers.
+    /// The source is the two words of the pointer that was just packed, or zeros.
     Unpack {
         /// The number of bytes.
         len: u8,
@@ -223,7 +224,7 @@ impl Intrinsic {
             Intrinsic::Peek(_) => (2, 1),
             Intrinsic::Fill => (3, 0),
             Intrinsic::Pack { len, .. } => (2, 1 + usize::from(len.div_ceil(8))),
-            Intrinsic::Unpack { len, .. } => (3 + 2 * usize::from(len.div_ceil(8)), 0),
+            Intrinsic::Unpack { len, .. } => (5 + 2 * usize::from(len.div_ceil(8)), 0),
             Intrinsic::FrameMark => (0, 1),
             Intrinsic::Fence => (0, 0),
         };

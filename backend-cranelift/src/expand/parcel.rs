@@ -74,7 +74,8 @@ pub fn pack(emit: &mut Emitter, hole: &Hole, len: u8, align: u32) {
 
 pub fn unpack(emit: &mut Emitter, hole: &Hole, len: u8, align: u32) {
     let (to, taint) = (Pointer::from_words(&hole.arguments), hole.arguments[2]);
-    let (states, words) = hole.arguments[3..].split_at(len.div_ceil(8).into());
+    let (states, others) = hole.arguments[3..].split_at(len.div_ceil(8).into());
+    let (words, source) = others.split_at(states.len());
     let (rest, slow) = (hole.split(emit), emit.cold_block());
     require_aligned(emit, to, align, slow);
     let flags = emit.flags(to.authority);
@@ -107,6 +108,7 @@ pub fn unpack(emit: &mut Emitter, hole: &Hole, len: u8, align: u32) {
         (offset_of!(Parcel, taint), &[taint][..]),
         (offset_of!(Parcel, states), states),
         (offset_of!(Parcel, words), words),
+        (offset_of!(Parcel, source), source),
     ] {
         values.iter().enumerate().for_each(|(word, &value)| _ = emit.store(value, parcel, start + 8 * word));
     }

@@ -1,7 +1,7 @@
 //! Small copies between memory and registers, in modules with the C extension.
 //!
 //! A pointer that is not a whole word of the copy travels as numbers, and is revealed so that it can be
-//! regained.
+//! regained. If the copy goes straight back to memory, its state is taken from the source instead.
 
 use super::access::Intent;
 use super::descriptor::flag;
@@ -14,17 +14,28 @@ use crate::trap::Outcome;
 #[repr(C)]
 #[derive(Debug)]
 pub struct Parcel {
-    /// [`Descriptor::FROM_C`] if C may have written them, else 0.
+    /// Has [`Descriptor::FROM_C`] if C may have written them, and another bit if they hold part of a pointer.
     pub taint: usize,
     /// The state of each eight bytes, as a shadow has it. Bytes past the end count as initialised.
     pub states: [usize; Self::WORDS],
     /// The bytes, on their way out of registers.
     pub words: [usize; Self::WORDS],
+    /// The words of a checked pointer to where they still are in memory, or zeros.
+    pub source: [usize; 2],
 }
 
 impl Parcel {
     /// The most words of one copy.
     pub const WORDS: usize = 8;
+    /// No descriptor has this among its flags, so generated code leaves such a copy to the runtime.
+    const CUT: usize = 1 << 16;
+
+    fn cut_source(&self) -> Option<Pointer> {
+        let [address, bits] = self.source;
+        // SAFETY: generated code gives the words of the pointer that it packed.
+        (self.taint & Self::CUT != 0 && address != 0)
+            .then(|| Pointer { address, authority: unsafe { Authority::from_bits(bits) } })
+    }
 }
 
 impl Context {
@@ -45,6 +56,7 @@ impl Context {
             for at in bytes {
                 if let Some(part) = source.fragment_at(at) {
                     self.reveal(part.of.authority)?;
+                    parcel.taint |= Parcel::CUT;
                     parcel.taint |=
                         usize::from(part.of.authority.descriptor().is_foreign()) * usize::from(flag::FROM_C);
                 } else if source.first_unset(at..at + 1).is_some() {
@@ -57,6 +69,10 @@ impl Context {
 
     pub(crate) fn unpack(&self, to: Pointer, len: usize, align: usize, parcel: &Parcel) -> Outcome {
         let target = to.check(len, align, Intent::Write)?;
+        if let Some(from) = parcel.cut_source() {
+            let source = from.check(len, 1, Intent::Read)?;
+            return self.copy_checked(target, to.address, source, from.span(len));
+        }
         self.unpack_state(target, to, len, parcel)
             .inspect_err(|_| _ = target.inspect(|target| target.abandon_copy(to.span(len))))
     }

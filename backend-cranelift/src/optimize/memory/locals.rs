@@ -305,7 +305,7 @@ impl<'a> Rewriter<'a, '_> {
         };
         match to {
             Side::Local(span) => self.put(span, &load),
-            Side::Memory(pointer) => self.deposit(*pointer, &load, len, aligns[0]),
+            Side::Memory(pointer) => self.deposit(*pointer, from, &load, len, aligns[0]),
         }
     }
 
@@ -376,12 +376,16 @@ impl<'a> Rewriter<'a, '_> {
         }
     }
 
-    fn deposit(&mut self, to: Pointer, load: &Load, len: u32, align: u32) {
+    fn deposit(&mut self, to: Pointer, from: &Side, load: &Load, len: u32, align: u32) {
         let emit = &mut self.variables.emit;
         let mut operands = vec![to.address, to.authority, load.taint];
         let words = 0..len.div_ceil(8);
         operands.extend(words.clone().map(|word| load.shadow(emit, word as usize)));
         operands.extend(words.map(|word| load.value(emit, 8 * word, I64)));
+        operands.extend(match from {
+            Side::Memory(source) => source.words(),
+            Side::Local(_) => [emit.word(0); 2],
+        });
         emit.intrinsic(Intrinsic::Unpack { len: len as u8, align }, &operands);
         for piece in &load.pieces {
             let address = emit.offset(to.address, piece.at.into());
