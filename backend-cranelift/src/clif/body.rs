@@ -20,6 +20,8 @@ pub struct Body {
     pub tables: Tables,
     /// Whether its loops are nested so deeply that Cranelift's optimiser must leave it alone.
     pub is_too_deep: bool,
+    /// The module that its symbols name, unless it is an adapter.
+    pub module: Option<ir::VerifiedModule>,
 }
 
 /// The meaning of a function's references and source locations.
@@ -116,7 +118,7 @@ impl Body {
         let mut func = Function::with_name_signature(UserFuncName::default(), signature);
         // Locations are kept relative to the first one set, and the one just below it would read as none.
         func.params.ensure_base_srcloc(SourceLoc::new(0));
-        Body { func, tables: Tables::default(), is_too_deep: false }
+        Body { func, tables: Tables::default(), is_too_deep: false, module: None }
     }
 
     /// An emitter that has no position yet.

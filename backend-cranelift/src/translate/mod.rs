@@ -36,6 +36,7 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         return Err(too_many());
     }
     let mut body = Body::new(internal::signature(&declaration.signature));
+    body.module = Some(unit.module.clone());
     let mut translator = Translator {
         unit,
         function,

@@ -190,6 +190,8 @@ impl Descriptor {
     pub const INDEXED: u16 = 16;
     /// The flag of an allocation that keeps some authority outside its shadow.
     pub const SCATTERED: u16 = 256;
+    /// The flag of C's own memory, which other authorities may reach too.
+    pub const FOREIGN: u16 = 2048;
     /// How far past a masked address generated code may look into a shadow.
     pub const SHADOW_REACH: usize = 256;
 
@@ -211,7 +213,7 @@ impl Descriptor {
             generation: Cell::new(generation),
             kind: Cell::new(kind),
             flags: Cell::new(match kind {
-                Kind::Foreign => flag::FROM_C | flag::EXPOSED | flag::INDEXED,
+                Kind::Foreign => flag::FROM_C | flag::EXPOSED | flag::INDEXED | Self::FOREIGN,
                 Kind::None => flag::INDEXED,
                 _ => 0,
             }),
@@ -309,7 +311,7 @@ impl Descriptor {
             descriptor.describe_function(item);
         } else if has(StaticItem::IMPORTED) {
             descriptor.kind.set(Kind::Foreign);
-            descriptor.set(flag::FROM_C | flag::EXPOSED);
+            descriptor.set(flag::FROM_C | flag::EXPOSED | Self::FOREIGN);
             descriptor.base.set(1);
             for limit in [&descriptor.read_end, &descriptor.write_end, &descriptor.offset_end] {
                 limit.set(descriptor.limit(1 << Authority::GENERATION_SHIFT));

@@ -213,11 +213,11 @@ impl<'a> Guard<'a> {
         if !is_invariant {
             return self.give_up();
         }
-        let pairs = loads
-            .iter()
-            .flat_map(|load| [(load.authority, owner), (load.authority, foreign)])
-            .chain([(owner, foreign)]);
+        let pairs = loads.iter().flat_map(|load| [(load.authority, owner), (load.authority, foreign)]);
         pairs.for_each(|(a, b)| self.require_different(a, b));
+        let Some(flags) = self.ask(Intrinsic::Flags, &[owner]) else { return self.give_up() };
+        let is_foreign = self.folder().binary_with(Opcode::Band, flags, Descriptor::FOREIGN.into());
+        self.require_compare(IntCC::Equal, is_foreign, 0);
     }
 
     fn foreign_authority(&mut self) -> Value {
