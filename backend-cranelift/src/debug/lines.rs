@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::dwarf::Writer;
 use super::section::text_address;
-use crate::clif::MarkId;
+use crate::clif::{Mark, MarkId};
 use crate::link::Piece;
 
 #[derive(Clone, Copy)]
@@ -61,7 +61,13 @@ impl Writer<'_> {
             rows.extend((index == 0 || !row.continues(&last)).then_some((piece.offset + span.start, row)));
             // Code without a site, such as the moves on an edge, may be reached from any line.
             let next = spans.get(index + 1).map_or(code.body.end, |(next, _)| next.start);
-            if span.end < next && row.is_statement {
+            // Not so within one line of a block, where a row at a return address would stop a step.
+            let place = |mark: Mark| {
+                let line = self.resolve(module.location(mark.site)).map(|(file, at)| (file, at.line));
+                (line, mark.inlined_at, mark.site.block)
+            };
+            let places = spans.get(index + 1).map(|(_, next)| [mark, code.marks[*next]].map(place));
+            if span.end < next && row.is_statement && places.is_none_or(|[here, after]| here != after) {
                 rows.push((piece.offset + span.end, Row { is_statement: false, ..row }));
             }
         }
