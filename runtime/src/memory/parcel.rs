@@ -32,9 +32,11 @@ impl Parcel {
 
     fn cut_source(&self) -> Option<Pointer> {
         let [address, bits] = self.source;
-        // SAFETY: generated code gives the words of the pointer that it packed.
-        (self.taint & Self::CUT != 0 && address != 0)
-            .then(|| Pointer { address, authority: unsafe { Authority::from_bits(bits) } })
+        (self.taint & Self::CUT != 0 && address != 0).then(|| {
+            // SAFETY: generated code gives the words of the pointer that it packed.
+            let authority = unsafe { Authority::from_bits(bits) };
+            Pointer { address, authority }
+        })
     }
 }
 
