@@ -91,9 +91,22 @@ pub enum Op {
         /// Whether the access must happen exactly as written.
         volatile: bool,
     },
-    /// C: `load_partial` reads an aggregate whatever its bytes hold. Their initialised state and their
-    /// authority travel with the value.
+    /// C: `load_partial` reads a value whatever its bytes hold, and their initialised state travels with it.
+    /// So does their authority, unless it is a number. See [`crate::Function::partial_values`].
     LoadPartial(Access),
+    /// C: `atomic_load` of an integer or a pointer.
+    AtomicLoad(Access, Ordering),
+    /// C: `atomic_store` of an integer or a pointer.
+    AtomicStore {
+        /// What to write.
+        value: ValueId,
+        /// Where to write.
+        to: Access,
+        /// What other threads see before it.
+        ordering: Ordering,
+    },
+    /// C: `fence`
+    Fence(Ordering),
     /// `store` or `volatile_store`
     Store {
         /// What to write.
@@ -110,6 +123,9 @@ pub enum Op {
     Settle(Access),
     /// `gep`: a base and indices.
     Gep(ValueId, Box<[ValueId]>),
+    /// C: `offset` moves a data pointer by an `i64` count of bytes. It wraps, keeps the authority, and
+    /// cannot trap.
+    Offset(ValueId, ValueId),
     /// `memcpy`
     Memcpy {
         /// The destination, and the alignment of both sides.
@@ -237,15 +253,21 @@ spelled! {
 spelled! {
     /// A conversion.
     ///
-    /// Two need the C extension. `ptrcast` changes a data or function pointer into any other, and keeps its
+    /// Three need the C extension. `ptrcast` changes a data or function pointer into any other, and keeps its
     /// authority. `regain` turns a `u64` into a data or function pointer with the authority of the live
-    /// allocation or function at that address, and none if there is no such thing.
+    /// allocation or function at that address, and none if there is no such thing. `address` gives a
+    /// pointer's address as a `u64` to compare or subtract; unlike `ptrtoint`, it prepares no `regain`.
     CastOp {
         Zext "zext", Sext "sext", Trunc "trunc", Fext "fext", Ftrunc "ftrunc",
         ItofS "itof_s", ItofU "itof_u", FtoiS "ftoi_s", FtoiU "ftoi_u",
         Bitcast "bitcast", PtrToInt "ptrtoint", IntToPtr "inttoptr", CheckedInt "checked_int",
-        PtrCast "ptrcast", Regain "regain",
+        PtrCast "ptrcast", Regain "regain", Address "address",
     }
+}
+
+spelled! {
+    /// How an atomic access or a fence orders other accesses, as in C11.
+    Ordering { Relaxed "relaxed", Acquire "acquire", Release "release", AcqRel "acq_rel", SeqCst "seq_cst", }
 }
 
 spelled! {
@@ -285,7 +307,7 @@ impl Op {
     /// Visits every value that the instruction reads, phi inputs and leaves of a tree included.
     pub fn for_each_operand(&self, mut visit: impl FnMut(ValueId)) {
         match self {
-            Op::Const(_) | Op::Undef | Op::Alloca { .. } => {}
+            Op::Const(_) | Op::Undef | Op::Alloca { .. } | Op::Fence(_) => {}
             Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => {}
             Op::ConstDecl(declared) => {
                 for node in &declared.tree.nodes {
@@ -300,14 +322,19 @@ impl Op {
             Op::LifetimeEnd(a) | Op::VaStart(a) | Op::TrapIf(a, _) => visit(*a),
             Op::Load { from: access, .. }
             | Op::LoadPartial(access)
+            | Op::AtomicLoad(access, _)
             | Op::Uninit(access)
             | Op::Settle(access) => visit(access.pointer),
             Op::Binary(_, a, b) | Op::Checked(_, a, b) | Op::Compare(_, a, b) => {
                 [*a, *b].into_iter().for_each(visit)
             }
-            Op::PtrDiff(a, b) | Op::SameAddress(a, b) => [*a, *b].into_iter().for_each(visit),
+            Op::PtrDiff(a, b) | Op::SameAddress(a, b) | Op::Offset(a, b) => {
+                [*a, *b].into_iter().for_each(visit)
+            }
             Op::Select(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
-            Op::Store { value, to, .. } => [*value, to.pointer].into_iter().for_each(visit),
+            Op::Store { value, to, .. } | Op::AtomicStore { value, to, .. } => {
+                [*value, to.pointer].into_iter().for_each(visit)
+            }
             Op::Memcpy { to, from: second, len } | Op::Memset { to, byte: second, len } => {
                 [to.pointer, *second, *len].into_iter().for_each(visit)
             }
@@ -376,6 +403,10 @@ impl Op {
             Op::LoadPartial(_) => "load_partial",
             Op::Store { volatile: false, .. } => "store",
             Op::Store { volatile: true, .. } => "volatile_store",
+            Op::AtomicLoad(..) => "atomic_load",
+            Op::AtomicStore { .. } => "atomic_store",
+            Op::Fence(_) => "fence",
+            Op::Offset(..) => "offset",
             Op::Uninit(_) => "uninit",
             Op::Settle(_) => "settle",
             Op::Gep(..) => "gep",
@@ -402,7 +433,11 @@ impl Op {
                 | Op::Settle(_)
                 | Op::SameAddress(..)
                 | Op::VaStart(_)
-                | Op::Cast(CastOp::PtrCast | CastOp::Regain, _)
+                | Op::Offset(..)
+                | Op::AtomicLoad(..)
+                | Op::AtomicStore { .. }
+                | Op::Fence(_)
+                | Op::Cast(CastOp::PtrCast | CastOp::Regain | CastOp::Address, _)
         )
     }
 }

@@ -10,6 +10,7 @@ mod instruction;
 mod layout;
 pub mod lower_ast;
 mod module;
+mod partial;
 mod source;
 mod table;
 mod text;

@@ -137,6 +137,8 @@ pub struct Function {
     pub blocks: Table<BlockId, Block>,
     /// Where execution starts.
     pub entry: BlockId,
+    /// C: whether its loads read uninitialised bytes as zeros, which then count as a value.
+    pub zero_unset: bool,
     /// The source's variables, for debuggers. Text IR does not hold them.
     pub variables: Vec<Variable>,
     /// Where it came from.

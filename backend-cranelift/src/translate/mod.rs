@@ -194,7 +194,7 @@ impl<'a> Translator<'a, '_> {
             CastOp::Fext | CastOp::Ftrunc => self.convert_float(operand, to),
             CastOp::ItofS | CastOp::ItofU => self.integer_to_float(operand, to),
             CastOp::FtoiS | CastOp::FtoiU => self.float_to_integer(operand, to),
-            CastOp::PtrToInt => self.pointer_to_integer(operand, to),
+            CastOp::PtrToInt | CastOp::Address => self.pointer_to_integer(operand, to),
             CastOp::IntToPtr | CastOp::Regain =>
                 return self.integer_to_pointer(operand, op == CastOp::Regain),
         }]

@@ -68,7 +68,16 @@ impl<'a, 'b> Lowering<'a, 'b> {
         starts.push(lowering.draft.values.next_id());
         let variables = lowering.describe_variables(id, &starts);
         let (values, blocks) = lowering.draft.finish();
-        Ok(ir::Function { id, params, values, blocks, entry: BlockId::from_raw(0), variables, location })
+        Ok(ir::Function {
+            id,
+            params,
+            values,
+            blocks,
+            entry: BlockId::from_raw(0),
+            zero_unset: false,
+            variables,
+            location,
+        })
     }
 
     /// `starts` holds the first value of each instruction.

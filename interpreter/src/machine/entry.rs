@@ -39,6 +39,7 @@ pub fn call(
         Operand::Number(bits) => Constant::from_bits(signature.ret.clone(), bits).map(Value::Constant),
         Operand::Pointer(pointer) => Some(Value::Pointer(PointerValue { instance: instance.id, pointer })),
         Operand::Aggregate(bytes) => Some(Value::Aggregate(bytes.to_vec())),
+        Operand::Partial { .. } => unreachable!("the verifier lets no partial scalar be returned"),
     }))
 }
 

@@ -138,8 +138,23 @@ impl<'a> Frame<'a> {
             Op::Cast(op, a) => cast(op, self.type_of(a), &self.values[a], ty, memory)?,
             Op::Alloca { align } => self.alloca(size_of(self.pointee(result)), align, memory)?,
             Op::AllocaBytes { len, align } => self.alloca(self.number(len) as u64, align, memory)?,
-            Op::Load { from, .. } => memory.load(ty, self.pointer(from.pointer), from.align)?,
+            Op::Load { from, .. } | Op::AtomicLoad(from, _) | Op::LoadPartial(from)
+                if self.function.zero_unset =>
+            {
+                memory.load_zeroing(
+                    ty,
+                    self.pointer(from.pointer),
+                    from.align,
+                    matches!(op, Op::LoadPartial(_)),
+                )?
+            }
+            Op::Load { from, .. } | Op::AtomicLoad(from, _) => {
+                memory.load(ty, self.pointer(from.pointer), from.align)?
+            }
             Op::LoadPartial(from) => memory.load_partial(ty, self.pointer(from.pointer), from.align)?,
+            Op::Offset(pointer, bytes) => {
+                Operand::Pointer(self.pointer(pointer).plus(self.number(bytes) as u64))
+            }
             Op::Gep(base, ref indices) if indices.is_empty() => self.values[base].clone(),
             Op::Gep(base, ref indices) => {
                 Operand::Pointer(memory.advance(self.pointer(base), self.steps(base, indices))?)
@@ -158,7 +173,9 @@ impl<'a> Frame<'a> {
 
     fn perform(&mut self, op: &Op, memory: &mut Memory) -> Result<(), Halt> {
         match *op {
-            Op::Store { value, to, .. } => {
+            // One thread runs at a time, so every order holds.
+            Op::Fence(_) => Ok(()),
+            Op::Store { value, to, .. } | Op::AtomicStore { value, to, .. } => {
                 memory.store(self.type_of(value), &self.values[value], self.pointer(to.pointer), to.align)
             }
             Op::Uninit(to) => memory.uninit(self.pointee(to.pointer), self.pointer(to.pointer), to.align),
@@ -249,6 +266,14 @@ fn field(ty: &Type, index: usize) -> (&Type, u64) {
 
 fn cast(op: CastOp, from: &Type, value: &Operand, to: &Type, memory: &Memory) -> Result<Operand, Reason> {
     use Operand::Number;
+    if let Operand::Partial { bits, unset } = *value {
+        let bits = if op == CastOp::Sext { integer::signed(from, bits) as u128 } else { bits };
+        let unset = if op == CastOp::Sext { integer::signed(from, unset) as u128 } else { unset };
+        return Ok(match to.is_pointer() {
+            true => value.clone(),
+            false => Operand::Partial { bits: integer::wrap(to, bits), unset: integer::wrap(to, unset) },
+        });
+    }
     Ok(match op {
         CastOp::Zext | CastOp::Bitcast | CastOp::PtrCast => value.clone(),
         CastOp::Sext => Number(integer::wrap(to, integer::signed(from, value.number()) as u128)),
@@ -257,7 +282,7 @@ fn cast(op: CastOp, from: &Type, value: &Operand, to: &Type, memory: &Memory) ->
         CastOp::Fext | CastOp::Ftrunc => Number(float::round(to, float::widen(from, value.number()))),
         CastOp::ItofS | CastOp::ItofU => Number(float::from_integer(from, value.number(), to)),
         CastOp::FtoiS | CastOp::FtoiU => Number(float::to_integer(from, value.number(), to)?),
-        CastOp::PtrToInt => Number(integer::wrap(to, value.pointer().address.into())),
+        CastOp::PtrToInt | CastOp::Address => Number(integer::wrap(to, value.pointer().address.into())),
         CastOp::IntToPtr => Operand::Pointer(Pointer::raw(integer::extend(from, value.number()) as u64)),
         CastOp::Regain => Operand::Pointer(memory.regain(value.number() as u64)),
     })

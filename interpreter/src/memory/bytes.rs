@@ -78,13 +78,21 @@ impl Bytes {
         self.mark(range, true);
     }
 
-    /// Sets the initialised state and erases authority.
+    /// Sets the initialised state and erases authority. A byte without a value holds zero.
     pub fn mark(&mut self, range: Range<usize>, initialised: bool) {
+        if !initialised && self.data[range.clone()].iter().any(|&byte| byte != 0) {
+            self.data[range.clone()].fill(0);
+        }
         let flipped = initialised != self.born_initialised;
         if self.flipped[range.clone()].contains(&!flipped) {
             self.flipped[range.clone()].fill(flipped);
         }
         self.fragments.extract_if(range, |_, _| true).for_each(drop);
+    }
+
+    /// Gives each byte that has no value the value zero.
+    pub fn settle(&mut self, range: Range<usize>) {
+        self.flipped[range].fill(!self.born_initialised);
     }
 
     /// Copies bytes with their state and authority.

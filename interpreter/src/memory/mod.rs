@@ -25,6 +25,9 @@ const REMEMBERED: usize = 256;
 /// The offsets that a `gep` may pass through: 64 bits' worth, wherever the allocation lies.
 const OFFSETS: Range<i128> = -(1 << 47)..(1 << 64) - (1 << 47);
 
+/// With the C extension, an address below this that has no authority is taken for a member of null.
+const NULL_ZONE: u64 = 1 << 16;
+
 /// A data or function pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pointer {
@@ -53,9 +56,9 @@ impl Pointer {
         self.address == 0
     }
 
-    /// The pointer moved by an offset that stays inside its allocation.
+    /// The pointer moved by an offset, wrapping around.
     pub fn plus(self, offset: u64) -> Self {
-        Pointer { address: self.address + offset, ..self }
+        Pointer { address: self.address.wrapping_add(offset), ..self }
     }
 
     /// A pointer of another instance: what it points to has ended here.
@@ -101,11 +104,17 @@ struct Allocation {
     bytes: Bytes,
 }
 
-/// A position in a live allocation.
+/// A position in a live allocation, or outside it until an access has been checked.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub base: u64,
     pub offset: usize,
+}
+
+impl Place {
+    fn signed_offset(self) -> i128 {
+        (self.offset as i64).into()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -135,7 +144,8 @@ impl Memory {
             recently_ended: VecDeque::new(),
             code: BTreeMap::new(),
             callbacks: Vec::new(),
-            next_address: 0x1000,
+            // A pointer of C may stray far below its allocation without becoming null.
+            next_address: if c_extension { 1 << 46 } else { 0x1000 },
             limits,
             total_bytes: 0,
             heap_bytes: 0,
@@ -258,17 +268,20 @@ impl Memory {
 
     /// A trap that describes the allocation of `place`.
     pub fn fault_at(&self, reason: Reason, place: Place) -> Halt {
-        self.fault(reason, place.base, place.offset as i128)
+        self.fault(reason, place.base, place.signed_offset())
     }
 
     /// Checks that the pointer is not null, not raw, and live.
     pub fn locate(&self, pointer: Pointer) -> Result<Place, Halt> {
         let base = match pointer.authority {
             _ if pointer.is_null() => return Err(Reason::NullPointer.into()),
+            Authority::None if self.c_extension && pointer.address < NULL_ZONE => {
+                return Err(Reason::NullPointer.into());
+            }
             Authority::None | Authority::Code => return Err(Reason::RawPointer.into()),
             Authority::Data(base) => base,
         };
-        let place = Place { base, offset: (pointer.address - base) as usize };
+        let place = Place { base, offset: pointer.address.wrapping_sub(base) as usize };
         if self.live.contains_key(&base) { Ok(place) } else { Err(self.fault_at(Reason::Ended, place)) }
     }
 
@@ -276,7 +289,7 @@ impl Memory {
     pub fn access(&self, pointer: Pointer, len: u64, align: u32, purpose: Use) -> Result<Place, Halt> {
         let place = self.locate(pointer)?;
         let Request { size, kind, .. } = self.live[&place.base].request;
-        let reason = if len > size - place.offset as u64 {
+        let reason = if size.checked_sub(place.offset as u64).is_none_or(|room| len > room) {
             Reason::OutOfBounds
         } else if purpose == Use::Write && kind == (Kind::Fixed { writable: false }) {
             Reason::ReadOnly
@@ -298,7 +311,7 @@ impl Memory {
             return Ok(pointer);
         }
         let place = self.locate(pointer)?;
-        let mut offset = place.offset as i128;
+        let mut offset = place.signed_offset();
         for step in steps {
             let next = step.and_then(|step| offset.checked_add(step)).filter(|next| OFFSETS.contains(next));
             offset = next.ok_or_else(|| self.fault_at(Reason::AddressOverflow, place))?;
@@ -326,7 +339,7 @@ impl Memory {
         if left.base != right.base {
             return Err(Reason::DifferentAllocations.into());
         }
-        Ok(left.offset as i128 - right.offset as i128)
+        Ok(left.signed_offset() - right.signed_offset())
     }
 
     /// `memcpy`, or `memmove` if the ranges `may_overlap`.

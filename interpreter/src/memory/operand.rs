@@ -16,6 +16,11 @@ pub enum Operand {
     Number(u128),
     Pointer(Pointer),
     Aggregate(Arc<Bytes>),
+    /// A partial scalar. Each byte without a value is 0 in `bits` and 0xff in `unset`.
+    Partial {
+        bits: u128,
+        unset: u128,
+    },
 }
 
 impl Operand {
@@ -41,6 +46,12 @@ impl Operand {
         match self {
             Operand::Number(bits) => to.write(at, &bits.to_le_bytes()[..size_of(ty) as usize]),
             Operand::Pointer(pointer) => to.write_pointer(at, *pointer),
+            Operand::Partial { bits, unset } => {
+                Operand::Number(*bits).write(ty, to, at);
+                for (at, _) in (at..).zip(unset.to_le_bytes()).filter(|&(_, unset)| unset != 0) {
+                    to.mark(at..at + 1, false);
+                }
+            }
             Operand::Aggregate(bytes) => {
                 for_each_scalar(ty, 0, &mut |_, range| to.copy(at + range.start, bytes, range));
             }
@@ -127,7 +138,27 @@ impl Memory {
 
     pub fn load_partial(&self, ty: &Type, from: Pointer, align: u32) -> Result<Operand, Halt> {
         let Place { base, offset } = self.access(from, size_of(ty), align, Use::Read)?;
-        Ok(Operand::Aggregate(Arc::new(self.bytes(base).slice(offset..offset + size_of(ty) as usize))))
+        let (bytes, range) = (self.bytes(base), offset..offset + size_of(ty) as usize);
+        if ty.is_aggregate() {
+            return Ok(Operand::Aggregate(Arc::new(bytes.slice(range))));
+        }
+        let state = |at| if bytes.get(at).is_some() { 0 } else { 0xff };
+        Ok(match range.clone().rev().fold(0, |high, at| high << 8 | state(at)) {
+            0 => self.read_scalar(ty, bytes, offset),
+            unset => Operand::Partial { bits: bytes.number(range), unset },
+        })
+    }
+
+    /// `load`, or `load_partial` if `partial`, in a function that reads uninitialised bytes as zeros.
+    pub fn load_zeroing(&self, ty: &Type, from: Pointer, align: u32, partial: bool) -> Result<Operand, Halt> {
+        let place = self.access(from, size_of(ty), align, Use::Read)?;
+        let len = size_of(ty) as usize;
+        let mut bytes = self.bytes(place.base).slice(place.offset..place.offset + len);
+        bytes.settle(0..len);
+        if partial && ty.is_aggregate() {
+            return Ok(Operand::Aggregate(Arc::new(bytes)));
+        }
+        self.read(ty, &bytes, 0).map_err(|reason| self.fault_at(reason, place))
     }
 
     pub fn store(&mut self, ty: &Type, value: &Operand, to: Pointer, align: u32) -> Result<(), Halt> {
@@ -144,12 +175,7 @@ impl Memory {
 
     pub fn settle(&mut self, ty: &Type, to: Pointer, align: u32) -> Result<(), Halt> {
         let Place { base, offset } = self.access(to, size_of(ty), align, Use::Write)?;
-        let bytes = self.bytes_mut(base);
-        for at in offset..offset + size_of(ty) as usize {
-            if bytes.get(at).is_none() {
-                bytes.write(at, &[0]);
-            }
-        }
+        self.bytes_mut(base).settle(offset..offset + size_of(ty) as usize);
         Ok(())
     }
 

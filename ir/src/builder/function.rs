@@ -42,6 +42,7 @@ impl<'m> FunctionBuilder<'m> {
             values: Table::starting_at(parent.next_value),
             blocks: Table::starting_at(parent.next_block),
             entry,
+            zero_unset: false,
             variables: Vec::new(),
             location: parent.location,
         };
@@ -88,6 +89,11 @@ impl<'m> FunctionBuilder<'m> {
     /// The module, to declare functions, storage and source records meanwhile.
     pub fn module(&mut self) -> &mut ModuleBuilder {
         self.parent
+    }
+
+    /// C: makes the function's loads read uninitialised bytes as zeros.
+    pub fn zero_unset(&mut self) {
+        self.function.zero_unset = true;
     }
 
     /// The value of a parameter, counted from 0.

@@ -3,8 +3,8 @@
 use crate::verify::{require, rules};
 use crate::{
     Access, BinaryOp, BlockId, BuildError, Callee, CastOp, CheckedOp, ConstDecl, ConstTree, Constant,
-    FloatPredicate, FunctionBuilder, FunctionId, FunctionSignature, IntPredicate, Op, Predicate, StorageId,
-    Type, UnaryOp, ValueId,
+    FloatPredicate, FunctionBuilder, FunctionId, FunctionSignature, IntPredicate, Op, Ordering, Predicate,
+    StorageId, Type, UnaryOp, ValueId,
 };
 
 macro_rules! constants {
@@ -89,7 +89,7 @@ impl FunctionBuilder<'_> {
         zext Zext, sext Sext, trunc Trunc, fext Fext, ftrunc Ftrunc,
         itof_s ItofS, itof_u ItofU, ftoi_s FtoiS, ftoi_u FtoiU,
         bitcast Bitcast, ptrtoint PtrToInt, inttoptr IntToPtr, checked_int CheckedInt,
-        ptrcast PtrCast, regain Regain,
+        ptrcast PtrCast, regain Regain, address Address,
     }
 
     /// `extract`
@@ -178,6 +178,21 @@ impl FunctionBuilder<'_> {
         self.push(Op::Store { value, to: Access { pointer, align }, volatile: true }, None);
     }
 
+    /// C: `atomic_load`
+    pub fn atomic_load(&mut self, ty: Type, pointer: ValueId, align: u32, ordering: Ordering) -> ValueId {
+        self.define(Op::AtomicLoad(Access { pointer, align }, ordering), ty)
+    }
+
+    /// C: `atomic_store`
+    pub fn atomic_store(&mut self, value: ValueId, pointer: ValueId, align: u32, ordering: Ordering) {
+        self.push(Op::AtomicStore { value, to: Access { pointer, align }, ordering }, None);
+    }
+
+    /// C: `fence`
+    pub fn fence(&mut self, ordering: Ordering) {
+        self.push(Op::Fence(ordering), None);
+    }
+
     /// `uninit`
     pub fn uninit(&mut self, pointer: ValueId, align: u32) {
         self.push(Op::Uninit(Access { pointer, align }), None);
@@ -198,6 +213,12 @@ impl FunctionBuilder<'_> {
             _ => Type::ptr(target.clone()),
         });
         self.define_inferred(Op::Gep(base, indices.into()), ty)
+    }
+
+    /// C: `offset`
+    pub fn offset(&mut self, pointer: ValueId, bytes: ValueId) -> ValueId {
+        let ty = rules::type_of(&self.function.values, pointer).cloned();
+        self.define_inferred(Op::Offset(pointer, bytes), ty)
     }
 
     /// `memcpy`

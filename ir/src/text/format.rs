@@ -2,7 +2,7 @@
 
 use super::spelling::{is_raw_label, is_raw_name, is_raw_parameter};
 use crate::{
-    CastOp, ConstNode, ConstOp, ConstTree, Function, Initializer, IntPredicate, Module, Op, Predicate,
+    CastOp, ConstNode, ConstOp, ConstTree, Function, Initializer, IntPredicate, Module, Op, Predicate, Type,
     UnaryOp,
 };
 
@@ -10,7 +10,7 @@ use crate::{
 pub const OLDEST_TEXT_FORMAT: u32 = 2;
 
 /// The newest format of text IR.
-pub const NEWEST_TEXT_FORMAT: u32 = 8;
+pub const NEWEST_TEXT_FORMAT: u32 = 9;
 
 /// A construct, and the first format that has it.
 #[derive(Clone, Copy, Debug)]
@@ -27,9 +27,10 @@ impl Feature {
     pub(super) const STORAGE: Feature = Feature { since: 6, name: "storage" };
     pub(super) const SOURCES: Feature = Feature { since: 7, name: "a source record" };
     pub(super) const C_EXTENSION: Feature = Feature { since: 8, name: "the C extension" };
+    pub(super) const ZERO_UNSET: Feature = Feature { since: 9, name: "zero_unset" };
 
     /// `on_pointers` tells whether a comparison's operands are data pointers.
-    pub(super) fn of_op(op: &Op, on_pointers: impl Fn() -> bool) -> Feature {
+    pub(super) fn of_op(op: &Op, result: Option<&Type>, on_pointers: impl Fn() -> bool) -> Feature {
         let since = match op {
             Op::ConstDecl(declared) => return Feature::of_tree(&declared.tree),
             Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), ..)
@@ -41,6 +42,11 @@ impl Feature {
             Op::GlobalAddr(_) | Op::LifetimeEnd(_) | Op::PtrDiff(..) => 6,
             Op::Unary(UnaryOp::Neg, _) | Op::Cast(CastOp::CheckedInt, _) => 8,
             Op::Load { volatile: true, .. } | Op::Store { volatile: true, .. } => 8,
+            Op::LoadPartial(_) if result.is_some_and(|ty| !ty.is_aggregate()) => {
+                return Feature { since: 9, name: "load_partial of a scalar" };
+            }
+            Op::Offset(..) | Op::Cast(CastOp::Address, _) => 9,
+            Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) => 9,
             _ if op.needs_c_extension() => return Feature::C_EXTENSION,
             _ => return Feature::BASIC,
         };
@@ -76,9 +82,13 @@ impl Feature {
     }
 
     fn of_body(function: &Function) -> Feature {
+        if function.zero_unset {
+            return Feature::ZERO_UNSET;
+        }
         let instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
         newest(instructions.map(|instruction| {
-            Feature::of_op(&instruction.op, || match instruction.op {
+            let result = instruction.result.and_then(|result| function.values.get(result));
+            Feature::of_op(&instruction.op, result.map(|result| &result.ty), || match instruction.op {
                 Op::Compare(_, left, _) => {
                     function.values.get(left).is_some_and(|value| value.ty.pointee().is_some())
                 }

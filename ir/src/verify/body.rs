@@ -3,6 +3,7 @@
 use super::flow::Flow;
 use super::instruction::Typing;
 use super::items::check_location;
+use super::partial::Partials;
 use super::rules::{same_type, type_of};
 use super::{Checked, Place, TypeChecker, VerifyError, VerifyErrorKind as Kind, first_repeat, require};
 use crate::{Block, BlockId, Function, Instruction, Module, Op, Site, Table, ValueId};
@@ -38,6 +39,7 @@ pub(super) fn check(
     let mut uses = Uses {
         typing: Typing { module, function, definitions: &definitions },
         flow: &flow,
+        partials: Partials::of(function, module.c_extension),
         phi_inputs: vec![None; function.blocks.len()],
     };
     for (position, block) in (0..).zip(function.blocks.entries()) {
@@ -89,6 +91,9 @@ impl Body<'_> {
     fn check_outline(&self) -> Checked {
         let Function { values, blocks, .. } = self.function;
         check_location(self.module, self.function.location)?;
+        require(self.module.c_extension || !self.function.zero_unset, || {
+            Kind::NeedsCExtension("zero_unset")
+        })?;
         if let Some(repeat) = first_repeat(values.entries().iter().map(|value| value.number)) {
             return Err(Kind::DuplicateId("%v", values.entries()[repeat].number.into()));
         }
@@ -165,6 +170,7 @@ impl Body<'_> {
 struct Uses<'m> {
     typing: Typing<'m>,
     flow: &'m Flow,
+    partials: Partials<'m>,
     /// For each block: the block whose phi last expected an input from it, and whether that input came.
     phi_inputs: Vec<Option<(u32, bool)>>,
 }
@@ -186,7 +192,8 @@ impl Uses<'_> {
             });
             outcome?;
         }
-        self.typing.instruction(instruction)
+        self.typing.instruction(instruction)?;
+        self.partials.instruction(instruction)
     }
 
     fn terminator(&self, block: &Block, end: Point) -> Checked {
@@ -194,6 +201,7 @@ impl Uses<'_> {
         let Some(terminator) = &block.terminator else { return Err(Kind::MissingTerminator) };
         if let Some(value) = terminator.operand() {
             self.available(value, end)?;
+            self.partials.whole(value)?;
         }
         self.typing.terminator(terminator)
     }

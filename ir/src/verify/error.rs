@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::fold::FoldError;
 use crate::{
-    CastOp, FunctionId, GlobalId, Location, MAX_TYPE_DEPTH, MAX_TYPE_NODES, Module, Position, Site,
+    CastOp, FunctionId, GlobalId, Location, MAX_TYPE_DEPTH, MAX_TYPE_NODES, Module, Ordering, Position, Site,
     StorageId, Type,
 };
 
@@ -158,6 +158,12 @@ pub enum VerifyErrorKind {
     ArgumentType { index: u32, expected: Type, found: Type },
     #[error("`va_start` outside a variadic function")]
     VaStartOutsideVariadic,
+    #[error("%v{0} may have bytes without a value, so it can only be moved or stored")]
+    PartialUse(u32),
+    #[error("an atomic access of {0} must be aligned to its size")]
+    MisalignedAtomic(Type),
+    #[error("`{0}` cannot have the ordering `{word}`", word = .1.word())]
+    InvalidOrdering(&'static str, Ordering),
 
     #[error("a block was given a second terminator")]
     SecondTerminator,
@@ -190,6 +196,8 @@ pub enum TypeClass {
     Scalar,
     Aggregate,
     Tuple,
+    WholeBytes,
+    Atomic,
 }
 
 impl TypeClass {
@@ -212,6 +220,8 @@ impl TypeClass {
             Self::Scalar => ty.bits().is_some() || ty.is_pointer(),
             Self::Aggregate => ty.is_aggregate(),
             Self::Tuple => matches!(ty, Type::Tuple(_)),
+            Self::WholeBytes => ty.bits() != Some(1),
+            Self::Atomic => ty.is_pointer() || (ty.is_integer() && ty.bits() <= Some(64)),
         }
     }
 
@@ -232,6 +242,8 @@ impl TypeClass {
             Self::Scalar => "a scalar",
             Self::Aggregate => "an array, struct or tuple",
             Self::Tuple => "a tuple",
+            Self::WholeBytes => "a type other than bool, i1 and u1",
+            Self::Atomic => "a pointer, or an integer of up to 64 bits",
         }
     }
 }

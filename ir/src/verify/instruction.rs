@@ -7,7 +7,7 @@ use super::types::require_layout;
 use super::{Checked, TypeClass as Class, VerifyErrorKind as Kind, first_repeat, require};
 use crate::{
     Access, BinaryOp, BlockId, CastOp, CheckedOp, Constant, Function, FunctionSignature, Instruction,
-    IntPredicate, Module, Op, Predicate, Terminator, Type, UnaryOp, ValueId,
+    IntPredicate, Module, Op, Ordering, Predicate, Terminator, Type, UnaryOp, ValueId,
 };
 
 /// Checks instructions whose operands and results are known to exist and to have storable types.
@@ -71,6 +71,13 @@ impl<'m> Typing<'m> {
         Ok(ty)
     }
 
+    fn accessed_atomically(&self, word: &'static str, access: Access) -> Checked<&'m Type> {
+        let ty = self.accessed(word, access, false)?;
+        of_class(word, Class::Atomic, ty)?;
+        let aligned = ty.layout().is_some_and(|layout| layout.size <= access.align.into());
+        require(aligned, || Kind::MisalignedAtomic(ty.clone())).map(|()| ty)
+    }
+
     /// Checks an instruction that defines a value of type `result`.
     fn value(&self, op: &Op, result: &Type) -> Checked {
         let word = op.word();
@@ -127,7 +134,16 @@ impl<'m> Typing<'m> {
             Op::Load { from, volatile } => gives(self.accessed(word, from, volatile)?),
             Op::LoadPartial(from) => {
                 gives(self.accessed(word, from, false)?)?;
-                of_class(word, Class::Aggregate, result)
+                of_class(word, Class::WholeBytes, result)
+            }
+            Op::AtomicLoad(from, ordering) => {
+                check_ordering(word, ordering, &[Ordering::Release, Ordering::AcqRel])?;
+                gives(self.accessed_atomically(word, from)?)
+            }
+            Op::Offset(pointer, bytes) => {
+                of_class(word, Class::Ptr, result)?;
+                self.has(pointer, result)?;
+                self.has(bytes, &Type::I64)
             }
             Op::Gep(base, ref indices) => {
                 let constant = |index| self.constant(index)?.as_field_index();
@@ -168,6 +184,11 @@ impl<'m> Typing<'m> {
         let word = op.word();
         match *op {
             Op::Store { value, to, volatile } => self.has(value, self.accessed(word, to, volatile)?),
+            Op::AtomicStore { value, to, ordering } => {
+                check_ordering(word, ordering, &[Ordering::Acquire, Ordering::AcqRel])?;
+                self.has(value, self.accessed_atomically(word, to)?)
+            }
+            Op::Fence(ordering) => check_ordering(word, ordering, &[Ordering::Relaxed]),
             Op::Uninit(to) => self.accessed(word, to, false).map(drop),
             Op::Settle(to) => of_class(word, Class::Integer, self.accessed(word, to, false)?),
             Op::Memcpy { to, from, len } => {
@@ -222,6 +243,7 @@ impl<'m> Typing<'m> {
             CastOp::CheckedInt => integers,
             CastOp::PtrCast => between(Class::AnyPointer, Class::AnyPointer),
             CastOp::Regain => *from == Type::U64 && to.is_pointer(),
+            CastOp::Address => from.is_pointer() && *to == Type::U64,
         };
         require(valid, || Kind::InvalidCast { op, from: from.clone(), to: to.clone() })
     }
@@ -232,6 +254,10 @@ fn points_to(pointee: &Type, found: &Type) -> Checked {
         expected: Type::ptr(pointee.clone()),
         found: found.clone(),
     })
+}
+
+fn check_ordering(word: &'static str, ordering: Ordering, meaningless: &[Ordering]) -> Checked {
+    require(!meaningless.contains(&ordering), || Kind::InvalidOrdering(word, ordering))
 }
 
 fn binary_class(op: BinaryOp) -> Class {

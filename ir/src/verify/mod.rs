@@ -8,6 +8,7 @@ mod error;
 mod flow;
 mod instruction;
 mod items;
+mod partial;
 pub(crate) mod rules;
 mod types;
 mod verified;

@@ -25,7 +25,7 @@ fn function(format: u32, body: &str) -> String {
 fn the_header_comes_first() {
     check("^", "1:1: expected `module`, found the end of the input");
     check("module { ^semantics_version 1", "expected `format_version`");
-    check("module { format_version ^9", "unsupported format_version 9");
+    check("module { format_version ^10", "unsupported format_version 10");
     check("module { format_version ^1", "unsupported format_version 1");
     check("module { format_version 3 semantics_version ^2", "unsupported semantics_version 2");
     check("module { format_version 3 semantics_version 1 target ^\"z80\"", "unknown target");

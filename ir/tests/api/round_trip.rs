@@ -13,7 +13,7 @@ fn samples_verify_and_print_as_they_were_written() {
 
 #[test]
 fn a_module_passes_through_every_newer_format_unchanged() {
-    for format in 2..=8 {
+    for format in 2..=9 {
         let parsed = ir::parse_module(&ir::print_module_as(&parse(IMPLICIT), format).unwrap()).unwrap();
         assert_eq!(parsed.format_version, format);
         assert_eq!(ir::print_module(&parsed.module), IMPLICIT);
@@ -24,7 +24,7 @@ fn a_module_passes_through_every_newer_format_unchanged() {
 fn a_format_that_would_lose_something_is_refused() {
     let refusal = |text: &str, format| ir::print_module_as(&parse(text), format).unwrap_err().to_string();
     assert_eq!(refusal(EVERYTHING, 7), "format 7 cannot hold this module: neg needs format 8");
-    assert_eq!(ir::print_module_as(&parse(IMPLICIT), 9), Err(PrintError::UnsupportedFormat(9)));
+    assert_eq!(ir::print_module_as(&parse(IMPLICIT), 10), Err(PrintError::UnsupportedFormat(10)));
     let explicit = ir::print_module_as(&parse(IMPLICIT), 3).unwrap();
     for (old, new, cause) in [
         ("%v3", "%v30", "numbering"),

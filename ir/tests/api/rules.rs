@@ -7,7 +7,7 @@ use crate::{module_text, parse};
 
 #[track_caller]
 fn check(items: &str) {
-    let text = module_text(8, items);
+    let text = module_text(9, items);
     let expected =
         (1..).zip(text.lines()).find_map(|(number, line)| Some((number, line.split_once("// ")?.1)));
     match (ir::verify_module(&parse(&text)), expected) {
@@ -203,6 +203,8 @@ fn c_instructions() {
         %v0: ptr<u8> = ptrcast ptr<u8> %bytes to ptr<u8> // needs the C extension
         %v0: ptr<u8> = regain u64 %len to ptr<u8> // needs the C extension
         va_start %bytes // needs the C extension
+        %v0: u64 = address ptr<u8> %bytes to u64 // needs the C extension
+        fence seq_cst // needs the C extension
         ",
     );
     check_instructions(
@@ -210,7 +212,13 @@ fn c_instructions() {
         "
         %v0: ptr<u8> = alloca_bytes u32 %uint, align 1 // expected u64
         %v0: ptr<i8> = alloca_bytes u64 %len, align 1 // expected ptr<u8>
-        %v0: u8 = load_partial u8, ptr<u8> %bytes, align 1 // needs an array, struct or tuple
+        %v0: ptr<bool> = alloca bool, align 1 %v1: bool = load_partial bool, ptr<bool> %v0, align 1 // other than bool
+        %v0: ptr<u8> = offset %bytes, %len // expected i64
+        %v0: u32 = address ptr<u8> %bytes to u32 // cannot convert
+        %v0: u8 = atomic_load u8, ptr<u8> %bytes, align 1, release // cannot have the ordering `release`
+        %v0: ptr<u32> = alloca u32, align 4 atomic_store u32 %uint, ptr<u32> %v0, align 2, relaxed // aligned to its size
+        %v0: ptr<f32> = alloca f32, align 4 atomic_store f32 %real, ptr<f32> %v0, align 4, relaxed // up to 64 bits
+        fence relaxed // cannot have the ordering
         settle array<u8, 0>, ptr<array<u8, 0>> %empty, align 1 // needs an integer
         %v0: bool = same_address u64 %len, %len // needs a data or function pointer
         %v0: u64 = ptrcast ptr<u8> %bytes to u64 // cannot convert
@@ -218,6 +226,23 @@ fn c_instructions() {
         va_start %bytes // outside a variadic function
         ",
     );
+}
+
+#[test]
+fn a_partial_scalar_is_only_moved() {
+    for rest in [
+        "%v1: i32 = sext u8 %v0 to i32 %v2: f32 = bitcast i32 %v1 to f32 store u8 %v0, ptr<u8> %bytes, align 1",
+        "%v1: u8 = not u8 %v0 // %v0 may have bytes without a value",
+        "%v1: u1 = trunc u8 %v0 to u1 // %v0 may have",
+        "volatile_store u8 %v0, ptr<u8> %bytes, align 1 // %v0 may have",
+        "%v1: u32 = zext u8 %v0 to u32 %v2: u32 = select bool %flag, u32 %uint, u32 %v1 %v3: u32 = not u32 %v2 // %v2 may",
+        "br label %b1 %b1 \"\": %v1: u8 = phi u8 [ %v0, %b0 ] switch u8 %v1, label %b2 [ ] // %v1 may\n %b2 \"\":",
+    ] {
+        check_body(
+            "extension c",
+            &format!("%v0: u8 = load_partial u8, ptr<u8> %bytes, align 1 {rest}\n ret void"),
+        );
+    }
 }
 
 #[test]

@@ -81,7 +81,8 @@ impl<'m> Body<'m> {
             writeln!(out, "  fn @{name}({params}) -> {ret}, id {id} {{")
         } else {
             let entry = self.block(self.function.entry);
-            writeln!(out, "  fn {id} {}({params}) -> {ret}, entry {entry} {{", Quoted(name))
+            let attributes = if self.function.zero_unset { ", zero_unset" } else { "" };
+            writeln!(out, "  fn {id} {}({params}) -> {ret}, entry {entry}{attributes} {{", Quoted(name))
         }
     }
 
@@ -125,6 +126,13 @@ impl<'m> Body<'m> {
             Op::AllocaBytes { len, align } => write!(out, " {}, align {align}", typed(len)),
             Op::Load { from, .. } | Op::LoadPartial(from) => write!(out, " {ty}, {}", self.access(from)),
             Op::Store { value, to, .. } => write!(out, " {}, {}", typed(value), self.access(to)),
+            Op::AtomicLoad(from, ordering) => {
+                write!(out, " {ty}, {}, {}", self.access(from), ordering.word())
+            }
+            Op::AtomicStore { value, to, ordering } => {
+                write!(out, " {}, {}, {}", typed(value), self.access(to), ordering.word())
+            }
+            Op::Fence(ordering) => write!(out, " {}", ordering.word()),
             Op::Uninit(to) | Op::Settle(to) => {
                 write!(out, " {}, {}", pointee(self.ty(to.pointer)), self.access(to))
             }
@@ -135,7 +143,7 @@ impl<'m> Body<'m> {
                 write!(out, " {}, {}, {}, align {}", typed(to.pointer), typed(second), typed(len), to.align)
             }
             Op::LifetimeEnd(pointer) | Op::VaStart(pointer) => write!(out, " {}", value(pointer)),
-            Op::PtrDiff(a, b) => write!(out, " {}, {}", value(a), value(b)),
+            Op::PtrDiff(a, b) | Op::Offset(a, b) => write!(out, " {}, {}", value(a), value(b)),
             Op::GlobalAddr(id) => write!(out, " {}", self.printer.storage_id(id)),
             Op::FunctionAddr(id) => write!(out, " {}", self.printer.function_id(id)),
             Op::NullFunction => Ok(()),

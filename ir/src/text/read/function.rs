@@ -75,6 +75,12 @@ impl Reader<'_> {
             Some(number) => (number, self.scan.id("%b")?),
             None => (self.scan.id("@f")?, self.locals.earlier_blocks),
         };
+        let zero_unset = self.scan.eat(",");
+        if zero_unset {
+            let position = self.scan.position();
+            self.scan.keyword("zero_unset")?;
+            self.require(Feature::ZERO_UNSET, position)?;
+        }
 
         let (mut blocks, mut block_ids) = (Table::default(), Numbering::new("block", "%b"));
         self.scan.mark("{")?;
@@ -98,6 +104,7 @@ impl Reader<'_> {
             values,
             blocks,
             entry,
+            zero_unset,
             variables: Vec::new(),
             location,
         });
@@ -160,10 +167,11 @@ impl Reader<'_> {
     /// Adds an instruction to the current block, or returns its terminator.
     fn statement(&mut self, location: Location) -> Read<Option<Terminator>> {
         let offset = self.scan.offset();
-        let mut on_pointers = false;
+        let (mut on_pointers, mut result_type) = (false, None);
         let (result, op) = if self.scan.at("%") {
             let (number, ty) = (self.scan.id("%v")?, self.defined_type()?);
             let result = self.define(number, ty, offset)?;
+            result_type = Some(ty);
             (Some(result), self.value_op(ty, &mut on_pointers)?)
         } else {
             let word = self.scan.word();
@@ -172,7 +180,10 @@ impl Reader<'_> {
                 None => return self.terminator(word, offset).map(Some),
             }
         };
-        self.require(Feature::of_op(&op, || on_pointers), location.position)?;
+        self.require(
+            Feature::of_op(&op, result_type.map(|ty| &self.types[ty]), || on_pointers),
+            location.position,
+        )?;
         self.locals.instructions.push(Instruction { result, op, location });
         Ok(None)
     }

@@ -5,15 +5,16 @@ use super::error::{ParseError, ParseErrorKind as Kind, Read};
 use super::types::TypeKey;
 use crate::{
     Access, BinaryOp, BlockId, Callee, CastOp, CheckedOp, ConstDecl, FloatPredicate, FunctionId, Id,
-    IntPredicate, Op, Predicate, SimpleFloatPredicate, StorageId, Terminator, UnaryOp, ValueId,
+    IntPredicate, Op, Ordering, Predicate, SimpleFloatPredicate, StorageId, Terminator, UnaryOp, ValueId,
     VerifyErrorKind,
 };
 
 /// Opcodes are listed here only for the message about a misplaced or misspelt one.
 const WITH_RESULT: &str = "const const_decl undef extract cmp icmp fcmp select phi alloca alloca_bytes load \
-    volatile_load load_partial gep ptrdiff same_address global_addr function_addr null_function";
-const WITHOUT_RESULT: &str =
-    "store volatile_store uninit settle memcpy memset lifetime_end va_start trap_if br cbr switch ret trap";
+    volatile_load load_partial atomic_load gep offset ptrdiff same_address global_addr function_addr \
+    null_function";
+const WITHOUT_RESULT: &str = "store volatile_store atomic_store fence uninit settle memcpy memset \
+    lifetime_end va_start trap_if br cbr switch ret trap";
 
 impl Reader<'_> {
     /// Reads what follows `%v: T =`. Sets `on_pointers` for a comparison of data pointers.
@@ -62,6 +63,11 @@ impl Reader<'_> {
                     Op::Load { from, volatile: word != "load" }
                 }
             }
+            "atomic_load" => {
+                self.agreeing_type(result)?;
+                Op::AtomicLoad(self.access(result)?, self.then(Self::ordering)?)
+            }
+            "offset" => Op::Offset(self.value()?, self.then(Self::value)?),
             "gep" => {
                 let base = self.value()?;
                 Op::Gep(
@@ -104,6 +110,12 @@ impl Reader<'_> {
                 let ty = self.ty()?;
                 Op::Store { value: self.value_of_type(ty)?, to: self.access(ty)?, volatile: word != "store" }
             }
+            "atomic_store" => {
+                let ty = self.ty()?;
+                let (value, to) = (self.value_of_type(ty)?, self.access(ty)?);
+                Op::AtomicStore { value, to, ordering: self.then(Self::ordering)? }
+            }
+            "fence" => Op::Fence(self.ordering()?),
             "call" => self.call(None)?,
             "uninit" => self.ty().and_then(|ty| self.access(ty)).map(Op::Uninit)?,
             "settle" => self.ty().and_then(|ty| self.access(ty)).map(Op::Settle)?,
@@ -196,6 +208,10 @@ impl Reader<'_> {
             _ => (IntPredicate::from_word(word).map(Predicate::Cmp))
                 .or_else(|| SimpleFloatPredicate::from_word(word).map(Predicate::CmpFloat)),
         })
+    }
+
+    fn ordering(&mut self) -> Read<Ordering> {
+        self.scan.choice("ordering", Ordering::from_word)
     }
 
     fn phi_input(&mut self) -> Read<(ValueId, BlockId)> {
