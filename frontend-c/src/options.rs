@@ -14,6 +14,8 @@ pub struct Options {
     pub standard: Option<String>,
     /// `-fpermissive`: read every unit as [`Dialect::Traditional`].
     pub permissive: bool,
+    /// `-fzero-unset`: every function reads bytes that were never written as zeros.
+    pub zero_unset: bool,
     /// Further arguments of `cc -E`, such as `-include`, `-isystem` or `-MD`.
     pub preprocessor_arguments: Vec<OsString>,
 }

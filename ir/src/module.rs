@@ -118,7 +118,7 @@ pub enum Initializer {
 pub enum Piece {
     /// Plain bytes.
     Bytes(Vec<u8>),
-    /// A pointer to a storage item, moved by an offset from 0 to the item's size. Sits on 8 bytes.
+    /// A pointer to a storage item, moved by an offset that wraps. Sits on 8 bytes.
     Address(StorageId, u64),
     /// A pointer to a function. Sits on 8 bytes.
     Function(FunctionId),

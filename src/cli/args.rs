@@ -98,7 +98,7 @@ pub struct InputArgs {
     /// The input's language, whatever its name
     #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Input")]
     pub input_format: Option<InputFormat>,
-    /// The largest input to accept [default: 8M]
+    /// The largest input to accept [default: 8M for JSON, else 256M]
     #[arg(long, value_name = "BYTES", value_parser = parse_bytes, help_heading = "Input")]
     pub max_input: Option<usize>,
     /// C: search this folder for headers
@@ -113,6 +113,15 @@ pub struct InputArgs {
     /// C: the language standard, such as c17 or gnu89
     #[arg(long, value_name = "STANDARD", help_heading = "Input")]
     pub std: Option<String>,
+    /// C: a rule of the language to change
+    #[arg(short = 'f', value_name = "RULE", help_heading = "Input")]
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Rule {
+    /// Read bytes that were never written as zeros, and do not trap
+    ZeroUnset,
 }
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use whale::c::{self, Macro};
 use whale::{Format, Loader, Module, Source};
 
 use super::Usage;
-use super::args::{InputArgs, InputFormat};
+use super::args::{InputArgs, InputFormat, Rule};
 use super::timings::Timings;
 
 /// A module that is never dropped: the process is about to end, and freeing a large one takes time.
@@ -34,6 +34,7 @@ impl InputArgs {
             include_dirs: self.include_dirs.clone(),
             macros: defines.chain(self.undefines.iter().cloned().map(Macro::Undefine)).collect(),
             standard: self.std.clone(),
+            zero_unset: self.rules.contains(&Rule::ZeroUnset),
             ..c::Options::default()
         });
         self.max_input.into_iter().fold(loader, Loader::max_input)

@@ -10,12 +10,15 @@ use ir::{Position, Target};
 use super::{Format, Module, Source};
 use crate::{Diagnostic, Error};
 
+/// The most bytes of C or text IR in one input, unless [`Loader::max_input`] says otherwise.
+const DEFAULT_MAX_TEXT_BYTES: usize = 256 << 20;
+
 /// Loads modules, with options. [`crate::load`] uses the defaults.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Loader {
     format: Option<Format>,
-    max_input: usize,
+    max_input: Option<usize>,
     target: Target,
     c_options: frontend_c::Options,
 }
@@ -24,7 +27,7 @@ impl Default for Loader {
     fn default() -> Self {
         Loader {
             format: None,
-            max_input: interchange::DEFAULT_MAX_INPUT_BYTES,
+            max_input: None,
             target: Target::X86_64_LINUX,
             c_options: frontend_c::Options::default(),
         }
@@ -32,7 +35,7 @@ impl Default for Loader {
 }
 
 impl Loader {
-    /// A loader that goes by a file's extension and takes at most 8 MiB.
+    /// A loader that goes by a file's extension and takes at most 8 MiB of JSON, or 256 MiB of C or text IR.
     pub fn new() -> Self {
         Self::default()
     }
@@ -44,7 +47,7 @@ impl Loader {
 
     /// Sets the most bytes that one input may have.
     pub fn max_input(self, bytes: usize) -> Self {
-        Loader { max_input: bytes, ..self }
+        Loader { max_input: Some(bytes), ..self }
     }
 
     /// Sets the target that JSON is lowered for.
@@ -52,7 +55,7 @@ impl Loader {
         Loader { target, ..self }
     }
 
-    /// Sets the include folders, macros and dialect of C.
+    /// Sets the include folders, macros, dialect and rules of C.
     pub fn c_options(self, c_options: frontend_c::Options) -> Self {
         Loader { c_options, ..self }
     }
@@ -84,17 +87,26 @@ impl Loader {
         self.admit(&source, expected)?;
         source.bytes.try_reserve_exact(expected as usize).map_err(|cause| unreadable(cause.into()))?;
         reader
-            .take((self.max_input as u64).saturating_add(1))
+            .take(self.limit(format).saturating_add(1))
             .read_to_end(&mut source.bytes)
             .map_err(unreadable)?;
         self.admit(&source, source.bytes.len() as u64).map(|()| source)
     }
 
+    fn limit(&self, format: Format) -> u64 {
+        let default = match format {
+            Format::Json => interchange::DEFAULT_MAX_INPUT_BYTES,
+            Format::Wir | Format::C => DEFAULT_MAX_TEXT_BYTES,
+        };
+        self.max_input.unwrap_or(default) as u64
+    }
+
     fn admit(&self, source: &Source, length: u64) -> Result<(), Error> {
-        if length <= self.max_input as u64 {
+        let limit = self.limit(source.format);
+        if length <= limit {
             return Ok(());
         }
-        let message = format!("{} is larger than the input limit of {} bytes", source.name(), self.max_input);
+        let message = format!("{} is larger than the input limit of {limit} bytes", source.name());
         Err(Error::Input(Diagnostic::new(message, None)))
     }
 

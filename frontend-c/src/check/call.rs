@@ -41,7 +41,7 @@ impl Checker<'_> {
         let function = match self.library_function(builtin.unwrap_or(spelling), pos) {
             Some(function) => function,
             None if spelling.starts_with("__atomic_") || spelling.starts_with("__sync_") => {
-                return Ok(self.add(ExprKind::Unsupported("atomics"), Type::INT, pos));
+                return self.atomic(spelling, &arguments, pos);
             }
             None => {
                 if builtin.is_none() {

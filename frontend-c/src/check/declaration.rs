@@ -102,6 +102,7 @@ impl Checker<'_> {
         object.align = object.align.max(traits.align.unwrap_or(1));
         object.unsupported = object.unsupported.or(traits.unsupported_object);
         object.runs_uncalled |= traits.runs_uncalled;
+        object.zero_unset |= traits.zero_unset;
         if let Some(symbol) = &traits.symbol {
             object.symbol = Some(symbol.as_str().into());
         }

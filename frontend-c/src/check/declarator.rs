@@ -27,6 +27,7 @@ pub(super) struct Traits {
     pub symbol: Option<String>,
     pub cleanup: Option<ast::ExprId>,
     pub runs_uncalled: bool,
+    pub zero_unset: bool,
     pub unsupported_type: Option<&'static str>,
     pub unsupported_object: Option<&'static str>,
 }
@@ -72,6 +73,7 @@ impl Checker<'_> {
                 }
                 Attribute::Cleanup(function) => traits.cleanup = Some(*function),
                 Attribute::RunsUncalled => traits.runs_uncalled = true,
+                Attribute::ZeroUnset => traits.zero_unset = true,
                 Attribute::Packed => traits.is_packed = true,
                 Attribute::Mode(size) => traits.mode = Some(*size),
                 Attribute::TransparentUnion => traits.is_transparent = true,

@@ -1,6 +1,8 @@
 //! Resolves names and checks types, turning an [`Ast`] into a [`Checked`] unit.
 
 mod allocation;
+mod assembly;
+mod atomic;
 mod builtin;
 mod call;
 mod constant;
@@ -151,6 +153,7 @@ impl Checker<'_> {
             definition: Definition::Absent,
             is_inline_only: false,
             runs_uncalled: false,
+            zero_unset: false,
             unsupported: None,
         })
     }

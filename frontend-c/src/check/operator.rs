@@ -112,13 +112,7 @@ impl Checker<'_> {
         if dialect > self.ast.dialect {
             return Err(self.invalid_operands(&[left, right], pos));
         }
-        // Only places in one object have an order, so anything else is compared as a number.
-        let is_data = |ty| self.unit.types.pointee(ty).is_some_and(|pointee| !pointee.is_function());
-        let is_address =
-            |id| is_data(self.type_of(id)) && !matches!(self.unit.exprs[id].kind, ExprKind::Constant(_));
-        if !(is_equality || is_address(left) && is_address(right)) {
-            ty = Type::SIZE;
-        } else if self.is_null_constant(pointer) && other_type.is_pointer() {
+        if self.is_null_constant(pointer) && other_type.is_pointer() {
             ty = other_type;
         }
         Ok((self.convert(left, ty), self.convert(right, ty), ty))
@@ -276,7 +270,8 @@ impl Checker<'_> {
             let old = checker.saved(target);
             let result = checker.binary(operator, old, operand, pos)?;
             let result = checker.convert(result, ty);
-            Ok(checker.add(ExprKind::Update { target, result, gives_old_value }, ty, pos))
+            let settles = matches!(operator, BinaryOperator::BitwiseAnd | BinaryOperator::BitwiseOr);
+            Ok(checker.add(ExprKind::Update { target, result, gives_old_value, settles }, ty, pos))
         })
     }
 

@@ -103,6 +103,7 @@ impl Checker<'_> {
                 None => fail!(pos, "`continue` is not inside a loop"),
             },
             Written::Return(value) => StatementKind::Return(self.returned(value, pos, out)?),
+            Written::EmptyAssembly(ref written) => return self.empty_assembly(written, pos, out),
             Written::Assembly => {
                 StatementKind::Expr(self.add(ExprKind::Unsupported("inline assembly"), Type::VOID, pos))
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ir::Table;
+use ir::{Ordering, Table};
 
 use super::types::{Bits, Member, Type, Types};
 use crate::Pos;
@@ -46,6 +46,8 @@ pub(crate) struct Object {
     pub is_inline_only: bool,
     /// Whether it is a constructor or destructor.
     pub runs_uncalled: bool,
+    /// Whether it is a function that reads unset bytes as zeros.
+    pub zero_unset: bool,
     /// A feature that Whale lacks and that any use would need.
     pub unsupported: Option<&'static str>,
 }
@@ -220,6 +222,8 @@ pub(crate) enum ExprKind {
         target: ExprId,
         result: ExprId,
         gives_old_value: bool,
+        /// Whether the target's unset bytes become zeros first.
+        settles: bool,
     },
     /// Saves the value of the first, then gives the second.
     Let(ExprId, ExprId),
@@ -227,7 +231,11 @@ pub(crate) enum ExprKind {
     Saved(ExprId),
     Call(ExprId, Vec<ExprId>),
     Statements(BlockId, Option<ExprId>),
-
+    /// Reads through a pointer.
+    AtomicLoad(ExprId, Ordering),
+    /// A pointer, and the value to write through it.
+    AtomicStore(ExprId, ExprId, Ordering),
+    Fence(Ordering),
     VaStart(ExprId),
     VaArg(ExprId),
     Alloca(ExprId),

@@ -11,7 +11,6 @@ impl Lowering<'_, '_> {
         match operand {
             Operand::Constant(constant) => Some(constant.ty()),
             Operand::Value(value) => self.types.classify(self.draft.type_of(value)),
-            Operand::Address(_) => Some(Scalar::DataPointer),
             Operand::Truth { ty, .. } => Some(ty),
         }
     }
@@ -29,7 +28,7 @@ impl Lowering<'_, '_> {
     /// An IR value. A pointer may have any pointee or signature.
     pub fn materialize(&mut self, operand: Operand) -> ValueId {
         match operand {
-            Operand::Value(value) | Operand::Address(value) => value,
+            Operand::Value(value) => value,
             Operand::Constant(constant) => match (constant.ty(), constant.bits()) {
                 (Scalar::FunctionPointer, 0) => {
                     self.draft.value(Op::NullFunction, self.types.scalar(constant.ty()).clone())
@@ -55,12 +54,10 @@ impl Lowering<'_, '_> {
     /// An IR value of exactly that type, which differs from the operand's own only as pointers do.
     pub fn coerce(&mut self, operand: Operand, ty: &ir::Type) -> ValueId {
         let value = self.materialize(operand);
-        let op = match (self.draft.type_of(value), ty) {
-            (own, _) if own == ty => return value,
-            (ir::Type::Ptr(_), ir::Type::Ptr(_)) => CastOp::Bitcast,
-            _ => CastOp::PtrCast,
-        };
-        self.draft.value(Op::Cast(op, value), ty.clone())
+        if self.draft.type_of(value) == ty {
+            return value;
+        }
+        self.draft.value(Op::Cast(CastOp::PtrCast, value), ty.clone())
     }
 
     /// Two IR values of one type.
@@ -151,13 +148,25 @@ impl Lowering<'_, '_> {
         };
         let integer = if ty.is_signed() { signed } else { unsigned };
         let predicate = if ty.is_float() { Predicate::Fcmp(float) } else { Predicate::Icmp(integer) };
-        let (one, other) = self.pair(left, right);
+        let (one, other) = match integer {
+            Ult | Ule | Ugt | Uge if ty.is_pointer() => (self.address(left), self.address(right)),
+            _ => self.pair(left, right),
+        };
         let (test, when) = match integer {
             Eq | Ne if ty.is_pointer() => (Op::SameAddress(one, other), integer == Eq),
             _ => (Op::Compare(predicate, one, other), true),
         };
         let test = self.draft.value(test, ir::Type::Bool);
         Operand::Truth { test, when, ty: Scalar::I32 }
+    }
+
+    /// A pointer's address as a `u64` that never becomes a pointer again.
+    pub fn address(&mut self, pointer: Operand) -> ValueId {
+        if let Operand::Constant(constant) = pointer {
+            return self.literal(ir::Type::U64, constant.bits());
+        }
+        let pointer = self.materialize(pointer);
+        self.cast(CastOp::Address, pointer, Scalar::U64)
     }
 
     pub fn reinterpret(&mut self, operand: Operand, to: Scalar) -> Operand {

@@ -7,15 +7,15 @@ use super::draft::Draft;
 use super::link::Linker;
 use crate::Pos;
 use crate::error::{Result, fail};
-use crate::tacky::{Body, Constant, Function, Home, Instruction, Label, Scalar, Value, VariableId};
+use crate::tacky::{
+    AccessKind, Body, Constant, Function, Home, Instruction, Label, Scalar, Value, VariableId,
+};
 
 /// A value, in a form that puts off instructions which its user may not need.
 #[derive(Clone, Copy)]
 pub(super) enum Operand {
     Constant(Constant),
     Value(ValueId),
-    /// A data pointer that is not null.
-    Address(ValueId),
     /// The integer 1 if the `bool` is as `when` says, and else 0.
     Truth {
         test: ValueId,
@@ -74,7 +74,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
             values,
             blocks,
             entry: BlockId::from_raw(0),
-            zero_unset: false,
+            zero_unset: body.zero_unset,
             variables,
             location,
         })
@@ -86,7 +86,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
         for (id, variable) in self.body.variables.iter().filter(|(_, variable)| variable.name.is_some()) {
             if let Home::Static(symbol) = variable.home {
                 self.linker.describe_local_storage((self.unit, symbol), function);
-            } else if let Some(Operand::Address(slot)) = self.known[id] {
+            } else if let Some(Operand::Value(slot)) = self.known[id] {
                 let Linker { describers, module, .. } = self.linker;
                 variables.extend(describers[self.unit].local(module, variable, slot, starts));
             }
@@ -182,14 +182,14 @@ impl<'a, 'b> Lowering<'a, 'b> {
             Instruction::Reinterpret(source, to) => {
                 (self.read(source).map(|it| self.reinterpret(it, self.scalar_of(to)))?, to)
             }
-            Instruction::GetAddress(variable, to) => (Operand::Address(self.address_of(variable)), to),
+            Instruction::GetAddress(variable, to) => (Operand::Value(self.address_of(variable)), to),
             Instruction::GetFunction(symbol, to) => {
                 let function = self.linker.function((self.unit, symbol));
                 (self.function_address(function), to)
             }
             Instruction::Load(from, to) => {
                 let (pointer, ty) = (self.read(from.pointer)?, self.types.of(&self.body.variables[to].ty));
-                (self.load(pointer, &ty, from.align, from.is_volatile), to)
+                (self.load(pointer, &ty, from.align, from.kind), to)
             }
             Instruction::AddPtr(ref displacement, to) => (self.displace(displacement)?, to),
             Instruction::SubtractPtr(left, right, to) => {
@@ -199,7 +199,11 @@ impl<'a, 'b> Lowering<'a, 'b> {
             Instruction::Allocate(len, align, to) => {
                 let len = self.read(len).map(|len| self.materialize(len))?;
                 let ty = self.types.scalar(Scalar::DataPointer).clone();
-                (Operand::Address(self.draft.value(Op::AllocaBytes { len, align }, ty)), to)
+                (Operand::Value(self.draft.value(Op::AllocaBytes { len, align }, ty)), to)
+            }
+            Instruction::Begin(variable) => {
+                self.begin(variable);
+                return Ok(());
             }
             Instruction::FunCall(ref call) => return self.call(call),
             _ => return self.memory_effect(instruction),
@@ -216,9 +220,10 @@ impl<'a, 'b> Lowering<'a, 'b> {
     }
 
     pub fn read(&mut self, value: Value) -> Result<Operand> {
-        let (id, pos) = match value {
+        let (id, pos, kind) = match value {
             Value::Constant(constant) => return Ok(Operand::Constant(constant)),
-            Value::Var(id, pos) => (id, pos),
+            Value::Var(id, pos) => (id, pos, AccessKind::Plain),
+            Value::Partial(id, pos) => (id, pos, AccessKind::Partial),
         };
         match (&self.body.variables[id].home, self.known[id]) {
             (Home::Temporary, Some(value)) => Ok(value),
@@ -226,8 +231,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
             _ => {
                 let (outer, scalar) = ((self.pos, self.draft.location), self.scalar_of(id));
                 self.move_to(pos);
-                let address = Operand::Address(self.address_of(id));
-                let value = self.load(address, self.types.scalar(scalar), scalar.size(), false);
+                let address = Operand::Value(self.address_of(id));
+                let value = self.load(address, self.types.scalar(scalar), scalar.size(), kind);
                 (self.pos, self.draft.location) = outer;
                 Ok(value)
             }
@@ -238,20 +243,27 @@ impl<'a, 'b> Lowering<'a, 'b> {
         if let Home::Temporary = self.body.variables[id].home {
             self.known[id] = Some(value);
         } else {
-            let address = Operand::Address(self.address_of(id));
-            self.store(value, address, self.scalar_of(id).size(), false);
+            let address = Operand::Value(self.address_of(id));
+            self.store(value, address, self.scalar_of(id).size(), AccessKind::Plain);
         }
+    }
+
+    fn begin(&mut self, id: VariableId) {
+        let Home::Frame(slot) = &self.body.variables[id].home else { return };
+        self.move_to(slot.pos);
+        let address = self.draft.value(Op::Alloca { align: slot.align }, self.types.pointer_to(&slot.layout));
+        self.known[id] = Some(Operand::Value(address));
     }
 
     /// The address of a variable that is not a temporary.
     pub fn address_of(&mut self, id: VariableId) -> ValueId {
         let variable = &self.body.variables[id];
         match (&variable.home, self.known[id]) {
-            (Home::Frame(_), Some(Operand::Address(slot))) => slot,
+            (Home::Frame(_), Some(Operand::Value(slot))) => slot,
             (Home::Frame(slot), _) => {
                 let location = self.linker.location(self.unit, slot.pos);
                 let address = self.draft.alloca(self.types.pointer_to(&slot.layout), slot.align, location);
-                self.known[id] = Some(Operand::Address(address));
+                self.known[id] = Some(Operand::Value(address));
                 address
             }
             (Home::Static(symbol), _) => {

@@ -177,6 +177,8 @@ pub(crate) enum Attribute {
     Cleanup(ExprId),
     /// `constructor` or `destructor`
     RunsUncalled,
+    /// `no_sanitize("memory")`
+    ZeroUnset,
     /// `asm("symbol")`
     Symbol(String),
     /// Makes the type one that cannot be used.
@@ -266,7 +268,23 @@ pub(crate) enum StatementKind {
     Break,
     Continue,
     Return(Option<ExprId>),
+    /// An `asm` statement with instructions.
     Assembly,
+    EmptyAssembly(Box<EmptyAssembly>),
+}
+
+#[derive(Debug)]
+pub(crate) struct EmptyAssembly {
+    pub outputs: Vec<AssemblyOperand>,
+    pub inputs: Vec<AssemblyOperand>,
+    pub clobbers_memory: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct AssemblyOperand {
+    pub name: Option<Name>,
+    pub constraint: String,
+    pub value: ExprId,
 }
 
 #[derive(Clone, Copy, Debug)]

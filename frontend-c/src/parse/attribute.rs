@@ -54,6 +54,12 @@ impl Parser<'_> {
             }
             b"cleanup" => return Ok(Some(Attribute::Cleanup(self.attribute_operand()?))),
             b"constructor" | b"destructor" => Some(Attribute::RunsUncalled),
+            b"no_sanitize_memory" => Some(Attribute::ZeroUnset),
+            b"no_sanitize" if has_operands => {
+                let lists = self.parenthesized(|parser| parser.separated(Self::text_literal))?;
+                let mut sanitizers = lists.iter().flat_map(|list| list.split(','));
+                return Ok(sanitizers.any(|name| name.trim() == "memory").then_some(Attribute::ZeroUnset));
+            }
             b"mode" => return self.parenthesized(|parser| Ok(Some(parser.mode()))),
             b"aligned" => Some(Attribute::Aligned(None)),
             b"packed" => Some(Attribute::Packed),

@@ -1,5 +1,6 @@
 //! Recursive descent from tokens to an [`Ast`]. It tracks which names are typedefs, and no other meaning.
 
+mod assembly;
 pub(crate) mod ast;
 mod attribute;
 mod declaration;

@@ -97,11 +97,7 @@ impl Parser<'_> {
             Break => StatementKind::Break,
             Continue => StatementKind::Continue,
             Label => StatementKind::LocalLabels(self.separated(Self::identifier)?),
-            _ => {
-                while self.eat(Volatile) || self.eat(Inline) || self.eat(Goto) {}
-                self.skip_parentheses()?;
-                StatementKind::Assembly
-            }
+            _ => self.assembly()?,
         };
         self.expect(Punct::Semicolon)?;
         Ok(kind)

@@ -38,7 +38,7 @@ pub fn preprocess(source: &Source, options: &Options) -> Result<Preprocessed, Er
     if expanded.as_deref().unwrap_or(source.text()).len() > MAX_BYTES {
         return Err(error_in(source, format!("the preprocessed text passes the limit of {MAX_BYTES} bytes")));
     }
-    Ok(Preprocessed::new(source.clone(), expanded, options.dialect()))
+    Ok(Preprocessed::new(source.clone(), expanded, options))
 }
 
 /// Whether the text may hold a directive, a trigraph, a spliced line or a predefined macro.

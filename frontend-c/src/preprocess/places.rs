@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Source, columns};
 use crate::error::Fault;
-use crate::{Dialect, Error};
+use crate::{Dialect, Error, Options};
 
 /// A place in a [`Preprocessed`] unit: the offset of a byte.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +22,7 @@ struct Unit {
     /// Absent if the source needed no preprocessor.
     expanded: Option<Vec<u8>>,
     dialect: Dialect,
+    zero_unset: bool,
     files: Vec<String>,
     stretches: Vec<Stretch>,
 }
@@ -36,7 +37,8 @@ struct Stretch {
 }
 
 impl Preprocessed {
-    pub(super) fn new(source: Source, expanded: Option<Vec<u8>>, mut dialect: Dialect) -> Self {
+    pub(super) fn new(source: Source, expanded: Option<Vec<u8>>, options: &Options) -> Self {
+        let (mut dialect, zero_unset) = (options.dialect(), options.zero_unset);
         let mut files = vec![source.name().into_owned()];
         let mut numbers = FxHashMap::from_iter([(files[0].clone(), 0)]);
         let mut stretches: Vec<Stretch> = Vec::new();
@@ -63,12 +65,16 @@ impl Preprocessed {
             }
             start = end + 1;
         }
-        Preprocessed(Arc::new(Unit { source, expanded, dialect, files, stretches }))
+        Preprocessed(Arc::new(Unit { source, expanded, dialect, zero_unset, files, stretches }))
     }
 
     /// The text, with the preprocessor's line markers.
     pub fn text(&self) -> &[u8] {
         self.0.expanded.as_deref().unwrap_or(self.0.source.text())
+    }
+
+    pub(crate) fn zero_unset(&self) -> bool {
+        self.0.zero_unset
     }
 
     pub(crate) fn dialect(&self) -> Dialect {

@@ -9,7 +9,7 @@ mod print;
 use std::sync::Arc;
 
 pub(crate) use generate::generate;
-use ir::Table;
+use ir::{Ordering, Table};
 
 use crate::check::types;
 use crate::lex::Names;
@@ -125,6 +125,8 @@ pub struct Body {
     pub labels: Table<Label, Option<Arc<str>>>,
     /// Its code. Control does not pass the last instruction.
     pub instructions: Vec<(Instruction, Pos)>,
+    /// Whether it reads unset bytes as zeros.
+    pub zero_unset: bool,
 }
 
 /// A variable.
@@ -143,7 +145,7 @@ pub struct Variable {
 pub enum Home {
     /// Nowhere: it is assigned once, before every use, and has no address.
     Temporary,
-    /// In the function's frame.
+    /// In the function's frame: from a `Begin` if one names it, and else for the whole call.
     Frame(Box<Slot>),
     /// In static storage.
     Static(SymbolId),
@@ -173,6 +175,9 @@ pub enum Value {
     Constant(Constant),
     /// A variable, and the place where the source reads it.
     Var(VariableId, Pos),
+    /// The same, where the value may be unset. It can only be copied, stored, or converted to another integer or
+    /// another pointer.
+    Partial(VariableId, Pos),
 }
 
 /// Memory that is read or written.
@@ -182,8 +187,21 @@ pub struct Access {
     pub pointer: Value,
     /// The alignment that the address must have.
     pub align: u32,
-    /// Whether the access must happen exactly as written.
-    pub is_volatile: bool,
+    /// How it happens.
+    pub kind: AccessKind,
+}
+
+/// How an [`Access`] happens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    /// In any way that gives the same results.
+    Plain,
+    /// A load that gives a [`Value::Partial`].
+    Partial,
+    /// Exactly as written.
+    Volatile,
+    /// In one piece, and in that order with the accesses around it.
+    Atomic(Ordering),
 }
 
 /// A pointer plus `index * scale + offset` bytes.
@@ -195,8 +213,6 @@ pub struct Displacement {
     pub index: Option<(Value, u64)>,
     /// Further bytes.
     pub offset: i64,
-    /// Whether the result is accessed at once. If not, a null pointer may be moved by nothing.
-    pub is_accessed: bool,
 }
 
 /// What a call enters.
@@ -261,10 +277,16 @@ pub enum Instruction {
     },
     /// Sets that many bytes at an address to zero.
     ZeroMemory(Value, u64),
-    /// Sets the uninitialised bytes of an integer to zero, before a bit-field in it is written.
+    /// Sets the uninitialised bytes of an integer to zero, before some of its bits are written.
     Settle(Value, Scalar),
     /// Takes a variable's value away.
     Uninitialize(VariableId),
+    /// Makes a variable of an inner block anew, without a value.
+    Begin(VariableId),
+    /// Ends what `Begin` made.
+    End(VariableId),
+    /// Orders the accesses around it.
+    Fence(Ordering),
     /// Allocates that many bytes on the stack, with that alignment.
     Allocate(Value, u32, VariableId),
     /// Ends what `Allocate` gave, before the function returns.
@@ -306,12 +328,35 @@ impl Instruction {
     }
 }
 
+impl Value {
+    fn partial_if(self, is_partial: bool) -> Value {
+        match self {
+            Value::Var(variable, pos) if is_partial => Value::Partial(variable, pos),
+            _ => self,
+        }
+    }
+
+    fn is_partial(self) -> bool {
+        matches!(self, Value::Partial(..))
+    }
+}
+
 impl Body {
+    /// A variable without a name that may be assigned more than once, and has an address.
+    fn scratch(&mut self, ty: Type, align: u32, pos: Pos) -> VariableId {
+        let layout = match &ty {
+            Type::Scalar(scalar) => scalar.to_ir(),
+            Type::Aggregate(layout) => layout.clone(),
+        };
+        let slot = Slot { layout, align, is_parameter: false, pos, declared: None, scope: None };
+        self.variables.push(Variable { name: None, ty, home: Home::Frame(Box::new(slot)) })
+    }
+
     /// The type of an operand.
     pub fn type_of(&self, value: Value) -> Type {
         match value {
             Value::Constant(constant) => Type::Scalar(constant.ty()),
-            Value::Var(variable, _) => self.variables[variable].ty.clone(),
+            Value::Var(variable, _) | Value::Partial(variable, _) => self.variables[variable].ty.clone(),
         }
     }
 }

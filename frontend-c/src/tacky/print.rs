@@ -68,7 +68,7 @@ impl Printer<'_> {
     fn value(&self, value: &Value) -> String {
         match *value {
             Value::Constant(constant) => format!("Constant({constant})"),
-            Value::Var(variable, _) => self.variable(variable),
+            Value::Var(variable, _) | Value::Partial(variable, _) => self.variable(variable),
         }
     }
 
@@ -80,7 +80,18 @@ impl Printer<'_> {
         use Instruction::*;
         let (value, label, variable) =
             (|it| self.value(it), |it| self.label(it), |it: &_| self.variable(*it));
-        let volatile = |access: &Access, plain, volatile| if access.is_volatile { volatile } else { plain };
+        let access =
+            |access: &Access, [plain, volatile, atomic]: [&'static str; 3], mut operands: Vec<String>| {
+                let name = match access.kind {
+                    AccessKind::Plain | AccessKind::Partial => plain,
+                    AccessKind::Volatile => volatile,
+                    AccessKind::Atomic(ordering) => {
+                        operands.insert(0, format!("{ordering:?}"));
+                        atomic
+                    }
+                };
+                (name, operands)
+            };
         let (name, operands) = match instruction {
             Return(result) => ("Return", result.iter().map(value).collect()),
             Unary(operator, source, to) => {
@@ -99,12 +110,12 @@ impl Printer<'_> {
                 ("GetFunction", vec![format!("{:?}", self.program.name(*symbol)), variable(to)])
             }
             Load(from, to) => {
-                (volatile(from, "Load", "VolatileLoad"), vec![value(&from.pointer), variable(to)])
+                access(from, ["Load", "VolatileLoad", "AtomicLoad"], vec![value(&from.pointer), variable(to)])
             }
             Store(source, to) => {
-                (volatile(to, "Store", "VolatileStore"), vec![value(source), value(&to.pointer)])
+                access(to, ["Store", "VolatileStore", "AtomicStore"], vec![value(source), value(&to.pointer)])
             }
-            AddPtr(Displacement { pointer, index, offset, .. }, to) => {
+            AddPtr(Displacement { pointer, index, offset }, to) => {
                 let steps = match (index, offset) {
                     (None, _) => format!("Constant({offset}l), 1"),
                     (Some((index, scale)), 0) => format!("{}, {scale}", value(index)),
@@ -117,6 +128,9 @@ impl Printer<'_> {
             ZeroMemory(to, len) => ("ZeroMemory", vec![value(to), len.to_string()]),
             Settle(to, unit) => ("Settle", vec![value(to), unit.size().to_string()]),
             Uninitialize(target) => ("Uninitialize", vec![variable(target)]),
+            Begin(local) => ("Begin", vec![variable(local)]),
+            End(local) => ("End", vec![variable(local)]),
+            Fence(ordering) => ("Fence", vec![format!("{ordering:?}")]),
             Allocate(len, align, to) => ("Allocate", vec![value(len), align.to_string(), variable(to)]),
             Release(pointer) => ("Release", vec![value(pointer)]),
             VaStart(pointer) => ("VaStart", vec![value(pointer)]),

@@ -69,3 +69,35 @@ fn only_what_exports_need_is_kept() {
         ],
     );
 }
+
+#[test]
+fn only_a_local_that_escapes_ends_with_its_block() {
+    check(
+        "void g(int *); void f(void) { { int kept, cells[1]; cells[0] = 1; g(&kept); } }",
+        &[
+            r#"Function("f", global, [])"#,
+            r#"Begin(Var("kept.0"))"#,
+            r#"GetAddress(Var("cells.1"), Var("tmp.2"))"#,
+            r#"Store(Constant(1), Var("tmp.2"))"#,
+            r#"GetAddress(Var("kept.0"), Var("tmp.3"))"#,
+            r#"FunCall("g", [Var("tmp.3")])"#,
+            r#"End(Var("kept.0"))"#,
+            "Return()",
+        ],
+    );
+}
+
+#[test]
+fn many_exits_from_many_locals_take_linear_code() {
+    let lines = |count: usize| {
+        let each = |line: fn(usize) -> String| (0..count).map(line).collect::<String>();
+        let text = format!(
+            "int g(int *); void f(void) {{ {{ {} }} {} }}",
+            each(|n| format!("int v{n}; if (g(&v{n})) goto l{n};")),
+            each(|n| format!("l{n}: g(0);"))
+        );
+        let unit = frontend_c::preprocess(&Source::new("test.c", text), &Options::default()).unwrap();
+        frontend_c::to_tacky(&unit).unwrap().to_string().lines().count()
+    };
+    assert!(lines(1000) < 11 * lines(100));
+}

@@ -14,7 +14,7 @@ fn first() -> FunctionId {
 
 fn module(items: &str) -> VerifiedModule {
     let text = format!(
-        "module {{ format_version 8 semantics_version 1 target \"x86_64-whale-linux\"
+        "module {{ format_version 9 semantics_version 1 target \"x86_64-whale-linux\"
         datalayout {{ ptr=64, endian=little }}\n{items}\n}}"
     );
     let parsed = ir::parse_module(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));

@@ -124,6 +124,54 @@ fn aggregates_skip_padding() {
 }
 
 #[test]
+fn offset_strays_and_the_access_is_checked() {
+    let moved = |base: &str, away: i64, back: i64| {
+        format!(
+            "%v5: i64 = const i64 {away} %v6: i64 = const i64 {back}
+            %v7: ptr<u8> = offset {base}, %v5 %v9: ptr<u8> = offset %v7, %v6"
+        )
+    };
+    check_c(&moved("%v2", -70000, 70000), "7");
+    check_c(&moved("%v2", i64::MIN, i64::MIN), "7");
+    check_c(&moved("%v2", 5, -6), "OutOfBounds");
+    check_c(&moved("%v2", 5, -3), "OutOfBounds");
+    check_c(&format!("lifetime_end %v2 {}", moved("%v2", 1, 1)), "Ended");
+    check_c(&moved("%v4", 65535, 0), "NullPointer");
+    check_c(&moved("%v4", 65535, 1), "RawPointer");
+}
+
+#[test]
+fn partial_scalars_carry_the_state_of_each_byte() {
+    // Widens two bytes of which one is set, stores them at offset 8, and reads one byte of that.
+    let widened = |set: u32, cast: &str, read: u32| {
+        format!(
+            "%v5: ptr<u8> = gep %v3, %v10{set} store u8 %v1, ptr<u8> %v5, align 1
+            %v6: ptr<u16> = ptrcast ptr<u8> %v3 to ptr<u16> %v7: u16 = load_partial u16, ptr<u16> %v6, align 1
+            %v8: u32 = {cast} u16 %v7 to u32 %v10: ptr<u8> = gep %v3, %v108
+            %v11: ptr<u32> = ptrcast ptr<u8> %v10 to ptr<u32> store u32 %v8, ptr<u32> %v11, align 1
+            %v9: ptr<u8> = gep %v10, %v10{read}"
+        )
+    };
+    check_c(&widened(0, "zext", 0), "7");
+    check_c(&widened(0, "zext", 1), "Uninitialized(9)");
+    check_c(&widened(0, "zext", 3), "0");
+    check_c(&widened(0, "sext", 3), "Uninitialized(11)");
+    check_c(&widened(1, "sext", 3), "0");
+    check_c(&widened(1, "sext", 0), "Uninitialized(8)");
+}
+
+#[test]
+fn a_byte_that_loses_its_value_holds_zero() {
+    let lost = "uninit u8, ptr<u8> %v2, align 1 %v9: ptr<u8> = gep %v2";
+    check_c(&format!("{lost} settle u8, ptr<u8> %v2, align 1"), "0");
+    let lenient = function(6, &["ptr<u8>"], "u8", "%v1: u8 = load u8, ptr<u8> %v0, align 1 ret u8 %v1")
+        .replace("entry %b0", "entry %b0, zero_unset");
+    let read = format!("{lost} %v5: u8 = call whale u8 @f6(%v2)");
+    assert_eq!(run("extension c", &lenient, &read), "Uninitialized(0)");
+    assert_eq!(run("extension c", &lenient, &format!("{read} store u8 %v5, ptr<u8> %v2, align 1")), "0");
+}
+
+#[test]
 fn heap() {
     let block = "%v5: ptr<u8> = call sysv64 ptr<u8> @f1(%v104) store u8 %v1, ptr<u8> %v5, align 16";
     let check_block = |rest: &str, expected| check(&format!("{block} {rest}"), expected);

@@ -2,8 +2,8 @@
 
 use super::spelling::{is_raw_label, is_raw_name, is_raw_parameter};
 use crate::{
-    CastOp, ConstNode, ConstOp, ConstTree, Function, Initializer, IntPredicate, Module, Op, Predicate, Type,
-    UnaryOp,
+    CastOp, ConstNode, ConstOp, ConstTree, Function, Initializer, IntPredicate, Module, Op, Piece, Predicate,
+    Storage, Type, UnaryOp,
 };
 
 /// The oldest format of text IR.
@@ -69,11 +69,31 @@ impl Feature {
         }
     }
 
+    /// Where the pointers of an image lead.
+    pub(super) fn of_targets(module: &Module, item: &Storage) -> Feature {
+        let Initializer::Image(pieces) = &item.initializer else { return Feature::BASIC };
+        let strays = pieces.iter().any(|(_, piece)| {
+            let Piece::Address(target, moved) = *piece else { return false };
+            module.storage.get(target).is_some_and(|target| match target.initializer {
+                Initializer::Imported => moved.cast_signed() < 0,
+                _ => target.ty.layout().is_some_and(|layout| moved > layout.size),
+            })
+        });
+        if strays {
+            Feature { since: 9, name: "an image's pointer outside its target" }
+        } else {
+            Feature::BASIC
+        }
+    }
+
     /// The construct that asks for the newest format.
     pub(super) fn of_module(module: &Module) -> Feature {
         let has_sources = !module.sources.files.is_empty() || !module.sources.origins.is_empty();
         let globals = module.globals.entries().iter().map(|global| Feature::of_tree(&global.tree));
-        let storage = module.storage.entries().iter().map(|item| Feature::of_initializer(&item.initializer));
+        let storage =
+            module.storage.entries().iter().flat_map(|item| {
+                [Feature::of_initializer(&item.initializer), Feature::of_targets(module, item)]
+            });
         let whole =
             [module.c_extension.then_some(Feature::C_EXTENSION), has_sources.then_some(Feature::SOURCES)];
         let items = whole.into_iter().flatten().chain(globals).chain(storage);

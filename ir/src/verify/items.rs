@@ -221,10 +221,8 @@ fn check_image(module: &Module, storage: &Storage, pieces: &[(u64, Piece)]) -> C
         match *piece {
             Piece::Bytes(_) => continue,
             Piece::Function(id) => rules::declared_signature(module, id).map(drop)?,
-            Piece::Address(id, moved) => {
-                let target = module.storage.get(id).ok_or(Kind::UnknownItem("a storage item"))?;
-                let size_unknown = target.initializer == Initializer::Imported;
-                rule(size_unknown || moved <= size_of(target), "points outside its target")?;
+            Piece::Address(id, _) => {
+                require(module.storage.get(id).is_some(), || Kind::UnknownItem("a storage item"))?
             }
         }
         rule(offset % 8 == 0 && align >= 8, "is a pointer that is not aligned to 8 bytes")?;

@@ -140,6 +140,8 @@ fn a_construct_needs_its_format() {
     check(&module_text(5, "^storage"), "needs format_version 6");
     check(&module_text(6, "^original 1 none"), "needs format_version 7");
     check(&module_text(7, "^extension c"), "needs format_version 8");
+    let stray = "ptr<u8> = image [ 0: address @g0 + 9 ], align 8, access readonly, linkage internal";
+    check(&module_text(8, &format!(r#"extension c ^storage @g0 "": {stray}"#)), "needs format_version 9");
 }
 
 #[test]

@@ -11,6 +11,18 @@ fn samples_verify_and_print_as_they_were_written() {
     }
 }
 
+/// Version 0.1.0 wrote these files. They must never change.
+#[test]
+fn released_files_verify_and_print_as_they_were_written() {
+    for format in 2..=8 {
+        let path = format!("{}/tests/api/released/format_{format}.wir", env!("CARGO_MANIFEST_DIR"));
+        let text = std::fs::read_to_string(path).unwrap();
+        let parsed = ir::parse_module(&text).unwrap();
+        assert_eq!(parsed.format_version, format);
+        assert_eq!(ir::print_module(&parsed.module.verify().unwrap()), text);
+    }
+}
+
 #[test]
 fn a_module_passes_through_every_newer_format_unchanged() {
     for format in 2..=9 {

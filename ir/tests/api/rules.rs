@@ -326,7 +326,7 @@ fn data() {
         (r#"23: bytes "0102""#, "// ends outside"),
         ("18446744073709551608: address @g0 + 0", "// ends outside"),
         ("4: address @g0 + 0", "// not aligned"),
-        ("0: address @g0 + 25", "// points outside"),
+        ("0: address @g0 + 25", ""),
     ] {
         storage("extension c", &format!("array<u8, 24> = image [ {pieces} ], {PRIVATE} {verdict}"));
     }

@@ -172,6 +172,7 @@ impl Flags {
             match flag {
                 "-ansi" => self.c_options.standard = Some("c90".into()),
                 "-fpermissive" => self.c_options.permissive = true,
+                "-fzero-unset" | "-fno-zero-unset" => self.c_options.zero_unset = flag == "-fzero-unset",
                 "--timings" => self.timings = true,
                 "-MD" | "-MMD" => {
                     self.dependencies.wanted = true;

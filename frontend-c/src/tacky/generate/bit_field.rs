@@ -6,7 +6,7 @@ use crate::check::types::{Basic, Bits};
 use BinaryOperator::*;
 
 /// The bytes of a field as the fewest unsigned integers, each with its offset.
-fn pieces(whole: Place, bits: Bits) -> impl Iterator<Item = (Place, Scalar, u64)> {
+pub(super) fn pieces(whole: Place, bits: Bits) -> impl Iterator<Item = (Place, Scalar, u64)> {
     let sizes = [16, 8, 4, 2, 1].into_iter().filter(move |size| bits.span() & size != 0);
     sizes.map(move |size| {
         let offset = bits.span() & !(2 * size - 1);
@@ -19,15 +19,45 @@ fn pieces(whole: Place, bits: Bits) -> impl Iterator<Item = (Place, Scalar, u64)
 
 impl Generator<'_, '_> {
     pub(super) fn load_bits(&mut self, place: Place, bits: Bits, pos: Pos) -> Result<Value> {
-        let (place, wide) = (self.fix(place, pos), Scalar::unsigned(bits.span().max(4)));
+        let place = self.fix(place, pos);
+        let parts =
+            pieces(place, bits).map(|(piece, ..)| self.load(piece, pos)).collect::<Result<Vec<_>>>()?;
+        let (unit, wide) = self.join(&parts, place, bits, pos);
+        Ok(self.extract(unit, wide, bits, self.scalar(place.ty, pos)?, pos))
+    }
+
+    /// As [`Self::load_bits`], but a field that was never written gives an unset value.
+    pub(super) fn move_bits(&mut self, place: Place, bits: Bits, pos: Pos) -> Result<Value> {
+        let (place, ty) = (self.fix(place, pos), self.scalar(place.ty, pos)?);
+        let parts = pieces(place, bits)
+            .map(|(piece, ..)| self.load_partial(piece, pos))
+            .collect::<Result<Vec<_>>>()?;
+        let settled: Vec<_> = parts.iter().map(|&part| self.settled(part, pos)).collect();
+        let (unit, wide) = self.join(&settled, place, bits, pos);
+        let (field, result) = (self.extract(unit, wide, bits, ty, pos), self.scalar_scratch(ty, pos));
+        self.emit(Instruction::Copy(field, result), pos);
+        // Unset bytes hold zero. So where all are zero, the first can stand for the field, and brings its state.
+        let end = self.label();
+        self.emit(Instruction::JumpIfNotZero(unit, end), pos);
+        if let Some(&first) = parts.first() {
+            let byte = self.convert_scalar(first, Scalar::I8, pos);
+            let zero = self.convert_scalar(byte, ty, pos);
+            self.emit(Instruction::Copy(zero, result), pos);
+        }
+        self.emit(Instruction::Label(end), pos);
+        Ok(Value::Partial(result, pos))
+    }
+
+    /// The values of a field's pieces as one integer, and its type.
+    fn join(&mut self, parts: &[Value], place: Place, bits: Bits, pos: Pos) -> (Value, Scalar) {
+        let wide = Scalar::unsigned(bits.span().max(4));
         let mut joined = None;
-        for (piece, _, offset) in pieces(place, bits) {
-            let part = self.load(piece, pos)?;
+        for (&part, (.., offset)) in parts.iter().zip(pieces(place, bits)) {
             let part = self.convert_scalar(part, wide, pos);
             let part = self.shift(ShiftLeft, part, wide, 8 * offset as u32, pos);
             joined = Some(joined.map_or(part, |low| self.binary(BitwiseOr, low, part, wide, pos)));
         }
-        Ok(self.extract(joined.unwrap_or(constant(wide, 0u8)), wide, bits, self.scalar(place.ty, pos)?, pos))
+        (joined.unwrap_or(constant(wide, 0u8)), wide)
     }
 
     /// What a field holds after it is given `value`.
@@ -45,6 +75,7 @@ impl Generator<'_, '_> {
 
     pub(super) fn store_bits(&mut self, value: Value, place: Place, bits: Bits, pos: Pos) -> Result<()> {
         let (place, wide) = (self.fix(place, pos), Scalar::unsigned(bits.span().max(4)));
+        let value = self.settled(value, pos);
         let value = self.convert_scalar(value, wide, pos);
         let shifted = self.shift(ShiftLeft, value, wide, bits.shift.into(), pos);
         let mask = u128::MAX >> (128 - bits.width) << bits.shift;
@@ -53,8 +84,7 @@ impl Generator<'_, '_> {
             let (mut part, piece) = (self.convert_scalar(part, unit, pos), self.fix(piece, pos));
             let kept = Constant::new(unit, !(mask >> (8 * offset)));
             if !kept.is_zero() {
-                let address = self.address(piece, true, pos);
-                self.emit(Instruction::Settle(address, unit), pos);
+                self.settle(piece, pos)?;
                 let old = self.load(piece, pos)?;
                 let old = self.binary(BitwiseAnd, old, Value::Constant(kept), unit, pos);
                 let new = self.binary(BitwiseAnd, part, constant(unit, !kept.bits()), unit, pos);

@@ -38,7 +38,7 @@ impl Generator<'_, '_> {
         let callee = match target.function() {
             Some(symbol) => Callee::Direct(symbol),
             None => {
-                let pointer = self.address(target, false, pos);
+                let pointer = self.address(target, pos);
                 Callee::Indirect(self.snapshot(pointer))
             }
         };
@@ -129,14 +129,14 @@ impl Generator<'_, '_> {
         }
         let joined = self.aggregate_scratch(ty, pos);
         for (from, offset) in addresses.into_iter().zip([0, 8]) {
-            let (to, len) = (self.address(joined.part(offset, ty), true, pos), (size - offset).min(8));
+            let (to, len) = (self.address(joined.part(offset, ty), pos), (size - offset).min(8));
             self.emit(Instruction::CopyMemory { from, to, len, may_overlap: false }, pos);
         }
-        Ok(self.address(joined, true, pos))
+        Ok(self.address(joined, pos))
     }
 
     fn moved(&mut self, pointer: Value, bytes: Value, pos: Pos) -> Value {
-        let displacement = Displacement { pointer, index: Some((bytes, 1)), offset: 0, is_accessed: true };
+        let displacement = Displacement { pointer, index: Some((bytes, 1)), offset: 0 };
         self.compute(Scalar::DataPointer, pos, |to| Instruction::AddPtr(displacement, to))
     }
 }

@@ -1,7 +1,7 @@
 //! Expressions, for their value, their effects or their truth.
 
+use super::place::Place;
 use super::*;
-
 use crate::check::tree::ExprKind;
 use crate::check::types::Basic;
 use crate::support::descend;
@@ -28,7 +28,7 @@ impl Generator<'_, '_> {
             ExprKind::Constant(value) => Value::Constant(value),
 
             ExprKind::AddressOf(_) | ExprKind::Offset(..) => {
-                self.pointee(id).map(|it| self.address(it, false, pos))?
+                self.pointee(id).map(|it| self.address(it, pos))?
             }
             ExprKind::Convert(operand) => self.value(operand).and_then(|it| self.convert(it, ty, pos))?,
             ExprKind::Reinterpret(operand) => {
@@ -57,15 +57,25 @@ impl Generator<'_, '_> {
             }
             ExprKind::Conditional(..) => {
                 let result = self.scalar_scratch(scalar, pos);
-                self.value_into(id, result, pos)?;
-                Value::Var(result, pos)
+                self.value_into(id, result, pos, Self::value)?
             }
             ExprKind::Comma(first, second) => self.effects(first).and_then(|()| self.value(second))?,
             ExprKind::Let(first, second) => self.save(first).and_then(|()| self.value(second))?,
             ExprKind::Saved(source) => self.saved[&source],
-            ExprKind::Assign(..) | ExprKind::Update { .. } => self.assignment(id, true)?,
+            ExprKind::Assign(target, source) => {
+                self.value(source).and_then(|it| self.assign(target, it, pos))?
+            }
+            ExprKind::Update { .. } => self.update(id, true)?,
             ExprKind::Statements(block, Some(result)) => {
                 self.block_then(block, |generator| generator.value(result).map(|it| generator.snapshot(it)))?
+            }
+            ExprKind::AtomicLoad(pointer, ordering) => {
+                let from = Access {
+                    pointer: self.value(pointer)?,
+                    align: scalar.size(),
+                    kind: AccessKind::Atomic(ordering),
+                };
+                self.compute(scalar, pos, |to| Instruction::Load(from, to))
             }
             ExprKind::Alloca(len) => {
                 let len = self.value(len)?;
@@ -77,17 +87,27 @@ impl Generator<'_, '_> {
     }
 
     /// Nested `?:` share one variable, since SSA construction would give each of theirs every outer join.
-    fn value_into(&mut self, id: ExprId, result: VariableId, pos: Pos) -> Result<()> {
+    pub(super) fn value_into(
+        &mut self,
+        id: ExprId,
+        result: VariableId,
+        pos: Pos,
+        evaluate: fn(&mut Self, ExprId) -> Result<Value>,
+    ) -> Result<Value> {
         let tree::Expr { kind: ExprKind::Conditional(condition, then, otherwise), pos, .. } =
             self.checked.exprs[id]
         else {
-            return self.value(id).map(|value| self.emit(Instruction::Copy(value, result), pos));
+            let value = evaluate(self, id)?;
+            self.emit(Instruction::Copy(value, result), pos);
+            return Ok(Value::Var(result, pos).partial_if(value.is_partial()));
         };
+        let mut is_partial = false;
         descend(|| {
             self.choose(condition, [then, otherwise], pos, |generator, arm| {
-                generator.value_into(arm, result, pos)
+                generator.value_into(arm, result, pos, evaluate).map(|value| is_partial |= value.is_partial())
             })
-        })
+        })?;
+        Ok(Value::Var(result, pos).partial_if(is_partial))
     }
 
     /// Evaluates an expression whose value is not used. A plain variable is not even read.
@@ -98,16 +118,11 @@ impl Generator<'_, '_> {
             ExprKind::Convert(operand) if ty.is_void() => self.effects(operand),
             ExprKind::Comma(first, second) => self.effects(first).and_then(|()| self.effects(second)),
             ExprKind::Let(first, second) => self.save(first).and_then(|()| self.effects(second)),
-            ExprKind::Assign(target, source)
-                if let Some(byte) = self.moved_byte(source)
-                    && self.is_plain_byte(target) =>
-            {
-                let (from, to) = (self.place(byte)?, self.place(target)?);
-                self.copy(from, to, pos)
+            ExprKind::Assign(target, source) if ty.is_scalar() => {
+                let value = self.stored_value(source, self.checked.exprs[target].ty)?;
+                self.place(target).and_then(|place| self.store(value, place, pos))
             }
-            ExprKind::Assign(..) | ExprKind::Update { .. } if ty.is_scalar() => {
-                self.assignment(id, false).map(drop)
-            }
+            ExprKind::Update { .. } => self.update(id, false).map(drop),
             ExprKind::Conditional(condition, then, otherwise) => {
                 self.choose(condition, [then, otherwise], pos, Self::effects)
             }
@@ -116,6 +131,17 @@ impl Generator<'_, '_> {
             }
             ExprKind::VaStart(list) => {
                 self.value(list).map(|list| self.emit(Instruction::VaStart(list), pos))
+            }
+            ExprKind::AtomicStore(pointer, value, ordering) => {
+                let align = self.scalar(self.checked.exprs[value].ty, pos)?.size();
+                let value = self.value(value).map(|value| self.snapshot(value))?;
+                let to = Access { pointer: self.value(pointer)?, align, kind: AccessKind::Atomic(ordering) };
+                self.emit(Instruction::Store(value, to), pos);
+                Ok(())
+            }
+            ExprKind::Fence(ordering) => {
+                self.emit(Instruction::Fence(ordering), pos);
+                Ok(())
             }
             ExprKind::Trap(reason) => {
                 self.emit(Instruction::Trap(reason), pos);
@@ -130,56 +156,64 @@ impl Generator<'_, '_> {
     /// Reads a variable now, as something may change it before its value is used.
     pub(super) fn snapshot(&mut self, value: Value) -> Value {
         match value {
-            Value::Var(variable, pos) => match self.body.variables[variable] {
-                Variable { ty: Type::Scalar(ty), home: Home::Frame(_) | Home::Static(_), .. } => {
-                    self.compute(ty, pos, |to| Instruction::Copy(value, to))
+            Value::Var(variable, pos) | Value::Partial(variable, pos) => {
+                match self.body.variables[variable] {
+                    Variable { ty: Type::Scalar(ty), home: Home::Frame(_) | Home::Static(_), .. } => self
+                        .compute(ty, pos, |to| Instruction::Copy(value, to))
+                        .partial_if(value.is_partial()),
+                    _ => value,
                 }
-                _ => value,
-            },
+            }
             Value::Constant(_) => value,
         }
     }
 
     pub(super) fn save(&mut self, id: ExprId) -> Result<()> {
         let tree::Expr { ty, pos, .. } = self.checked.exprs[id];
-        let value = if ty.is_record() {
-            self.place(id).map(|it| self.address(it, true, pos))?
-        } else {
-            self.value(id)?
-        };
+        let value =
+            if ty.is_record() { self.place(id).map(|it| self.address(it, pos))? } else { self.value(id)? };
         let value = self.snapshot(value);
         self.saved.insert(id, value);
         Ok(())
     }
 
-    /// A scalar `Assign` or `Update`.
-    fn assignment(&mut self, id: ExprId, is_used: bool) -> Result<Value> {
-        let tree::Expr { ref kind, ty, pos } = self.checked.exprs[id];
-        let (place, mut new, old) = match *kind {
-            ExprKind::Update { target, result, gives_old_value } => {
-                let read_at = self.checked.exprs[target].pos;
-                let place = self.place(target).map(|place| self.fix(place, read_at))?;
-                let mut old = self.load(place, read_at)?;
-                if is_used && gives_old_value {
-                    old = self.snapshot(old);
-                }
-                self.saved.insert(target, old);
-                (place, self.value(result)?, gives_old_value.then_some(old))
-            }
-            ExprKind::Assign(target, source) => {
-                let source = self.value(source)?;
-                (self.place(target)?, source, None)
-            }
-            _ => return self.value(id),
-        };
-        if is_used {
-            new = self.snapshot(new);
-        }
-        self.store(new, place, pos)?;
-        Ok(match (old, place.bits) {
-            (None, Some(bits)) if is_used => self.wrap_to_bits(new, self.scalar(ty, pos)?, bits.width, pos),
-            _ => old.unwrap_or(new),
+    /// Stores a scalar, and gives what the target then holds.
+    pub(super) fn assign(&mut self, target: ExprId, value: Value, pos: Pos) -> Result<Value> {
+        let place = self.place(target)?;
+        self.store_and_keep(value, place, pos)
+    }
+
+    fn store_and_keep(&mut self, value: Value, place: Place, pos: Pos) -> Result<Value> {
+        let value = if place.bits.is_some() { self.settled(value, pos) } else { value };
+        let value = self.snapshot(value);
+        self.store(value, place, pos)?;
+        Ok(match place.bits {
+            Some(bits) => self.wrap_to_bits(value, self.scalar(place.ty, pos)?, bits.width, pos),
+            None => value,
         })
+    }
+
+    fn update(&mut self, id: ExprId, is_used: bool) -> Result<Value> {
+        let tree::Expr { kind: ExprKind::Update { target, result, gives_old_value, settles }, pos, .. } =
+            self.checked.exprs[id]
+        else {
+            return self.value(id);
+        };
+        let read_at = self.checked.exprs[target].pos;
+        let place = self.place(target).map(|place| self.fix(place, read_at))?;
+        if settles && !self.body.zero_unset {
+            self.settle(place, read_at)?;
+        }
+        let mut old = self.load(place, read_at)?;
+        if is_used && gives_old_value {
+            old = self.snapshot(old);
+        }
+        self.saved.insert(target, old);
+        let new = self.value(result)?;
+        if is_used && !gives_old_value {
+            return self.store_and_keep(new, place, pos);
+        }
+        self.store(new, place, pos).map(|()| old)
     }
 
     pub(super) fn binary(
@@ -204,7 +238,7 @@ impl Generator<'_, '_> {
         if self.body.type_of(value) == Type::Scalar(ty) {
             return value;
         }
-        self.compute(ty, pos, |to| Instruction::Convert(value, to))
+        self.compute(ty, pos, |to| Instruction::Convert(value, to)).partial_if(value.is_partial())
     }
 
     /// Emits the first arm if the condition holds, and else the second. An arm that a constant condition

@@ -3,9 +3,11 @@
 //! What Whale leaves out of C is refused here, so that it may stand in code that nothing uses.
 
 mod bit_field;
-mod bytes;
 mod call;
+mod escapes;
 mod expression;
+mod lifetimes;
+mod moves;
 mod place;
 mod shape;
 mod statement;
@@ -22,17 +24,17 @@ use crate::error::{Fault, Result, fail};
 use shape::Shapes;
 
 pub(crate) fn generate(checked: Checked, unit: &Preprocessed) -> Result<Program> {
-    let symbols = translate_needed(&checked)?;
+    let symbols = translate_needed(&checked, unit.zero_unset())?;
     Ok(Program { symbols, types: checked.types, names: checked.names, unit: unit.clone() })
 }
 
-fn translate_needed(checked: &Checked) -> Result<Table<SymbolId, Symbol>> {
+fn translate_needed(checked: &Checked, zero_unset: bool) -> Result<Table<SymbolId, Symbol>> {
     let mut symbols = Symbols {
         checked,
         shapes: Shapes::new(&checked.types),
         needed: Vec::new(),
         ids: FxHashMap::default(),
-        byte_movers: bytes::movers(checked),
+        zero_unset,
     };
     for (id, object) in checked.objects.iter() {
         let is_defined = !matches!(object.definition, Definition::Absent | Definition::Implicit);
@@ -60,7 +62,8 @@ struct Symbols<'a> {
     shapes: Shapes<'a>,
     needed: Vec<ObjectId>,
     ids: FxHashMap<ObjectId, SymbolId>,
-    byte_movers: FxHashSet<ObjectId>,
+    /// Whether every function reads unset bytes as zeros.
+    zero_unset: bool,
 }
 
 impl<'a> Symbols<'a> {
@@ -160,16 +163,10 @@ impl<'a> Symbols<'a> {
         };
         let mut from = 0;
         for (&offset, &(target, moved)) in &image.addresses {
-            let object = &self.checked.objects[target];
-            let size = match &object.definition {
-                Definition::Data(image) => Some(image.size),
-                _ if object.ty.is_function() => Some(0),
-                _ => self.checked.types.size(object.ty),
-            };
             if offset % 8 != 0 {
                 return Err(Fault::unsupported(pos, "a pointer that is not aligned in a static initialiser"));
-            } else if moved < 0 || size.is_some_and(|size| moved as u64 > size) {
-                fail!(pos, "an address in this initialiser is outside its object");
+            } else if moved != 0 && self.checked.objects[target].ty.is_function() {
+                fail!(pos, "an address in this initialiser is outside its function");
             }
             add_bytes(&mut parts, from, offset);
             parts.push((offset, StaticInit::Address(self.id(target, pos)?, moved as u64)));
@@ -193,8 +190,11 @@ struct Generator<'a, 'b> {
     cleanups: Vec<statement::Cleanup>,
     /// Whether the code at hand can run twice in one call.
     may_repeat: bool,
-    /// Whether its characters may be the bytes of other objects.
-    moves_bytes: bool,
+    /// The locals that must end with their block.
+    escaping: FxHashSet<ObjectId>,
+    scopes: Vec<lifetimes::Scope>,
+    /// The position of the innermost block in `scopes`; absent in the function's own.
+    scope: Option<usize>,
 }
 
 impl<'a, 'b> Generator<'a, 'b> {
@@ -204,13 +204,16 @@ impl<'a, 'b> Generator<'a, 'b> {
             variables: Table::with_capacity(function.expressions.len() / 2),
             labels: Table::with_capacity(function.labels.len() + function.expressions.len() / 8),
             instructions: Vec::with_capacity(function.expressions.len() * 2 / 3),
+            zero_unset: symbols.zero_unset || symbols.checked.objects[id].zero_unset,
         };
         for label in function.labels.entries() {
             body.labels.push(label.name.clone());
         }
         Generator {
             checked: symbols.checked,
-            moves_bytes: symbols.byte_movers.contains(&id),
+            escaping: escapes::escaping(symbols.checked, function),
+            scopes: Vec::new(),
+            scope: None,
             symbols,
             function,
             variables: FxHashMap::with_capacity_and_hasher(14, FxBuildHasher),
@@ -244,7 +247,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         if self.body.instructions.last().is_none_or(|(last, _)| last.falls_through()) {
             self.emit(Instruction::Return(None), self.function.end);
         }
-
+        lifetimes::mark(&mut self.body, self.scopes);
         Ok(self.body)
     }
 
@@ -272,25 +275,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         Value::Var(result, pos)
     }
 
-    /// A variable without a name that may be assigned more than once, and has an address.
-    fn scratch(&mut self, ty: Type, align: u32, pos: Pos) -> VariableId {
-        let layout = match &ty {
-            Type::Scalar(scalar) => scalar.to_ir(),
-            Type::Aggregate(layout) => layout.clone(),
-        };
-        let home = Home::Frame(Box::new(Slot {
-            layout,
-            align,
-            is_parameter: false,
-            pos,
-            declared: None,
-            scope: None,
-        }));
-        self.body.variables.push(Variable { name: None, ty, home })
-    }
-
     fn scalar_scratch(&mut self, ty: Scalar, pos: Pos) -> VariableId {
-        self.scratch(Type::Scalar(ty), ty.size(), pos)
+        self.body.scratch(Type::Scalar(ty), ty.size(), pos)
     }
 
     /// The variable of an object. That of a variable-length array holds its address.
@@ -320,6 +306,9 @@ impl<'a, 'b> Generator<'a, 'b> {
         };
         let variable = self.body.variables.push(Variable { name: object.name.clone(), ty, home });
         self.variables.insert(id, variable);
+        if let Some(scope) = self.scope.filter(|_| !is_variable && self.escaping.contains(&id)) {
+            self.scopes[scope].locals.push(variable);
+        }
         Ok(variable)
     }
 

@@ -1,5 +1,6 @@
 //! Where an lvalue is, and how it is read and written.
 
+use super::bit_field::pieces;
 use super::*;
 use crate::check::tree::{Content, ExprKind, Initializer};
 use crate::check::types::Bits;
@@ -80,7 +81,7 @@ impl Generator<'_, '_> {
             ExprKind::Conditional(condition, then, otherwise) => {
                 let chosen = self.scalar_scratch(Scalar::DataPointer, pos);
                 self.choose(condition, [then, otherwise], pos, |generator, arm| {
-                    let address = generator.place(arm).map(|place| generator.address(place, true, pos))?;
+                    let address = generator.place(arm).map(|place| generator.address(place, pos))?;
                     generator.emit(Instruction::Copy(address, chosen), pos);
                     Ok(())
                 })?;
@@ -106,7 +107,10 @@ impl Generator<'_, '_> {
 
     pub(super) fn aggregate_scratch(&mut self, ty: types::Type, pos: Pos) -> Place {
         let layout = Type::Aggregate(self.symbols.shapes.layout(ty));
-        Place::of_variable(self.scratch(layout, self.checked.types.align(ty).max(8), pos), ty.unqualified())
+        Place::of_variable(
+            self.body.scratch(layout, self.checked.types.align(ty).max(8), pos),
+            ty.unqualified(),
+        )
     }
 
     fn place_of_object(&mut self, id: ObjectId, pos: Pos) -> Result<Place> {
@@ -143,8 +147,7 @@ impl Generator<'_, '_> {
                     return Ok(Place { offset, ..place });
                 }
                 if place.index.is_some() {
-                    // Without its offset, the pointer so far might lie outside its object.
-                    (place.base, place.offset) = (Base::Pointer(self.address(place, false, pos)), 0);
+                    (place.base, place.offset) = (Base::Pointer(self.address(place, pos)), 0);
                 }
                 Ok(Place { index: Some((index, scale)), ..place })
             }
@@ -152,7 +155,7 @@ impl Generator<'_, '_> {
         }
     }
 
-    pub(super) fn address(&mut self, place: Place, is_accessed: bool, pos: Pos) -> Value {
+    pub(super) fn address(&mut self, place: Place, pos: Pos) -> Value {
         let pointer = match place.base {
             Base::Pointer(pointer) => pointer,
             Base::Variable(variable) => {
@@ -166,12 +169,12 @@ impl Generator<'_, '_> {
         if index.is_none() && offset == 0 {
             return pointer;
         }
-        let displacement = Displacement { pointer, index, offset, is_accessed };
+        let displacement = Displacement { pointer, index, offset };
         self.compute(Scalar::DataPointer, pos, |to| Instruction::AddPtr(displacement, to))
     }
 
     /// The variable that the place is, if it can be used without its address.
-    fn whole_variable(&self, place: Place) -> Option<VariableId> {
+    pub(super) fn whole_variable(&self, place: Place) -> Option<VariableId> {
         let Place { base: Base::Variable(variable), index: None, offset: 0, bits: None, ty, .. } = place
         else {
             return None;
@@ -185,16 +188,20 @@ impl Generator<'_, '_> {
         if self.whole_variable(place).is_some() {
             return place;
         }
-        Place { base: Base::Pointer(self.address(place, true, pos)), index: None, offset: 0, ..place }
+        Place { base: Base::Pointer(self.address(place, pos)), index: None, offset: 0, ..place }
     }
 
-    fn access(&mut self, place: Place, pos: Pos) -> Access {
+    pub(super) fn access(&mut self, place: Place, pos: Pos) -> Access {
         let (ty, types) = (place.ty, &self.checked.types);
         let align = types.align(ty).min(types.align(ty.unqualified())).min(place.max_align);
         Access {
-            pointer: self.address(place, true, pos),
+            pointer: self.address(place, pos),
             align,
-            is_volatile: ty.qualifiers.is_volatile && ty.is_scalar(),
+            kind: if ty.qualifiers.is_volatile && ty.is_scalar() {
+                AccessKind::Volatile
+            } else {
+                AccessKind::Plain
+            },
         }
     }
 
@@ -222,6 +229,16 @@ impl Generator<'_, '_> {
         Ok(())
     }
 
+    /// Sets the unset bytes of an integer to zero.
+    pub(super) fn settle(&mut self, place: Place, pos: Pos) -> Result<()> {
+        if let Some(bits) = place.bits {
+            return pieces(place, bits).try_for_each(|(piece, ..)| self.settle(piece, pos));
+        }
+        let (ty, address) = (self.scalar(place.ty, pos)?, self.address(place, pos));
+        self.emit(Instruction::Settle(address, ty), pos);
+        Ok(())
+    }
+
     /// Copies as many bytes as the destination's type has.
     pub(super) fn copy(&mut self, from: Place, to: Place, pos: Pos) -> Result<()> {
         if from.ty.qualifiers.is_atomic || to.ty.qualifiers.is_atomic {
@@ -230,13 +247,13 @@ impl Generator<'_, '_> {
         let may_overlap =
             !matches!((from.base, to.base), (Base::Variable(one), Base::Variable(other)) if one != other);
         let len = self.checked.types.size(to.ty).unwrap_or(0);
-        let (from, to) = (self.address(from, true, pos), self.address(to, true, pos));
+        let (from, to) = (self.address(from, pos), self.address(to, pos));
         self.emit(Instruction::CopyMemory { from, to, len, may_overlap }, pos);
         Ok(())
     }
 
     fn zero(&mut self, place: Place, pos: Pos) {
-        let address = self.address(place, true, pos);
+        let address = self.address(place, pos);
         self.emit(Instruction::ZeroMemory(address, self.checked.types.size(place.ty).unwrap_or(0)), pos);
     }
 
@@ -261,14 +278,7 @@ impl Generator<'_, '_> {
                     let source = self.place(value)?;
                     self.copy(source, part, self.checked.exprs[value].pos)?;
                 }
-                Content::Value(value)
-                    if bytes::is_plain(whole.ty)
-                        && let Some(byte) = self.moved_byte(value) =>
-                {
-                    let source = self.place(byte)?;
-                    self.copy(source, part, self.checked.exprs[byte].pos)?;
-                }
-                Content::Value(value) => match self.value(value)? {
+                Content::Value(value) => match self.stored_value(value, write.ty)? {
                     Value::Constant(zero) if is_zero_already && zero.bits() == 0 => {}
                     value => self.store(value, part, pos)?,
                 },

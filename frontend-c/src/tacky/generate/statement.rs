@@ -33,14 +33,19 @@ impl Generator<'_, '_> {
         last: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let (outer, statements) = (self.cleanups.len(), &self.checked.blocks[id]);
-        let start = self.body.instructions.len();
+        let (start, parent) = (self.body.instructions.len(), self.scope);
+        if id != self.function.body {
+            self.scope = Some(self.scopes.len());
+            self.scopes.push(lifetimes::Scope { parent, instructions: start..start, locals: Vec::new() });
+        }
         descend(|| statements.iter().try_for_each(|statement| self.statement(statement)))?;
         let result = last(self)?;
         if let Some(last) = statements.last() {
             self.run_cleanups(outer, last.pos)?;
         }
         self.cleanups.truncate(outer);
-        if id != self.function.body {
+        if let Some(scope) = std::mem::replace(&mut self.scope, parent) {
+            self.scopes[scope].instructions.end = self.body.instructions.len();
             self.note_scope(statements, start);
         }
         Ok(result)

@@ -128,6 +128,9 @@ impl Printer<'_> {
                     bytes.iter().try_for_each(|byte| write!(out, "{byte:02x}"))?;
                     out.write_char('"')
                 }
+                Piece::Address(id, moved) if moved.cast_signed() < 0 => {
+                    write!(out, "address {} - {}", self.storage_id(*id), moved.wrapping_neg())
+                }
                 Piece::Address(id, moved) => write!(out, "address {} + {moved}", self.storage_id(*id)),
                 Piece::Function(id) => write!(out, "function {}", self.function_id(*id)),
             }?;

@@ -114,8 +114,12 @@ impl Reader<'_> {
             }
             "address" => {
                 let target = StorageId::from_raw(self.scan.id("@g")?);
-                self.scan.keyword("+")?;
-                Piece::Address(target, self.scan.number()?)
+                if self.scan.eat_keyword("-") {
+                    Piece::Address(target, self.scan.number::<u64>()?.wrapping_neg())
+                } else {
+                    self.scan.keyword("+")?;
+                    Piece::Address(target, self.scan.number()?)
+                }
             }
             "function" => Piece::Function(FunctionId::from_raw(self.scan.id("@f")?)),
             _ => return Err(self.scan.unknown(offset, "image piece")),

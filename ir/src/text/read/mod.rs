@@ -67,6 +67,9 @@ impl Reader<'_> {
             return Err(self.scan.expected("the end of the input after the module"));
         }
         self.links.resolve(&mut self.module, &self.types)?;
+        for item in self.module.storage.entries() {
+            self.require(Feature::of_targets(&self.module, item), item.location.position)?;
+        }
         Ok(Parsed { module: self.module, format_version: self.format })
     }
 
