@@ -1,12 +1,12 @@
 //! A module on its way through the back end: what it can reach, and what stands behind each function.
 
+use ir::library::Method;
 use ir::{
-    Callee, CallingConvention, FunctionDeclaration, FunctionId, Initializer, Op, Piece, StorageId, Table,
-    TrackedImport, VerifiedModule,
+    Callee, CallingConvention, FunctionDeclaration, FunctionId, Initializer, LibraryFunction, Op, Piece,
+    StorageId, Table, TrackedImport, VerifiedModule,
 };
 
 use crate::Options;
-use crate::abi::math;
 use crate::clif::Symbol;
 
 /// What a call of a function enters.
@@ -16,8 +16,10 @@ pub enum Binding {
     Defined,
     /// The runtime.
     Tracked(TrackedImport),
-    /// A pure function of libm.
-    Math,
+    /// A function of the C library that needs no adapter.
+    Direct(LibraryFunction),
+    /// The checked C library, unless the linker finds one of our objects that exports it.
+    Described(LibraryFunction),
     /// C, unless the linker finds one of our objects that exports it.
     C,
     /// Code in the internal convention, which the loader or linker supplies.
@@ -27,11 +29,20 @@ pub enum Binding {
 impl Binding {
     /// The binding of an import that the host does not provide.
     pub fn of_import(import: &FunctionDeclaration) -> Self {
-        match TrackedImport::of(import) {
-            Some(tracked) => Binding::Tracked(tracked),
-            None if math::is_pure(import) => Binding::Math,
-            None if import.signature.convention == CallingConvention::SysV64 => Binding::C,
-            None => Binding::Linked,
+        let Some(function) = LibraryFunction::of(import) else {
+            let is_c = import.signature.convention == CallingConvention::SysV64;
+            return if is_c { Binding::C } else { Binding::Linked };
+        };
+        let signature = &import.signature;
+        match function.description().method {
+            _ if let Some(tracked) = TrackedImport::of_function(function) => Binding::Tracked(tracked),
+            _ if function.is_math() => Binding::Direct(function),
+            Method::Location | Method::SetJump => Binding::Direct(function),
+            Method::SwitchesContext => Binding::C,
+            _ if signature.params.iter().chain([&signature.ret]).any(ir::Type::is_pointer) => {
+                Binding::Described(function)
+            }
+            _ => Binding::C,
         }
     }
 }
@@ -135,6 +146,14 @@ impl Unit {
         &self.module.declarations[id]
     }
 
+    /// Whether a function calls one that returns twice.
+    pub fn calls_setjmp(&self, function: &ir::Function) -> bool {
+        let returns_twice =
+            |id| matches!(self.bindings[id], Binding::Direct(callee) if callee.returns_twice());
+        let mut instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
+        instructions.any(|it| matches!(it.op, Op::Call(Callee::Direct(callee), _) if returns_twice(callee)))
+    }
+
     /// The address that pointers to a function hold; C can call it if the function is `sysv64`.
     pub fn address_of(&self, id: FunctionId) -> Symbol {
         match self.bindings[id] {
@@ -142,7 +161,9 @@ impl Unit {
                 Symbol::Function(id)
             }
             Binding::Defined | Binding::Linked => Symbol::CEntry(id),
-            Binding::Tracked(_) | Binding::Math | Binding::C => Symbol::CFunction(id),
+            Binding::Tracked(_) | Binding::Direct(_) | Binding::Described(_) | Binding::C => {
+                Symbol::CFunction(id)
+            }
         }
     }
 }

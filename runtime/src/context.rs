@@ -44,6 +44,8 @@ pub struct Context {
     interrupt: Cell<*const AtomicU8>,
     /// Whether a trap is on its way to the host.
     pub(crate) trapped: Cell<bool>,
+    /// How many host functions are running, which a `longjmp` must not leave.
+    pub(crate) host_calls: Cell<usize>,
     /// Carries a small copy between registers and a routine.
     parcel: UnsafeCell<Parcel>,
     /// The stack allocations of all active calls, oldest first; `None` where one ended early.
@@ -101,6 +103,7 @@ impl Context {
             caller: Cell::new(0),
             interrupt: Cell::new(&NEVER),
             trapped: Cell::new(false),
+            host_calls: Cell::new(0),
             parcel: UnsafeCell::new(Parcel { taint: 0, states: [0; _], words: [0; _], source: [0; 2] }),
             locals: List::new(),
             pending: List::new(),

@@ -138,7 +138,9 @@ pub unsafe extern "C" fn host_entry() {
         ".irp n, 0,1,2,3,4,5,6,7", "movq [rsp + 8 * \\n], xmm\\n", ".endr",
         "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi",
         "mov rdi, r11", "mov rsi, r15", "mov rdx, rsp",
+        "inc qword ptr [r15 + {host_calls}]",
         "call [r11]",
+        "dec qword ptr [r15 + {host_calls}]",
         "cmp byte ptr [r15 + {trapped}], 0",
         "jne {raise}",
         "mov rax, [rsp]", "mov rdx, [rsp + 8]", "movq xmm0, [rsp + 48]",
@@ -146,6 +148,7 @@ pub unsafe extern "C" fn host_entry() {
         "ret",
         ".cfi_endproc",
         callee = const Context::CALLEE,
+        host_calls = const offset_of!(Context, host_calls),
         trapped = const offset_of!(Context, trapped),
         raise = sym raise,
     )

@@ -16,6 +16,7 @@ mod context;
 mod entry;
 mod image;
 mod libc;
+mod library;
 mod list;
 mod lock;
 pub mod memory;

@@ -5,7 +5,7 @@ use core::mem::offset_of;
 
 use crate::memory::{Authority, OffsetTerm, Parcel, Pointer, Shape};
 use crate::trap::{Cause, Fault, Outcome};
-use crate::{Context, arithmetic, entry, image, printed, thread};
+use crate::{Context, arithmetic, entry, image, library, printed, thread};
 
 /// How a routine treats registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -301,15 +301,20 @@ routines! {
         Realloc(context, block: Pointer, size: usize) -> Pointer { context.realloc(block, size) }
         /// C's `free`.
         Free(context, block: Pointer) -> () { context.free(block) }
-        /// Before a call that may resize the block in a cell: the cell, and where its capacity lies. Gives the
-        /// block, or null.
-        Resizable(context, cell: Pointer, capacity: Pointer) -> Pointer { Ok(context.resizable(cell, capacity)) }
-        /// After a call that may put a new block in a cell: the same, and what `Resizable` gave. That
-        /// is two operands, since only its first word gets a register.
-        Replaced(context, cell: Pointer, capacity: Pointer, address: usize, authority: Authority) -> () {
-            context.replaced(cell, capacity, Pointer { address, authority });
-            Ok(())
+        /// Calls a function of the C library: its row, doubled, plus 1 if unset bytes read as zero; two words for
+        /// each argument; the adapter's frame; C's function; and the adapter of its callback.
+        Library(context, row: usize, arguments: usize, frame: usize, target: usize, callback: usize) -> Pointer {
+            library::call(context, row, arguments, frame, target, callback)
         }
+        /// Gives `main`'s `argv` as tracked memory: `argc`, `argv`.
+        TrackArguments(context, count: usize, vector: Pointer) -> Pointer { library::track_arguments(context, count, vector) }
+        /// Before `setjmp`: the buffer, and a local that ends with the call. Gives the mark for `Land`, and a word
+        /// that means nothing.
+        PrepareJump(context, buffer: Pointer, witness: Pointer) -> Pointer { library::prepare_jump(context, buffer, witness) }
+        /// Each time that `setjmp` returns: the buffer, the result, the mark.
+        Land(context, buffer: Pointer, result: u32, mark: usize) -> () { library::land(context, buffer, result, mark) }
+        /// Keeps a thread's result for `pthread_join`.
+        EndThread(context, result: Pointer) -> () { library::end_thread(context, result) }
         /// `regain`: the authority of what lies at an address, or none.
         Regain(context, address: usize) -> Authority { context.find(address, Authority::none()) }
         /// The authority of an address that came from C.

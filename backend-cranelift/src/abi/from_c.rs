@@ -1,5 +1,7 @@
 //! The outer entries through which C calls generated code.
 
+use std::sync::Arc;
+
 use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
 use cranelift_codegen::isa::CallConv;
@@ -7,6 +9,7 @@ use ir::{CallingConvention, FunctionSignature, Type};
 use runtime::{Context, PrintedKind, Routine};
 
 use super::classify::{self, Class, FLOAT_REGISTERS, INTEGER_REGISTERS, Place, Plan};
+use super::described;
 use super::internal::{self, Parts, size_of};
 use super::variadic::{REGISTER_AREA_SIZE, VA_LIST_SIZE};
 use crate::Error;
@@ -136,6 +139,19 @@ fn va_list(emit: &mut Emitter, plan: &Plan, registers: &[Value]) -> Pointer {
         emit.store(word, list, 8 * index);
     }
     classify::untracked(emit, list)
+}
+
+/// See [`Symbol::ThreadStart`].
+pub fn thread_start(signature: &Arc<FunctionSignature>) -> Body {
+    let own = FunctionSignature { ret: Type::U64, ..described::with_callee(signature) };
+    let mut body = Body::new(internal::signature(&own));
+    let emit = &mut body.emitter();
+    let words = emit.enter();
+    let visit = Visit::begin(emit);
+    let result = described::call_back(emit, signature, &words);
+    emit.routine(Routine::EndThread, &result);
+    visit.end(emit, &result[..1]);
+    body
 }
 
 /// A C `main` that calls [`Symbol::Adapted`] and prints its result, which is a number, a `bool` or void.

@@ -1,9 +1,9 @@
 //! Calling conventions: the internal one, C's, and the adapters between them.
 
 mod classify;
+pub mod described;
 mod from_c;
 pub mod internal;
-pub mod math;
 mod to_c;
 pub mod tracked;
 pub mod variadic;
@@ -31,6 +31,12 @@ pub enum Adapter {
     FromC(FunctionSignature),
     /// A tracked import as a function, for pointers to it.
     Tracked(TrackedImport, FunctionSignature),
+    /// A checked call of the C library.
+    Described(described::Import),
+    /// A call from the checked C library.
+    Callback(Arc<FunctionSignature>),
+    /// The first call on a thread that the checked C library made.
+    ThreadStart(Arc<FunctionSignature>),
     /// An executable's `main`, for an entry with this result.
     Main(Type),
     /// A check, out of line.
@@ -42,6 +48,13 @@ impl Adapter {
     pub fn behind(unit: &Unit, symbol: &Symbol) -> Option<(Adapter, Symbol)> {
         let signature = |id| unit.declaration(id).signature.clone();
         Some(match *symbol {
+            Symbol::Function(id) | Symbol::ZeroingUnset(id)
+                if let Binding::Described(function) = unit.bindings[id] =>
+            {
+                let zero_unset = *symbol == Symbol::ZeroingUnset(id);
+                let import = described::Import { function, signature: signature(id), zero_unset };
+                (Adapter::Described(import), Symbol::CFunction(id))
+            }
             Symbol::Function(id) => match (unit.bindings[id], signature(id)) {
                 (Binding::Defined | Binding::Linked, _) | (_, FunctionSignature { variadic: true, .. }) => {
                     return None;
@@ -58,6 +71,8 @@ impl Adapter {
             Symbol::Main(id) => (Adapter::Main(signature(id).ret), Symbol::Function(id)),
             Symbol::ForeignCall(ref signature) => (Adapter::ToForeign(signature.clone()), Symbol::Adapted),
             Symbol::VariadicCall(ref call) => (Adapter::Variadic(call.clone()), Symbol::Adapted),
+            Symbol::Callback(ref signature) => (Adapter::Callback(signature.clone()), Symbol::Adapted),
+            Symbol::ThreadStart(ref signature) => (Adapter::ThreadStart(signature.clone()), Symbol::Adapted),
             Symbol::Helper(helper) => (Adapter::Check(helper), Symbol::Adapted),
             _ => return None,
         })
@@ -71,6 +86,9 @@ impl Adapter {
             Adapter::Variadic(call) => variadic::adapter(call),
             Adapter::FromC(signature) => from_c::entry(signature),
             Adapter::Tracked(import, signature) => Ok(tracked::adapter(*import, signature)),
+            Adapter::Described(import) => Ok(described::adapter(import)),
+            Adapter::Callback(signature) => Ok(described::callback(signature)),
+            Adapter::ThreadStart(signature) => Ok(from_c::thread_start(signature)),
             Adapter::Main(result) => Ok(from_c::main(result)),
             Adapter::Jump | Adapter::Check(_) => Err(Error::internal("an adapter without a body")),
         }

@@ -20,7 +20,7 @@ pub const REGISTER_AREA_SIZE: u32 = (8 * INTEGER_REGISTERS + 16 * FLOAT_REGISTER
 const TO_C: u64 = 1;
 
 impl VariadicCall {
-    /// The adapter's own signature, but for the function pointer that precedes it.
+    /// The adapter's own signature, but for the callee that precedes it.
     fn flat(&self) -> FunctionSignature {
         let params = self.signature.params.iter().chain(&self.extra).cloned().collect();
         FunctionSignature { params, variadic: false, ..self.signature.clone() }
@@ -30,7 +30,7 @@ impl VariadicCall {
     pub fn adapter_signature(&self) -> cranelift_codegen::ir::Signature {
         let mut signature = internal::signature(&self.flat());
         let word = cranelift_codegen::ir::AbiParam::new(cranelift_codegen::ir::types::I64);
-        signature.params.splice(0..0, [word; 2]);
+        signature.params.splice(0..0, std::iter::repeat_n(word, if self.is_resolved { 1 } else { 2 }));
         signature
     }
 }
@@ -39,6 +39,10 @@ pub fn adapter(call: &VariadicCall) -> Result<Body, Error> {
     let mut body = Body::new(call.adapter_signature());
     let emit = &mut body.emitter();
     let words = emit.enter();
+    if call.is_resolved {
+        call_ours(emit, call, words[0], &words[1..])?;
+        return Ok(body);
+    }
     let (callee, words) = (Pointer::from_words(&words), &words[2..]);
     let (hash, to_c) = (emit.word(signature_hash(&call.signature)), emit.word(TO_C));
     emit.routine(Routine::Resolve, &[callee.address, callee.authority, hash, to_c]);
@@ -52,6 +56,12 @@ pub fn adapter(call: &VariadicCall) -> Result<Body, Error> {
     emit.ins().return_(&results);
 
     emit.goto(ours);
+    call_ours(emit, call, code, words)?;
+    Ok(body)
+}
+
+/// Calls code in the internal convention, and returns its results.
+fn call_ours(emit: &mut Emitter, call: &VariadicCall, code: Value, words: &[Value]) -> Result<(), Error> {
     let mark = emit.intrinsic(Intrinsic::FrameMark, &[])[0];
     let (fixed, extra) =
         words.split_at(words.len() - call.extra.iter().map(|ty| word_types(ty).len()).sum::<usize>());
@@ -60,7 +70,7 @@ pub fn adapter(call: &VariadicCall) -> Result<Body, Error> {
         emit.call_indirect(code, internal::signature(&call.signature), &[fixed, &list.words()].concat());
     emit.routine(Routine::LeaveFrame, &[mark]);
     emit.ins().return_(&results);
-    Ok(body)
+    Ok(())
 }
 
 fn tracked_list(emit: &mut Emitter, types: &[Type], mut words: &[Value]) -> Result<Pointer, Error> {

@@ -33,6 +33,8 @@ pub struct Tables {
     pub variables: Vec<DebugVariable>,
     /// How many marks belong to what is done on entry, ahead of the instructions that need it.
     pub entry_marks: usize,
+    /// Whether the function calls one that returns twice. It is then never inlined, and its locals stay in memory.
+    pub calls_setjmp: bool,
     callees: PrimaryMap<FuncRef, Callee>,
     symbols: PrimaryMap<GlobalValue, Symbol>,
     known_callees: FxHashMap<Callee, FuncRef>,
@@ -99,7 +101,9 @@ impl Tables {
             return Some(self.symbols[GlobalValue::from_u32(index)].clone());
         }
         match &self.callees[FuncRef::from_u32(index)] {
-            Callee::Symbol(symbol) | Callee::Math(symbol) => Some(symbol.clone()),
+            Callee::Symbol(symbol) | Callee::Math(symbol) | Callee::Described(symbol, _) => {
+                Some(symbol.clone())
+            }
             Callee::Routine(routine) => Some(Symbol::Routine(*routine)),
             Callee::Intrinsic(_) => None,
         }

@@ -17,6 +17,8 @@ pub enum Callee {
     Symbol(Symbol),
     /// A C function on numbers, which touches no tracked memory and cannot trap.
     Math(Symbol),
+    /// The adapter of a function in the checked C library. It may trap, allocate and set `errno`.
+    Described(Symbol, ir::library::Effects),
     /// A function of the runtime.
     Routine(Routine),
     /// An operation that expansion replaces.
@@ -163,7 +165,8 @@ impl Callee {
     pub fn effect(&self) -> Effect {
         match self {
             Callee::Symbol(_) => Effect::Anything,
-            Callee::Math(_) => Effect::Grows,
+            Callee::Described(_, effects) if effects.writes => Effect::Anything,
+            Callee::Math(_) | Callee::Described(..) => Effect::Grows,
             Callee::Routine(routine) | Callee::Intrinsic(Intrinsic::When(routine)) => effect_of(*routine),
             Callee::Intrinsic(Intrinsic::Access(access)) => match access.kind {
                 AccessKind::Read | AccessKind::ReadPointer => Effect::Reads,

@@ -13,6 +13,8 @@ use super::{Access, Step};
 pub enum Symbol {
     /// What a call from generated code enters: a function's body, or what stands in for an import.
     Function(FunctionId),
+    /// The same for a described import, when the caller reads unset bytes as zero.
+    ZeroingUnset(FunctionId),
     /// The outer entry through which C calls a function of ours.
     CEntry(FunctionId),
     /// An imported function as C defines it.
@@ -39,8 +41,12 @@ pub enum Symbol {
     Helper(Helper),
     /// The adapter that calls the C function at the context's callee, under this signature.
     ForeignCall(Arc<FunctionSignature>),
-    /// The adapter for a variadic call. It takes the function pointer before the arguments.
+    /// The adapter for a variadic call. It takes the callee before the arguments.
     VariadicCall(Arc<VariadicCall>),
+    /// The adapter that takes a function pointer of this signature and its arguments, and makes the call.
+    Callback(Arc<FunctionSignature>),
+    /// The same as an outer entry, which gives C the address of the result.
+    ThreadStart(Arc<FunctionSignature>),
     /// The function for which an adapter that serves many is about to be placed.
     Adapted,
 }
@@ -89,6 +95,8 @@ pub struct VariadicCall {
     pub signature: FunctionSignature,
     /// The types of the arguments after the fixed ones.
     pub extra: Vec<Type>,
+    /// Whether the callee is the address of code in the internal convention, and not a function pointer.
+    pub is_resolved: bool,
 }
 
 /// Stands for a signature at run time and in symbols; equal in every build.
@@ -104,6 +112,7 @@ impl Symbol {
         let function = |id: &FunctionId| &module.declarations[*id].name;
         match self {
             Symbol::Function(id) => function(id).clone(),
+            Symbol::ZeroingUnset(id) => format!("{}.zero_unset", function(id)),
             Symbol::CEntry(id) => format!("{}.from_c", function(id)),
             Symbol::CFunction(id) => module.declarations[*id].link_name.clone().unwrap_or_default(),
             Symbol::Main(_) => "whale.main".into(),
@@ -120,6 +129,8 @@ impl Symbol {
             Symbol::Helper(Helper::Step(_)) => "whale.check_gep".into(),
             Symbol::ForeignCall(_) => "whale.call_c".into(),
             Symbol::VariadicCall(_) => "whale.call_variadic".into(),
+            Symbol::Callback(_) => "whale.call_back".into(),
+            Symbol::ThreadStart(_) => "whale.start_thread".into(),
             Symbol::Adapted => "whale.adapted".into(),
         }
     }

@@ -3,6 +3,7 @@
 mod code;
 pub mod isa;
 mod placement;
+mod returns_twice;
 mod spill;
 mod stack_check;
 pub mod unwind;
@@ -73,15 +74,20 @@ impl Compiler {
             .map_err(|error| Refusal::Fault(error.to_string()))
     }
 
-    pub fn compile(&self, body: Body, entry: Entry) -> Result<Code, Refusal> {
+    pub fn compile(&self, mut body: Body, entry: Entry) -> Result<Code, Refusal> {
         if body.is_too_deep && self.options.optimize {
             let plain = Compiler::new(&Options { optimize: false, ..self.options });
             return plain.map_err(|error| Refusal::Fault(error.to_string()))?.compile(body, entry);
         }
         let mut context = CONTEXT.try_with(RefCell::take).ok().flatten().unwrap_or_else(Context::new);
         let is_small = body.func.dfg.num_insts() < KEPT_INSTRUCTIONS;
+        let returns_twice = returns_twice::run(&mut body);
         context.func = body.func;
-        let isa = if spill::run(&mut context.func) { &self.unoptimizing_isa()? } else { &self.isa };
+        let isa = if returns_twice || spill::run(&mut context.func) {
+            &self.unoptimizing_isa()?
+        } else {
+            &self.isa
+        };
         // Cranelift asserts some of its limits.
         let compiled =
             catch_unwind(AssertUnwindSafe(|| match context.compile(&**isa, &mut ControlPlane::default()) {

@@ -82,7 +82,7 @@ impl Lives<'_> {
     }
 }
 
-fn new_slot(func: &mut Function, value: Value) -> StackSlot {
+pub fn new_slot(func: &mut Function, value: Value) -> StackSlot {
     let bytes = func.dfg.value_type(value).bytes();
     func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, bytes.ilog2() as u8))
 }
@@ -109,7 +109,7 @@ fn reload_at_uses(func: &mut Function, graph: &Graph, slots: &FxHashMap<Value, S
     }
 }
 
-fn store_at_definition(func: &mut Function, value: Value, slot: StackSlot) {
+pub fn store_at_definition(func: &mut Function, value: Value, slot: StackSlot) {
     let mut cursor = FuncCursor::new(func);
     match cursor.func.dfg.value_def(value) {
         ValueDef::Result(inst, _) => cursor.goto_after_inst(inst),

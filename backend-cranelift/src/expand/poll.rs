@@ -24,7 +24,7 @@ pub fn insert(body: &mut Body) {
         }
         visited[block] = true;
         has_call |= body.func.layout.block_insts(block).any(|inst| {
-            matches!(body.callee_of(inst), Some(Callee::Symbol(_)))
+            matches!(body.callee_of(inst), Some(Callee::Symbol(_) | Callee::Described(..)))
                 || body.func.dfg.insts[inst].opcode() == Opcode::CallIndirect
         });
     }

@@ -3,20 +3,22 @@
 use std::ffi::CString;
 use std::sync::{Arc, OnceLock};
 
-use ir::{CallingConvention, FunctionDeclaration, Initializer, Location, TrackedImport, Type};
+use ir::library::Scope;
+use ir::{
+    CallingConvention, FunctionDeclaration, Initializer, LibraryFunction, Location, TrackedImport, Type,
+};
 use runtime::memory::Authority;
 use rustc_hash::FxHashMap;
 
 use super::{HostFunction, Program};
 use crate::Error;
-use crate::abi::math;
 use crate::clif::{Library, Symbol};
 use crate::unit::{Binding, Reach, Unit};
 
 type Finder = dyn Fn(&str) -> Option<usize> + Send + Sync;
 
-/// The sources of imports, tried in this order: closures, other programs, the tracked heap and libm, and
-/// addresses.
+/// The sources of imports, tried in this order: closures, other programs, the functions of the C library that touch
+/// only checked memory, and addresses.
 #[derive(Clone, Default)]
 pub struct Imports {
     hosts: FxHashMap<String, Arc<HostFunction>>,
@@ -98,7 +100,11 @@ impl Imports {
             } else {
                 let address = match unit.bindings[id] {
                     Binding::Tracked(import) => tracked_address(import),
-                    Binding::Math => libm(name).map_or_else(|| self.find(name, location), Ok)?,
+                    Binding::Direct(function) | Binding::Described(function)
+                        if function.description().scope == Scope::Memory =>
+                    {
+                        system_function(name).map_or_else(|| self.find(name, location), Ok)?
+                    }
                     _ if signature.convention == CallingConvention::Whale => {
                         return Err(Error::UnresolvedImport { symbol: name.into(), location });
                     }
@@ -152,12 +158,14 @@ fn tracked_address(import: TrackedImport) -> usize {
 }
 
 pub(super) fn library_address(function: Library) -> Option<usize> {
-    TrackedImport::from_word(function.name()).map(tracked_address).or_else(|| libm(function.name()))
+    TrackedImport::from_word(function.name())
+        .map(tracked_address)
+        .or_else(|| system_function(function.name()))
 }
 
-/// A function of the system's libm, which is loaded when first needed and gives the results that linked
-/// objects get.
-fn libm(name: &str) -> Option<usize> {
+/// A function of the system's libm or of the libc that it needs. It is loaded when first needed, and gives the
+/// results that linked objects get.
+fn system_function(name: &str) -> Option<usize> {
     static LIBRARY: OnceLock<usize> = OnceLock::new();
     // SAFETY: libm's constructors are harmless, and it is never unloaded.
     let library =
@@ -169,7 +177,8 @@ fn libm(name: &str) -> Option<usize> {
 
 /// The pure function of libm that an import names under its true signature, as a closure.
 pub fn math_function(import: &FunctionDeclaration) -> Option<Arc<HostFunction>> {
-    let address = libm(import.link_name.as_deref().filter(|_| math::is_pure(import))?)?;
+    let is_math = LibraryFunction::of(import).is_some_and(LibraryFunction::is_math);
+    let address = system_function(import.link_name.as_deref().filter(|_| is_math)?)?;
     let ir::FunctionSignature { params, ret, .. } = import.signature.clone();
     let (is_float, gives_float): (Vec<bool>, _) =
         (params.iter().map(Type::is_float).collect(), ret.is_float());

@@ -1,6 +1,8 @@
 //! The symbols that an object offers, and their names.
 
-use ir::{CallingConvention, FunctionId, FunctionSignature, TrackedImport, Type, VerifiedModule};
+use ir::{
+    CallingConvention, FunctionId, FunctionSignature, LibraryFunction, TrackedImport, Type, VerifiedModule,
+};
 use rustc_hash::FxHashMap;
 
 use super::runtime::runtime_hash;
@@ -21,6 +23,9 @@ pub struct Export {
 pub fn checked_name(link_name: &str, signature: &FunctionSignature) -> String {
     format!("{link_name}.whale.{:016x}", signature_hash(signature) ^ runtime_hash())
 }
+
+/// Follows that symbol where a function that reads unset bytes as zero calls one of the C library.
+pub const ZEROING_UNSET: &str = ".zero_unset";
 
 /// The symbol of an external storage item's authority.
 pub fn authority_name(link_name: &str) -> String {
@@ -61,6 +66,11 @@ impl Exports {
                     target: Symbol::Function(id),
                     is_hidden: is_c,
                 });
+                offers.extend(LibraryFunction::of(declaration).map(|_| Offer {
+                    name: checked_name(name, &declaration.signature) + ZEROING_UNSET,
+                    target: Symbol::Function(id),
+                    is_hidden: true,
+                }));
                 offers.extend(is_c.then(|| Offer {
                     name: name.clone(),
                     target: Symbol::CEntry(id),

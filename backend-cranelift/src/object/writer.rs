@@ -8,7 +8,7 @@ use cranelift_object::{ObjectBuilder, ObjectModule};
 use runtime::memory::{Authority, Descriptor};
 use rustc_hash::FxHashMap;
 
-use super::exports::{Exports, checked_name};
+use super::exports::{Exports, ZEROING_UNSET, checked_name};
 use crate::Error;
 use crate::clif::Symbol;
 use crate::compile::{Compiler, ReferenceKind};
@@ -113,8 +113,12 @@ impl<'a> Writer<'a> {
             let (place, size) = ((self.text, piece.start().into()), (piece.end() - piece.start()).into());
             ends.extend([(piece.start(), piece.end()), (piece.offset, piece.end())]);
             match piece.symbol {
-                Symbol::Function(id) if unit.bindings[id] == Binding::C => {
-                    let adapter = self.define(&self.checked_import(id), Visibility::Weak, place, size);
+                Symbol::Function(id) | Symbol::ZeroingUnset(id)
+                    if matches!(unit.bindings[id], Binding::C | Binding::Described(_)) =>
+                {
+                    let suffix = if piece.symbol == Symbol::Function(id) { "" } else { ZEROING_UNSET };
+                    let adapter =
+                        self.define(&(self.checked_import(id) + suffix), Visibility::Weak, place, size);
                     self.targets.insert(piece.symbol.clone(), adapter);
                 }
                 _ => _ = self.define(&piece.symbol.name(&unit.module), Visibility::Local, place, size),

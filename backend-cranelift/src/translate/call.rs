@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use cranelift_codegen::ir::condcodes::FloatCC;
-use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_codegen::ir::Value;
 use ir::{FunctionId, FunctionSignature, Type, ValueId};
 use runtime::Routine;
 use smallvec::smallvec;
@@ -33,12 +32,14 @@ impl Translator<'_, '_> {
             internal::flatten(&mut self.emit, &self.values[argument], &mut words);
         }
         self.mark(StaticFault::None);
-        let replacement = self.prepare_replacement(callee, arguments);
         let results = match callee {
             ir::Callee::Direct(function) => match &self.unit.declaration(function).signature {
                 signature if signature.variadic => {
-                    let pointer = self.function_pointer(function);
-                    self.call_variadic(signature, &pointer, arguments, &words)
+                    let callee = match self.unit.bindings[function] {
+                        Binding::Described(_) => smallvec![self.emit.symbol(self.described(function))],
+                        _ => self.function_pointer(function),
+                    };
+                    self.call_variadic(signature, &callee, arguments, &words)
                 }
                 signature => self.call_direct(function, signature, &words),
             },
@@ -53,9 +54,6 @@ impl Translator<'_, '_> {
                 _ => Parts::new(),
             },
         };
-        if let Some(operands) = replacement {
-            self.emit.routine(Routine::Replaced, &operands);
-        }
         match (home, result) {
             (Some(home), _) => home.words().into(),
             (None, Some(result)) => {
@@ -65,61 +63,28 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// The operands of [`Routine::Replaced`], if the callee is one of the C library's that put a heap block in the
-    /// cell that their first argument points to.
-    fn prepare_replacement(&mut self, callee: ir::Callee, arguments: &[ValueId]) -> Option<Vec<Value>> {
-        let ir::Callee::Direct(function) = callee else { return None };
-        let import = Some(self.unit.declaration(function))
-            .filter(|_| self.unit.bindings[function] != Binding::Defined)?;
-        let pointer = |position: usize| {
-            let argument = *arguments.get(position)?;
-            self.type_of(argument).pointee().map(|_| self.pointer(argument).words())
-        };
-        match import.link_name.as_deref()? {
-            "getline" | "getdelim" | "__getdelim" => {
-                let places = [pointer(0)?, pointer(1)?].concat();
-                let old = self.emit.routine(Routine::Resizable, &places);
-                Some([&places[..], &old].concat())
-            }
-            "asprintf" | "vasprintf" | "posix_memalign" => {
-                let (cell, null) = (pointer(0)?, [self.emit.word(0), self.emit.symbol(Symbol::NoAuthority)]);
-                Some([cell, null, null].concat())
-            }
-            _ => None,
-        }
+    /// What a call from this function enters, for a described import.
+    fn described(&self, import: FunctionId) -> Symbol {
+        if self.function.zero_unset { Symbol::ZeroingUnset(import) } else { Symbol::Function(import) }
     }
 
     fn call_direct(&mut self, function: FunctionId, signature: &FunctionSignature, words: &[Value]) -> Parts {
         let callee = match self.unit.bindings[function] {
             Binding::Tracked(import) => return tracked::call(&mut self.emit, import, words),
-            Binding::Math => match self.inline_math(function, words) {
-                Some(result) => return smallvec![result],
-                None => Callee::Math(Symbol::CFunction(function)),
-            },
+            Binding::Direct(row) => {
+                return self.call_without_adapter(function, row.description().method, words);
+            }
+            Binding::Described(row) => Callee::Described(self.described(function), row.effects()),
             _ => Callee::Symbol(Symbol::Function(function)),
         };
         self.emit.call(callee, || internal::signature(signature), words)
     }
 
-    /// The functions of libm that are one instruction on every x86-64 processor.
-    fn inline_math(&mut self, function: FunctionId, words: &[Value]) -> Option<Value> {
-        Some(match self.unit.declaration(function).link_name.as_deref()? {
-            "fabs" | "fabsf" => self.emit.ins().fabs(words[0]),
-            "copysign" | "copysignf" => self.emit.ins().fcopysign(words[0], words[1]),
-            "sqrt" | "sqrtf" => {
-                let zero = self.emit.constant(self.emit.type_of(words[0]), 0);
-                let is_negative = self.emit.ins().fcmp(FloatCC::LessThan, words[0], zero);
-                self.emit.intrinsic(Intrinsic::When(Routine::DomainError), &[is_negative]);
-                self.emit.ins().sqrt(words[0])
-            }
-            _ => return None,
-        })
-    }
-
+    /// The callee is a function pointer, or the one word of code in the internal convention.
     fn call_variadic(
         &mut self,
         signature: &FunctionSignature,
-        pointer: &[Value],
+        callee: &[Value],
         arguments: &[ValueId],
         words: &[Value],
     ) -> Parts {
@@ -127,9 +92,10 @@ impl Translator<'_, '_> {
             .iter()
             .map(|&argument| self.type_of(argument).clone())
             .collect();
-        let call = Arc::new(VariadicCall { signature: signature.clone(), extra });
+        let call =
+            Arc::new(VariadicCall { signature: signature.clone(), extra, is_resolved: callee.len() == 1 });
         let adapter = Callee::Symbol(Symbol::VariadicCall(call.clone()));
-        self.emit.call(adapter, || call.adapter_signature(), &[pointer, words].concat())
+        self.emit.call(adapter, || call.adapter_signature(), &[callee, words].concat())
     }
 
     pub(super) fn va_start(&mut self, list: ValueId) {

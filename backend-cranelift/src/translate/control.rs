@@ -25,6 +25,7 @@ impl Translator<'_, '_> {
                 internal::gather(&mut self.emit, function.type_of(param.value), &mut words);
         }
         self.frame.va_list = signature.variadic.then(|| Pointer::from_words(words));
+        self.prepare_for_library();
         self.mirror_variables();
         for &id in self.survey.order.iter().skip(1) {
             self.blocks[id] = Some(self.emit.new_block());

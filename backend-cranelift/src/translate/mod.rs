@@ -9,6 +9,7 @@ mod control;
 mod float;
 mod gep;
 mod integer;
+mod library;
 mod local;
 mod memory;
 mod survey;
@@ -31,12 +32,14 @@ use crate::unit::Unit;
 pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
     let declaration = unit.declaration(function.id);
     let too_many = || Error::too_many_live(declaration);
-    let survey = Survey::of(function);
+    let calls_setjmp = unit.calls_setjmp(function);
+    let survey = Survey::of(function, calls_setjmp);
     if survey.widest_join.max(2 * function.params.len() + 4) > 65_000 {
         return Err(too_many());
     }
     let mut body = Body::new(internal::signature(&declaration.signature));
     body.module = Some(unit.module.clone());
+    body.tables.calls_setjmp = calls_setjmp;
     let mut translator = Translator {
         unit,
         function,
@@ -69,6 +72,8 @@ struct Frame {
     mark: Option<Value>,
     result: Option<Pointer>,
     va_list: Option<Pointer>,
+    /// In a function that calls `setjmp`: a local by which `longjmp` tells whether the call has returned.
+    witness: Option<Pointer>,
     /// Present when variables are mirrored.
     scratch: Option<cranelift_codegen::ir::StackSlot>,
 }

@@ -16,11 +16,12 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(function: &'a Function) -> Self {
+    /// With `in_memory`, nothing is kept in registers that could lie in memory.
+    pub fn of(function: &'a Function, in_memory: bool) -> Self {
         let mut survey = Survey {
             order: reverse_postorder(function),
             definitions: function.values.map(|_| None),
-            in_memory: function.values.map(|_| false),
+            in_memory: function.values.map(|_| in_memory),
             widest_join: 0,
         };
         for position in 0..survey.order.len() {

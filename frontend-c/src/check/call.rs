@@ -22,8 +22,7 @@ impl Checker<'_> {
             return self.call_undeclared(name, arguments, pos);
         }
         let (callee, arguments) = (self.value(callee)?, self.values(arguments)?);
-        let call = self.apply_function(callee, arguments, pos)?;
-        self.tracked_allocation(call)
+        self.apply_function(callee, arguments, pos)
     }
 
     fn values(&mut self, ids: &[ast::ExprId]) -> Result<Vec<ExprId>> {
@@ -38,7 +37,8 @@ impl Checker<'_> {
         {
             return Ok(expanded);
         }
-        let function = match self.library_function(builtin.unwrap_or(spelling), pos) {
+        let known = self.library_function(builtin.unwrap_or(spelling), pos);
+        let function = match known.filter(|_| builtin.is_some() || !self.defines(name)) {
             Some(function) => function,
             None if spelling.starts_with("__atomic_") || spelling.starts_with("__sync_") => {
                 return Ok(self.add(ExprKind::Unsupported("atomics"), Type::INT, pos));
@@ -50,8 +50,7 @@ impl Checker<'_> {
                 self.declare_implicitly(name, builtin.is_some(), pos)
             }
         };
-        let call = self.call_object(function, arguments, pos)?;
-        self.tracked_allocation(call)
+        self.call_object(function, arguments, pos)
     }
 
     fn call_object(&mut self, function: ObjectId, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
@@ -60,9 +59,12 @@ impl Checker<'_> {
         self.apply_function(callee, arguments, pos)
     }
 
-    pub(super) fn call_library(&mut self, name: &str, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
-        let Some(function) = self.library_function(name, pos) else { fail!(pos, "`{name}` is not declared") };
-        self.call_object(function, arguments, pos)
+    /// Whether the unit has a function of this name, which may come after its first call.
+    fn defines(&self, name: Name) -> bool {
+        self.ast
+            .items
+            .iter()
+            .any(|item| matches!(item, ast::Item::Function(it) if it.declarator.name == Some(name)))
     }
 
     /// A function of the C library whose type is known without a declaration.

@@ -1,6 +1,5 @@
 //! Resolves names and checks types, turning an [`Ast`] into a [`Checked`] unit.
 
-mod allocation;
 mod builtin;
 mod call;
 mod constant;
@@ -52,7 +51,6 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
         lengths_declared: 0,
         function: None,
         in_static_initializer: false,
-        has_own_allocator: allocation::is_redefined(ast),
         va_list_element,
     };
     checker.predeclare();
@@ -97,7 +95,6 @@ struct Checker<'a> {
     lengths_declared: usize,
     function: Option<function::Context>,
     in_static_initializer: bool,
-    has_own_allocator: bool,
     va_list_element: Type,
 }
 

@@ -1,6 +1,7 @@
 //! Builds the module: joins the units' external names, and declares what their code uses.
 
-use ir::{FunctionId, Id, Linkage, Location, StorageId, TrackedImport};
+use ir::library::Scope;
+use ir::{FunctionId, Id, LibraryFunction, Linkage, Location, StorageId, TrackedImport};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::IrTypes;
@@ -25,7 +26,7 @@ pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
         externals: join_externals(programs)?,
         functions: FxHashMap::default(),
         storage: FxHashMap::default(),
-        tracked: FxHashMap::default(),
+        library: FxHashMap::default(),
         names: FxHashSet::default(),
         locators: programs.iter().map(|program| Locator::new(&program.unit)).collect(),
         describers: programs.iter().map(Describer::new).collect(),
@@ -110,7 +111,7 @@ pub(super) struct Linker<'a> {
     externals: FxHashMap<&'a str, Key>,
     functions: FxHashMap<Key, FunctionId>,
     storage: FxHashMap<Key, StorageId>,
-    tracked: FxHashMap<TrackedImport, FunctionId>,
+    library: FxHashMap<&'a str, FunctionId>,
     names: FxHashSet<String>,
     locators: Vec<Locator<'a>>,
     pub describers: Vec<Describer<'a>>,
@@ -164,10 +165,8 @@ impl<'a> Linker<'a> {
         }
         let symbol = self.symbol(key);
         let (link_name, location) = (symbol.link_name.as_deref(), self.location(key.0, symbol.pos));
-        let id = match (link_name.and_then(tracked_import), &symbol.kind) {
-            (Some(import), SymbolKind::Function(Function { body: None, .. })) => {
-                self.tracked(import, location)
-            }
+        let id = match (link_name.zip(library_import(symbol)), &symbol.kind) {
+            (Some((name, function)), _) => self.declare_library(name, function, location),
             (_, SymbolKind::Function(function)) => {
                 let signature = self.types.signature(
                     &function.parameters,
@@ -203,30 +202,25 @@ impl<'a> Linker<'a> {
 
     /// The library's `memmove`, unless the program has given that name to something of its own.
     pub fn memmove(&mut self, location: Location) -> Option<FunctionId> {
-        let own = self.externals.get(TrackedImport::Memmove.word()).map(|&key| &self.symbol(key).kind);
-        matches!(own, None | Some(SymbolKind::Function(Function { body: None, .. })))
-            .then(|| self.tracked(TrackedImport::Memmove, location))
+        let name = TrackedImport::Memmove.word();
+        let own = self.externals.get(name).map(|&key| &self.symbol(key).kind);
+        let is_import = matches!(own, None | Some(SymbolKind::Function(Function { body: None, .. })));
+        LibraryFunction::named(name).filter(|_| is_import).map(|it| self.declare_library(name, it, location))
     }
 
     /// Declares an import with its true signature, whatever the program says, so that engines know it.
-    fn tracked(&mut self, import: TrackedImport, location: Location) -> FunctionId {
-        use Scalar::{DataPointer, I32, U64};
-        if let Some(&known) = self.tracked.get(&import) {
+    fn declare_library(
+        &mut self,
+        name: &'a str,
+        function: LibraryFunction,
+        location: Location,
+    ) -> FunctionId {
+        if let Some(&known) = self.library.get(name) {
             return known;
         }
-        let parameters: &[Scalar] = match import {
-            TrackedImport::Malloc => &[U64],
-            TrackedImport::Calloc | TrackedImport::AlignedAlloc => &[U64, U64],
-            TrackedImport::Realloc => &[DataPointer, U64],
-            TrackedImport::Free => &[DataPointer],
-            TrackedImport::Memcpy | TrackedImport::Memmove => &[DataPointer, DataPointer, U64],
-            TrackedImport::Memset => &[DataPointer, I32, U64],
-        };
-        let parameters: Vec<_> = parameters.iter().copied().map(Type::Scalar).collect();
-        let result = (import != TrackedImport::Free).then_some(Type::Scalar(DataPointer));
-        let signature = self.types.signature(&parameters, result.as_ref(), false);
-        let id = self.declare(Some(import.word()), Some(import.word()), signature, location);
-        self.tracked.insert(import, id);
+        let [data, code] = [Scalar::DataPointer, Scalar::FunctionPointer].map(|it| self.types.scalar(it));
+        let id = self.declare(Some(name), Some(name), function.signature(data, code), location);
+        self.library.insert(name, id);
         id
     }
 
@@ -282,13 +276,17 @@ impl<'a> Linker<'a> {
     }
 }
 
-/// `memalign` is the older name of `aligned_alloc`.
-fn tracked_import(link_name: &str) -> Option<TrackedImport> {
-    if link_name == "memalign" {
-        Some(TrackedImport::AlignedAlloc)
-    } else {
-        TrackedImport::from_word(link_name)
-    }
+/// The function of the C library that an import is, whatever its declaration says.
+///
+/// Another file may well define a `getline` or a `link` of its own, so those go by their declaration alone.
+fn library_import(symbol: &Symbol) -> Option<LibraryFunction> {
+    let SymbolKind::Function(Function { body: None, .. }) = symbol.kind else { return None };
+    LibraryFunction::named(symbol.link_name.as_deref()?).filter(|&function| {
+        let lacks_prototype = strength(symbol) == Strength::UnknownParameters;
+        TrackedImport::of_function(function).is_some()
+            || (lacks_prototype
+                && (function.description().scope == Scope::Memory || function.returns_twice()))
+    })
 }
 
 fn linkage(link_name: Option<&str>) -> Linkage {

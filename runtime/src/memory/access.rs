@@ -26,6 +26,23 @@ pub(super) enum Intent {
 }
 
 impl Pointer {
+    /// The bytes from here to the end of the allocation; `None` if the memory is C's.
+    #[inline]
+    pub(crate) fn extent(self, writes: bool) -> Outcome<Option<usize>> {
+        let intent = if writes { Intent::Write } else { Intent::Read };
+        Ok(self.check(0, 1, intent)?.map(|allocation| allocation.end() - self.address))
+    }
+
+    #[inline]
+    pub(crate) fn check_set(self, len: usize) -> Outcome {
+        match self.check(len, 1, Intent::Read)? {
+            Some(found) if found.data_end(self.span(len)) != self.address + len => {
+                found.check_initialized(self.span(len))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The allocation that may be accessed; `None` if the memory is C's.
     #[inline]
     pub(super) fn check(

@@ -39,6 +39,14 @@ impl Context {
         Some(loan.pointer())
     }
 
+    /// Tracks initialised bytes that last as long as the process.
+    pub(crate) fn track(&self, address: usize, len: usize) -> Option<Pointer> {
+        let item = self.descriptor(0).ok()?;
+        item.open(Kind::Storage, 0, address, len, len, self.arena.ones.address());
+        item.site.set(0);
+        Some(item.pointer())
+    }
+
     /// The authority of a storage item or function that [`Self::install`] is yet to describe. `None` if
     /// memory ran out.
     pub fn reserve_static(&self, is_function: bool) -> Option<Authority> {

@@ -1,45 +1,8 @@
-//! Heap blocks that C resizes or replaces through a pointer cell, as `getline` and `asprintf` do.
-//!
-//! The cell's address alone does not tell: a block can grow where it is, and a new one can lie where a freed one did.
+//! Heap blocks that C has grown where they are.
 
-use super::access::Intent;
-use super::cells::load_word;
+use super::Descriptor;
 use super::descriptor::Kind;
-use super::{Descriptor, Pointer};
-use crate::{Context, libc};
-
-impl Pointer {
-    /// The word here, if it may be read.
-    fn word(self) -> Option<usize> {
-        self.check(8, 8, Intent::Read).ok().map(|_| load_word(self.address))
-    }
-
-    /// The pointer of ours that is stored here.
-    fn held(self) -> Option<Pointer> {
-        self.check(8, 8, Intent::Read).ok()??.pointer_in(self.address)
-    }
-}
-
-impl Context {
-    /// The block that C may resize. It leaves one alone whose capacity is given as 0.
-    pub(crate) fn resizable(&self, cell: Pointer, capacity: Pointer) -> Pointer {
-        cell.held().filter(|_| capacity.word().is_some_and(|bytes| bytes != 0)).unwrap_or_else(Pointer::null)
-    }
-
-    pub(crate) fn replaced(&self, cell: Pointer, capacity: Pointer, old: Pointer) {
-        let seen_by_c = |block: &&Descriptor| block.base.get() == old.address && block.was_seen_by_c();
-        if let Some(block) = old.authority.allocation().filter(seen_by_c) {
-            match cell.word().zip(capacity.word()) {
-                Some((address, _)) if address != old.address => self.end_block(block),
-                Some((_, size)) => block.grow_in_place(size),
-                None => {}
-            }
-        }
-        if cell.held().is_some_and(|held| held.authority.current().is_none()) {
-            cell.authority.descriptor().erase_records(cell.span(8));
-        }
-    }
-}
+use crate::libc;
 
 impl Descriptor {
     /// Whether it is a heap block that was ever exposed.

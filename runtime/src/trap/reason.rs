@@ -55,6 +55,7 @@ causes! {
     NotCallable "function pointer has no callable authority",
     SignatureMismatch "function pointer signature does not match its target",
     TargetExpired "function pointer target has expired",
+    JumpOverHost "longjmp to another thread or out of a host function",
     StackOverflow "stack overflow",
     OutOfMemory "out of memory",
     TimeLimit "time limit reached",

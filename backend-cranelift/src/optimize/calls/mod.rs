@@ -63,7 +63,7 @@ impl Program<'_> {
         }
 
         let mut summary = Summary::of(self, id, body, inliner.depth());
-        if summary.is_recursive {
+        if summary.is_recursive && !body.tables.calls_setjmp {
             recursion::optimize(self, id, body, &summary);
             summary = Summary::of(self, id, body, inliner.depth());
         }

@@ -28,7 +28,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(program: &Program, id: FunctionId, body: &Body, depth: u32) -> Self {
-        let can_move = body.func.fixed_stack_size() <= FRAME;
+        let can_move = body.func.fixed_stack_size() <= FRAME && !body.tables.calls_setjmp;
         let has_loop = Graph::new(&body.func).has_cycle();
         let mut summary = Summary {
             size: 0,

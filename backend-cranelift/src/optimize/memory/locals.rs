@@ -29,7 +29,9 @@ const ROUNDS: usize = 4;
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body, copies: Copies) -> bool {
     let concerns = |callee: &Callee| matches!(callee, Callee::Routine(Routine::Alloca | Routine::Memmove));
-    if !body.func.dfg.ext_funcs.keys().any(|reference| concerns(body.tables.callee(reference))) {
+    if body.tables.calls_setjmp
+        || !body.func.dfg.ext_funcs.keys().any(|reference| concerns(body.tables.callee(reference)))
+    {
         return false;
     }
     let mut usage = Usage::of(body, copies);

@@ -1,0 +1,123 @@
+//! The adapters through which generated code calls the checked C library, and through which that calls back.
+
+use std::sync::Arc;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{InstBuilder, Value};
+use ir::library::{Gives, Method, Role};
+use ir::{FunctionSignature, LibraryFunction, Type};
+use runtime::Routine;
+
+use super::internal::{self, Parts, scalar_type, word_types};
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
+
+/// The bytes that each argument takes in the block that the runtime reads.
+const ARGUMENT_SIZE: usize = 16;
+
+/// An import that the table describes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Import {
+    pub function: LibraryFunction,
+    pub signature: FunctionSignature,
+    /// Whether unset bytes read as zero.
+    pub zero_unset: bool,
+}
+
+/// A function in the internal convention that checks a call of [`Symbol::Adapted`].
+pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
+    let mut body = Body::new(internal::signature(signature));
+    let emit = &mut body.emitter();
+    let words = emit.enter();
+    let mut rest = &words[..];
+    let mut arguments: Vec<&[Value]> =
+        signature.params.iter().filter_map(|ty| rest.split_off(..word_types(ty).len())).collect();
+    arguments.extend(signature.variadic.then_some(rest));
+    if needs_only_handles(*function) {
+        call_if_foreign(emit, signature, &arguments);
+    }
+
+    let block = emit.scratch((ARGUMENT_SIZE * arguments.len().max(1)) as u32);
+    for (position, argument) in arguments.iter().enumerate() {
+        for (half, &word) in argument.iter().enumerate() {
+            let bits = emit.reinterpret(word, emit.type_of(word).as_int());
+            let bits = emit.resize(bits, I64, true);
+            emit.store(bits, block, ARGUMENT_SIZE * position + 8 * half);
+        }
+    }
+    let callback = match function.callback(signature) {
+        Some((position, called)) if function.description().method == Method::CreateThread => {
+            // The new thread has no site to blame.
+            emit.intrinsic(Intrinsic::Resolve(Arc::new(called.clone())), arguments[position]);
+            emit.symbol(Symbol::ThreadStart(called.into()))
+        }
+        Some((_, called)) => emit.symbol(Symbol::Callback(called.into())),
+        None => block,
+    };
+    let row = emit.word((2 * function.row() + usize::from(*zero_unset)) as u64);
+    let (frame, target) = (emit.ins().get_frame_pointer(I64), emit.symbol(Symbol::Adapted));
+    let mut results = emit.routine(Routine::Library, &[row, block, frame, target, callback]);
+    results.truncate(word_types(&signature.ret).len());
+    if let [bits] = &mut results[..] {
+        let ty = scalar_type(&signature.ret);
+        let narrow = emit.resize(*bits, ty.as_int(), false);
+        *bits = emit.reinterpret(narrow, ty);
+    }
+    emit.ins().return_(&results);
+    body
+}
+
+/// Whether it takes streams or the like and otherwise only numbers, as `getc` does, and gives no pointer.
+fn needs_only_handles(function: LibraryFunction) -> bool {
+    let description = function.description();
+    let is_simple = |role| matches!(role, Role::Int | Role::Long | Role::Size | Role::Handle);
+    description.method == Method::Roles
+        && description.parameters().iter().all(|parameter| is_simple(parameter.role))
+        && !matches!(description.result, Gives::Chars(_) | Gives::Pointer(_))
+}
+
+/// Calls C and returns if each pointer is foreign and not null, which leaves nothing to check.
+fn call_if_foreign(emit: &mut Emitter, signature: &FunctionSignature, arguments: &[&[Value]]) {
+    let checked = emit.cold_block();
+    for pointer in arguments.iter().filter(|words| words.len() == 2).map(|words| Pointer::from_words(words)) {
+        let (foreign, next) = (emit.symbol(Symbol::ForeignAuthority), emit.new_block());
+        let is_foreign = emit.ins().icmp(IntCC::Equal, pointer.authority, foreign);
+        let is_there = emit.ins().icmp_imm_u(IntCC::NotEqual, pointer.address, 0);
+        let passes = emit.ins().band(is_foreign, is_there);
+        emit.ins().brif(passes, next, &[], checked, &[]);
+        emit.goto(next);
+    }
+    let words: Vec<Value> = arguments.iter().map(|words| words[0]).collect();
+    let results = emit.call(Callee::Symbol(Symbol::Adapted), || on_addresses(signature), &words);
+    emit.ins().return_(&results);
+    emit.goto(checked);
+}
+
+/// The signature under which C takes and gives the addresses of pointers, and numbers of 32 and 64 bits.
+pub fn on_addresses(signature: &FunctionSignature) -> cranelift_codegen::ir::Signature {
+    let plain = |ty: &Type| if ty.is_pointer() { Type::U64 } else { ty.clone() };
+    let (params, ret) = (signature.params.iter().map(plain).collect(), plain(&signature.ret));
+    internal::signature(&FunctionSignature { params, ret, ..signature.clone() })
+}
+
+/// The signature of an adapter that takes a function pointer, and then the arguments for it.
+pub fn with_callee(signature: &FunctionSignature) -> FunctionSignature {
+    let params = [Type::fn_ptr(signature.clone())].into_iter().chain(signature.params.clone()).collect();
+    FunctionSignature { params, ..signature.clone() }
+}
+
+/// Checks the function pointer that the words start with, and calls it with the others.
+pub fn call_back(emit: &mut Emitter, signature: &Arc<FunctionSignature>, words: &[Value]) -> Parts {
+    let code = emit.intrinsic(Intrinsic::Resolve(signature.clone()), &words[..2])[0];
+    emit.call_indirect(code, internal::signature(signature), &words[2..])
+}
+
+/// See [`Symbol::Callback`].
+pub fn callback(signature: &Arc<FunctionSignature>) -> Body {
+    let mut body = Body::new(internal::signature(&with_callee(signature)));
+    let emit = &mut body.emitter();
+    let words = emit.enter();
+    let results = call_back(emit, signature, &words);
+    emit.ins().return_(&results);
+    body
+}

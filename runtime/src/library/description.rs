@@ -1,0 +1,1 @@
+../../../ir/src/library/description.rs

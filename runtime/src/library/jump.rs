@@ -1,0 +1,92 @@
+//! `setjmp` and `longjmp`.
+//!
+//! The C library's own functions save and restore the registers, so that either side may jump to the other's
+//! buffer. The function that called `setjmp` puts the context in order each time that call returns. What
+//! `longjmp` checks lies at the end of the buffer, where glibc keeps room for signals that Linux does not have.
+
+use super::machine::call_with_words;
+use super::memory::{self, Access, number};
+use super::{Call, moved};
+use crate::Context;
+use crate::memory::Pointer;
+use crate::trap::{Cause, Fault, Outcome};
+
+/// The words of a `jmp_buf`.
+type Buffer = [usize; 25];
+
+/// The bytes that glibc always uses. `pthread_cleanup_push` has a buffer with little more.
+const REGISTERS: usize = 72;
+const STACK_POINTER: usize = 6;
+const RETURN_ADDRESS: usize = 7;
+const CONTEXT: usize = 21;
+const HOST_CALLS: usize = 22;
+/// Tells that our code, and not C, was the last to set the buffer.
+const SEAL: usize = 23;
+/// A pointer to a local of the call that set the buffer.
+const WITNESS: usize = 24;
+
+fn word(buffer: Pointer, index: usize) -> *mut usize {
+    (buffer.address + index * size_of::<usize>()) as *mut usize
+}
+
+/// # Safety
+/// The buffer's registers are readable.
+unsafe fn seal(buffer: Pointer) -> usize {
+    // SAFETY: as promised by the caller.
+    unsafe { !(word(buffer, STACK_POINTER).read_unaligned() ^ word(buffer, RETURN_ADDRESS).read_unaligned()) }
+}
+
+fn is_whole(context: &Context, buffer: Pointer) -> Outcome<bool> {
+    Ok(memory::extent(context, buffer, Access::Read)? >= size_of::<Buffer>())
+}
+
+/// See [`crate::Routine::PrepareJump`].
+pub fn prepare_jump(context: &Context, buffer: Pointer, witness: Pointer) -> Outcome<Pointer> {
+    if is_whole(context, buffer)? {
+        let cell = moved(buffer, WITNESS * size_of::<usize>());
+        memory::mark_set(context, buffer, cell.address - buffer.address)?;
+        memory::store_pointer(context, cell, witness)?;
+        // SAFETY: the buffer was just checked.
+        unsafe {
+            word(buffer, CONTEXT).write_unaligned(&raw const *context as usize);
+            word(buffer, HOST_CALLS).write_unaligned(context.host_calls.get());
+        }
+    } else {
+        memory::mark_set(context, buffer, REGISTERS + 2 * size_of::<u128>())?;
+    }
+    Ok(number(memory::frame_mark(context)))
+}
+
+/// See [`crate::Routine::Land`].
+pub fn land(context: &Context, buffer: Pointer, result: u32, mark: usize) -> Outcome {
+    if result != 0 {
+        memory::leave_frame(context, mark);
+    } else if is_whole(context, buffer)? {
+        // SAFETY: `prepare_jump` has checked the buffer.
+        unsafe { word(buffer, SEAL).write_unaligned(seal(buffer)) };
+    }
+    Ok(())
+}
+
+pub fn longjmp(call: &Call) -> Outcome<Pointer> {
+    let (context, buffer) = (call.context, call.pointer(0));
+    memory::check_bounds(context, buffer, size_of::<Buffer>(), Access::Read)?;
+    memory::check_set(context, buffer, size_of::<usize>() * (RETURN_ADDRESS + 1))?;
+    // SAFETY: the buffer was just checked.
+    let read = |index| unsafe { word(buffer, index).read_unaligned() };
+    if read(STACK_POINTER) | read(RETURN_ADDRESS) == 0 {
+        return Err(Fault::at(Cause::Uninitialized, buffer));
+    }
+    // SAFETY: as above.
+    if read(SEAL) == unsafe { seal(buffer) } {
+        let witness = memory::load_pointer(context, moved(buffer, WITNESS * size_of::<usize>()))?;
+        if let Err(Fault { cause: Cause::LifetimeEnded, .. }) = call.extent(witness) {
+            return Err(Fault::new(Cause::LifetimeEnded));
+        }
+        if [read(CONTEXT), read(HOST_CALLS)] != [&raw const *context as usize, context.host_calls.get()] {
+            return Err(Fault::new(Cause::JumpOverHost));
+        }
+    }
+    // SAFETY: the frame is there, or is C's; the frames that this leaves have nothing to drop.
+    Ok(number(unsafe { call_with_words(call.target, [buffer.address, call.word(1), 0, 0]) }))
+}

@@ -1,0 +1,121 @@
+//! All that the library does with tracked memory. Where a length is 0, nothing is checked.
+
+use crate::Context;
+use crate::memory::{Authority, Pointer};
+use crate::trap::{Cause, Fault, Outcome};
+
+/// The extent of foreign memory, and of nothing else.
+pub const UNBOUNDED: usize = 1 << 62;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// A number, as the routines return it; 0 is also the null pointer.
+#[inline]
+pub fn number(bits: usize) -> Pointer {
+    Pointer { address: bits, authority: Authority::none() }
+}
+
+/// The bytes from a pointer to the end of its allocation.
+#[inline]
+pub fn extent(_: &Context, at: Pointer, access: Access) -> Outcome<usize> {
+    Ok(at.extent(access == Access::Write)?.unwrap_or(UNBOUNDED))
+}
+
+/// The fault of an access that starts at a pointer and passes the end of its allocation.
+#[cold]
+pub fn out_of_bounds(at: Pointer) -> Fault {
+    Fault::at(Cause::OutOfBounds, at)
+}
+
+#[inline]
+pub fn check_bounds(context: &Context, at: Pointer, len: usize, access: Access) -> Outcome {
+    if len == 0 || len <= extent(context, at, access)? { Ok(()) } else { Err(out_of_bounds(at)) }
+}
+
+/// Checks that bytes, which are known to be in bounds, are set.
+#[inline]
+pub fn check_set(_: &Context, at: Pointer, len: usize) -> Outcome {
+    if len == 0 { Ok(()) } else { at.check_set(len) }
+}
+
+/// Checks that bytes may be written, and records that they hold numbers. It comes before or after the write,
+/// and changes no byte.
+#[inline]
+pub fn mark_set(context: &Context, at: Pointer, len: usize) -> Outcome {
+    if len == 0 { Ok(()) } else { context.write(at, len, 1, false) }
+}
+
+/// Loads a pointer at any alignment, with every check.
+#[inline]
+pub fn load_pointer(context: &Context, from: Pointer) -> Outcome<Pointer> {
+    let authority = context.read_pointer(from, 1, true)?;
+    // SAFETY: the eight bytes were just checked.
+    Ok(Pointer { address: unsafe { (from.address as *const usize).read_unaligned() }, authority })
+}
+
+/// Stores a pointer at any alignment, with every check.
+#[inline]
+pub fn store_pointer(context: &Context, to: Pointer, value: Pointer) -> Outcome {
+    context.write_pointer(to, value, 1)?;
+    // SAFETY: the eight bytes were just checked.
+    unsafe { (to.address as *mut usize).write_unaligned(value.address) };
+    Ok(())
+}
+
+/// `memmove`, with every check.
+#[inline]
+pub fn copy(context: &Context, to: Pointer, from: Pointer, len: usize) -> Outcome {
+    context.copy(to, from, len, [1, 1], true)
+}
+
+/// `aligned_alloc` for the call that returns to `site`. Gives null and sets `errno` if it fails.
+pub fn allocate(context: &Context, site: usize, align: usize, size: usize) -> Pointer {
+    context.caller.set(site);
+    if align <= 16 { context.malloc(size) } else { context.aligned_alloc(align, size) }
+}
+
+/// `realloc` for the call that returns to `site`.
+pub fn reallocate(context: &Context, site: usize, block: Pointer, size: usize) -> Outcome<Pointer> {
+    context.caller.set(site);
+    context.realloc(block, size)
+}
+
+/// A local on a multiple of 16, which lasts until its frame is left. Its bytes may be written behind its state.
+pub fn local(context: &Context, size: usize) -> Outcome<Pointer> {
+    context.alloca(size, 16)
+}
+
+#[inline]
+pub fn frame_mark(context: &Context) -> usize {
+    context.frame_mark()
+}
+
+/// Ends the locals that were made since the mark.
+#[inline]
+pub fn leave_frame(context: &Context, mark: usize) {
+    context.leave_frame(mark)
+}
+
+/// Tracks bytes that are set, may be written, and last as long as the process.
+pub fn track(context: &Context, address: usize, size: usize) -> Outcome<Pointer> {
+    context.track(address, size).ok_or(Fault::OUT_OF_MEMORY)
+}
+
+/// An address that C gave, with the authority of what lies there; else it is foreign.
+pub fn from_c(context: &Context, address: usize) -> Outcome<Pointer> {
+    Ok(Pointer { address, authority: context.find(address, Authority::foreign())? })
+}
+
+/// Lets [`from_c`] find what a pointer points to, and changes no state. Any pointer will do.
+pub fn reveal(context: &Context, pointer: Pointer) -> Outcome {
+    context.reveal(pointer.authority)
+}
+
+/// Hands a data or function pointer to C. One whose target has ended is a fault.
+pub fn expose(context: &Context, pointer: Pointer) -> Outcome {
+    context.expose(pointer, true)
+}

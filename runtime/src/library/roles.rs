@@ -1,0 +1,221 @@
+//! Calls of the C library's own functions, between the checks that the roles of their parameters ask for.
+
+use super::description::{Amount, Description, Gives, Parameter, Role, Source, Written};
+use super::machine::Arguments;
+use super::memory::{self, Access, number};
+use super::text::{c_text, position};
+use super::{Call, moved, numeral, print};
+use crate::libc;
+use crate::memory::Pointer;
+use crate::trap::{Cause, Fault, Outcome};
+
+/// Where a `struct tm` points to the name of its zone.
+const ZONE: usize = 48;
+/// A call that is told of more room than this, and has less, traps whatever it would have written.
+const LARGEST_STAND_IN: usize = 64 << 20;
+
+/// What C is given for each parameter.
+pub type Words = [usize; Description::MOST_PARAMETERS];
+
+pub fn call(call: &Call) -> Outcome<Pointer> {
+    call.in_frame(|| {
+        let (mut words, mut end) = (prepare(call)?, 0);
+        let mut arguments = Arguments::new(&mut []);
+        for (position, (parameter, word)) in call.description.parameters().iter().zip(&mut words).enumerate()
+        {
+            match parameter.role {
+                Role::Float | Role::Double => arguments.push_float(*word),
+                Role::End if *word != 0 => {
+                    *word = &raw mut end as usize;
+                    arguments.push_integer(*word);
+                }
+                Role::Format => return print::printf(call, &words, position),
+                _ => arguments.push_integer(*word),
+            }
+        }
+        // SAFETY: each argument has passed the checks of its role.
+        let results = unsafe { arguments.call(call.target) };
+        let result = match call.description.result {
+            Gives::Void => 0,
+            Gives::Int => results.integer as i32 as usize,
+            Gives::Float | Gives::Double => results.float.to_bits() as usize,
+            _ => results.integer,
+        };
+        for (position, (parameter, &word)) in call.description.parameters().iter().zip(&words).enumerate() {
+            match parameter.role {
+                Role::Writes(amount, written) if word != 0 => {
+                    record(call, position, word, amount, written, result)?
+                }
+                // An invalid base leaves it alone.
+                Role::End if end != 0 => {
+                    let end = Pointer { address: end, ..call.pointer(0) };
+                    memory::store_pointer(call.context, call.pointer(position), end)?;
+                }
+                _ => {}
+            }
+        }
+        with_authority(call, &words, result)
+    })
+}
+
+/// Makes the checks that come before the call.
+#[inline]
+pub fn prepare(call: &Call) -> Outcome<Words> {
+    let mut words = Words::default();
+    for (position, (&Parameter { role, may_be_null }, word)) in
+        call.description.parameters().iter().zip(&mut words).enumerate()
+    {
+        *word = call.word(position);
+        let is_number = matches!(role, Role::Int | Role::Long | Role::Size | Role::Float | Role::Double);
+        if !(is_number || (may_be_null && *word == 0)) {
+            *word = admit(call, role, call.pointer(position))?;
+        }
+    }
+    Ok(words)
+}
+
+/// Checks one pointer, and gives what C gets in its place.
+fn admit(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
+    let context = call.context;
+    match role {
+        Role::Text => _ = call.text(pointer)?,
+        Role::Template => memory::mark_set(context, pointer, call.text(pointer)?.len())?,
+        Role::Texts => check_texts(call, pointer)?,
+        Role::Integer(base) => numeral::check_integer(call, pointer, call.word(base.into()))?,
+        Role::Decimal => numeral::check_integer(call, pointer, 10)?,
+        Role::Real => numeral::check_real(call, pointer)?,
+        Role::Reads(amount) => call.check_read(pointer, bytes(call, amount))?,
+        Role::Moves(amount) => memory::check_bounds(context, pointer, bytes(call, amount), Access::Read)?,
+        Role::Writes(amount, written) => return destination(call, pointer, bytes(call, amount), written),
+        Role::Updates(amount) => memory::mark_set(context, pointer, bytes(call, amount))?,
+        Role::Locks(size) => {
+            memory::check_bounds(context, pointer, size.into(), Access::Write)?;
+            // An initialiser sets one member of a union, and all have an `int` first.
+            call.check_set(pointer, size_of::<i32>())?;
+        }
+        Role::Handle => check_handle(call, pointer)?,
+        Role::Kept => call.extent(pointer).and_then(|_| memory::expose(context, pointer))?,
+        Role::Function if pointer.address == 0 => return Err(Fault::new(Cause::NullFunction)),
+        Role::Function => memory::expose(context, pointer)?,
+        Role::Address => memory::reveal(context, pointer)?,
+        Role::Rest
+            if call
+                .description
+                .parameters()
+                .iter()
+                .all(|it| !matches!(it.role, Role::Format | Role::Pattern)) =>
+        {
+            return Ok(call.list(pointer)?.optional_word(call));
+        }
+        // These are not pointers, or are checked where they are used.
+        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double => {}
+        Role::End | Role::Format | Role::Pattern | Role::List | Role::Rest => {}
+        Role::In | Role::Out | Role::Comparison(_) | Role::Start => {}
+    }
+    Ok(pointer.address)
+}
+
+#[inline]
+pub fn check_handle(call: &Call, handle: Pointer) -> Outcome {
+    match call.extent(handle)? {
+        memory::UNBOUNDED => Ok(()),
+        _ => memory::expose(call.context, handle),
+    }
+}
+
+fn check_texts(call: &Call, mut cell: Pointer) -> Outcome {
+    loop {
+        match call.load_pointer(cell)? {
+            Pointer { address: 0, .. } => return Ok(()),
+            text => _ = call.text(text)?,
+        }
+        cell = moved(cell, size_of::<usize>());
+    }
+}
+
+fn bytes(call: &Call, amount: Amount) -> usize {
+    let count = |position: u8| match call.description.parameters().get(usize::from(position)) {
+        Some(Parameter { role: Role::Int, .. }) => (call.word(position.into()) as isize).max(0) as usize,
+        _ => call.word(position.into()),
+    };
+    match amount {
+        Amount::Bytes(bytes) => bytes.into(),
+        Amount::By(position) => count(position),
+        Amount::Times(one, other) => count(one).saturating_mul(count(other)),
+        Amount::Each(position, size) => count(position).saturating_mul(size.into()),
+    }
+}
+
+/// Where C may write so many bytes. Promising more room than there is does no harm unless C uses it, so C then
+/// gets a stand-in that is large enough.
+fn destination(call: &Call, to: Pointer, size: usize, written: Written) -> Outcome<usize> {
+    if size == 0 || size <= memory::extent(call.context, to, Access::Write)? {
+        Ok(to.address)
+    } else if matches!(written, Written::All | Written::Time) || size > LARGEST_STAND_IN {
+        Err(memory::out_of_bounds(to))
+    } else {
+        Ok(memory::local(call.context, size)?.address)
+    }
+}
+
+/// Sets the bytes that the call wrote at `given`, and copies them if that is a stand-in.
+fn record(
+    call: &Call,
+    position_of: usize,
+    given: usize,
+    amount: Amount,
+    written: Written,
+    result: usize,
+) -> Outcome {
+    let has_failed = match call.description.result {
+        Gives::Chars(_) | Gives::Pointer(_) => result == 0,
+        _ => (result as isize) < 0 && written != Written::Time,
+    };
+    if has_failed {
+        return Ok(());
+    }
+    let (to, most) = (call.pointer(position_of), bytes(call, amount));
+    let len = most.min(match written {
+        Written::All | Written::Time => most,
+        Written::Counted => result,
+        Written::Items(size) => result.saturating_mul(call.word(size.into())),
+        // SAFETY: C was given that many bytes.
+        Written::Terminated => 1 + unsafe { position(given, most, 0) },
+    });
+    if given != to.address {
+        // SAFETY: the stand-in is that large.
+        return call.store(to, unsafe { core::slice::from_raw_parts(given as *const u8, len) });
+    }
+    memory::mark_set(call.context, to, len)?;
+    if written == Written::Time {
+        let zone = memory::from_c(call.context, call.load_word(moved(to, ZONE))?)?;
+        memory::store_pointer(call.context, moved(to, ZONE), zone)?;
+    }
+    Ok(())
+}
+
+fn with_authority(call: &Call, words: &Words, result: usize) -> Outcome<Pointer> {
+    let (Gives::Chars(source) | Gives::Pointer(source), 1..) = (call.description.result, result) else {
+        return Ok(number(result));
+    };
+    let given = |position: u8| words.get(usize::from(position)).copied().unwrap_or(0);
+    match source {
+        Source::Within(position) | Source::GivenOrNew(position) if given(position) != 0 => {
+            Ok(moved(call.pointer(position.into()), result.wrapping_sub(given(position))))
+        }
+        Source::GivenOrNew(position) => {
+            // SAFETY: the function made a string with `malloc`.
+            let text = unsafe { c_text(result) };
+            // `getcwd` makes a block of the size that it is asked for.
+            let asked = match call.description.parameters().get(usize::from(position)) {
+                Some(&Parameter { role: Role::Writes(amount @ Amount::By(_), _), .. }) => bytes(call, amount),
+                _ => 0,
+            };
+            let block = call.new_block(text, 1, asked);
+            // SAFETY: nothing else knows the string.
+            unsafe { libc::free(result as *mut u8) };
+            block
+        }
+        Source::Made | Source::Library | Source::Within(_) => memory::from_c(call.context, result),
+    }
+}

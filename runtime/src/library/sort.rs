@@ -1,0 +1,142 @@
+//! `qsort` and `bsearch`, which give their comparison pointers with authority.
+//!
+//! The sort is stable, and makes the comparisons that glibc's merge sort makes. It orders the positions of the
+//! items, since moving an item with its state costs more than comparing it.
+
+use core::mem::MaybeUninit;
+
+use super::machine::Callback;
+use super::memory::{self, Access, number};
+use super::{Call, moved};
+use crate::memory::Pointer;
+use crate::trap::{Fault, Outcome};
+
+/// Runs of up to this many items are put in order in memory, so that merging them reads each from front to back.
+const RUN: usize = 4096;
+
+/// A comparison of the program's.
+struct Order(Callback);
+
+impl Order {
+    fn new(call: &Call, function: usize) -> Self {
+        let extra = if call.count() > function + 1 { call.pointer(function + 1) } else { number(0) };
+        Order(Callback {
+            pointers: [call.pointer(function), extra, extra, extra],
+            code: call.callback,
+            context: &raw const *call.context as usize,
+            frame: call.frame,
+        })
+    }
+
+    #[inline(always)]
+    fn of(&mut self, left: Pointer, right: Pointer) -> i32 {
+        (self.0.pointers[1], self.0.pointers[2]) = (left, right);
+        // SAFETY: the adapter gave code that checks the function pointer, and calls it with those that follow.
+        unsafe { self.0.call() }
+    }
+}
+
+struct Sorter<'a> {
+    call: &'a Call<'a>,
+    order: Order,
+    items: Pointer,
+    size: usize,
+    /// Holds one item.
+    spare: Pointer,
+}
+
+impl Sorter<'_> {
+    #[inline(always)]
+    fn item(&self, position: usize) -> Pointer {
+        moved(self.items, position * self.size)
+    }
+
+    /// Sorts the positions of the items from `first` on. With `settles`, it also moves the items there.
+    fn sort(
+        &mut self,
+        first: usize,
+        positions: &mut [u32],
+        room: &mut [MaybeUninit<u32>],
+        settles: bool,
+    ) -> Outcome {
+        let len = positions.len();
+        if len > 1 {
+            let (left, right) = positions.split_at_mut(len / 2);
+            for (first, half) in [(first, left), (first + len / 2, right)] {
+                let is_run = len > RUN && half.len() <= RUN;
+                self.sort(first, half, room, is_run)?;
+            }
+            self.merge(positions, room);
+        }
+        if settles { self.settle(first, positions) } else { Ok(()) }
+    }
+
+    fn merge(&mut self, positions: &mut [u32], room: &mut [MaybeUninit<u32>]) {
+        let (len, half) = (positions.len(), positions.len() / 2);
+        let left = &*room[..half].write_copy_of_slice(&positions[..half]);
+        let (mut taken, mut next) = (0, half);
+        while taken < half && next < len {
+            let (one, other) = (left[taken], positions[next]);
+            let is_left = self.order.of(self.item(one as usize), self.item(other as usize)) <= 0;
+            positions[taken + next - half] = if is_left { one } else { other };
+            (taken, next) = (taken + usize::from(is_left), next + usize::from(!is_left));
+        }
+        positions[taken + next - half..next].copy_from_slice(&left[taken..]);
+    }
+
+    /// Moves each item to its place, one cycle of the permutation at a time.
+    fn settle(&self, first: usize, positions: &mut [u32]) -> Outcome {
+        let copy = |to, from| memory::copy(self.call.context, to, from, self.size);
+        for start in first..first + positions.len() {
+            if positions[start - first] as usize == start {
+                continue;
+            }
+            copy(self.spare, self.item(start))?;
+            let mut hole = start;
+            loop {
+                let source = core::mem::replace(&mut positions[hole - first], hole as u32) as usize;
+                copy(self.item(hole), if source == start { self.spare } else { self.item(source) })?;
+                if source == start {
+                    break;
+                }
+                hole = source;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Also `qsort_r`.
+pub fn qsort(call: &Call) -> Outcome<Pointer> {
+    let (items, count, size) = (call.pointer(0), call.word(1), call.word(2));
+    if count < 2 || size == 0 {
+        return Ok(number(0));
+    }
+    memory::check_bounds(call.context, items, count.saturating_mul(size), Access::Write)?;
+    u32::try_from(count).map_err(|_| Fault::OUT_OF_MEMORY)?;
+    call.in_frame(|| {
+        let mut near = [MaybeUninit::uninit(); 96];
+        let (positions, room) = call.room(&mut near, count + count / 2)?.split_at_mut(count);
+        positions.iter_mut().zip(0..).for_each(|(position, own)| _ = position.write(own));
+        // SAFETY: each was just written.
+        let positions = unsafe { positions.assume_init_mut() };
+        let spare = memory::local(call.context, size)?;
+        let mut sorter = Sorter { call, order: Order::new(call, 3), items, size, spare };
+        sorter.sort(0, positions, room, true).map(|()| number(0))
+    })
+}
+
+pub fn bsearch(call: &Call) -> Outcome<Pointer> {
+    let (mut order, mut low, mut high) = (Order::new(call, 4), 0, call.word(2));
+    memory::check_bounds(call.context, call.pointer(1), high.saturating_mul(call.word(3)), Access::Read)?;
+    while low < high {
+        let middle = low.midpoint(high);
+        let item = moved(call.pointer(1), middle * call.word(3));
+        match order.of(call.pointer(0), item) {
+            0 => return Ok(item),
+            ..0 => high = middle,
+            1.. => low = middle + 1,
+        }
+    }
+    Ok(number(0))
+}
