@@ -31,7 +31,7 @@ pub fn each_function<T: Send>(
     let functions: Vec<_> = unit.functions(Reach::Called).filter_map(|id| unit.module.body(id)).collect();
     let size = functions.iter().map(|function| function.values.len() + function.blocks.len()).sum();
     let expand_and_finish = |id, mut body| {
-        expand::expand(unit, &mut body).map_err(|_| Error::too_many_live(unit.declaration(id)))?;
+        expand::expand(unit, &mut body);
         finish(id, body)
     };
     if !unit.options.optimize {

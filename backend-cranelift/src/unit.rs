@@ -5,6 +5,7 @@ use ir::{
     Callee, CallingConvention, FunctionDeclaration, FunctionId, Initializer, LibraryFunction, Op, Piece,
     StorageId, Table, TrackedImport, VerifiedModule,
 };
+use rustc_hash::FxHashMap;
 
 use crate::Options;
 use crate::clif::Symbol;
@@ -68,6 +69,8 @@ pub struct Unit {
     pub functions: Table<FunctionId, Reach>,
     /// Whether each storage item is reached.
     pub storage: Table<StorageId, bool>,
+    /// In the JIT: the symbols that code takes from the context's table of storage, and the word that holds each.
+    pub storage_slots: FxHashMap<Symbol, usize>,
 }
 
 enum Item {
@@ -87,6 +90,7 @@ impl Unit {
             bindings,
             functions: module.declarations.map(|_| Reach::Never),
             storage: module.storage.map(|_| false),
+            storage_slots: FxHashMap::default(),
         };
         let exported =
             module.storage.iter().filter(|(_, item)| is_exported(item)).map(|(id, _)| Item::Storage(id));

@@ -77,6 +77,8 @@ pub struct AllocationDetail {
     pub offset: i128,
     /// The instruction that made it; `None` for storage and lent memory.
     pub allocated_at: Option<Site>,
+    /// The call that freed it, if it is a heap block that has ended.
+    pub freed_at: Option<Site>,
 }
 
 /// The cause of a trap.

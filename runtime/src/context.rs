@@ -1,72 +1,140 @@
 //! The state that running code reaches through `r15`.
 
 use core::cell::{Cell, Ref, RefCell, UnsafeCell};
+use core::iter::successors;
 use core::mem::offset_of;
+use core::ops::Deref;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicU8, Ordering};
 
-use crate::Stack;
 use crate::list::List;
-use crate::lock::Lock;
-use crate::memory::{Arena, Authority, Descriptor, FreeLists, Index, Parcel};
+use crate::memory::{Account, Authority, Freed, Index, Locals, Parcel, Pool};
+use crate::pages::{self, Mappings};
 use crate::trap::{Cause, Fault, Outcome, Record};
+use crate::word::Word;
+use crate::{Stack, thread};
 
 /// What the contexts that may exchange pointers have in common.
-#[derive(Default)]
 pub struct Domain {
-    /// The allocations that can be found by address.
-    pub(crate) index: Lock<Index>,
-    /// Spare descriptors, on their way from a thread that frees to one that allocates.
-    pub(crate) depot: Lock<FreeLists>,
+    index: Index,
+    /// The table of storage, or 0.
+    storage: Word,
+    mappings: Mappings,
 }
 
 impl Domain {
-    pub(crate) const fn new() -> Self {
-        Domain { index: Lock::new(Index::new()), depot: Lock::new(FreeLists::new()) }
+    /// The size of a table of storage, in bytes.
+    pub const STORAGE_TABLE: usize = 64 << 20;
+
+    /// One that no context has joined.
+    #[expect(clippy::new_without_default, reason = "it is needed as a constant")]
+    pub const fn new() -> Self {
+        Domain { index: Index::new(), storage: Word::new(0), mappings: Mappings::new() }
+    }
+
+    /// That of all code which exchanges pointers with C. Its contexts are never freed.
+    pub fn process() -> &'static Domain {
+        static PROCESS: Domain = Domain::new();
+        &PROCESS
+    }
+
+    /// The table in which the JIT keeps the address and authority of each writable storage item, so that its code
+    /// holds neither. Contexts that join from now on have it. `None` if memory ran out.
+    pub fn storage_table(&self) -> Option<*mut usize> {
+        if self.storage.get() == 0 {
+            let _ = self.storage.exchange(0, self.mappings.add(Self::STORAGE_TABLE)?);
+        }
+        Some(self.storage.get() as *mut usize)
     }
 }
 
 /// One thread's view of tracked memory, and its way out of a trap. One thread uses it at a time.
+///
+/// Each entry from C runs in the *inner* context of the one that was running. So a signal handler never finds one
+/// in the middle of a change.
 #[repr(C)]
 pub struct Context {
     /// A function that would take the stack below this address asks [`Self::stack_low`] first.
-    stack_limit: Cell<usize>,
-    /// The frame pointer of the innermost entry from the host.
+    pub(crate) stack_limit: Cell<usize>,
+    /// The frame pointer of the innermost entry from the host, or 0.
     pub(crate) boundary: Cell<usize>,
     /// The operands of a routine that preserves every register.
     operands: UnsafeCell<[usize; 5]>,
-    /// Its result.
-    pub(crate) result: Cell<usize>,
+    /// Its results.
+    pub(crate) results: Cell<[usize; 3]>,
     /// The target of the call that an adapter is about to make.
     pub(crate) callee: Cell<usize>,
     /// The return address of the running routine, which names the site of an allocation.
     pub(crate) caller: Cell<usize>,
     /// Zero, or the [`Cause`] for which the running call must stop.
-    interrupt: Cell<*const AtomicU8>,
+    pub(crate) interrupt: Cell<*const AtomicU8>,
+    /// The domain's table of storage.
+    storage: Cell<usize>,
     /// Whether a trap is on its way to the host.
     pub(crate) trapped: Cell<bool>,
+    pub(crate) locals: Locals,
     /// How many host functions are running, which a `longjmp` must not leave.
     pub(crate) host_calls: Cell<usize>,
+    pub(crate) inner: Cell<Option<&'static Context>>,
+    pub(crate) outer: Option<&'static Context>,
+    /// The outermost one, which has the account and the stack.
+    root: Option<&'static Context>,
+    account: Account,
+    domain: Cell<*const Domain>,
+    pub(crate) stack: Cell<Stack>,
     /// Carries a small copy between registers and a routine.
     parcel: UnsafeCell<Parcel>,
-    /// The stack allocations of all active calls, oldest first; `None` where one ended early.
-    pub(crate) locals: List<Option<&'static Descriptor>>,
-    /// Allocations that C could reach through memory that it has already seen.
-    pub(crate) pending: List<Authority>,
-    /// Allocations whose address may have been read out of a record as a number.
-    pub(crate) untold: List<Authority>,
-    /// Bytes that stack allocations may still take.
-    pub(crate) local_budget: Cell<usize>,
-    /// Bytes that the heap may still take.
-    pub(crate) heap_budget: Cell<isize>,
-    /// Heap blocks made here, less those freed here.
-    pub(crate) heap_blocks: Cell<isize>,
-    pub(crate) arena: Arena,
-    domain: Cell<*const Domain>,
-    stack: Cell<Stack>,
+    pub(crate) pool: Pool,
+    /// Allocations that are yet to be exposed.
+    pub(crate) reached: List<Authority>,
+    /// How many states loops have had looked at since a whole allocation's were.
+    pub(crate) swept: Cell<usize>,
+    pub(crate) lease: thread::Lease,
     pub(crate) record: RefCell<Record>,
+    pub(crate) freed: Freed,
 }
 
 static NEVER: AtomicU8 = AtomicU8::new(0);
+
+/// Owns a context, which never moves.
+pub struct OwnedContext(NonNull<Context>);
+
+impl OwnedContext {
+    /// A context in which nothing can be found by address, so that no C function may be given a pointer. `None`
+    /// if memory ran out.
+    pub fn isolated() -> Option<Self> {
+        Context::new(None).map(|context| OwnedContext(context.into()))
+    }
+
+    /// A context in [`Domain::process`] that has no heap blocks.
+    pub fn in_process() -> Option<Self> {
+        thread::claim(thread::Tenant::Host).map(|context| OwnedContext(context.into()))
+    }
+}
+
+impl Deref for OwnedContext {
+    type Target = Context;
+
+    #[inline]
+    fn deref(&self) -> &Context {
+        // SAFETY: the context lives until this is dropped.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Drop for OwnedContext {
+    fn drop(&mut self) {
+        // SAFETY: a context of the process is never freed. Any other is ours alone, and has no inner one.
+        unsafe {
+            if self.is_in_process() {
+                self.pool.unstock();
+                return thread::release(self.0.as_ref(), thread::Tenant::Host);
+            }
+            self.0.drop_in_place();
+            pages::unmap(self.0.as_ptr() as usize, size_of::<Context>());
+        }
+    }
+}
 
 impl Context {
     /// Where generated code finds the stack limit.
@@ -75,60 +143,94 @@ impl Context {
     pub const BOUNDARY: usize = offset_of!(Self, boundary);
     /// Where it leaves the operands of a routine that preserves every register.
     pub const OPERANDS: usize = offset_of!(Self, operands);
-    /// Where it finds the number of allocations that wait to be exposed.
-    pub const PENDING_COUNT: usize = offset_of!(Self, pending);
-    /// Where it finds the result of a routine that preserves every register.
-    pub const RESULT: usize = offset_of!(Self, result);
+    /// Where it finds the results of such a routine.
+    pub const RESULTS: usize = offset_of!(Self, results);
     /// Where it finds, or leaves, the target of an adapter's call.
     pub const CALLEE: usize = offset_of!(Self, callee);
     /// Where it finds the address of the byte that asks it to stop.
     pub const INTERRUPT: usize = offset_of!(Self, interrupt);
-    /// Where it finds the number of stack allocations, which marks the start of a frame.
-    pub const LOCAL_COUNT: usize = offset_of!(Self, locals);
+    /// Where it finds [`Domain::storage_table`].
+    pub const STORAGE: usize = offset_of!(Self, storage);
+    /// Where it finds what [`Self::frame_mark`] gives.
+    pub const FRAME_MARK: usize = offset_of!(Self, locals);
     /// Where it finds room for a [`Parcel`].
     pub const PARCEL: usize = offset_of!(Self, parcel);
     /// Set in the boundary when the host is C.
     pub const ENTERED_FROM_C: usize = 1;
-    /// The most that the stack allocations of all active calls may take, in bytes.
+    /// The most that the locals of all active calls may take, in bytes.
     pub const LOCAL_LIMIT: usize = 4 << 30;
 
-    /// A context in which nothing can be found by address, so that no C function may be given a pointer.
-    pub fn isolated() -> Self {
-        Context {
+    /// A context that lasts until its owner, if it gets one, frees it.
+    pub(crate) fn new(outer: Option<&'static Context>) -> Option<&'static Context> {
+        let room = pages::map(size_of::<Context>())? as *mut Context;
+        let context = Context {
             stack_limit: Cell::new(0),
             boundary: Cell::new(0),
             operands: UnsafeCell::new([0; _]),
-            result: Cell::new(0),
+            results: Cell::new([0; _]),
             callee: Cell::new(0),
             caller: Cell::new(0),
             interrupt: Cell::new(&NEVER),
+            storage: Cell::new(outer.map_or(0, |outer| outer.storage.get())),
             trapped: Cell::new(false),
+            locals: Locals::new(),
             host_calls: Cell::new(0),
-            parcel: UnsafeCell::new(Parcel { taint: 0, states: [0; _], words: [0; _], source: [0; 2] }),
-            locals: List::new(),
-            pending: List::new(),
-            untold: List::new(),
-            local_budget: Cell::new(Self::LOCAL_LIMIT),
-            heap_budget: Cell::new(isize::MAX / 2),
-            heap_blocks: Cell::new(0),
-            arena: Arena::new(),
-            domain: Cell::new(core::ptr::null()),
+            inner: Cell::new(None),
+            outer,
+            root: outer.map(|outer| outer.root.unwrap_or(outer)),
+            account: Account { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
+            domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
             stack: Cell::new(Stack::UNKNOWN),
+            parcel: UnsafeCell::new(Parcel { states: [0; _], authorities: [0; _], words: [0; _] }),
+            pool: Pool::new(),
+            reached: List::new(),
+            swept: Cell::new(0),
+            lease: thread::Lease::default(),
             record: RefCell::new(Record::EMPTY),
+            freed: Freed::new(),
+        };
+        // SAFETY: the pages are new, and large enough.
+        unsafe {
+            room.write(context);
+            room.as_ref()
         }
     }
 
-    /// Lets this context exchange pointers with C, and with the other contexts of the domain.
+    /// Lets this context exchange pointers with the other contexts of a domain. False if memory ran out.
     ///
     /// # Safety
-    /// The domain outlives the context's use.
-    pub unsafe fn join(&self, domain: &Domain) {
-        self.domain.set(domain);
+    /// The domain outlives the context's use, and its contexts are freed together. None of them is running.
+    pub unsafe fn join(&self, domain: &Domain) -> bool {
+        self.chain().for_each(|context| context.storage.set(domain.storage.get()));
+        ptr::eq(self.domain.replace(domain), domain) || self.enter_all()
     }
 
-    pub(crate) fn domain(&self) -> Option<&Domain> {
+    /// Whether it has joined [`Domain::process`].
+    #[inline]
+    pub fn is_in_process(&self) -> bool {
+        ptr::eq(self.domain.get(), Domain::process())
+    }
+
+    #[inline]
+    pub(crate) fn index(&self) -> Option<&Index> {
         // SAFETY: `join` was promised so.
-        unsafe { self.domain.get().as_ref() }
+        unsafe { self.domain.get().as_ref() }.map(|domain| &domain.index)
+    }
+
+    #[inline]
+    pub(crate) fn root(&self) -> &Context {
+        self.root.unwrap_or(self)
+    }
+
+    /// It and the contexts within it.
+    #[inline]
+    pub(crate) fn chain(&self) -> impl Iterator<Item = &Context> + Clone {
+        successors(Some(self), |context| context.inner.get())
+    }
+
+    #[inline]
+    pub(crate) fn account(&self) -> &Account {
+        &self.root().account
     }
 
     /// Sets the stack that calls run on, and gives the former one.
@@ -151,7 +253,7 @@ impl Context {
     /// Limits the heap. The limit counts what is allocated from now on, less what is freed.
     #[inline]
     pub fn set_heap_budget(&self, bytes: usize) {
-        self.heap_budget.set(bytes.min(isize::MAX as usize / 2) as isize);
+        self.account.budget.set(bytes.min(isize::MAX as usize / 2) as isize);
     }
 
     /// The most recent trap.
@@ -167,7 +269,8 @@ impl Context {
     /// Makes the running routine trap when it returns; `None` if the site table holds the cause.
     #[cold]
     pub(crate) fn fail(&self, fault: Option<Fault>) {
-        self.record.borrow_mut().set(fault);
+        let history = fault.and_then(|fault| self.history(fault.pointer?.authority));
+        self.record.borrow_mut().set(fault, history);
         self.trapped.set(true);
     }
 
@@ -180,8 +283,21 @@ impl Context {
         }
     }
 
-    /// Traps, unless the code runs on a stack that is not this thread's own, such as a coroutine's.
-    pub(crate) fn stack_low(&self) -> Outcome {
-        if self.stack.get().holds(Stack::pointer()) { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) }
+    /// Traps if a function would take the stack down to `wanted`, unless the code runs on a stack that is not this
+    /// thread's own, such as a coroutine's.
+    pub(crate) fn stack_low(&self, wanted: usize) -> Outcome {
+        let stack = self.known_stack();
+        let overflows = wanted < stack.limit && stack.holds(Stack::pointer());
+        if overflows { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) }
+    }
+
+    /// Asking the C library takes its locks and, on the main thread, a while. So that waits until calls go deep.
+    pub(crate) fn known_stack(&self) -> Stack {
+        let root = self.root();
+        if !root.stack.get().is_known() {
+            root.stack.set(crate::libc::keeping_errno(Stack::of_thread));
+            root.chain().for_each(|context| context.stack_limit.set(root.stack.get().limit));
+        }
+        root.stack.get()
     }
 }

@@ -5,8 +5,8 @@
 use core::arch::naked_asm;
 use core::mem::offset_of;
 
-use crate::Context;
 use crate::trap::record_frames;
+use crate::{Context, thread};
 
 /// The argument registers of a call, and afterwards its results: `rax`, `rdx` and `xmm0`.
 #[repr(C)]
@@ -25,8 +25,11 @@ pub struct Registers {
 /// and nothing else uses the context or the memory that the call can reach.
 #[inline]
 pub unsafe fn enter(context: &Context, code: usize, registers: &mut Registers, stack: &[u64]) -> bool {
+    // What C calls back runs within this context.
+    let former = context.is_in_process().then(|| thread::replace_running(context));
     // SAFETY: as promised by the caller.
     unsafe { call(context, code, registers, stack.as_ptr(), stack.len()) };
+    former.map(thread::replace_running);
     !context.trapped.replace(false)
 }
 
@@ -40,15 +43,12 @@ unsafe extern "C" fn call(_: &Context, _code: usize, _: &mut Registers, _stack: 
         ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
         ".cfi_offset r14, -48", ".cfi_offset r15, -56",
         "mov r15, rdi",
-        "mov rax, [rip + whale_context@GOTTPOFF]",
-        "push qword ptr fs:[rax]",
         "push qword ptr [r15 + {boundary}]",
-        "mov fs:[rax], r15",
         "mov [r15 + {boundary}], rbp",
         "mov rbx, rdx",
         "mov r11, rsi",
-        // Seven words were pushed, and a call needs an even number.
-        "test r8, 1", "jnz 3f", "push rax", "test r8, r8", "jz 4f",
+        // Six words were pushed, and a call needs an even number.
+        "test r8, r8", "jz 4f", "test r8, 1", "jz 3f", "push rax",
         "3:", "push qword ptr [rcx + 8 * r8 - 8]", "dec r8", "jnz 3b",
         "4:",
         "mov rdi, [rbx]", "mov rsi, [rbx + 8]", "mov rdx, [rbx + 16]",
@@ -71,10 +71,8 @@ unsafe extern "C" fn leave() {
         "mov rbp, [r15 + {boundary}]",
         ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
         ".cfi_offset r14, -48", ".cfi_offset r15, -56",
-        "lea rsp, [rbp - 56]",
+        "lea rsp, [rbp - 48]",
         "pop qword ptr [r15 + {boundary}]",
-        "mov rax, [rip + whale_context@GOTTPOFF]",
-        "pop qword ptr fs:[rax]",
         "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp",
         ".cfi_def_cfa rsp, 8",
         "ret",
@@ -155,7 +153,7 @@ pub unsafe extern "C" fn host_entry() {
 }
 
 /// The code behind a callback from the host: runs the [`HostTarget`] whose address the function's
-/// descriptor gave.
+/// header gave.
 ///
 /// # Safety
 /// Only generated code may call it, right after it resolved the function pointer.

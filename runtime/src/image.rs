@@ -1,16 +1,17 @@
-//! The tables from which an image's storage items and functions get their descriptors.
+//! The tables from which an image's storage items and functions get their headers.
 
 use core::slice;
 
-use crate::memory::{Authority, Descriptor, Pointer};
+use crate::memory::{Authority, Pointer};
+use crate::thread::{self, Tenant};
 use crate::trap::{SiteTable, any_registered};
-use crate::{Context, libc, thread};
+use crate::{Context, libc};
 
 /// A storage item, or a function whose address is taken.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct StaticItem {
-    /// Its authority, whose descriptor is still blank.
+    /// Its authority, whose header is still blank.
     pub authority: Authority,
     /// The address that pointers to it hold.
     pub address: usize,
@@ -23,8 +24,8 @@ pub struct StaticItem {
 }
 
 impl StaticItem {
-    /// Writing to it traps.
-    pub const READ_ONLY: u64 = 1;
+    /// Its initial value has pointers.
+    pub const HOLDS_POINTERS: u64 = 1;
     /// It starts without a value.
     pub const UNINITIALIZED: u64 = 2;
     /// C can name it, and so may write to it.
@@ -60,24 +61,22 @@ impl Context {
     /// # Safety
     /// The tables are as the compiler wrote them, with the addresses at which the items lie.
     pub unsafe fn install(&self, sites: &SiteTable, items: &[StaticItem], cells: &[PointerCell]) -> bool {
-        for item in items {
-            Descriptor::describe_static(item, sites.address_of(item.detail as u32));
-        }
-        let shared = items.iter().filter(|item| item.flags & StaticItem::SHARED != 0);
-        shared.into_iter().try_for_each(|item| self.reveal(item.authority)).is_ok()
+        items.iter().try_for_each(|item| self.describe(item, sites.site_of(item.detail as u32))).is_ok()
             && cells.iter().try_for_each(|cell| self.initialize_pointer(cell.cell, cell.value)).is_ok()
     }
 }
 
 pub extern "C" fn load(header: &ImageHeader) {
+    let context = thread::claim(Tenant::Thread).unwrap_or_else(|| libc::abort());
     // SAFETY: only an object's constructor calls this, with the header that the compiler wrote for it.
-    thread::with_idle_context(|context| unsafe {
+    unsafe {
         header.sites.register();
         let items = slice::from_raw_parts(header.items, header.item_count);
         if !context.install(&header.sites, items, slice::from_raw_parts(header.cells, header.cell_count)) {
             libc::abort();
         }
-    });
+    }
+    thread::release(context, Tenant::Thread);
 }
 
 pub extern "C" fn unload(header: &ImageHeader) {

@@ -20,17 +20,21 @@ mod library;
 mod list;
 mod lock;
 pub mod memory;
+mod pages;
 mod printed;
 mod routine;
+mod sparse;
+mod stack;
 mod thread;
 pub mod trap;
+mod word;
 
-pub use context::{Context, Domain};
+pub use context::{Context, Domain, OwnedContext};
 pub use entry::{HostCall, HostTarget, Registers, callback_entry, enter, host_entry};
 pub use image::{ImageHeader, PointerCell, StaticItem};
 pub use printed::{Printed, PrintedKind};
 pub use routine::{Linkage, Routine};
-pub use thread::Stack;
+pub use stack::Stack;
 
 /// This crate as one relocatable ELF object, which defines the symbol of each [`Routine`].
 #[cfg(not(standalone))]

@@ -5,6 +5,21 @@ use core::ffi::{c_char, c_int, c_uint, c_void};
 /// Room for a `pthread_attr_t`, which takes 56 bytes.
 pub type ThreadAttributes = [u64; 8];
 
+/// The start of glibc's `FILE`, whose layout is a part of its interface.
+#[repr(C)]
+pub struct Stream {
+    _before: [usize; 13],
+    pub next: *mut Stream,
+}
+
+pub const READ_AND_WRITE: c_int = 3;
+pub const MAP_PRIVATE: c_int = 2;
+pub const MAP_FIXED: c_int = 0x10;
+pub const MAP_ANONYMOUS: c_int = 0x20;
+pub const MAP_FAILED: usize = usize::MAX;
+pub const MFD_CLOEXEC: c_uint = 1;
+pub const O_NONBLOCK: c_int = 0o4000;
+
 unsafe extern "C" {
     pub safe fn malloc(size: usize) -> *mut u8;
     pub safe fn calloc(count: usize, size: usize) -> *mut u8;
@@ -14,17 +29,32 @@ unsafe extern "C" {
     pub fn malloc_usable_size(block: *mut u8) -> usize;
     pub safe fn __errno_location() -> *mut c_int;
 
-    // A program may export a `write` or `getline` of its own, so a trap's report uses the library's reserved names.
-    #[link_name = "_IO_fopen"]
-    pub fn fopen(path: *const c_char, mode: *const c_char) -> *mut c_void;
-    pub fn __getdelim(line: *mut *mut u8, capacity: *mut usize, end: c_int, file: *mut c_void) -> isize;
+    pub fn mmap(at: usize, len: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> usize;
+    pub fn munmap(at: usize, len: usize) -> c_int;
+    pub fn mincore(at: usize, len: usize, states: *mut u8) -> c_int;
+    pub fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
+    fn sigaltstack(new: *const [usize; 3], old: *mut [usize; 3]) -> c_int;
+
+    // A program may export a `write` or `open` of its own, so the runtime uses the library's reserved names.
+    #[link_name = "__open"]
+    pub fn open(path: *const c_char, flags: c_int, ...) -> c_int;
+    #[link_name = "__read"]
+    pub fn read(descriptor: c_int, bytes: *mut u8, len: usize) -> isize;
+    #[link_name = "__close"]
+    pub fn close(descriptor: c_int) -> c_int;
     #[link_name = "_IO_fflush"]
     pub fn fflush(file: *mut c_void) -> c_int;
+    /// The first of all open streams.
+    pub static _IO_list_all: *mut Stream;
+    pub fn __fpending(stream: *mut Stream) -> usize;
+    pub fn ftrylockfile(stream: *mut Stream) -> c_int;
+    pub fn fflush_unlocked(stream: *mut Stream) -> c_int;
     #[link_name = "__write"]
     pub fn write(descriptor: c_int, bytes: *const u8, len: usize) -> isize;
     pub safe fn _exit(status: c_int) -> !;
     pub safe fn abort() -> !;
 
+    pub safe fn usleep(microseconds: c_uint) -> c_int;
     pub safe fn sched_yield() -> c_int;
     pub safe fn pthread_self() -> usize;
     pub fn pthread_getattr_np(thread: usize, attributes: *mut ThreadAttributes) -> c_int;
@@ -68,4 +98,30 @@ pub const EDOM: c_int = 33;
 pub fn set_errno(error: c_int) {
     // SAFETY: this thread's `errno` is always there.
     unsafe { __errno_location().write(error) };
+}
+
+/// Runs `work`, which the program must not notice.
+pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: this thread's `errno` is always there.
+    let error = unsafe { __errno_location().read() };
+    let result = work();
+    set_errno(error);
+    result
+}
+
+pub fn is_on_signal_stack() -> bool {
+    const SS_ONSTACK: usize = 1;
+    let mut stack = [0; 3];
+    // SAFETY: a `stack_t` is three words, of which the second starts with its flags.
+    unsafe { sigaltstack(core::ptr::null(), &mut stack) == 0 && stack[1] & SS_ONSTACK != 0 }
+}
+
+/// Zeroes a new block, without writing to the pages that are zero already and may take no memory yet.
+///
+/// # Safety
+/// The bytes are writable.
+pub unsafe fn zero_lazily(start: *mut u8, len: usize) {
+    // SAFETY: as promised by the caller.
+    let pages = unsafe { core::slice::from_raw_parts_mut(start, len) }.chunks_mut(crate::pages::PAGE);
+    pages.filter(|page| page.iter().fold(0, |any, byte| any | byte) != 0).for_each(|page| page.fill(0));
 }

@@ -1,97 +1,56 @@
-//! A growable list on the C heap.
+//! A stack of work that is still to be done.
 
 use core::cell::Cell;
 use core::ptr;
 
-use crate::libc;
+use crate::pages::{self, PAGE};
 use crate::trap::{Fault, Outcome};
 
-/// A list that is changed through shared references, and so lends none to its items.
-#[repr(C)]
+/// It is changed through shared references, and so lends none to its items.
 pub struct List<T: Copy> {
     len: Cell<usize>,
-    capacity: Cell<usize>,
+    bytes: Cell<usize>,
     items: Cell<*mut T>,
 }
 
 impl<T: Copy> List<T> {
     pub const fn new() -> Self {
-        List { len: Cell::new(0), capacity: Cell::new(0), items: Cell::new(ptr::null_mut()) }
+        List { len: Cell::new(0), bytes: Cell::new(0), items: Cell::new(ptr::null_mut()) }
     }
 
-    pub fn len(&self) -> usize {
-        self.len.get()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.len() == self.capacity.get()
-    }
-
-    #[inline]
     pub fn push(&self, item: T) -> Outcome {
-        if self.is_full() {
-            self.reserve(self.len() + 16)?;
-        }
-        self.len.set(self.len() + 1);
-        self.set(self.len() - 1, item);
-        Ok(())
-    }
-
-    /// Makes room for `more` further items.
-    #[cold]
-    pub fn reserve(&self, more: usize) -> Outcome {
-        let capacity = self.len() + more;
-        if capacity > self.capacity.get() {
-            // SAFETY: `items` is null or came from `realloc`.
-            let items = unsafe { libc::realloc(self.items.get().cast(), capacity * size_of::<T>()) };
-            if items.is_null() {
-                return Err(Fault::OUT_OF_MEMORY);
+        let len = self.len.get();
+        if (len + 1) * size_of::<T>() > self.bytes.get() {
+            let bytes = (2 * self.bytes.get()).max(PAGE);
+            let items = pages::map(bytes).ok_or(Fault::OUT_OF_MEMORY)? as *mut T;
+            if len != 0 {
+                // SAFETY: both mappings have room for `len` items.
+                unsafe { items.copy_from_nonoverlapping(self.items.get(), len) };
             }
-            self.items.set(items.cast());
-            self.capacity.set(capacity);
+            drop(List {
+                len: Cell::new(0),
+                bytes: self.bytes.replace(bytes).into(),
+                items: self.items.replace(items).into(),
+            });
         }
+        // SAFETY: there is room for one more.
+        unsafe { self.items.get().add(len).write(item) };
+        self.len.set(len + 1);
         Ok(())
-    }
-
-    pub fn get(&self, position: usize) -> Option<T> {
-        // SAFETY: every item below `len` was written.
-        (position < self.len()).then(|| unsafe { self.items.get().add(position).read() })
-    }
-
-    pub fn set(&self, position: usize, item: T) {
-        if position < self.len() {
-            // SAFETY: `len` never exceeds the capacity.
-            unsafe { self.items.get().add(position).write(item) };
-        }
-    }
-
-    pub fn last(&self) -> Option<T> {
-        self.get(self.len().wrapping_sub(1))
     }
 
     pub fn pop(&self) -> Option<T> {
-        let item = self.last()?;
-        self.len.set(self.len() - 1);
-        Some(item)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = T> {
-        (0..).map_while(|position| self.get(position))
-    }
-
-    pub fn retain(&self, keep: impl Fn(T) -> bool) {
-        let mut kept = 0;
-        for item in self.iter().filter(|&item| keep(item)) {
-            self.set(kept, item);
-            kept += 1;
-        }
-        self.len.set(kept);
+        self.len.set(self.len.get().checked_sub(1)?);
+        // SAFETY: every item up to here was written.
+        Some(unsafe { self.items.get().add(self.len.get()).read() })
     }
 }
 
 impl<T: Copy> Drop for List<T> {
     fn drop(&mut self) {
-        // SAFETY: `items` is null or came from `realloc`.
-        unsafe { libc::free(self.items.get().cast()) };
+        if self.bytes.get() != 0 {
+            // SAFETY: `push` mapped that many bytes.
+            unsafe { pages::unmap(self.items.get() as usize, self.bytes.get()) };
+        }
     }
 }

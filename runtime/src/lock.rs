@@ -29,4 +29,21 @@ impl<T> Lock<T> {
         self.held.store(false, Ordering::Release);
         result
     }
+
+    /// Takes the lock for good, as the process is about to end. Its holder may be a call that a signal has
+    /// interrupted, or a thread that `fork` has left behind, so this does not wait for long.
+    pub fn seize(&self) -> &T {
+        patiently(|| !self.held.swap(true, Ordering::Acquire));
+        &self.content
+    }
+}
+
+/// Tries something until it succeeds, or until any thread that runs has had ample time to let it.
+pub fn patiently(mut attempt: impl FnMut() -> bool) {
+    for _ in 0..200 {
+        if attempt() {
+            return;
+        }
+        libc::usleep(500);
+    }
 }

@@ -3,7 +3,7 @@
 use core::arch::naked_asm;
 use core::mem::offset_of;
 
-use crate::memory::{Authority, OffsetTerm, Parcel, Pointer, Shape};
+use crate::memory::{Access, Authority, Intent, OffsetTerm, Parcel, Pointer, Shape, SmallCopy, state};
 use crate::trap::{Cause, Fault, Outcome};
 use crate::{Context, arithmetic, entry, image, library, printed, thread};
 
@@ -200,68 +200,74 @@ routines! {
     preserving {
         /// Traps for the cause that the site table gives.
         Raise(context) { context.fail(None); Ok(()) }
-        /// The stack pointer is below the limit.
-        StackLow(context) { context.stack_low() }
+        /// A function would take the stack to this address, which is below the limit.
+        StackLow(context, wanted: usize) { context.stack_low(wanted) }
         /// The interrupt byte is set.
         Interrupted(context) { context.interrupted() }
         /// A `bool` was loaded from this byte, through this pointer.
         InvalidBool(context, from: Pointer, byte: u8) { Err(Fault::at(Cause::InvalidBool, from).with(byte.into())) }
         /// Sets `errno` as `sqrt` does for a negative number. Never traps.
         DomainError(context) { crate::libc::set_errno(crate::libc::EDOM); Ok(()) }
-        /// Checks a load: pointer, size, alignment.
-        Read(context, from: Pointer, size: usize, align: usize) { context.read(from, size, align) }
-        /// Checks and records a store: pointer, size, alignment, and whether the module has the C extension.
-        Write(context, to: Pointer, size: usize, align: usize, is_c: bool) { context.write(to, size, align, is_c) }
+        /// Traps for an [`Access`] that generated code has refused.
+        Refuse(context, at: Pointer, access: u32) { Err(at.refusal(Access::decode(access))) }
+        /// Traps for the use of a variable in registers, given the states of its bytes.
+        UseUnset(context, states: u64) {
+            context.fail(None);
+            let first = (states & state::each(state::UNSET)).trailing_zeros() / 8;
+            context.record.borrow_mut().skip_initialized(first.into());
+            Ok(())
+        }
+        /// After the store of a scalar, takes the value from some of its bytes: pointer, size, their states.
+        StoreUnset(context, at: Pointer, size: usize, states: u64) { at.unset_stored(size, states) }
         /// Checks a `gep`: pointer, the address of [`OffsetTerm`]s, their number, C extension.
         Offset(context, base: Pointer, terms: &OffsetTerm, count: usize, is_c: bool) {
             // SAFETY: generated code wrote that many terms.
             base.check_offset(unsafe { core::slice::from_raw_parts(terms, count) }, is_c)
         }
-        /// Checks the load of a pointer and gives its authority: pointer, alignment, C extension.
-        ReadPointer(context, from: Pointer, align: usize, is_c: bool) {
-            context.read_pointer(from, align, is_c).map(|authority| context.result.set(authority.bits()))
+        /// Checks and makes the [`Access`] that loads a pointer. Gives that, and the states of its unset bytes.
+        ReadPointer(context, from: Pointer, access: u32) {
+            let loaded = context.load_pointer(from, Access::decode(access));
+            loaded.map(|(pointer, unset)| context.results.set([pointer.address, pointer.authority.bits(), unset as usize]))
         }
-        /// Checks and records the store of a pointer: destination, value, alignment.
-        WritePointer(context, to: Pointer, value: Pointer, align: usize) { context.write_pointer(to, value, align) }
+        /// Checks and makes the [`Access`] that stores a pointer: destination, value, access.
+        WritePointer(context, to: Pointer, value: Pointer, access: u32) {
+            context.store_pointer(to, value, Access::decode(access).align as usize)
+        }
+        /// Checks and makes a [`SmallCopy`]: destination, source, copy.
+        CopySmall(context, to: Pointer, from: Pointer, copy: u32) {
+            let SmallCopy { len, aligns, may_overlap } = SmallCopy::decode(copy);
+            context.copy(to, from, len.into(), aligns.map(|align| align as usize), may_overlap)
+        }
         /// Checks a comparison of two pointers. Bit 0 of the last operand is set for an ordering, and bit 1 for
         /// the C extension.
         Compare(context, left: Pointer, right: Pointer, how: u8) { left.check_comparison(right, how & 1 != 0, how & 2 != 0) }
-        /// Checks a load from a local in registers: the state of its bytes, and the authority of the pointer that
-        /// they may be a part of.
-        Inspect(context, state: u64, held: Authority) {
-            if state != u64::MAX {
-                context.fail(None);
-                context.record.borrow_mut().skip_initialized((state.trailing_ones() / 8).into());
-            }
-            context.reveal(held)
-        }
         /// Checks the source of a copy into registers, and writes its [`Parcel`]: pointer, length,
         /// alignment, parcel.
         Pack(context, from: Pointer, len: usize, align: usize, parcel: &mut Parcel) { context.pack(from, len, align, parcel) }
         /// Checks and records a copy from registers: pointer, length, alignment, [`Parcel`].
         Unpack(context, to: Pointer, len: usize, align: usize, parcel: &Parcel) { context.unpack(to, len, align, parcel) }
-        /// Gives the authority of an address that was loaded as a pointer but not stored as one; the second
-        /// operand says whether C may have written it.
-        Recover(context, address: usize, from_c: usize) {
-            let is_from_c = from_c & usize::from(crate::memory::Descriptor::FROM_C) != 0;
-            let otherwise = if is_from_c { Authority::foreign() } else { Authority::none() };
-            context.find(address, otherwise).map(|authority| context.result.set(authority.bits()))
+        /// Gives the authority of a word in registers that is loaded as a pointer but has no valid seal: the word
+        /// and its states.
+        Recover(context, address: usize, states: u64) {
+            context.give(context.recover_word(address, states).bits())
         }
         /// Checks an indirect call and gives the code to enter: pointer, the signature's hash, and the
         /// adapter for targets in C, or 0 if there can be none.
         Resolve(context, callee: Pointer, signature: u64, adapter: usize) {
-            context.resolve(callee, signature, adapter).map(|code| context.result.set(code))
+            context.resolve(callee, signature, adapter).and_then(|code| context.give(code))
         }
         /// Hands a pointer to C; the last operand says whether one whose allocation ended is an error.
         Expose(context, pointer: Pointer, strict: bool) { context.expose(pointer, strict) }
-        /// Lets the allocation of a pointer that became an integer be found again.
-        Reveal(context, authority: Authority) { context.reveal(authority) }
-        /// Gives whether a loop may access numbers without checks: the lowest pointer, the bytes in all, the
-        /// stride, and twice the size of each access, plus 1 for stores. Never traps.
-        Survey(context, start: Pointer, len: usize, stride: usize, each: usize) {
-            context.result.set(start.holds_numbers(len, stride, each / 2, each & 1 != 0).into());
-            Ok(())
+        /// Notes that a pointer has become an integer. Never traps.
+        Reveal(context, pointer: Pointer) { context.reveal(pointer); Ok(()) }
+        /// Gives whether a loop may access numbers without looking at their states: the lowest pointer, the bytes
+        /// in all, the stride, and twice the size of each access, plus 1 for stores. Never traps.
+        MaySweep(context, start: Pointer, len: usize, stride: usize, each: usize) {
+            let intent = if each & 1 != 0 { Intent::Write } else { Intent::Read };
+            context.give(context.may_sweep(start, len, stride, each / 2, intent).into())
         }
+        /// Records that a loop is about to store numbers in all of some bytes: pointer, length.
+        FillAhead(context, start: Pointer, len: usize) { start.fill_ahead(len) }
     }
     checked {
         /// `alloca`: size and alignment.
@@ -271,9 +277,9 @@ routines! {
         /// `lifetime_end`: pointer, and the running call's mark.
         LifetimeEnd(context, local: Pointer, mark: usize) -> () { context.end_local(local, mark) }
         /// `uninit`: pointer, size, alignment.
-        Uninit(context, at: Pointer, size: usize, align: usize) -> () { context.uninit(at, size, align) }
-        /// `settle`: pointer, size, alignment.
-        Settle(context, at: Pointer, size: usize, align: usize) -> () { context.settle(at, size, align) }
+        Uninit(context, at: Pointer, size: usize, align: usize) -> () { at.uninit(size, align) }
+        /// Gives the unset bytes of an aggregate value the value zero: pointer, size.
+        Settle(context, at: Pointer, size: usize) -> () { at.settle(size, 1) }
         /// `memcpy`: destination, source, length, and the alignments of the two in the low and high half.
         Memcpy(context, to: Pointer, from: Pointer, len: usize, aligns: usize) -> () {
             context.copy(to, from, len, [aligns as u32 as usize, aligns >> 32], false)
@@ -281,11 +287,11 @@ routines! {
         /// C's `memmove`: destination, source, length.
         Memmove(context, to: Pointer, from: Pointer, len: usize) -> () { context.copy(to, from, len, [1, 1], true) }
         /// `memset`: destination, byte, length, alignment.
-        Memset(context, to: Pointer, byte: u8, len: usize, align: usize) -> () { context.fill(to, byte, len, align) }
-        /// Loads an aggregate into the memory of its value: value, source, shape, and the alignment, with
-        /// bit 32 set for the C extension.
-        LoadAggregate(context, value: Pointer, from: Pointer, shape: &Shape, align: usize) -> () {
-            context.load_aggregate(value, from, shape, align as u32 as usize, align >> 32 != 0)
+        Memset(context, to: Pointer, byte: u8, len: usize, align: usize) -> () { to.fill(byte, len, align) }
+        /// Loads an aggregate into the memory of its value: value, source, shape, and the alignment with the
+        /// bits that [`Shape`] names.
+        LoadAggregate(context, value: Pointer, from: Pointer, shape: &Shape, how: usize) -> () {
+            context.load_aggregate(value, from, shape, how)
         }
         /// Stores an aggregate: destination, value, shape, alignment.
         StoreAggregate(context, to: Pointer, value: Pointer, shape: &Shape, align: usize) -> () {
@@ -316,13 +322,15 @@ routines! {
         /// Keeps a thread's result for `pthread_join`.
         EndThread(context, result: Pointer) -> () { library::end_thread(context, result) }
         /// `regain`: the authority of what lies at an address, or none.
-        Regain(context, address: usize) -> Authority { context.find(address, Authority::none()) }
+        Regain(context, address: usize) -> Authority { Ok(context.regain(address)) }
         /// The authority of an address that came from C.
-        FromC(context, address: usize) -> Authority { context.find(address, Authority::foreign()) }
+        FromC(context, address: usize) -> Authority { Ok(context.authority_from_c(address)) }
     }
     plain {
-        /// Loads this thread's context into `r15`.
-        Attach(Preserving, 0 -> 0) = attach;
+        /// Loads the context for an entry from C, whose frame is in `rbp`, into `r15`.
+        Attach(Preserving, 0 -> 0) = thread::attach;
+        /// Undoes `Attach`, but leaves `r15` alone.
+        Detach(Preserving, 0 -> 0) = thread::detach;
         /// Enters the variadic C function at the context's callee, with the caller's arguments.
         CallVariadic(Plain, 0 -> 0) = call_variadic;
         /// Sets up an object file, given its [`crate::ImageHeader`].
@@ -356,31 +364,25 @@ routines! {
     }
 }
 
-#[unsafe(naked)]
-unsafe extern "C" fn attach() {
-    #[unsafe(naked)]
-    unsafe extern "C" fn first_time() {
-        extern "C" fn run() -> bool {
-            thread::attach();
-            false
-        }
-        preserving_stub!(run)
+impl Routine {
+    /// Whether it never returns.
+    pub fn always_traps(self) -> bool {
+        matches!(self, Routine::Raise | Routine::InvalidBool | Routine::Refuse | Routine::UseUnset)
     }
-    naked_asm!(
-        ".cfi_startproc",
-        "2:",
-        "mov r15, [rip + whale_context@GOTTPOFF]",
-        "mov r15, fs:[r15]",
-        "test r15, r15",
-        "jz 3f",
-        "ret",
-        "3:", "push rax", ".cfi_def_cfa_offset 16",
-        "call {first_time}",
-        "pop rax", ".cfi_def_cfa_offset 8",
-        "jmp 2b",
-        ".cfi_endproc",
-        first_time = sym first_time,
-    )
+}
+
+impl Context {
+    /// Leaves the one result of a routine that preserves every register.
+    fn give(&self, result: usize) -> Outcome {
+        self.results.set([result, 0, 0]);
+        Ok(())
+    }
+}
+
+/// [`thread::prepare`], with every register kept. `r15` is 0, and `rsi` holds the operand.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn prepare_entry() {
+    preserving_stub!(thread::prepare)
 }
 
 /// Cranelift cannot set `al`, which bounds the number of vector registers that a variadic call uses.

@@ -154,6 +154,7 @@ fn translate(module: &Module, trap: &interpreter::Trap) -> Trap {
         size: allocation.size,
         offset: allocation.offset as i64,
         made: allocation.allocated_at.map(|site| backend::place(module, site)),
+        freed: allocation.freed_at.map(|site| backend::place(module, site)),
     });
     let place = backend::place(module, trap.site);
     let report = Report { reason: reason(&trap.reason), place, line: None, allocation, callers: &callers };

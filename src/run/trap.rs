@@ -77,6 +77,8 @@ pub struct Allocation {
     pub offset: i64,
     /// Where it was allocated; `None` for memory that the host lent.
     pub made: Option<Frame>,
+    /// Where it was freed, if it is a heap block that has ended.
+    pub freed: Option<Frame>,
 }
 
 impl Trap {
@@ -93,10 +95,8 @@ impl Trap {
             source,
             origin,
             callers: report.callers.iter().copied().map(Frame::new).collect(),
-            allocation: (report.allocation).map(|AllocationReport { size, offset, made }| Allocation {
-                size,
-                offset,
-                made: made.map(Frame::new),
+            allocation: (report.allocation).map(|AllocationReport { size, offset, made, freed }| {
+                Allocation { size, offset, made: made.map(Frame::new), freed: freed.map(Frame::new) }
             }),
             steps,
             over_budget: false,
@@ -169,11 +169,13 @@ impl fmt::Display for Trap {
             return place.write_source(out);
         };
         let line = self.source.as_ref().filter(|_| out.alternate()).and_then(SourcePlace::read_line);
-        let allocation = self.allocation.as_ref().map(|Allocation { size, offset, made }| AllocationReport {
-            size: *size,
-            offset: *offset,
-            made: made.as_ref().map(Frame::place),
-        });
+        let allocation =
+            self.allocation.as_ref().map(|Allocation { size, offset, made, freed }| AllocationReport {
+                size: *size,
+                offset: *offset,
+                made: made.as_ref().map(Frame::place),
+                freed: freed.as_ref().map(Frame::place),
+            });
         let reason = Reason { cause: self.cause, operands, text: &self.reason };
         let callers: Vec<_> = self.callers.iter().map(Frame::place).collect();
         write!(out, "{}", Report { reason, place, line: line.as_deref(), allocation, callers: &callers })

@@ -38,6 +38,7 @@ impl Visit {
     fn end(self, emit: &mut Emitter, results: &[Value]) {
         let context = emit.context();
         emit.store(self.boundary, context, Context::BOUNDARY);
+        emit.routine(Routine::Detach, &[]);
         emit.ins().set_pinned_reg(self.r15);
         emit.ins().return_(results);
     }

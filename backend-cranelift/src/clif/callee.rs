@@ -8,7 +8,7 @@ use cranelift_codegen::isa::CallConv;
 use ir::FunctionSignature;
 use runtime::{Linkage, Routine};
 
-use super::Symbol;
+use super::{Access, AccessKind, OnUnset, Symbol};
 
 /// What a `call` instruction enters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,99 +25,72 @@ pub enum Callee {
     Intrinsic(Intrinsic),
 }
 
-/// An opaque operation. Operands and results are `i64` unless stated.
+/// An opaque operation. [`super::Operation`] names its operands. They and its results are `i64` unless stated.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Intrinsic {
-    /// `(address, authority)`: checks the access that follows it, and records a store. The load of a
-    /// pointer gives that pointer's authority; the store of one also takes its address and authority.
+    /// Checks the load or store of a number that follows it, and records a store. For a pointer, it also makes the
+    /// load or store. See [`access_results`].
     Access(Access),
-    /// `(address, authority, index, result)`: checks a `gep`, whose resulting address is computed apart.
+    /// Checks a `gep`, whose resulting address is computed apart.
     Step(Step),
-    /// `(address, authority, address, authority)`: checks that two pointers may be compared.
+    /// Checks that two pointers may be compared.
     Compare {
         /// Whether they must lie in one allocation.
         ordered: bool,
         /// Whether the module has the C extension.
         is_c: bool,
     },
-    /// `(address, authority, len, stride, turns) -> i8`: whether accesses of this size, one at each stride
-    /// within at least one byte from any address, are allowed. It never traps, and may say no where checks
-    /// would pass.
+    /// Gives an `i8`: whether accesses of this size, one at each stride within at least one byte from any address,
+    /// are allowed. It may say no where checks would pass.
     Covers(Cover, u8),
-    /// `(authority) -> flags`: the allocation's.
+    /// Gives an allocation's flags.
     Flags,
-    /// `(address, authority) -> word`: 0 unless a load at any address would pass its check; then not 0, and for
-    /// a pointer its authority. It never traps, and may say no where a check would pass.
+    /// Gives 0 unless a load at any address would pass its check; then not 0, and for a pointer its authority. It
+    /// may say no where a check would pass.
     Peek(Access),
-    /// `(address, authority, len)`: records that bytes which [`Cover::Fill`] allowed hold numbers.
+    /// Records that bytes which [`Cover::Fill`] allowed hold numbers.
     Fill,
-    /// `(address, authority) -> (taint, states...)`: checks the source of a copy into
-    /// registers, and gives the words of a [`runtime::memory::Parcel`].
+    /// Checks the source of a copy into registers. Gives the states of each word, and then the authority of each.
     Pack {
         /// The number of bytes.
         len: u8,
         /// What the address must be a multiple of.
         align: u32,
     },
-    /// `(address, authority, taint, states..., words..., source)`: checks and records a copy from registers.
-    /// The source is the two words of the pointer that was just packed, or zeros.
+    /// Checks a copy from registers, and records its states. The stores of its bytes follow.
     Unpack {
         /// The number of bytes.
         len: u8,
         /// What the address must be a multiple of.
         align: u32,
     },
-    /// `(address, authority)`: hands a pointer to C.
+    /// Hands a pointer to C.
     Expose {
         /// Whether one whose allocation has ended traps.
         strict: bool,
     },
-    /// `(is_known: i8, address, taint) -> authority`: that of a pointer which was written as numbers. Unless
-    /// it is needed, the result means nothing.
+    /// With the C extension, gives the authority of a word in registers that is loaded as a pointer.
     Recover,
-    /// `(address, authority) -> code`: checks a function pointer, for the `call_indirect` that follows it.
-    /// With [`Symbol::FunctionAuthority`] of a function of this very signature it cannot fail, and the code
-    /// is that function's [`Symbol::Function`].
+    /// Checks a function pointer, and gives the code for the `call_indirect` that follows it. With
+    /// [`Symbol::FunctionAuthority`] of a function of this very signature it cannot fail, and the code is that
+    /// function's [`Symbol::Function`].
     Resolve(Arc<FunctionSignature>),
-    /// `(condition: i8, operands...)`: calls a routine that preserves registers if the condition holds.
+    /// Calls a routine that preserves registers if a condition, an `i8`, holds.
     When(Routine),
-    /// `() -> mark`: where the locals of this call begin, for [`Routine::LeaveFrame`].
+    /// Gives where the locals of this call begin, for [`Routine::LeaveFrame`].
     FrameMark,
-    /// `()`: no load or store moves across it. It surrounds a volatile access.
-    Fence,
+    /// No load or store moves across it. It surrounds a volatile or atomic access.
+    Fence {
+        /// Whether the work of other threads may become visible here.
+        synchronizes: bool,
+    },
 }
 
-/// A load or store of a scalar.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Access {
-    /// What is done.
-    pub kind: AccessKind,
-    /// In bytes.
-    pub size: u8,
-    /// What the address must be a multiple of.
-    pub align: u32,
-    /// Whether the module has the C extension.
-    pub is_c: bool,
-}
-
-impl Access {
-    /// Whether it loads or stores a pointer.
-    pub fn is_pointer(self) -> bool {
-        matches!(self.kind, AccessKind::ReadPointer | AccessKind::WritePointer)
-    }
-}
-
-/// What an [`Access`] does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum AccessKind {
-    /// Loads a number.
-    Read,
-    /// Stores a number.
-    Write,
-    /// Loads a pointer.
-    ReadPointer,
-    /// Stores a pointer.
-    WritePointer,
+/// How many results the check of an access has: the two words of a loaded pointer, and then, if the load keeps
+/// them, the [`runtime::memory::state::UNSET`] bits of each word.
+pub fn access_results(access: Access) -> usize {
+    let pointer = if matches!(access.kind, AccessKind::ReadPointer(_)) { 2 } else { 0 };
+    pointer + if access.kind.on_unset() == Some(OnUnset::Keep) { access.size.div_ceil(8).into() } else { 0 }
 }
 
 /// A `gep` that moves by `index * stride + bias` bytes.
@@ -146,53 +119,6 @@ pub enum Cover {
     Fill,
 }
 
-/// What a call may do besides giving its results, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effect {
-    /// Nothing; its results depend on its operands alone.
-    Pure,
-    /// It may trap or read state, and changes none that a program can see.
-    Reads,
-    /// It may also initialise bytes, allocate or set `errno`. It writes no tracked byte, and a check that
-    /// passed before it would pass after it, with the same result unless that is a loaded authority.
-    Grows,
-    /// It may also write any byte, end allocations, or make checks fail.
-    Anything,
-}
-
-impl Callee {
-    /// What the call may do.
-    pub fn effect(&self) -> Effect {
-        match self {
-            Callee::Symbol(_) => Effect::Anything,
-            Callee::Described(_, effects) if effects.writes => Effect::Anything,
-            Callee::Math(_) | Callee::Described(..) => Effect::Grows,
-            Callee::Routine(routine) | Callee::Intrinsic(Intrinsic::When(routine)) => effect_of(*routine),
-            Callee::Intrinsic(Intrinsic::Access(access)) => match access.kind {
-                AccessKind::Read | AccessKind::ReadPointer => Effect::Reads,
-                AccessKind::Write => Effect::Grows,
-                AccessKind::WritePointer => Effect::Anything,
-            },
-            Callee::Intrinsic(Intrinsic::Fence | Intrinsic::Unpack { .. } | Intrinsic::Expose { .. }) => {
-                Effect::Anything
-            }
-            Callee::Intrinsic(Intrinsic::Fill) => Effect::Grows,
-            Callee::Intrinsic(_) => Effect::Reads,
-        }
-    }
-}
-
-fn effect_of(routine: Routine) -> Effect {
-    use Routine::*;
-    match routine {
-        UdivWide | UremWide | SdivWide | SremWide | UmulOverflows | SmulOverflows => Effect::Pure,
-        WideToF32 | WideToF64 | F64ToWide | F16ToF64 | F64ToF16 => Effect::Pure,
-        InvalidBool | Offset | Interrupted => Effect::Reads,
-        Alloca | Malloc | Calloc | AlignedAlloc | Reveal | Inspect | Survey | DomainError => Effect::Grows,
-        _ => Effect::Anything,
-    }
-}
-
 /// A signature on 64-bit words.
 pub(super) fn words(convention: CallConv, takes: usize, gives: usize) -> Signature {
     Signature {
@@ -214,11 +140,12 @@ pub(super) fn routine_signature(routine: Routine) -> Signature {
 impl Intrinsic {
     pub(super) fn signature(&self) -> Signature {
         let (takes, gives) = match self {
-            Intrinsic::Access(Access { kind: AccessKind::ReadPointer, .. }) | Intrinsic::Resolve(_) => (2, 1),
             Intrinsic::Access(Access { kind: AccessKind::WritePointer, .. }) | Intrinsic::Compare { .. } => {
                 (4, 0)
             }
-            Intrinsic::Access(_) | Intrinsic::Expose { .. } => (2, 0),
+            Intrinsic::Access(access) => (2, access_results(*access)),
+            Intrinsic::Resolve(_) => (2, 1),
+            Intrinsic::Expose { .. } => (2, 0),
             Intrinsic::Step(_) => (4, 0),
             Intrinsic::When(routine) => (routine.shape().1, 0),
             Intrinsic::Covers(..) => (5, 1),
@@ -226,15 +153,14 @@ impl Intrinsic {
             Intrinsic::Recover => (3, 1),
             Intrinsic::Peek(_) => (2, 1),
             Intrinsic::Fill => (3, 0),
-            Intrinsic::Pack { len, .. } => (2, 1 + usize::from(len.div_ceil(8))),
-            Intrinsic::Unpack { len, .. } => (5 + 2 * usize::from(len.div_ceil(8)), 0),
+            Intrinsic::Pack { len, .. } => (2, 2 * usize::from(len.div_ceil(8))),
+            Intrinsic::Unpack { len, .. } => (2 + 3 * usize::from(len.div_ceil(8)), 0),
             Intrinsic::FrameMark => (0, 1),
-            Intrinsic::Fence => (0, 0),
+            Intrinsic::Fence { .. } => (0, 0),
         };
         let mut signature = words(CallConv::SystemV, takes, gives);
         match self {
             Intrinsic::When(_) => signature.params.insert(0, AbiParam::new(I8)),
-            Intrinsic::Recover => signature.params[0] = AbiParam::new(I8),
             Intrinsic::Covers(..) => signature.returns[0] = AbiParam::new(I8),
             _ => {}
         }

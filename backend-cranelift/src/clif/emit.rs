@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{
     Block, Inst, InstBuilder, MemFlagsData, Signature, StackSlotData, StackSlotKind, TrapCode, Type, Value,
@@ -13,7 +14,7 @@ use runtime::Routine;
 use smallvec::SmallVec;
 
 use super::callee::{routine_signature, words};
-use super::{Access, AccessKind, Body, Callee, Helper, Intrinsic, Mark, MarkId, Symbol, Tables};
+use super::{Access, AccessKind, Body, Callee, Helper, Intrinsic, Mark, MarkId, Operation, Symbol, Tables};
 
 /// The code of every trap instruction; its mark gives the reason.
 pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
@@ -210,10 +211,10 @@ impl<'a> Emitter<'a> {
         self.func.dfg.inst_results(call).into()
     }
 
-    /// A new local on the side stack.
+    /// A new local in memory.
     pub fn alloca(&mut self, size: u64, align: u32) -> Pointer {
-        let operands = [self.word(size), self.word(align.into())];
-        Pointer::from_words(&self.routine(Routine::Alloca, &operands))
+        let (size, align) = (self.word(size), self.word(align.into()));
+        Pointer::from_words(&self.perform(Operation::Alloca { size, align }))
     }
 
     /// A pointer moved by a constant, without a check.
@@ -223,11 +224,19 @@ impl<'a> Emitter<'a> {
 
     /// Checks and performs the store of a number, or of a pointer's two words.
     pub fn checked_store(&mut self, parts: &[Value], to: Pointer, align: u32, is_c: bool) {
-        let (kind, stored) =
-            if parts.len() == 2 { (AccessKind::WritePointer, parts) } else { (AccessKind::Write, &[][..]) };
+        let stored = (parts.len() == 2).then(|| Pointer::from_words(parts));
+        let kind = if stored.is_some() { AccessKind::WritePointer } else { AccessKind::Write };
         let access = Access { kind, size: self.type_of(parts[0]).bytes() as u8, align, is_c };
-        self.intrinsic(Intrinsic::Access(access), &[&to.words(), stored].concat());
-        self.store(parts[0], to.address, 0);
+        self.perform(Operation::Access { access, at: to, stored });
+        if stored.is_none() {
+            self.store(parts[0], to.address, 0);
+        }
+    }
+
+    /// Traps, for the current mark, if one of these states is [`runtime::memory::state::UNSET`]. They have no other bit.
+    pub fn require_set(&mut self, states: Value) {
+        let condition = self.ins().icmp_imm_u(IntCC::NotEqual, states, 0);
+        self.perform(Operation::UseUnset { condition, states });
     }
 
     /// Calls the runtime.

@@ -1,56 +1,15 @@
 //! For how long what is known of an allocation stays true.
 //!
-//! An *epoch* is a stretch of the function in which no limit can shrink. Where one point dominates another
+//! An *epoch* is a stretch of the function in which nothing of some kind is lost. Where one point dominates another
 //! and both lie in one epoch, nothing between them ends it.
 
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, Inst, InstructionData, Opcode, Value};
+use cranelift_codegen::ir::{Block, Inst};
 use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
-use runtime::Routine;
 
-use super::{Access, AccessKind, Body, Callee, Effect, Intrinsic};
-
-/// What an instruction may take away, from least to most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Loss {
-    /// Nothing.
-    #[default]
-    Nothing,
-    /// The initialised state of bytes, or the prefix; no allocation ends.
-    State,
-    /// Whole allocations.
-    Lifetime,
-}
-
-impl Loss {
-    /// What the instruction may take away.
-    pub fn of(body: &Body, inst: Inst) -> Loss {
-        use Routine::{LoadAggregate, Memcpy, Memmove, Memset, Settle, StoreAggregate, Uninit};
-        match body.callee_of(inst) {
-            None if body.func.dfg.insts[inst].opcode() == Opcode::CallIndirect => Loss::Lifetime,
-            None | Some(Callee::Intrinsic(Intrinsic::Fence) | Callee::Routine(Memset | Settle)) => {
-                Loss::Nothing
-            }
-            Some(Callee::Intrinsic(Intrinsic::Access(Access { kind: AccessKind::WritePointer, .. }))) => {
-                Loss::State
-            }
-            Some(Callee::Intrinsic(Intrinsic::Unpack { len, .. })) => {
-                let dfg = &body.func.dfg;
-                let is_data = |&state: &Value| {
-                    let maker = dfg.value_def(state).inst().map(|inst| dfg.insts[inst]);
-                    matches!(maker, Some(InstructionData::UnaryImm { imm, .. }) if imm.bits() == -1)
-                };
-                let states = &dfg.inst_args(inst)[3..][..len.div_ceil(8).into()];
-                if states.iter().all(is_data) { Loss::Nothing } else { Loss::State }
-            }
-            Some(Callee::Routine(Memcpy | Memmove | Uninit | LoadAggregate | StoreAggregate)) => Loss::State,
-            Some(callee) if callee.effect() == Effect::Anything => Loss::Lifetime,
-            Some(_) => Loss::Nothing,
-        }
-    }
-}
+use super::{Body, Loss};
 
 /// Names an epoch by where it began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,16 +27,26 @@ pub struct Now {
     pub state: Epoch,
     /// Within it, no allocation ends.
     pub lifetime: Epoch,
+    /// Within it, no local of this call ends.
+    pub locals: Epoch,
 }
 
 impl Now {
+    /// Where all begin at once.
+    pub fn at(start: Epoch) -> Self {
+        Now { state: start, lifetime: start, locals: start }
+    }
+
     /// Begins the epochs that a loss ends.
     pub fn suffer(&mut self, loss: Loss, next: Epoch) {
         if loss >= Loss::State {
             self.state = next;
         }
-        if loss == Loss::Lifetime {
+        if loss >= Loss::Lifetime {
             self.lifetime = next;
+        }
+        if loss >= Loss::Locals {
+            self.locals = next;
         }
     }
 }
@@ -90,13 +59,8 @@ impl Epochs {
     pub fn new(body: &Body, cfg: &ControlFlowGraph, tree: &DominatorTree, loops: &LoopAnalysis) -> Self {
         let mut worst = SecondaryMap::<Loop, Loss>::new();
         for &block in tree.cfg_postorder() {
-            let loss = body
-                .func
-                .layout
-                .block_insts(block)
-                .map(|inst| Loss::of(body, inst))
-                .max()
-                .unwrap_or_default();
+            let loss =
+                body.func.layout.block_insts(block).map(|inst| body.loss(inst)).max().unwrap_or_default();
             let mut enclosing = loops.innermost_loop(block);
             while let Some(inner) = enclosing.filter(|&inner| worst[inner] < loss) {
                 worst[inner] = loss;
@@ -110,21 +74,22 @@ impl Epochs {
             for edge in cfg.pred_iter(block).filter(|edge| tree.is_reachable(edge.block)) {
                 loss = loss.max(match (epochs[edge.block], loops.is_loop_header(block)) {
                     (Some([_, bottom]), _) => match *top.get_or_insert(bottom) {
+                        first if first.locals != bottom.locals => Loss::Locals,
                         first if first.lifetime != bottom.lifetime => Loss::Lifetime,
                         first if first.state != bottom.state => Loss::State,
                         _ => Loss::Nothing,
                     },
                     (None, Some(own)) if tree.block_dominates(block, edge.block) => worst[own],
-                    (None, _) => Loss::Lifetime,
+                    (None, _) => Loss::Locals,
                 });
             }
-            let mut top = top.unwrap_or(Now { state: fresh, lifetime: fresh });
+            let mut top = top.unwrap_or(Now::at(fresh));
             top.suffer(loss, fresh);
             let mut bottom = top;
             body.func
                 .layout
                 .block_insts(block)
-                .for_each(|inst| bottom.suffer(Loss::of(body, inst), Epoch::After(inst)));
+                .for_each(|inst| bottom.suffer(body.loss(inst), Epoch::After(inst)));
             epochs[block] = Some([top, bottom]);
         }
         Epochs(epochs)
@@ -133,10 +98,5 @@ impl Epochs {
     /// The epochs at the top of a block.
     pub fn top(&self, block: Block) -> Option<Now> {
         self.0[block].map(|[top, _]| top)
-    }
-
-    /// The epochs at the bottom of a block.
-    pub fn bottom(&self, block: Block) -> Option<Now> {
-        self.0[block].map(|[_, bottom]| bottom)
     }
 }

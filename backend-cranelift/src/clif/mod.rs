@@ -3,7 +3,7 @@
 //! - `bool`, `i1` and `u1` are an `i8` that holds 0 or 1, and `f16` is an `i16`. A pointer is two `i64`
 //!   values, its address and its authority; an aggregate is a pointer to a local that holds it.
 //! - Every check is one opaque instruction: `trap`, `trapz`, `trapnz`, or a call of an [`Intrinsic`]. Plain
-//!   `load`s and `store`s follow their checks and must not move above them. Likewise a division, or a
+//!   `load`s and `store`s of numbers follow their checks and must not move above them. Likewise a division, or a
 //!   conversion of a float to an integer, follows its `trapz`. A `load` without `notrap` is volatile.
 //! - The source location of a check or call is a [`Mark`], which gives its site and why it traps.
 //! - `fadd`, `fsub`, `fmul`, `fdiv`, `fpromote` and `fdemote` may give any NaN; expansion makes it the
@@ -11,19 +11,24 @@
 
 mod body;
 mod callee;
-mod descriptor;
+mod effects;
 mod emit;
 pub mod epochs;
+mod header;
 mod mark;
 mod offset;
+mod operation;
 pub mod ssa;
 mod symbol;
 #[cfg(test)]
 pub(crate) mod testing;
 
 pub use body::{Body, DebugVariable, Tables};
-pub use callee::{Access, AccessKind, Callee, Cover, Effect, Intrinsic, Step};
+pub use callee::{Callee, Cover, Intrinsic, Step, access_results};
+pub use effects::{Effects, Loss, Need, Writes};
 pub use emit::{Emitter, Pointer, TRAP};
 pub use mark::{Mark, MarkId, StaticFault};
 pub use offset::OffsetTerm;
+pub use operation::{Operation, Word};
+pub use runtime::memory::{Access, AccessKind, OnUnset};
 pub use symbol::{Helper, Library, Symbol, VariadicCall, signature_hash};

@@ -37,7 +37,7 @@ pub enum Symbol {
     Routine(Routine),
     /// A function of the C library that generated code needs by itself.
     Library(Library),
-    /// The less common cases of a check, out of line.
+    /// A check, out of line.
     Helper(Helper),
     /// The adapter that calls the C function at the context's callee, under this signature.
     ForeignCall(Arc<FunctionSignature>),
@@ -84,8 +84,6 @@ pub enum Helper {
     Access(Access),
     /// The check of a `gep`.
     Step(Step),
-    /// The check of a load, as a question: see [`super::Intrinsic::Peek`].
-    Peek(Access),
 }
 
 /// The callee's signature and the types of the further arguments at a variadic call.
@@ -124,8 +122,10 @@ impl Symbol {
             Symbol::Shape(_) => "whale.shape".into(),
             Symbol::Routine(routine) => routine.symbol().into(),
             Symbol::Library(library) => library.name().into(),
-            Symbol::Helper(Helper::Access(access)) => format!("whale.check_{:?}{}", access.kind, access.size),
-            Symbol::Helper(Helper::Peek(_)) => "whale.peek".into(),
+            Symbol::Helper(Helper::Access(access)) => {
+                let what = if access.kind.is_pointer() { "pointer".into() } else { access.size.to_string() };
+                format!("whale.check_{:?}_{what}", access.kind.intent()).to_lowercase()
+            }
             Symbol::Helper(Helper::Step(_)) => "whale.check_gep".into(),
             Symbol::ForeignCall(_) => "whale.call_c".into(),
             Symbol::VariadicCall(_) => "whale.call_variadic".into(),
@@ -139,9 +139,4 @@ impl Symbol {
 impl Symbol {
     /// Every storage item lies on a multiple of this, whatever it asks for.
     pub const STORAGE_ALIGN: u32 = 16;
-
-    /// What its address is known to be a multiple of.
-    pub fn least_alignment(&self) -> u32 {
-        if matches!(self, Symbol::StorageAddress(_)) { Self::STORAGE_ALIGN } else { 1 }
-    }
 }

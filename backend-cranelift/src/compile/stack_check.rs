@@ -14,14 +14,16 @@ const SMALL_FRAME: u32 = 2048;
 /// The code holds vector constants, which must stay aligned, if Cranelift asks for this much.
 const CONSTANT_ALIGN: u32 = 16;
 
-const _: () = assert!(Context::STACK_LIMIT == 0, "the encodings below have no displacement");
+const _: () =
+    assert!(Context::STACK_LIMIT == 0 && Context::OPERANDS < 128, "the encodings below count on it");
 
 pub fn add(code: &mut Code) {
     let may_recurse = |reference: &Reference| {
         reference.kind == ReferenceKind::Branch
             && matches!(reference.target, Symbol::Function(_) | Symbol::VariadicCall(_))
     };
-    let mut prefix = if code.frame_size > SMALL_FRAME {
+    let is_large = code.frame_size > SMALL_FRAME;
+    let mut prefix = if is_large {
         // lea r11, [rsp - size]; cmp r11, [r15]
         [&[0x4c, 0x8d, 0x9c, 0x24], &code.frame_size.wrapping_neg().to_le_bytes()[..], &[0x4d, 0x3b, 0x1f]]
             .concat()
@@ -41,13 +43,21 @@ pub fn add(code: &mut Code) {
     code.calls.iter_mut().for_each(|(offset, _)| *offset += shift);
     code.lines.iter_mut().for_each(|(span, _)| *span = span.start + shift..span.end + shift);
 
+    // mov [r15 + operands], r11 or rsp
+    code.bytes.extend(if is_large { [0x4d, 0x89, 0x5f] } else { [0x49, 0x89, 0x67] });
+    code.bytes.push(Context::OPERANDS as u8);
+    let frame_start = code.bytes.len() as u32;
     // push rbp; mov rbp, rsp; call StackLow
     code.bytes.extend([0x55, 0x48, 0x89, 0xe5, 0xe8, 0, 0, 0, 0]);
     let return_address = code.bytes.len() as u32;
     let target = Symbol::Routine(Routine::StackLow);
     code.references.push(Reference { offset: return_address - 4, kind: ReferenceKind::Branch, target });
     code.calls.extend((!code.marks.is_empty()).then_some((return_address, MarkId::new(0))));
-    code.unwind.extend(unwind::brief_frame(code.body.end - shift, return_address + 1 - shift));
+    code.unwind.extend(unwind::brief_frame(
+        code.body.end - shift,
+        frame_start - shift,
+        return_address + 1 - shift,
+    ));
     // pop rbp; jmp back to the body
     code.bytes.extend([0x5d, 0xe9].into_iter().chain(shift.wrapping_sub(return_address + 6).to_le_bytes()));
     code.len = code.bytes.len() as u32;

@@ -18,10 +18,10 @@ fn enter(start: u32) -> [(u32, Rule); 3] {
     [(start + 1, Rule::CfaOffset(16)), (start + 1, Rule::Offset(X86_64::RBP, -16)), (start + 4, IN_FRAME)]
 }
 
-/// The rules of code that is jumped to without a frame, makes one at `start`, and has popped it at `end`.
-pub fn brief_frame(start: u32, end: u32) -> impl Iterator<Item = (u32, Rule)> {
+/// The rules of code that is jumped to at `entry` without a frame, makes one at `start`, and has popped it at `end`.
+pub fn brief_frame(entry: u32, start: u32, end: u32) -> impl Iterator<Item = (u32, Rule)> {
     let outside = |offset| [(offset, NO_FRAME), (offset, Rule::Restore(X86_64::RBP))];
-    outside(start).into_iter().chain(enter(start)).chain(outside(end))
+    outside(entry).into_iter().chain(enter(start)).chain(outside(end))
 }
 
 /// The rules of what Cranelift compiled.

@@ -41,7 +41,7 @@ fn table(image: &Image, addresses: DwEhPe, end: u32) -> FrameTable {
         let (start, code) = (piece.start(), &piece.code);
         let mut entry = FrameDescriptionEntry::new(text_address(start), piece.end() - start);
         if piece.door.is_some() {
-            brief_frame(0, Door::JUMP).for_each(|(offset, rule)| entry.add_instruction(offset, rule));
+            brief_frame(0, 0, Door::JUMP).for_each(|(offset, rule)| entry.add_instruction(offset, rule));
         }
         if matches!(piece.symbol, Symbol::CEntry(_) | Symbol::Main(_)) {
             // C's value is kept wherever the register allocator likes.

@@ -1,17 +1,18 @@
 //! Turns the opaque operations that remain into compares and branches to cold blocks.
 
-mod forms;
-mod guard;
+mod access;
+mod check;
+mod copy;
 mod helper;
 mod isolate;
 mod nan;
 mod operands;
-mod parcel;
 mod plan;
 mod poll;
-mod probe;
 mod range;
-mod refresh;
+mod reach;
+mod scoped;
+mod storage;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::{I64, I128};
@@ -20,12 +21,12 @@ use runtime::{Context, Routine};
 use smallvec::SmallVec;
 
 pub use self::helper::helper;
-use self::plan::{Plan, Plans};
-use crate::clif::ssa::TooManyLiveVariables;
-use crate::clif::{Body, Callee, Emitter, Intrinsic, TRAP};
+use self::plan::{Gep, Plan, Plans};
+use self::range::Sweep;
+use crate::clif::{Body, Callee, Emitter, Operation, TRAP};
 use crate::unit::Unit;
 
-pub fn expand(unit: &Unit, body: &mut Body) -> Result<(), TooManyLiveVariables> {
+pub fn expand(unit: &Unit, body: &mut Body) {
     nan::canonicalize(body);
     if unit.options.interruptible {
         poll::insert(body);
@@ -34,11 +35,9 @@ pub fn expand(unit: &Unit, body: &mut Body) -> Result<(), TooManyLiveVariables> 
     if !plans.is_empty() {
         isolate::run(&mut body.func, |inst| plans.contains_key(&inst));
     }
-    let refreshed = rewrite(body, &plans);
-    refresh::apply(body, &refreshed)?;
-
+    rewrite(body, &plans);
+    storage::load_from_table(unit, body);
     operands::pass_in_context(body);
-    Ok(())
 }
 
 pub fn expand_adapter(body: &mut Body) {
@@ -46,25 +45,22 @@ pub fn expand_adapter(body: &mut Body) {
     operands::pass_in_context(body);
 }
 
-/// Gives the values that cold paths read anew, each after the one that it replaces.
-fn rewrite(body: &mut Body, plans: &Plans) -> Vec<(Value, Value)> {
+fn rewrite(body: &mut Body, plans: &Plans) {
     let blocks: Vec<Block> = body.func.layout.blocks().collect();
-    let mut emit = body.emitter();
-    let (mut found, mut refreshed) = (Vec::new(), Vec::new());
+    let (mut emit, mut found) = (body.emitter(), Vec::new());
     for block in blocks {
-        found.extend(emit.func.layout.block_insts(block).filter(|&inst| is_opaque(&emit, inst)));
+        found.extend(emit.func.layout.block_insts(block).filter(|&inst| is_opaque(&emit, inst, plans)));
         // Backwards, so that splitting the block moves each instruction once.
         while let Some(inst) = found.pop() {
-            replace(&mut emit, inst, plans.get(&inst), &mut refreshed);
+            replace(&mut emit, inst, plans.get(&inst));
         }
     }
-    refreshed
 }
 
-fn is_opaque(emit: &Emitter, inst: Inst) -> bool {
+fn is_opaque(emit: &Emitter, inst: Inst, plans: &Plans) -> bool {
     match emit.func.dfg.insts[inst] {
         InstructionData::Call { func_ref, .. } => {
-            matches!(emit.tables.callee(func_ref), Callee::Intrinsic(_))
+            matches!(emit.tables.callee(func_ref), Callee::Intrinsic(_)) || plans.contains_key(&inst)
         }
         InstructionData::Trap { .. } | InstructionData::CondTrap { .. } => true,
         InstructionData::Ternary { opcode: Opcode::Select, args } => emit.type_of(args[1]) == I128,
@@ -75,7 +71,6 @@ fn is_opaque(emit: &Emitter, inst: Inst) -> bool {
 /// An instruction that is being replaced. The emitter stands where it was.
 struct Hole {
     inst: Inst,
-    arguments: SmallVec<[Value; 4]>,
 }
 
 impl Hole {
@@ -94,83 +89,118 @@ impl Hole {
         rest
     }
 
-    fn define(&self, emit: &mut Emitter, value: Value) {
-        let result = emit.func.dfg.first_result(self.inst);
+    fn define(&self, emit: &mut Emitter, values: &[Value]) {
+        let results: SmallVec<[Value; 2]> = emit.func.dfg.inst_results(self.inst).into();
         emit.func.dfg.clear_results(self.inst);
-        emit.func.dfg.change_to_alias(result, value);
+        results
+            .into_iter()
+            .zip(values)
+            .for_each(|(result, &value)| emit.func.dfg.change_to_alias(result, value));
+    }
+
+    /// Calls a routine in a cold block if the condition is as given.
+    fn when(
+        &self,
+        emit: &mut Emitter,
+        (condition, wanted): (Value, bool),
+        routine: Routine,
+        operands: &[Value],
+    ) {
+        let (rest, cold) = (self.split(emit), emit.cold_block());
+        let (yes, no) = if wanted { (cold, rest) } else { (rest, cold) };
+        emit.ins().brif(condition, yes, &[], no, &[]);
+        emit.goto(cold);
+        emit.routine(routine, operands);
+        if routine.always_traps() {
+            emit.ins().trap(TRAP)
+        } else {
+            emit.ins().jump(rest, &[])
+        };
     }
 }
 
-fn replace(emit: &mut Emitter, inst: Inst, plan: Option<&Plan>, refreshed: &mut Vec<(Value, Value)>) {
-    let hole = Hole { inst, arguments: emit.func.dfg.inst_args(inst).into() };
-    let location = emit.func.srcloc(inst);
+fn replace(emit: &mut Emitter, inst: Inst, plan: Option<&Plan>) {
+    let (hole, location) = (Hole { inst }, emit.func.srcloc(inst));
     emit.goto_inst(inst);
     emit.set_srcloc(location);
-    match emit.func.dfg.insts[inst] {
-        InstructionData::Trap { .. } => {
+    match (emit.func.dfg.insts[inst], emit.operation(inst)) {
+        (_, Some(operation)) => replace_operation(emit, &hole, operation, plan),
+        (InstructionData::CondTrap { opcode, arg, .. }, _) => {
+            hole.when(emit, (arg, opcode == Opcode::Trapnz), Routine::Raise, &[])
+        }
+        (InstructionData::Ternary { args: [condition, yes, no], .. }, _) => {
+            // Cranelift would rewrite some of these to a 128-bit min or max, which it cannot compile.
+            let ((a_low, a_high), (b_low, b_high)) = (emit.ins().isplit(yes), emit.ins().isplit(no));
+            let [low, high] =
+                [(a_low, b_low), (a_high, b_high)].map(|(a, b)| emit.ins().select(condition, a, b));
+            let chosen = emit.ins().iconcat(low, high);
+            hole.define(emit, &[chosen]);
+        }
+        _ => {
             emit.routine(Routine::Raise, &[]);
             return;
-        }
-        InstructionData::CondTrap { opcode, arg, .. } => {
-            let (rest, raise) = (hole.split(emit), emit.cold_block());
-            let (yes, no) = if opcode == Opcode::Trapnz { (raise, rest) } else { (rest, raise) };
-            emit.ins().brif(arg, yes, &[], no, &[]);
-            emit.goto(raise);
-            emit.routine(Routine::Raise, &[]);
-            emit.ins().trap(TRAP);
-        }
-        InstructionData::Call { func_ref, .. } => match emit.tables.callee(func_ref).clone() {
-            Callee::Intrinsic(check @ (Intrinsic::Access(_) | Intrinsic::Step(_))) => {
-                guard::memory(emit, &hole, &check, plan, refreshed)
-            }
-            Callee::Intrinsic(intrinsic) => replace_intrinsic(emit, &hole, intrinsic),
-            _ => {}
-        },
-        _ => {
-            // Cranelift would rewrite some of these to a 128-bit min or max, which it cannot compile.
-            let ((a_low, a_high), (b_low, b_high)) =
-                (emit.ins().isplit(hole.arguments[1]), emit.ins().isplit(hole.arguments[2]));
-            let [low, high] =
-                [(a_low, b_low), (a_high, b_high)].map(|(a, b)| emit.ins().select(hole.arguments[0], a, b));
-            let chosen = emit.ins().iconcat(low, high);
-            hole.define(emit, chosen);
         }
     }
     emit.func.layout.remove_inst(inst);
 }
 
-fn replace_intrinsic(emit: &mut Emitter, hole: &Hole, intrinsic: Intrinsic) {
-    match intrinsic {
-        Intrinsic::Access(_) | Intrinsic::Step(_) => {}
-
-        Intrinsic::Compare { ordered, is_c } => guard::comparison(emit, hole, ordered, is_c),
-        Intrinsic::Covers(cover, size) => range::covers(emit, hole, cover, size),
-        Intrinsic::Flags => {
-            let flags = emit.flags(hole.arguments[0]);
-            hole.define(emit, flags);
+fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan: Option<&Plan>) {
+    match (operation, plan) {
+        (Operation::Access { access, at, stored }, _) => check::access(emit, hole, access, at, stored, plan),
+        (Operation::Step { step, base, index, .. }, _) => {
+            let site = emit.func.srcloc(hole.inst);
+            check::step(emit, hole, Gep { step, base, index, may_wrap: true, site }, plan)
         }
-        Intrinsic::Peek(access) => range::peek(emit, hole, access),
-        Intrinsic::Fill => range::fill(emit, hole),
-        Intrinsic::Pack { len, align } => parcel::pack(emit, hole, len, align),
-        Intrinsic::Unpack { len, align } => parcel::unpack(emit, hole, len, align),
-        Intrinsic::Expose { strict } => guard::exposure(emit, hole, strict),
-        Intrinsic::Recover => parcel::recover(emit, hole),
-        Intrinsic::Resolve(signature) => guard::callee(emit, hole, &signature),
-        Intrinsic::When(routine) => {
-            let (rest, cold) = (hole.split(emit), emit.cold_block());
-            emit.ins().brif(hole.arguments[0], cold, &[], rest, &[]);
-            emit.goto(cold);
-            emit.routine(routine, &hole.arguments[1..]);
-            emit.ins().jump(rest, &[]);
+        (Operation::Compare { ordered, is_c, left, right }, _) => {
+            check::comparison(emit, hole, [left, right], ordered, is_c)
         }
-        Intrinsic::FrameMark => {
-            let mark = emit.context_word(Context::LOCAL_COUNT);
-            hole.define(emit, mark);
+        (Operation::Covers { cover, size, start, len, stride, turns }, _) => {
+            range::covers(emit, hole, cover, size, Sweep { start, len, stride, turns })
         }
-        Intrinsic::Fence => {
+        (Operation::Flags { authority }, _) => {
+            let flags = emit.flags(authority);
+            let flags = emit.resize(flags, I64, false);
+            hole.define(emit, &[flags]);
+        }
+        (Operation::Peek { access, at }, _) => range::peek(emit, hole, access, at),
+        (Operation::Fill { start, len }, _) => range::fill(emit, hole, start, len),
+        (Operation::Pack { len, align, .. }, Some(Plan::Parcel(from, _))) => {
+            copy::pack(emit, hole, from, len, align)
+        }
+        (Operation::Unpack { len, align, .. }, Some(Plan::Parcel(to, words))) => {
+            copy::unpack(emit, hole, to, words, len, align)
+        }
+        (Operation::Copy { .. }, Some(Plan::Copy(copy, sides))) => copy::copy(emit, hole, *copy, sides),
+        (Operation::Expose { strict, pointer }, _) => check::exposure(emit, hole, pointer, strict),
+        (Operation::Recover { word }, _) => copy::recover(emit, hole, word),
+        (Operation::Resolve { signature, callee }, _) => check::callee(emit, hole, callee, &signature),
+        (Operation::UseUnset { condition, states }, _) => {
+            hole.when(emit, (condition, true), Routine::UseUnset, &[states])
+        }
+        (Operation::StoreUnset { condition, at, size, states }, _) => {
+            hole.when(emit, (condition, true), Routine::StoreUnset, &[at.address, at.authority, size, states])
+        }
+        (Operation::When { routine, condition, operands }, _) => {
+            hole.when(emit, (condition, true), routine, &operands)
+        }
+        (Operation::FrameMark, _) => {
+            let mark = emit.context_word(Context::FRAME_MARK);
+            hole.define(emit, &[mark]);
+        }
+        (Operation::Fence { .. }, _) => {
             // A plain `mov`, which Cranelift neither removes nor moves any access across.
             let context = emit.context();
             emit.ins().atomic_load(I64, MemFlagsData::trusted(), context);
         }
+        (
+            Operation::Pack { .. }
+            | Operation::Unpack { .. }
+            | Operation::Copy { .. }
+            | Operation::Alloca { .. }
+            | Operation::LifetimeEnd { .. }
+            | Operation::Uninit { .. }
+            | Operation::Memset { .. },
+            _,
+        ) => unreachable!("parcels are always planned, and routines are replaced only if they are"),
     }
 }

@@ -1,143 +1,130 @@
-//! Decides how each check of memory is tested inline.
+//! Decides how much of each check of memory is tested inline.
 //!
-//! - A check that a dominating one implies is dropped.
-//! - A `gep` waits for the access that uses it, and one comparison serves both. Until then its check is
-//!   *postponed*: each cold path on the way makes it first, so traps keep their order and their sites.
-//! - A descriptor's words are loaded once in an epoch, outside the loops that do not change them. A limit
-//!   that has grown meanwhile sends an access to the cold path, which looks again.
-
-use std::hash::Hash;
+//! Checks that lie a constant distance from one *root* share what they have found out, as the fields of a struct
+//! do. A lower bound, an alignment and the right to write hold for good. An upper bound also proves that the
+//! allocation lives, and so holds until one may have ended. `gep`s right before an access ride on its tests.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, Inst, InstructionData, Opcode, SourceLoc, Value, ValueDef};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, SourceLoc, Value};
 use cranelift_codegen::loop_analysis::LoopAnalysis;
+use ir::Initializer;
 use runtime::Routine;
-use runtime::memory::Descriptor;
-use rustc_hash::{FxHashMap, FxHashSet};
+use runtime::memory::{Header, Intent, Parcel, SmallCopy};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::forms::Form;
-use super::probe;
-use crate::clif::epochs::{Epoch, Epochs, Loss, Now};
-use crate::clif::{Access, AccessKind, Body, Callee, Effect, Intrinsic, Pointer, Step, Symbol};
+use super::copy::sealed;
+use super::reach::{Bounds, Place, Reach};
+use super::scoped::Scoped;
+use crate::abi::internal::size_of;
+use crate::clif::epochs::{Epoch, Epochs, Now};
+use crate::clif::{
+    Access, AccessKind, Body, Callee, Emitter, Intrinsic, Need, OnUnset, Operation, Pointer, Step, Symbol,
+    Word,
+};
+use crate::optimize::analysis::inspect::{binary, constant, definition, split_offset, unary};
 use crate::unit::Unit;
 
-/// How many `gep`s may wait at once; each makes the cold paths longer.
-const MOST_POSTPONED: usize = 4;
-/// Below this stride, an index of 31 bits leads less than a generation away.
-const SMALL_STRIDE: u32 = 1 << 14;
-/// How many loops a load is hoisted out of.
-const MOST_HOISTS: usize = 4;
+/// How many `gep`s an access may take over; each makes its cold path longer.
+const MOST_GEPS: usize = 4;
+/// The longest copy or fill that is made inline.
+const SMALL: u64 = 8 * Parcel::WORDS as u64;
+/// Every local and heap block lies on a multiple of this.
+const BLOCK_ALIGN: u32 = 16;
 
 pub type Plans = FxHashMap<Inst, Plan>;
 
-pub struct Plan {
-    pub test: Option<Test>,
-    /// What is tried next, before the out-of-line check.
-    pub inline: Option<Inline>,
-    /// The checks that the cold path makes before this one.
-    pub postponed: SmallVec<[Postponed; 1]>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Inline {
-    pub forms: &'static [Form],
-    /// The index of the `gep` that it also stands for.
-    pub index: Option<Value>,
-    pub align: u32,
-}
-
-/// An inline test: `base`, moved by `reach`, is within `limit`.
-#[derive(Clone, Copy)]
-pub struct Test {
-    pub base: Pointer,
-    pub reach: Reach,
-    pub limit: Value,
-    /// Where the descriptor has the limit.
-    pub limit_offset: usize,
-    /// Whether a loop keeps the limit in a register while it may grow.
-    pub is_kept: bool,
-    /// What the base's address must be a multiple of, as far as that is not known.
-    pub align: u32,
-    /// The bias and mask of the shadow, if the test goes on there.
-    pub shadow: Option<[Value; 2]>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Reach {
-    /// Not negative.
-    Constant(i64),
-    /// A negative constant, which must not pass the allocation's start.
-    Backwards { start: Value },
-    /// An index, which the test accepts only if it is not negative, and a bias that is not negative.
-    Indexed {
-        index: Value,
-        stride: u32,
-        bias: i64,
-        /// The number of good indices, if that is worked out ahead.
-        count: Option<Value>,
+pub enum Plan {
+    /// `is_set` says that the bytes are known to have a value. The cold path checks the `gep`s first.
+    Access {
+        reach: Reach,
+        is_set: bool,
+        geps: SmallVec<[Gep; 1]>,
     },
+    Step {
+        root: Pointer,
+        bounds: Bounds,
+        gep: Gep,
+    },
+    /// For `Pack`, and for `Unpack` with the words as memory must hold them.
+    Parcel(Reach, SmallVec<[Word; 2]>),
+    /// The destination and the source.
+    Copy(SmallCopy, Box<[Reach; 2]>),
 }
 
+/// The check of a `gep`.
 #[derive(Clone, Copy)]
-pub struct Postponed {
-    inst: Inst,
+pub struct Gep {
     pub step: Step,
-    pub arguments: [Value; 4],
+    pub base: Pointer,
+    pub index: Value,
+    /// Whether the index may be so large that its product wraps around.
+    pub may_wrap: bool,
     pub site: SourceLoc,
 }
 
-impl Postponed {
-    fn base(&self) -> Pointer {
-        Pointer::from_words(&self.arguments)
-    }
-
-    fn result(&self) -> Pointer {
-        Pointer { address: self.arguments[3], ..self.base() }
-    }
-}
-
-/// Facts by the block that learnt them, for a walk that visits dominators first.
-struct Scoped<K, V>(FxHashMap<K, (Block, V)>);
-
-impl<K: Eq + Hash, V: Copy> Scoped<K, V> {
-    fn get(&self, tree: &DominatorTree, here: Block, key: &K) -> Option<V> {
-        self.0.get(key).filter(|(learnt, _)| tree.block_dominates(*learnt, here)).map(|(_, fact)| *fact)
-    }
+/// Bytes from `low` to `high` past a root.
+#[derive(Clone, Copy)]
+struct Span {
+    root: Pointer,
+    low: i64,
+    high: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Fact {
+    /// The least distance that is known to lie past the base.
+    Low(Pointer),
+    /// The greatest that is known to lie before the end.
+    High(Pointer, Epoch),
+    Aligned(Pointer),
+    Writable(Value),
+    /// How many bytes at a distance have a value.
+    Set(Pointer, i64, Epoch),
     /// Pointers with these two authorities may be ordered.
     Comparable(Value, Value, Epoch),
-    Stepped(Step, [Value; 3], Epoch),
-    Readable(Pointer, u8, Epoch),
-    Written(Pointer, u8, Epoch),
+}
+
+/// An allocation that is known to live, and whose size is a constant.
+#[derive(Clone, Copy)]
+struct Known {
+    base: Base,
+    size: u64,
+    is_writable: bool,
+    /// Whether its bytes can never be without a value.
+    is_constant: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Base {
+    Local(Value),
+    Storage(ir::StorageId),
 }
 
 struct Planner<'a> {
     unit: &'a Unit,
     body: &'a mut Body,
-    tree: &'a DominatorTree,
-    loops: &'a LoopAnalysis,
-    epochs: &'a Epochs,
-    block: Block,
     now: Now,
-    postponed: Vec<Postponed>,
-    facts: Scoped<Fact, ()>,
-    alignments: Scoped<Pointer, u32>,
-    words: Scoped<(Value, usize, Epoch), Value>,
-    counts: Scoped<(Value, Value, u32, i64, u32), Value>,
-    /// The addresses that lie a constant distance into something, as a struct's fields do.
-    fields: FxHashSet<Value>,
+    /// The `gep`s since the last instruction that does anything.
+    waiting: Vec<(Inst, Gep, Span)>,
+    facts: Scoped<Fact, i64>,
+    places: Scoped<(Pointer, Epoch), Place>,
+    /// By authority: the address and size of each local, and the epoch that it began in.
+    locals: FxHashMap<Value, (Value, u64, Epoch)>,
     plans: Plans,
 }
 
 pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
-    let is_check =
-        |callee: &Callee| matches!(callee, Callee::Intrinsic(Intrinsic::Access(_) | Intrinsic::Step(_)));
+    let is_check = |callee: &Callee| {
+        use Intrinsic::{Access, Pack, Step, Unpack};
+        matches!(
+            callee,
+            Callee::Intrinsic(Access(_) | Step(_) | Pack { .. } | Unpack { .. })
+                | Callee::Routine(Routine::Memcpy | Routine::Memmove | Routine::Memset)
+        )
+    };
     let has_checks = body.func.dfg.ext_funcs.keys().any(|reference| is_check(body.tables.callee(reference)));
     let Some(entry) = body.func.layout.entry_block().filter(|_| has_checks) else { return Plans::default() };
     body.func.dfg.resolve_all_aliases();
@@ -145,372 +132,351 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
     let tree = &DominatorTree::with_function(&body.func, cfg);
     let mut loops = LoopAnalysis::new();
     loops.compute(&body.func, cfg, tree);
-    let epochs = &Epochs::new(body, cfg, tree, &loops);
+    let epochs = Epochs::new(body, cfg, tree, &loops);
     let mut planner = Planner {
         unit,
         body,
-        tree,
-        loops: &loops,
-        epochs,
-        block: entry,
-        now: Now { state: Epoch::Join(entry), lifetime: Epoch::Join(entry) },
-        postponed: Vec::new(),
-        facts: Scoped(FxHashMap::default()),
-        alignments: Scoped(FxHashMap::default()),
-        words: Scoped(FxHashMap::default()),
-        counts: Scoped(FxHashMap::default()),
-        fields: FxHashSet::default(),
+        now: Now::at(Epoch::Join(entry)),
+        waiting: Vec::new(),
+        facts: Scoped::new(),
+        places: Scoped::new(),
+        locals: FxHashMap::default(),
         plans: Plans::default(),
     };
-    let mut work = vec![entry];
-    while let Some(block) = work.pop() {
+    let mut work = vec![(entry, [0; 2])];
+    while let Some((block, [facts, places])) = work.pop() {
+        planner.facts.return_to(facts);
+        planner.places.return_to(places);
+        planner.now = epochs.top(block).unwrap_or(planner.now);
         planner.block(block);
-        work.extend(tree.children(block));
+        work.extend(
+            tree.children(block).map(|child| (child, [planner.facts.level(), planner.places.level()])),
+        );
     }
     planner.plans
 }
 
 impl Planner<'_> {
     fn block(&mut self, block: Block) {
-        (self.block, self.now) = (block, self.epochs.top(block).unwrap_or(self.now));
-        if self.body.func.layout.is_cold(block) {
-            return;
-        }
+        let is_cold = self.body.func.layout.is_cold(block);
         for inst in self.body.func.layout.block_insts(block).collect::<Vec<_>>() {
-            let (loss, opcode) = (Loss::of(self.body, inst), self.body.func.dfg.insts[inst].opcode());
-            match self.body.callee_of(inst) {
-                Some(&Callee::Intrinsic(Intrinsic::Step(step))) => self.step(inst, step),
-                Some(&Callee::Intrinsic(Intrinsic::Access(access))) => self.access(inst, access),
-                Some(&Callee::Intrinsic(Intrinsic::Compare { ordered: true, .. })) => self.ordering(inst),
-                Some(callee) if callee.effect() == Effect::Pure => {}
-                _ if opcode.is_call() || opcode.is_terminator() || opcode.can_store() => self.settle(inst),
-                _ if matches!(opcode, Opcode::Trapz | Opcode::Trapnz) => self.settle(inst),
-                _ => {}
-            }
-            self.now.suffer(loss, Epoch::After(inst));
-        }
-    }
-
-    /// Whether a fact is new here; from here on it is not.
-    fn learn(&mut self, fact: Fact) -> bool {
-        let is_new = self.facts.get(self.tree, self.block, &fact).is_none();
-        if is_new {
-            self.facts.0.insert(fact, (self.block, ()));
-        }
-        is_new
-    }
-
-    fn ordering(&mut self, inst: Inst) {
-        let (left, right) = (self.body.func.dfg.inst_args(inst)[1], self.body.func.dfg.inst_args(inst)[3]);
-        if self.learn(Fact::Comparable(left.min(right), left.max(right), self.now.lifetime)) {
-            self.settle(inst);
-        } else {
-            self.body.func.layout.remove_inst(inst);
-        }
-    }
-
-    fn step(&mut self, inst: Inst, step: Step) {
-        let arguments = std::array::from_fn(|at| self.body.func.dfg.inst_args(inst)[at]);
-        let waiting = Postponed { inst, step, arguments, site: self.body.func.srcloc(inst) };
-        if step.bias > 0 || step.stride == 0 && self.fields.contains(&arguments[0]) {
-            self.fields.insert(arguments[3]);
-        }
-        if !self.learn(Fact::Stepped(step, [arguments[0], arguments[1], arguments[2]], self.now.lifetime)) {
-            return self.body.func.layout.remove_inst(inst);
-        }
-        self.learn(Fact::Comparable(arguments[1], arguments[1], self.now.lifetime));
-        if self.postponed.len() == MOST_POSTPONED {
-            self.settle(inst);
-        }
-        self.postponed.push(waiting);
-    }
-
-    /// Makes all postponed checks, in order, right before an instruction.
-    fn settle(&mut self, before: Inst) {
-        for waiting in std::mem::take(&mut self.postponed) {
-            let (Postponed { inst, step, .. }, base) = (waiting, waiting.base());
-            self.body.func.layout.remove_inst(inst);
-            self.body.func.layout.insert_inst(inst, before);
-            let reach = match (step.stride, i64::from(step.bias)) {
-                (0, bias @ 0..) => Reach::Constant(bias),
-                (0, _) => Reach::Backwards { start: self.word(inst, base.authority, Descriptor::BASE) },
-                (stride, bias @ 0..) => {
-                    Reach::Indexed { index: waiting.arguments[2], stride, bias, count: None }
+            let (effects, opcode) = (self.body.effects(inst), self.body.func.dfg.insts[inst].opcode());
+            match self.body.operation(inst) {
+                Some(Operation::Step { step, base, index, result }) if !is_cold => {
+                    self.wait(inst, step, base, index, result)
                 }
-                _ => continue,
-            };
-            let test = self.test(inst, base, reach, Descriptor::OFFSET_END, 1, 1);
-            self.plans.insert(
-                inst,
-                Plan {
-                    test: Some(Test { is_kept: false, ..test }),
-                    inline: None,
-                    postponed: SmallVec::new(),
-                },
-            );
+                Some(Operation::Access { access, at, .. }) if !is_cold => self.access(inst, access, at),
+                operation => {
+                    let is_inert = effects.map_or(
+                        !(opcode.is_terminator()
+                            || opcode.can_store()
+                            || matches!(opcode, Opcode::Trapz | Opcode::Trapnz)),
+                        |effects| effects.need == Need::Pure,
+                    );
+                    if !is_inert {
+                        self.plan_geps(0);
+                    }
+                    operation.into_iter().for_each(|operation| self.other(inst, operation, is_cold));
+                }
+            }
+            self.now.suffer(effects.map(|effects| effects.loss).unwrap_or_default(), Epoch::After(inst));
         }
     }
 
-    fn test(
-        &mut self,
-        inst: Inst,
-        base: Pointer,
-        mut reach: Reach,
-        limit_offset: usize,
-        size: i64,
-        align: u32,
-    ) -> Test {
-        let limit = self.word(inst, base.authority, limit_offset);
-        if let Reach::Indexed { stride, bias, count, .. } = &mut reach {
-            *count = self.count(inst, base, limit, *stride, *bias + size, align);
-        }
-        let is_kept = self.depth(self.home(limit)) < self.depth(self.block);
-        Test { base, reach, limit, limit_offset, is_kept, align, shadow: None }
+    fn other(&mut self, inst: Inst, operation: Operation, is_cold: bool) {
+        let func = &self.body.func;
+        let small = |len| {
+            constant(func, len).filter(|len| (1..=SMALL).contains(len) && !is_cold).map(|len| len as u8)
+        };
+        let plan = match operation {
+            Operation::Alloca { size, .. } => {
+                let local = Pointer::from_words(func.dfg.inst_results(inst));
+                self.locals.extend(
+                    constant(func, size)
+                        .map(|size| (local.authority, (local.address, size, self.now.locals))),
+                );
+                return;
+            }
+            Operation::Compare { ordered: true, left, right, .. } => {
+                let (a, b) = (left.authority.min(right.authority), left.authority.max(right.authority));
+                match self.facts.get(Fact::Comparable(a, b, self.now.lifetime)) {
+                    Some(_) => self.body.func.layout.remove_inst(inst),
+                    None => self.facts.insert(Fact::Comparable(a, b, self.now.lifetime), 0),
+                }
+                return;
+            }
+            Operation::Pack { len, align, from } => {
+                Plan::Parcel(self.reach_of(inst, from, len, align, Intent::Read), SmallVec::new())
+            }
+            Operation::Unpack { len, align, to, mut words } => {
+                for word in &mut words {
+                    let maker = self
+                        .body
+                        .func
+                        .dfg
+                        .value_def(word.states)
+                        .inst()
+                        .and_then(|inst| self.body.callee_of(inst));
+                    if !matches!(maker, Some(Callee::Intrinsic(Intrinsic::Pack { .. }))) {
+                        word.states = sealed(&mut self.before(inst), *word);
+                    }
+                }
+                Plan::Parcel(self.reach_of(inst, to, len, align, Intent::Write), words)
+            }
+            Operation::Copy { to, from, len, aligns } => {
+                let known = aligns.map_or(Some(1 << 32 | 1), |aligns| constant(func, aligns));
+                let Some((len, known)) = small(len).zip(known) else { return };
+                let copy = SmallCopy {
+                    len,
+                    aligns: [known as u32, (known >> 32) as u32],
+                    may_overlap: aligns.is_none(),
+                };
+                let from = self.reach_of(inst, from, len, copy.aligns[1], Intent::Read);
+                Plan::Copy(
+                    copy,
+                    Box::new([self.reach_of(inst, to, len, copy.aligns[0], Intent::Write), from]),
+                )
+            }
+            Operation::Memset { to, byte, len, align } => {
+                let Some((size, align)) = small(len).zip(constant(func, align)) else { return };
+                return self.fill(
+                    inst,
+                    to,
+                    byte,
+                    Access { kind: AccessKind::Write, size, align: align as u32, is_c: false },
+                );
+            }
+            _ => return,
+        };
+        self.plans.insert(inst, plan);
     }
 
-    /// The number of good indices, where a loop can work it out once or nothing simpler will do.
-    fn count(
-        &mut self,
-        inst: Inst,
-        base: Pointer,
-        limit: Value,
-        stride: u32,
-        reach: i64,
-        align: u32,
-    ) -> Option<Value> {
-        let key = (base.address, limit, stride, reach, align);
-        if let Some(known) = self.counts.get(self.tree, self.block, &key) {
-            return Some(known);
-        }
-        let (block, before) = self.earliest(inst, &[base.address, base.authority, limit], |_| true);
-        if block == self.block && stride < SMALL_STRIDE {
-            return None;
-        }
+    /// Turns a small `memset` into one wide store.
+    fn fill(&mut self, inst: Inst, at: Pointer, byte: Value, access: Access) {
+        let mut emit = self.before(inst);
+        emit.perform(Operation::Access { access, at, stored: None });
+        let check = emit.func.layout.prev_inst(inst).expect("it was just emitted");
+        super::copy::fill(&mut emit, at.address, byte, access.size);
+        self.body.func.layout.remove_inst(inst);
+        self.access(check, access, at);
+    }
+
+    fn before(&mut self, inst: Inst) -> Emitter<'_> {
+        let site = self.body.func.srcloc(inst);
         let mut emit = self.body.emitter();
-        emit.goto_inst(before);
-        let count = probe::count_within(&mut emit, base, limit, stride, reach, align);
-        self.counts.0.insert(key, (block, count));
-        Some(count)
+        emit.goto_inst(inst);
+        emit.set_srcloc(site);
+        emit
     }
 
-    fn depth(&self, block: Block) -> usize {
-        self.loops.loop_level(block).level()
+    fn span(&self, pointer: Pointer, len: u8) -> Span {
+        let (address, low) = match split_offset(&self.body.func, pointer.address) {
+            (address, offset) if i32::try_from(offset).is_ok() => (address, offset),
+            _ => (pointer.address, 0),
+        };
+        Span { root: Pointer { address, ..pointer }, low, high: low + i64::from(len) }
     }
 
-    fn access(&mut self, inst: Inst, access: Access) {
-        let pointer = Pointer::from_words(self.body.func.dfg.inst_args(inst));
-        let align = if self.alignment(pointer) >= access.align { 1 } else { access.align };
-        // Reading a pointer as a number does more than its load did: it lets C regain the pointer.
-        let is_new = access.is_pointer() || self.learn(Fact::Readable(pointer, access.size, self.now.state));
-        let is_new = match access.kind {
-            AccessKind::Read => is_new,
-            AccessKind::Write => self.learn(Fact::Written(pointer, access.size, self.now.state)),
-            AccessKind::ReadPointer | AccessKind::WritePointer => true,
-        };
-        if !is_new && align == 1 {
-            return self.body.func.layout.remove_inst(inst);
-        }
-        if access.is_pointer() && !access.suits_shadow() {
-            return self.settle(inst);
-        }
-        let (base, reach, postponed) = self.fuse(inst, access, pointer);
-        let align = if self.alignment(base) >= align { 1 } else { align };
-        let uses_shadow = access.suits_shadow() && !self.is_element(access, base, reach);
-        let (index, is_near) = match reach {
-            Reach::Indexed { index, stride, .. } => (Some(index), stride < SMALL_STRIDE),
-            _ => (None, true),
-        };
-        // A form that looks at the descriptor afresh can stand for the `gep`s too, if they are its own.
-        let is_direct = is_near && self.postponed.is_empty();
-        let is_recorded = is_direct && access.is_pointer() && self.is_shared_with_c(base.authority);
-        // An array may have holes for good, as a hash table has, or one that is counted from 1.
-        let may_have_holes = !uses_shadow && access.suits_shadow();
-        let forms: &[Form] = match access.kind {
-            _ if is_recorded => &[Form::Record],
-            _ if !is_direct || self.depth(self.block) == 0 => &[],
-            AccessKind::Read if may_have_holes => &[Form::PastPrefix],
-            AccessKind::Write if may_have_holes => &[Form::Append, Form::PastPrefix],
-            AccessKind::Write if !uses_shadow => &[Form::Append],
-            AccessKind::ReadPointer if access.is_c => &[Form::Record],
-            _ => &[],
-        };
-        let test = (!is_recorded).then(|| {
-            let limit = if uses_shadow { access.shadow_limit() } else { access.prefix_limit() };
-            let test = self.test(inst, base, reach, limit, access.size.into(), align);
-            let words = [Descriptor::SHADOW, Descriptor::MASK];
-            Test { shadow: uses_shadow.then(|| words.map(|at| self.word(inst, base.authority, at))), ..test }
-        });
-        let inline = (!forms.is_empty()).then_some(Inline { forms, index, align });
-        self.plans.insert(inst, Plan { test, inline, postponed });
-        for aligned in [base, pointer].into_iter().filter(|_| align > 1) {
-            self.alignments.0.insert(aligned, (self.block, align));
-        }
+    fn wait(&mut self, inst: Inst, step: Step, base: Pointer, index: Value, address: Value) {
+        let func = &self.body.func;
+        let is_narrow = unary(func, index, Opcode::Uextend)
+            .or(unary(func, index, Opcode::Sextend).filter(|_| step.signed))
+            .is_some()
+            || constant(func, index).is_some_and(|index| index <= u32::MAX.into());
+        let may_wrap = !is_narrow && step.stride > u32::from(step.signed);
+        let gep = Gep { step, base, index, may_wrap, site: func.srcloc(inst) };
+        self.waiting.push((inst, gep, self.span(Pointer { address, ..base }, 0)));
     }
 
-    /// Lets an access take over the `gep`s that lead to it. Gives what its test starts from, and the checks
-    /// that its cold path must make first.
-    fn fuse(
-        &mut self,
-        inst: Inst,
-        access: Access,
-        pointer: Pointer,
-    ) -> (Pointer, Reach, SmallVec<[Postponed; 1]>) {
-        let (mut base, mut bias, mut index) = (pointer, 0, None);
-        let mut fused = SmallVec::<[Inst; 2]>::new();
-        for waiting in self.postponed.iter().rev() {
-            let Step { stride, bias: own, .. } = waiting.step;
-            let keeps_alignment = (stride | own as u32).is_multiple_of(access.align);
-            if waiting.result() == base && own >= 0 && keeps_alignment && (stride == 0 || index.is_none()) {
-                (base, bias) = (waiting.base(), bias + i64::from(own));
-                index = index.or((stride != 0).then_some((waiting.arguments[2], stride)));
-                fused.push(waiting.inst);
+    /// Gives each waiting `gep` but the last few a test of its own, where it stands.
+    fn plan_geps(&mut self, kept: usize) {
+        let due: SmallVec<[_; 4]> = self.waiting.drain(..self.waiting.len() - kept).collect();
+        for (inst, gep, span) in due {
+            // In C, null passes.
+            let bounds = self.bounds(inst, span, !gep.step.is_c);
+            if matches!(bounds, Bounds::Header { low: None, high: None }) && !gep.may_wrap {
+                self.body.func.layout.remove_inst(inst);
+            } else {
+                self.plans.insert(inst, Plan::Step { root: span.root, bounds, gep });
             }
         }
-        // A test may start only from a pointer that is known to lie in its allocation. And a store changes
-        // the shadow, so every earlier check comes before it.
-        let mut others = self.postponed.iter().filter(|waiting| !fused.contains(&waiting.inst));
-        if others.any(|waiting| access.is_write() || !self.is_unrelated(base, waiting)) {
-            let first = self
-                .postponed
-                .iter()
-                .rposition(|waiting| !fused.contains(&waiting.inst))
-                .map_or(0, |last| last + 1);
-            let later = self.postponed.split_off(first);
-            self.settle(inst);
-            self.postponed = later;
-            return self.fuse(inst, access, pointer);
+    }
+
+    fn access(&mut self, inst: Inst, access: Access, at: Pointer) {
+        let own = self.span(at, access.size);
+        let riders =
+            self.waiting.iter().rev().take_while(|(.., span)| span.root == own.root).take(MOST_GEPS).count();
+        self.plan_geps(riders);
+        let (mut whole, mut geps) = (own, SmallVec::new());
+        for (step, gep, span) in self.waiting.drain(..) {
+            self.body.func.layout.remove_inst(step);
+            (whole.low, whole.high) = (whole.low.min(span.low), whole.high.max(span.high));
+            geps.push(gep);
         }
-        let postponed = self.postponed.iter().copied().collect();
-        self.postponed.retain(|waiting| !fused.contains(&waiting.inst));
-        fused.into_iter().for_each(|step| self.body.func.layout.remove_inst(step));
-        (
-            base,
-            index.map_or(Reach::Constant(bias), |(index, stride)| Reach::Indexed {
-                index,
-                stride,
-                bias,
-                count: None,
-            }),
-            postponed,
+        let fact = Fact::Set(own.root, own.low, self.now.state);
+        let is_set = self.facts.get(fact).is_some_and(|len| len >= access.size.into())
+            || self.known(at.authority).is_some_and(|known| known.is_constant);
+        let needs_states = match access.kind {
+            AccessKind::Read(OnUnset::Zero) => false,
+            AccessKind::Read(OnUnset::Trap | OnUnset::Keep) | AccessKind::Settle => !is_set,
+            AccessKind::Write | AccessKind::ReadPointer(_) | AccessKind::WritePointer => true,
+        };
+        let mut reach = self.reach(inst, at, whole, access.align, access.kind.intent());
+        if needs_states || reach.align > 1 {
+            reach.place = Some(self.place(inst, at));
+        }
+        if !is_set && matches!(access.kind.on_unset(), None | Some(OnUnset::Trap)) {
+            self.facts.insert(fact, access.size.into());
+        }
+        self.plans.insert(inst, Plan::Access { reach, is_set, geps });
+    }
+
+    fn reach_of(&mut self, inst: Inst, at: Pointer, len: u8, align: u32, intent: Intent) -> Reach {
+        let reach = self.reach(inst, at, self.span(at, len), align, intent);
+        Reach { place: Some(self.place(inst, at)), ..reach }
+    }
+
+    /// What is left to test of the bytes at a pointer. From here on all that is known.
+    fn reach(&mut self, inst: Inst, at: Pointer, span: Span, align: u32, intent: Intent) -> Reach {
+        let (known_align, offset) = (self.alignment(at, 4), self.span(at, 0).low);
+        if known_align < align {
+            let aligned = if offset % i64::from(align) == 0 { span.root } else { at };
+            self.facts.insert(Fact::Aligned(aligned), align.into());
+        }
+        let tests_permission = intent == Intent::Write && !self.is_writable(at.authority);
+        if tests_permission {
+            self.facts.insert(Fact::Writable(at.authority), 0);
+        }
+        Reach {
+            root: span.root,
+            bounds: self.bounds(inst, span, true),
+            tests_permission,
+            align: if known_align < align { align } else { 1 },
+            is_word_aligned: known_align.max(align) >= 8,
+            address: at.address,
+            place: None,
+        }
+    }
+
+    fn bounds(&mut self, inst: Inst, Span { root, low, high }: Span, learns: bool) -> Bounds {
+        let facts = [Fact::Low(root), Fact::High(root, self.now.lifetime)];
+        let new_low = Some(low).filter(|_| self.facts.get(facts[0]).is_none_or(|known| low < known));
+        let new_high = Some(high).filter(|_| self.facts.get(facts[1]).is_none_or(|known| high > known));
+        for (fact, distance) in facts.into_iter().zip([new_low, new_high]).filter(|_| learns) {
+            distance.into_iter().for_each(|distance| self.facts.insert(fact, distance));
+        }
+        let general = Bounds::Header { low: new_low, high: new_high };
+        let known = self.known(root.authority).filter(|known| (high - low) as u64 <= known.size);
+        let Some(Known { base, size, .. }) = known.filter(|_| new_low.or(new_high).is_some()) else {
+            return general;
+        };
+        if self.is_base(root.address, base) {
+            return if low >= 0 && high as u64 <= size { Bounds::KNOWN } else { general };
+        }
+        let sum = binary(&self.body.func, root.address, Opcode::Iadd);
+        let distance = match sum {
+            Some([left, right]) if self.is_base(left, base) => right,
+            Some([left, right]) if self.is_base(right, base) => left,
+            _ => {
+                let mut emit = self.before(inst);
+                let start = match base {
+                    Base::Local(address) => address,
+                    Base::Storage(id) => emit.symbol(Symbol::StorageAddress(id)),
+                };
+                emit.ins().isub(root.address, start)
+            }
+        };
+        Bounds::Sized { distance, size, low, high }
+    }
+
+    fn is_base(&self, address: Value, base: Base) -> bool {
+        match base {
+            Base::Local(own) => address == own,
+            Base::Storage(id) => self.body.symbol_of(address) == Some(&Symbol::StorageAddress(id)),
+        }
+    }
+
+    fn known(&self, authority: Value) -> Option<Known> {
+        if let Some(&(address, size, epoch)) = self.locals.get(&authority) {
+            return (epoch == self.now.locals).then_some(Known {
+                base: Base::Local(address),
+                size,
+                is_writable: true,
+                is_constant: false,
+            });
+        }
+        let &Symbol::StorageAuthority(id) = self.body.symbol_of(authority)? else { return None };
+        let item =
+            Some(&self.unit.module.storage[id]).filter(|item| item.initializer != Initializer::Imported)?;
+        let is_constant = item.readonly && item.initializer != Initializer::Uninitialized;
+        Some(Known {
+            base: Base::Storage(id),
+            size: size_of(&item.ty),
+            is_writable: !item.readonly,
+            is_constant,
+        })
+    }
+
+    /// Whether a value is a result of one of the routines that make an allocation.
+    fn is_fresh(&self, value: Value) -> bool {
+        let maker = self.body.func.dfg.value_def(value).inst().and_then(|inst| self.body.callee_of(inst));
+        matches!(
+            maker,
+            Some(Callee::Routine(Routine::Alloca | Routine::Malloc | Routine::Calloc | Routine::Realloc))
         )
     }
 
-    /// Whether the authority is that of a writable storage item which C can name.
-    fn is_shared_with_c(&self, authority: Value) -> bool {
-        let Some(&Symbol::StorageAuthority(id)) = self.body.symbol_of(authority) else { return false };
-        let item = &self.unit.module.storage[id];
-        self.unit.is_linked_with_c && item.link_name.is_some() && !item.readonly
+    fn is_writable(&self, authority: Value) -> bool {
+        self.facts.get(Fact::Writable(authority)).is_some()
+            || self.is_fresh(authority)
+            || self.known(authority).is_some_and(|known| known.is_writable)
     }
 
-    /// Whether a pointer cannot stem from the result of a postponed `gep`.
-    fn is_unrelated(&self, pointer: Pointer, waiting: &Postponed) -> bool {
-        let dfg = &self.body.func.dfg;
-        let is_source = dfg.value_def(pointer.address).inst().is_none_or(|inst| {
-            matches!(dfg.insts[inst].opcode(), Opcode::Load | Opcode::Call | Opcode::SymbolValue)
-        });
-        let is_checked_base = pointer == waiting.base();
-        pointer.address != waiting.result().address && (is_source || is_checked_base)
-    }
-
-    /// Whether an access looks like one to an array of numbers, which the prefix alone usually describes.
-    fn is_element(&self, access: Access, base: Pointer, reach: Reach) -> bool {
-        let depth = |value| self.depth(self.home(value));
-        let looks_so = match reach {
-            Reach::Indexed { stride, bias, .. } => stride == access.size.into() && bias == 0,
-            _ => matches!(reach, Reach::Constant(0)) && depth(base.address) > depth(base.authority),
+    /// Where the bytes at a pointer lie in the planes.
+    fn place(&mut self, inst: Inst, at: Pointer) -> (Place, i64) {
+        let (from, distance) = match self.span(at, 0) {
+            Span { root, low, .. } if low.unsigned_abs() <= Header::REACH as u64 => (root, low),
+            _ => (at, 0),
         };
-        looks_so && !access.is_pointer() && !self.fields.contains(&base.address)
+        let key = (from, self.now.lifetime);
+        let place = self.places.get(key).unwrap_or_else(|| {
+            let has_planes = self.locals.contains_key(&at.authority)
+                || self.known(at.authority).is_some_and(|known| known.is_writable);
+            let place = Place::of(&mut self.before(inst), from, !has_planes);
+            self.places.insert(key, place);
+            place
+        });
+        (place, distance)
     }
 
     /// What a pointer's address is known to be a multiple of, unless it belongs to C.
-    fn alignment(&self, pointer: Pointer) -> u32 {
-        self.alignment_within(pointer, 4)
-    }
-
-    fn alignment_within(&self, pointer: Pointer, depth: u32) -> u32 {
-        let dfg = &self.body.func.dfg;
-        let checked = self.alignments.get(self.tree, self.block, &pointer).unwrap_or(1);
-        let Some(inst) = dfg.value_def(pointer.address).inst().filter(|_| depth != 0) else { return checked };
-        let of = |address| self.alignment_within(Pointer { address, ..pointer }, depth - 1);
-        let derived = match (dfg.insts[inst], self.body.callee_of(inst)) {
-            (InstructionData::UnaryImm { imm, .. }, _) => 1 << imm.bits().trailing_zeros().min(31),
-            (InstructionData::Binary { opcode: Opcode::Iadd | Opcode::Isub, args: [a, b] }, _) => {
+    fn alignment(&self, pointer: Pointer, depth: u32) -> u32 {
+        let func = &self.body.func;
+        let checked = self.facts.get(Fact::Aligned(pointer)).map_or(1, |align| align as u32);
+        let of = |address| self.alignment(Pointer { address, ..pointer }, depth - 1);
+        let derived = match definition(func, pointer.address).filter(|_| depth != 0) {
+            Some(InstructionData::UnaryImm { imm, .. }) => 1 << imm.bits().trailing_zeros().min(31),
+            Some(InstructionData::Binary { opcode: Opcode::Iadd | Opcode::Isub, args: [a, b] }) => {
                 of(a).min(of(b))
             }
-            (InstructionData::Binary { opcode: Opcode::Imul, args: [a, b] }, _) => of(a).max(of(b)),
-            (InstructionData::Binary { opcode: Opcode::Ishl, args: [a, count] }, _) => {
-                let count = dfg.value_def(count).inst().map(|inst| dfg.insts[inst]);
-                if let Some(InstructionData::UnaryImm { imm, .. }) = count {
-                    1 << (imm.bits() & 63).min(31)
-                } else {
-                    of(a)
-                }
+            Some(InstructionData::Binary { opcode: Opcode::Imul, args: [a, b] }) => of(a).max(of(b)),
+            Some(InstructionData::Binary { opcode: Opcode::Ishl, args: [a, count] }) => {
+                constant(func, count).map_or_else(|| of(a), |count| 1 << (count & 63).min(31))
             }
-            (
-                _,
-                Some(Callee::Routine(Routine::Alloca | Routine::Malloc | Routine::Calloc | Routine::Realloc)),
-            ) => 16,
-            _ => self.body.symbol_of(pointer.address).map_or(1, |symbol| symbol.least_alignment()),
+            _ if self.is_fresh(pointer.address) => BLOCK_ALIGN,
+            _ => self.body.symbol_of(pointer.address).map_or(1, |symbol| self.symbol_alignment(symbol)),
         };
         checked.max(derived)
     }
 
-    fn home(&self, value: Value) -> Block {
-        match self.body.func.dfg.value_def(value) {
-            ValueDef::Param(block, _) => block,
-            definition => definition
-                .inst()
-                .and_then(|inst| self.body.func.layout.inst_block(inst))
-                .unwrap_or(self.block),
-        }
-    }
-
-    /// A word of a descriptor, as it was at some point of this epoch before `inst`.
-    fn word(&mut self, inst: Inst, authority: Value, offset: usize) -> Value {
-        let epoch_of = |now: Now| {
-            if matches!(offset, Descriptor::OFFSET_END | Descriptor::BASE) { now.lifetime } else { now.state }
-        };
-        let key = (authority, offset, epoch_of(self.now));
-        if let Some(known) = self.words.get(self.tree, self.block, &key) {
-            return known;
-        }
-        // The shadow's bias, mask and limits change together, and so are read at one place.
-        let is_grouped = !matches!(
-            offset,
-            Descriptor::OFFSET_END | Descriptor::BASE | Descriptor::READ_END | Descriptor::WRITE_END
-        );
-        let leader = (authority, Descriptor::MASK, key.2);
-        let (block, before) = match is_grouped && offset != Descriptor::MASK {
-            true => {
-                let mask = self.word(inst, leader.0, leader.1);
-                (self.home(mask), self.body.func.dfg.value_def(mask).unwrap_inst())
+    fn symbol_alignment(&self, symbol: &Symbol) -> u32 {
+        match *symbol {
+            Symbol::StorageAddress(id)
+                if self.unit.module.storage[id].initializer != Initializer::Imported =>
+            {
+                Symbol::STORAGE_ALIGN
             }
-            false => self.earliest(inst, &[authority], |now| epoch_of(now) == key.2),
-        };
-
-        let mut emit = self.body.emitter();
-        emit.goto_inst(before);
-
-        let word = emit.descriptor_word(authority, offset);
-        self.words.0.insert(key, (block, word));
-        word
-    }
-
-    /// Where, outside as many loops as possible, work on some values may stand in for that at `inst`.
-    fn earliest(&self, inst: Inst, values: &[Value], is_same_epoch: impl Fn(Now) -> bool) -> (Block, Inst) {
-        let is_fine = |&(outside, _): &(Block, Inst)| {
-            values.iter().all(|&value| self.tree.block_dominates(self.home(value), outside))
-                && self.epochs.bottom(outside).is_some_and(&is_same_epoch)
-        };
-        let outwards = std::iter::successors(Some((self.block, inst)), |&(block, _)| {
-            self.before_loop(block).filter(is_fine)
-        });
-        outwards.take(MOST_HOISTS + 1).last().unwrap_or((self.block, inst))
-    }
-
-    /// The block that dominates the loop around `block` most closely, and its terminator.
-    fn before_loop(&self, block: Block) -> Option<(Block, Inst)> {
-        let outside = self.tree.idom(self.loops.loop_header(self.loops.innermost_loop(block)?))?;
-        Some((outside, self.body.func.layout.last_inst(outside)?))
+            _ => 1,
+        }
     }
 }

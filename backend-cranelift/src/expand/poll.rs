@@ -8,7 +8,7 @@ use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Opcode};
 use runtime::{Context, Routine};
 
-use crate::clif::{Body, Callee, Cover, Intrinsic, MarkId};
+use crate::clif::{Body, Callee, Cover, Intrinsic, MarkId, Operation};
 
 pub fn insert(body: &mut Body) {
     forbid_fills(body);
@@ -45,13 +45,16 @@ pub fn insert(body: &mut Body) {
 fn forbid_fills(body: &mut Body) {
     let layout = &body.func.layout;
     for inst in layout.blocks().flat_map(|block| layout.block_insts(block)).collect::<Vec<_>>() {
-        let Some(&Callee::Intrinsic(Intrinsic::Covers(Cover::Fill, size))) = body.callee_of(inst) else {
+        let Some(Operation::Covers { cover: Cover::Fill, size, start, len, stride, turns }) =
+            body.operation(inst)
+        else {
             continue;
         };
-        let (operands, result) = (body.func.dfg.inst_args(inst).to_vec(), body.func.dfg.first_result(inst));
+        let result = body.func.dfg.first_result(inst);
         let mut emit = body.emitter();
         emit.goto_inst(inst);
-        let answer = emit.intrinsic(Intrinsic::Covers(Cover::Write, size), &operands)[0];
+        let answer =
+            emit.perform(Operation::Covers { cover: Cover::Write, size, start, len, stride, turns })[0];
         body.func.layout.remove_inst(inst);
         body.func.dfg.clear_results(inst);
         body.func.dfg.change_to_alias(result, answer);

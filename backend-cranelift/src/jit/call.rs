@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use ir::{FunctionId, Type};
 use runtime::memory::{Authority, Pointer};
 use runtime::trap::{Cause, Record};
-use runtime::{Context, Registers, Stack};
+use runtime::{Context, OwnedContext, Registers, Stack};
 
 use super::host::PANIC;
 use super::words::{Assigner, Words};
@@ -65,7 +65,7 @@ impl ForeignAddress {
 /// A pointer that a program returned. It can only be passed back.
 #[derive(Clone, Debug)]
 pub struct Handle {
-    /// Keeps the pointer's descriptor alive.
+    /// Keeps the pointer's header alive.
     program: Program,
     pointer: Pointer,
 }
@@ -152,7 +152,7 @@ static NEVER: Interrupt = Interrupt(AtomicU8::new(0));
 thread_local! {
     static STACK: Cell<Option<Stack>> = const { Cell::new(None) };
     /// For calls that leave nothing behind. A nested call finds none, and makes its own.
-    static SPARE: Cell<Option<Box<Context>>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<OwnedContext>> = const { Cell::new(None) };
 }
 
 impl Program {
@@ -221,14 +221,9 @@ fn thread_stack() -> Stack {
     STACK.get().expect("it was just set")
 }
 
-#[cold]
-fn fresh_context() -> Box<Context> {
-    Box::new(Context::isolated())
-}
-
 /// Frees a context, and the heap blocks that nothing can reach once it is gone.
 #[cold]
-fn discard(context: Box<Context>) {
+fn discard(context: OwnedContext) {
     context.collect([&*context].into_iter(), true);
 }
 
@@ -259,7 +254,8 @@ impl Entry {
         stack: &mut [u64],
         interrupt: &Interrupt,
     ) -> Result<u128, Stop> {
-        let context = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(fresh_context);
+        let context = SPARE.try_with(Cell::take).ok().flatten().or_else(OwnedContext::isolated);
+        let context = context.ok_or(Stop::Misuse(Misuse::OutOfMemory))?;
         context.set_heap_budget(self.program.0.limits.heap);
         let outcome = self.run(&context, arguments, stack, interrupt);
         if context.heap_blocks() == 0 {
@@ -277,6 +273,11 @@ impl Entry {
 
     fn run_in_group(&self, arguments: &mut [Argument], interrupt: &Interrupt) -> Result<Returned, Stop> {
         self.program.0.group.with(|state, context| {
+            let meets_c =
+                arguments.iter().any(|argument| matches!(argument, Argument::Foreign(ForeignAddress(1..))));
+            if meets_c && state.join_process(context).is_err() {
+                return Err(Stop::Misuse(Misuse::OutOfMemory));
+            }
             state.running(context, || {
                 let outcome = self.run(context, arguments, &mut self.stack(), interrupt).map(|bits| {
                     if self.returns_pointer {
@@ -301,7 +302,7 @@ impl Entry {
     ) -> Result<u128, Stop> {
         let (mut registers, mark) = (Registers::default(), context.frame_mark());
         if let Err(misuse) = self.pass(context, arguments, &mut registers, stack) {
-            context.leave_frame(mark);
+            context.leave_call(mark);
             return Err(Stop::Misuse(misuse));
         }
         let room = thread_stack().for_call(self.program.0.limits.stack);
@@ -315,7 +316,7 @@ impl Entry {
             returned
         };
         // Ends the loans, and the locals of the frames that a trap skipped.
-        context.leave_frame(mark);
+        context.leave_call(mark);
         if !returned {
             return Err(trapped(context));
         }

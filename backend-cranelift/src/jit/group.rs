@@ -1,12 +1,13 @@
 //! Programs that may hold each other's pointers. They share one lock and one heap.
 
 use std::cell::{Cell, RefCell};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::ReentrantMutex;
-use runtime::{Context, Domain};
+use runtime::{Context, Domain, OwnedContext};
 
 use super::load::Loaded;
+use super::slots::Filled;
 use crate::Error;
 
 /// Up to this many live blocks, every trap is followed by a collection.
@@ -21,12 +22,14 @@ pub struct Group {
 }
 
 pub struct State {
-    /// Boxed, as generated code and descriptors point into it. Present until the group is merged.
-    context: RefCell<Option<Box<Context>>>,
-    /// Those of merged groups, whose descriptors live on.
-    #[expect(clippy::vec_box, reason = "descriptors point into the contexts")]
-    absorbed: RefCell<Vec<Box<Context>>>,
+    /// Present until the group is merged.
+    context: RefCell<Option<OwnedContext>>,
+    /// Those of merged groups, whose headers live on.
+    absorbed: RefCell<Vec<OwnedContext>>,
+    /// That of the contexts, until the group meets C.
     domain: Box<Domain>,
+    /// What its programs have in the domain's table of storage.
+    slots: RefCell<Vec<Weak<Filled>>>,
     /// The number of calls that are running, all on one thread.
     depth: Cell<u32>,
     pub programs: Cell<u32>,
@@ -40,21 +43,21 @@ pub struct State {
 unsafe impl Send for State {}
 
 impl Group {
-    pub fn new(heap_limit: usize) -> Arc<Group> {
-        let (context, domain) = (Box::new(Context::isolated()), Box::<Domain>::default());
+    pub fn new(heap_limit: usize, meets_c: bool) -> Result<Arc<Group>, Error> {
+        let context = if meets_c { OwnedContext::in_process() } else { OwnedContext::isolated() };
+        let (context, domain) = (context.ok_or(Error::OutOfMemory)?, Box::new(Domain::new()));
         context.set_heap_budget(heap_limit);
-        // SAFETY: the state keeps both, and a context that moves to another state is never used again.
-        unsafe { context.join(&domain) };
         let state = State {
             context: RefCell::new(Some(context)),
             absorbed: RefCell::default(),
             domain,
+            slots: RefCell::default(),
             depth: Cell::new(0),
             programs: Cell::new(0),
             departed: RefCell::default(),
             suspects: Cell::new(0),
         };
-        Arc::new(Group { merged_into: OnceLock::new(), state: ReentrantMutex::new(state) })
+        Ok(Arc::new(Group { merged_into: OnceLock::new(), state: ReentrantMutex::new(state) }))
     }
 
     /// The group that this one is now a part of.
@@ -94,16 +97,55 @@ impl Group {
             if gone.context.try_borrow_mut().is_err() {
                 return Err(Error::LinkedWhileRunning);
             }
-            let is_whole = state.domain.absorb(&gone.domain);
             let _ = theirs.merged_into.set(ours.clone());
             state.absorbed.borrow_mut().extend(gone.context.take().into_iter().chain(gone.absorbed.take()));
             state.programs.set(state.programs.get() + gone.programs.get());
-            return if is_whole { Ok(()) } else { Err(Error::OutOfMemory) };
+            state.slots.borrow_mut().extend(gone.slots.take());
+            return ours.with(|state, context| {
+                let meets_c =
+                    context.is_in_process() || state.absorbed.borrow().iter().any(|it| it.is_in_process());
+                state.move_to(context, if meets_c { Domain::process() } else { &state.domain })
+            });
         }
     }
 }
 
 impl State {
+    /// Gives a new program's slots to the group's domain.
+    pub fn publish(&self, context: &Context, filled: &Arc<Filled>) -> Result<(), Error> {
+        let (domain, mut slots) =
+            (if context.is_in_process() { Domain::process() } else { &self.domain }, self.slots.borrow_mut());
+        if slots.len() == slots.capacity() {
+            slots.retain(|filled| filled.strong_count() != 0);
+        }
+        slots.push(Arc::downgrade(filled));
+        filled.publish(domain)?;
+        self.join(context, domain)
+    }
+
+    /// Lets the group exchange pointers with C, and so with all else that does.
+    #[inline]
+    pub fn join_process(&self, context: &Context) -> Result<(), Error> {
+        if context.is_in_process() { Ok(()) } else { self.move_to(context, Domain::process()) }
+    }
+
+    fn move_to(&self, context: &Context, domain: &Domain) -> Result<(), Error> {
+        self.slots.borrow().iter().filter_map(Weak::upgrade).try_for_each(|filled| filled.publish(domain))?;
+        self.absorbed
+            .borrow()
+            .iter()
+            .map(|other| &**other)
+            .chain([context])
+            .try_for_each(|it| self.join(it, domain))
+    }
+
+    fn join(&self, context: &Context, domain: &Domain) -> Result<(), Error> {
+        // A thread that runs on may yet be given a function of a later program, and must find its storage then.
+        let has_table = !std::ptr::eq(domain, Domain::process()) || domain.storage_table().is_some();
+        // SAFETY: the domain is the process's, or this state's, which frees its contexts with it.
+        (has_table && unsafe { context.join(domain) }).then_some(()).ok_or(Error::OutOfMemory)
+    }
+
     pub fn is_running(&self) -> bool {
         self.depth.get() != 0
     }

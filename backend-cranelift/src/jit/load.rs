@@ -11,6 +11,7 @@ use runtime::{Context, PointerCell, StaticItem};
 use rustc_hash::FxHashMap;
 
 use super::imports::{Bound, library_address};
+use super::slots::Filled;
 use crate::Error;
 use crate::clif::Symbol;
 use crate::compile::ReferenceKind;
@@ -93,9 +94,11 @@ impl Drop for Sites {
     }
 }
 
-/// A program's code, its storage and its descriptors.
+/// A program's code, its storage and its headers.
 pub struct Loaded {
     pub addresses: FxHashMap<Symbol, usize>,
+    /// Present once they are published.
+    pub slots: Option<Arc<Filled>>,
     storage: Vec<(StorageId, usize, usize)>,
     items: Vec<StaticItem>,
     cells: Vec<PointerCell>,
@@ -112,7 +115,7 @@ unsafe impl Send for Loaded {}
 unsafe impl Sync for Loaded {}
 
 impl Loaded {
-    /// Loads the image. Its descriptors are taken from the context, and stay blank until [`Self::initialize`].
+    /// Loads the image. Its headers are taken from the context, and stay blank until [`Self::initialize`].
     pub fn new(unit: &Unit, mut image: Image, mut bound: Bound, context: &Context) -> Result<Self, Error> {
         let mut addresses = std::mem::take(&mut bound.addresses);
         let (block, storage) = place_storage(unit)?;
@@ -120,8 +123,7 @@ impl Loaded {
         let mut statics = Statics::new(unit, &image.sites);
         statics.items.retain(|item| item.flags & StaticItem::IMPORTED == 0);
         for item in &statics.items {
-            let authority =
-                context.reserve_static(matches!(item.detail, Detail::Code(_))).ok_or(Error::OutOfMemory)?;
+            let authority = context.reserve_static(item.bits).ok_or(Error::OutOfMemory)?;
             addresses.insert(item.authority.clone(), authority.bits());
         }
         for (symbol, function) in &bound.hosts {
@@ -165,6 +167,7 @@ impl Loaded {
         let (items, cells) = (items.collect(), cells.collect());
         Ok(Loaded {
             addresses,
+            slots: None,
             storage,
             items,
             cells,
@@ -176,16 +179,15 @@ impl Loaded {
         })
     }
 
-    /// Gives the storage its initial values, and fills the descriptors. `context` is the group's, and idle.
+    /// Gives the storage its initial values, and fills the headers. `context` is the group's, and idle.
     pub fn initialize(&self, module: &VerifiedModule, context: &Context, again: bool) -> Result<(), Error> {
         // What cannot change may be in use by calls that take no lock.
         let changes = |item: &&StaticItem| {
             !again
-                || (item.flags & StaticItem::READ_ONLY == 0
+                || (item.authority.bits() & Authority::READ_ONLY == 0
                     && self.storage.binary_search_by_key(&item.address, |it| it.1).is_ok())
         };
         let items: Vec<StaticItem> = self.items.iter().filter(changes).copied().collect();
-        items.iter().for_each(|item| context.conceal_static(item.authority));
         for &(id, address, room) in
             self.storage.iter().filter(|(id, ..)| !(again && module.storage[*id].readonly))
         {

@@ -9,6 +9,7 @@ mod host;
 mod imports;
 mod load;
 mod program;
+mod slots;
 mod words;
 
 pub use call::{Argument, Entry, ForeignAddress, Handle, Interrupt, Misuse, Returned, Stop};

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::group::Group;
 use super::load::Loaded;
+use super::slots::{Filled, Slots};
 use super::{Imports, Misuse};
 use crate::abi::internal::size_of;
 use crate::clif::Symbol;
@@ -56,6 +57,11 @@ impl Program {
     ) -> Result<Self, Error> {
         let mut unit = Unit::new(module, *options, roots);
         let bound = imports.bind(&mut unit)?;
+        let writable = unit.storage().filter(|(_, item)| !item.readonly).map(|(id, _)| id);
+        let symbols: Vec<Symbol> =
+            writable.flat_map(|id| [Symbol::StorageAddress(id), Symbol::StorageAuthority(id)]).collect();
+        let slots = Slots::reserve(symbols.len())?;
+        unit.storage_slots.extend(symbols.iter().cloned().zip(slots.0.clone()));
         let entries: Vec<Symbol> = unit.functions(Reach::Entered).map(Symbol::Function).collect();
         let image = pipeline::build(&unit, &entries)?;
         // With the C extension, an address that was once seen may be looked up at any later time.
@@ -64,10 +70,9 @@ impl Program {
             && !bound.meets_c
             && unit.storage().all(|(_, item)| item.readonly)
             && bound.programs.iter().all(|program| program.0.is_stateless);
-        let group = bound
-            .programs
-            .first()
-            .map_or_else(|| Group::new(limits.heap), |first| first.0.group.head().clone());
+        let (first, meets_c) = (bound.programs.first(), bound.meets_c);
+        let group = first
+            .map_or_else(|| Group::new(limits.heap, meets_c), |first| Ok(first.0.group.head().clone()))?;
         bound.programs.iter().try_for_each(|program| group.absorb(&program.0.group))?;
         let exports = unit.functions(Reach::Entered).filter(|&id| unit.bindings[id] == Binding::Defined);
         let functions =
@@ -83,6 +88,11 @@ impl Program {
         group.with(|state, context| {
             let loaded = inner.loaded.insert(Loaded::new(&unit, image, bound, context)?);
             state.programs.set(state.programs.get() + 1);
+            if meets_c {
+                state.join_process(context)?;
+            }
+            let words = symbols.iter().map(|symbol| loaded.addresses[symbol]).collect();
+            state.publish(context, loaded.slots.insert(Arc::new(Filled { slots, words })))?;
             loaded.initialize(module, context, false)
         })?;
         Ok(Program(Arc::new(inner)))

@@ -106,6 +106,7 @@ impl Sites {
 
     fn marked(&mut self, module: &VerifiedModule, mark: Mark) -> SiteRecord {
         let mut record = self.record(place(module, mark.site));
+        record.flags |= if module.c_extension { SiteRecord::IS_C } else { 0 };
         match mark.fault {
             StaticFault::None => {}
             StaticFault::Cause(cause) => {

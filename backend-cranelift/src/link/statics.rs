@@ -1,7 +1,8 @@
-//! What a program holds before it runs: its storage, and the descriptors of storage and functions.
+//! What a program holds before it runs: its storage, and the headers of storage and functions.
 
 use ir::{Initializer, Piece, Storage, StorageId};
 use runtime::StaticItem;
+use runtime::memory::Authority;
 
 use super::Sites;
 use crate::Error;
@@ -12,6 +13,8 @@ use crate::unit::{Reach, Unit};
 /// A [`StaticItem`], in terms of symbols.
 pub struct Item {
     pub authority: Symbol,
+    /// The bits that its authority has besides the address of its header.
+    pub bits: usize,
     pub address: Symbol,
     pub size: u64,
     pub detail: Detail,
@@ -43,6 +46,7 @@ impl Statics {
     pub fn new(unit: &Unit, sites: &Sites) -> Self {
         let functions = unit.functions(Reach::Pointed).map(|id| Item {
             authority: Symbol::FunctionAuthority(id),
+            bits: Authority::FUNCTION,
             address: unit.address_of(id),
             size: signature_hash(&unit.declaration(id).signature),
             detail: Detail::Code(Symbol::Function(id)),
@@ -51,11 +55,18 @@ impl Statics {
         let flag = |flag, is_set: bool| if is_set { flag } else { 0 };
         let storage = unit.storage().map(|(id, item)| Item {
             authority: Symbol::StorageAuthority(id),
+            bits: if item.readonly && item.initializer != Initializer::Imported {
+                Authority::READ_ONLY
+            } else {
+                0
+            },
             address: Symbol::StorageAddress(id),
             size: size_of(&item.ty),
             detail: Detail::Site(sites.storage[id]),
-            flags: flag(StaticItem::READ_ONLY, item.readonly)
-                | flag(StaticItem::UNINITIALIZED, item.initializer == Initializer::Uninitialized)
+            flags: flag(
+                StaticItem::HOLDS_POINTERS,
+                pieces(item).iter().any(|(_, piece)| !matches!(piece, Piece::Bytes(_))),
+            ) | flag(StaticItem::UNINITIALIZED, item.initializer == Initializer::Uninitialized)
                 | flag(StaticItem::IMPORTED, item.initializer == Initializer::Imported)
                 | flag(StaticItem::SHARED, unit.is_linked_with_c && item.link_name.is_some()),
         });
@@ -102,5 +113,5 @@ pub fn storage_layout(item: &Storage) -> Result<(u64, u64), Error> {
             location: item.location,
         });
     }
-    Ok((size_of(&item.ty) + 1, item.align.max(Symbol::STORAGE_ALIGN).into()))
+    Ok(((size_of(&item.ty) + 1).max(StaticItem::SPACING), item.align.max(Symbol::STORAGE_ALIGN).into()))
 }

@@ -1,10 +1,10 @@
-//! An object's storage, its descriptors, and the tables from which its constructor sets them up.
+//! An object's storage, its headers, and the tables from which its constructor sets them up.
 
 use cranelift_object::object::write::{SectionId, StandardSection};
 use cranelift_object::object::{SectionFlags, SectionKind, elf};
 use ir::{Initializer, StorageId};
 use runtime::Routine;
-use runtime::memory::{Authority, Descriptor};
+use runtime::memory::Header;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::exports::authority_name;
@@ -29,7 +29,7 @@ enum Word {
 
 pub fn add(writer: &mut Writer, image: &Image) -> Result<(), Error> {
     let statics = Statics::new(writer.unit, &image.sites);
-    statics.items.iter().for_each(|item| add_descriptor(writer, &item.authority));
+    statics.items.iter().for_each(|item| add_header(writer, &item.authority, item.bits));
     let places = add_storage(writer, &statics)?;
     let mut address =
         |symbol: &Symbol, addend| Ok::<_, Error>(Word::Address(writer.target(image, symbol)?, addend));
@@ -116,20 +116,17 @@ fn add_words(writer: &mut Writer, section: SectionId, words: &[Word]) -> Result<
     Ok((section, start))
 }
 
-/// A blank descriptor. The symbol is the authority, so it lies a tag's distance inside.
-fn add_descriptor(writer: &mut Writer, authority: &Symbol) {
+/// A blank header. The symbol is the authority, so it lies as far inside as that has bits.
+fn add_header(writer: &mut Writer, authority: &Symbol, bits: usize) {
     let bss = writer.object.section_id(StandardSection::UninitializedData);
-    let start = writer.object.append_section_bss(
-        bss,
-        size_of::<Descriptor>() as u64,
-        align_of::<Descriptor>() as u64,
-    );
+    let start =
+        writer.object.append_section_bss(bss, size_of::<Header>() as u64, align_of::<Header>() as u64);
     let item = if let Symbol::StorageAuthority(id) = *authority {
         Some(&writer.unit.module.storage[id])
     } else {
         None
     };
-    let place = (bss, start + (Authority::TAG | if item.is_none() { Authority::FUNCTION } else { 0 }) as u64);
+    let place = (bss, start + bits as u64);
     let target = match item.and_then(|item| Some((item.link_name.as_deref()?, &item.initializer))) {
         Some((name, Initializer::Imported)) => {
             writer.define(&authority_name(name), Visibility::Weak, place, 0)

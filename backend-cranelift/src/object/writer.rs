@@ -5,7 +5,7 @@ use cranelift_object::object::write::{
 };
 use cranelift_object::object::{RelocationFlags, SymbolFlags, SymbolKind, SymbolScope, elf};
 use cranelift_object::{ObjectBuilder, ObjectModule};
-use runtime::memory::{Authority, Descriptor};
+use runtime::memory::Header;
 use rustc_hash::FxHashMap;
 
 use super::exports::{Exports, ZEROING_UNSET, checked_name};
@@ -160,14 +160,12 @@ impl<'a> Writer<'a> {
                 is_far: false,
             });
         }
-        let in_runtime = |name, addend: usize| {
-            Some(Target { symbol: *self.runtime.get(name)?, addend: addend as i64, is_far: false })
-        };
+        let in_runtime = |name| Some(Target { symbol: *self.runtime.get(name)?, addend: 0, is_far: false });
         let far = |symbol| Some(Target { symbol, addend: 0, is_far: true });
         match *symbol {
-            Symbol::Routine(routine) => in_runtime(routine.symbol(), 0),
-            Symbol::NoAuthority => in_runtime(Descriptor::SYMBOLS[0], Authority::TAG),
-            Symbol::ForeignAuthority => in_runtime(Descriptor::SYMBOLS[1], Authority::TAG),
+            Symbol::Routine(routine) => in_runtime(routine.symbol()),
+            Symbol::NoAuthority => in_runtime(Header::SYMBOLS[0]),
+            Symbol::ForeignAuthority => in_runtime(Header::SYMBOLS[1]),
             Symbol::CFunction(_) | Symbol::Library(_) => {
                 far(self.undefined(&symbol.name(&self.unit.module), false))
             }

@@ -6,12 +6,14 @@
 use cranelift_codegen::ir::Value;
 use ir::{CheckedOp, Instruction, Op, Type, ValueId};
 use runtime::Routine;
+use runtime::memory::Shape;
 use smallvec::smallvec;
 
 use super::Translator;
+use super::memory::Manner;
 use crate::abi::internal::{Parts, size_of};
 use crate::abi::tracked::alignments;
-use crate::clif::{Pointer, StaticFault, Symbol};
+use crate::clif::{OnUnset, Pointer, StaticFault, Symbol};
 
 /// The offset and type of a tuple's field.
 fn field(tuple: &Type, index: usize) -> (i64, &Type) {
@@ -106,7 +108,7 @@ impl Translator<'_, '_> {
                 own.words().into()
             }
             None if ty.is_aggregate() => from.words().into(),
-            None => self.load_scalar(ty, from, align_of(ty), false),
+            None => self.load_scalar(ty, from, align_of(ty), OnUnset::Trap, Manner::Plain),
         }
     }
 
@@ -115,7 +117,12 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn load_aggregate(&mut self, result: ValueId, from: ir::Access) -> Parts {
-        let detail = u64::from(self.unit.module.c_extension) << 32 | u64::from(from.align);
+        let manners =
+            [(self.unit.module.c_extension, Shape::IS_C), (self.function.zero_unset, Shape::ZERO_UNSET)];
+        let detail = manners
+            .iter()
+            .filter(|manner| manner.0)
+            .fold(from.align.into(), |all, manner| all | manner.1 as u64);
         let operands = self.shape_operands(self.type_of(result), self.pointer(from.pointer), detail);
         self.checked_routine(Routine::LoadAggregate, self.home(result), &operands);
         self.home(result).words().into()
@@ -133,6 +140,10 @@ impl Translator<'_, '_> {
             return self.load_aggregate(result, from);
         }
         self.copy_bytes(self.home(result), self.pointer(from.pointer), ty, [1, from.align]);
+        if self.function.zero_unset {
+            let size = self.emit.word(size_of(ty));
+            self.checked_routine(Routine::Settle, self.home(result), &[size]);
+        }
         self.home(result).words().into()
     }
 

@@ -1,11 +1,13 @@
 //! A function's entry, its phis and its terminators.
 
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder};
 use ir::{BlockId, Op, Terminator, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
 use super::Translator;
+use super::partial::state_bits;
 use crate::abi::internal;
 use crate::clif::{Intrinsic, Pointer, StaticFault, TRAP};
 
@@ -18,6 +20,7 @@ impl Translator<'_, '_> {
         self.mark(StaticFault::None);
         // A check can now follow an instruction, and so stay below the constants that SSA puts at the top.
         self.emit.ins().nop();
+        self.frame.zero = Some(self.emit.word(0));
         let (result, mut words) = words.split_at(if signature.ret.is_aggregate() { 2 } else { 0 });
         self.frame.result = (!result.is_empty()).then(|| Pointer::from_words(result));
         for param in &function.params {
@@ -40,18 +43,18 @@ impl Translator<'_, '_> {
 
     /// Does at the entry what an instruction needs done before it runs.
     fn prepare(&mut self, block: BlockId, instruction: &ir::Instruction) {
-        if let Op::Phi(inputs) = &instruction.op {
+        if let (Op::Phi(inputs), Some(phi)) = (&instruction.op, instruction.result) {
             for &(input, source) in inputs {
-                self.phi_inputs.entry((block, source)).or_default().push(input);
+                self.phi_inputs.entry((block, source)).or_default().push((phi, input));
             }
         }
         let needs_home = self.needs_home(instruction);
-        let uses_side_stack = match (&instruction.op, instruction.result) {
+        let has_locals = match (&instruction.op, instruction.result) {
             (Op::Alloca { .. }, Some(pointer)) => !self.survey.is_variable(self.function, pointer),
             (Op::AllocaBytes { .. } | Op::LifetimeEnd(_), _) => true,
             _ => needs_home,
         };
-        if uses_side_stack && self.frame.mark.is_none() {
+        if has_locals && self.frame.mark.is_none() {
             self.frame.mark = Some(self.emit.intrinsic(Intrinsic::FrameMark, &[])[0]);
         }
         if let Some(result) = instruction.result.filter(|_| needs_home) {
@@ -70,6 +73,11 @@ impl Translator<'_, '_> {
             let types = internal::part_types(self.type_of(result));
             self.values[result] =
                 types.into_iter().map(|ty| self.emit.func.dfg.append_block_param(target, ty)).collect();
+            if self.survey.is_partial(result) {
+                let states = state_bits(self.type_of(result))
+                    .map(|_| self.emit.func.dfg.append_block_param(target, I64));
+                self.states.insert(result, states.collect());
+            }
             aggregates.extend(self.type_of(result).is_aggregate().then_some(result));
         }
         self.copy_phis(&aggregates);
@@ -78,10 +86,11 @@ impl Translator<'_, '_> {
     /// The target of an edge from the current block, and what the edge passes.
     pub(super) fn edge(&self, target: BlockId) -> (Block, Vec<BlockArg>) {
         let inputs = self.phi_inputs.get(&(target, self.site.block)).into_iter().flatten();
-        (
-            self.block_of(target),
-            inputs.flat_map(|&input| &self.values[input]).map(|&part| part.into()).collect(),
-        )
+        let parts = |&(phi, input): &(ValueId, ValueId)| {
+            let states = self.survey.is_partial(phi).then(|| self.states_of(input));
+            self.values[input].iter().copied().chain(states.into_iter().flatten())
+        };
+        (self.block_of(target), inputs.flat_map(parts).map(BlockArg::from).collect())
     }
 
     pub(super) fn terminator(&mut self, terminator: &Terminator) {

@@ -7,7 +7,7 @@ use ir::{Type, ValueId};
 
 use super::Translator;
 use crate::abi::internal::size_of;
-use crate::clif::{Intrinsic, OffsetTerm, Pointer, StaticFault, Step};
+use crate::clif::{OffsetTerm, Operation, Pointer, StaticFault, Step};
 
 /// A sum of steps that each stay below this cannot overflow, so only the sum needs a check.
 const HARMLESS: u64 = 1 << 36;
@@ -51,7 +51,7 @@ impl Translator<'_, '_> {
             address = self.emit.ins().iadd(address, bytes);
         }
         let address = self.emit.offset(address, bias.into());
-        self.emit.intrinsic(Intrinsic::Step(step), &[pointer.address, pointer.authority, index, address]);
+        self.emit.perform(Operation::Step { step, base: pointer, index, result: address });
         Pointer { address, ..pointer }
     }
 

@@ -1,21 +1,23 @@
-//! Locals: variables in registers where their address never escapes, else allocations on the side stack.
+//! Locals: variables in registers where their address never escapes, else allocations in memory.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
 use ir::{Site, ValueId};
-use runtime::Routine;
 use smallvec::SmallVec;
 
 use super::Translator;
+use super::partial::state_bits;
 use crate::abi::internal::{Parts, part_types, size_of};
 use crate::clif::ssa::{Doubt, Flags, Variable};
-use crate::clif::{Body, DebugVariable, Mark, StaticFault, Symbol, TRAP};
+use crate::clif::{Body, DebugVariable, Mark, OnUnset, Operation, StaticFault, Symbol, TRAP};
 
 /// A scalar local in registers.
 #[derive(Clone)]
 pub struct Local {
     parts: SmallVec<[Variable; 2]>,
+    /// Empty unless partial scalars come or go; then these tell which bytes are unset.
+    states: SmallVec<[Variable; 1]>,
     site: Site,
 }
 
@@ -45,14 +47,20 @@ impl Translator<'_, '_> {
     pub(super) fn alloca(&mut self, pointer: ValueId, len: Option<ValueId>, align: u32) -> Parts {
         let ty = self.pointee(pointer);
         if len.is_none() && self.survey.is_variable(self.function, pointer) {
-            // Only the first part says whether there is a value.
-            let parts = part_types(ty)
-                .into_iter()
-                .enumerate()
-                .map(|(at, part)| self.ssa.variable(part, at == 0))
+            let moves_unset = self.survey.moves_unset(pointer);
+            // Otherwise the first part says whether there is a value.
+            let parts = (0..)
+                .zip(part_types(ty))
+                .map(|(at, part)| self.ssa.variable(part, at == 0 && !moves_unset))
                 .collect();
-            self.locals.insert(pointer, Local { parts, site: self.site });
-            if self.site.block != self.function.entry || ty.is_pointer() {
+            let states =
+                state_bits(ty).filter(|_| moves_unset).map(|_| self.ssa.variable(I64, false)).collect();
+            self.locals.insert(pointer, Local { parts, states, site: self.site });
+            if self.site.block != self.function.entry
+                || ty.is_pointer()
+                || moves_unset
+                || self.mirrors.contains_key(&pointer)
+            {
                 self.unset_variable(pointer);
             }
             return Parts::new();
@@ -60,7 +68,7 @@ impl Translator<'_, '_> {
         let size = len.map(|len| self.scalar(len)).unwrap_or_else(|| self.emit.word(size_of(ty)));
         let align = self.emit.word(align.max(ty.placement_align().unwrap_or(1)).into());
         self.mark(StaticFault::None);
-        let local = self.emit.routine(Routine::Alloca, &[size, align]);
+        let local = self.emit.perform(Operation::Alloca { size, align });
         self.mirror(pointer, local[0]);
         local
     }
@@ -71,47 +79,70 @@ impl Translator<'_, '_> {
 
     pub(super) fn unset_variable(&mut self, pointer: ValueId) {
         let block = self.current_block();
-        let parts = &self.locals[&pointer].parts;
+        let Local { parts, states, .. } = &self.locals[&pointer];
         self.ssa.unset(block, parts[0]);
-        // Limits may be read ahead of the trap on an unset pointer, so its authority must name a descriptor.
+        // A header may be read ahead of the trap on an unset pointer, so its authority must name one.
         if let Some(&authority) = parts.get(1) {
             let none = self.emit.symbol(Symbol::NoAuthority);
             self.ssa.write(block, authority, none);
         }
+        for (&variable, bits) in states.iter().zip(state_bits(self.pointee(pointer))) {
+            let unset = self.emit.word(bits);
+            self.ssa.write(block, variable, unset);
+        }
+        if self.mirrors.contains_key(&pointer) {
+            let zero = self.emit.constant(part_types(self.pointee(pointer))[0], 0);
+            self.mirror(pointer, zero);
+        }
     }
 
-    pub(super) fn write_variable(&mut self, pointer: ValueId, values: &[Value]) {
-        let block = self.current_block();
-        self.locals[&pointer]
+    /// `states` are those of a partial scalar, or none.
+    pub(super) fn write_variable(&mut self, pointer: ValueId, values: &[Value], states: &[Value]) {
+        let (block, local, zero) = (self.current_block(), &self.locals[&pointer], self.zero());
+        let states = local.states.iter().zip(states.iter().chain([&zero; 2]));
+        local
             .parts
             .iter()
             .zip(values)
-            .for_each(|(&part, &value)| self.ssa.write(block, part, value));
+            .chain(states)
+            .for_each(|(&variable, &value)| self.ssa.write(block, variable, value));
         self.mirror(pointer, values[0]);
     }
 
-    /// Without `checked`, a variable that has no value reads as zero.
-    pub(super) fn read_variable(&mut self, pointer: ValueId, checked: bool) -> Parts {
+    /// Gives the parts, and with [`OnUnset::Keep`] the states after them.
+    pub(super) fn read_variable(&mut self, pointer: ValueId, on_unset: OnUnset) -> Parts {
         let (block, size, local) =
-            (self.current_block(), size_of(self.pointee(pointer)) as u32, &self.locals[&pointer]);
-        let mut values = Parts::new();
+            (self.current_block(), size_of(self.pointee(pointer)) as u32, self.locals[&pointer].clone());
+        let fault = |offset| StaticFault::Unset { offset, size, local: local.site };
+        let (mut values, checked) = (Parts::new(), on_unset == OnUnset::Trap);
         for &part in &local.parts {
             let read = self.ssa.read(self.emit.func, block, part);
             values.push(read.value);
             if let Some(doubt) = read.doubt.filter(|_| checked) {
-                let fault = StaticFault::Unset { offset: 0, size, local: local.site };
                 let (after, mark) = (
                     self.emit.func.layout.last_inst(block),
-                    Mark { site: self.site, inlined_at: None, fault },
+                    Mark { site: self.site, inlined_at: None, fault: fault(0) },
                 );
                 self.doubts.push(DoubtfulRead { doubt, block, after, mark });
             }
         }
+        let mut states = Parts::new();
+        for (offset, &variable) in (0..).step_by(8).zip(&local.states).filter(|_| on_unset != OnUnset::Zero) {
+            let state = self.ssa.read(self.emit.func, block, variable).value;
+            if on_unset == OnUnset::Keep {
+                states.push(state);
+            } else if state != self.zero() {
+                self.mark(fault(offset));
+                self.emit.require_set(state);
+                self.ssa.write(block, variable, self.frame.zero.unwrap_or(state));
+            }
+        }
         // A debugger may have changed the mirror. A pointer's address would not match its authority.
-        if let (Some(&slot), [value], true) = (self.mirrors.get(&pointer), &mut values[..], checked) {
+        if let (Some(&slot), [value]) = (self.mirrors.get(&pointer), &mut values[..]) {
             let ty = self.emit.type_of(*value);
             *value = self.emit.ins().stack_load(I64, ty, slot, 0);
         }
+        values.extend(states);
         values
     }
 

@@ -3,16 +3,24 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
-use ir::{IntPredicate, Type, ValueId};
+use ir::{IntPredicate, Ordering, Type, ValueId};
 use runtime::Routine;
-use runtime::memory::Descriptor;
+use runtime::memory::flag;
 use smallvec::smallvec;
 
 use super::Translator;
 use super::integer::condition;
-use crate::abi::internal::{Parts, scalar_type, size_of};
+use crate::abi::internal::{Parts, part_types, scalar_type, size_of};
 use crate::abi::tracked::alignments;
-use crate::clif::{Access, AccessKind, Intrinsic, Pointer, StaticFault, Symbol};
+use crate::clif::{Access, AccessKind, OnUnset, Operation, Pointer, StaticFault, Symbol};
+
+/// How a load or store is made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    Plain,
+    Volatile,
+    Atomic(Ordering),
+}
 
 impl<'a> Translator<'a, '_> {
     pub(super) fn pointee(&self, pointer: ValueId) -> &'a Type {
@@ -25,39 +33,71 @@ impl<'a> Translator<'a, '_> {
         self.emit.routine(routine, &[&pointer.words(), rest].concat());
     }
 
-    fn fence(&mut self, volatile: bool) {
-        if volatile {
-            self.emit.intrinsic(Intrinsic::Fence, &[]);
+    /// Keeps the access that follows, or came before, in its place.
+    fn fence(&mut self, manner: Manner) {
+        if manner != Manner::Plain {
+            self.emit.perform(Operation::Fence {
+                synchronizes: !matches!(manner, Manner::Volatile | Manner::Atomic(Ordering::Relaxed)),
+            });
         }
     }
 
-    pub(super) fn load(&mut self, result: ValueId, from: ir::Access, volatile: bool) -> Parts {
-        if self.is_variable(from.pointer) {
-            return self.read_variable(from.pointer, true);
+    /// x86-64 keeps every order by itself, except that of a store and a later load.
+    pub(super) fn fence_after_store(&mut self, manner: Manner) {
+        self.fence(manner);
+        if manner == Manner::Atomic(Ordering::SeqCst) {
+            self.emit.ins().fence();
         }
-        if self.type_of(result).is_aggregate() {
-            return self.load_aggregate(result, from);
+    }
+
+    /// What a load that does not move unset bytes makes of them.
+    pub(super) fn on_unset(&self) -> OnUnset {
+        if self.function.zero_unset { OnUnset::Zero } else { OnUnset::Trap }
+    }
+
+    pub(super) fn load(&mut self, result: ValueId, from: ir::Access, manner: Manner) -> Parts {
+        let ty = self.type_of(result);
+        let on_unset = if self.survey.is_partial(result) { OnUnset::Keep } else { self.on_unset() };
+        let mut parts = if self.is_variable(from.pointer) {
+            self.read_variable(from.pointer, on_unset)
+        } else if ty.is_aggregate() {
+            self.load_aggregate(result, from)
+        } else {
+            self.fence(manner);
+            let parts = self.load_scalar(ty, self.pointer(from.pointer), from.align, on_unset, manner);
+            self.fence(manner);
+            parts
+        };
+        if on_unset == OnUnset::Keep {
+            self.states.insert(result, parts.drain(part_types(ty).len()..).collect());
         }
-        self.fence(volatile);
-        let parts = self.load_scalar(self.type_of(result), self.pointer(from.pointer), from.align, volatile);
-        self.fence(volatile);
         parts
     }
 
-    pub(super) fn load_scalar(&mut self, ty: &Type, from: Pointer, align: u32, volatile: bool) -> Parts {
-        let kind = if ty.is_pointer() { AccessKind::ReadPointer } else { AccessKind::Read };
+    /// Gives the parts, and with [`OnUnset::Keep`] the states after them.
+    pub(super) fn load_scalar(
+        &mut self,
+        ty: &Type,
+        from: Pointer,
+        align: u32,
+        on_unset: OnUnset,
+        manner: Manner,
+    ) -> Parts {
+        let kind =
+            if ty.is_pointer() { AccessKind::ReadPointer(on_unset) } else { AccessKind::Read(on_unset) };
         let access = Access { kind, size: size_of(ty) as u8, align, is_c: self.unit.module.c_extension };
         self.mark(StaticFault::None);
-        let mut parts = self.emit.intrinsic(Intrinsic::Access(access), &from.words());
-        let flags = if volatile { MemFlagsData::new() } else { MemFlagsData::new().with_notrap() };
+        let mut parts = self.emit.perform(Operation::Access { access, at: from, stored: None });
+        if ty.is_pointer() {
+            return parts;
+        }
+        let flags =
+            if manner == Manner::Plain { MemFlagsData::new().with_notrap() } else { MemFlagsData::new() };
         let mut value = self.emit.ins().load(scalar_type(ty), flags, from.address, 0);
         if *ty == Type::Bool {
-            let is_invalid = self.emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, value, 1);
-            let byte = self.emit.resize(value, I64, false);
-            self.emit.intrinsic(
-                Intrinsic::When(Routine::InvalidBool),
-                &[is_invalid, from.address, from.authority, byte],
-            );
+            let condition = self.emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, value, 1);
+            let operands = smallvec![from.address, from.authority, self.emit.resize(value, I64, false)];
+            self.emit.perform(Operation::When { routine: Routine::InvalidBool, condition, operands });
         } else if ty.bits() == Some(1) {
             value = self.wrap(value, ty, false);
         }
@@ -65,40 +105,45 @@ impl<'a> Translator<'a, '_> {
         parts
     }
 
-    pub(super) fn store(&mut self, value: ValueId, to: ir::Access, volatile: bool) {
+    pub(super) fn store(&mut self, value: ValueId, to: ir::Access, manner: Manner) {
         let parts = self.values[value].clone();
         if self.is_variable(to.pointer) {
-            self.write_variable(to.pointer, &parts);
+            self.write_variable(to.pointer, &parts, &self.states.get(&value).cloned().unwrap_or_default());
         } else if self.type_of(value).is_aggregate() {
             self.store_aggregate(value, to);
         } else {
-            self.fence(volatile);
+            self.fence(manner);
             self.mark(StaticFault::None);
             let pointer = self.pointer(to.pointer);
             self.emit.checked_store(&parts, pointer, to.align, self.unit.module.c_extension);
-            self.fence(volatile);
+            self.store_states(value, pointer);
+            self.fence_after_store(manner);
         }
-    }
-
-    fn on_pointee(&mut self, routine: Routine, at: ir::Access) {
-        let operands = [self.emit.word(size_of(self.pointee(at.pointer))), self.emit.word(at.align.into())];
-        self.checked_routine(routine, self.pointer(at.pointer), &operands);
     }
 
     pub(super) fn uninit(&mut self, at: ir::Access) {
         if self.is_variable(at.pointer) {
-            self.unset_variable(at.pointer)
-        } else {
-            self.on_pointee(Routine::Uninit, at)
+            return self.unset_variable(at.pointer);
         }
+        let (size, align) =
+            (self.emit.word(size_of(self.pointee(at.pointer))), self.emit.word(at.align.into()));
+        self.mark(StaticFault::None);
+        self.emit.perform(Operation::Uninit { at: self.pointer(at.pointer), size, align });
     }
 
     pub(super) fn settle(&mut self, at: ir::Access) {
-        if !self.is_variable(at.pointer) {
-            return self.on_pointee(Routine::Settle, at);
+        if self.is_variable(at.pointer) {
+            let value = self.read_variable(at.pointer, OnUnset::Zero);
+            return self.write_variable(at.pointer, &value, &[]);
         }
-        let value = self.read_variable(at.pointer, false);
-        self.write_variable(at.pointer, &value);
+        let access = Access {
+            kind: AccessKind::Settle,
+            size: size_of(self.pointee(at.pointer)) as u8,
+            align: at.align,
+            is_c: true,
+        };
+        self.mark(StaticFault::None);
+        self.emit.perform(Operation::Access { access, at: self.pointer(at.pointer), stored: None });
     }
 
     pub(super) fn memcpy(&mut self, to: ir::Access, from: ValueId, len: ValueId) {
@@ -127,10 +172,7 @@ impl<'a> Translator<'a, '_> {
     fn comparable(&mut self, left: ValueId, right: ValueId, ordered: bool) -> [Pointer; 2] {
         let (left, right) = (self.pointer(left), self.pointer(right));
         self.mark(StaticFault::None);
-        self.emit.intrinsic(
-            Intrinsic::Compare { ordered, is_c: self.unit.module.c_extension },
-            &[left.words(), right.words()].concat(),
-        );
+        self.emit.perform(Operation::Compare { ordered, is_c: self.unit.module.c_extension, left, right });
         [left, right]
     }
 
@@ -176,10 +218,14 @@ impl<'a> Translator<'a, '_> {
         let pointer = self.pointer(pointer);
         if self.unit.module.c_extension {
             self.mark(StaticFault::None);
-            let flags = self.emit.intrinsic(Intrinsic::Flags, &[pointer.authority])[0];
-            let indexed = self.emit.ins().band_imm_u(flags, i64::from(Descriptor::INDEXED));
-            let is_hidden = self.emit.ins().icmp_imm_u(IntCC::Equal, indexed, 0);
-            self.emit.intrinsic(Intrinsic::When(Routine::Reveal), &[is_hidden, pointer.authority]);
+            let flags = self.emit.perform(Operation::Flags { authority: pointer.authority })[0];
+            let has_escaped = self.emit.bits_of(flags, flag::ESCAPED.into());
+            let condition = self.emit.ins().icmp_imm_u(IntCC::Equal, has_escaped, 0);
+            self.emit.perform(Operation::When {
+                routine: Routine::Reveal,
+                condition,
+                operands: pointer.words()[..].into(),
+            });
         }
         self.wrap(pointer.address, to, false)
     }

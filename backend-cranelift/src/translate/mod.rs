@@ -12,6 +12,7 @@ mod integer;
 mod library;
 mod local;
 mod memory;
+mod partial;
 mod survey;
 mod switch;
 
@@ -22,6 +23,7 @@ use runtime::trap::Cause;
 use smallvec::smallvec;
 
 use self::local::{DoubtfulRead, Local};
+use self::memory::Manner;
 use self::survey::Survey;
 use crate::Error;
 use crate::abi::internal::{self, Parts};
@@ -48,6 +50,7 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         site: Site { function: function.id, block: function.entry, index: 0 },
         values: function.values.map(|_| Parts::new()),
         blocks: function.blocks.map(|_| None),
+        states: Default::default(),
         ssa: Ssa::default(),
         locals: Default::default(),
         doubts: Vec::new(),
@@ -70,6 +73,7 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
 #[derive(Default)]
 struct Frame {
     mark: Option<Value>,
+    zero: Option<Value>,
     result: Option<Pointer>,
     va_list: Option<Pointer>,
     /// In a function that calls `setjmp`: a local by which `longjmp` tells whether the call has returned.
@@ -85,6 +89,8 @@ struct Translator<'a, 'b> {
     emit: Emitter<'b>,
     site: Site,
     values: Table<ValueId, Parts>,
+    /// Those of the partial scalars.
+    states: rustc_hash::FxHashMap<ValueId, Parts>,
     blocks: Table<BlockId, Option<Block>>,
     ssa: Ssa,
     locals: rustc_hash::FxHashMap<ValueId, Local>,
@@ -93,8 +99,8 @@ struct Translator<'a, 'b> {
     homes: rustc_hash::FxHashMap<ValueId, (Pointer, Option<Pointer>)>,
     /// Where a debugger finds each variable.
     mirrors: rustc_hash::FxHashMap<ValueId, cranelift_codegen::ir::StackSlot>,
-    /// The inputs of a block's phis on the edges from another, by target and source.
-    phi_inputs: rustc_hash::FxHashMap<(BlockId, BlockId), Vec<ValueId>>,
+    /// A block's phis, and their inputs on the edges from another, by target and source.
+    phi_inputs: rustc_hash::FxHashMap<(BlockId, BlockId), Vec<(ValueId, ValueId)>>,
     frame: Frame,
 }
 
@@ -124,6 +130,9 @@ impl<'a> Translator<'a, '_> {
     fn instruction(&mut self, instruction: &'a Instruction) {
         let Some(result) = instruction.result else { return self.effect(&instruction.op) };
         let ty = self.type_of(result);
+        if self.survey.is_partial(result) {
+            self.pass_states(result, &instruction.op);
+        }
         self.values[result] = match instruction.op {
             Op::Const(_) | Op::ConstDecl(_) => {
                 let bits = instruction.op.constant().map_or(0, |constant| constant.bits());
@@ -156,8 +165,16 @@ impl<'a> Translator<'a, '_> {
             Op::Cast(op, a) => self.cast(op, a, ty),
             Op::Alloca { align } => self.alloca(result, None, align),
             Op::AllocaBytes { len, align } => self.alloca(result, Some(len), align),
-            Op::Load { from, volatile } => self.load(result, from, volatile),
-            Op::LoadPartial(from) => self.load_partial(result, from),
+            Op::Load { from, volatile } => {
+                self.load(result, from, if volatile { Manner::Volatile } else { Manner::Plain })
+            }
+            Op::AtomicLoad(from, ordering) => self.load(result, from, Manner::Atomic(ordering)),
+            Op::LoadPartial(from) if ty.is_aggregate() => self.load_partial(result, from),
+            Op::LoadPartial(from) => self.load(result, from, Manner::Plain),
+            Op::Offset(base, bytes) => {
+                let (base, bytes) = (self.pointer(base), self.scalar(bytes));
+                smallvec![self.emit.ins().iadd(base.address, bytes), base.authority]
+            }
             Op::Gep(base, ref indices) => self.gep(base, indices).words().into(),
             Op::PtrDiff(a, b) => smallvec![self.pointer_difference(a, b)],
             Op::SameAddress(a, b) => smallvec![self.same_address(a, b)],
@@ -175,7 +192,11 @@ impl<'a> Translator<'a, '_> {
     /// Translates an instruction without a result.
     fn effect(&mut self, op: &'a Op) {
         match *op {
-            Op::Store { value, to, volatile } => self.store(value, to, volatile),
+            Op::Store { value, to, volatile } => {
+                self.store(value, to, if volatile { Manner::Volatile } else { Manner::Plain })
+            }
+            Op::AtomicStore { value, to, ordering } => self.store(value, to, Manner::Atomic(ordering)),
+            Op::Fence(ordering) => self.fence_after_store(Manner::Atomic(ordering)),
             Op::Uninit(at) => self.uninit(at),
             Op::Settle(at) => self.settle(at),
             Op::Memcpy { to, from, len } => self.memcpy(to, from, len),
@@ -199,7 +220,8 @@ impl<'a> Translator<'a, '_> {
             CastOp::Fext | CastOp::Ftrunc => self.convert_float(operand, to),
             CastOp::ItofS | CastOp::ItofU => self.integer_to_float(operand, to),
             CastOp::FtoiS | CastOp::FtoiU => self.float_to_integer(operand, to),
-            CastOp::PtrToInt | CastOp::Address => self.pointer_to_integer(operand, to),
+            CastOp::PtrToInt => self.pointer_to_integer(operand, to),
+            CastOp::Address => self.scalar(operand),
             CastOp::IntToPtr | CastOp::Regain =>
                 return self.integer_to_pointer(operand, op == CastOp::Regain),
         }]

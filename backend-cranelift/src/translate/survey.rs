@@ -1,6 +1,6 @@
 //! What translation must know of a function before it starts.
 
-use ir::{Access, BlockId, Constant, Function, Op, Table, ValueId};
+use ir::{Access, BlockId, Constant, Function, Id, Op, Table, ValueId};
 
 use crate::abi::internal::part_types;
 
@@ -11,6 +11,9 @@ pub struct Survey<'a> {
     /// For an `alloca`: its pointer is used other than to access the whole scalar. For a checked operation:
     /// its tuple is used other than by `extract`.
     in_memory: Table<ValueId, bool>,
+    is_partial: Vec<bool>,
+    /// For an `alloca`: a partial scalar is loaded from it or stored in it.
+    moves_unset: Table<ValueId, bool>,
     /// The most values that the phis of one block hold.
     pub widest_join: usize,
 }
@@ -22,6 +25,9 @@ impl<'a> Survey<'a> {
             order: reverse_postorder(function),
             definitions: function.values.map(|_| None),
             in_memory: function.values.map(|_| in_memory),
+            // No byte reads as unset there.
+            is_partial: if function.zero_unset { Vec::new() } else { function.partial_values() },
+            moves_unset: function.values.map(|_| false),
             widest_join: 0,
         };
         for position in 0..survey.order.len() {
@@ -31,7 +37,8 @@ impl<'a> Survey<'a> {
                 if let Some(result) = instruction.result {
                     survey.definitions[result] = Some(&instruction.op);
                     if let Op::Phi(_) = instruction.op {
-                        joined += part_types(function.type_of(result)).len();
+                        joined += part_types(function.type_of(result)).len()
+                            + 2 * usize::from(survey.is_partial(result));
                     }
                 }
                 survey.note_uses(function, &instruction.op);
@@ -47,7 +54,12 @@ impl<'a> Survey<'a> {
     fn note_uses(&mut self, function: &Function, op: &Op) {
         let access = match *op {
             Op::Load { from: access, volatile: false } | Op::Uninit(access) | Op::Settle(access) => access,
+            Op::LoadPartial(from) => {
+                self.moves_unset[from.pointer] |= !function.zero_unset;
+                from
+            }
             Op::Store { value, to, volatile: false } => {
+                self.moves_unset[to.pointer] |= self.is_partial(value);
                 self.in_memory[value] = true;
                 to
             }
@@ -75,6 +87,16 @@ impl<'a> Survey<'a> {
     /// Whether the `alloca` that gives this pointer can be a variable in registers.
     pub fn is_variable(&self, function: &Function, pointer: ValueId) -> bool {
         !self.in_memory[pointer] && function.type_of(pointer).pointee().is_some_and(|ty| !ty.is_aggregate())
+    }
+
+    /// Whether the value is a partial scalar.
+    pub fn is_partial(&self, value: ValueId) -> bool {
+        self.is_partial.get(value.raw() as usize) == Some(&true)
+    }
+
+    /// Whether some bytes of the variable may be unset while others are not.
+    pub fn moves_unset(&self, variable: ValueId) -> bool {
+        self.moves_unset[variable]
     }
 
     /// Whether the value is the tuple of a checked operation, and can stay in two registers.

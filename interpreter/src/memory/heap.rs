@@ -2,7 +2,7 @@
 
 use ir::{Site, TrackedImport};
 
-use super::{Kind, Memory, Operand, Pointer, Request};
+use super::{Bytes, Kind, Memory, Operand, Pointer, Request};
 use crate::Reason;
 use crate::stop::Halt;
 
@@ -27,7 +27,7 @@ impl Memory {
             TrackedImport::Realloc => self.reallocate(pointer(0), block(number(1)))?,
             TrackedImport::Free => {
                 if !pointer(0).is_null() {
-                    self.end(self.heap_block(pointer(0))?);
+                    self.free(self.heap_block(pointer(0))?, Some(site));
                 }
                 return Ok(None);
             }
@@ -41,6 +41,13 @@ impl Memory {
             }
         };
         Ok(Some(Operand::Pointer(result.unwrap_or(Pointer::NULL))))
+    }
+
+    /// Ends a block, and remembers where.
+    fn free(&mut self, base: u64, site: Option<Site>) -> Option<Bytes> {
+        let contents = self.end(base)?;
+        self.recently_ended.front_mut()?.2 = site;
+        Some(contents)
     }
 
     /// Ends every heap block.
@@ -66,7 +73,7 @@ impl Memory {
         }
         let old = self.heap_block(old)?;
         if request.size == 0 {
-            self.end(old);
+            self.free(old, request.site);
             return Ok(None);
         }
         // The new block replaces the old one, so the limits do not count both.
@@ -75,7 +82,7 @@ impl Memory {
         let new = self.allocate(request);
         self.account(old_request, u64::wrapping_add);
         if let Ok(Some(new)) = new
-            && let Some(contents) = self.end(old)
+            && let Some(contents) = self.free(old, request.site)
         {
             self.bytes_mut(new.address).copy(0, &contents, 0..old_request.size.min(request.size) as usize);
         }

@@ -125,7 +125,7 @@ pub enum Use {
 
 pub struct Memory {
     live: BTreeMap<u64, Allocation>,
-    recently_ended: VecDeque<(u64, Request)>,
+    recently_ended: VecDeque<(u64, Request, Option<Site>)>,
     code: BTreeMap<u64, Code>,
     callbacks: Vec<u64>,
     next_address: u64,
@@ -191,7 +191,7 @@ impl Memory {
         let Allocation { request, bytes } = self.live.remove(&base)?;
         self.account(request, u64::wrapping_sub);
         self.recently_ended.truncate(REMEMBERED - 1);
-        self.recently_ended.push_front((base, request));
+        self.recently_ended.push_front((base, request, None));
         Some(bytes)
     }
 
@@ -260,9 +260,12 @@ impl Memory {
 
     /// A trap that describes the allocation at `base`.
     fn fault(&self, reason: Reason, base: u64, offset: i128) -> Halt {
-        let ended = || self.recently_ended.iter().find(|ended| ended.0 == base).map(|ended| ended.1);
-        let request = self.live.get(&base).map(|allocation| allocation.request).or_else(ended);
-        let detail = |Request { size, site, .. }| AllocationDetail { size, offset, allocated_at: site };
+        let ended = self.recently_ended.iter().find(|ended| ended.0 == base);
+        let request =
+            self.live.get(&base).map(|allocation| allocation.request).or(ended.map(|ended| ended.1));
+        let freed_at = ended.and_then(|ended| ended.2);
+        let detail =
+            |Request { size, site, .. }| AllocationDetail { size, offset, allocated_at: site, freed_at };
         Halt::Trap(reason, request.map(detail))
     }
 

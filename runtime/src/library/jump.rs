@@ -7,9 +7,9 @@
 use super::machine::call_with_words;
 use super::memory::{self, Access, number};
 use super::{Call, moved};
-use crate::Context;
 use crate::memory::Pointer;
 use crate::trap::{Cause, Fault, Outcome};
+use crate::{Context, thread};
 
 /// The words of a `jmp_buf`.
 type Buffer = [usize; 25];
@@ -60,6 +60,8 @@ pub fn prepare_jump(context: &Context, buffer: Pointer, witness: Pointer) -> Out
 /// See [`crate::Routine::Land`].
 pub fn land(context: &Context, buffer: Pointer, result: u32, mark: usize) -> Outcome {
     if result != 0 {
+        context.abandon_inner();
+        thread::replace_running(context);
         memory::leave_frame(context, mark);
     } else if is_whole(context, buffer)? {
         // SAFETY: `prepare_jump` has checked the buffer.
@@ -83,7 +85,11 @@ pub fn longjmp(call: &Call) -> Outcome<Pointer> {
         if let Err(Fault { cause: Cause::LifetimeEnded, .. }) = call.extent(witness) {
             return Err(Fault::new(Cause::LifetimeEnded));
         }
-        if [read(CONTEXT), read(HOST_CALLS)] != [&raw const *context as usize, context.host_calls.get()] {
+        // A callback or a signal handler runs in an inner context.
+        let is_target = |outer: &Context| &raw const *outer as usize == read(CONTEXT);
+        let mut outwards = core::iter::successors(Some(context), |inner| inner.outer);
+        let last = outwards.find(|outer| is_target(outer) || outer.host_calls.get() != 0);
+        if !last.is_some_and(|last| is_target(last) && last.host_calls.get() == read(HOST_CALLS)) {
             return Err(Fault::new(Cause::JumpOverHost));
         }
     }

@@ -1,17 +1,12 @@
 //! All that the library does with tracked memory. Where a length is 0, nothing is checked.
 
 use crate::Context;
-use crate::memory::{Authority, Pointer};
+pub use crate::memory::Intent as Access;
+use crate::memory::{self, AccessKind, Authority, OnUnset, Pointer};
 use crate::trap::{Cause, Fault, Outcome};
 
 /// The extent of foreign memory, and of nothing else.
 pub const UNBOUNDED: usize = 1 << 62;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-}
 
 /// A number, as the routines return it; 0 is also the null pointer.
 #[inline]
@@ -22,7 +17,7 @@ pub fn number(bits: usize) -> Pointer {
 /// The bytes from a pointer to the end of its allocation.
 #[inline]
 pub fn extent(_: &Context, at: Pointer, access: Access) -> Outcome<usize> {
-    Ok(at.extent(access == Access::Write)?.unwrap_or(UNBOUNDED))
+    Ok(at.extent(access)?.unwrap_or(UNBOUNDED))
 }
 
 /// The fault of an access that starts at a pointer and passes the end of its allocation.
@@ -39,31 +34,28 @@ pub fn check_bounds(context: &Context, at: Pointer, len: usize, access: Access) 
 /// Checks that bytes, which are known to be in bounds, are set.
 #[inline]
 pub fn check_set(_: &Context, at: Pointer, len: usize) -> Outcome {
-    if len == 0 { Ok(()) } else { at.check_set(len) }
+    if len == 0 { Ok(()) } else { at.check_read(len) }
 }
 
 /// Checks that bytes may be written, and records that they hold numbers. It comes before or after the write,
 /// and changes no byte.
 #[inline]
-pub fn mark_set(context: &Context, at: Pointer, len: usize) -> Outcome {
-    if len == 0 { Ok(()) } else { context.write(at, len, 1, false) }
+pub fn mark_set(_: &Context, at: Pointer, len: usize) -> Outcome {
+    if len == 0 { Ok(()) } else { at.check_write(len) }
 }
 
 /// Loads a pointer at any alignment, with every check.
 #[inline]
 pub fn load_pointer(context: &Context, from: Pointer) -> Outcome<Pointer> {
-    let authority = context.read_pointer(from, 1, true)?;
-    // SAFETY: the eight bytes were just checked.
-    Ok(Pointer { address: unsafe { (from.address as *const usize).read_unaligned() }, authority })
+    let access =
+        memory::Access { kind: AccessKind::ReadPointer(OnUnset::Trap), size: 8, align: 1, is_c: true };
+    Ok(context.load_pointer(from, access)?.0)
 }
 
 /// Stores a pointer at any alignment, with every check.
 #[inline]
 pub fn store_pointer(context: &Context, to: Pointer, value: Pointer) -> Outcome {
-    context.write_pointer(to, value, 1)?;
-    // SAFETY: the eight bytes were just checked.
-    unsafe { (to.address as *mut usize).write_unaligned(value.address) };
-    Ok(())
+    context.store_pointer(to, value, 1)
 }
 
 /// `memmove`, with every check.
@@ -102,17 +94,18 @@ pub fn leave_frame(context: &Context, mark: usize) {
 
 /// Tracks bytes that are set, may be written, and last as long as the process.
 pub fn track(context: &Context, address: usize, size: usize) -> Outcome<Pointer> {
-    context.track(address, size).ok_or(Fault::OUT_OF_MEMORY)
+    context.track(address, size)
 }
 
 /// An address that C gave, with the authority of what lies there; else it is foreign.
 pub fn from_c(context: &Context, address: usize) -> Outcome<Pointer> {
-    Ok(Pointer { address, authority: context.find(address, Authority::foreign())? })
+    Ok(Pointer { address, authority: context.authority_from_c(address) })
 }
 
 /// Lets [`from_c`] find what a pointer points to, and changes no state. Any pointer will do.
 pub fn reveal(context: &Context, pointer: Pointer) -> Outcome {
-    context.reveal(pointer.authority)
+    context.reveal(pointer);
+    Ok(())
 }
 
 /// Hands a data or function pointer to C. One whose target has ended is a fault.

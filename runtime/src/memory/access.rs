@@ -1,11 +1,111 @@
 //! The checks of loads, stores, offsets and comparisons.
 
-use super::cells::load_word;
-use super::descriptor::flag;
-use super::state::{Bytes, word_of};
-use super::{Authority, Descriptor, Pointer};
+use super::header::{Kind, flag};
+use super::state::{self, Bytes, UNSET, each};
+use super::{Authority, Header, Pointer};
 use crate::Context;
 use crate::trap::{Cause, Fault, Outcome};
+
+/// A load or store of a scalar. Generated code hands it to a routine as one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    /// What is done.
+    pub kind: AccessKind,
+    /// In bytes.
+    pub size: u8,
+    /// What the address must be a multiple of.
+    pub align: u32,
+    /// Whether the module has the C extension.
+    pub is_c: bool,
+}
+
+/// What an [`Access`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    /// Loads a number.
+    Read(OnUnset),
+    /// Stores a number.
+    Write,
+    /// Gives the bytes without a value the value zero.
+    Settle,
+    /// Loads a pointer.
+    ReadPointer(OnUnset),
+    /// Stores a pointer.
+    WritePointer,
+}
+
+/// What a load makes of bytes without a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OnUnset {
+    /// It traps.
+    Trap,
+    /// They read as zeros.
+    Zero,
+    /// It tells which they are, so that they can be stored as such.
+    Keep,
+}
+
+/// Whether bytes are about to be read or written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Intent {
+    /// They are only read.
+    Read,
+    /// They may be written.
+    Write,
+}
+
+impl AccessKind {
+    const ALL: [AccessKind; 9] = {
+        use {AccessKind::*, OnUnset::*};
+        [
+            Read(Trap),
+            Read(Zero),
+            Read(Keep),
+            Write,
+            Settle,
+            ReadPointer(Trap),
+            ReadPointer(Zero),
+            ReadPointer(Keep),
+            WritePointer,
+        ]
+    };
+
+    /// Whether it reads or writes.
+    pub fn intent(self) -> Intent {
+        match self {
+            AccessKind::Read(_) | AccessKind::ReadPointer(_) => Intent::Read,
+            AccessKind::Write | AccessKind::Settle | AccessKind::WritePointer => Intent::Write,
+        }
+    }
+
+    /// What it makes of unset bytes, if it is a load.
+    pub fn on_unset(self) -> Option<OnUnset> {
+        match self {
+            AccessKind::Read(on_unset) | AccessKind::ReadPointer(on_unset) => Some(on_unset),
+            AccessKind::Write | AccessKind::Settle | AccessKind::WritePointer => None,
+        }
+    }
+
+    /// Whether it loads or stores a pointer.
+    pub fn is_pointer(self) -> bool {
+        matches!(self, AccessKind::ReadPointer(_) | AccessKind::WritePointer)
+    }
+}
+
+impl Access {
+    /// The word that stands for it.
+    pub fn encode(self) -> u32 {
+        let kind = AccessKind::ALL.iter().position(|&kind| kind == self.kind).unwrap_or(0);
+        u32::from_le_bytes([kind as u8, self.size, self.align.ilog2() as u8, self.is_c.into()])
+    }
+
+    #[inline]
+    pub(crate) fn decode(word: u32) -> Self {
+        let [kind, size, align, is_c] = word.to_le_bytes();
+        let kind = AccessKind::ALL[usize::from(kind) % AccessKind::ALL.len()];
+        Access { kind, size, align: 1 << (align % 32), is_c: is_c != 0 }
+    }
+}
 
 /// One step of a `gep`.
 #[repr(C)]
@@ -19,56 +119,54 @@ pub struct OffsetTerm {
     pub stride: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Intent {
-    Read,
-    Write,
-}
-
 impl Pointer {
-    /// The bytes from here to the end of the allocation; `None` if the memory is C's.
-    #[inline]
-    pub(crate) fn extent(self, writes: bool) -> Outcome<Option<usize>> {
-        let intent = if writes { Intent::Write } else { Intent::Read };
-        Ok(self.check(0, 1, intent)?.map(|allocation| allocation.end() - self.address))
+    /// The bytes that may be accessed.
+    #[inline(always)]
+    pub(super) fn check(self, len: usize, align: usize, intent: Intent) -> Outcome<Bytes> {
+        let header = self.authority.header();
+        let is_denied = intent == Intent::Write && self.authority.is_read_only();
+        if !header.holds(self, len) || is_denied || self.address & (align - 1) != 0 {
+            self.explain(len, align, is_denied)?;
+        }
+        Ok(Bytes { header, start: self.address, len })
     }
 
-    #[inline]
-    pub(crate) fn check_set(self, len: usize) -> Outcome {
-        match self.check(len, 1, Intent::Read)? {
-            Some(found) if found.data_end(self.span(len)) != self.address + len => {
-                found.check_initialized(self.span(len))
-            }
-            _ => Ok(()),
+    #[cold]
+    fn explain(self, len: usize, align: usize, is_denied: bool) -> Outcome {
+        let header = self.live()?;
+        if !header.holds(self, len) {
+            Err(Fault::at(Cause::OutOfBounds, self))
+        } else if is_denied {
+            Err(Fault::at(Cause::PermissionDenied, self))
+        } else if header.kind() == Kind::Foreign && align <= Header::MASKED_ALIGN as usize {
+            Ok(())
+        } else {
+            Err(Fault::at(Cause::Misaligned, self).with(align as u64))
         }
     }
 
-    /// The allocation that may be accessed; `None` if the memory is C's.
+    /// How many bytes lie between it and the end of its allocation; `None` if that is C's.
     #[inline]
-    pub(super) fn check(
-        self,
-        len: usize,
-        align: usize,
-        intent: Intent,
-    ) -> Outcome<Option<&'static Descriptor>> {
-        let allocation = self.live()?;
-        if allocation.is_foreign() {
-            return Ok(None);
-        }
-        if len > allocation.end() - self.address && !allocation.grew_to(self.address.saturating_add(len)) {
-            return Err(Fault::at(Cause::OutOfBounds, self));
-        }
-        if intent == Intent::Write && allocation.has(flag::READ_ONLY) {
-            return Err(Fault::at(Cause::PermissionDenied, self));
-        }
-        if self.address & (align - 1) != 0 {
-            return Err(Fault::at(Cause::Misaligned, self).with(align as u64));
-        }
-        Ok(Some(allocation))
+    pub(crate) fn extent(self, intent: Intent) -> Outcome<Option<usize>> {
+        let header = self.check(0, 1, intent)?.header;
+        Ok((!header.has(flag::FOREIGN))
+            .then(|| header.end.get().wrapping_sub(self.address + self.authority.bits())))
     }
 
-    pub(super) fn span(self, len: usize) -> Bytes {
-        self.address..self.address + len
+    /// Checks all of an access that is not its effect.
+    #[inline]
+    fn check_access(self, access: Access) -> Outcome<Bytes> {
+        let bytes = self.check(access.size.into(), access.align as usize, access.kind.intent())?;
+        if access.kind.on_unset() == Some(OnUnset::Trap) {
+            bytes.check_set()?;
+        }
+        Ok(bytes)
+    }
+
+    /// Why generated code refused an access.
+    pub(crate) fn refusal(self, access: Access) -> Fault {
+        // Only a race can have made it right since.
+        self.check_access(access).err().unwrap_or(Fault::at(Cause::LifetimeEnded, self))
     }
 
     /// Checks a `gep`. Overflow is judged as if the allocation lay at 2^47, so that no address matters.
@@ -78,10 +176,10 @@ impl Pointer {
             return Ok(());
         }
         let allocation = self.live()?;
-        if allocation.is_foreign() {
+        if allocation.kind() == Kind::Foreign {
             return Ok(());
         }
-        let mut offset = (self.address - allocation.base.get()) as i128;
+        let mut offset = i128::from(self.address.wrapping_sub(allocation.base.get()) as i64);
         for term in terms.iter().filter(|term| term.stride != 0) {
             let index = (u128::from(term.index[1]) << 64 | u128::from(term.index[0])) as i128;
             let moved = index
@@ -90,10 +188,12 @@ impl Pointer {
             let fits = |address: &i128| u64::try_from(*address).is_ok() && (term.signed != 0 || index >= 0);
             offset = moved.filter(fits).ok_or(Fault::new(Cause::AddressOverflow))? - NOMINAL_BASE;
         }
-        let target = allocation.base.get().wrapping_add(offset as usize);
         match usize::try_from(offset) {
-            Ok(offset) if offset <= allocation.size.get() || allocation.grew_to(target) => Ok(()),
-            _ => Err(Fault::at(Cause::OutOfBounds, self.at(target))),
+            Ok(offset) if offset <= allocation.size() => Ok(()),
+            _ => Err(Fault::at(
+                Cause::OutOfBounds,
+                self.at(allocation.base.get().wrapping_add(offset as usize)),
+            )),
         }
     }
 
@@ -106,101 +206,93 @@ impl Pointer {
                 .filter(|side| side.address != 0)
                 .try_for_each(|side| side.live().map(drop));
         }
-        let (first, second) = (self.live()?, right.live()?);
-        if self.authority == right.authority || first.is_foreign() || second.is_foreign() {
+        let sides = [self.live()?, right.live()?];
+        if self.authority == right.authority || sides.iter().any(|side| side.kind() == Kind::Foreign) {
             return Ok(());
         }
         Err(Fault::new(Cause::DifferentAllocations))
     }
+
+    /// Checks a load of numbers.
+    #[inline]
+    pub(crate) fn check_read(self, len: usize) -> Outcome {
+        self.check(len, 1, Intent::Read)?.check_set()
+    }
+
+    /// Checks and records a store of numbers.
+    #[inline]
+    pub(crate) fn check_write(self, len: usize) -> Outcome {
+        self.check(len, 1, Intent::Write).map(Bytes::set_numbers)
+    }
+
+    pub(crate) fn uninit(self, size: usize, align: usize) -> Outcome {
+        let bytes = self.check(size, align, Intent::Write)?;
+        // SAFETY: the bytes were checked.
+        unsafe { state::fill(bytes.start, 0, size) };
+        bytes.set_unset();
+        Ok(())
+    }
+
+    pub(crate) fn settle(self, size: usize, align: usize) -> Outcome {
+        self.check(size, align, Intent::Write).map(Bytes::settle)
+    }
+
+    /// After the store of a scalar of that size: takes the value from the bytes that have [`UNSET`] in `states`.
+    pub(crate) fn unset_stored(self, size: usize, states: u64) -> Outcome {
+        let bytes = self.check(size, 1, Intent::Write)?;
+        bytes.set_numbers();
+        (0..size)
+            .filter(|at| states >> (8 * at) & u64::from(UNSET) != 0)
+            .for_each(|at| bytes.part(at, 1).set_unset());
+        Ok(())
+    }
 }
 
-impl Descriptor {
+impl Bytes {
     #[inline]
-    pub(super) fn check_initialized(&self, bytes: Bytes) -> Outcome {
-        self.first_unset(bytes).map_or(Ok(()), |unset| {
-            Err(Fault::at(Cause::Uninitialized, self.pointer().at(unset))
-                .with((unset - self.base.get()) as u64))
+    pub fn check_set(self) -> Outcome {
+        self.find(UNSET).map_or(Ok(()), |offset| {
+            let (allocation, unset) = (self.header.pointer(), self.start + offset);
+            Err(Fault::at(Cause::Uninitialized, allocation.at(unset))
+                .with((unset - allocation.address) as u64))
         })
     }
 }
 
 impl Context {
-    pub(crate) fn read(&self, from: Pointer, size: usize, align: usize) -> Outcome {
-        let Some(allocation) = from.check(size, align, Intent::Read)? else { return Ok(()) };
-        allocation.advance_prefix();
-        if allocation.data_end(from.span(size)) == from.address + size {
-            return Ok(());
-        }
-        allocation.check_initialized(from.span(size))?;
-        // C may turn these bytes back into a pointer.
-        from.span(size)
-            .filter_map(|at| allocation.fragment_at(at))
-            .try_for_each(|part| self.reveal(part.of.authority))
+    /// Loads a pointer, and gives the states of its unset bytes too.
+    #[inline(always)]
+    pub(crate) fn load_pointer(&self, from: Pointer, access: Access) -> Outcome<(Pointer, u64)> {
+        let bytes = from.check_access(access)?;
+        // SAFETY: the bytes were checked.
+        let address = unsafe { state::load(bytes.start) } as usize;
+        let is_kept = access.kind.on_unset() == Some(OnUnset::Keep);
+        let unset = if is_kept { bytes.state_word() & each(UNSET) } else { 0 };
+        let authority =
+            if unset == 0 { self.stored_authority(bytes, address, access.is_c) } else { Authority::none() };
+        Ok((Pointer { address, authority }, unset))
     }
 
-    pub(crate) fn write(&self, to: Pointer, size: usize, align: usize, is_c: bool) -> Outcome {
-        let Some(allocation) = to.check(size, align, Intent::Write)? else { return Ok(()) };
-        allocation.advance_prefix();
-        // C's unions cut pointers all the time, and can regain one that is put together again.
-        if is_c && to.address % 8 >= Pointer::ADDRESS_BYTES {
-            allocation.pointer_in(word_of(to.address)).map_or(Ok(()), |cut| self.reveal(cut.authority))?;
-        }
-        allocation.set_data(to.span(size), !is_c)
+    /// The authority of eight bytes that hold this address.
+    #[inline]
+    pub(super) fn stored_authority(&self, bytes: Bytes, address: usize, is_c: bool) -> Authority {
+        bytes.authority_of(address).unwrap_or_else(|| self.recover(address, bytes.may_be_from_c(), is_c))
     }
 
-    pub(crate) fn read_pointer(&self, from: Pointer, align: usize, is_c: bool) -> Outcome<Authority> {
-        let Some(allocation) = from.check(8, align, Intent::Read)? else {
-            return self.find(load_word(from.address), Authority::foreign());
-        };
-        allocation.check_initialized(from.span(8))?;
-        match allocation.authority_at(from.address) {
-            Some(authority) => Ok(authority),
-            None if allocation.has(flag::FROM_C) => self.find(load_word(from.address), Authority::foreign()),
-            None if is_c => self.find(load_word(from.address), Authority::none()),
-            None => Ok(Authority::none()),
-        }
-    }
-
-    pub(crate) fn write_pointer(&self, to: Pointer, value: Pointer, align: usize) -> Outcome {
-        match to.check(8, align, Intent::Write)? {
-            Some(allocation) => self.put_pointer(allocation, to.address, value),
-            None => self.expose(value, false),
-        }
-    }
-
-    pub(super) fn put_pointer(&self, allocation: &Descriptor, address: usize, value: Pointer) -> Outcome {
-        if allocation.has(flag::EXPOSED) {
-            self.postpone(value.authority)?;
-        } else if allocation.has(flag::RECORDED) {
-            self.may_reveal(value.authority)?;
-        }
-        allocation.put_pointer(address, value)
-    }
-
-    /// Gives authority to a pointer in the initial value of a storage item, which may be read-only.
-    pub(crate) fn initialize_pointer(&self, cell: Pointer, value: Pointer) -> Outcome {
-        self.put_pointer(cell.live()?, cell.address, value)
-    }
-
-    pub(crate) fn uninit(&self, at: Pointer, size: usize, align: usize) -> Outcome {
-        match at.check(size, align, Intent::Write)? {
-            Some(allocation) if size != 0 => self.forget(allocation, at.span(size)),
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn forget(&self, allocation: &Descriptor, bytes: Bytes) -> Outcome {
-        self.withdraw(allocation)?;
-        allocation.set_unset(bytes)
-    }
-
-    pub(crate) fn settle(&self, at: Pointer, size: usize, align: usize) -> Outcome {
-        let Some(allocation) = at.check(size, align, Intent::Write)? else { return Ok(()) };
-        while let Some(unset) = allocation.first_unset(at.span(size)) {
-            allocation.set_data(unset..unset + 1, true)?;
-            // SAFETY: the byte was checked for writing.
-            unsafe { (unset as *mut u8).write(0) };
-        }
+    #[inline]
+    pub(crate) fn store_pointer(&self, to: Pointer, value: Pointer, align: usize) -> Outcome {
+        self.put_pointer(to.check(8, align, Intent::Write)?, value)?;
+        // SAFETY: the bytes were checked.
+        unsafe { state::store(to.address, value.address as u64) };
         Ok(())
+    }
+
+    /// Records that eight bytes hold a pointer.
+    #[inline]
+    pub(super) fn put_pointer(&self, bytes: Bytes, value: Pointer) -> Outcome {
+        if bytes.header.has(flag::EXPOSED) {
+            self.expose_reachable(value.authority)?;
+        }
+        bytes.put_authority(value)
     }
 }

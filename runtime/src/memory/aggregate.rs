@@ -2,9 +2,8 @@
 
 use core::slice;
 
-use super::Pointer;
-use super::access::Intent;
-use super::cells::load_word;
+use super::state::{self, Bytes};
+use super::{Intent, Pointer};
 use crate::Context;
 use crate::trap::{Cause, Fault, Outcome};
 
@@ -60,43 +59,46 @@ impl Shape {
     }
 }
 
-fn bytes_at<'a>(address: usize, len: usize) -> &'a [core::cell::Cell<u8>] {
-    // SAFETY: callers pass a checked range, and use it before anything can end its allocation.
-    unsafe { slice::from_raw_parts(address as *const _, len) }
+fn content<'a>(bytes: Bytes) -> &'a [core::cell::Cell<u8>] {
+    // SAFETY: the bytes were checked, and callers use them before anything can end their allocation.
+    unsafe { slice::from_raw_parts(bytes.start as *const _, bytes.len) }
+}
+
+impl Shape {
+    /// Set in the alignment that an aggregate is loaded with if the module has the C extension.
+    pub const IS_C: usize = 1 << 32;
+    /// Set there if unset bytes read as zeros.
+    pub const ZERO_UNSET: usize = 1 << 33;
 }
 
 impl Context {
-    pub(crate) fn load_aggregate(
-        &self,
-        value: Pointer,
-        from: Pointer,
-        shape: &Shape,
-        align: usize,
-        is_c: bool,
-    ) -> Outcome {
-        let (source, target) = (from.check(shape.size as usize, align, Intent::Read)?, value.live()?);
-        if let Some(source) = source {
-            shape.each_field(from.address, &mut |_, start, len| {
-                source.check_initialized(start..start + len)
-            })?;
+    pub(crate) fn load_aggregate(&self, value: Pointer, from: Pointer, shape: &Shape, how: usize) -> Outcome {
+        let size = shape.size as usize;
+        let (source, target) =
+            (from.check(size, how as u32 as usize, Intent::Read)?, value.check(size, 1, Intent::Write)?);
+        if how & Shape::ZERO_UNSET == 0 {
+            shape.each_field(0, &mut |_, offset, len| source.part(offset, len).check_set())?;
         }
-        shape.each_field(from.address, &mut |kind, start, len| {
-            let bools = bytes_at(start, if kind == ShapeKind::Bools { len } else { 0 });
-            bools.iter().zip(start..).find(|(byte, _)| byte.get() > 1).map_or(Ok(()), |(byte, at)| {
-                Err(Fault::at(Cause::InvalidBool, from.at(at)).with(byte.get().into()))
-            })
+        shape.each_field(0, &mut |kind, offset, len| {
+            let bools = content(source.part(offset, if kind == ShapeKind::Bools { len } else { 0 }));
+            bools
+                .iter()
+                .zip(from.address + offset..)
+                .find(|(byte, _)| byte.get() > 1)
+                .map_or(Ok(()), |(byte, at)| {
+                    Err(Fault::at(Cause::InvalidBool, from.at(at)).with(byte.get().into()))
+                })
         })?;
         shape.each_field(0, &mut |kind, offset, len| {
-            let (to, at) = (value.address + offset, from.address + offset);
-            target.set_data(to..to + len, false)?;
+            let (to, from) = (target.part(offset, len), source.part(offset, len));
+            to.set_numbers();
             let kept = if kind == ShapeKind::Bits { 1 } else { 0xff };
-            bytes_at(to, len)
-                .iter()
-                .zip(bytes_at(at, len))
-                .for_each(|(copy, byte)| copy.set(byte.get() & kept));
+            content(to).iter().zip(content(from)).for_each(|(copy, byte)| copy.set(byte.get() & kept));
             for cell in (0..if kind == ShapeKind::Pointers { len } else { 0 }).step_by(8) {
-                let authority = self.read_pointer(from.at(at + cell), 1, is_c)?;
-                target.put_pointer(to + cell, Pointer { address: load_word(at + cell), authority })?;
+                // SAFETY: the bytes were checked.
+                let address = unsafe { state::load(to.start + cell) } as usize;
+                let authority = self.stored_authority(from.part(cell, 8), address, how & Shape::IS_C != 0);
+                to.part(cell, 8).put_authority(Pointer { address, authority })?;
             }
             Ok(())
         })
@@ -109,14 +111,10 @@ impl Context {
         shape: &Shape,
         align: usize,
     ) -> Outcome {
-        let (target, source) = (to.check(shape.size as usize, align, Intent::Write)?, value.live()?);
+        let size = shape.size as usize;
+        let (target, source) = (to.check(size, align, Intent::Write)?, value.check(size, 1, Intent::Read)?);
         shape.each_field(0, &mut |_, offset, len| {
-            self.copy_checked(
-                target,
-                to.address + offset,
-                Some(source),
-                value.at(value.address + offset).span(len),
-            )
+            self.copy_bytes(target.part(offset, len), source.part(offset, len))
         })
     }
 }

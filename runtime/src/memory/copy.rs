@@ -1,29 +1,55 @@
-//! Copying and filling bytes, with their initialised state and their authority.
+//! Copying and filling bytes, with their state and their authority.
 
 use core::ptr;
 
-use super::access::Intent;
-use super::descriptor::flag;
-use super::state::{Bytes, UNSET, is_authority, word_of};
-use super::{Descriptor, Pointer};
+use super::header::flag;
+use super::state::{self, Bytes, FROM_C, PIECE, POINTER, SPECIAL, UNSET};
+use super::{Intent, Pointer};
 use crate::Context;
 use crate::trap::{Cause, Fault, Outcome};
 
-impl Context {
-    pub(crate) fn fill(&self, to: Pointer, byte: u8, len: usize, align: usize) -> Outcome {
-        if len == 0 {
-            return Ok(());
-        }
-        if let Some(allocation) = to.check(len, align, Intent::Write)? {
-            allocation.set_data(to.span(len), true)?;
-        }
-        // SAFETY: the range was checked, or is C's.
-        unsafe { ptr::write_bytes(to.address as *mut u8, byte, len) };
-        Ok(())
+/// A longer copy from plain numbers does not look whether some came from C by an earlier copy.
+const LONG: usize = 1024;
+
+/// A copy of a few bytes. Generated code hands it to a routine as one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SmallCopy {
+    /// At least one.
+    pub len: u8,
+    /// What the addresses of the destination and the source must be multiples of.
+    pub aligns: [u32; 2],
+    /// Whether the two may overlap.
+    pub may_overlap: bool,
+}
+
+impl SmallCopy {
+    /// The word that stands for it.
+    pub fn encode(self) -> u32 {
+        let [to, from] = self.aligns.map(|align| align.ilog2() as u8);
+        u32::from_le_bytes([self.len, to, from, self.may_overlap.into()])
     }
 
-    /// `aligns` are those of the destination and the source.
+    pub(crate) fn decode(word: u32) -> Self {
+        let [len, to, from, may_overlap] = word.to_le_bytes();
+        SmallCopy { len, aligns: [to, from].map(|align| 1 << (align % 32)), may_overlap: may_overlap != 0 }
+    }
+}
+
+impl Pointer {
     #[inline]
+    pub(crate) fn fill(self, byte: u8, len: usize, align: usize) -> Outcome {
+        if len != 0 {
+            self.check(len, align, Intent::Write)?.set_numbers();
+            // SAFETY: the bytes were checked.
+            unsafe { state::fill(self.address, byte, len) };
+        }
+        Ok(())
+    }
+}
+
+impl Context {
+    /// `aligns` are those of the destination and the source.
+    #[inline(always)]
     pub(crate) fn copy(
         &self,
         to: Pointer,
@@ -37,156 +63,100 @@ impl Context {
         }
         let source = from.check(len, aligns[1], Intent::Read)?;
         let target = to.check(len, aligns[0], Intent::Write)?;
-        if !may_overlap && to.address.abs_diff(from.address) < len && (source.is_some() || target.is_some()) {
+        let is_ours = || !source.header.has(flag::FOREIGN) || !target.header.has(flag::FOREIGN);
+        if !may_overlap && to.address.abs_diff(from.address) < len && is_ours() {
             return Err(Fault::at(Cause::OverlappingCopy, to));
         }
-        self.copy_checked(target, to.address, source, from.span(len))
+        self.copy_bytes(target, source)
     }
 
-    /// Copies at least one byte between checked ranges. `None` stands for C's memory.
-    #[inline]
-    pub(super) fn copy_checked(
-        &self,
-        target: Option<&Descriptor>,
-        to: usize,
-        source: Option<&Descriptor>,
-        from: Bytes,
-    ) -> Outcome {
-        // The state goes first: it reads the addresses of pointers from both ranges as they were.
-        match (target, source) {
-            (Some(target), Some(source)) => self.copy_state(target, to, source, from.clone())?,
-            (Some(target), None) => {
-                target.set(flag::FROM_C);
-                target.set_data(to..to + from.len(), true)?;
-            }
-            (None, Some(source)) if !source.holds_only_data(from.clone()) => {
-                from.clone()
-                    .filter_map(|at| source.fragment_at(at))
-                    .try_for_each(|part| self.expose(part.of, false))?;
-            }
-            (None, _) => {}
+    /// Copies between checked bytes of one length.
+    #[inline(always)]
+    pub(super) fn copy_bytes(&self, to: Bytes, from: Bytes) -> Outcome {
+        let any = if from.header.has(flag::PLAIN) && from.len > LONG { 0 } else { from.any() };
+        let taint = if from.header.has(flag::FROM_C) { FROM_C } else { 0 };
+        match any & SPECIAL {
+            0 if any | taint == 0 => to.set_numbers(),
+            0 => to.set_state(FROM_C),
+            _ => self.copy_states(to, from, any, taint)?,
         }
-        // SAFETY: both ranges were checked, or are C's.
-        unsafe { ptr::copy(from.start as *const u8, to as *mut u8, from.len()) };
+        // SAFETY: both were checked.
+        unsafe { ptr::copy(from.start as *const u8, to.start as *mut u8, from.len) };
         Ok(())
     }
 
-    #[inline]
-    pub(super) fn copy_state(
-        &self,
-        target: &Descriptor,
-        to: usize,
-        source: &Descriptor,
-        from: Bytes,
-    ) -> Outcome {
-        if source.has(flag::FROM_C) {
-            target.set(flag::FROM_C);
+    #[inline(never)]
+    fn copy_states(&self, to: Bytes, from: Bytes, any: u8, taint: u8) -> Outcome {
+        let is_exposed = to.header.has(flag::EXPOSED);
+        if is_exposed {
+            from.each_pointer(|_, held| self.expose_reachable(held))?;
         }
-        if source.holds_only_data(from.clone()) {
-            return target.set_data(to..to + from.len(), true);
+        if !to.admit_states() {
+            return Ok(());
         }
-        let len = from.len();
-        self.copy_mixed(target, to, source, from).inspect_err(|_| target.abandon_copy(to..to + len))
-    }
-
-    fn copy_mixed(&self, target: &Descriptor, to: usize, source: &Descriptor, from: Bytes) -> Outcome {
-        let len = from.len();
-        if !source.has_shadow() && !source.has_records() && source.bitmap().is_none() {
-            let set = source.data_end(from.clone()) - from.start;
-            if set != 0 {
-                target.set_data(to..to + set, true)?;
-            }
-            return self.forget(target, to + set..to + len);
-        }
-        let whole_words = (to | from.start | len).is_multiple_of(8) && source.has_shadow();
-        if whole_words
-            && !source.has(flag::RECORDED)
-            && !target.has(flag::RECORDED)
-            && !source.has_fragments()
-        {
-            return copy_shadow(target, to, source, from);
-        }
-        // Steps go against the direction of the move, so that an overlap is read before it is written.
-        let backwards = to > from.start;
-        let mut done = 0;
-        while done < len {
-            let word = if backwards { (len - done).wrapping_sub(8) } else { done };
-            let is_word = len - done >= 8 && (from.start + word).is_multiple_of(8);
-            if is_word && self.copy_word(target, to + word, source, from.start + word)? {
-                done += 8;
-            } else {
-                let byte = if backwards { len - done - 1 } else { done };
-                self.copy_byte(target, to + byte, source, from.start + byte)?;
-                done += 1;
-            }
-        }
-        Ok(())
-    }
-
-    /// Copies the state of an aligned word if it is all of one kind.
-    fn copy_word(&self, target: &Descriptor, to: usize, source: &Descriptor, from: usize) -> Outcome<bool> {
-        if let Some(pointer) = source.pointer_in(from) {
-            self.put_pointer(target, to, pointer)?;
-        } else if source.data_end(from..from + 8) == from + 8 {
-            target.set_data(to..to + 8, true)?;
-        } else if source.has_shadow() && source.shadow_word(from).get() == UNSET.into() {
-            self.forget(target, to..to + 8)?;
+        let has_pointers = any & POINTER != 0;
+        let is_cut = || {
+            let (head, tail) =
+                ((from.start.wrapping_neg() % 8).min(from.len), ((from.start + from.len) % 8).min(from.len));
+            to.start % 8 != from.start % 8
+                || (from.part(0, head).any() | from.part(from.len - tail, tail).any()) & POINTER != 0
+        };
+        if any & PIECE != 0 || has_pointers && is_cut() {
+            copy_pieces(to, from)?;
         } else {
-            return Ok(false);
-        }
-        Ok(true)
-    }
-
-    fn copy_byte(&self, target: &Descriptor, to: usize, source: &Descriptor, from: usize) -> Outcome {
-        let fragment = source.fragment_at(from).filter(|part| part.of.address != 0);
-        if source.first_unset(from..from + 1).is_some() {
-            return self.forget(target, to..to + 1);
-        }
-        target.set_data(to..to + 1, true)?;
-        fragment.map_or(Ok(()), |part| {
-            if target.has(flag::EXPOSED) {
-                self.postpone(part.of.authority)?;
+            // SAFETY: both have planes of that length. Each pointer's word is copied whole.
+            unsafe {
+                if has_pointers {
+                    ptr::copy(from.authority_slot() as *const u8, to.authority_slot() as *mut u8, from.len);
+                }
+                ptr::copy(from.states() as *const u8, to.states() as *mut u8, from.len);
             }
-            target.put_fragment(to, part)
-        })
+        }
+        if taint != 0 {
+            // SAFETY: the destination has planes, and nothing else uses these bytes now.
+            unsafe { core::slice::from_raw_parts_mut(to.states() as *mut u8, to.len) }
+                .iter_mut()
+                .for_each(|state| *state |= taint);
+        }
+        if is_exposed && any & UNSET != 0 {
+            to.settle();
+        }
+        Ok(())
     }
 }
 
-/// Copies whole words of a shadow that holds no fragment.
-fn copy_shadow(target: &Descriptor, to: usize, source: &Descriptor, from: Bytes) -> Outcome {
-    target.need_shadow()?;
-    target.forget_pattern();
-    let holds_pointer = from.clone().step_by(8).any(|word| is_authority(source.shadow_word(word).get()));
-    let (copied, original) = (target.shadow_of(to..to + from.len()), source.shadow_of(from));
-    // SAFETY: both are cells of that length.
-    unsafe { ptr::copy(original.as_ptr(), copied.as_ptr().cast_mut(), original.len()) };
-    if holds_pointer {
-        target.close_prefix()
-    } else {
-        target.shorten_prefix(to)
+/// Copies states where a pointer may be cut or lose its alignment.
+fn copy_pieces(to: Bytes, from: Bytes) -> Outcome {
+    // Steps go against the direction of the move, so that an overlap is read before it is written.
+    let (backwards, mut done) = (to.start > from.start, 0);
+    while done < from.len {
+        let word = if backwards { (from.len - done).wrapping_sub(8) } else { done };
+        if from.len - done >= 8 && copy_word(to.part(word, 8), from.part(word, 8))? {
+            done += 8;
+            continue;
+        }
+        let byte = if backwards { from.len - done - 1 } else { done };
+        match (to.part(byte, 1), from.part(byte, 1)) {
+            (to, from) if let Some(piece) = from.piece() => to.put_piece(piece)?,
+            (to, from) => to.set_state(from.state_word() as u8),
+        }
+        done += 1;
     }
     Ok(())
 }
 
-impl Descriptor {
-    #[inline]
-    fn holds_only_data(&self, bytes: Bytes) -> bool {
-        !self.has_records() && self.data_end(bytes.clone()) == bytes.end
-    }
-
-    /// Memory ran out after some authority was copied, but before any byte was. What the words hold must not
-    /// pass for the addresses that go with that authority.
-    #[cold]
-    pub(super) fn abandon_copy(&self, bytes: Bytes) {
-        for word in (bytes.start.next_multiple_of(8)..word_of(bytes.end)).step_by(8) {
-            if self.has_shadow() && is_authority(self.shadow_word(word).get()) {
-                self.fill_shadow(word..word + 8, UNSET);
-            }
+/// Copies the states of eight bytes that are one pointer, or no part of any.
+fn copy_word(to: Bytes, from: Bytes) -> Outcome<bool> {
+    // SAFETY: both were checked and have planes. No byte has been copied yet.
+    unsafe {
+        let address = state::load(from.start) as usize;
+        if from.any() & (POINTER | PIECE) == 0 {
+            state::store(to.states(), from.state_word());
+        } else if let Some(authority) = from.authority_of(address) {
+            to.put_authority(Pointer { address, authority })?;
+        } else {
+            return Ok(false);
         }
     }
-
-    /// Whether the shadow may hold a fragment.
-    pub(super) fn has_fragments(&self) -> bool {
-        self.extra.get().is_some_and(|extra| !extra.fragments.get().is_null())
-    }
+    Ok(true)
 }

@@ -1,22 +1,33 @@
 //! The targets of function pointers.
 
-use super::descriptor::Kind;
-use super::{Arena, Authority, Descriptor, Pointer};
+use super::header::{Kind, flag};
+use super::pool::{Class, Spare};
+use super::{Authority, Header, Pointer, Pool};
 use crate::lock::Lock;
 use crate::trap::{Cause, Fault, Outcome};
-use crate::{Context, HostTarget, StaticItem, callback_entry};
+use crate::word::Word;
+use crate::{Context, HostTarget, callback_entry};
 
-impl Descriptor {
-    pub(super) fn describe_function(&self, item: &StaticItem) {
-        self.kind.set(Kind::Function);
-        self.base.set(item.address);
-        self.size.set(0);
-        self.shadow.set(item.detail);
-        // A function of C's that has no code of ours behind it is called under any signature.
-        if item.detail != 0 {
-            self.mask.set(item.authority.bits().wrapping_add(item.size as usize));
-        }
+impl Header {
+    /// Starts a function that is entered at `code` under a signature. One of C's with no code of ours behind it,
+    /// for which that is 0, is called under any.
+    pub(super) fn open_function(
+        &self,
+        generation: usize,
+        kind: Kind,
+        address: usize,
+        code: usize,
+        signature: u64,
+    ) -> Pointer {
+        let authority = generation + self.address() + Authority::FUNCTION;
+        self.set_planes([code, if code == 0 { 0 } else { authority.wrapping_add(signature as usize) }], 0);
+        self.open_as(generation, kind, flag::FUNCTION | flag::ESCAPED, [address, usize::MAX], 0)
     }
+}
+
+/// Where the cell of a callback has the two signatures under which it may be called.
+fn signatures(callback: &'static Header) -> *mut [u64; 2] {
+    Spare::bare(callback).planes.start as *mut _
 }
 
 impl Context {
@@ -27,58 +38,63 @@ impl Context {
         if callee.address == 0 {
             return refuse(Cause::NullFunction);
         }
-        let is_foreign = target.is_some_and(|target| match target.kind.get() {
-            Kind::Function => target.shadow.get() == 0,
+        let is_foreign = target.is_some_and(|target| match target.kind() {
+            Kind::Function => target.state.get() == 0 && target.base.get() == callee.address,
             kind => kind == Kind::Foreign,
         });
         if is_foreign && adapter != 0 {
             self.callee.set(callee.address);
             return Ok(adapter);
         }
-        let key = callee.authority.bits().wrapping_add(signature as usize);
         match target {
             _ if !callee.authority.is_function() => refuse(Cause::NotCallable),
             None => refuse(Cause::TargetExpired),
-            Some(target) if target.mask.get() == key => Ok(target.shadow.get()),
-            Some(target) if target.kind.get() == Kind::Callback => {
+            Some(target) if target.base.get() != callee.address => refuse(Cause::NotCallable),
+            Some(target) if target.kind() == Kind::Callback => {
                 // Another thread may end the callback at any time; the host looks again, under its own lock.
-                let (keys, host) = ([target.size.get(), target.site.get()], target.shadow.get());
-                if !keys.contains(&key) {
+                // SAFETY: the pool of callbacks is never freed.
+                let known = unsafe { signatures(target).read_volatile() };
+                if !known.contains(&signature) {
                     return refuse(
                         callee.authority.current().map_or(Cause::TargetExpired, |_| Cause::SignatureMismatch),
                     );
                 }
                 self.callee.set(callee.authority.bits());
-                self.caller.set(host);
+                self.caller.set(CALLBACK_HOST.get());
                 Ok(callback_entry as *const () as usize)
+            }
+            Some(target)
+                if target.authorities.get() == callee.authority.bits().wrapping_add(signature as usize) =>
+            {
+                Ok(target.state.get())
             }
             Some(_) => refuse(Cause::SignatureMismatch),
         }
     }
 }
 
-/// The descriptors of the host's callbacks, which any program on any thread may hold.
+/// The [`HostTarget`] that every callback runs.
+static CALLBACK_HOST: Word = Word::new(0);
+
+/// The headers of the host's callbacks, which any program on any thread may hold. A process has one such pool.
 pub struct CallbackPool {
-    arena: Lock<Arena>,
+    pool: Lock<Pool>,
     host: &'static HostTarget,
 }
 
 impl CallbackPool {
     /// A pool whose callbacks all run `host`, which finds the closure by [`crate::HostCall::callee`].
     pub const fn new(host: &'static HostTarget) -> Self {
-        CallbackPool { arena: Lock::new(Arena::new()), host }
+        CallbackPool { pool: Lock::new(Pool::new()), host }
     }
 
     /// A function pointer that may be called under either signature. `None` if memory ran out.
-    pub fn open(&'static self, signatures: [u64; 2]) -> Option<Pointer> {
-        let target = self.arena.with(|arena| arena.reuse(0).or_else(|| arena.carve(0).ok()))?;
-        let authority = target.authority().of_function();
-        let [first, second] = signatures.map(|hash| authority.bits().wrapping_add(hash as usize));
-        target.size.set(first);
-        target.site.set(second);
-        target.shadow.set(&raw const *self.host as usize);
-        target.kind.set(Kind::Callback);
-        Some(Pointer { address: &raw const *target as usize, authority })
+    pub fn open(&'static self, known: [u64; 2]) -> Option<Pointer> {
+        let target = self.pool.with(|pool| pool.take(Class::BARE))?.header;
+        CALLBACK_HOST.set(&raw const *self.host as usize);
+        // SAFETY: a bare cell has room for two words, and this one is not in use.
+        unsafe { signatures(target).write_volatile(known) };
+        Some(target.open_function(target.generation(), Kind::Callback, target.address(), 0, 0))
     }
 
     /// Makes calls through the function pointer trap.
@@ -86,6 +102,6 @@ impl CallbackPool {
     /// # Safety
     /// This pool opened it, and has not closed it.
     pub unsafe fn close(&self, authority: Authority) {
-        self.arena.with(|arena| arena.recycle(authority.descriptor()));
+        self.pool.with(|pool| pool.end(Spare::bare(authority.header()), false));
     }
 }

@@ -1,227 +1,220 @@
 //! The tracked heap. Its blocks come from the C library, so that either side may free them.
 
-use super::descriptor::{Kind, flag};
-use super::state::{SMALL, UNSET};
-use super::{Descriptor, Pointer};
+use core::cell::Cell;
+
+use super::header::{Kind, flag};
+use super::planes::Planes;
+use super::pool::{Class, Spare};
+use super::state::{self, UNSET};
+use super::{Header, Pointer};
 use crate::libc::{EINVAL, ENOMEM};
 use crate::trap::{Cause, Fault, Outcome};
 use crate::{Context, libc};
 
 /// No allocation reaches this size, which keeps every offset well below a generation.
-pub(super) const TOO_LARGE: usize = 1 << 46;
-/// A block up to this size stays with its descriptor when it is freed, for the next `malloc` of its class.
-const STOCKED: usize = SMALL - BLOCK_HEADER;
-/// glibc's blocks hold a multiple of 16 bytes, less this.
-const BLOCK_HEADER: usize = 8;
-/// A thread that has freed this many blocks of others passes its spare descriptors on.
-const SURPLUS: isize = 4096;
+const TOO_LARGE: usize = 1 << 46;
+/// What a block counts against the heap's limit besides its size.
+const OVERHEAD: usize = 112;
 
-fn refuse(error: i32) -> Pointer {
+/// How much of the heap is in use.
+pub struct Account {
+    /// Bytes that it may still take.
+    pub budget: Cell<isize>,
+    /// Blocks made, less those freed.
+    pub blocks: Cell<isize>,
+}
+
+impl Account {
+    #[inline(always)]
+    pub(super) fn allows(&self, size: usize, instead_of: Option<usize>) -> bool {
+        size < TOO_LARGE && cost(size) <= self.budget.get() + instead_of.map_or(0, cost)
+    }
+
+    #[inline(always)]
+    fn add(&self, blocks: isize, size: usize) {
+        self.budget.set(self.budget.get() - blocks * cost(size));
+        self.blocks.set(self.blocks.get() + blocks);
+    }
+}
+
+#[inline(always)]
+fn cost(size: usize) -> isize {
+    (size + OVERHEAD) as isize
+}
+
+#[cold]
+pub(super) fn refuse(error: i32) -> Pointer {
     libc::set_errno(error);
     Pointer::null()
 }
 
-/// The room that an allocation needs behind its descriptor, for its shadow.
-#[inline]
-pub(super) fn shadow_room(size: usize) -> usize {
-    if size <= SMALL { size.next_multiple_of(16) } else { 0 }
+/// The cell of a live heap block, and its planes if those lie elsewhere.
+#[inline(always)]
+pub(super) fn cell_of(header: &'static Header) -> (Spare, Option<Planes>) {
+    match Planes::of(header) {
+        planes if planes.capacity <= Class::LARGEST => {
+            (Spare { header, class: Class::of(planes.capacity), planes }, None)
+        }
+        planes => (Spare::bare(header), Some(planes)),
+    }
+}
+
+/// Planes for a block that has no class, which their capacity tells.
+pub(super) fn separate_planes(capacity: usize, len: usize, state: u8) -> Option<Planes> {
+    Planes::new(capacity.max(Class::LARGEST + 1), len, state)
 }
 
 impl Context {
-    /// A descriptor that describes nothing yet.
-    #[inline]
-    pub(super) fn descriptor(&self, room: usize) -> Outcome<&'static Descriptor> {
-        self.arena.reuse(room).map_or_else(|| self.new_descriptor(room), Ok)
-    }
-
-    #[inline(never)]
-    fn new_descriptor(&self, room: usize) -> Outcome<&'static Descriptor> {
-        if self.arena.is_nearly_full() {
-            // Blocks of sizes that are no longer asked for must not pile up.
-            self.arena.unstock();
-            self.domain().inspect(|domain| domain.depot.with(|depot| depot.move_to(&self.arena.spare)));
-        }
-        self.arena.reuse(room).map_or_else(|| self.arena.carve(room), Ok)
-    }
-
-    /// Starts an allocation at an aligned address, with no value.
+    /// Starts a block whose bytes and states are in place.
     #[inline(always)]
-    pub(super) fn start(&self, descriptor: &Descriptor, kind: Kind, base: usize, size: usize) -> Pointer {
-        descriptor.open(kind, 0, base, size, 0, self.arena.ones.address());
-        descriptor.site.set(self.caller.get());
-        if size <= SMALL {
-            descriptor.use_shadow(descriptor.room_start());
-            // In units, since a call of `memset` would cost more than these few stores.
-            for unit in (0..size).step_by(16) {
-                // SAFETY: the descriptor has that room; see `shadow_room`.
-                unsafe { ((descriptor.room_start() + unit) as *mut u128).write_volatile(UNSET.into()) };
-            }
+    pub(super) fn open_block(
+        &self,
+        header: &Header,
+        planes: Planes,
+        base: usize,
+        size: usize,
+        flags: u8,
+    ) -> Pointer {
+        self.account().add(1, size);
+        planes.attach(header, base);
+        header.open(Kind::Heap, flags, base, size, self.caller.get() as u32)
+    }
+
+    /// Lets a block that the C library has just given out be found. `None` if memory ran out.
+    pub(super) fn index_block(&self, header: &'static Header, base: usize, len: usize) -> Option<()> {
+        let Some(index) = self.index() else { return Some(()) };
+        let former = index.insert(header, base, len)?;
+        if former.kind() == Kind::Heap && former.has(flag::EXPOSED) && former.base.get() == base {
+            // C has freed it.
+            self.end_block(former, false);
         }
-        descriptor.pointer()
+        Some(())
     }
 
-    /// Ends an allocation or function, without freeing its bytes.
-    #[inline]
-    pub(super) fn end(&self, descriptor: &'static Descriptor) {
-        if descriptor.has(flag::INDEXED) {
-            self.unindex(descriptor);
-        }
-        self.arena.recycle(descriptor);
-    }
-
-    #[inline]
-    fn may_allocate(&self, size: usize) -> bool {
-        size < TOO_LARGE && cost(size) <= self.heap_budget.get()
-    }
-
-    #[inline(never)]
-    fn allocate(&self, size: usize, room: usize, obtain: impl FnOnce() -> *mut u8) -> Pointer {
-        let Some(Ok(descriptor)) = self.may_allocate(size).then(|| self.descriptor(room)) else {
+    /// A block of zeros in one state, that of numbers or [`UNSET`].
+    #[inline(always)]
+    pub(super) fn allocate(&self, size: usize, align: usize, state: u8) -> Pointer {
+        if !self.account().allows(size, None) {
             return refuse(ENOMEM);
-        };
-        let base = obtain() as usize;
-        if base == 0 {
-            self.arena.recycle(descriptor);
-            return Pointer::null();
         }
-        self.start_block(descriptor, base, size)
+        if size > Class::LARGEST {
+            return self.allocate_large(size, align, state).unwrap_or_else(|| refuse(ENOMEM));
+        }
+        let class = Class::of(size);
+        let stocked = (align <= 16).then(|| self.pool.take_stocked(class)).flatten();
+        let found = stocked.map(|cell| (cell, cell.header.base.get())).or_else(|| self.obtain(class, align));
+        let Some((cell, base)) = found else { return refuse(ENOMEM) };
+        // SAFETY: the block and its planes have that capacity, and are not in use.
+        unsafe {
+            state::fill(base, 0, class.capacity());
+            state::fill(cell.planes.start, state, class.capacity());
+        }
+        self.open_block(cell.header, Planes { capacity: class.capacity(), ..cell.planes }, base, size, 0)
     }
 
-    #[inline(always)]
-    fn start_block(&self, descriptor: &Descriptor, base: usize, size: usize) -> Pointer {
-        self.heap_budget.set(self.heap_budget.get() - cost(size));
-        self.heap_blocks.set(self.heap_blocks.get() + 1);
-        self.start(descriptor, Kind::Heap, base, size)
+    /// A cell, and a new block of its capacity.
+    #[inline(never)]
+    fn obtain(&self, class: Class, align: usize) -> Option<(Spare, usize)> {
+        let (cell, len) = (self.pool.take(class)?, class.capacity());
+        let block = if align <= 16 { libc::malloc(len) } else { libc::aligned_alloc(align, len) };
+        if block.is_null() || self.index_block(cell.header, block as usize, len).is_none() {
+            // SAFETY: the block is null or new.
+            unsafe { libc::free(block) };
+            self.pool.give_back(cell);
+            return None;
+        }
+        Some((cell, block as usize))
+    }
+
+    #[inline(never)]
+    fn allocate_large(&self, size: usize, align: usize, state: u8) -> Option<Pointer> {
+        let block = if align <= 16 { libc::calloc(size, 1) } else { libc::aligned_alloc(align, size) };
+        if block.is_null() {
+            return None;
+        }
+        // SAFETY: the block is new, and that large.
+        unsafe {
+            if align > 16 {
+                libc::zero_lazily(block, size);
+            }
+            self.track_block(block as usize, size, state).or_else(|| {
+                libc::free(block);
+                None
+            })
+        }
+    }
+
+    /// Starts to track a block of the C library, with all its bytes in one state. `None` if memory ran out.
+    pub(super) fn track_block(&self, base: usize, size: usize, state: u8) -> Option<Pointer> {
+        let cell = self.pool.take(Class::BARE)?;
+        let Some(planes) =
+            self.index_block(cell.header, base, size).and_then(|()| separate_planes(size, size, state))
+        else {
+            self.pool.give_back(cell);
+            return None;
+        };
+        Some(self.open_block(cell.header, planes, base, size, if state == 0 { flag::PLAIN } else { 0 }))
     }
 
     #[inline(always)]
     pub(crate) fn malloc(&self, size: usize) -> Pointer {
-        if size > STOCKED {
-            return self.allocate(size, shadow_room(size), || libc::malloc(size));
-        }
-        let room = (size + BLOCK_HEADER).next_multiple_of(16);
-        let block = match self.may_allocate(size).then(|| self.arena.reuse_stocked(room)).flatten() {
-            Some(descriptor) => self.start_block(descriptor, descriptor.base.get(), size),
-            None => self.allocate(size, room, || libc::malloc(room - BLOCK_HEADER)),
-        };
-        if block.address != 0 {
-            block.authority.descriptor().set(flag::STOCK);
-        }
-        block
+        self.allocate(size, 1, UNSET)
     }
 
     pub(crate) fn calloc(&self, count: usize, each: usize) -> Pointer {
-        let size = count.saturating_mul(each);
-        let is_small = size <= STOCKED;
-        let block = if is_small {
-            self.malloc(size)
-        } else {
-            self.allocate(size, shadow_room(size), || libc::calloc(size, 1))
-        };
-        if let Some(allocation) = block.authority.allocation().filter(|_| size != 0) {
-            // Cannot fail: the range starts at the prefix and cuts no pointer.
-            let _ = allocation.set_data(block.span(size), false);
-            // SAFETY: the block is new, and that large.
-            unsafe { (block.address as *mut u8).write_bytes(0, if is_small { size } else { 0 }) };
-        }
-        block
+        self.allocate(count.saturating_mul(each), 1, 0)
     }
 
     pub(crate) fn aligned_alloc(&self, align: usize, size: usize) -> Pointer {
-        if !align.is_power_of_two() {
-            return refuse(EINVAL);
-        }
-        self.allocate(size, shadow_room(size), || libc::aligned_alloc(align.max(16), size))
+        if align.is_power_of_two() { self.allocate(size, align, UNSET) } else { refuse(EINVAL) }
     }
 
     /// The heap block that starts at a pointer; `None` if the block is C's.
-    #[inline]
-    fn block_at(pointer: Pointer) -> Outcome<Option<&'static Descriptor>> {
-        let block = pointer.live()?;
-        match block.kind.get() {
-            Kind::Heap if block.base.get() == pointer.address => Ok(Some(block)),
-            Kind::Foreign => Ok(None),
-            _ => Err(Fault::at(Cause::NotHeapBlock, pointer)),
+    #[inline(always)]
+    pub(super) fn block_at(pointer: Pointer) -> Outcome<Option<&'static Header>> {
+        let block = pointer.authority.header();
+        if block.kind() == Kind::Heap && block.base.get() == pointer.address && block.holds(pointer, 0) {
+            return Ok(Some(block));
+        }
+        if pointer.live()?.kind() == Kind::Foreign {
+            Ok(None)
+        } else {
+            Err(Fault::at(Cause::NotHeapBlock, pointer))
         }
     }
 
     #[inline(always)]
     pub(crate) fn free(&self, pointer: Pointer) -> Outcome {
-        if pointer.address != 0 {
-            match Self::block_at(pointer)? {
-                Some(block) => self.free_block(block),
-                // SAFETY: what C's blocks allow is C's affair.
-                None => unsafe { libc::free(pointer.address as *mut u8) },
-            }
+        if pointer.address == 0 {
+            return Ok(());
+        }
+        let block = Self::block_at(pointer)?;
+        // What C has seen, it may have resized, so that is not kept for the next `malloc`.
+        let is_kept = block.is_some_and(|block| !block.has(flag::EXPOSED));
+        block.into_iter().for_each(|block| self.end_block(block, is_kept));
+        if !is_kept {
+            // SAFETY: the block is the C library's; what C's own blocks allow is C's affair.
+            unsafe { libc::free(pointer.address as *mut u8) };
         }
         Ok(())
     }
 
+    /// Ends a block for all its pointers. With `bytes`, frees those too.
     #[inline(always)]
-    pub(super) fn free_block(&self, block: &'static Descriptor) {
-        // What C has seen, it may have resized.
-        if block.flags.get() & (flag::STOCK | flag::INDEXED) == flag::STOCK {
-            self.arena.recycle_stocked(block);
-        } else {
-            self.end(block);
-            block.free_bytes();
-        }
-        self.count_freed(block);
-    }
-
-    /// Ends a block whose bytes are no longer ours.
-    pub(super) fn end_block(&self, block: &'static Descriptor) {
-        self.end(block);
-        self.count_freed(block);
-    }
-
-    #[inline]
-    fn count_freed(&self, block: &Descriptor) {
-        self.heap_budget.set(self.heap_budget.get() + cost(block.size.get()));
-        self.heap_blocks.set(self.heap_blocks.get() - 1);
-        if self.heap_blocks.get() < -SURPLUS {
-            self.pass_surplus_on();
+    pub(super) fn end_block(&self, block: &'static Header, bytes: bool) {
+        if let Some(planes) = self.end_block_but_planes(block, bytes) {
+            // SAFETY: they are separate, and their allocation has ended.
+            unsafe { planes.free() };
         }
     }
 
-    #[cold]
-    fn pass_surplus_on(&self) {
-        if let Some(domain) = self.domain() {
-            self.arena.unstock();
-            domain.depot.with(|depot| self.arena.spare.move_to(depot));
-            self.heap_blocks.set(0);
-        }
+    /// Gives the planes if they are separate.
+    #[inline(always)]
+    pub(super) fn end_block_but_planes(&self, block: &'static Header, bytes: bool) -> Option<Planes> {
+        let (cell, separate) = cell_of(block);
+        self.account().add(-1, block.size());
+        self.freed.note(cell, block.authority(), self.caller.get() as u32);
+        self.pool.end(cell, bytes);
+        separate
     }
-
-    pub(crate) fn realloc(&self, pointer: Pointer, size: usize) -> Outcome<Pointer> {
-        if pointer.address == 0 {
-            return Ok(self.malloc(size));
-        }
-        let old = Self::block_at(pointer)?;
-        if size == 0 {
-            return self.free(pointer).map(|()| Pointer::null());
-        }
-        // The old block does not count against the new one.
-        let credit = old.map_or(0, |old| cost(old.size.get()));
-        self.heap_budget.set(self.heap_budget.get() + credit);
-        // SAFETY: the block is the C library's, and its old descriptor ends below unless this gives null.
-        let moved = self
-            .allocate(size, shadow_room(size), || unsafe { libc::realloc(pointer.address as *mut u8, size) });
-        self.heap_budget.set(self.heap_budget.get() - credit);
-        let Some(new) = moved.authority.allocation() else { return Ok(moved) };
-        let carried = match old {
-            Some(old) => new.inherit(old),
-            None => new.hand_over(self.arena.ones.address()),
-        };
-        if let Some(old) = old {
-            self.end_block(old);
-        }
-        carried.map(|()| moved)
-    }
-}
-
-/// What a block counts against the heap's limit.
-#[inline]
-fn cost(size: usize) -> isize {
-    (size + size_of::<Descriptor>()) as isize
 }

@@ -1,108 +1,160 @@
-//! Finding an allocation or function by its address.
+//! Finding the allocation or function at an address, in constant time and without a lock.
 //!
-//! A treap, whose priorities are hashes of the addresses.
+//! Addresses are cut into granules, on several levels. An allocation is entered on the level whose granule it
+//! fills at least once and at most 32 times, in each granule from its first up to, but not with, its last. No
+//! two on a level start in one granule, so none overwrites an entry of a live one. Entries are never removed: a
+//! lookup asks the header.
 
-use core::cell::Cell;
-use core::ptr;
+use core::sync::atomic::{AtomicBool, Ordering};
 
-use super::Authority;
-use super::descriptor::zeroed;
-use crate::libc;
-use crate::trap::Outcome;
+use super::header::Kind;
+use super::{Authority, Header};
+use crate::pages::{self, PAGE};
+use crate::sparse::{ADDRESS_BITS, Sparse};
+use crate::word::Word;
 
-type Link = Cell<Option<&'static Node>>;
+/// The size of a granule on each level, as a power of two.
+const SHIFTS: [u32; 4] = [5, 10, 15, 20];
+/// No two functions start within so few bytes.
+const FUNCTION_SHIFT: u32 = 2;
+/// Below this, a number that is cast to a pointer is hardly ever an address, and not worth a system call.
+const LIKELY_ADDRESS: usize = 1 << 32;
 
-struct Node {
-    start: usize,
-    authority: Authority,
-    children: [Link; 2],
-}
-
-impl Node {
-    fn priority(&self) -> usize {
-        let mixed = self.start.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (mixed ^ mixed >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93)
-    }
-
-    fn toward(&self, address: usize) -> &Link {
-        &self.children[usize::from(address > self.start)]
-    }
-}
-
-/// Authorities by start address.
-#[derive(Default)]
+/// What the contexts that exchange pointers know of addresses.
 pub struct Index {
-    root: Link,
+    levels: [Sparse<Word>; SHIFTS.len()],
+    functions: Sparse<Word>,
+    /// The smallest granules, and the pages, that foreign pointers were seen in.
+    foreign: [Sparse<AtomicBool>; 2],
+    has_foreign: AtomicBool,
+}
+
+const FOREIGN_SHIFTS: [u32; 2] = [SHIFTS[0], PAGE.ilog2()];
+
+#[inline(always)]
+fn entered(level: &Sparse<Word>, granule: usize) -> Option<&'static Header> {
+    // SAFETY: an entry is 0 or a header, and those of a domain live as long as its index.
+    unsafe { (level.get(granule)?.get() as *const Header).as_ref() }
+}
+
+impl Header {
+    /// The authority of its live allocation or function, if the address lies in that or at its end.
+    #[inline(always)]
+    pub(super) fn authority_at(&self, address: usize) -> Option<Authority> {
+        let (end, kind) = (self.end.get(), self.kind());
+        let size = if kind == Kind::Function { 0 } else { self.size() };
+        let (offset, authority) = (address.wrapping_sub(self.base.get()), self.authority());
+        // Another thread may be giving the header to a new allocation.
+        (kind != Kind::Ended && offset <= size && self.end.get() == end).then_some(authority)
+    }
 }
 
 impl Index {
+    /// Allocations that are entered start at least this far apart.
+    pub const SPACING: usize = 1 << SHIFTS[0];
+
     pub const fn new() -> Self {
-        Index { root: Cell::new(None) }
-    }
-
-    /// The entry with the greatest start that is at most `address`.
-    pub(super) fn at_or_below(&self, address: usize) -> Option<(usize, Authority)> {
-        let (mut link, mut best) = (&self.root, None);
-        while let Some(node) = link.get() {
-            let fits = node.start <= address;
-            best = if fits { Some((node.start, node.authority)) } else { best };
-            link = &node.children[usize::from(fits)];
+        Index {
+            levels: [const { Sparse::new() }; _],
+            functions: Sparse::new(),
+            foreign: [const { Sparse::new() }; _],
+            has_foreign: AtomicBool::new(false),
         }
-        best
     }
 
-    /// Adds an entry at a start that has none.
-    pub(super) fn insert(&self, start: usize, authority: Authority) -> Outcome {
-        let room = zeroed::<Node>(1)?;
-        // SAFETY: the block holds a node, until `remove` frees it.
-        let new = unsafe {
-            room.write(Node { start, authority, children: Default::default() });
-            &*room
+    /// Enters the header of whatever comes to lie in these bytes. Gives the one that was entered at their start,
+    /// or itself; `None` if memory ran out.
+    #[inline]
+    pub(super) fn insert(
+        &self,
+        header: &'static Header,
+        start: usize,
+        len: usize,
+    ) -> Option<&'static Header> {
+        let level = SHIFTS[1..].iter().take_while(|&&shift| len >> shift != 0).count();
+        let (entries, first) = (&self.levels[level], start >> SHIFTS[level]);
+        let former = entered(entries, first);
+        for granule in first..((start + len) >> SHIFTS[level]).max(first + 1) {
+            entries.make(granule)?.set(header.address());
+        }
+        Some(former.unwrap_or(header))
+    }
+
+    /// Enters a live allocation or function. `None` if memory ran out.
+    pub(super) fn add(&self, header: &'static Header) -> Option<()> {
+        let base = header.base.get();
+        match header.kind() {
+            Kind::Function => {
+                self.functions.make(base >> FUNCTION_SHIFT).map(|entry| entry.set(header.address()))
+            }
+            Kind::Heap | Kind::Storage => self.insert(header, base, header.size()).map(drop),
+            Kind::Ended | Kind::None | Kind::Foreign | Kind::Callback | Kind::Local | Kind::Lent => Some(()),
+        }
+    }
+
+    #[inline(always)]
+    fn candidates(&self, address: usize) -> impl Iterator<Item = &'static Header> {
+        let nearby = move |(level, shift): (_, u32)| {
+            [0, 1].into_iter().filter_map(move |back| entered(level, (address >> shift).wrapping_sub(back)))
         };
-        let mut link = &self.root;
-        while let Some(node) = link.get().filter(|node| node.priority() > new.priority()) {
-            link = node.toward(start);
-        }
-        // What hung here is split into the new node's two sides.
-        let mut rest = link.replace(Some(new));
-        let mut sides = [&new.children[0], &new.children[1]];
-        while let Some(node) = rest {
-            let side = usize::from(node.start > start);
-            sides[side].set(Some(node));
-            sides[side] = &node.children[1 - side];
-            rest = sides[side].take();
-        }
-        Ok(())
+        self.levels.iter().zip(SHIFTS).flat_map(nearby)
     }
 
-    pub(super) fn remove(&self, start: usize, authority: Authority) {
-        let mut link = &self.root;
-        while let Some(node) = link.get().filter(|node| node.start != start) {
-            link = node.toward(start);
+    /// The live allocation or function at an address, or else one that ends there.
+    #[inline]
+    pub(super) fn find(&self, address: usize) -> Option<Authority> {
+        if address >> ADDRESS_BITS != 0 {
+            return None;
         }
-        let Some(old) = link.get().filter(|node| node.authority == authority) else { return };
-        let mut sides = [old.children[0].get(), old.children[1].get()];
-        while let [Some(low), Some(high)] = sides {
-            let (side, top) = if low.priority() > high.priority() { (0, low) } else { (1, high) };
-            link.set(Some(top));
-            link = &top.children[1 - side];
-            sides[side] = link.get();
-        }
-        link.set(sides[0].or(sides[1]));
-        // SAFETY: the node came from `zeroed`, and nothing links to it now.
-        unsafe { libc::free(ptr::from_ref(old).cast_mut().cast()) };
+        self.candidates(address)
+            .find_map(|header| header.authority_at(address))
+            .or_else(|| entered(&self.functions, address >> FUNCTION_SHIFT)?.authority_at(address))
     }
 
-    /// Removes and gives any one entry.
-    pub(super) fn pop(&self) -> Option<(usize, Authority)> {
-        let &Node { start, authority, .. } = self.root.get()?;
-        self.remove(start, authority);
-        Some((start, authority))
+    /// Notes that the program has a foreign pointer to this address.
+    #[inline]
+    pub(super) fn note_foreign(&self, address: usize) {
+        if address >> ADDRESS_BITS == 0 && !self.is_noted(0, address) {
+            self.has_foreign.store(true, Ordering::Relaxed);
+            (0..FOREIGN_SHIFTS.len()).for_each(|level| self.note(level, address));
+        }
     }
-}
 
-impl Drop for Index {
-    fn drop(&mut self) {
-        while self.pop().is_some() {}
+    fn note(&self, level: usize, address: usize) {
+        if let Some(entry) = self.foreign[level].make(address >> FOREIGN_SHIFTS[level]) {
+            entry.store(true, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    fn is_noted(&self, level: usize, address: usize) -> bool {
+        self.foreign[level]
+            .get(address >> FOREIGN_SHIFTS[level])
+            .is_some_and(|entry| entry.load(Ordering::Relaxed))
+    }
+
+    /// Whether an address at which nothing of ours lives may lie in an object that the program has a foreign
+    /// pointer to. Nothing tells where such an object ends, so any mapped memory that was not ours may.
+    pub(super) fn may_be_foreign(&self, address: usize) -> bool {
+        if address >> ADDRESS_BITS != 0 || !self.has_foreign.load(Ordering::Relaxed) {
+            return false;
+        }
+        if self.is_noted(0, address) {
+            return true;
+        }
+        let was_ours = || {
+            [0, 1]
+                .iter()
+                .any(|back| entered(&self.levels[0], (address >> SHIFTS[0]).wrapping_sub(*back)).is_some())
+                || self
+                    .candidates(address)
+                    .any(|it| address.wrapping_sub(it.base.get()) < it.size() + Self::SPACING)
+        };
+        let is_mapped = || address >= LIKELY_ADDRESS && pages::is_mapped(address);
+        let may = !was_ours() && (self.is_noted(1, address) || is_mapped());
+        if may {
+            self.note(1, address);
+        }
+        may
     }
 }

@@ -1,36 +1,43 @@
 //! Tracked memory.
 //!
-//! A [`Pointer`] is an address and an [`Authority`], which names a [`Descriptor`] and its generation.
-//! Generated code decides the common cases from the descriptor's limits. Whatever they do not allow comes
+//! A [`Pointer`] is an address and an [`Authority`], which names a [`Header`] and its generation. The header
+//! leads to two planes that run beside the allocation's bytes: one holds each byte's [`state`], the other the
+//! authority of each stored pointer. Generated code decides loads and stores from these. What it refuses comes
 //! here, where every check is made again, in the order that the IR defines.
 
 mod access;
 mod aggregate;
-mod arena;
 mod border;
-mod cells;
 mod collect;
 mod copy;
-mod descriptor;
+mod freed;
 mod function;
+mod header;
 mod heap;
 mod host;
 mod index;
 mod locals;
 mod parcel;
-mod pattern;
+mod pieces;
+mod planes;
 mod pointer;
-mod replace;
+mod pool;
 mod resize;
-mod state;
+pub mod state;
+mod statics;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
-pub use access::OffsetTerm;
+pub use access::{Access, AccessKind, Intent, OffsetTerm, OnUnset};
 pub use aggregate::{Shape, ShapeKind};
-pub(crate) use arena::{Arena, FreeLists};
-pub use descriptor::Descriptor;
+pub use copy::SmallCopy;
+pub(crate) use freed::{Freed, History};
 pub use function::CallbackPool;
+pub use header::{Header, flag};
+pub(crate) use heap::Account;
 pub(crate) use index::Index;
+pub(crate) use locals::Locals;
 pub use parcel::Parcel;
 pub use pointer::{Authority, Pointer};
+pub(crate) use pool::Pool;

@@ -1,38 +1,40 @@
 //! Pointers and their authority.
 
-use super::Descriptor;
-use super::descriptor::{FOREIGN, Kind, NONE};
+use super::Header;
+use super::header::{FOREIGN, Kind, NONE};
+use crate::sparse::ADDRESS_BITS;
 use crate::trap::{Cause, Fault, Outcome};
 
-/// The right to use an allocation: its generation, the address of its descriptor, and a tag.
+/// The right to use an allocation: its generation, the address of its header, and two bits.
 ///
-/// Generations count down and lie above every address. So the sum of a stale authority and any address
-/// exceeds each limit of the descriptor's later allocations, and a bounds check is a lifetime check too.
+/// Generations count down and lie above every address. So the sum of a stale authority and any address that is
+/// not negative exceeds the end of the header's later allocations, and a bounds check is a lifetime check too.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Authority(usize);
+pub struct Authority(pub(super) usize);
 
 impl Authority {
-    /// Selects the descriptor's address.
-    pub const DESCRIPTOR_MASK: usize = (1 << Self::GENERATION_SHIFT) - 16;
-    /// The low two bits of every authority, which tell it from the other contents of a shadow.
-    pub const TAG: usize = 1;
-    /// Also set in the authority of a function.
-    pub const FUNCTION: usize = 4;
-    pub(super) const GENERATION_SHIFT: u32 = 47;
-    /// Leaves room for the carries of adding addresses and offsets.
-    pub(super) const FIRST_GENERATION: u32 = (1 << 17) - 8;
+    /// Selects the header's address.
+    pub const HEADER_MASK: usize = Self::GENERATION - align_of::<Header>();
+    /// Set if the allocation may not be written.
+    pub const READ_ONLY: usize = 1;
+    /// Set in the authority of a function.
+    pub const FUNCTION: usize = 2;
+    /// The distance between generations.
+    pub(super) const GENERATION: usize = 1 << ADDRESS_BITS;
+    /// Keeps authorities below 2^63, with room for the carries of adding an address and a size.
+    pub(super) const FIRST_GENERATION: usize = ((1 << 16) - 4) * Self::GENERATION;
 
     /// The authority of null and of raw pointers.
     #[inline]
     pub fn none() -> Self {
-        NONE.0.authority()
+        Authority(NONE.address())
     }
 
     /// The authority of memory and functions that belong to C.
     #[inline]
     pub fn foreign() -> Self {
-        FOREIGN.0.authority()
+        Authority(FOREIGN.address())
     }
 
     /// The word that generated code holds.
@@ -44,61 +46,47 @@ impl Authority {
     /// Takes a word back from generated code.
     ///
     /// # Safety
-    /// The word is an authority whose descriptor outlives this value's use.
+    /// The word is an authority whose header outlives this value's use.
     #[inline]
     pub unsafe fn from_bits(bits: usize) -> Self {
         Authority(bits)
     }
 
     #[inline]
-    pub(super) fn new(descriptor: &Descriptor, generation: u32) -> Self {
-        Authority(
-            (generation as usize) << Self::GENERATION_SHIFT | &raw const *descriptor as usize | Self::TAG,
-        )
-    }
-
-    pub(super) fn of_function(self) -> Self {
-        Authority(self.0 | Self::FUNCTION)
-    }
-
     pub(super) fn is_function(self) -> bool {
         self.0 & Self::FUNCTION != 0
     }
 
     #[inline]
-    pub(super) fn descriptor(self) -> &'static Descriptor {
-        // SAFETY: a descriptor is freed only with all the memory and code that can hold its authority.
-        unsafe { &*((self.0 & Self::DESCRIPTOR_MASK) as *const Descriptor) }
+    pub(super) fn is_read_only(self) -> bool {
+        self.0 & Self::READ_ONLY != 0
     }
 
     #[inline]
-    fn generation(self) -> u32 {
-        (self.0 >> Self::GENERATION_SHIFT) as u32
+    pub(super) fn header(self) -> &'static Header {
+        // SAFETY: a header is freed only with all the memory and code that can hold its authority.
+        unsafe { &*((self.0 & Self::HEADER_MASK) as *const Header) }
     }
 
-    /// The descriptor, unless its allocation or function has ended.
     #[inline]
-    pub(super) fn current(self) -> Option<&'static Descriptor> {
-        let descriptor = self.descriptor();
-        (descriptor.generation.get() == self.generation() && descriptor.kind.get() != Kind::Ended)
-            .then_some(descriptor)
+    pub(super) fn generation(self) -> usize {
+        self.0 & !(Self::GENERATION - 1)
     }
 
-    /// The descriptor of a live allocation of ours.
-    pub(super) fn allocation(self) -> Option<&'static Descriptor> {
-        self.current().filter(|descriptor| descriptor.kind.get().is_allocation())
+    /// The header, unless its allocation or function has ended.
+    #[inline]
+    pub(super) fn current(self) -> Option<&'static Header> {
+        Some(self.header()).filter(|header| header.kind() != Kind::Ended && header.authority() == self)
     }
 
-    /// The descriptor, if it still tells of this allocation, live or ended.
-    pub(crate) fn remembered(self) -> Option<&'static Descriptor> {
-        let descriptor = self.descriptor();
-        let just_ended =
-            descriptor.kind.get() == Kind::Ended && descriptor.generation.get() + 1 == self.generation();
-        self.allocation().or((just_ended && !self.is_function()).then_some(descriptor))
+    /// The header of a live allocation of ours.
+    #[inline]
+    pub(super) fn allocation(self) -> Option<&'static Header> {
+        self.current().filter(|header| header.kind().is_allocation())
     }
 }
 
-/// A data or function pointer. With a live authority, the address lies in the allocation or at its end.
+/// A data or function pointer. Its address may lie anywhere.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pointer {
@@ -109,26 +97,25 @@ pub struct Pointer {
 }
 
 impl Pointer {
-    /// The bytes above these are zero in every address, so C can overwrite and restore them without a read.
-    pub const ADDRESS_BYTES: usize = 6;
-
     /// The null pointer.
+    #[inline]
     pub fn null() -> Self {
         Pointer { address: 0, authority: Authority::none() }
     }
 
-    pub(super) fn at(self, address: usize) -> Self {
+    #[inline]
+    pub(crate) fn at(self, address: usize) -> Self {
         Pointer { address, ..self }
     }
 
-    /// The descriptor of a pointer that is not null, raw or ended.
+    /// The header of a pointer that is not null, raw or ended.
     #[inline]
-    pub(super) fn live(self) -> Outcome<&'static Descriptor> {
+    pub(super) fn live(self) -> Outcome<&'static Header> {
+        let is_raw = self.authority.is_function() || self.authority == Authority::none();
         match self.authority.current() {
             _ if self.address == 0 => Err(Fault::new(Cause::NullPointer)),
-            _ if self.authority.is_function() => Err(Fault::new(Cause::RawPointer)),
-            Some(descriptor) if descriptor.kind.get() == Kind::None => Err(Fault::new(Cause::RawPointer)),
-            Some(descriptor) => Ok(descriptor),
+            _ if is_raw => Err(Fault::new(Cause::RawPointer).with(self.address as u64)),
+            Some(header) => Ok(header),
             None => Err(Fault::at(Cause::LifetimeEnded, self)),
         }
     }

@@ -1,99 +1,97 @@
-//! Carrying a block's state over to the block that `realloc` made of it.
-//!
-//! Tables move with `realloc` too, so that growing a block in small steps costs no more than it does in C.
+//! `realloc`. Growing a block in small steps costs no more than it does in C, as its planes grow ahead of it.
 
-use core::cell::Cell;
-use core::ptr;
+use super::header::flag;
+use super::heap::{cell_of, refuse, separate_planes};
+use super::planes::{HUGE, Planes};
+use super::pool::Class;
+use super::state::{self, Bytes, UNSET};
+use super::{Header, Pointer};
+use crate::libc::ENOMEM;
+use crate::trap::Outcome;
+use crate::{Context, libc};
 
-use super::Descriptor;
-use super::cells::{Fragment, Record};
-use super::descriptor::flag;
-use super::state::{DATA, SMALL, UNSET, is_authority};
-use crate::libc;
-use crate::trap::{Fault, Outcome};
-
-/// Moves a table, if there is one, and zeroes what it gains.
-fn move_table<T>(to: &Cell<*mut T>, from: &Cell<*mut T>, old_len: usize, new_len: usize) -> Outcome {
-    if from.get().is_null() {
-        return Ok(());
-    }
-    // SAFETY: the table came from the C library with `old_len` entries, and now has `new_len`.
-    unsafe {
-        let table = libc::realloc(from.get().cast(), new_len.max(1) * size_of::<T>()).cast::<T>();
-        if table.is_null() {
-            return Err(Fault::OUT_OF_MEMORY);
+impl Context {
+    pub(crate) fn realloc(&self, pointer: Pointer, size: usize) -> Outcome<Pointer> {
+        if pointer.address == 0 {
+            return Ok(self.malloc(size));
         }
-        table.add(old_len.min(new_len)).write_bytes(0, new_len.saturating_sub(old_len));
-        from.set(ptr::null_mut());
-        to.set(table);
+        let old = Self::block_at(pointer)?;
+        if size == 0 {
+            return self.free(pointer).map(|()| Pointer::null());
+        }
+        if !self.account().allows(size, old.map(Header::size)) {
+            return Ok(refuse(ENOMEM));
+        }
+        let Some(old) = old else { return Ok(self.resize_foreign(pointer.address, size)) };
+        let fits = |planes: &Planes| {
+            (planes.capacity / 4..=planes.capacity).contains(&size) && size < old.size() + HUGE
+        };
+        match cell_of(old).1.filter(fits) {
+            Some(planes) => Ok(self.resize_within(old, planes, size).unwrap_or_else(|| refuse(ENOMEM))),
+            None => self.relocate(old, size),
+        }
     }
-    Ok(())
+
+    fn resize_foreign(&self, address: usize, size: usize) -> Pointer {
+        // SAFETY: what C's blocks allow is C's affair.
+        let base = unsafe { libc::realloc(address as *mut u8, size) } as usize;
+        if base == 0 { Pointer::null() } else { self.adopt(base, size) }
+    }
+
+    /// Keeps the planes, and lets the C library move the bytes if it must.
+    fn resize_within(&self, old: &'static Header, planes: Planes, size: usize) -> Option<Pointer> {
+        let (cell, kept) = (self.pool.take(Class::BARE)?, old.size().min(size));
+        // SAFETY: the block is the C library's, and its header ends below unless this gives null.
+        let base = unsafe { libc::realloc(old.base.get() as *mut u8, size) } as usize;
+        if base == 0 {
+            self.pool.give_back(cell);
+            return None;
+        }
+        let flags = inherited(old);
+        self.end_block_but_planes(old, false);
+        // SAFETY: the block and its planes are that large, and not in use.
+        unsafe {
+            state::fill(base + kept, 0, size - kept);
+            state::fill(planes.start + kept, UNSET, size - kept);
+        }
+        // The old block is gone, so this cannot fail; without memory, the new one is merely not found by address.
+        let _ = self.index_block(cell.header, base, size);
+        Some(self.open_block(cell.header, planes, base, size, flags))
+    }
+
+    /// Copies the block into a new one.
+    fn relocate(&self, old: &'static Header, size: usize) -> Outcome<Pointer> {
+        let budget = &self.account().budget;
+        // The old block does not count against the new one.
+        let limit = budget.replace(isize::MAX / 2);
+        let new = if size <= Class::LARGEST { Some(self.malloc(size)) } else { self.with_room_to_grow(size) };
+        budget.set(limit - (isize::MAX / 2 - budget.get()));
+        let Some(new) = new.filter(|new| new.address != 0) else { return Ok(refuse(ENOMEM)) };
+        let (to, kept) = (new.authority.header(), old.size().min(size));
+        to.set_alone(inherited(old));
+        self.copy_bytes(Bytes::whole(to).part(0, kept), Bytes::whole(old).part(0, kept))?;
+        self.free(old.pointer()).map(|()| new)
+    }
+
+    fn with_room_to_grow(&self, size: usize) -> Option<Pointer> {
+        let cell = self.pool.take(Class::BARE)?;
+        let (base, planes) = (libc::calloc(size, 1) as usize, separate_planes(size + size / 2, size, UNSET));
+        if let Some(planes) =
+            planes.filter(|_| base != 0 && self.index_block(cell.header, base, size).is_some())
+        {
+            return Some(self.open_block(cell.header, planes, base, size, 0));
+        }
+        // SAFETY: both are new, if they are there at all.
+        unsafe {
+            libc::free(base as *mut u8);
+            planes.into_iter().for_each(|planes| planes.free());
+        }
+        self.pool.give_back(cell);
+        None
+    }
 }
 
-impl Descriptor {
-    /// Takes over the state of `old`, whose bytes have moved here and must not be read there.
-    pub(super) fn inherit(&self, old: &Descriptor) -> Outcome {
-        let (base, kept) = (self.base.get(), self.size.get().min(old.size.get()));
-        let prefix = (old.prefix_end() - old.base.get()).min(kept);
-        let words = |block: &Descriptor| block.size.get().div_ceil(8);
-        self.set(old.flags.get() & (flag::RECORDED | flag::FROM_C | flag::SCATTERED));
-        if self.has_shadow() {
-            self.use_shadow(self.room_start());
-        }
-        if prefix != 0 {
-            self.set_data(base..base + prefix, false)?;
-        }
-        if let Some(from) = old.extra.get() {
-            let to = self.extra()?;
-            move_table::<Fragment>(&to.fragments, &from.fragments, old.size.get(), self.size.get())?;
-            move_table::<Record>(&to.record_table, &from.record_table, words(old), words(self))?;
-            if !to.record_table.get().is_null() {
-                to.records.set((to.record_table.get() as usize).wrapping_sub(2 * base));
-                self.erase_records(base + kept..base + kept.next_multiple_of(8));
-            }
-        }
-        if old.has_shadow() {
-            self.inherit_shadow(old, kept)
-        } else if old.bitmap().is_some() {
-            let set = |offset: &usize| {
-                old.first_unset(old.base.get() + offset..old.base.get() + offset + 1).is_none()
-            };
-            (prefix..kept)
-                .filter(set)
-                .try_for_each(|offset| self.set_data(base + offset..base + offset + 1, false))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn inherit_shadow(&self, old: &Descriptor, kept: usize) -> Outcome {
-        let (base, whole) = (self.base.get(), kept.next_multiple_of(8));
-        match old.extra.get().filter(|from| self.size.get() > SMALL && !from.shadow.get().is_null()) {
-            Some(from) => {
-                let to = self.extra()?;
-                let len = |block: &Descriptor| block.size.get().next_multiple_of(8);
-                move_table(&to.shadow, &from.shadow, len(old), len(self))?;
-                self.use_shadow(to.shadow.get() as usize);
-            }
-            None => {
-                self.need_shadow()?;
-                let original = old.shadow_of(old.base.get()..old.base.get() + whole);
-                self.shadow_of(base..base + whole)
-                    .iter()
-                    .zip(original)
-                    .for_each(|(copy, byte)| copy.set(byte.get()));
-            }
-        }
-        if old.read_end.get() == 0 {
-            self.close_prefix();
-        }
-        if kept != whole {
-            // A pointer that the new end cuts has lost bytes for good.
-            if is_authority(self.shadow_word(base + kept).get()) {
-                self.fill_shadow(base + whole - 8..base + kept, DATA);
-            }
-            self.fill_shadow(base + kept..base + whole, UNSET);
-        }
-        Ok(())
-    }
+/// What stays true of a block's bytes when they move.
+fn inherited(old: &Header) -> u8 {
+    if old.has(flag::FROM_C) { flag::FROM_C } else { 0 }
 }

@@ -1,284 +1,210 @@
-//! Which bytes of an allocation are initialised.
+//! The state of bytes: one byte of it for each byte of an allocation.
 //!
-//! The prefix alone says so until a hole or a pointer appears. From then on a shadow does, whose bytes are
-//! [`UNSET`], [`DATA`] or [`FRAGMENT`]; the shadow of an aligned word that holds a whole pointer is that
-//! pointer's authority. The prefix then only saves looking, and may lag. A huge allocation with holes gets
-//! a bitmap instead, which is slower and an eighth of the size.
-//!
-//! Generated code keeps limits and shadow addresses in registers across loads and stores of numbers, so
-//! those never shrink a limit or free a shadow.
+//! A number's state is 0, so zeroed pages describe zeroed memory. The content of an unset byte is zero.
 
-use core::cell::Cell;
-use core::ops::Range;
-use core::slice;
+use core::ptr;
 
-use super::descriptor::{flag, zeroed};
-use super::{Authority, Descriptor};
-use crate::trap::Outcome;
+use super::header::flag;
+use super::{Header, Pointer};
 
-pub(super) const UNSET: u8 = 0;
-pub(super) const DATA: u8 = 0xff;
-/// An initialised byte of a pointer that is not whole or not aligned.
-pub(super) const FRAGMENT: u8 = 0xfe;
-/// An allocation up to this size has its shadow behind its descriptor, from the start.
-pub(super) const SMALL: usize = 256;
-const HUGE: usize = if cfg!(test) { 512 } else { 128 << 20 };
+/// The byte has no value.
+pub const UNSET: u8 = 0x80;
+/// The byte belongs to a pointer that was stored in this aligned word, and holds a part of that pointer's [`seal`].
+pub const POINTER: u8 = 0x40;
+/// The byte belongs to a pointer that was cut or is not aligned: see `pieces.rs`.
+pub const PIECE: u8 = 0x20;
+/// The byte may have been written by C, so an address in it may be foreign. It means nothing in a pointer's bytes.
+pub const FROM_C: u8 = 1;
+/// A byte with none of these is a number with a value.
+pub const SPECIAL: u8 = UNSET | POINTER | PIECE;
 
-/// Addresses of bytes inside one allocation.
-pub(super) type Bytes = Range<usize>;
-
-/// The start of the aligned word around an address.
-#[inline]
-pub(super) fn word_of(address: usize) -> usize {
-    address & !7
+/// A state in each byte of a word.
+pub const fn each(state: u8) -> u64 {
+    state as u64 * 0x0101_0101_0101_0101
 }
 
+/// What [`seal`] multiplies by.
+pub const SEAL_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
+/// The bits of the product that it keeps.
+pub const SEAL_BITS: u64 = each(!(SPECIAL | FROM_C));
+/// The bits that it sets. Alone, they are the state of a pointer in registers.
+pub const SEAL_TAG: u64 = each(POINTER | FROM_C);
+
+/// The state of a stored pointer. It depends on both words, so a load notices if C has overwritten the address,
+/// or if another thread has stored only one of the two so far.
 #[inline]
-pub(super) fn is_authority(shadow: usize) -> bool {
-    shadow & 3 == Authority::TAG
+pub fn seal(pointer: Pointer) -> u64 {
+    (pointer.address.wrapping_add(pointer.authority.bits()) as u64).wrapping_mul(SEAL_FACTOR) & SEAL_BITS
+        | SEAL_TAG
 }
 
-impl Descriptor {
-    #[inline]
-    pub(super) fn has_shadow(&self) -> bool {
-        self.mask.get() != 0
+/// # Safety
+/// Eight bytes are readable there.
+#[inline(always)]
+pub(super) unsafe fn load(address: usize) -> u64 {
+    // SAFETY: as promised by the caller.
+    unsafe { (address as *const u64).read_unaligned() }
+}
+
+/// # Safety
+/// Eight bytes are writable there.
+#[inline(always)]
+pub(super) unsafe fn store(address: usize, word: u64) {
+    // SAFETY: as promised by the caller.
+    unsafe { (address as *mut u64).write_unaligned(word) }
+}
+
+/// Like `memset`, without its call for a few words.
+///
+/// # Safety
+/// The bytes are writable.
+#[inline(always)]
+pub(super) unsafe fn fill(start: usize, byte: u8, len: usize) {
+    // SAFETY: every store lies within the bytes.
+    unsafe {
+        let both_ends = |width: usize| {
+            ptr::write_bytes(start as *mut u8, byte, width);
+            ptr::write_bytes((start + len - width) as *mut u8, byte, width);
+        };
+        match len {
+            8..=16 => both_ends(8),
+            17..=32 => both_ends(16),
+            33..=64 => both_ends(32),
+            _ => ptr::write_bytes(start as *mut u8, byte, len),
+        }
+    }
+}
+
+/// The checked bytes of an allocation, which may have no planes.
+#[derive(Clone, Copy)]
+pub(super) struct Bytes {
+    pub header: &'static Header,
+    pub start: usize,
+    pub len: usize,
+}
+
+impl Bytes {
+    pub fn whole(header: &'static Header) -> Self {
+        Bytes { header, start: header.base.get(), len: header.size() }
     }
 
+    /// A part of them.
     #[inline]
-    pub(super) fn prefix_end(&self) -> usize {
-        self.read_end.get().saturating_sub(self.authority().bits()).max(self.base.get())
+    pub fn part(self, offset: usize, len: usize) -> Self {
+        debug_assert!(offset + len <= self.len);
+        Bytes { start: self.start + offset, len, ..self }
     }
 
+    /// Where their states lie, if the allocation has planes.
     #[inline]
-    fn set_prefix(&self, end: usize) {
-        let limit = self.limit(end);
-        self.read_end.set(limit);
-        self.write_end.set(if self.has(flag::READ_ONLY) { 0 } else { limit });
-        if !self.has_shadow() {
-            self.shadow_read_end.set(limit);
-            self.shadow_write_end.set(self.write_end.get());
+    pub fn states(self) -> usize {
+        self.header.state.get().wrapping_add(self.start)
+    }
+
+    /// Where the authority of a pointer at their start lies, if the allocation has planes.
+    #[inline]
+    pub fn authority_slot(self) -> usize {
+        self.header.authorities.get().wrapping_add(self.start)
+    }
+
+    /// The states of the first eight at most.
+    #[inline]
+    pub fn state_word(self) -> u64 {
+        if !self.header.has_planes() || self.len == 0 {
+            return 0;
+        }
+        // SAFETY: the plane of authorities follows that of states, and is at least a word long.
+        unsafe { load(self.states()) & u64::MAX >> (64 - 8 * self.len.min(8)) }
+    }
+
+    /// The bits that any of their states has.
+    #[inline]
+    pub fn any(self) -> u8 {
+        let mut any = self.state_word();
+        if self.len > 8 && self.header.has_planes() {
+            let states = self.states();
+            // SAFETY: each word lies within their states.
+            let word = |offset| unsafe { load(states + offset) };
+            any = (1..self.len / 8).fold(any | word(self.len - 8), |any, index| any | word(8 * index));
+        }
+        any |= any >> 32;
+        any |= any >> 16;
+        (any | any >> 8) as u8
+    }
+
+    /// The offset of the first whose state has one of the [`SPECIAL`] bits given.
+    #[inline]
+    pub fn find(self, bits: u8) -> Option<usize> {
+        const BLOCK: usize = 256;
+        if self.header.has(flag::PLAIN) {
+            return None;
+        }
+        let mut offset = 0;
+        while self.len - offset > BLOCK && self.part(offset, BLOCK).any() & bits == 0 {
+            offset += BLOCK;
+        }
+        while offset < self.len {
+            let found = self.part(offset, self.len - offset).state_word() & each(bits);
+            if found != 0 {
+                return Some(offset + found.trailing_zeros() as usize / 8);
+            }
+            offset += 8;
+        }
+        None
+    }
+
+    /// Gives all one state. Any but that of numbers needs an allocation that is not [`flag::GUARDED`].
+    #[inline]
+    pub fn set_state(self, state: u8) {
+        if self.header.has_planes() {
+            // SAFETY: the plane is as long as the allocation.
+            unsafe { fill(self.states(), state, self.len) };
         }
     }
 
-    /// Gives up the prefix, which may hold no pointer.
+    /// Records that they are numbers now.
     #[inline]
-    pub(super) fn close_prefix(&self) {
-        self.read_end.set(0);
-        self.write_end.set(0);
-    }
-
-    #[inline]
-    pub(super) fn shorten_prefix(&self, end: usize) {
-        if end < self.prefix_end() {
-            self.set_prefix(end);
+    pub fn set_numbers(self) {
+        if !self.header.has(flag::PLAIN) {
+            self.set_state(0);
         }
     }
 
-    /// Lets the prefix alone describe the allocation.
+    /// Readies the allocation for states other than that of numbers, and tells whether it keeps any.
     #[inline]
-    pub(super) fn use_prefix(&self, end: usize, ones: usize) {
-        self.shadow.set(ones);
-        self.mask.set(0);
-        self.pointer_end.set(0);
-        self.set_prefix(end);
-    }
-
-    /// Lets the shadow at `start` describe the allocation.
-    #[inline]
-    pub(super) fn use_shadow(&self, start: usize) {
-        let limit = self.limit(self.end());
-        self.shadow.set(start.wrapping_sub(word_of(self.base.get())));
-        self.mask.set(!0);
-        self.shadow_read_end.set(limit);
-        self.shadow_write_end.set(if self.has(flag::READ_ONLY) { 0 } else { limit });
-        self.pointer_end.set(if self.has(flag::READ_ONLY | flag::RECORDED) { 0 } else { limit });
-    }
-
-    /// The shadow of some bytes, which may reach to the words' boundaries around the allocation.
-    #[inline]
-    pub(super) fn shadow_of(&self, bytes: Bytes) -> &[Cell<u8>] {
-        debug_assert!(self.has_shadow() && word_of(self.base.get()) <= bytes.start);
-        debug_assert!(bytes.end <= self.end().next_multiple_of(8));
-        // SAFETY: the shadow covers those words, and lives until the allocation ends or is exposed.
-        unsafe { slice::from_raw_parts(self.shadow.get().wrapping_add(bytes.start) as *const _, bytes.len()) }
-    }
-
-    /// The shadow of the aligned word around an address.
-    #[inline]
-    pub(super) fn shadow_word(&self, address: usize) -> &Cell<usize> {
-        let word = word_of(address);
-        // SAFETY: the eight bytes are a part of the shadow, which is aligned like the allocation.
-        unsafe { &*self.shadow_of(word..word + 8).as_ptr().cast() }
-    }
-
-    #[inline]
-    pub(super) fn fill_shadow(&self, bytes: Bytes, state: u8) {
-        self.shadow_of(bytes).iter().for_each(|byte| byte.set(state));
-    }
-
-    pub(super) fn bitmap(&self) -> Option<&[Cell<u8>]> {
-        let bits = self.extra.get()?.bitmap.get();
-        // SAFETY: a bitmap has that length, and lives until a shadow replaces it.
-        (!bits.is_null()).then(|| unsafe { slice::from_raw_parts(bits.cast(), self.size.get().div_ceil(8)) })
-    }
-
-    fn fill_bitmap(&self, bitmap: &[Cell<u8>], bytes: Bytes, set: bool) {
-        let (mut offset, end) = (bytes.start - self.base.get(), bytes.end - self.base.get());
-        while offset < end {
-            let count = (8 - offset % 8).min(end - offset);
-            let (cell, bits) = (&bitmap[offset / 8], (0xff >> (8 - count)) << (offset % 8));
-            cell.set(if set { cell.get() | bits } else { cell.get() & !bits });
-            offset += count;
+    pub fn admit_states(self) -> bool {
+        let has_planes = self.header.has_planes();
+        if has_planes {
+            self.header.unset(flag::PLAIN);
         }
+        has_planes
     }
 
-    /// Frees the tables that the prefix or a shadow has made needless.
-    pub(super) fn drop_table(&self, table: impl Fn(&super::descriptor::Extra) -> &Cell<*mut u8>) {
-        if let Some(extra) = self.extra.get() {
-            // SAFETY: the table is null or came from `calloc`, and nothing refers to it any more.
-            unsafe { crate::libc::free(table(extra).replace(core::ptr::null_mut())) };
-        }
-    }
-
-    #[inline]
-    pub(super) fn need_shadow(&self) -> Outcome {
-        if self.has_shadow() { Ok(()) } else { self.make_shadow() }
-    }
-
-    fn make_shadow(&self) -> Outcome {
-        let (first, prefix_end) = (word_of(self.base.get()), self.prefix_end());
-        let len = self.end().next_multiple_of(8) - first;
-        if self.size.get() <= SMALL && len <= self.room() {
-            self.use_shadow(self.room_start());
-            self.fill_shadow(first..first + len, UNSET);
+    /// Takes their value away, unless C may write them. Their content is zero already.
+    pub fn set_unset(self) {
+        if !self.header.has(flag::EXPOSED) && self.admit_states() {
+            self.set_state(UNSET);
         } else {
-            let extra = self.extra()?;
-            extra.shadow.set(zeroed(len)?);
-            self.use_shadow(extra.shadow.get() as usize);
+            self.set_numbers();
         }
-        self.fill_shadow(self.base.get()..prefix_end, DATA);
-        if let Some(bitmap) = self.bitmap() {
-            let set = |address: &usize| self.bit(bitmap, *address);
-            (prefix_end..self.end())
-                .filter(set)
-                .for_each(|address| self.fill_shadow(address..address + 1, DATA));
-            self.drop_table(|extra| &extra.bitmap);
-        }
-        Ok(())
     }
 
-    fn bit(&self, bitmap: &[Cell<u8>], address: usize) -> bool {
-        let offset = address - self.base.get();
-        bitmap[offset / 8].get() >> (offset % 8) & 1 != 0
-    }
-
-    /// Prepares for a hole.
-    fn need_map(&self) -> Outcome {
-        if self.has_shadow() || self.bitmap().is_some() {
-            return Ok(());
-        }
-        if self.size.get() < HUGE {
-            return self.make_shadow();
-        }
-        self.extra()?.bitmap.set(zeroed(self.size.get().div_ceil(8))?);
-        Ok(())
-    }
-
-    /// The end of the run of initialised bytes without pointers that starts `bytes`.
-    #[inline]
-    pub(super) fn data_end(&self, bytes: Bytes) -> usize {
-        let mut at = bytes.start.max(self.prefix_end());
-        if at >= bytes.end {
-            return bytes.end;
-        }
-        if self.has_shadow() {
-            while at < bytes.end {
-                let word = self.shadow_word(at).get();
-                if is_authority(word) {
-                    break;
-                }
-                let run = (word >> (at % 8 * 8)).trailing_ones() as usize / 8;
-                at += run;
-                if run == 0 || !at.is_multiple_of(8) {
-                    break;
-                }
+    /// Gives those without a value the value zero.
+    pub fn settle(self) {
+        let mut rest = self;
+        while let Some(first) = rest.find(UNSET) {
+            let run = rest.part(first, (rest.len - first).min(4096));
+            // SAFETY: an allocation with an unset byte has planes, and nothing else uses these bytes now.
+            let states = unsafe { core::slice::from_raw_parts_mut(run.states() as *mut u8, run.len) };
+            if states.iter().fold(UNSET, |all, state| all & state) != 0 {
+                states.fill(0);
+            } else {
+                // Another thread may be storing to the bytes that have a value.
+                let unset = states.iter_mut().filter(|state| **state & UNSET != 0);
+                // SAFETY: a reference is valid for a write.
+                unset.for_each(|state| unsafe { ptr::write_volatile(state, 0) });
             }
-        } else if let Some(bitmap) = self.bitmap() {
-            while at < bytes.end && self.bit(bitmap, at) {
-                let offset = at - self.base.get();
-                at += if bitmap[offset / 8].get() == 0xff { 8 - offset % 8 } else { 1 };
-            }
+            rest = rest.part(first + run.len, rest.len - first - run.len);
         }
-        at.min(bytes.end)
-    }
-
-    /// Whether a byte that [`Self::data_end`] stopped at is a part of a pointer.
-    pub(super) fn is_pointer_byte(&self, address: usize) -> bool {
-        self.has_shadow()
-            && (is_authority(self.shadow_word(address).get())
-                || self.shadow_of(address..address + 1)[0].get() == FRAGMENT)
-    }
-
-    /// The first uninitialised byte.
-    pub(super) fn first_unset(&self, bytes: Bytes) -> Option<usize> {
-        let mut at = self.data_end(bytes.clone());
-        while at < bytes.end && self.is_pointer_byte(at) {
-            at = self.data_end(at + 1..bytes.end);
-        }
-        (at < bytes.end).then_some(at)
-    }
-
-    #[inline]
-    pub(super) fn advance_prefix(&self) {
-        if self.write_end.get() != 0 {
-            self.set_prefix(self.data_end(self.prefix_end()..self.end()));
-        }
-    }
-
-    /// Records that the bytes, of which there is at least one, hold numbers. With `exact`, what is left of a
-    /// pointer that they cut keeps its share of the authority.
-    #[inline]
-    pub(super) fn set_data(&self, bytes: Bytes, exact: bool) -> Outcome {
-        self.erase_records(bytes.clone());
-        let prefix_end = self.prefix_end();
-        if bytes.end <= prefix_end {
-            return Ok(());
-        }
-        if bytes.start > prefix_end {
-            self.need_map()?;
-        }
-        if self.has_shadow() {
-            self.cut_edges(bytes.clone(), exact)?;
-            self.fill_shadow(bytes.clone(), DATA);
-        } else if let Some(bitmap) = self.bitmap().filter(|_| bytes.start > prefix_end) {
-            self.fill_bitmap(bitmap, bytes.clone(), true);
-        }
-        if bytes.start <= prefix_end && (self.write_end.get() != 0 || bytes.len() == self.size.get()) {
-            self.set_prefix(bytes.end);
-            self.advance_prefix();
-        }
-        Ok(())
-    }
-
-    /// Records that the bytes, of which there is at least one, have no value.
-    #[inline]
-    pub(super) fn set_unset(&self, bytes: Bytes) -> Outcome {
-        self.forget_pattern();
-        self.erase_records(bytes.clone());
-        let prefix_end = self.prefix_end();
-        if bytes.end < prefix_end {
-            self.need_map()?;
-        }
-        if self.has_shadow() {
-            self.cut_edges(bytes.clone(), true)?;
-            self.fill_shadow(bytes.clone(), UNSET);
-        } else if let Some(bitmap) = self.bitmap() {
-            self.fill_bitmap(bitmap, bytes.clone(), false);
-            self.fill_bitmap(bitmap, bytes.end..prefix_end.max(bytes.end), true);
-        }
-        if bytes.start < prefix_end || bytes.len() == self.size.get() {
-            self.set_prefix(bytes.start);
-        }
-        Ok(())
     }
 }

@@ -2,13 +2,13 @@
 
 use super::{Cause, MAX_CALLERS};
 use crate::Context;
-use crate::memory::{Descriptor, Pointer};
+use crate::memory::{History, Pointer};
 
 /// A failed check.
 #[derive(Clone, Copy, Debug)]
 pub struct Fault {
     pub cause: Cause,
-    /// The first uninitialised offset, the alignment, or the invalid byte.
+    /// The first uninitialised offset, the alignment, the invalid byte, or a raw address.
     pub operand: u64,
     /// The pointer at fault, moved to the address that was tried.
     pub pointer: Option<Pointer>,
@@ -42,8 +42,8 @@ pub struct Record {
     /// `None` if the site table holds the cause.
     pub(super) cause: Option<Cause>,
     pub(super) operands: [u64; 2],
-    /// The allocation's size, the offset tried, and the address of the code that allocated it.
-    pub(super) allocation: Option<(u64, i64, usize)>,
+    /// The allocation at fault, and the offset tried.
+    pub(super) allocation: Option<(History, i64)>,
     frames: [usize; MAX_FRAMES],
     depth: usize,
 }
@@ -52,17 +52,15 @@ impl Record {
     pub(crate) const EMPTY: Record =
         Record { cause: None, operands: [0; 2], allocation: None, frames: [0; MAX_FRAMES], depth: 0 };
 
-    pub(crate) fn set(&mut self, fault: Option<Fault>) {
+    pub(crate) fn set(&mut self, fault: Option<Fault>, history: Option<History>) {
         self.cause = fault.map(|fault| fault.cause);
         let pointer = fault.and_then(|fault| fault.pointer);
         self.operands = match (fault, pointer) {
             (Some(Fault { cause: Cause::Misaligned, operand, .. }), Some(at)) => [at.address as u64, operand],
             _ => [fault.map_or(0, |fault| fault.operand), 0],
         };
-        self.allocation = pointer.and_then(|pointer| {
-            let Descriptor { base, size, site, .. } = pointer.authority.remembered()?;
-            Some((size.get() as u64, pointer.address.wrapping_sub(base.get()) as i64, site.get()))
-        });
+        self.allocation =
+            history.zip(pointer).map(|(history, at)| (history, at.address.wrapping_sub(history.base) as i64));
     }
 
     /// Notes how many bytes lie before the first one without a value.

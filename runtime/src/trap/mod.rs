@@ -1,13 +1,15 @@
 //! Why and where a program stopped, and how that is told.
 
+mod death;
 mod fault;
 mod reason;
 mod report;
 mod sites;
 
+use death::die;
 pub use fault::Record;
 pub(crate) use fault::{Fault, Outcome, record_frames};
 pub use reason::{Cause, Reason};
 pub use report::{AllocationReport, MAX_CALLERS, Place, Report, Text};
+pub(crate) use sites::any_registered;
 pub use sites::{SiteRecord, SiteTable, TextRange, with_report};
-pub(crate) use sites::{any_registered, die};

@@ -71,6 +71,8 @@ pub struct AllocationReport<'a> {
     pub offset: i64,
     /// The instruction or storage item that made it; `None` for memory that the host lent.
     pub made: Option<Place<'a>>,
+    /// The call that freed it, if it is a heap block that has ended.
+    pub freed: Option<Place<'a>>,
 }
 
 /// All that is told of a trap.
@@ -97,12 +99,16 @@ impl fmt::Display for Report<'_> {
         if let (Some(line), Some((_, _, column))) = (self.line, self.place.source) {
             write_excerpt(out, line, column)?;
         }
-        if let Some(AllocationReport { size, offset, made }) = self.allocation {
+        if let Some(AllocationReport { size, offset, made, freed }) = self.allocation {
             let plural = if size == 1 { "" } else { "s" };
             write!(out, "\n  offset {offset} of an allocation of {size} byte{plural}")?;
             if let Some(made) = made {
                 out.write_str(", allocated by ")?;
                 made.write_source(out)?;
+            }
+            if let Some(freed) = freed {
+                out.write_str("\n  freed by ")?;
+                freed.write_source(out)?;
             }
         }
         for run in self.callers.chunk_by(|inner, outer| inner == outer) {

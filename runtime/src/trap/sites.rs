@@ -3,15 +3,13 @@
 //! A trap block is one call: its return address says where it is and, often, why it traps.
 
 use core::cell::Cell;
-use core::fmt::Write;
 use core::{ptr, slice, str};
 
 use super::{AllocationReport, Cause, MAX_CALLERS, Place, Reason, Record, Report};
-use crate::libc::{self, Output};
 use crate::lock::Lock;
 
-/// The status with which a trap ends a process.
-const TRAP_STATUS: i32 = 134;
+/// With the C extension, an address below this that has no authority is taken for a member of null.
+const NULL_ZONE: u64 = 1 << 16;
 
 /// A string in a table's text: its offset and length.
 pub type TextRange = [u32; 2];
@@ -47,6 +45,8 @@ impl SiteRecord {
     pub const HAS_RESULT: u32 = 1 << 8;
     /// The instruction is mapped to a source node.
     pub const HAS_ORIGIN: u32 = 1 << 9;
+    /// The module has the C extension.
+    pub const IS_C: u32 = 1 << 10;
 
     /// The record's words, in the order of its layout.
     pub fn words(self) -> [u32; 17] {
@@ -116,9 +116,9 @@ impl SiteTable {
         })
     }
 
-    /// The address by which an allocation names record `index` as its site, where no call made it.
-    pub fn address_of(&self, index: u32) -> usize {
-        self.records.wrapping_add(index as usize) as usize | STATIC_SITE
+    /// How a header names record `index` as its site, where no call made it.
+    pub fn site_of(&self, index: u32) -> u32 {
+        self.records.wrapping_add(index as usize) as usize as u32
     }
 
     fn record(&self, index: u32) -> &SiteRecord {
@@ -129,15 +129,18 @@ impl SiteTable {
     fn find(&self, address: usize) -> Option<&SiteRecord> {
         // SAFETY: `register` was promised a whole table.
         let calls = unsafe { slice::from_raw_parts(self.calls, self.call_count) };
-        if address & STATIC_SITE != 0 {
-            // The text follows the records.
-            let offset = (address ^ STATIC_SITE).checked_sub(self.records as usize)?;
-            let fits =
-                offset < self.text as usize - self.records as usize && offset % size_of::<SiteRecord>() == 0;
-            return fits.then(|| self.record((offset / size_of::<SiteRecord>()) as u32));
-        }
         let offset = u32::try_from(address.checked_sub(self.code)?).ok()?;
         Some(self.record(calls[calls.binary_search_by_key(&offset, |call| call[0]).ok()?][1]))
+    }
+
+    /// The record behind a site that a header holds: the low half of a return address, or of a record's address.
+    fn find_site(&self, site: u32) -> Option<&SiteRecord> {
+        let offset = site.wrapping_sub(self.site_of(0)) as usize;
+        // The text follows the records.
+        let is_record = offset < self.text as usize - self.records as usize
+            && offset.is_multiple_of(size_of::<SiteRecord>());
+        self.find(self.code + site.wrapping_sub(self.code as u32) as usize)
+            .or_else(|| is_record.then(|| self.record((offset / size_of::<SiteRecord>()) as u32)))
     }
 
     fn text(&self, [start, len]: TextRange) -> &str {
@@ -168,51 +171,61 @@ impl SiteTable {
     }
 }
 
-/// Tells the address of a record from a return address.
-const STATIC_SITE: usize = 1 << 63;
-
 /// Calls `show` with the report of a trap. It holds the registry's lock, and so must run no program.
 pub fn with_report<R>(trap: &Record, show: impl FnOnce(Report) -> R) -> R {
-    REGISTRY.with(|first| {
-        let recent = Cell::new(None);
-        let find = |address| {
-            let all = core::iter::successors(linked(first), |table| linked(&table.neighbours[NEXT]));
-            let found =
-                recent.get().into_iter().chain(all).find_map(|table| Some((table, table.find(address)?)))?;
-            recent.set(Some(found.0));
-            Some(found)
-        };
-        let mut sites =
-            trap.frames().iter().filter_map(|&address| find(address)).flat_map(|(table, record)| {
-                core::iter::successors(Some(record), |inner| table.follow(inner.inlined_at))
-                    .map(move |at| (table, at))
-            });
-        let mut report = Report {
-            reason: Reason {
-                cause: trap.cause.unwrap_or(Cause::Explicit),
-                operands: trap.operands,
-                text: "",
-            },
-            place: Place::default(),
-            line: None,
-            allocation: trap.allocation.map(|(size, offset, site)| AllocationReport {
-                size,
-                offset,
-                made: find(site).map(|(table, record)| table.place(record)),
-            }),
-            callers: &[],
-        };
-        if let Some((table, record)) = sites.next() {
-            report.place = table.place(record);
-            if trap.cause.is_none() {
-                explain(&mut report, table, record);
-            }
+    REGISTRY.with(|first| report(first, trap, show))
+}
+
+/// The same, for a process that ends in `show`.
+pub(super) fn with_last_report<R>(trap: &Record, show: impl FnOnce(Report) -> R) -> R {
+    report(REGISTRY.seize(), trap, show)
+}
+
+fn report<R>(first: &Cell<*const SiteTable>, trap: &Record, show: impl FnOnce(Report) -> R) -> R {
+    let (recent, all) =
+        (Cell::new(None), || core::iter::successors(linked(first), |table| linked(&table.neighbours[NEXT])));
+    let find = |address| {
+        let found =
+            recent.get().into_iter().chain(all()).find_map(|table| Some((table, table.find(address)?)))?;
+        recent.set(Some(found.0));
+        Some(found)
+    };
+    let place_of =
+        |site| all().filter(|_| site != 0).find_map(|table| Some(table.place(table.find_site(site)?)));
+    let mut sites = trap.frames().iter().filter_map(|&address| find(address)).flat_map(|(table, record)| {
+        core::iter::successors(Some(record), |inner| table.follow(inner.inlined_at))
+            .map(move |at| (table, at))
+    });
+    let mut report = Report {
+        reason: Reason { cause: trap.cause.unwrap_or(Cause::Explicit), operands: trap.operands, text: "" },
+        place: Place::default(),
+        line: None,
+        allocation: trap.allocation.map(|(history, offset)| AllocationReport {
+            size: history.size as u64,
+            offset,
+            made: place_of(history.made),
+            freed: place_of(history.freed),
+        }),
+        callers: &[],
+    };
+    if let Some((table, record)) = sites.next() {
+        report.place = table.place(record);
+        if trap.cause.is_none() {
+            explain(&mut report, table, record);
+        } else if trap.cause == Some(Cause::RawPointer)
+            && record.flags & SiteRecord::IS_C != 0
+            && trap.operands[0] < NULL_ZONE
+        {
+            report.reason.cause = Cause::NullPointer;
         }
-        let mut callers = [Place::default(); MAX_CALLERS];
-        let count =
-            callers.iter_mut().zip(sites).map(|(slot, (table, record))| *slot = table.place(record)).count();
-        show(Report { callers: &callers[..count], ..report })
-    })
+    }
+    if trap.cause == Some(Cause::RawPointer) {
+        report.reason.operands = [0; 2];
+    }
+    let mut callers = [Place::default(); MAX_CALLERS];
+    let count =
+        callers.iter_mut().zip(sites).map(|(slot, (table, record))| *slot = table.place(record)).count();
+    show(Report { callers: &callers[..count], ..report })
 }
 
 /// Fills in the reason of a trap that generated code raised by itself.
@@ -227,39 +240,11 @@ fn explain<'a>(report: &mut Report<'a>, table: &'a SiteTable, record: &SiteRecor
         let [offset, size] = record.detail.map(u64::from);
         let offset = offset + report.reason.operands[0];
         report.reason.operands[0] = offset;
-        report.allocation =
-            Some(AllocationReport { size, offset: offset as i64, made: Some(table.place(variable)) });
+        report.allocation = Some(AllocationReport {
+            size,
+            offset: offset as i64,
+            made: Some(table.place(variable)),
+            freed: None,
+        });
     }
-}
-
-/// Flushes C's output, reports the trap and ends the process.
-pub fn die(trap: &Record) -> ! {
-    libc::flush_streams();
-    with_report(trap, |report| {
-        let line = report.place.source.and_then(|(file, line, _)| read_line(file, line));
-        let _ = writeln!(Output(2), "{}", Report { line, ..report });
-        libc::_exit(TRAP_STATUS)
-    })
-}
-
-/// Reads one line of a source file. The process is about to end, so nothing is closed or freed.
-fn read_line(file: &str, number: u32) -> Option<&'static str> {
-    // A device or a pipe could block for ever.
-    if file.starts_with("/dev/") || file.starts_with("/proc/") {
-        return None;
-    }
-    let (mut line, mut capacity, mut len) = (ptr::null_mut(), 0, 0);
-    // SAFETY: the compiler ends each string of a table with a NUL, and `getdelim` gives `len` bytes.
-    let bytes = unsafe {
-        let stream = libc::fopen(file.as_ptr().cast(), c"r".as_ptr());
-        for _ in 0..number {
-            len = usize::try_from(libc::__getdelim(&mut line, &mut capacity, b'\n'.into(), stream.as_mut()?))
-                .ok()?;
-        }
-        slice::from_raw_parts(line, len)
-    };
-    str::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'))
-        .map(|text| text.trim_start_matches('\u{feff}'))
 }

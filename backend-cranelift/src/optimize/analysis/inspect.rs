@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{
 };
 use smallvec::SmallVec;
 
-use crate::clif::{Body, Callee, Effect, Intrinsic};
+use crate::clif::{Body, Callee, Need};
 
 /// A short list of values.
 pub type Values = SmallVec<[Value; 8]>;
@@ -99,6 +99,16 @@ pub fn with_constant(func: &Function, value: Value, opcode: Opcode) -> Option<(V
     Some((left, constant(func, right)?))
 }
 
+/// An address as another value and a constant.
+pub fn split_offset(func: &Function, mut address: Value) -> (Value, i64) {
+    let mut offset = 0i64;
+    for _ in 0..4 {
+        let Some((inner, more)) = with_constant(func, address, Opcode::Iadd) else { break };
+        (address, offset) = (inner, offset.wrapping_add(more as i64));
+    }
+    (address, offset)
+}
+
 /// The parts of an `icmp`.
 pub fn comparison(func: &Function, value: Value) -> Option<(IntCC, Value, Value)> {
     match definition(func, value)? {
@@ -130,7 +140,7 @@ pub fn is_division(opcode: Opcode) -> bool {
 /// Whether the instruction only computes results from its operands. It may have to stay behind a check.
 pub fn is_pure(body: &Body, inst: Inst) -> bool {
     match body.func.dfg.insts[inst].opcode() {
-        Opcode::Call => body.callee_of(inst).is_some_and(|callee| callee.effect() == Effect::Pure),
+        Opcode::Call => body.callee_of(inst).is_some_and(|callee| callee.effects().need == Need::Pure),
         Opcode::FcvtToSint | Opcode::FcvtToUint => true,
         opcode => is_speculable(opcode) || is_division(opcode),
     }
@@ -145,7 +155,7 @@ pub fn is_plain_load(func: &Function, inst: Inst) -> bool {
 pub fn is_removable(body: &Body, inst: Inst) -> bool {
     is_pure(body, inst)
         || is_plain_load(&body.func, inst)
-        || matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::FrameMark | Intrinsic::Recover)))
+        || body.callee_of(inst).is_some_and(|callee| callee.effects().need == Need::Results)
 }
 
 /// Roughly how many machine instructions it takes. Checks count little, since most are removed later.

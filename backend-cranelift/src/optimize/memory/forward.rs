@@ -4,16 +4,17 @@
 //! leaves it to be simplified. It follows blocks that have one predecessor, and remembers a few addresses.
 
 use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, Inst, InstructionData, Opcode, Value};
 use runtime::Routine;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{ERRNO_BYTES, resolve_operands, sets_errno, split_offset};
-use crate::clif::{AccessKind, Body, Callee, Effect, Intrinsic, Symbol};
+use super::{ERRNO_BYTES, resolve_operands};
+use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, OnUnset, Operation, Pointer, Symbol, Writes};
 use crate::optimize::analysis::Graph;
-use crate::optimize::analysis::inspect::{Values, is_plain_load};
-use crate::optimize::edit::replace_by;
+use crate::optimize::analysis::inspect::{Values, is_plain_load, split_offset};
+use crate::optimize::edit::{Folder, replace_by};
 
 const REMEMBERED: usize = 12;
 
@@ -26,8 +27,19 @@ struct Content {
     /// The authority through which they were accessed.
     owner: Option<Value>,
     value: Value,
-    /// The alignment that was checked and the authority that they hold, if they are a pointer.
-    pointer: Option<(u32, Value)>,
+    pointer: Option<Held>,
+}
+
+/// What is known of bytes that were loaded or stored as a pointer.
+#[derive(Clone, Copy)]
+struct Held {
+    /// The alignment that was checked.
+    align: u32,
+    authority: Value,
+    /// How a load must treat unset bytes to give the same, unless there are none.
+    only_if: Option<OnUnset>,
+    /// Which those are, for [`OnUnset::Keep`].
+    states: Option<Value>,
 }
 
 type Memory = SmallVec<[Content; 4]>;
@@ -57,92 +69,119 @@ pub fn run(body: &mut Body) -> bool {
 struct Walk<'a> {
     body: &'a mut Body,
     memory: Memory,
-    /// For the address of each check that awaits its load or store: its authority, and what it says of a
-    /// pointer there.
-    checked: FxHashMap<Value, (Value, Option<(u32, Value)>)>,
+    /// For the address of each check that awaits its load or store: its authority.
+    checked: FxHashMap<Value, Value>,
     changed: bool,
 }
 
 impl Walk<'_> {
     fn instruction(&mut self, inst: Inst) {
         let (func, operands) = (&self.body.func, Values::from(self.body.func.dfg.inst_args(inst)));
-        match (func.dfg.insts[inst], self.body.callee_of(inst)) {
-            (_, Some(&Callee::Intrinsic(Intrinsic::Access(access)))) => {
-                let known = self
-                    .find(operands[0], 8)
-                    .filter(|known| known.owner == Some(operands[1]))
-                    .and_then(|known| known.pointer);
-                let held = match (access.kind, known.filter(|known| known.0 >= access.align)) {
-                    (AccessKind::ReadPointer, Some((_, authority))) => self.replace(inst, authority),
-                    (AccessKind::ReadPointer, None) => func.dfg.first_result(inst),
-                    (AccessKind::WritePointer, _) => operands[3],
-                    _ => {
-                        self.checked.insert(operands[0], (operands[1], None));
-                        return;
+        match (func.dfg.insts[inst], self.body.operation(inst)) {
+            (_, Some(Operation::Access { access, at, stored })) => {
+                self.checked.insert(at.address, at.authority);
+                match (access.kind, stored) {
+                    (AccessKind::ReadPointer(on_unset), _) => self.load_pointer(inst, access, at, on_unset),
+                    (_, Some(value)) => {
+                        let held = Held {
+                            align: access.align,
+                            authority: value.authority,
+                            only_if: None,
+                            states: None,
+                        };
+                        let content =
+                            Content { pointer: Some(held), ..self.content(at.address, value.address) };
+                        self.store(content);
                     }
-                };
-                self.checked.insert(operands[0], (operands[1], Some((access.align, held))));
+                    // A pointer with unset bytes changes when they get a value.
+                    (AccessKind::Settle, _) => self
+                        .memory
+                        .iter_mut()
+                        .for_each(|it| it.pointer = it.pointer.filter(|held| held.only_if.is_none())),
+                    _ => {}
+                }
+            }
+            (_, Some(Operation::StoreUnset { at, states, .. })) => {
+                let place = split_offset(func, at.address);
+                let here = self
+                    .memory
+                    .iter_mut()
+                    .filter(|it| (it.base, it.offset) == place)
+                    .filter_map(|it| it.pointer.as_mut());
+                here.for_each(|held| (held.only_if, held.states) = (Some(OnUnset::Keep), Some(states)));
             }
             (InstructionData::Load { opcode: Opcode::Load, offset, .. }, _)
                 if is_plain_load(func, inst) && offset == 0.into() =>
             {
-                let (mut value, ty) = (func.dfg.first_result(inst), func.dfg.ctrl_typevar(inst));
-                let mut content = self.content(operands[0], value);
-                if let Some(known) = self
-                    .find(operands[0], content.size)
-                    .filter(|it| self.body.func.dfg.value_type(it.value) == ty)
-                {
-                    value = self.replace(inst, known.value);
-                    content = Content {
-                        value,
-                        pointer: content.pointer.or(known.pointer.filter(|_| known.owner == content.owner)),
-                        ..content
-                    };
+                let (value, ty) = (func.dfg.first_result(inst), func.dfg.ctrl_typevar(inst));
+                let content = self.content(operands[0], value);
+                match self.find(&content).filter(|known| self.body.func.dfg.value_type(known.value) == ty) {
+                    Some(known) => self.replace(inst, &[known.value]),
+                    None => self.remember(content),
                 }
-                self.memory.retain(|other| (other.base, other.offset) != (content.base, content.offset));
-                self.remember(content);
             }
             (InstructionData::Store { opcode: Opcode::Store, offset, .. }, _) if offset == 0.into() => {
                 let content = self.content(operands[1], operands[0]);
-                let body = &*self.body;
-                self.memory.retain(|other| are_apart(body, other, &content));
-                self.remember(content);
+                self.store(content);
             }
-            (_, Some(callee)) if sets_errno(callee) => self.memory.retain(|it| it.size > ERRNO_BYTES.into()),
-            (_, Some(callee)) if callee.effect() < Effect::Anything => {}
-            (data, _) if data.opcode().is_call() || data.opcode().can_store() => self.memory.clear(),
-            _ => {}
+            (data, _) => match self.body.effects(inst).map(|effects| effects.writes) {
+                Some(Writes::Errno) => self.memory.retain(|it| it.size > ERRNO_BYTES.into()),
+                Some(Writes::Pointer | Writes::Anything) => self.memory.clear(),
+                None if data.opcode().can_store() => self.memory.clear(),
+                Some(Writes::Nothing) | None => {}
+            },
         }
     }
 
-    fn replace(&mut self, inst: Inst, value: Value) -> Value {
-        replace_by(&mut self.body.func, inst, &[value]);
+    fn load_pointer(&mut self, inst: Inst, access: Access, at: Pointer, on_unset: OnUnset) {
+        let results = Values::from(self.body.func.dfg.inst_results(inst));
+        let content = self.content(at.address, results[0]);
+        let known = self.find(&content).filter(|known| known.owner == content.owner);
+        let serves =
+            |held: &Held| held.align >= access.align && held.only_if.is_none_or(|only| only == on_unset);
+        if let Some((known, held)) = known.and_then(|known| Some((known, known.pointer.filter(serves)?))) {
+            let states =
+                held.states.unwrap_or_else(|| Folder::before(&mut self.body.func, inst).constant(I64, 0));
+            return self.replace(inst, &[known.value, held.authority, states]);
+        }
+        let only_if = Some(on_unset).filter(|&it| it != OnUnset::Trap);
+        let held =
+            Held { align: access.align, authority: results[1], only_if, states: results.get(2).copied() };
+        self.remember(Content { pointer: Some(held), ..content });
+    }
+
+    fn replace(&mut self, inst: Inst, values: &[Value]) {
+        replace_by(&mut self.body.func, inst, values);
         self.changed = true;
-        value
     }
 
     fn content(&mut self, address: Value, value: Value) -> Content {
-        let ((base, offset), check) = (split_offset(&self.body.func, address), self.checked.remove(&address));
-        let size = self.body.func.dfg.value_type(value).bytes().into();
+        let ((base, offset), owner) = (split_offset(&self.body.func, address), self.checked.remove(&address));
         Content {
             base,
             offset,
-            size,
-            owner: check.map(|check| check.0),
+            size: self.body.func.dfg.value_type(value).bytes().into(),
+            owner,
             value,
-            pointer: check.and_then(|check| check.1),
+            pointer: None,
         }
     }
 
-    fn find(&self, address: Value, size: i64) -> Option<Content> {
-        let (base, offset) = split_offset(&self.body.func, address);
+    fn find(&self, like: &Content) -> Option<Content> {
         self.memory
             .iter()
             .copied()
-            .find(|known| (known.base, known.offset, known.size) == (base, offset, size))
+            .find(|known| (known.base, known.offset, known.size) == (like.base, like.offset, like.size))
+    }
+
+    fn store(&mut self, content: Content) {
+        let body = &*self.body;
+        self.memory.retain(|other| are_apart(body, other, &content));
+        self.remember(content);
     }
 
     fn remember(&mut self, content: Content) {
+        self.memory.retain(|other| (other.base, other.offset) != (content.base, content.offset));
         if self.memory.len() == REMEMBERED {
             self.memory.remove(0);
         }

@@ -6,18 +6,21 @@
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Value};
-use runtime::Routine;
-use runtime::memory::Descriptor;
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Type, Value};
+use runtime::memory::{Parcel, flag};
 use rustc_hash::FxHashMap;
 
 use super::forward::are_distinct;
-use super::{ERRNO_BYTES, resolve_operands, sets_errno, split_offset};
-use crate::clif::epochs::Loss;
-use crate::clif::{Access, AccessKind, Body, Callee, Cover, Effect, Intrinsic, Pointer, Step, Symbol};
-use crate::optimize::analysis::inspect::{Values, constant, is_plain_load, signed_constant, unary};
+use super::zero::Zeros;
+use super::{ERRNO_BYTES, resolve_operands};
+use crate::clif::{
+    Access, AccessKind, Body, Cover, Loss, Need, OnUnset, Operation, Pointer, Step, Symbol, Writes,
+};
+use crate::optimize::analysis::inspect::{
+    Values, constant, is_plain_load, signed_constant, split_offset, unary,
+};
 use crate::optimize::analysis::{Affine, Counted, Induction, LoopId, Loops};
-use crate::optimize::edit::{Folder, at_end, move_before, replace_by};
+use crate::optimize::edit::{Folder, at_end, replace_by};
 
 /// With fewer turns, the tests cost more than the checks.
 const FEWEST_TURNS: u64 = 6;
@@ -59,7 +62,7 @@ impl<'a> Guard<'a> {
         if let Some(counted) = Counted::new(&mut guard.body.func, loops, id) {
             guard.cover_ranges(counted);
         }
-        if guard.instructions().into_iter().any(|inst| Loss::of(guard.body, inst) != Loss::Nothing) {
+        if guard.instructions().into_iter().any(|inst| guard.body.loss(inst) != Loss::Nothing) {
             guard.give_up();
         }
     }
@@ -72,13 +75,10 @@ impl<'a> Guard<'a> {
             .collect()
     }
 
-    fn operands(&self, inst: Inst) -> Values {
-        self.body.func.dfg.inst_args(inst).into()
-    }
-
-    fn access(&self, inst: Inst) -> Option<Access> {
-        if let Some(&Callee::Intrinsic(Intrinsic::Access(access))) = self.body.callee_of(inst) {
-            Some(access)
+    /// The access that an instruction checks, and its pointer.
+    fn access(&self, inst: Inst) -> Option<(Access, Pointer)> {
+        if let Operation::Access { access, at, .. } = self.body.operation(inst)? {
+            Some((access, at))
         } else {
             None
         }
@@ -88,10 +88,10 @@ impl<'a> Guard<'a> {
         Folder::before(&mut self.body.func, self.entry)
     }
 
-    fn ask(&mut self, question: Intrinsic, operands: &[Value]) -> Option<Value> {
+    fn ask(&mut self, question: Operation) -> Option<Value> {
         let mut emit = self.body.emitter();
         emit.goto_inst(self.entry);
-        emit.intrinsic(question, operands).first().copied()
+        emit.perform(question).first().copied()
     }
 
     /// Goes on towards the loop only if the value is not 0.
@@ -119,87 +119,99 @@ impl<'a> Guard<'a> {
     /// Moves each load whose address is invariant before the loop, if no store of the loop can reach it.
     fn hoist_loads(&mut self) {
         let all = self.instructions();
-        let stores: Vec<Inst> = all
+        let stores: Vec<(Access, Pointer)> = all
             .iter()
-            .copied()
-            .filter(|&inst| self.access(inst).is_some_and(|it| it.kind == AccessKind::Write))
+            .filter_map(|&inst| self.access(inst))
+            .filter(|(access, _)| access.kind == AccessKind::Write)
             .collect();
-        let writes = |&&inst: &&Inst| {
-            self.body.func.dfg.insts[inst].opcode().can_store()
-                || matches!(
-                    self.body.callee_of(inst),
-                    Some(Callee::Routine(Routine::Memset | Routine::Settle))
-                )
-        };
-        if stores.len() > MOST_STORES || all.iter().filter(writes).count() != stores.len() {
+        let writes = |inst| self.body.effects(inst).map_or(Writes::Nothing, |effects| effects.writes);
+        let worst = all.iter().map(|&inst| writes(inst)).max().unwrap_or(Writes::Nothing);
+        let store_count =
+            all.iter().filter(|&&inst| self.body.func.dfg.insts[inst].opcode().can_store()).count();
+        if stores.len() > MOST_STORES || store_count != stores.len() || worst > Writes::Errno {
             return;
         }
-        let errno_changes = all.iter().any(|&inst| self.body.callee_of(inst).is_some_and(sets_errno));
         let (mut hoisted, mut known) = (Vec::new(), FxHashMap::default());
         for (position, &check) in all.iter().enumerate() {
-            let Some(access) =
-                self.access(check).filter(|it| it.kind != AccessKind::Write && it.align >= it.size.into())
-            else {
-                continue;
+            let is_load = |(access, _): &(Access, _)| {
+                access.kind.on_unset().is_some() && access.align >= access.size.into()
             };
-
-            let pointer = Pointer::from_words(&self.operands(check));
+            let Some((access, pointer)) = self.access(check).filter(is_load) else { continue };
             let is_its_load = |&load: &Inst| {
-                is_plain_load(&self.body.func, load) && self.operands(load)[0] == pointer.address
+                is_plain_load(&self.body.func, load)
+                    && self.body.func.dfg.inst_args(load)[0] == pointer.address
             };
-            let Some(load) = all.get(position + 1).copied().filter(is_its_load) else { continue };
+            let load =
+                all.get(position + 1).copied().filter(|load| !access.kind.is_pointer() && is_its_load(load));
             let mut induction = Induction::new(&self.body.func, self.loops, self.id);
-            let is_stored = |&store: &Inst| self.overlaps(pointer, access, store) == Some(true);
-            if stores.iter().any(is_stored)
+            if load.is_none() && !access.kind.is_pointer()
+                || stores.iter().any(|&store| self.overlaps((access, pointer), store) == Some(true))
                 || !pointer.words().into_iter().all(|word| induction.hoist(&mut self.body.func, word))
             {
                 continue;
             }
-            let (value, ty) = (self.body.func.dfg.first_result(load), self.body.func.dfg.ctrl_typevar(load));
-            let answer = if let Some(&(answer, earlier)) = known.get(&(pointer, access, ty)) {
-                replace_by(&mut self.body.func, load, &[earlier]);
-                answer
+            let ty = load.map_or(I64, |load| self.body.func.dfg.ctrl_typevar(load));
+            let kind = if load.is_some() {
+                AccessKind::Read(OnUnset::Trap)
             } else {
-                let Some(answer) = self.ask(Intrinsic::Peek(access), &pointer.words()) else { continue };
-                self.require(answer);
-                if errno_changes && access.size <= ERRNO_BYTES {
-                    let foreign = self.foreign_authority();
-                    self.require_different(pointer.authority, foreign);
-                }
-                move_before(&mut self.body.func, load, self.entry);
-                known.insert((pointer, access, ty), (answer, value));
-                hoisted.push((pointer, access));
-                answer
+                AccessKind::ReadPointer(OnUnset::Trap)
             };
-            replace_by(&mut self.body.func, check, &[answer]);
-            self.instructions().into_iter().for_each(|inst| resolve_operands(&mut self.body.func, inst));
+            let access = Access { kind, ..access };
+            let [value, answer] = *known.entry((pointer, access, ty)).or_insert_with(|| {
+                hoisted.push((access, pointer));
+                self.load_ahead(access, pointer, ty, worst == Writes::Errno)
+            });
+            let zero = self.folder().constant(I64, 0);
+            load.into_iter().for_each(|load| replace_by(&mut self.body.func, load, &[value]));
+            let (of_number, of_pointer) = ([zero; Parcel::WORDS], [value, answer, zero]);
+            replace_by(&mut self.body.func, check, if load.is_some() { &of_number } else { &of_pointer });
+            self.resolve_aliases();
         }
-        for store in stores {
-            let owner = self.operands(store)[1];
+        for store in all
+            .into_iter()
+            .filter_map(|inst| self.body.func.layout.inst_block(inst).and(self.access(inst)))
+            .collect::<Vec<_>>()
+        {
             let unproved: Vec<Pointer> = hoisted
                 .iter()
-                .filter(|it| self.overlaps(it.0, it.1, store).is_none())
-                .map(|it| it.0)
+                .filter(|&&load| self.overlaps(load, store).is_none())
+                .map(|load| load.1)
                 .collect();
-            if !unproved.is_empty() {
-                self.require_apart(owner, &unproved);
+            if store.0.kind == AccessKind::Write && !unproved.is_empty() {
+                self.require_apart(store.1.authority, &unproved);
             }
         }
     }
 
+    /// Makes a load before the loop, if it would pass its check. Gives its value, and a pointer's authority.
+    fn load_ahead(&mut self, access: Access, at: Pointer, ty: Type, errno_changes: bool) -> [Value; 2] {
+        let answer = self.ask(Operation::Peek { access, at }).expect("it has a result");
+        self.require(answer);
+        if errno_changes && access.size <= ERRNO_BYTES {
+            let foreign = self.foreign_authority();
+            self.require_different(at.authority, foreign);
+        }
+        let mut emit = self.body.emitter();
+        emit.goto_inst(self.entry);
+        [emit.load(ty, at.address, 0), answer]
+    }
+
+    fn resolve_aliases(&mut self) {
+        self.instructions().into_iter().for_each(|inst| resolve_operands(&mut self.body.func, inst));
+    }
+
     /// Whether a store overwrites the bytes of a load, if that is known.
-    fn overlaps(&self, pointer: Pointer, access: Access, store: Inst) -> Option<bool> {
-        let (func, stored) = (&self.body.func, Pointer::from_words(&self.operands(store)));
-        let ((base, offset), (stored_base, stored_offset)) =
-            (split_offset(func, pointer.address), split_offset(func, stored.address));
+    fn overlaps(&self, (load, from): (Access, Pointer), (store, to): (Access, Pointer)) -> Option<bool> {
+        let [(base, offset), (stored_base, stored_offset)] =
+            [from, to].map(|it| split_offset(&self.body.func, it.address));
         let distance = stored_offset.wrapping_sub(offset);
         if base == stored_base {
-            return Some(distance < access.size.into() && distance > -i64::from(self.access(store)?.size));
+            return Some(distance < load.size.into() && distance > -i64::from(store.size));
         }
-        (stored.authority == pointer.authority).then_some(true).or(are_distinct(
+        (to.authority == from.authority).then_some(true).or(are_distinct(
             self.body,
-            stored.authority,
-            pointer.authority,
+            to.authority,
+            from.authority,
         )
         .then_some(false))
     }
@@ -215,8 +227,8 @@ impl<'a> Guard<'a> {
         }
         let pairs = loads.iter().flat_map(|load| [(load.authority, owner), (load.authority, foreign)]);
         pairs.for_each(|(a, b)| self.require_different(a, b));
-        let Some(flags) = self.ask(Intrinsic::Flags, &[owner]) else { return self.give_up() };
-        let is_foreign = self.folder().binary_with(Opcode::Band, flags, Descriptor::FOREIGN.into());
+        let Some(flags) = self.ask(Operation::Flags { authority: owner }) else { return self.give_up() };
+        let is_foreign = self.folder().binary_with(Opcode::Band, flags, flag::FOREIGN.into());
         self.require_compare(IntCC::Equal, is_foreign, 0);
     }
 
@@ -234,64 +246,54 @@ impl<'a> Guard<'a> {
     fn cover_ranges(&mut self, mut counted: Counted) {
         let (mut sweeps, mut indices, mut comparisons) = (Vec::new(), Vec::new(), Vec::new());
         let mut can_stop = self.loops.exits(&self.body.func, self.id).len() > 1;
+        let mut doubts = Vec::new();
         for inst in self.instructions() {
-            let (operands, callee) = (self.operands(inst), self.body.callee_of(inst).cloned());
-            let is_covered = match callee {
-                Some(Callee::Intrinsic(Intrinsic::Access(Access {
-                    kind: kind @ (AccessKind::Read | AccessKind::Write),
-                    size,
-                    align,
-                    ..
-                }))) => {
-                    let cover = if kind == AccessKind::Read { Cover::Read } else { Cover::Write };
-                    let sweep = self.sweep(&mut counted, inst, Pointer::from_words(&operands));
-                    sweep
-                        .inspect(|&sweep| sweeps.push(Sweep { size: size.into(), align, cover, ..sweep }))
-                        .is_some()
-                }
-                Some(Callee::Intrinsic(Intrinsic::Step(step))) => {
-                    let sweep = self.sweep(
-                        &mut counted,
-                        inst,
-                        Pointer { address: operands[3], authority: operands[1] },
-                    );
-                    let found = sweep.zip(counted.induction.affine(&mut self.body.func, operands[2]));
-                    sweeps.extend(found.map(|found| found.0));
-                    indices.extend(found.map(|(sweep, form)| (step, operands[2], form, sweep.is_behind)));
-                    found.is_some()
-                }
-                Some(Callee::Intrinsic(
-                    copy @ (Intrinsic::Pack { len, align } | Intrinsic::Unpack { len, align }),
-                )) => {
-                    let cover =
-                        if matches!(copy, Intrinsic::Pack { .. }) { Cover::Read } else { Cover::Write };
-                    let sweep = self.sweep(&mut counted, inst, Pointer::from_words(&operands));
-                    let sweep =
-                        sweep.filter(|_| self.copies_numbers(&mut counted.induction, inst, cover, len));
-                    sweep
-                        .inspect(|&sweep| sweeps.push(Sweep { size: len.into(), align, cover, ..sweep }))
-                        .is_some()
-                }
-                Some(Callee::Intrinsic(Intrinsic::When(Routine::Inspect))) => {
-                    let is_known = counted.induction.hoist(&mut self.body.func, operands[0]);
-                    if is_known {
-                        self.require_compare(IntCC::Equal, operands[0], 0);
-                        self.body.func.layout.remove_inst(inst);
-                    }
-                    is_known
-                }
-                Some(Callee::Intrinsic(Intrinsic::Compare { .. })) => {
-                    let found = self.sweep(&mut counted, inst, Pointer::from_words(&operands));
-                    let found = found.filter(|_| counted.induction.hoist(&mut self.body.func, operands[3]));
+            let is_covered = match self.body.operation(inst) {
+                Some(Operation::Access { access: Access { kind, size, align, .. }, at, .. })
+                    if !kind.is_pointer() =>
+                {
+                    let cover = if kind.on_unset().is_some() { Cover::Read } else { Cover::Write };
+                    let found = self.sweep(&mut counted, inst, at).map(|sweep| {
+                        let is_certain = sweep.is_certain && kind != AccessKind::Settle;
+                        Sweep { size: size.into(), align, cover, is_certain, ..sweep }
+                    });
                     sweeps.extend(found);
-                    comparisons.extend(found.map(|_| (operands[1], operands[3])));
                     found.is_some()
                 }
-                Some(Callee::Math(_) | Callee::Intrinsic(Intrinsic::When(Routine::DomainError))) => true,
-                Some(callee) => callee.effect() == Effect::Pure,
-                None => !matches!(self.body.func.dfg.insts[inst], InstructionData::CondTrap { .. }),
+                Some(Operation::Step { step, base, index, result }) => {
+                    let sweep = self.sweep(&mut counted, inst, Pointer { address: result, ..base });
+                    let found = sweep.zip(counted.induction.affine(&mut self.body.func, index));
+                    sweeps.extend(found.map(|found| found.0));
+                    indices.extend(found.map(|(sweep, form)| (step, index, form, sweep.is_behind)));
+                    found.is_some()
+                }
+                Some(Operation::Compare { left, right, .. }) => {
+                    let found = self.sweep(&mut counted, inst, left);
+                    let found =
+                        found.filter(|_| counted.induction.hoist(&mut self.body.func, right.authority));
+                    sweeps.extend(found);
+                    comparisons.extend(found.map(|_| (left.authority, right.authority)));
+                    found.is_some()
+                }
+                Some(
+                    Operation::UseUnset { .. } | Operation::StoreUnset { .. } | Operation::Unpack { .. },
+                ) => {
+                    doubts.push(inst);
+                    true
+                }
+                _ => match self.body.effects(inst) {
+                    Some(effects) => effects.need != Need::Check,
+                    None => !matches!(self.body.func.dfg.insts[inst], InstructionData::CondTrap { .. }),
+                },
             };
             can_stop |= !is_covered;
+        }
+        // Covered loads find every byte set.
+        let zero = self.folder().constant(I64, 0);
+        sweeps.iter().for_each(|sweep| replace_by(&mut self.body.func, sweep.check, &[zero; Parcel::WORDS]));
+        self.resolve_aliases();
+        for inst in doubts {
+            can_stop |= !self.dispel(&mut counted, inst, &mut sweeps);
         }
         if sweeps.is_empty() {
             return;
@@ -313,36 +315,31 @@ impl<'a> Guard<'a> {
         for (step, index, form, is_behind) in indices {
             self.bound_index(step, index, form, counted.last_turn, is_behind);
         }
-        sweeps.iter().for_each(|sweep| self.body.func.layout.remove_inst(sweep.check));
         self.test_sweeps(sweeps, counted.last_turn, !can_stop);
     }
 
-    /// Tests that a small copy needs no more than a load or store of numbers, if that can be known ahead. Its
-    /// range is still to be covered.
-    fn copies_numbers(&mut self, induction: &mut Induction, copy: Inst, cover: Cover, len: u8) -> bool {
-        let operands = self.operands(copy);
-        let given = operands.get(2..3 + usize::from(len.div_ceil(8))).unwrap_or_default();
-        if !given.iter().all(|&value| induction.hoist(&mut self.body.func, value)) {
+    /// Removes an operation on states, if tests before the loop can show that they are all those of numbers.
+    fn dispel(&mut self, counted: &mut Counted, inst: Inst, sweeps: &mut Vec<Sweep>) -> bool {
+        let (states, sweep): (Values, _) = match self.body.operation(inst) {
+            Some(Operation::UseUnset { states, .. } | Operation::StoreUnset { states, .. }) => {
+                ([states][..].into(), None)
+            }
+            Some(Operation::Unpack { len, align, to, words }) => {
+                let Some(sweep) = self.sweep(counted, inst, to) else { return false };
+                (
+                    words.iter().map(|word| word.states).collect(),
+                    Some(Sweep { size: len.into(), align, cover: Cover::Write, ..sweep }),
+                )
+            }
+            _ => return false,
+        };
+        let mut zeros = Zeros::new(self.loops, self.id, self.entry);
+        if !states.into_iter().all(|states| zeros.follow(&self.body.func, states)) {
             return false;
         }
-        let Some(flags) = self.ask(Intrinsic::Flags, &operands[1..2]) else { return false };
-        let mut folder = self.folder();
-        let [taint, scattered] = [Descriptor::FROM_C, Descriptor::SCATTERED]
-            .map(|flag| folder.binary_with(Opcode::Band, flags, flag.into()));
-        let data = folder.constant(I64, u64::MAX);
-        self.require_compare(IntCC::Equal, scattered, 0);
-        if cover == Cover::Read {
-            let (results, func) = (Values::from(self.body.func.dfg.inst_results(copy)), &mut self.body.func);
-            func.dfg.clear_results(copy);
-            results.iter().enumerate().for_each(|(at, &result)| {
-                func.dfg.change_to_alias(result, if at == 0 { taint } else { data })
-            });
-            self.instructions().into_iter().for_each(|inst| resolve_operands(&mut self.body.func, inst));
-        } else {
-            let is_told = self.folder().compare(IntCC::UnsignedLessThanOrEqual, given[0], taint);
-            self.require(is_told);
-            given[1..].iter().for_each(|&state| self.require_compare(IntCC::Equal, state, u64::MAX));
-        }
+        zeros.sources.into_iter().for_each(|source| self.require_compare(IntCC::Equal, source, 0));
+        self.body.func.layout.remove_inst(inst);
+        sweeps.extend(sweep);
         true
     }
 
@@ -428,15 +425,21 @@ impl<'a> Guard<'a> {
             let mut folder = self.folder();
             let backwards = folder.unary(Opcode::Ineg, I64, sweep.form.step);
             let stride = folder.binary(Opcode::Smax, sweep.form.step, backwards);
-            let is_covered = self.ask(
-                Intrinsic::Covers(sweep.cover, sweep.size as u8),
-                &[start, sweep.authority, needed, stride, last_turn],
-            );
+            let (cover, size, from) =
+                (sweep.cover, sweep.size as u8, Pointer { address: start, authority: sweep.authority });
+            let is_covered = self.ask(Operation::Covers {
+                cover,
+                size,
+                start: from,
+                len: needed,
+                stride,
+                turns: last_turn,
+            });
             is_covered.into_iter().for_each(|answer| self.require(answer));
             tested.push((sweep, [start, len]));
         }
         for (fill, [start, len]) in tested.into_iter().filter(|(sweep, _)| sweep.cover == Cover::Fill) {
-            self.ask(Intrinsic::Fill, &[start, fill.authority, len]);
+            self.ask(Operation::Fill { start: Pointer { address: start, authority: fill.authority }, len });
         }
     }
 

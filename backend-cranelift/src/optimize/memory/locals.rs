@@ -1,22 +1,24 @@
-//! Keeps small locals in registers, once inlining has shown that their address does not escape, and turns
-//! small copies into loads and stores. Which bytes have a value is tracked there too, and mostly folds away.
+//! Keeps small locals in registers, once inlining has shown that their address does not escape. The
+//! states of their bytes are tracked there too, and mostly fold away.
 //!
 //! Needs a simplified function, and leaves it to be simplified. Its work follows the number of uses.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I64};
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Inst, InstBuilder, Type, Value};
 use ir::Site;
 use runtime::Routine;
+use runtime::memory::state::{SEAL_TAG, UNSET, each};
 use rustc_hash::FxHashSet;
 
 use super::Copies;
-use super::registers::{Cell, Cuts, Load, Piece, Registers, Variables, assemble, split_shadow};
+use super::registers::{Cuts, Load, Piece, Registers, Variables, assemble};
 use super::usage::{Side, Span, Usage, Use, frames};
-use crate::clif::ssa::{Ssa, Variable};
+use crate::clif::ssa::Ssa;
 use crate::clif::{
-    Access, AccessKind, Body, Callee, Emitter, Intrinsic, Mark, MarkId, Pointer, StaticFault, Symbol,
+    Access, AccessKind, Body, Callee, Emitter, Mark, MarkId, OnUnset, Operation, Pointer, StaticFault,
+    Symbol, Word,
 };
 use crate::optimize::analysis::inspect::{Values, instructions};
 use crate::optimize::edit::replace_by;
@@ -28,7 +30,7 @@ const ROUNDS: usize = 4;
 
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body, copies: Copies) -> bool {
-    let concerns = |callee: &Callee| matches!(callee, Callee::Routine(Routine::Alloca | Routine::Memmove));
+    let concerns = |callee: &Callee| matches!(callee, Callee::Routine(Routine::Alloca));
     if body.tables.calls_setjmp
         || !body.func.dfg.ext_funcs.keys().any(|reference| concerns(body.tables.callee(reference)))
     {
@@ -38,13 +40,13 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
     let bytes: u32 = usage.locals.iter().filter(|local| local.is_kept).map(|local| local.size).sum();
     let widest =
         body.func.layout.blocks().map(|block| body.func.dfg.num_block_params(block)).max().unwrap_or(0);
-    usage.narrow(body, copies);
+    usage.narrow();
     let is_c = copies != Copies::WholeWords;
     if usage.uses.is_empty() || bytes > MOST_BYTES || widest > MOST_BYTES as usize {
         return false;
     }
     let mut ssa = Ssa::default();
-    let cuts = cuts(&usage);
+    let cuts = cuts(&usage, body);
     let local = |(local, cuts): (&super::usage::Local, &Cuts)| Local {
         registers: Registers::new(&mut ssa, cuts, if local.is_kept { local.size } else { 0 }),
         size: local.size,
@@ -66,32 +68,34 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
     true
 }
 
-fn cuts(usage: &Usage) -> Vec<Cuts> {
+fn cuts(usage: &Usage, body: &Body) -> Vec<Cuts> {
     let mut cuts = vec![Cuts::default(); usage.locals.len()];
     let mut copies = Vec::new();
     for (_, found) in &usage.uses {
         match found {
-            Use::Load(span, ty) | Use::Store(span, ty) => {
-                cuts[span.local].cut(&span.bytes);
-                cuts[span.local].note(span.bytes.start, *ty);
-            }
-            Use::Check(span, access) => {
+            Use::Load(span, ty) => cuts[span.local].access(&span.bytes, *ty),
+            Use::Store(span, value) => cuts[span.local].access(&span.bytes, body.func.dfg.value_type(*value)),
+            Use::Check(span, access, _) => {
                 cuts[span.local].cut(&span.bytes);
                 cuts[span.local].holds_pointers |= access.kind == AccessKind::WritePointer;
+                cuts[span.local].yields_pointers |= matches!(access.kind, AccessKind::ReadPointer(_));
             }
-            Use::Uninit(span) | Use::Settle(span) | Use::Fill(span) => cuts[span.local].cut(&span.bytes),
+            Use::StoreUnset { span, .. } | Use::Uninit(span) | Use::Fill(span, _) => {
+                cuts[span.local].cut(&span.bytes)
+            }
             Use::Copy { to, from, .. } => {
                 [to, from]
                     .into_iter()
                     .filter_map(Side::span)
                     .for_each(|span| cuts[span.local].cut(&span.bytes));
+                from.span().into_iter().for_each(|from| cuts[from.local].yields_pointers = true);
                 match (to.span(), from.span()) {
                     (Some(to), Some(from)) => copies.extend([(to, from), (from, to)]),
                     (Some(to), None) => cuts[to.local].holds_pointers = true,
                     _ => {}
                 }
             }
-            Use::Create(_) | Use::Step => {}
+            Use::Create(_) | Use::Step(_) | Use::End(_) => {}
         }
     }
     for round in 0..ROUNDS {
@@ -141,35 +145,34 @@ impl<'a> Rewriter<'a, '_> {
 
     fn rewrite(&mut self, inst: Inst, found: &Use) {
         let emit = &mut self.variables.emit;
-        let (operands, location) = (Values::from(emit.func.dfg.inst_args(inst)), emit.func.srcloc(inst));
+        let location = emit.func.srcloc(inst);
         emit.goto_inst(inst);
         emit.set_srcloc(location);
         let mut results = Values::new();
-        match found {
+        match *found {
             Use::Create(local) => {
-                let span = Span { local: *local, bytes: 0..self.locals[*local].size };
-                self.set_state(&span, 0);
-                self.variables.set_constant(self.registers(&span).taint, I64, 0);
+                self.unset(&Span { local, bytes: 0..self.locals[local].size });
                 // Only sums that nothing uses any more refer to these.
                 results.extend([self.variables.emit.word(0); 2]);
             }
-            Use::Step => {}
-            Use::Check(span, access) => {
-                results.extend(self.check(span, *access, &operands, MarkId::of(location)))
+            Use::Step(_) | Use::End(_) => {}
+            Use::Check(ref span, access, stored) => {
+                results = self.check(span, access, stored, MarkId::of(location))
             }
-            Use::Load(span, ty) => results.push(self.value(span, *ty)),
-            Use::Store(span, _) => {
-                self.set_value(span, |emit, at, ty| assemble(emit, [(0, operands[0])].into_iter(), at, ty, 0))
+            Use::Load(ref span, ty) => results.push(self.value(span, ty)),
+            Use::Store(ref span, value) => self.set_value(span, value),
+            Use::StoreUnset { ref span, condition, states } => self.change_states(span, |emit, at, old| {
+                let new = assemble(emit, [(0, states)].into_iter(), at, emit.type_of(old));
+                emit.ins().select(condition, new, old)
+            }),
+            Use::Uninit(ref span) => self.unset(span),
+            Use::Fill(ref span, byte) => {
+                let byte = self.variables.emit.bits_of(byte, 0xff);
+                let word = self.variables.emit.ins().imul_imm_u(byte, each(1) as i64);
+                self.set_pieces(span, |emit, _, ty| assemble(emit, [(0, word)].into_iter(), 0, ty));
+                self.set_states(span, 0);
             }
-            Use::Uninit(span) => self.set_state(span, 0),
-            Use::Settle(span) => self.settle(span),
-            Use::Fill(span) => {
-                let byte = self.variables.emit.ins().band_imm_u(operands[2], 0xff);
-                let word = self.variables.emit.ins().imul_imm_u(byte, 0x0101_0101_0101_0101);
-                self.set_value(span, |emit, _, ty| assemble(emit, [(0, word)].into_iter(), 0, ty, 0));
-                self.set_state(span, u128::MAX);
-            }
-            Use::Copy { to, from, len, aligns } => self.copy(to, from, *len, *aligns),
+            Use::Copy { ref to, ref from, len, aligns, .. } => self.copy(to, from, len, aligns),
         }
         replace_by(self.variables.emit.func, inst, &results);
     }
@@ -180,215 +183,202 @@ impl<'a> Rewriter<'a, '_> {
             .pieces_in(&span.bytes)
             .map(|piece| (piece.at, self.variables.get(piece.value)))
             .collect();
-        assemble(&mut self.variables.emit, parts.into_iter(), span.bytes.start, ty, 0)
+        assemble(&mut self.variables.emit, parts.into_iter(), span.bytes.start, ty)
+    }
+
+    /// The states of each eight bytes.
+    fn states(&mut self, span: &Span) -> Values {
+        let parts: Vec<_> = self
+            .registers(span)
+            .pieces_in(&span.bytes)
+            .map(|piece| (piece.at, self.variables.get(piece.state)))
+            .collect();
+        span.bytes
+            .clone()
+            .step_by(8)
+            .map(|at| assemble(&mut self.variables.emit, parts.iter().copied(), at, I64))
+            .collect()
+    }
+
+    fn set_value(&mut self, span: &Span, value: Value) {
+        self.set_pieces(span, |emit, at, ty| assemble(emit, [(0, value)].into_iter(), at, ty));
     }
 
     /// `part` gives the value at an offset from the start of the span.
-    fn set_value(&mut self, span: &Span, mut part: impl FnMut(&mut Emitter, u32, Type) -> Value) {
+    fn set_pieces(&mut self, span: &Span, mut part: impl FnMut(&mut Emitter, u32, Type) -> Value) {
         for piece in self.registers(span).pieces_in(&span.bytes) {
             let value = part(&mut self.variables.emit, piece.at - span.bytes.start, piece.ty);
             self.variables.set(piece.value, value);
         }
     }
 
-    /// Makes all the bytes numbers, or all of them unset.
-    fn set_state(&mut self, span: &Span, state: u128) {
+    /// Gives all the bytes one state, which `states` has in each of its own.
+    fn set_states(&mut self, span: &Span, states: u64) {
         for piece in self.registers(span).pieces_in(&span.bytes) {
-            self.variables.set_constant(piece.state, piece.ty.as_int(), state);
-            self.variables.set_constant(piece.doubt, I8, (state == 0).into());
+            self.variables.set_constant(piece.state, piece.ty.as_int(), states.into());
         }
-        self.registers(span)
-            .cells_in(&span.bytes)
-            .for_each(|(_, cell)| self.variables.set_constant(cell.holds, I8, 0));
     }
 
-    fn settle(&mut self, span: &Span) {
+    /// `change` takes an offset from the start of the span, and the states there.
+    fn change_states(&mut self, span: &Span, mut change: impl FnMut(&mut Emitter, u32, Value) -> Value) {
         for piece in self.registers(span).pieces_in(&span.bytes) {
-            let (value, state) = (self.variables.get(piece.value), self.variables.get(piece.state));
-            let emit = &mut self.variables.emit;
-            let bits = emit.reinterpret(value, piece.ty.as_int());
-            let kept = emit.ins().band(bits, state);
-            let kept = emit.reinterpret(kept, piece.ty);
-            self.variables.set(piece.value, kept);
-            self.variables.set_constant(piece.state, piece.ty.as_int(), u128::MAX);
+            let old = self.variables.get(piece.state);
+            let new = change(&mut self.variables.emit, piece.at - span.bytes.start, old);
+            self.variables.set(piece.state, new);
         }
     }
 
-    fn cell(&mut self, cell: Cell<Variable>) -> Cell<Value> {
-        Cell { holds: self.variables.get(cell.holds), authority: self.variables.get(cell.authority) }
-    }
-
-    /// Lets C regain a pointer whose bytes go on as numbers.
-    fn reveal(&mut self, cell: Cell<Value>) {
-        if self.is_c {
-            self.variables.emit.intrinsic(Intrinsic::When(Routine::Reveal), &[cell.holds, cell.authority]);
-        }
+    fn unset(&mut self, span: &Span) {
+        self.set_pieces(span, |emit, _, ty| emit.constant(ty, 0));
+        self.set_states(span, each(UNSET));
     }
 
     fn check(
         &mut self,
         span: &Span,
         access: Access,
-        operands: &[Value],
+        stored: Option<Pointer>,
         mark: Option<MarkId>,
-    ) -> Option<Value> {
-        let registers = self.registers(span);
-        if matches!(access.kind, AccessKind::Write | AccessKind::WritePointer) {
-            if span.bytes.start as usize % 8 >= runtime::memory::Pointer::ADDRESS_BYTES {
-                for (_, cut) in registers.cells_in(&span.bytes).take(1) {
-                    let cut = self.cell(cut);
-                    self.reveal(cut);
-                }
-            }
-            self.set_state(span, u128::MAX);
-            for (_, cell) in
-                registers.cells_in(&span.bytes).filter(|_| access.kind == AccessKind::WritePointer)
-            {
-                self.variables.set_constant(cell.holds, I8, 1);
-                registers
-                    .pieces_in(&span.bytes)
-                    .for_each(|piece| self.variables.set_constant(piece.doubt, I8, 1));
-                self.variables.set(cell.authority, operands[3]);
-            }
-            return None;
+    ) -> Values {
+        let authority = self.registers(span).authority_at(span.bytes.start);
+        if access.kind.on_unset() == Some(OnUnset::Trap) {
+            self.require_set(span, mark);
         }
-        self.require_set(span, mark, access.kind == AccessKind::Read);
-        if access.kind == AccessKind::Read {
-            return None;
+        let mut results = Values::new();
+        match (access.kind, stored.zip(authority)) {
+            (AccessKind::WritePointer, Some((pointer, authority))) => {
+                self.set_states(span, SEAL_TAG);
+                self.variables.set(authority, pointer.authority);
+            }
+            (AccessKind::Write | AccessKind::WritePointer, _) => self.set_states(span, 0),
+            (AccessKind::Settle, _) => {
+                self.change_states(span, |emit, _, old| emit.bits_of(old, !each(UNSET)))
+            }
+            (AccessKind::ReadPointer(_), _) => {
+                let none = self.variables.emit.symbol(Symbol::NoAuthority);
+                let (bits, states) = (self.value(span, I64), self.states(span)[0]);
+                let authority = authority.map_or(none, |variable| self.variables.get(variable));
+                results.extend([bits, self.authority_of(Word { bits, states, authority }, none)]);
+            }
+            (AccessKind::Read(_), _) => {}
         }
-        let cells: Vec<_> = registers.cells_in(&span.bytes).map(|(_, cell)| self.cell(cell)).collect();
-        let holds = cells.first().map_or_else(|| self.variables.emit.constant(I8, 0), |cell| cell.holds);
-        let otherwise = if self.is_c {
-            let operands = [holds, self.value(span, I64), self.variables.get(registers.taint)];
-            self.variables.emit.intrinsic(Intrinsic::Recover, &operands)[0]
-        } else {
-            self.variables.emit.symbol(Symbol::NoAuthority)
-        };
-        Some(
-            cells
-                .first()
-                .map_or(otherwise, |cell| self.variables.emit.ins().select(holds, cell.authority, otherwise)),
-        )
+        stored.into_iter().for_each(|pointer| self.set_value(span, pointer.address));
+        if access.kind.on_unset() == Some(OnUnset::Keep) {
+            let states = self.states(span);
+            results.extend(states.into_iter().map(|states| self.variables.emit.bits_of(states, each(UNSET))));
+        }
+        if let [_, authority, unset] = &mut results[..] {
+            let none = self.variables.emit.symbol(Symbol::NoAuthority);
+            *authority = self.variables.emit.ins().select(*unset, none, *authority);
+        }
+        results
     }
 
-    /// With `as_number`, also reveals a pointer that the bytes are a part of.
-    fn require_set(&mut self, span: &Span, mark: Option<MarkId>, as_number: bool) {
+    fn authority_of(&mut self, word: Word, none: Value) -> Value {
+        let emit = &mut self.variables.emit;
+        if self.is_c {
+            return emit.perform(Operation::Recover { word })[0];
+        }
+        let is_pointer = emit.ins().icmp_imm_s(IntCC::Equal, word.states, SEAL_TAG as i64);
+        emit.ins().select(is_pointer, word.authority, none)
+    }
+
+    fn require_set(&mut self, span: &Span, mark: Option<MarkId>) {
         let local = &self.locals[span.local];
         for piece in local.registers.pieces_in(&span.bytes) {
-            let (state, doubt) = (self.variables.get(piece.state), self.variables.get(piece.doubt));
-            let cell = local
-                .registers
-                .cells
-                .get(piece.at as usize / 8)
-                .filter(|_| as_number && self.is_c)
-                .map(|&cell| self.cell(cell));
-            let emit = &mut self.variables.emit;
+            let (state, emit) = (self.variables.get(piece.state), &mut self.variables.emit);
             if let Some((mark, site)) = mark.zip(local.site) {
                 let fault = StaticFault::Unset { offset: piece.at, size: local.size, local: site };
                 emit.mark(Mark { fault, ..emit.tables.marks[mark] });
             }
-            let (bytes, none) =
-                (assemble(emit, [(0, state)].into_iter(), 0, I64, 0xff), emit.symbol(Symbol::NoAuthority));
-            let held = cell.map_or(none, |cell| emit.ins().select(cell.holds, cell.authority, none));
-            let looks =
-                if cell.is_some() { doubt } else { emit.ins().icmp_imm_s(IntCC::NotEqual, state, -1) };
-            emit.intrinsic(Intrinsic::When(Routine::Inspect), &[looks, bytes, held]);
+            let unset = emit.bits_of(state, each(UNSET));
+            let unset = emit.resize(unset, I64, false);
+            emit.require_set(unset);
         }
     }
 
     fn copy(&mut self, to: &Side, from: &Side, len: u32, aligns: [u32; 2]) {
-        let load = match from {
-            Side::Local(span) => self.take(span),
-            Side::Memory(pointer) => {
-                let mut cuts = Cuts::default();
-                to.span().inspect(|span| _ = cuts.adopt(0, &self.cuts[span.local], &span.bytes));
-                self.fetch(*pointer, &cuts, len, aligns[1])
-            }
+        let load = match (from, to) {
+            (Side::Local(span), _) => self.take(span),
+            (Side::Memory(pointer), Side::Local(span)) => self.fetch(*pointer, span, aligns[1]),
+            (Side::Memory(_), Side::Memory(_)) => unreachable!("such a copy is no use of a local"),
         };
         match to {
             Side::Local(span) => self.put(span, &load),
-            Side::Memory(pointer) => self.deposit(*pointer, from, &load, len, aligns[0]),
+            Side::Memory(pointer) => self.deposit(*pointer, &load, len, aligns[0]),
         }
+    }
+
+    /// The states of bytes that go on without the authority that they may have.
+    fn as_numbers(&mut self, states: Value) -> Value {
+        self.variables.emit.bits_of(states, each(UNSET))
     }
 
     fn take(&mut self, span: &Span) -> Load {
         let (registers, start) = (self.registers(span), span.bytes.start);
-        let mut cells = vec![None; span.bytes.len() / 8];
-        for (at, cell) in registers.cells_in(&span.bytes) {
-            let cell = self.cell(cell);
-            match cells.get_mut((at.wrapping_sub(start) / 8) as usize).filter(|_| start.is_multiple_of(8)) {
-                Some(whole) => *whole = Some(cell),
-                None => self.reveal(cell),
-            }
-        }
-        let read = |piece: Piece<_>| Piece {
-            at: piece.at - start,
-            ty: piece.ty,
-            value: self.variables.get(piece.value),
-            state: self.variables.get(piece.state),
-            doubt: self.variables.get(piece.doubt),
+        let whole = (0..span.bytes.len() as u32 / 8).map(|word| registers.authority_at(start + 8 * word));
+        let mut load = Load {
+            pieces: Vec::new(),
+            authorities: whole.map(|held| held.map(|it| self.variables.get(it))).collect(),
         };
-        Load {
-            pieces: registers.pieces_in(&span.bytes).map(read).collect(),
-            cells,
-            taint: self.variables.get(registers.taint),
+        for piece in registers.pieces_in(&span.bytes) {
+            let (at, value, mut state) =
+                (piece.at - start, self.variables.get(piece.value), self.variables.get(piece.state));
+            if !registers.authorities.is_empty() && load.authority_at(at).is_none() {
+                state = self.as_numbers(state);
+            }
+            load.pieces.push(Piece { at, ty: piece.ty, value, state });
         }
+        load
     }
 
     fn put(&mut self, span: &Span, load: &Load) {
         let (registers, start) = (self.registers(span), span.bytes.start);
-        self.set_state(span, 0);
-        self.set_value(span, |emit, at, ty| load.value(emit, at, ty));
+        self.set_pieces(span, |emit, at, ty| load.value(emit, at, ty));
         for piece in registers.pieces_in(&span.bytes) {
-            let state = load.state(&mut self.variables.emit, piece.at - start, piece.ty);
-            self.variables.set(piece.state, state);
-            let doubt = load.doubt(&mut self.variables.emit, piece.at - start, piece.ty);
-            self.variables.set(piece.doubt, doubt);
-        }
-        for (word, cell) in load.cells.iter().enumerate().filter_map(|(word, cell)| Some((word, (*cell)?))) {
-            match registers.cells.get(start as usize / 8 + word).filter(|_| start.is_multiple_of(8)) {
-                Some(own) => [(own.holds, cell.holds), (own.authority, cell.authority)]
-                    .into_iter()
-                    .for_each(|(to, value)| self.variables.set(to, value)),
-                None => self.reveal(cell),
+            let at = piece.at - start;
+            let mut state = load.state(&mut self.variables.emit, at, piece.ty);
+            match (registers.authority_at(start + at / 8 * 8), load.authority_at(at)) {
+                (Some(variable), Some(authority)) => self.variables.set(variable, authority),
+                _ if load.authorities.iter().any(Option::is_some) => state = self.as_numbers(state),
+                _ => {}
             }
+            self.variables.set(piece.state, state);
         }
-        let taint = self.variables.get(registers.taint);
-        let taint = self.variables.emit.ins().bor(taint, load.taint);
-        self.variables.set(registers.taint, taint);
     }
 
-    fn fetch(&mut self, from: Pointer, cuts: &Cuts, len: u32, align: u32) -> Load {
-        let emit = &mut self.variables.emit;
-        let parcel = emit.intrinsic(Intrinsic::Pack { len: len as u8, align }, &from.words());
-        let (states, cells): (Vec<_>, Vec<_>) =
-            parcel[1..].iter().map(|&shadow| split_shadow(emit, shadow)).unzip();
+    fn fetch(&mut self, from: Pointer, to: &Span, align: u32) -> Load {
+        let (len, mut cuts) = (to.bytes.len() as u32, Cuts::default());
+        cuts.adopt(0, &self.cuts[to.local], &to.bytes);
+        let (keeps_pointers, emit) =
+            (!self.registers(to).authorities.is_empty() && len >= 8, &mut self.variables.emit);
+        let planes = if keeps_pointers {
+            emit.perform(Operation::Pack { len: len as u8, align, from })
+        } else {
+            let access = Access { kind: AccessKind::Read(OnUnset::Keep), size: len as u8, align, is_c: true };
+            emit.perform(Operation::Access { access, at: from, stored: None })
+        };
+        let (states, authorities) = planes.split_at(len.div_ceil(8) as usize);
         let piece = |(at, ty): (u32, Type)| {
             let address = emit.offset(from.address, at.into());
-            let state = assemble(emit, (0..).step_by(8).zip(states.iter().copied()), at, ty.as_int(), 0);
-            let shadow =
-                assemble(emit, (0..).step_by(8).zip(parcel[1..].iter().copied()), at, ty.as_int(), 0);
-            let doubt = emit.ins().icmp_imm_s(IntCC::NotEqual, shadow, -1);
-            Piece { at, ty, value: emit.load(ty, address, 0), state, doubt }
+            let state = assemble(emit, (0..).step_by(8).zip(states.iter().copied()), at, ty.as_int());
+            Piece { at, ty, value: emit.load(ty, address, 0), state }
         };
         Load {
             pieces: cuts.pieces(len).map(piece).collect(),
-            cells: cells.into_iter().take(len as usize / 8).map(Some).collect(),
-            taint: parcel[0],
+            authorities: authorities.iter().take(len as usize / 8).copied().map(Some).collect(),
         }
     }
 
-    fn deposit(&mut self, to: Pointer, from: &Side, load: &Load, len: u32, align: u32) {
+    fn deposit(&mut self, to: Pointer, load: &Load, len: u32, align: u32) {
         let emit = &mut self.variables.emit;
-        let mut operands = vec![to.address, to.authority, load.taint];
-        let words = 0..len.div_ceil(8);
-        operands.extend(words.clone().map(|word| load.shadow(emit, word as usize)));
-        operands.extend(words.map(|word| load.value(emit, 8 * word, I64)));
-        operands.extend(match from {
-            Side::Memory(source) => source.words(),
-            Side::Local(_) => [emit.word(0); 2],
-        });
-        emit.intrinsic(Intrinsic::Unpack { len: len as u8, align }, &operands);
+        let word = |at| Word {
+            bits: load.value(emit, at, I64),
+            states: load.state(emit, at, I64),
+            authority: load.authority_at(at).unwrap_or_else(|| emit.word(0)),
+        };
+        let words = (0..len).step_by(8).map(word).collect();
+        emit.perform(Operation::Unpack { len: len as u8, align, to, words });
         for piece in &load.pieces {
             let address = emit.offset(to.address, piece.at.into());
             emit.store(piece.value, address, 0);

@@ -3,15 +3,15 @@
 pub mod forward;
 mod guard;
 pub mod locals;
+mod outliving;
 mod registers;
 mod usage;
 pub mod version;
+mod zero;
 
-use cranelift_codegen::ir::{Function, Inst, Opcode, Value};
-use runtime::Routine;
+use cranelift_codegen::ir::{Function, Inst};
 
-use super::analysis::inspect::{Values, with_constant};
-use crate::clif::{Callee, Intrinsic};
+use super::analysis::inspect::Values;
 
 /// The size of C's `errno`. No wider load reads it.
 const ERRNO_BYTES: u8 = 4;
@@ -25,27 +25,6 @@ pub enum Copies {
     AmongLocals,
     /// C: also those from and to memory.
     All,
-}
-
-/// Whether a call that writes no tracked byte may set `errno`, which a foreign pointer can read.
-fn sets_errno(callee: &Callee) -> bool {
-    matches!(
-        callee,
-        Callee::Math(_)
-            | Callee::Described(..)
-            | Callee::Routine(Routine::Malloc | Routine::Calloc | Routine::AlignedAlloc)
-            | Callee::Intrinsic(Intrinsic::When(Routine::DomainError))
-    )
-}
-
-/// An address as another value and a constant.
-fn split_offset(func: &Function, mut address: Value) -> (Value, i64) {
-    let mut offset = 0i64;
-    for _ in 0..4 {
-        let Some((inner, more)) = with_constant(func, address, Opcode::Iadd) else { break };
-        (address, offset) = (inner, offset.wrapping_add(more as i64));
-    }
-    (address, offset)
 }
 
 /// Replaces the aliases among an instruction's operands.

@@ -1,19 +1,17 @@
 //! The bytes of a local, and their state, as SSA variables.
 //!
-//! A local is cut into *pieces*, so that each access covers whole ones. A piece has a value and a state, an
-//! integer of its width whose bytes are those of a shadow without pointers. Each word that may hold a pointer
-//! also has an authority, and a flag that says whether it does.
+//! A local is cut into *pieces*, so that each access covers whole ones. A piece has a value and its states, an
+//! integer of its width whose bytes are as in memory. Each word that may hold a pointer also has an authority.
 
 use std::ops::Range;
 
 use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I64};
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
-use runtime::memory::Authority;
 
 use crate::clif::Emitter;
 use crate::clif::ssa::{Ssa, Variable};
+use crate::optimize::analysis::inspect::mask;
 use crate::optimize::edit::Constants;
 
 /// How a local, or a copy, is cut.
@@ -25,6 +23,8 @@ pub struct Cuts {
     pub floats: Vec<(u32, Type)>,
     /// Whether a word may hold a pointer.
     pub holds_pointers: bool,
+    /// Whether a pointer may be loaded from it, or be copied on.
+    pub yields_pointers: bool,
 }
 
 impl Cuts {
@@ -44,7 +44,13 @@ impl Cuts {
         before != (self.starts, self.floats.len(), self.holds_pointers)
     }
 
-    pub fn note(&mut self, at: u32, ty: Type) {
+    /// Notes a load or store.
+    pub fn access(&mut self, bytes: &Range<u32>, ty: Type) {
+        self.cut(bytes);
+        self.note(bytes.start, ty);
+    }
+
+    fn note(&mut self, at: u32, ty: Type) {
         if ty.is_float() && self.floats.iter().all(|known| known.0 != at) {
             self.floats.push((at, ty));
         }
@@ -71,24 +77,13 @@ pub struct Piece<T> {
     pub ty: Type,
     pub value: T,
     pub state: T,
-    /// An `i8` that is 0 if all its bytes are plain numbers, so that a load needs no closer look.
-    pub doubt: T,
-}
-
-/// Whether a word holds a whole pointer, and then its authority.
-#[derive(Clone, Copy)]
-pub struct Cell<T> {
-    pub holds: T,
-    pub authority: T,
 }
 
 /// The variables of a local.
 pub struct Registers {
     pub pieces: Vec<Piece<Variable>>,
-    /// Empty if it never holds a pointer.
-    pub cells: Vec<Cell<Variable>>,
-    /// Whether C may have written its bytes.
-    pub taint: Variable,
+    /// One for each whole word; none if it never holds a pointer.
+    pub authorities: Vec<Variable>,
 }
 
 impl Registers {
@@ -96,53 +91,33 @@ impl Registers {
         let mut variable = |ty| ssa.variable(ty, false);
         let pieces = cuts
             .pieces(size)
-            .map(|(at, ty)| Piece {
-                at,
-                ty,
-                value: variable(ty),
-                state: variable(ty.as_int()),
-                doubt: variable(I8),
-            })
+            .map(|(at, ty)| Piece { at, ty, value: variable(ty), state: variable(ty.as_int()) })
             .collect();
-        let words = if cuts.holds_pointers { size / 8 } else { 0 };
-        Registers {
-            pieces,
-            cells: (0..words).map(|_| Cell { holds: variable(I8), authority: variable(I64) }).collect(),
-            taint: variable(I64),
-        }
+        let words = if cuts.holds_pointers && cuts.yields_pointers { size / 8 } else { 0 };
+        Registers { pieces, authorities: (0..words).map(|_| variable(I64)).collect() }
     }
 
     pub fn pieces_in(&self, bytes: &Range<u32>) -> impl Iterator<Item = Piece<Variable>> {
         self.pieces.iter().copied().filter(|piece| bytes.contains(&piece.at))
     }
 
-    /// The cells that the bytes touch, with their offsets.
-    pub fn cells_in(&self, bytes: &Range<u32>) -> impl Iterator<Item = (u32, Cell<Variable>)> {
-        (0..)
-            .step_by(8)
-            .zip(self.cells.iter().copied())
-            .filter(|(at, _)| *at < bytes.end && bytes.start < at + 8 && !bytes.is_empty())
+    /// The authority of the word at an offset, if that is a whole one which may hold a pointer.
+    pub fn authority_at(&self, offset: u32) -> Option<Variable> {
+        self.authorities.get(offset as usize / 8).copied().filter(|_| offset.is_multiple_of(8))
     }
 }
 
 /// Bytes on their way from one place to another, with offsets from the start of the copy.
 pub struct Load {
     pub pieces: Vec<Piece<Value>>,
-    /// One for each whole word; `None` where it is known to hold no pointer.
-    pub cells: Vec<Option<Cell<Value>>>,
-    pub taint: Value,
+    /// One for each whole word. Without one, no state of that word is a pointer's.
+    pub authorities: Vec<Option<Value>>,
 }
 
-/// The value of a type at an offset, from parts at their offsets. Bytes that no part has are `filler`s.
-pub fn assemble(
-    emit: &mut Emitter,
-    parts: impl Iterator<Item = (u32, Value)>,
-    at: u32,
-    ty: Type,
-    filler: u8,
-) -> Value {
+/// The value of a type at an offset, from parts at their offsets. Bytes that no part has are zeros.
+pub fn assemble(emit: &mut Emitter, parts: impl Iterator<Item = (u32, Value)>, at: u32, ty: Type) -> Value {
     let (int, wanted) = (ty.as_int(), at..at + ty.bytes());
-    let (mut whole, mut missing) = (None, u128::MAX);
+    let mut whole = None;
     for (start, part) in parts {
         let part_type = emit.type_of(part);
         let overlap = start.max(wanted.start)..(start + part_type.bytes()).min(wanted.end);
@@ -152,7 +127,6 @@ pub fn assemble(
         if overlap.is_empty() {
             continue;
         }
-        missing &= !(u128::MAX >> (128 - 8 * overlap.len()) << (8 * (overlap.start - at)));
         let mut bits = emit.reinterpret(part, part_type.as_int());
         if overlap.start > start {
             bits = emit.ins().ushr_imm_u(bits, i64::from(8 * (overlap.start - start)));
@@ -164,43 +138,22 @@ pub fn assemble(
         }
         whole = Some(whole.map_or(bits, |whole| emit.ins().bor(whole, bits)));
     }
-    let rest = emit.constant(int, missing & u128::from_le_bytes([filler; 16]));
-    let whole = whole.map_or(rest, |whole| if filler == 0 { whole } else { emit.ins().bor(whole, rest) });
+    let whole = whole.unwrap_or_else(|| emit.constant(int, 0));
     emit.reinterpret(whole, ty)
 }
 
 impl Load {
     pub fn value(&self, emit: &mut Emitter, at: u32, ty: Type) -> Value {
-        assemble(emit, self.pieces.iter().map(|piece| (piece.at, piece.value)), at, ty, 0)
+        assemble(emit, self.pieces.iter().map(|piece| (piece.at, piece.value)), at, ty)
     }
 
     pub fn state(&self, emit: &mut Emitter, at: u32, ty: Type) -> Value {
-        assemble(emit, self.pieces.iter().map(|piece| (piece.at, piece.state)), at, ty.as_int(), 0xff)
+        assemble(emit, self.pieces.iter().map(|piece| (piece.at, piece.state)), at, ty.as_int())
     }
 
-    pub fn doubt(&self, emit: &mut Emitter, at: u32, ty: Type) -> Value {
-        let none = emit.constant(I8, 0);
-        let overlapping =
-            self.pieces.iter().filter(|piece| piece.at < at + ty.bytes() && at < piece.at + piece.ty.bytes());
-        overlapping.fold(none, |any, piece| emit.ins().bor(any, piece.doubt))
+    pub fn authority_at(&self, offset: u32) -> Option<Value> {
+        self.authorities.get(offset as usize / 8).copied().flatten()
     }
-
-    /// The state of a word, as a shadow has it.
-    pub fn shadow(&self, emit: &mut Emitter, word: usize) -> Value {
-        let bytes = self.state(emit, 8 * word as u32, I64);
-        self.cells
-            .get(word)
-            .copied()
-            .flatten()
-            .map_or(bytes, |cell| emit.ins().select(cell.holds, cell.authority, bytes))
-    }
-}
-
-/// Splits a word of a shadow into the state of its bytes and its cell.
-pub fn split_shadow(emit: &mut Emitter, shadow: Value) -> (Value, Cell<Value>) {
-    let (tag, data) = (emit.ins().band_imm_u(shadow, 3), emit.word(u64::MAX));
-    let holds = emit.ins().icmp_imm_u(IntCC::Equal, tag, Authority::TAG as i64);
-    (emit.ins().select(holds, data, shadow), Cell { holds, authority: shadow })
 }
 
 /// Reads and writes variables where an emitter stands.
@@ -223,7 +176,7 @@ impl Variables<'_> {
     }
 
     pub fn set_constant(&mut self, variable: Variable, ty: Type, bits: u128) {
-        let value = self.constants.get(self.emit.func, ty, bits as u64);
+        let value = self.constants.get(self.emit.func, ty, bits as u64 & mask(ty));
         self.set(variable, value);
     }
 }

@@ -6,10 +6,15 @@ use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
 use runtime::Routine;
 use runtime::memory::Parcel;
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
-use super::{Copies, split_offset};
-use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, MarkId, Pointer};
-use crate::optimize::analysis::inspect::{constant, instructions, is_plain_load, with_constant};
+use super::Copies;
+use super::outliving::is_outlived;
+use crate::clif::{Access, AccessKind, Body, Callee, MarkId, Operation, Pointer};
+use crate::optimize::analysis::Graph;
+use crate::optimize::analysis::inspect::{
+    Values, constant, instructions, is_plain_load, split_offset, with_constant,
+};
 
 /// The largest local that is taken apart.
 const LARGEST: u64 = 128;
@@ -47,16 +52,25 @@ impl Side {
 pub enum Use {
     Create(usize),
     /// A `gep` that stays inside.
-    Step,
-    Check(Span, Access),
+    Step(usize),
+    /// A `lifetime_end` that is in order.
+    End(usize),
+    /// An access, with the pointer that it stores.
+    Check(Span, Access, Option<Pointer>),
     Load(Span, Type),
-    Store(Span, Type),
+    Store(Span, Value),
+    StoreUnset {
+        span: Span,
+        condition: Value,
+        states: Value,
+    },
     Uninit(Span),
-    Settle(Span),
-    Fill(Span),
+    Fill(Span, Value),
+    /// `pointers` are those of the destination and the source.
     Copy {
         to: Side,
         from: Side,
+        pointers: [Pointer; 2],
         len: u32,
         aligns: [u32; 2],
     },
@@ -70,6 +84,9 @@ pub struct Local {
     frame: Option<MarkId>,
     /// The locals that it is copied to or from.
     partners: Vec<usize>,
+    /// The instructions that name it, and those among them that end it.
+    users: Vec<Inst>,
+    ends: Vec<Inst>,
 }
 
 #[derive(Default)]
@@ -87,8 +104,8 @@ impl Usage {
         for inst in instructions(&body.func)
             .filter(|&inst| body.callee_of(inst) == Some(&Callee::Routine(Routine::Alloca)))
         {
-            let (size, pointer) =
-                (body.func.dfg.inst_args(inst)[0], Pointer::from_words(body.func.dfg.inst_results(inst)));
+            let Some(Operation::Alloca { size, .. }) = body.operation(inst) else { continue };
+            let pointer = Pointer::from_words(body.func.dfg.inst_results(inst));
             if let Some(size) = constant(&body.func, size).filter(|&size| size <= LARGEST) {
                 usage.addresses.insert(pointer.address, usage.locals.len());
                 usage.authorities.insert(pointer.authority, usage.locals.len());
@@ -98,14 +115,21 @@ impl Usage {
                     is_kept: true,
                     frame: frames(body, inst).next().flatten(),
                     partners: Vec::new(),
+                    users: Vec::new(),
+                    ends: Vec::new(),
                 });
             }
         }
-        if usage.locals.is_empty() && copies != Copies::All {
+        if usage.locals.is_empty() {
             return usage;
         }
         for inst in instructions(&body.func) {
             usage.visit(body, inst, copies);
+        }
+        let mut graph = None;
+        for local in usage.locals.iter_mut().filter(|local| local.is_kept && !local.ends.is_empty()) {
+            let graph = graph.get_or_insert_with(|| Graph::new(&body.func));
+            local.is_kept = !is_outlived(&body.func, graph, local.create, &local.ends, &local.users);
         }
         usage.settle(copies);
         usage
@@ -127,128 +151,148 @@ impl Usage {
         fits.then(|| Span { local, bytes: start as u32..(start + len) as u32 })
     }
 
-    /// The bytes behind the pointer that starts some operands.
-    fn pointed(&self, body: &Body, operands: &[Value], len: u64, align: u64) -> Option<Span> {
-        self.span(body, operands[0], len, align)
-            .filter(|span| self.authorities.get(&operands[1]) == Some(&span.local))
+    /// The bytes behind a pointer.
+    fn pointed(&self, body: &Body, pointer: Pointer, len: u64, align: u64) -> Option<Span> {
+        self.span(body, pointer.address, len, align)
+            .filter(|span| self.authorities.get(&pointer.authority) == Some(&span.local))
     }
 
     /// Notes an instruction's use. A local that it names in any other way escapes.
     fn visit(&mut self, body: &Body, inst: Inst, copies: Copies) {
-        let (found, explained) = self.classify(body, inst, copies).unwrap_or((None, 0));
-        for (position, operand) in body.func.dfg.inst_values(inst).enumerate() {
+        let (found, mut explained) = self.classify(body, inst, copies).unwrap_or_default();
+        for operand in body.func.dfg.inst_values(inst) {
             if let Some(local) = self.local_of(body, operand).map(|local| &mut self.locals[local]) {
                 // A pointer that an inlined call returns has outlived its local.
-                let is_late =
-                    body.callee_of(inst).is_some() && !frames(body, inst).any(|frame| frame == local.frame);
-                local.is_kept &= position < 8 && explained >> position & 1 != 0 && !is_late;
+                let is_call = body.callee_of(inst).is_some();
+                let is_late = is_call && !frames(body, inst).any(|frame| frame == local.frame);
+                let position = explained.iter().position(|&value| value == operand);
+                local.is_kept &=
+                    position.map(|position| explained.swap_remove(position)).is_some() && !is_late;
+                local.users.extend(is_call.then_some(inst));
             }
         }
-        if let Some(Use::Copy { to: Side::Local(to), from: Side::Local(from), .. }) = &found {
-            self.locals[to.local].partners.push(from.local);
-            self.locals[from.local].partners.push(to.local);
+        match &found {
+            Some(Use::Copy { to: Side::Local(to), from: Side::Local(from), .. }) => {
+                self.locals[to.local].partners.push(from.local);
+                self.locals[from.local].partners.push(to.local);
+            }
+            Some(Use::End(local)) => self.locals[*local].ends.push(inst),
+            _ => {}
         }
         self.uses.extend(found.map(|found| (inst, found)));
     }
 
-    /// Also gives a bit for each operand that the use accounts for.
-    fn classify(&self, body: &Body, inst: Inst, copies: Copies) -> Option<(Option<Use>, u8)> {
-        let (func, operands) = (&body.func, body.func.dfg.inst_args(inst));
-        let number = |position: usize| constant(func, operands[position]);
-        let pointed = |len, align| self.pointed(body, operands, len, align);
-        let (found, explained) = match (func.dfg.insts[inst], body.callee_of(inst)) {
-            (InstructionData::Binary { opcode: Opcode::Iadd, .. }, _) => {
+    /// Also gives the operands that the use accounts for.
+    fn classify(&self, body: &Body, inst: Inst, copies: Copies) -> Option<(Option<Use>, Values)> {
+        let func = &body.func;
+        let (found, explained) = match func.dfg.insts[inst] {
+            InstructionData::Binary { opcode: Opcode::Iadd, args: [address, _] } => {
                 let sum = func.dfg.first_result(inst);
                 return with_constant(func, sum, Opcode::Iadd)
                     .and(self.local_of(body, sum))
-                    .map(|_| (None, 0b1));
+                    .map(|_| (None, smallvec![address]));
             }
-            (InstructionData::Load { opcode: Opcode::Load, offset, .. }, _)
+            InstructionData::Load { opcode: Opcode::Load, offset, arg, .. }
                 if is_plain_load(func, inst) && offset == 0.into() =>
             {
                 let ty = func.dfg.ctrl_typevar(inst);
-                (Use::Load(self.span(body, operands[0], ty.bytes().into(), 1)?, ty), 0b1)
+                (Use::Load(self.span(body, arg, ty.bytes().into(), 1)?, ty), smallvec![arg])
             }
-            (InstructionData::Store { opcode: Opcode::Store, offset, .. }, _) if offset == 0.into() => {
-                let ty = func.dfg.value_type(operands[0]);
-                (Use::Store(self.span(body, operands[1], ty.bytes().into(), 1)?, ty), 0b10)
-            }
-            (_, Some(&Callee::Intrinsic(Intrinsic::Access(access)))) => {
-                let is_pointer = matches!(access.kind, AccessKind::ReadPointer | AccessKind::WritePointer);
+            InstructionData::Store { opcode: Opcode::Store, offset, args: [value, address], .. }
+                if offset == 0.into() =>
+            {
                 (
-                    Use::Check(
-                        pointed(
-                            access.size.into(),
-                            if is_pointer { access.align.max(8) } else { access.align }.into(),
-                        )?,
-                        access,
+                    Use::Store(
+                        self.span(body, address, func.dfg.value_type(value).bytes().into(), 1)?,
+                        value,
                     ),
-                    0b11,
+                    smallvec![address],
                 )
             }
-            (_, Some(Callee::Intrinsic(Intrinsic::Step(step)))) => {
-                let (start, end) = (pointed(0, 1)?, self.span(body, operands[3], 0, 1)?);
-                let is_small =
-                    (number(2)? as i64).unsigned_abs() <= LARGEST && (step.signed || number(2)? <= LARGEST);
-                (start.local == end.local && is_small).then_some((Use::Step, 0b1011))?
+            _ => self.classify_operation(body, inst, copies)?,
+        };
+        Some((Some(found), explained))
+    }
+
+    fn classify_operation(&self, body: &Body, inst: Inst, copies: Copies) -> Option<(Use, Values)> {
+        let number = |value| constant(&body.func, value);
+        let pointed = |pointer, len, align| self.pointed(body, pointer, len, align);
+        let (found, pointer) = match body.operation(inst)? {
+            Operation::Access { access, at, stored } => {
+                let align = if access.kind.is_pointer() { access.align.max(8) } else { access.align };
+                (Use::Check(pointed(at, access.size.into(), align.into())?, access, stored), at)
             }
-            (_, Some(Callee::Routine(Routine::Alloca))) => {
-                (Use::Create(*self.addresses.get(&func.dfg.first_result(inst))?), 0)
+            Operation::Step { step, base, index, result } => {
+                let (start, end, index) =
+                    (pointed(base, 0, 1)?, self.span(body, result, 0, 1)?, number(index)?);
+                let is_small = (index as i64).unsigned_abs() <= LARGEST && (step.signed || index <= LARGEST);
+                let explained = smallvec![base.address, base.authority, result];
+                return (start.local == end.local && is_small).then_some((Use::Step(start.local), explained));
             }
-            (_, Some(Callee::Routine(Routine::Uninit))) => {
-                (Use::Uninit(pointed(number(2)?, number(3)?)?), 0b11)
+            Operation::Alloca { .. } => {
+                return Some((
+                    Use::Create(*self.addresses.get(&body.func.dfg.first_result(inst))?),
+                    Values::new(),
+                ));
             }
-            (_, Some(Callee::Routine(Routine::Settle))) => {
-                (Use::Settle(pointed(number(2)?, number(3)?)?), 0b11)
+            Operation::LifetimeEnd { local, .. } => {
+                let is_own = |span: &Span| {
+                    span.bytes.start == 0 && frames(body, inst).next() == Some(self.locals[span.local].frame)
+                };
+                (Use::End(pointed(local, 0, 1).filter(is_own)?.local), local)
             }
-            (_, Some(Callee::Routine(Routine::Memset))) => {
-                (Use::Fill(pointed(number(3)?, number(4)?)?), 0b11)
+            Operation::StoreUnset { condition, at, size, states } => {
+                (Use::StoreUnset { span: pointed(at, number(size)?, 1)?, condition, states }, at)
             }
-            (_, Some(&Callee::Routine(routine @ (Routine::Memcpy | Routine::Memmove)))) => {
-                let aligns = if routine == Routine::Memcpy { number(5)? } else { 1 << 32 | 1 };
-                self.copy(
+            Operation::Uninit { at, size, align } => {
+                (Use::Uninit(pointed(at, number(size)?, number(align)?)?), at)
+            }
+            Operation::Memset { to, byte, len, align } => {
+                (Use::Fill(pointed(to, number(len)?, number(align)?)?, byte), to)
+            }
+            Operation::Copy { to, from, len, aligns } => {
+                let known = aligns.map_or(Some(1 << 32 | 1), number)?;
+                return self.copy(
                     body,
-                    operands,
-                    [aligns & 0xffff_ffff, aligns >> 32],
-                    routine == Routine::Memmove,
+                    [to, from],
+                    number(len)?,
+                    [known & 0xffff_ffff, known >> 32],
+                    aligns.is_none(),
                     copies,
-                )?
+                );
             }
             _ => return None,
         };
-        Some((Some(found), explained))
+        Some((found, pointer.words()[..].into()))
     }
 
     fn copy(
         &self,
         body: &Body,
-        operands: &[Value],
+        pointers: [Pointer; 2],
+        len: u64,
         aligns: [u64; 2],
         may_overlap: bool,
         copies: Copies,
-    ) -> Option<(Use, u8)> {
-        let len =
-            constant(&body.func, operands[4]).filter(|&len| len != 0 && len <= 8 * Parcel::WORDS as u64)?;
-        let [to, from] =
-            [0, 1].map(|side| match self.pointed(body, &operands[2 * side..], len, aligns[side]) {
-                Some(span) => Some(Side::Local(span)),
-                None => {
-                    (copies == Copies::All).then(|| Side::Memory(Pointer::from_words(&operands[2 * side..])))
-                }
-            });
+    ) -> Option<(Use, Values)> {
+        let len = Some(len).filter(|&len| len != 0 && len <= 8 * Parcel::WORDS as u64)?;
+        let [to, from] = [0, 1].map(|side| match self.pointed(body, pointers[side], len, aligns[side]) {
+            Some(span) => Some(Side::Local(span)),
+            None => (copies == Copies::All).then_some(Side::Memory(pointers[side])),
+        });
         let (to, from) = (to?, from?);
         let is_fine = match (&to, &from) {
             (Side::Local(to), Side::Local(from)) => {
                 (may_overlap || to.local != from.local)
                     && (copies != Copies::WholeWords || (to.bytes.start | from.bytes.start).is_multiple_of(8))
             }
-            (Side::Memory(_), Side::Memory(_)) => may_overlap,
+            (Side::Memory(_), Side::Memory(_)) => false,
             _ => true,
         };
-        let bits = |side: &Side| if matches!(side, Side::Local(_)) { 0b11 } else { 0 };
-        let explained = bits(&to) | bits(&from) << 2;
+        let locals = [&to, &from].into_iter().zip(pointers).filter(|(side, _)| side.span().is_some());
+        let explained = locals.flat_map(|(_, pointer)| pointer.words()).collect();
         is_fine.then_some((
-            Use::Copy { to, from, len: len as u32, aligns: aligns.map(|align| align as u32) },
+            Use::Copy { to, from, pointers, len: len as u32, aligns: aligns.map(|align| align as u32) },
             explained,
         ))
     }
@@ -256,8 +300,9 @@ impl Usage {
     /// Gives up the locals whose copies could not be made.
     fn settle(&mut self, copies: Copies) {
         // What is left of a pointer that is cut could be put together again, which registers would miss.
-        let stores_pointer =
-            |(_, it): &(_, Use)| matches!(it, Use::Check(_, Access { kind: AccessKind::WritePointer, .. }));
+        let stores_pointer = |(_, it): &(_, Use)| {
+            matches!(it, Use::Check(_, Access { kind: AccessKind::WritePointer, .. }, _))
+        };
         if copies == Copies::WholeWords && self.uses.iter().any(stores_pointer) {
             for (_, found) in &self.uses {
                 if let Use::Copy { to: Side::Local(to), len, .. } = found {
@@ -274,31 +319,22 @@ impl Usage {
         }
     }
 
-    /// Keeps only what concerns locals in registers, and small copies that C makes.
-    pub fn narrow(&mut self, body: &Body, copies: Copies) {
+    /// Keeps only what concerns locals in registers.
+    pub fn narrow(&mut self) {
         let locals = &self.locals;
-        self.uses.retain_mut(|(inst, found)| {
-            let operands = body.func.dfg.inst_args(*inst);
-            match found {
-                Use::Create(local) => locals[*local].is_kept,
-                Use::Step => self.authorities.get(&operands[1]).is_some_and(|&local| locals[local].is_kept),
-                Use::Check(span, _) | Use::Load(span, _) | Use::Store(span, _) => locals[span.local].is_kept,
-                Use::Uninit(span) | Use::Settle(span) | Use::Fill(span) => locals[span.local].is_kept,
-                Use::Copy { to, from, .. } => {
-                    let has_local = [&*to, &*from]
-                        .iter()
-                        .any(|side| matches!(side, Side::Local(span) if locals[span.local].is_kept));
-                    let are_apart = matches!((&*to, &*from), (Side::Local(_), Side::Local(_)));
-                    for (side, words) in [(to, operands), (from, &operands[2..])] {
-                        if matches!(side, Side::Local(span) if !locals[span.local].is_kept) {
-                            *side = Side::Memory(Pointer::from_words(words));
-                        }
+        self.uses.retain_mut(|(_, found)| match found {
+            Use::Create(local) | Use::Step(local) | Use::End(local) => locals[*local].is_kept,
+            Use::Check(span, ..) | Use::Load(span, _) | Use::Store(span, _) => locals[span.local].is_kept,
+            Use::StoreUnset { span, .. } | Use::Uninit(span) | Use::Fill(span, _) => {
+                locals[span.local].is_kept
+            }
+            Use::Copy { to, from, pointers, .. } => {
+                for (side, pointer) in [&mut *to, &mut *from].into_iter().zip(pointers) {
+                    if side.span().is_some_and(|span| !locals[span.local].is_kept) {
+                        *side = Side::Memory(*pointer);
                     }
-                    has_local
-                        || copies == Copies::All
-                            && (are_apart
-                                || body.callee_of(*inst) == Some(&Callee::Routine(Routine::Memmove)))
                 }
+                to.span().or(from.span()).is_some()
             }
         });
     }

@@ -2,14 +2,13 @@
 //! the checked loop runs, so a trap still comes in its turn.
 //!
 //! Needs rotated loops in a simplified function, and leaves it to be simplified. It copies only small innermost
-//! loops that have one exit and in which no limit can shrink, and only so many of them, the deepest first.
+//! loops that have one exit and in which no byte stops being a number, and only so many of them, the deepest first.
 
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, Inst, InstBuilder};
 
 use super::guard::Guard;
-use crate::clif::epochs::Loss;
-use crate::clif::{Body, Callee, Intrinsic};
+use crate::clif::{Body, Loss, Operation};
 use crate::optimize::analysis::inspect::{size, terminator};
 use crate::optimize::analysis::{Edge, ExitTest, LoopId, Loops};
 use crate::optimize::edit::{Repair, always_take, at_end, block_arguments, new_block};
@@ -52,21 +51,19 @@ fn is_candidate(body: &Body, loops: &Loops, id: LoopId) -> bool {
     let (func, blocks) = (&body.func, loops.blocks(id));
     let instructions = || blocks.iter().flat_map(|&block| func.layout.block_insts(block));
     let is_check = |inst: Inst| {
-        matches!(
-            body.callee_of(inst),
-            Some(Callee::Intrinsic(Intrinsic::Access(_) | Intrinsic::Pack { .. } | Intrinsic::Unpack { .. }))
-        )
+        matches!(body.operation(inst), Some(Operation::Access { .. } | Operation::Unpack { .. }))
     };
-    // The guard gives up unless it can show that these copy plain numbers.
-    let is_copy = |inst| matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::Unpack { .. })));
+    let is_harmless = |inst| match body.operation(inst) {
+        // The guard gives up unless it can show that these store only numbers with a value.
+        Some(Operation::StoreUnset { .. } | Operation::Unpack { .. }) => true,
+        Some(Operation::Fence { .. }) => false,
+        _ => body.loss(inst) == Loss::Nothing,
+    };
     let goes_on = |edge: &&Edge| !func.layout.is_cold(edge.target(func));
     instructions().any(is_check)
         && !func.layout.is_cold(blocks[0])
         && size(body, blocks.iter().copied()) <= LARGEST
-        && instructions().all(|inst| {
-            (Loss::of(body, inst) == Loss::Nothing || is_copy(inst))
-                && body.callee_of(inst) != Some(&Callee::Intrinsic(Intrinsic::Fence))
-        })
+        && instructions().all(is_harmless)
         && loops.exits(func, id).iter().filter(goes_on).count() == 1
         && blocks
             .iter()

@@ -9,13 +9,14 @@ use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, FuncRef, Function, Inst, InstructionData, Opcode, Type, Value, ValueDef};
 use ir::FunctionId;
+use runtime::memory::state::SEAL_TAG;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::facts::Facts;
 use super::range::Range;
 use super::replacements::Replacements;
-use crate::clif::{Body, Callee, Effect, Intrinsic, Symbol};
+use crate::clif::{Body, Callee, Intrinsic, Need, Operation, Symbol};
 use crate::optimize::analysis::inspect::{
     Values, binary, comparison, constant, definition, destinations, is_pure, is_signed, is_word,
     signed_constant,
@@ -219,16 +220,25 @@ impl Walk<'_> {
     }
 
     fn call(&mut self, block: Block, inst: Inst, reference: FuncRef) {
+        if self.body.tables.callee(reference) == &Callee::Intrinsic(Intrinsic::Recover)
+            && let Some(Operation::Recover { word }) = self.body.operation(inst)
+            && constant(&self.body.func, word.states) == Some(SEAL_TAG)
+        {
+            return self.replace(inst, &[word.authority]);
+        }
         let func = &mut self.body.func;
         let is_repeatable = match self.body.tables.callee(reference) {
-            Callee::Intrinsic(Intrinsic::When(_)) => {
-                if self.facts.truth(func, func.dfg.inst_args(inst)[0]) == Some(false) {
+            Callee::Intrinsic(Intrinsic::When(routine)) => {
+                let condition = func.dfg.inst_args(inst)[0];
+                if self.facts.truth(func, condition) == Some(false) {
                     func.layout.remove_inst(inst);
+                } else if routine.always_traps() {
+                    self.facts.assume(func, condition, false);
                 }
                 false
             }
             Callee::Symbol(Symbol::Function(id)) => (self.is_repeatable)(*id),
-            callee => callee.effect() == Effect::Pure,
+            callee => callee.effects().need == Need::Pure,
         };
         if is_repeatable {
             let earlier = self.called.entry((reference, func.dfg.inst_args(inst).into())).or_insert(inst);

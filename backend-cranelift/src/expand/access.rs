@@ -1,0 +1,145 @@
+//! The checks of loads, stores and `gep`s, for inline and out-of-line code alike.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use runtime::memory::flag;
+use runtime::memory::state::{UNSET, each};
+use runtime::{Context, Routine};
+use smallvec::{SmallVec, smallvec};
+
+use super::reach::{Reach, pieces, require, require_clear};
+use crate::clif::{Access, AccessKind, Emitter, OnUnset, Pointer, Step, Symbol, TRAP};
+
+pub type Results = SmallVec<[Value; 3]>;
+
+/// What a routine or helper that preserves registers has left in the context.
+pub fn results_in_context(emit: &mut Emitter, count: usize) -> Results {
+    (0..count).map(|position| emit.context_word(Context::RESULTS + 8 * position)).collect()
+}
+
+/// One access, on its way to code. `leave` ends a block in which it has been made, with its results.
+pub struct Expansion<'a> {
+    pub access: Access,
+    pub at: Pointer,
+    pub stored: Option<Pointer>,
+    pub leave: &'a mut dyn FnMut(&mut Emitter, &[Value]),
+}
+
+impl Expansion<'_> {
+    /// Makes the access, or goes to `miss`. With `is_set`, its bytes are known to have a value.
+    pub fn attempt(&mut self, emit: &mut Emitter, reach: &Reach, is_set: bool, miss: Block) {
+        reach.test(emit, miss);
+        let results = match (self.access.kind, self.stored) {
+            (AccessKind::ReadPointer(_), _) => return self.read_pointer(emit, reach, miss),
+            (AccessKind::WritePointer, Some(value)) => write_pointer(emit, reach, value, miss),
+            _ => on_numbers(emit, self.access, reach, is_set, Some(miss)),
+        };
+        (self.leave)(emit, &results);
+    }
+
+    fn read_pointer(&mut self, emit: &mut Emitter, reach: &Reach, miss: Block) {
+        reach.test_word_alignment(emit, miss);
+        let (states, authorities) = (reach.states(emit), reach.authorities(emit));
+        let (address, authority) = (emit.load(I64, self.at.address, 0), emit.load(I64, authorities, 0));
+        let (seal, state) = (emit.seal(Pointer { address, authority }), emit.load(I64, states, 0));
+        let (is_sealed, other, count) =
+            (emit.ins().icmp(IntCC::Equal, seal, state), emit.cold_block(), self.results());
+        require(emit, is_sealed, other);
+        let zero = emit.word(0);
+        (self.leave)(emit, &[address, authority, zero][..count]);
+
+        // Zeros that were written as numbers, as by `calloc`, are a null pointer.
+        emit.goto(other);
+        let either = emit.ins().bor(state, address);
+        require_clear(emit, either, u64::MAX, miss);
+        let (zero, none) = (emit.word(0), emit.symbol(Symbol::NoAuthority));
+        (self.leave)(emit, &[zero, none, zero][..count]);
+    }
+
+    fn results(&self) -> usize {
+        crate::clif::access_results(self.access)
+    }
+
+    /// Leaves the access to the runtime. Only one of a pointer can come back from there.
+    pub fn hand_over(&mut self, emit: &mut Emitter) {
+        let (Pointer { address, authority }, access) = (self.at, emit.word(self.access.encode().into()));
+        match self.stored {
+            Some(value) => emit.routine(
+                Routine::WritePointer,
+                &[address, authority, value.address, value.authority, access],
+            ),
+            None if self.access.kind.is_pointer() => {
+                emit.routine(Routine::ReadPointer, &[address, authority, access])
+            }
+            None => {
+                emit.routine(Routine::Refuse, &[address, authority, access]);
+                emit.ins().trap(TRAP);
+                return;
+            }
+        };
+        let results = results_in_context(emit, self.results());
+        (self.leave)(emit, &results);
+    }
+}
+
+/// Whether an access of numbers has a test besides those of its reach.
+pub fn tests_states(access: Access, is_set: bool) -> bool {
+    access.kind == AccessKind::Read(OnUnset::Trap) && !is_set
+}
+
+/// Tests or changes the states of numbers whose reach has been tested. `miss` is needed if it [`tests_states`].
+pub fn on_numbers(
+    emit: &mut Emitter,
+    access: Access,
+    reach: &Reach,
+    is_set: bool,
+    miss: Option<Block>,
+) -> Results {
+    match access.kind {
+        AccessKind::Read(OnUnset::Keep) if is_set => {
+            return smallvec![emit.word(0); access.size.div_ceil(8).into()];
+        }
+        AccessKind::Read(OnUnset::Keep) => {
+            let words = reach.state_words(emit, access.size).into_iter();
+            return words
+                .map(|word| emit.bits_of(word, each(UNSET) >> (64 - 8 * access.size.min(8))))
+                .collect();
+        }
+        AccessKind::Write => reach.set_numbers(emit, access.size),
+        AccessKind::Read(OnUnset::Trap) | AccessKind::Settle if !is_set => {
+            let states = reach.states(emit);
+            for (ty, offset) in pieces(access.size) {
+                let state = emit.load(ty, states, offset.into());
+                match miss.filter(|_| access.kind != AccessKind::Settle) {
+                    Some(miss) => require_clear(emit, state, each(UNSET), miss),
+                    None => {
+                        let settled = emit.bits_of(state, !each(UNSET));
+                        emit.store(settled, states, offset.into());
+                    }
+                }
+            }
+        }
+        AccessKind::Read(_) | AccessKind::Settle | AccessKind::ReadPointer(_) | AccessKind::WritePointer => {}
+    }
+    Results::new()
+}
+
+fn write_pointer(emit: &mut Emitter, reach: &Reach, value: Pointer, miss: Block) -> Results {
+    reach.test_word_alignment(emit, miss);
+    let flags = emit.flags(reach.root.authority);
+    require_clear(emit, flags, flag::GUARDED.into(), miss);
+    let (states, authorities, seal) = (reach.states(emit), reach.authorities(emit), emit.seal(value));
+    emit.store(value.authority, authorities, 0);
+    emit.store(seal, states, 0);
+    emit.store(value.address, reach.address, 0);
+    Results::new()
+}
+
+/// Goes on only if the product of a `gep`'s index cannot have wrapped around, so that its result tells all.
+pub fn require_modest(emit: &mut Emitter, step: Step, index: Value, miss: Block) {
+    let bound = (1 << 61) / i64::from(step.stride.max(1));
+    let moved = emit.offset(index, if step.signed { bound } else { 0 });
+    let is_modest = emit.ins().icmp_imm_u(IntCC::UnsignedLessThan, moved, 2 * bound);
+    require(emit, is_modest, miss);
+}

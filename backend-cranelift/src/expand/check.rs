@@ -1,0 +1,138 @@
+//! The inline part of each check, and the cold block that takes over where it fails or cannot decide.
+
+use std::sync::Arc;
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
+use ir::{CallingConvention, FunctionSignature};
+use runtime::Routine;
+use runtime::memory::{Header, flag};
+
+use super::Hole;
+use super::access::{Expansion, on_numbers, require_modest, results_in_context, tests_states};
+use super::plan::{Gep, Plan};
+use super::reach::require;
+use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, access_results, signature_hash};
+
+pub fn leave(emit: &mut Emitter, rest: Block, results: &[Value]) {
+    emit.ins()
+        .jump(rest, &results.iter().copied().map(BlockArg::Value).collect::<smallvec::SmallVec<[_; 4]>>());
+}
+
+impl Gep {
+    /// Makes the whole check out of line.
+    pub(super) fn call_helper(&self, emit: &mut Emitter) {
+        emit.set_srcloc(self.site);
+        emit.helper(Helper::Step(self.step), &[self.base.address, self.base.authority, self.index]);
+    }
+
+    fn test_index(&self, emit: &mut Emitter, miss: Block) {
+        if self.may_wrap {
+            require_modest(emit, self.step, self.index, miss);
+        }
+    }
+}
+
+/// Without a plan it is only a call.
+pub fn access(
+    emit: &mut Emitter,
+    hole: &Hole,
+    access: Access,
+    at: Pointer,
+    stored: Option<Pointer>,
+    plan: Option<&Plan>,
+) {
+    let Some(&Plan::Access { ref reach, is_set, ref geps }) = plan else {
+        let operands: Vec<Value> = [at].into_iter().chain(stored).flat_map(Pointer::words).collect();
+        emit.helper(Helper::Access(access), &operands);
+        let results = results_in_context(emit, access_results(access));
+        return hole.define(emit, &results);
+    };
+    if reach.is_certain()
+        && !access.kind.is_pointer()
+        && !tests_states(access, is_set)
+        && !geps.iter().any(|gep| gep.may_wrap)
+    {
+        let results = on_numbers(emit, access, reach, is_set, None);
+        return hole.define(emit, &results);
+    }
+    let (rest, miss, own_site) = (hole.split(emit), emit.cold_block(), emit.func.srcloc(hole.inst));
+    let mut expansion =
+        Expansion { access, at, stored, leave: &mut |emit, results| leave(emit, rest, results) };
+    geps.iter().for_each(|gep| gep.test_index(emit, miss));
+    expansion.attempt(emit, reach, is_set, miss);
+    emit.goto(miss);
+    geps.iter().for_each(|gep| gep.call_helper(emit));
+    emit.set_srcloc(own_site);
+    expansion.hand_over(emit);
+}
+
+/// Without a plan it is only a call.
+pub fn step(emit: &mut Emitter, hole: &Hole, gep: Gep, plan: Option<&Plan>) {
+    let Some(&Plan::Step { root, bounds, gep }) = plan else { return gep.call_helper(emit) };
+    let (rest, miss) = (hole.split(emit), emit.cold_block());
+    gep.test_index(emit, miss);
+    bounds.test(emit, root, miss);
+    leave(emit, rest, &[]);
+    emit.goto(miss);
+    gep.call_helper(emit);
+    leave(emit, rest, &[]);
+}
+
+pub fn comparison(emit: &mut Emitter, hole: &Hole, [left, right]: [Pointer; 2], ordered: bool, is_c: bool) {
+    let (rest, miss) = (hole.split(emit), emit.cold_block());
+    if ordered {
+        let is_same = emit.ins().icmp(IntCC::Equal, left.authority, right.authority);
+        require(emit, is_same, miss);
+    }
+    for side in [left, right].into_iter().take(if ordered { 1 } else { 2 }) {
+        let mut is_fine = emit.is_before_end(side, 0);
+        if !ordered {
+            let is_null = emit.ins().icmp_imm_u(IntCC::Equal, side.address, 0);
+            is_fine = emit.ins().bor(is_fine, is_null);
+        }
+        require(emit, is_fine, miss);
+    }
+    leave(emit, rest, &[]);
+    emit.goto(miss);
+    let how = emit.word(u64::from(is_c) << 1 | u64::from(ordered));
+    emit.routine(Routine::Compare, &[left.address, left.authority, right.address, right.authority, how]);
+    leave(emit, rest, &[]);
+}
+
+/// Nothing is to be done for what is exposed already and holds only numbers.
+pub fn exposure(emit: &mut Emitter, hole: &Hole, pointer: Pointer, strict: bool) {
+    let (rest, miss, present) = (hole.split(emit), emit.cold_block(), emit.new_block());
+    emit.ins().brif(pointer.address, present, &[], rest, &[]);
+    emit.goto(present);
+    let is_live = emit.is_before_end(pointer, 0);
+    require(emit, is_live, miss);
+    let (flags, both) = (emit.flags(pointer.authority), flag::EXPOSED | flag::PLAIN);
+    let state = emit.bits_of(flags, both.into());
+    let is_done = emit.ins().icmp_imm_u(IntCC::Equal, state, i64::from(both));
+    emit.ins().brif(is_done, rest, &[], miss, &[]);
+    emit.goto(miss);
+    let strict = emit.word(strict.into());
+    emit.routine(Routine::Expose, &[pointer.address, pointer.authority, strict]);
+    leave(emit, rest, &[]);
+}
+
+pub fn callee(emit: &mut Emitter, hole: &Hole, callee: Pointer, signature: &Arc<FunctionSignature>) {
+    let (rest, miss, hash) = (hole.split(emit), emit.cold_block(), emit.word(signature_hash(signature)));
+    let key = emit.ins().iadd(callee.authority, hash);
+    for (wanted, offset) in [(key, Header::AUTHORITIES), (callee.address, Header::BASE)] {
+        let found = emit.header_word(callee.authority, offset);
+        let matches = emit.ins().icmp(IntCC::Equal, wanted, found);
+        require(emit, matches, miss);
+    }
+    let code = emit.header_word(callee.authority, Header::STATE);
+    leave(emit, rest, &[code]);
+    emit.goto(miss);
+    let may_be_foreign = signature.convention == CallingConvention::SysV64;
+    let adapter =
+        if may_be_foreign { emit.symbol(Symbol::ForeignCall(signature.clone())) } else { emit.word(0) };
+    emit.routine(Routine::Resolve, &[callee.address, callee.authority, hash, adapter]);
+    let code = results_in_context(emit, 1);
+    leave(emit, rest, &code);
+}

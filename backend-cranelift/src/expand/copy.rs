@@ -1,0 +1,229 @@
+//! Small copies and fills: within memory, and between memory and registers.
+//!
+//! Inline code moves states as they are, and authorities only with whole, aligned words.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I8X16, I64};
+use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
+use runtime::memory::state::{FROM_C, PIECE, POINTER, SEAL_TAG, SPECIAL, each};
+use runtime::memory::{Parcel, SmallCopy, flag};
+use runtime::{Context, Routine};
+
+use super::Hole;
+use super::access::results_in_context;
+use super::check::leave;
+use super::reach::{Reach, pieces, require, require_clear};
+use crate::clif::{Emitter, Pointer, Symbol, Word};
+use crate::optimize::analysis::inspect::constant;
+
+fn any_of(emit: &mut Emitter, states: &[Value]) -> Value {
+    states[1..].iter().fold(states[0], |any, &state| emit.ins().bor(any, state))
+}
+
+/// A block that follows the current one, and is as cold.
+fn following_block(emit: &mut Emitter) -> Block {
+    let (here, block) = (emit.current_block().expect("a copy is inside a block"), emit.func.dfg.make_block());
+    emit.func.layout.insert_block_after(block, here);
+    if emit.func.layout.is_cold(here) {
+        emit.func.layout.set_cold(block);
+    }
+    block
+}
+
+/// Branches on whether any of the states has one of the bits, lets `special` write that case, and goes on after
+/// both. Its values are zeros in the other case.
+fn if_any(
+    emit: &mut Emitter,
+    any: Value,
+    bits: u8,
+    special: impl FnOnce(&mut Emitter) -> Vec<Value>,
+) -> Vec<Value> {
+    let (join, case) = (following_block(emit), following_block(emit));
+    let (here, found) =
+        (emit.current_block().expect("a copy is inside a block"), emit.bits_of(any, each(bits)));
+    emit.goto(case);
+    let values = special(emit);
+    leave(emit, join, &values);
+    emit.goto(here);
+    let zeros = vec![emit.word(0).into(); values.len()];
+    emit.ins().brif(found, case, &[], join, &zeros);
+    emit.goto(join);
+    values.iter().map(|_| emit.func.dfg.append_block_param(join, I64)).collect()
+}
+
+/// The states and the authorities of each word of some bytes.
+fn read_states(emit: &mut Emitter, from: &Reach, len: u8, miss: Block) -> [Vec<Value>; 2] {
+    let (states, whole) = (from.state_words(emit, len), usize::from(len / 8));
+    if let Some(&tail) = states.get(whole) {
+        require_clear(emit, tail, each(POINTER | PIECE), miss);
+    }
+    let mut authorities = Vec::new();
+    if whole != 0 {
+        let any = any_of(emit, &states[..whole]);
+        authorities = if_any(emit, any, POINTER | PIECE, |emit| {
+            require_clear(emit, any, each(PIECE), miss);
+            from.test_word_alignment(emit, miss);
+            let plane = from.authorities(emit);
+            (0..whole).map(|word| emit.load(I64, plane, 8 * word)).collect()
+        });
+    }
+    authorities.resize_with(states.len(), || emit.word(0));
+    let flags = emit.flags(from.root.authority);
+    let flags = emit.resize(flags, I64, false);
+    let is_from_c = emit.bits_of(flags, flag::FROM_C.into());
+    let taint = emit.ins().imul_imm_u(is_from_c, (each(FROM_C) / u64::from(flag::FROM_C)) as i64);
+    [states.into_iter().map(|state| emit.ins().bor(state, taint)).collect(), authorities]
+}
+
+fn write_states(
+    emit: &mut Emitter,
+    to: &Reach,
+    len: u8,
+    [states, authorities]: &[Vec<Value>; 2],
+    miss: Block,
+) {
+    let is_zero = |emit: &Emitter, value| constant(emit.func, value) == Some(0);
+    if !states.iter().all(|&state| is_zero(emit, state)) {
+        let any = any_of(emit, states);
+        if_any(emit, any, SPECIAL, |emit| {
+            let flags = emit.flags(to.root.authority);
+            require_clear(emit, flags, flag::GUARDED.into(), miss);
+            let held: Vec<_> =
+                authorities.iter().enumerate().filter(|&(_, &it)| !is_zero(emit, it)).collect();
+            if held.is_empty() {
+                return Vec::new();
+            }
+            if_any(emit, any, POINTER, |emit| {
+                to.test_word_alignment(emit, miss);
+                let plane = to.authorities(emit);
+                held.into_iter().for_each(|(word, &authority)| _ = emit.store(authority, plane, 8 * word));
+                Vec::new()
+            })
+        });
+    }
+    let plane = to.states(emit);
+    for (ty, offset) in pieces(len) {
+        let state = emit.ins().ushr_imm_u(states[usize::from(offset / 8)], i64::from(offset % 8 * 8));
+        let state = emit.resize(state, ty, false);
+        emit.store(state, plane, offset.into());
+    }
+}
+
+/// The type and offset of the fewest moves that cover so many bytes. The last may overlap another.
+fn moves(len: u8) -> impl Iterator<Item = (Type, usize)> {
+    let width = 1 << len.min(16).ilog2();
+    let ty = Type::int_with_byte_size(width.into()).filter(|_| width < 16).unwrap_or(I8X16);
+    (0..len).step_by(width.into()).map(move |offset| (ty, offset.min(len - width).into()))
+}
+
+pub fn copy(emit: &mut Emitter, hole: &Hole, copy: SmallCopy, [to, from]: &[Reach; 2]) {
+    let (rest, miss) = (hole.split(emit), emit.cold_block());
+    from.test(emit, miss);
+    to.test(emit, miss);
+    if !copy.may_overlap {
+        let distance = emit.ins().isub(to.address, from.address);
+        let moved = emit.offset(distance, i64::from(copy.len) - 1);
+        let is_apart =
+            emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, moved, 2 * (i64::from(copy.len) - 1));
+        require(emit, is_apart, miss);
+    }
+    let planes = read_states(emit, from, copy.len, miss);
+    write_states(emit, to, copy.len, &planes, miss);
+    let loaded: Vec<_> =
+        moves(copy.len).map(|(ty, offset)| (emit.load(ty, from.address, offset), offset)).collect();
+    loaded.into_iter().for_each(|(bytes, offset)| _ = emit.store(bytes, to.address, offset));
+    leave(emit, rest, &[]);
+
+    emit.goto(miss);
+    let copy = emit.word(copy.encode().into());
+    emit.routine(
+        Routine::CopySmall,
+        &[to.address, to.root.authority, from.address, from.root.authority, copy],
+    );
+    leave(emit, rest, &[]);
+}
+
+/// The part of a small `memset` that follows its check.
+pub fn fill(emit: &mut Emitter, address: Value, byte: Value, len: u8) {
+    let byte = emit.bits_of(byte, 0xff);
+    let word = emit.ins().imul_imm_u(byte, each(1) as i64);
+    for (ty, offset) in pieces(len) {
+        let bytes = emit.resize(word, ty, false);
+        emit.store(bytes, address, offset.into());
+    }
+}
+
+pub fn pack(emit: &mut Emitter, hole: &Hole, from: &Reach, len: u8, align: u32) {
+    let (rest, miss) = (hole.split(emit), emit.cold_block());
+    from.test(emit, miss);
+    let planes = read_states(emit, from, len, miss);
+    leave(emit, rest, &planes.concat());
+
+    emit.goto(miss);
+    let operands = [emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::PARCEL)];
+    emit.routine(Routine::Pack, &[&[from.address, from.root.authority], &operands[..]].concat());
+    let places = [offset_of!(Parcel, states), offset_of!(Parcel, authorities)]
+        .into_iter()
+        .flat_map(|start| (0..planes[0].len()).map(move |word| Context::PARCEL + start + 8 * word));
+    let results: Vec<Value> = places.map(|place| emit.context_word(place)).collect();
+    leave(emit, rest, &results);
+}
+
+/// The states that memory must hold for a word in registers.
+pub fn sealed(emit: &mut Emitter, Word { bits, states, authority }: Word) -> Value {
+    if constant(emit.func, authority) == Some(0)
+        || constant(emit.func, states).is_some_and(|known| known != SEAL_TAG)
+    {
+        return states;
+    }
+    let (seal, is_pointer) = (
+        emit.seal(Pointer { address: bits, authority }),
+        emit.ins().icmp_imm_s(IntCC::Equal, states, SEAL_TAG as i64),
+    );
+    emit.ins().select(is_pointer, seal, states)
+}
+
+/// The states of the words are [`sealed`].
+pub fn unpack(emit: &mut Emitter, hole: &Hole, to: &Reach, words: &[Word], len: u8, align: u32) {
+    let (rest, miss) = (hole.split(emit), emit.cold_block());
+    to.test(emit, miss);
+    let planes =
+        [words.iter().map(|word| word.states).collect(), words.iter().map(|word| word.authority).collect()];
+    write_states(emit, to, len, &planes, miss);
+    leave(emit, rest, &[]);
+
+    emit.goto(miss);
+    let (len, align, parcel) =
+        (emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::PARCEL));
+    for (position, word) in words.iter().enumerate() {
+        let parts = [
+            (offset_of!(Parcel, states), word.states),
+            (offset_of!(Parcel, authorities), word.authority),
+            (offset_of!(Parcel, words), word.bits),
+        ];
+        parts.into_iter().for_each(|(start, value)| _ = emit.store(value, parcel, start + 8 * position));
+    }
+    emit.routine(Routine::Unpack, &[to.address, to.root.authority, len, align, parcel]);
+    leave(emit, rest, &[]);
+}
+
+pub fn recover(emit: &mut Emitter, hole: &Hole, Word { bits, states, authority }: Word) {
+    let (rest, unchecked, number, search) =
+        (hole.split(emit), following_block(emit), emit.cold_block(), emit.cold_block());
+    let is_pointer = emit.ins().icmp_imm_s(IntCC::Equal, states, SEAL_TAG as i64);
+    emit.ins().brif(is_pointer, rest, &[authority.into()], unchecked, &[]);
+    emit.goto(unchecked);
+    let seal = emit.seal(Pointer { address: bits, authority });
+    let is_sealed = emit.ins().icmp(IntCC::Equal, states, seal);
+    emit.ins().brif(is_sealed, rest, &[authority.into()], number, &[]);
+    emit.goto(number);
+    let none = emit.symbol(Symbol::NoAuthority);
+    emit.ins().brif(bits, search, &[], rest, &[none.into()]);
+    emit.goto(search);
+    emit.routine(Routine::Recover, &[bits, states]);
+    let authority = results_in_context(emit, 1);
+    leave(emit, rest, &authority);
+}

@@ -1,0 +1,315 @@
+//! What is known of one allocation or function. Generated code and the runtime share this layout.
+
+use core::mem::offset_of;
+use core::sync::atomic::{AtomicI16, AtomicPtr, AtomicU8, AtomicU32, Ordering};
+
+use super::{Authority, Pointer};
+use crate::pages::PAGE;
+use crate::word::Word;
+
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// Also the kind of a header that is all zeros.
+    Ended,
+    None,
+    Foreign,
+    Function,
+    Callback,
+    Local,
+    Heap,
+    Storage,
+    Lent,
+}
+
+impl Kind {
+    #[inline]
+    pub fn is_allocation(self) -> bool {
+        matches!(self, Kind::Local | Kind::Heap | Kind::Storage | Kind::Lent)
+    }
+}
+
+/// The bits of a header's flags.
+pub mod flag {
+    use crate::memory::{Authority, state};
+
+    /// C may have written its bytes.
+    pub const FROM_C: u8 = state::FROM_C;
+    /// Its authority has [`Authority::READ_ONLY`].
+    pub const READ_ONLY: u8 = (Authority::READ_ONLY << AUTHORITY_SHIFT) as u8;
+    /// Its authority has [`Authority::FUNCTION`].
+    pub const FUNCTION: u8 = (Authority::FUNCTION << AUTHORITY_SHIFT) as u8;
+    /// Unknown C was given it: no byte of it is unset, and what it points to is exposed too.
+    pub const EXPOSED: u8 = 2;
+    /// A hint that all its bytes are numbers with a value. The states are true without it.
+    pub const PLAIN: u8 = 4;
+    /// Its address may be held where no authority is, so it is never collected.
+    pub const ESCAPED: u8 = 8;
+    /// It belongs to C, and other authorities may reach the same bytes.
+    pub const FOREIGN: u8 = 16;
+    /// The running collection reached it.
+    pub const MARKED: u8 = 32;
+    /// In a header that has ended: it was a heap block's.
+    pub const FREED: u8 = MARKED;
+    /// With one of these, only the runtime may store anything but numbers.
+    pub const GUARDED: u8 = EXPOSED | PLAIN;
+
+    pub(super) const AUTHORITY_SHIFT: u32 = 6;
+}
+
+/// The bounds of an allocation and the way to its planes, or the target of a function pointer.
+///
+/// Between its start and its end only the flags change.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Header {
+    pub(super) base: Word,
+    /// The sum of the base, the size and the authority. A function's size counts as -1.
+    pub(super) end: Word,
+    /// The state of `address` is at `state + (address & mask)`. For a function: the code to enter.
+    pub(super) state: Word,
+    /// Likewise the authority of the pointer at `address`. For a function: the sum of its authority and the
+    /// hash of its signature.
+    pub(super) authorities: Word,
+    /// -1, unless the allocation has no planes of its own and uses a sink.
+    pub(super) mask: AtomicI16,
+    kind: AtomicU8,
+    flags: AtomicU8,
+    /// The low half of the return address of the call that made it, or of the address of its site's record.
+    pub(super) site: AtomicU32,
+}
+
+/// Stands in for the planes of memory that has none: all its bytes are numbers, and only numbers are written.
+#[repr(C, align(64))]
+pub(super) struct Sink<const LEN: usize>([AtomicU8; LEN]);
+
+impl<const LEN: usize> Sink<LEN> {
+    pub const fn new() -> Self {
+        Sink([const { AtomicU8::new(0) }; LEN])
+    }
+
+    pub const fn middle(&self) -> *mut u8 {
+        self.0.as_ptr().cast::<u8>().cast_mut().wrapping_add(Header::REACH)
+    }
+}
+
+/// Keeps the bits that tell an address's alignment.
+const SINK_MASK: i16 = Header::MASKED_ALIGN as i16 - 1;
+/// Drops those bits, since foreign memory need not be aligned, and spreads threads over the sink.
+const FOREIGN_MASK: i16 = 0x1fc0;
+const SINK_MARGIN: usize = 3 * Header::REACH;
+
+/// A sink for one thread's use, or for reading.
+pub(super) type SmallSink = Sink<{ SINK_MASK as usize + SINK_MARGIN }>;
+
+static FOREIGN_SINK: Sink<{ FOREIGN_MASK as usize + SINK_MARGIN }> = Sink::new();
+
+/// A [`Header`] whose planes are given by address, which a constant can do only with pointers.
+#[repr(C)]
+pub(super) struct Fixed {
+    bounds: [usize; 2],
+    planes: [AtomicPtr<u8>; 2],
+    mask: i16,
+    kind: Kind,
+    flags: u8,
+    site: u32,
+}
+
+const _: () = assert!(size_of::<Fixed>() == size_of::<Header>() && offset_of!(Fixed, mask) == Header::MASK);
+
+impl Fixed {
+    const fn new(kind: Kind, bounds: [usize; 2], flags: u8) -> Self {
+        let planes = [AtomicPtr::new(FOREIGN_SINK.middle()), AtomicPtr::new(FOREIGN_SINK.middle())];
+        Fixed { bounds, planes, mask: FOREIGN_MASK, kind, flags, site: 0 }
+    }
+
+    #[inline]
+    pub fn address(&'static self) -> usize {
+        &raw const *self as usize
+    }
+}
+
+const FOREIGN_FLAGS: u8 = flag::FOREIGN | flag::FROM_C | flag::GUARDED;
+const FOREIGN_BOUNDS: [usize; 2] = [PAGE, 2 * Authority::GENERATION];
+
+#[cfg_attr(standalone, unsafe(export_name = "whale_none"))]
+pub(super) static NONE: Fixed = Fixed::new(Kind::None, [1, 0], flag::ESCAPED | flag::GUARDED);
+#[cfg_attr(standalone, unsafe(export_name = "whale_foreign"))]
+pub(super) static FOREIGN: Fixed = Fixed::new(Kind::Foreign, FOREIGN_BOUNDS, FOREIGN_FLAGS);
+
+impl Header {
+    /// The symbols of [`Authority::none`] and [`Authority::foreign`] in [`crate::OBJECT`].
+    pub const SYMBOLS: [&str; 2] = ["whale_none", "whale_foreign"];
+    /// Where generated code finds the first address. No access starts below it, compared as signed.
+    pub const BASE: usize = offset_of!(Self, base);
+    /// Where it finds the limit. The sum of an access's end and its authority does not exceed it.
+    pub const END: usize = offset_of!(Self, end);
+    /// Where it finds the bias of the states, or a function's code.
+    pub const STATE: usize = offset_of!(Self, state);
+    /// Where it finds the bias of the stored authorities, or a function's key.
+    pub const AUTHORITIES: usize = offset_of!(Self, authorities);
+    /// Where it finds the mask of 16 bits, which it extends by its sign.
+    pub const MASK: usize = offset_of!(Self, mask);
+    /// Where it finds the byte of [`flag`]s.
+    pub const FLAGS: usize = offset_of!(Self, flags);
+    /// How far from a masked address, either way, an access to a plane may start.
+    pub const REACH: usize = 512;
+    /// Up to this alignment, a masked address is aligned if the access is allowed.
+    pub const MASKED_ALIGN: u32 = 64;
+
+    /// A header that was never used.
+    pub(super) fn blank(at: usize) -> Self {
+        Header {
+            base: Word::new(0),
+            end: Word::new(at + Authority::FIRST_GENERATION),
+            state: Word::new(0),
+            authorities: Word::new(0),
+            mask: AtomicI16::new(0),
+            kind: AtomicU8::new(Kind::Ended as u8),
+            flags: AtomicU8::new(0),
+            site: AtomicU32::new(0),
+        }
+    }
+
+    #[inline]
+    pub(super) fn address(&self) -> usize {
+        &raw const *self as usize
+    }
+
+    #[inline]
+    pub(super) fn kind(&self) -> Kind {
+        // SAFETY: only kinds are stored there, and zero is one.
+        unsafe { core::mem::transmute::<u8, Kind>(self.kind.load(Ordering::Acquire)) }
+    }
+
+    #[inline]
+    pub(super) fn has(&self, flags: u8) -> bool {
+        self.flags.load(Ordering::Relaxed) & flags != 0
+    }
+
+    /// Tells whether one of the flags is new. Threads may change different flags at once.
+    #[inline]
+    pub(super) fn set(&self, flags: u8) -> bool {
+        self.flags.load(Ordering::Relaxed) & flags != flags
+            && self.flags.fetch_or(flags, Ordering::Relaxed) & flags != flags
+    }
+
+    /// Like [`Self::set`], where no other thread may use the allocation.
+    #[inline]
+    pub(super) fn set_alone(&self, flags: u8) {
+        self.flags.store(self.flags.load(Ordering::Relaxed) | flags, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn unset(&self, flags: u8) {
+        if self.has(flags) {
+            self.flags.fetch_and(!flags, Ordering::Relaxed);
+        }
+    }
+
+    /// The authority without its generation.
+    #[inline]
+    fn name(&self) -> usize {
+        self.address() + usize::from(self.flags.load(Ordering::Relaxed) >> flag::AUTHORITY_SHIFT)
+    }
+
+    /// The sum of the generation and the size.
+    #[inline]
+    fn extent(&self) -> usize {
+        self.end.get().wrapping_sub(self.base.get()).wrapping_sub(self.name())
+    }
+
+    /// That of the live allocation, or of the next one.
+    #[inline]
+    pub(super) fn generation(&self) -> usize {
+        Authority(self.extent().wrapping_add(1)).generation()
+    }
+
+    #[inline]
+    pub(super) fn authority(&self) -> Authority {
+        let is_counted = !matches!(self.kind(), Kind::None | Kind::Foreign);
+        Authority(self.name() + if is_counted { self.generation() } else { 0 })
+    }
+
+    /// That of the live allocation, or of the last one.
+    #[inline]
+    pub(super) fn size(&self) -> usize {
+        self.extent() % Authority::GENERATION
+    }
+
+    #[inline]
+    pub(super) fn pointer(&self) -> Pointer {
+        Pointer { address: self.base.get(), authority: self.authority() }
+    }
+
+    /// Whether the bytes lie in the allocation, and that is the one which the pointer has authority over.
+    #[inline(always)]
+    pub(super) fn holds(&self, pointer: Pointer, len: usize) -> bool {
+        pointer.address as isize >= self.base.get() as isize
+            && self
+                .end
+                .get()
+                .checked_sub(pointer.address + pointer.authority.0)
+                .is_some_and(|room| len <= room)
+    }
+
+    /// Starts an allocation or function, whose planes or code are in place.
+    #[inline(always)]
+    pub(super) fn open(&self, kind: Kind, flags: u8, base: usize, size: usize, site: u32) -> Pointer {
+        self.open_as(self.generation(), kind, flags, [base, size], site)
+    }
+
+    /// Lookups by address count on this order of writes.
+    #[inline(always)]
+    pub(super) fn open_as(
+        &self,
+        generation: usize,
+        kind: Kind,
+        flags: u8,
+        [base, size]: [usize; 2],
+        site: u32,
+    ) -> Pointer {
+        self.flags.store(flags, Ordering::Relaxed);
+        self.site.store(site, Ordering::Relaxed);
+        let authority = Authority(generation + self.name());
+        self.base.set(base);
+        self.end.set((base + authority.0).wrapping_add(size));
+        self.kind.store(kind as u8, Ordering::Release);
+        Pointer { address: base, authority }
+    }
+
+    /// Makes every check fail, and tells whether a generation is left. If not, the header is never used again.
+    #[inline(always)]
+    pub(super) fn close(&self) -> bool {
+        self.kind.store(Kind::Ended as u8, Ordering::Release);
+        self.end.set(self.end.get() - Authority::GENERATION);
+        self.end.get() >= 3 * Authority::GENERATION
+    }
+
+    /// Gives it a sink instead of planes. It must be opened as [`flag::PLAIN`].
+    #[inline]
+    pub(super) fn use_sink(&self, sink: &SmallSink) {
+        self.set_planes([sink.middle() as usize; 2], SINK_MASK);
+    }
+
+    #[inline(always)]
+    pub(super) fn set_planes(&self, [state, authorities]: [usize; 2], mask: i16) {
+        self.state.set(state);
+        self.authorities.set(authorities);
+        self.mask.store(mask, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn has_planes(&self) -> bool {
+        self.mask.load(Ordering::Relaxed) == -1
+    }
+
+    /// Makes it another name for all of C's memory.
+    pub(super) fn open_foreign(&self) {
+        self.set_planes([FOREIGN_SINK.middle() as usize; 2], FOREIGN_MASK);
+        self.flags.store(FOREIGN_FLAGS, Ordering::Relaxed);
+        self.base.set(FOREIGN_BOUNDS[0]);
+        self.end.set(FOREIGN_BOUNDS[1]);
+        self.kind.store(Kind::Foreign as u8, Ordering::Release);
+    }
+}

@@ -1,0 +1,68 @@
+//! Planes that do not fit behind their header.
+
+use super::Header;
+use super::state::{self, UNSET};
+use crate::libc;
+use crate::pages::{self, PAGE};
+
+/// From this capacity on, planes are mapped so that only the pages which are written take memory.
+pub(super) const HUGE: usize = 8 << 20;
+
+/// The states, and then the authorities, of an allocation of up to `capacity` bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Planes {
+    pub start: usize,
+    pub capacity: usize,
+}
+
+impl Planes {
+    /// Planes in which the first `len` bytes have one state, that of numbers or [`UNSET`].
+    pub fn new(capacity: usize, len: usize, state: u8) -> Option<Self> {
+        let is_huge = capacity >= HUGE - PAGE;
+        let capacity = if is_huge {
+            capacity.max(HUGE).next_multiple_of(PAGE)
+        } else {
+            capacity.max(1).next_multiple_of(8)
+        };
+        let start = if is_huge { pages::map(2 * capacity)? } else { libc::malloc(2 * capacity) as usize };
+        // SAFETY: the planes are new, and that large.
+        unsafe {
+            let is_filled =
+                is_huge && (state != UNSET || pages::fill_lazily(start, len.next_multiple_of(PAGE), state));
+            if start != 0 && !is_filled {
+                state::fill(start, state, len);
+            }
+        }
+        (start != 0).then_some(Planes { start, capacity })
+    }
+
+    /// Those of a live allocation that has some.
+    #[inline]
+    pub fn of(header: &Header) -> Self {
+        let bias = header.state.get();
+        Planes {
+            start: bias.wrapping_add(header.base.get()),
+            capacity: header.authorities.get().wrapping_sub(bias),
+        }
+    }
+
+    /// Gives them to the allocation that is about to start at `base`.
+    #[inline(always)]
+    pub fn attach(self, header: &Header, base: usize) {
+        let bias = self.start.wrapping_sub(base);
+        header.set_planes([bias, bias.wrapping_add(self.capacity)], -1);
+    }
+
+    /// # Safety
+    /// They came from [`Self::new`], and no allocation has them.
+    pub unsafe fn free(self) {
+        // SAFETY: the capacity tells where they came from.
+        unsafe {
+            if self.capacity >= HUGE {
+                pages::unmap(self.start, 2 * self.capacity)
+            } else {
+                libc::free(self.start as *mut u8)
+            }
+        }
+    }
+}

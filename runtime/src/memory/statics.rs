@@ -1,0 +1,94 @@
+//! The headers of storage items and functions.
+
+use super::header::{Kind, SmallSink, flag};
+use super::planes::Planes;
+use super::pool::{Class, Spare};
+use super::state::{Bytes, UNSET};
+use super::{Authority, Header, Index, Pointer};
+use crate::trap::{Fault, Outcome};
+use crate::{Context, StaticItem};
+
+/// For read-only numbers, which need no planes.
+static CONSTANTS: SmallSink = SmallSink::new();
+
+impl StaticItem {
+    /// Storage items start at least this far apart.
+    pub const SPACING: u64 = Index::SPACING as u64;
+}
+
+impl Header {
+    fn free_storage_planes(&self) {
+        if self.kind() == Kind::Storage && self.has_planes() {
+            // SAFETY: `describe` made them, and callers end the item or give it new ones.
+            unsafe { Planes::of(self).free() };
+        }
+    }
+}
+
+impl Context {
+    /// Fills the header of a storage item or function, anew if it was filled before.
+    pub(crate) fn describe(&self, item: &StaticItem, site: u32) -> Outcome {
+        Self::open_static(item, site)?;
+        self.index().map_or(Some(()), |index| index.add(item.authority.header())).ok_or(Fault::OUT_OF_MEMORY)
+    }
+
+    fn open_static(item: &StaticItem, site: u32) -> Outcome {
+        let (header, has) = (item.authority.header(), |flag| item.flags & flag != 0);
+        let (generation, size) = (item.authority.generation(), item.size as usize);
+        if item.authority.is_function() {
+            header.open_function(generation, Kind::Function, item.address, item.detail, item.size);
+        } else if has(StaticItem::IMPORTED) {
+            // An object of ours that defines it has described it, or will.
+            (header.kind() == Kind::Ended).then(|| header.open_foreign());
+        } else {
+            let (is_set, is_read_only) = (!has(StaticItem::UNINITIALIZED), item.authority.is_read_only());
+            let planes = (!is_read_only || !is_set || has(StaticItem::HOLDS_POINTERS))
+                .then(|| Planes::new(size, size, if is_set { 0 } else { UNSET }).ok_or(Fault::OUT_OF_MEMORY))
+                .transpose()?;
+            header.free_storage_planes();
+            planes.map_or_else(|| header.use_sink(&CONSTANTS), |planes| planes.attach(header, item.address));
+            let flags = [
+                (is_set, flag::PLAIN),
+                (is_read_only, flag::READ_ONLY),
+                (has(StaticItem::SHARED) && !is_read_only, flag::FROM_C),
+            ];
+            let flags = flags.iter().filter(|flag| flag.0).fold(flag::ESCAPED, |all, flag| all | flag.1);
+            header.open_as(generation, Kind::Storage, flags, [item.address, size], site);
+        }
+        Ok(())
+    }
+
+    /// Gives authority to a pointer in the initial value of a storage item, which may be read-only.
+    pub(crate) fn initialize_pointer(&self, cell: Pointer, value: Pointer) -> Outcome {
+        self.put_pointer(Bytes { header: cell.live()?, start: cell.address, len: 8 }, value)
+    }
+
+    /// The authority of a storage item or function that [`Self::install`] is yet to describe, with these of
+    /// [`Authority`]'s bits. `None` if memory ran out.
+    pub fn reserve_static(&self, bits: usize) -> Option<Authority> {
+        let header = self.pool.take(Class::BARE)?.header;
+        let bits = bits & (Authority::READ_ONLY | Authority::FUNCTION);
+        Some(Authority(header.generation() + header.address() + bits))
+    }
+
+    /// Ends a storage item or function for all its pointers.
+    ///
+    /// # Safety
+    /// The authority came from [`Self::reserve_static`] in this domain, and was not ended before.
+    pub unsafe fn end_static(&self, authority: Authority) {
+        authority.header().free_storage_planes();
+        self.pool.end(Spare::bare(authority.header()), false);
+    }
+
+    /// Tracks bytes of C's that last as long as the process, such as the arguments of `main`.
+    pub(crate) fn track(&self, address: usize, size: usize) -> Outcome<Pointer> {
+        let authority = self.reserve_static(0).ok_or(Fault::OUT_OF_MEMORY)?;
+        let item = StaticItem { authority, address, size: size as u64, detail: 0, flags: StaticItem::SHARED };
+        // They may lie too close to others for the index, so a cast regains them as foreign.
+        let note = |index: &Index| {
+            (address..=address + size).step_by(Index::SPACING / 2).for_each(|at| index.note_foreign(at))
+        };
+        self.index().into_iter().for_each(note);
+        Self::open_static(&item, 0).map(|()| Pointer { address, authority })
+    }
+}

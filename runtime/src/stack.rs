@@ -1,0 +1,77 @@
+//! The machine stack.
+
+use core::arch::asm;
+
+use crate::libc;
+
+/// A machine stack, and how far generated code may use it.
+#[derive(Clone, Copy, Debug)]
+pub struct Stack {
+    low: usize,
+    high: usize,
+    pub(crate) limit: usize,
+}
+
+impl Stack {
+    pub(crate) const UNKNOWN: Stack = Stack { low: 0, high: 0, limit: 0 };
+    /// Kept free for C functions, host functions and the runtime, which do not check.
+    const RESERVE: usize = 256 << 10;
+    /// An unlimited stack would take all memory before it ended.
+    const LARGEST: usize = 1 << 30;
+    /// What is assumed to be left of a stack that the C library does not know.
+    const ASSUMED: usize = 128 << 10;
+
+    /// The stack that the C library gave this thread.
+    pub fn of_thread() -> Stack {
+        let (mut attributes, mut low, mut size) = (libc::ThreadAttributes::default(), 0, 0);
+        // SAFETY: the attributes are read and destroyed only once they are filled.
+        unsafe {
+            if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) != 0 {
+                return Self::assumed();
+            }
+            libc::pthread_attr_getstack(&attributes, &mut low, &mut size);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+        Self::between((low + size).saturating_sub(Self::LARGEST).max(low), low + size)
+    }
+
+    #[inline(always)]
+    fn between(low: usize, high: usize) -> Stack {
+        Stack { low, high, limit: low + Self::RESERVE.min((high - low) / 2) }
+    }
+
+    #[inline(always)]
+    fn assumed() -> Stack {
+        Self::between(Self::pointer() - Self::ASSUMED, Self::pointer() + Self::ASSUMED)
+    }
+
+    /// The part of this stack that a call made now may use, if it is to take at most `bytes`.
+    #[inline(always)]
+    pub fn for_call(self, bytes: usize) -> Stack {
+        let here = Self::pointer();
+        let stack = if self.holds(here) { self } else { Self::assumed() };
+        Stack { limit: stack.limit.max(here.saturating_sub(bytes)), ..stack }
+    }
+
+    /// Stands for the stack of a thread that has just entered, until a call goes this far below.
+    pub(crate) fn shallow() -> Stack {
+        Stack { limit: Self::pointer() - (8 << 10), ..Self::UNKNOWN }
+    }
+
+    pub(crate) fn is_known(self) -> bool {
+        self.high != 0
+    }
+
+    #[inline]
+    pub(crate) fn holds(self, address: usize) -> bool {
+        (self.low..self.high).contains(&address)
+    }
+
+    #[inline]
+    pub(crate) fn pointer() -> usize {
+        let pointer;
+        // SAFETY: only reads a register.
+        unsafe { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
+        pointer
+    }
+}
