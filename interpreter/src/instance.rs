@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
-use ir::{FunctionId, Initializer, Piece, StorageId, Table, TrackedImport, VerifiedModule};
+use ir::{FunctionId, Initializer, LibraryFunction, Piece, StorageId, Table, TrackedImport, VerifiedModule};
 
 use crate::machine::{self, Depth};
 use crate::memory::{Bytes, Code, Kind, Memory, Operand, Pointer, Request, size_of};
@@ -53,6 +53,7 @@ pub struct Instance {
 pub(crate) enum Definition {
     Body { frame_bytes: u64 },
     Tracked(TrackedImport),
+    Described(LibraryFunction),
     Host(Arc<Closure>),
     Missing,
 }
@@ -66,8 +67,13 @@ impl Instance {
     ) -> Result<Self, Error> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
-        let mut functions = (module.declarations)
-            .map(|declared| TrackedImport::of(declared).map_or(Definition::Missing, Definition::Tracked));
+        let mut functions = module.declarations.map(|declared| {
+            match LibraryFunction::of(declared).filter(|_| crate::implements(declared)) {
+                Some(function) => TrackedImport::of_function(function)
+                    .map_or(Definition::Described(function), Definition::Tracked),
+                None => Definition::Missing,
+            }
+        });
         for (id, import) in imports {
             let declared = module.declarations.get(id).ok_or(Error::HostSignature)?;
             if !host::serves(&import.signature, &declared.signature) {

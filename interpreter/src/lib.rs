@@ -9,10 +9,12 @@ mod float;
 mod host;
 mod instance;
 mod integer;
+mod library;
 mod machine;
 mod memory;
 mod stop;
 
 pub use host::*;
 pub use instance::*;
+pub use library::implements;
 pub use stop::*;

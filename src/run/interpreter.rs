@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU8;
 
 use interpreter::{Budget, Instance, Limits, Reason, Stop};
-use ir::{FunctionDeclaration, FunctionId, Initializer, TrackedImport};
+use ir::{FunctionDeclaration, FunctionId, Initializer};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 use runtime::trap::{self, AllocationReport, Cause, Report};
 
@@ -93,8 +93,8 @@ impl Interpreter {
         let (symbol, location) = (import.link_name.clone().unwrap_or_default(), import.location);
         let given = self.settings.imports.get(&symbol).map(|function| function.0.clone());
         let Some(function) = given.or_else(|| backend::jit::math_function(import)) else {
-            return TrackedImport::of(import)
-                .map(|_| None)
+            return interpreter::implements(import)
+                .then_some(None)
                 .ok_or(backend::Error::UnresolvedImport { symbol, location });
         };
         let mut function = for_interpreter(function);

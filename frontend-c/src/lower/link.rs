@@ -9,7 +9,7 @@ use super::describe::Describer;
 use super::function::Lowering;
 use crate::error::Fault;
 use crate::preprocess::Locator;
-use crate::tacky::{Data, Function, Program, Scalar, StaticInit, Symbol, SymbolId, SymbolKind, Type};
+use crate::tacky::{Data, Function, Program, Scalar, StaticInit, Symbol, SymbolId, SymbolKind};
 use crate::{Error, Pos};
 
 /// A unit's position and one of its symbols.

@@ -9,8 +9,8 @@ use crate::memory::{Code, Kind, Operand, Pointer, Request};
 use crate::stop::Halt;
 use crate::{Argument, Error, Instance, PointerValue, Reason, Stop, Value};
 
-/// The host's stack that a call needs. Only calls that come back through host functions use it up.
-const HOST_STACK: usize = 64 << 10;
+/// The host's stack that a call needs. Only calls that come back through host functions or `qsort` use it up.
+pub const HOST_STACK: usize = 64 << 10;
 
 pub fn call(
     instance: &Instance,

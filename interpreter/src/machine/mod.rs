@@ -13,7 +13,7 @@ use frame::Frame;
 use crate::instance::Definition;
 use crate::memory::{Code, Kind, Operand, Pointer, Request, size_of};
 use crate::stop::Halt;
-use crate::{Budget, Closure, Error, Instance, Reason, Stop, Trap, host};
+use crate::{Budget, Closure, Error, Instance, Reason, Stop, Trap, host, library};
 
 /// What the values of all active calls may take together; beyond it the stack overflows.
 const FRAME_BYTES_LIMIT: u64 = 1 << 30;
@@ -30,6 +30,13 @@ pub fn frame_bytes(function: &Function) -> u64 {
     let contents = |ty: &Type| if ty.is_aggregate() { size_of(ty).saturating_mul(2) } else { 0 };
     let operands = (function.values.len() * std::mem::size_of::<Operand>()) as u64;
     function.values.entries().iter().map(|value| contents(&value.ty)).fold(operands, u64::saturating_add)
+}
+
+/// How far a call got at once.
+enum Begun {
+    /// Its function has a frame now.
+    Entered,
+    Finished(Option<Operand>),
 }
 
 /// One call from the host.
@@ -57,6 +64,12 @@ impl<'a> Machine<'a> {
 
     fn run(&mut self, function: FunctionId, arguments: Vec<Operand>) -> Result<Option<Operand>, Halt> {
         self.enter(function, arguments, &[])?;
+        self.finish_call()
+    }
+
+    /// Runs until the innermost call has returned.
+    fn finish_call(&mut self) -> Result<Option<Operand>, Halt> {
+        let callers = self.frames.len() - 1;
         loop {
             self.count_step()?;
             let instance = self.instance;
@@ -80,7 +93,7 @@ impl<'a> Machine<'a> {
                     Terminator::Ret(value) => {
                         let result = value.map(|value| frame.values[value].clone());
                         self.leave();
-                        match self.frames.last_mut() {
+                        match self.frames[callers..].last_mut() {
                             Some(caller) => caller.finish_instruction(result),
                             None => return Ok(result),
                         }
@@ -114,6 +127,26 @@ impl<'a> Machine<'a> {
                 caller.type_of(pointer).signature().expect("the verifier allows only a fnptr here"),
             ),
         };
+        let extra = arguments[signature.params.len()..].iter().map(|&extra| caller.type_of(extra));
+        let zero_unset = caller.zero_unset && matches!(callee, Callee::Direct(_));
+        if let Begun::Finished(result) =
+            self.begin(code, signature, operands, &extra.collect::<Vec<_>>(), zero_unset)?
+        {
+            self.frame().finish_instruction(result);
+        }
+        Ok(())
+    }
+
+    /// Calls code under a signature. The arguments past the fixed ones have the types `extra`.
+    fn begin(
+        &mut self,
+        code: Code,
+        signature: &FunctionSignature,
+        operands: Vec<Operand>,
+        extra: &[&Type],
+        zero_unset: bool,
+    ) -> Result<Begun, Halt> {
+        let (instance, site) = (self.instance, self.site());
         let result = match code {
             Code::Callback(callback) => {
                 let closure = callback.closure.upgrade().ok_or(Reason::ExpiredFunction)?;
@@ -126,20 +159,41 @@ impl<'a> Machine<'a> {
                 return Err(Reason::SignatureMismatch.into());
             }
             Code::Function(id) => match &instance.functions[id] {
-                Definition::Body { .. } => {
-                    let extra =
-                        arguments[signature.params.len()..].iter().map(|&extra| caller.type_of(extra));
-                    return self.enter(id, operands, &extra.collect::<Vec<_>>());
-                }
-                Definition::Tracked(import) => {
-                    instance.memory.borrow_mut().call(*import, &operands, frame.site)?
+                Definition::Body { .. } => return self.enter(id, operands, extra).map(|()| Begun::Entered),
+                Definition::Tracked(import) => instance.memory.borrow_mut().call(*import, &operands, site)?,
+                &Definition::Described(function) => {
+                    let (memory, import) = (&instance.memory, &instance.module.declarations[id]);
+                    let call =
+                        library::Call { memory, function, import, arguments: &operands, site, zero_unset };
+                    let callback = function.callback(signature);
+                    call.run(&mut |pointer, arguments| match &callback {
+                        Some((_, signature)) => self.compare(pointer, signature, arguments),
+                        None => Err(Reason::NotCallable.into()),
+                    })?
                 }
                 Definition::Host(closure) => call_host(&**closure, signature, &operands)?,
                 Definition::Missing => return Err(Error::MissingFunction(id).into()),
             },
         };
-        frame.finish_instruction(result);
-        Ok(())
+        Ok(Begun::Finished(result))
+    }
+
+    /// Calls a comparison for the C library.
+    fn compare(
+        &mut self,
+        callee: Pointer,
+        signature: &FunctionSignature,
+        arguments: Vec<Operand>,
+    ) -> Result<i32, Halt> {
+        if stacker::remaining_stack().is_some_and(|left| left < entry::HOST_STACK) {
+            return Err(Reason::StackOverflow.into());
+        }
+        let code = self.instance.memory.borrow().callee(callee)?;
+        let result = match self.begin(code, signature, arguments, &[], false)? {
+            Begun::Entered => self.finish_call()?,
+            Begun::Finished(result) => result,
+        };
+        Ok(result.map_or(0, |order| order.number() as i32))
     }
 
     /// Starts a call. The arguments past the fixed ones have the types `extra`.

@@ -39,6 +39,10 @@ impl Bytes {
         Some(Self::new(len, initialised))
     }
 
+    pub fn len(&self) -> usize {
+        self.data.len()
+    }
+
     /// The byte, if it is initialised.
     pub fn get(&self, at: usize) -> Option<u8> {
         (self.flipped[at] != self.born_initialised).then_some(self.data[at])

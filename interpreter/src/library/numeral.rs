@@ -1,0 +1,61 @@
+//! `strtol` and its kin.
+
+use ir::library::Gives;
+
+use super::{Answer, Call};
+use crate::stop::Halt;
+
+impl Call<'_> {
+    /// `atoi` and `atol` have only the first parameter.
+    pub(super) fn parse_integer(&self) -> Result<Answer, Halt> {
+        let (start, has_base) = (self.pointer(0), self.arguments.len() == 3);
+        let base = if has_base { self.number(2) as u32 } else { 10 };
+        if base == 1 || base > 36 {
+            return Ok(0.into());
+        }
+        let letter = |offset| self.byte(start, offset).map(|letter| char::from(letter.to_ascii_lowercase()));
+        let mut at = 0;
+        while matches!(letter(at)?, ' ' | '\t'..='\r') {
+            at += 1;
+        }
+        let is_negative = letter(at)? == '-';
+        at += u64::from(is_negative || letter(at)? == '+');
+
+        let has_zero = letter(at)? == '0';
+        let (prefixed, after_zero) = match (base, if has_zero { letter(at + 1)? } else { ' ' }) {
+            (0 | 16, 'x') => (Some(16), at + 1),
+            (0 | 2, 'b') => (Some(2), at + 1),
+            _ => (None, 0),
+        };
+        let base = prefixed.unwrap_or(if base != 0 {
+            base
+        } else if has_zero {
+            8
+        } else {
+            10
+        });
+        let (mut magnitude, mut end) = (0u128, after_zero);
+        at += if prefixed.is_some() { 2 } else { 0 };
+        while let Some(digit) = letter(at)?.to_digit(base) {
+            magnitude = (magnitude * u128::from(base) + u128::from(digit)).min(1 << 64);
+            at += 1;
+            end = at;
+        }
+        // Before C23, the number ends at the `b`.
+        if prefixed == Some(2)
+            && !self.import.link_name.as_deref().is_some_and(|name| name.contains("isoc23"))
+        {
+            (magnitude, end) = (0, after_zero);
+        }
+
+        if has_base && !self.pointer(1).is_null() {
+            self.store_pointer(self.pointer(1), start.plus(end))?;
+        }
+        let value = if is_negative { -(magnitude as i128) } else { magnitude as i128 };
+        Ok(Answer::Number(match self.function.description().result {
+            Gives::Size if magnitude > u64::MAX.into() => u64::MAX.into(),
+            Gives::Size => value,
+            _ => value.clamp(i64::MIN.into(), i64::MAX.into()),
+        }))
+    }
+}
