@@ -32,7 +32,7 @@ fn sets_errno(callee: &Callee) -> bool {
     matches!(
         callee,
         Callee::Math(_)
-            | Callee::Described(..)
+            | Callee::Described(_, ir::library::Effects { writes: false, .. })
             | Callee::Routine(Routine::Malloc | Routine::Calloc | Routine::AlignedAlloc)
             | Callee::Intrinsic(Intrinsic::When(Routine::DomainError))
     )
