@@ -94,7 +94,9 @@ fn compile_adapter(compiler: &Compiler, adapter: &Adapter) -> Result<Code, Error
     let (mut body, entry) = match adapter {
         Adapter::Jump => return Ok(Code::jump(Symbol::Adapted)),
         Adapter::Check(helper) => (expand::helper(*helper), Entry::Unchecked),
-        Adapter::FromC(_) | Adapter::Main(_) | Adapter::ThreadStart(_) => (adapter.body()?, Entry::Unchecked),
+        Adapter::FromC(_) | Adapter::Main(_) | Adapter::ThreadStart(_) | Adapter::FreeFromC => {
+            (adapter.body()?, Entry::Unchecked)
+        }
         _ => (adapter.body()?, Entry::Checked),
     };
     expand::expand_adapter(&mut body);

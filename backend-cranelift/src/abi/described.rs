@@ -9,6 +9,7 @@ use ir::library::{Gives, Method, Role};
 use ir::{FunctionSignature, LibraryFunction, Type};
 use runtime::Routine;
 
+use super::from_c::function_for_c;
 use super::internal::{self, Parts, scalar_type, word_types};
 use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
 
@@ -44,6 +45,10 @@ pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
             let bits = emit.resize(bits, I64, true);
             emit.store(bits, block, ARGUMENT_SIZE * position + 8 * half);
         }
+    }
+    for (position, _) in function.roles().enumerate().filter(|&(_, role)| role == Role::Function) {
+        let address = function_for_c(emit, arguments[position][0]);
+        emit.store(address, block, ARGUMENT_SIZE * position);
     }
     let callback = match function.callback(signature) {
         Some((position, called)) if function.description().method == Method::CreateThread => {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
 use cranelift_codegen::isa::CallConv;
@@ -13,7 +14,7 @@ use super::described;
 use super::internal::{self, Parts, size_of};
 use super::variadic::{REGISTER_AREA_SIZE, VA_LIST_SIZE};
 use crate::Error;
-use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Library, Pointer, Symbol};
 
 /// The return address and the saved frame pointer lie between a frame and its arguments in memory.
 const STACK_ARGUMENTS: i64 = 16;
@@ -152,6 +153,29 @@ pub fn thread_start(signature: &Arc<FunctionSignature>) -> Body {
     emit.routine(Routine::EndThread, &result);
     visit.end(emit, &result[..1]);
     body
+}
+
+/// See [`Symbol::FreeFromC`].
+pub fn free() -> Body {
+    let mut body = Body::new(Signature {
+        params: vec![AbiParam::new(I64)],
+        returns: vec![],
+        call_conv: CallConv::SystemV,
+    });
+    let emit = &mut body.emitter();
+    let address = emit.enter();
+    let visit = Visit::begin(emit);
+    let block = classify::scalar_from_c(emit, &Type::ptr(Type::U8), &address);
+    emit.routine(Routine::Free, &block);
+    visit.end(emit, &[]);
+    body
+}
+
+/// The address under which C gets a function as an argument. If that is `free`, we see what C frees with it.
+pub fn function_for_c(emit: &mut Emitter, address: Value) -> Value {
+    let (free, entry) = (emit.symbol(Symbol::Library(Library::Free)), emit.symbol(Symbol::FreeFromC));
+    let is_free = emit.ins().icmp(IntCC::Equal, address, free);
+    emit.ins().select(is_free, entry, address)
 }
 
 /// A C `main` that calls [`Symbol::Adapted`] and prints its result, which is a number, a `bool` or void.

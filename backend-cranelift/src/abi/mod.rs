@@ -37,6 +37,8 @@ pub enum Adapter {
     Callback(Arc<FunctionSignature>),
     /// The first call on a thread that the checked C library made.
     ThreadStart(Arc<FunctionSignature>),
+    /// `free` as C calls it.
+    FreeFromC,
     /// An executable's `main`, for an entry with this result.
     Main(Type),
     /// A check, out of line.
@@ -73,6 +75,7 @@ impl Adapter {
             Symbol::VariadicCall(ref call) => (Adapter::Variadic(call.clone()), Symbol::Adapted),
             Symbol::Callback(ref signature) => (Adapter::Callback(signature.clone()), Symbol::Adapted),
             Symbol::ThreadStart(ref signature) => (Adapter::ThreadStart(signature.clone()), Symbol::Adapted),
+            Symbol::FreeFromC => (Adapter::FreeFromC, Symbol::Adapted),
             Symbol::Helper(helper) => (Adapter::Check(helper), Symbol::Adapted),
             _ => return None,
         })
@@ -89,6 +92,7 @@ impl Adapter {
             Adapter::Described(import) => Ok(described::adapter(import)),
             Adapter::Callback(signature) => Ok(described::callback(signature)),
             Adapter::ThreadStart(signature) => Ok(from_c::thread_start(signature)),
+            Adapter::FreeFromC => Ok(from_c::free()),
             Adapter::Main(result) => Ok(from_c::main(result)),
             Adapter::Jump | Adapter::Check(_) => Err(Error::internal("an adapter without a body")),
         }

@@ -7,6 +7,7 @@ use ir::{FunctionSignature, Type};
 use runtime::{Context, Routine};
 
 use super::classify::{self, Place, Plan};
+use super::from_c::function_for_c;
 use super::internal::{self, Parts, size_of, word_types};
 use crate::Error;
 use crate::clif::{Body, Callee, Emitter, Pointer, Symbol};
@@ -44,7 +45,11 @@ pub fn call(
             let address = emit.offset(stack, (*offset).into());
             classify::store_for_c(emit, ty, value, address, true);
         } else {
-            arguments.extend(classify::registers_for_c(emit, ty, value, true));
+            let mut registers = classify::registers_for_c(emit, ty, value, true);
+            if let Type::FnPtr(_) = ty {
+                registers[0] = function_for_c(emit, registers[0]);
+            }
+            arguments.extend(registers);
         }
     }
     let mut c_signature = Signature::new(CallConv::SystemV);

@@ -47,6 +47,8 @@ pub enum Symbol {
     Callback(Arc<FunctionSignature>),
     /// The same as an outer entry, which gives C the address of the result.
     ThreadStart(Arc<FunctionSignature>),
+    /// The outer entry that C is given in place of `free`.
+    FreeFromC,
     /// The function for which an adapter that serves many is about to be placed.
     Adapted,
 }
@@ -58,6 +60,8 @@ pub enum Library {
     Fmod,
     /// `fmodf`
     Fmodf,
+    /// `free`
+    Free,
     /// `memcpy`
     Memcpy,
     /// `memset`
@@ -71,6 +75,7 @@ impl Library {
             // libm's other names for them, since a module may define `fmod` itself, and with `frem`.
             Library::Fmod => "fmodf64",
             Library::Fmodf => "fmodf32",
+            Library::Free => "free",
             Library::Memcpy => "memcpy",
             Library::Memset => "memset",
         }
@@ -131,6 +136,7 @@ impl Symbol {
             Symbol::VariadicCall(_) => "whale.call_variadic".into(),
             Symbol::Callback(_) => "whale.call_back".into(),
             Symbol::ThreadStart(_) => "whale.start_thread".into(),
+            Symbol::FreeFromC => "whale.free".into(),
             Symbol::Adapted => "whale.adapted".into(),
         }
     }

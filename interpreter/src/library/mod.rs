@@ -167,10 +167,10 @@ impl Call<'_> {
 
     fn load_pointer(&self, from: Pointer) -> Result<Pointer, Halt> {
         self.check_bounds(from, 8, Use::Read)?;
-        if self.read(from, 8)? == [0; 8] {
-            return Ok(Pointer::NULL);
-        }
-        Ok(self.memory.borrow().load(&Type::ptr(Type::U8), from, 1)?.pointer())
+        let address = self.read(from, 8)?.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
+        // Only a pointer with bytes that read as zero can still fail to load.
+        let loaded = self.memory.borrow().load(&Type::ptr(Type::U8), from, 1);
+        Ok(loaded.map_or(Pointer::raw(address), |pointer| pointer.pointer()))
     }
 
     fn store_pointer(&self, to: Pointer, value: Pointer) -> Result<(), Halt> {

@@ -177,11 +177,10 @@ impl Call<'_> {
         Ok(unsafe { (from.address as *const usize).read_unaligned() })
     }
 
+    #[inline]
     fn load_pointer(&self, from: Pointer) -> Outcome<Pointer> {
-        match self.load_word(from)? {
-            0 => Ok(number(0)),
-            _ => memory::load_pointer(self.context, from),
-        }
+        let loaded = memory::load_pointer(self.context, from);
+        if loaded.is_err() && self.zero_unset { self.load_word(from).map(number) } else { loaded }
     }
 
     /// Writes numbers, with every check.

@@ -7,7 +7,6 @@ use super::description::Role;
 use super::format::Reader;
 use super::machine::Arguments;
 use super::memory::{self, number};
-use super::roles::Words;
 use super::variadic::{Class, RawList};
 use super::{Call, int, moved};
 use crate::libc;
@@ -163,12 +162,13 @@ fn check_wide_text(call: &Call, text: Pointer, most: usize) -> Outcome {
     Ok(())
 }
 
-/// Calls a function that prints elsewhere than into memory. `words` are checked up to the one at `format`.
-pub fn printf(call: &Call, words: &Words, format: usize) -> Outcome<Pointer> {
+/// Calls a function that prints elsewhere than into memory. `words` end with the format; the others are checked.
+#[inline(never)]
+pub fn printf(call: &Call, words: &[usize]) -> Outcome<Pointer> {
     checked(call, |mut list, slots| {
         let mut near = [MaybeUninit::uninit(); SHORT_FORMAT];
         let mut arguments = Arguments::new(call.room(&mut near, 3 * slots.len())?);
-        words.iter().take(format + 1).for_each(|&word| arguments.push_integer(word));
+        words.iter().for_each(|&word| arguments.push_integer(word));
         if call.description.parameters().last().is_some_and(|last| last.role == Role::List) {
             arguments.push_integer(&raw mut list as usize);
         } else {

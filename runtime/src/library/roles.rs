@@ -19,19 +19,18 @@ pub type Words = [usize; Description::MOST_PARAMETERS];
 
 pub fn call(call: &Call) -> Outcome<Pointer> {
     call.in_frame(|| {
-        let (mut words, mut end) = (prepare(call)?, 0);
+        let (mut words, mut end, mut writes) = (Words::default(), 0, false);
         let mut arguments = Arguments::new(&mut []);
-        for (position, (parameter, word)) in call.description.parameters().iter().zip(&mut words).enumerate()
-        {
+        for (position, &parameter) in call.description.parameters().iter().enumerate() {
+            let word = admit(call, position, parameter)?;
+            words[position] = word;
             match parameter.role {
-                Role::Float | Role::Double => arguments.push_float(*word),
-                Role::End if *word != 0 => {
-                    *word = &raw mut end as usize;
-                    arguments.push_integer(*word);
-                }
-                Role::Format => return print::printf(call, &words, position),
-                _ => arguments.push_integer(*word),
+                Role::Float | Role::Double => arguments.push_float(word),
+                Role::End if word != 0 => arguments.push_integer(&raw mut end as usize),
+                Role::Format => return print::printf(call, &words[..=position]),
+                _ => arguments.push_integer(word),
             }
+            writes |= word != 0 && matches!(parameter.role, Role::Writes(..) | Role::End);
         }
         // SAFETY: each argument has passed the checks of its role.
         let results = unsafe { arguments.call(call.target) };
@@ -41,41 +40,46 @@ pub fn call(call: &Call) -> Outcome<Pointer> {
             Gives::Float | Gives::Double => results.float.to_bits() as usize,
             _ => results.integer,
         };
-        for (position, (parameter, &word)) in call.description.parameters().iter().zip(&words).enumerate() {
-            match parameter.role {
-                Role::Writes(amount, written) if word != 0 => {
-                    record(call, position, word, amount, written, result)?
-                }
-                // An invalid base leaves it alone.
-                Role::End if end != 0 => {
-                    let end = Pointer { address: end, ..call.pointer(0) };
-                    memory::store_pointer(call.context, call.pointer(position), end)?;
-                }
-                _ => {}
-            }
+        if writes {
+            record_all(call, &words, result, end)?;
         }
-        with_authority(call, &words, result)
+        match call.description.result {
+            Gives::Chars(source) | Gives::Pointer(source) if result != 0 => {
+                with_authority(call, &words, source, result)
+            }
+            _ => Ok(number(result)),
+        }
     })
 }
 
-/// Makes the checks that come before the call.
-#[inline]
+/// Makes the checks that come before the call, for a method that makes the call itself.
 pub fn prepare(call: &Call) -> Outcome<Words> {
     let mut words = Words::default();
-    for (position, (&Parameter { role, may_be_null }, word)) in
-        call.description.parameters().iter().zip(&mut words).enumerate()
-    {
-        *word = call.word(position);
-        let is_number = matches!(role, Role::Int | Role::Long | Role::Size | Role::Float | Role::Double);
-        if !(is_number || (may_be_null && *word == 0)) {
-            *word = admit(call, role, call.pointer(position))?;
-        }
+    for (position, (&parameter, word)) in call.description.parameters().iter().zip(&mut words).enumerate() {
+        *word = admit(call, position, parameter)?;
     }
     Ok(words)
 }
 
-/// Checks one pointer, and gives what C gets in its place.
-fn admit(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
+/// Checks one argument, and gives what C gets in its place. The commonest roles need no further call.
+#[inline(always)]
+fn admit(call: &Call, position: usize, Parameter { role, may_be_null }: Parameter) -> Outcome<usize> {
+    let word = call.word(position);
+    match role {
+        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double => Ok(word),
+        _ if may_be_null && word == 0 => Ok(word),
+        Role::Handle => check_handle(call, call.pointer(position)).map(|()| word),
+        Role::Locks(size) => {
+            memory::check_bounds(call.context, call.pointer(position), size.into(), Access::Write)?;
+            // An initialiser sets one member of a union, and all have an `int` first.
+            call.check_set(call.pointer(position), size_of::<i32>()).map(|()| word)
+        }
+        _ => admit_pointer(call, role, call.pointer(position)),
+    }
+}
+
+#[inline(never)]
+fn admit_pointer(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
     let context = call.context;
     match role {
         Role::Text => _ = call.text(pointer)?,
@@ -88,12 +92,6 @@ fn admit(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
         Role::Moves(amount) => memory::check_bounds(context, pointer, bytes(call, amount), Access::Read)?,
         Role::Writes(amount, written) => return destination(call, pointer, bytes(call, amount), written),
         Role::Updates(amount) => memory::mark_set(context, pointer, bytes(call, amount))?,
-        Role::Locks(size) => {
-            memory::check_bounds(context, pointer, size.into(), Access::Write)?;
-            // An initialiser sets one member of a union, and all have an `int` first.
-            call.check_set(pointer, size_of::<i32>())?;
-        }
-        Role::Handle => check_handle(call, pointer)?,
         Role::Kept => call.extent(pointer).and_then(|_| memory::expose(context, pointer))?,
         Role::Function if pointer.address == 0 => return Err(Fault::new(Cause::NullFunction)),
         Role::Function => memory::expose(context, pointer)?,
@@ -107,8 +105,8 @@ fn admit(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
         {
             return Ok(call.list(pointer)?.optional_word(call));
         }
-        // These are not pointers, or are checked where they are used.
-        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double => {}
+        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double | Role::Handle | Role::Locks(_) => {}
+        // These are checked where they are used.
         Role::End | Role::Format | Role::Pattern | Role::List | Role::Rest => {}
         Role::In | Role::Out | Role::Comparison(_) | Role::Start => {}
     }
@@ -158,10 +156,26 @@ fn destination(call: &Call, to: Pointer, size: usize, written: Written) -> Outco
     }
 }
 
+#[inline(never)]
+fn record_all(call: &Call, words: &Words, result: usize, end: usize) -> Outcome {
+    for (position, (parameter, &word)) in call.description.parameters().iter().zip(words).enumerate() {
+        let to = || call.pointer(position);
+        match parameter.role {
+            Role::Writes(amount, written) if word != 0 => record(call, to(), word, amount, written, result)?,
+            // An invalid base leaves it alone.
+            Role::End if end != 0 => {
+                memory::store_pointer(call.context, to(), Pointer { address: end, ..call.pointer(0) })?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Sets the bytes that the call wrote at `given`, and copies them if that is a stand-in.
 fn record(
     call: &Call,
-    position_of: usize,
+    to: Pointer,
     given: usize,
     amount: Amount,
     written: Written,
@@ -174,7 +188,7 @@ fn record(
     if has_failed {
         return Ok(());
     }
-    let (to, most) = (call.pointer(position_of), bytes(call, amount));
+    let most = bytes(call, amount);
     let len = most.min(match written {
         Written::All | Written::Time => most,
         Written::Counted => result,
@@ -194,10 +208,8 @@ fn record(
     Ok(())
 }
 
-fn with_authority(call: &Call, words: &Words, result: usize) -> Outcome<Pointer> {
-    let (Gives::Chars(source) | Gives::Pointer(source), 1..) = (call.description.result, result) else {
-        return Ok(number(result));
-    };
+#[inline(never)]
+fn with_authority(call: &Call, words: &Words, source: Source, result: usize) -> Outcome<Pointer> {
     let given = |position: u8| words.get(usize::from(position)).copied().unwrap_or(0);
     match source {
         Source::Within(position) | Source::GivenOrNew(position) if given(position) != 0 => {

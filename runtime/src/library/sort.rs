@@ -3,6 +3,7 @@
 //! The sort is stable, and makes the comparisons that glibc's merge sort makes. It orders the positions of the
 //! items, since moving an item with its state costs more than comparing it.
 
+use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use core::mem::MaybeUninit;
 
 use super::machine::Callback;
@@ -13,6 +14,9 @@ use crate::trap::{Fault, Outcome};
 
 /// Runs of up to this many items are put in order in memory, so that merging them reads each from front to back.
 const RUN: usize = 4096;
+
+/// How many items ahead a long merge asks for what they point to.
+const AHEAD: usize = 6;
 
 /// A comparison of the program's.
 struct Order(Callback);
@@ -75,13 +79,31 @@ impl Sorter<'_> {
         let (len, half) = (positions.len(), positions.len() / 2);
         let left = &*room[..half].write_copy_of_slice(&positions[..half]);
         let (mut taken, mut next) = (0, half);
+        let may_point = len > RUN && self.size >= size_of::<usize>();
         while taken < half && next < len {
+            if may_point {
+                [left.get(taken + AHEAD), positions.get(next + AHEAD)]
+                    .into_iter()
+                    .flatten()
+                    .for_each(|&position| self.prefetch(position));
+            }
             let (one, other) = (left[taken], positions[next]);
             let is_left = self.order.of(self.item(one as usize), self.item(other as usize)) <= 0;
             positions[taken + next - half] = if is_left { one } else { other };
             (taken, next) = (taken + usize::from(is_left), next + usize::from(!is_left));
         }
         positions[taken + next - half..next].copy_from_slice(&left[taken..]);
+    }
+
+    /// Items often start with a pointer that the comparison follows, and each comparison waits for the one before.
+    #[inline(always)]
+    fn prefetch(&self, position: u32) {
+        let item = self.item(position as usize);
+        // The comparison may have freed the array.
+        if memory::check_bounds(self.call.context, item, size_of::<usize>(), Access::Read).is_ok() {
+            // SAFETY: the word was just checked, and any address may be prefetched.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>((item.address as *const *const i8).read_unaligned()) };
+        }
     }
 
     /// Moves each item to its place, one cycle of the permutation at a time.
