@@ -306,6 +306,20 @@ routines! {
         Library(context, row: usize, arguments: usize, frame: usize, target: usize, callback: usize) -> Pointer {
             library::call(context, row, arguments, frame, target, callback)
         }
+        /// C's `strlen`. It and the next five have the signatures of their imports, and a spare result.
+        Strlen(context, text: Pointer) -> Pointer { library::direct::strlen(context, text) }
+        /// C's `strchr`.
+        Strchr(context, text: Pointer, letter: u32) -> Pointer { library::direct::strchr(context, text, letter) }
+        /// C's `memchr`.
+        Memchr(context, bytes: Pointer, byte: u32, len: usize) -> Pointer { library::direct::memchr(context, bytes, byte, len) }
+        /// C's `strcmp`.
+        Strcmp(context, left: Pointer, right: Pointer) -> Pointer { library::direct::strcmp(context, left, right) }
+        /// C's `strncmp`.
+        Strncmp(context, left: Pointer, right: Pointer, most: usize) -> Pointer {
+            library::direct::strncmp(context, left, right, most)
+        }
+        /// C's `memcmp`.
+        Memcmp(context, left: Pointer, right: Pointer, len: usize) -> Pointer { library::direct::memcmp(context, left, right, len) }
         /// Gives `main`'s `argv` as tracked memory: `argc`, `argv`.
         TrackArguments(context, count: usize, vector: Pointer) -> Pointer { library::track_arguments(context, count, vector) }
         /// Before `setjmp`: the buffer, and a local that ends with the call. Gives the mark for `Land`, and a word

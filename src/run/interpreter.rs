@@ -15,7 +15,7 @@ use crate::{Argument, Diagnostic, Error, IntoModule, Module, Pointer, Trap};
 
 /// Runs modules without compiling them. Results and traps are those of [`crate::Jit`]; it is far slower.
 ///
-/// Imports resolve to host closures, to the tracked heap functions and to pure functions of libm.
+/// Imports resolve to host closures, and to the functions of the C library that touch only checked memory.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Interpreter {

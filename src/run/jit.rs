@@ -14,8 +14,8 @@ use crate::{Error, IntoModule};
 
 /// Compiles modules to machine code in this process.
 ///
-/// Imports resolve to host closures, to the exports of linked programs, to the tracked heap functions
-/// (`malloc`, `memcpy` and their kin) and to pure functions of libm. Anything else needs an `unsafe` method.
+/// Imports resolve to host closures, to the exports of linked programs, and to the functions of the C library
+/// that touch only checked memory, such as `malloc` and `strlen`. Anything else needs an `unsafe` method.
 #[derive(Clone)]
 #[must_use]
 pub struct Jit {

@@ -2,6 +2,7 @@
 
 mod abi;
 mod exports;
+mod library;
 mod pairs;
 mod ways;
 

@@ -25,6 +25,22 @@ pub struct Import {
     pub zero_unset: bool,
 }
 
+impl Import {
+    /// The routine that can stand in for its adapter.
+    pub fn routine(&self) -> Option<Routine> {
+        Some(match self.function.description().method {
+            _ if self.zero_unset => return None,
+            Method::Length => Routine::Strlen,
+            Method::FindLetter => Routine::Strchr,
+            Method::FindByte => Routine::Memchr,
+            Method::Compare => Routine::Strcmp,
+            Method::CompareUpTo => Routine::Strncmp,
+            Method::CompareBytes => Routine::Memcmp,
+            _ => return None,
+        })
+    }
+}
+
 /// A function in the internal convention that checks a call of [`Symbol::Adapted`].
 pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
     let mut body = Body::new(internal::signature(signature));

@@ -19,7 +19,7 @@ use crate::unit::{Binding, Unit};
 /// Code that the back end writes by itself. It calls [`Symbol::Adapted`] where it serves many functions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Adapter {
-    /// A call to C for which the two conventions agree.
+    /// A call to C or to a routine, whose convention agrees with ours.
     Jump,
     /// A call to C.
     ToC(FunctionSignature),
@@ -55,7 +55,10 @@ impl Adapter {
             {
                 let zero_unset = *symbol == Symbol::ZeroingUnset(id);
                 let import = described::Import { function, signature: signature(id), zero_unset };
-                (Adapter::Described(import), Symbol::CFunction(id))
+                match import.routine() {
+                    Some(routine) => (Adapter::Jump, Symbol::Routine(routine)),
+                    None => (Adapter::Described(import), Symbol::CFunction(id)),
+                }
             }
             Symbol::Function(id) => match (unit.bindings[id], signature(id)) {
                 (Binding::Defined | Binding::Linked, _) | (_, FunctionSignature { variadic: true, .. }) => {

@@ -4,6 +4,7 @@ mod calls;
 mod host;
 mod large;
 mod lending;
+mod library;
 mod limits;
 mod linking;
 mod loading;

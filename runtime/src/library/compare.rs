@@ -42,6 +42,7 @@ unsafe fn difference(call: &Call, stop: usize, most: usize) -> Pointer {
     int(if stop < most { letter(0) - letter(1) } else { 0 })
 }
 
+#[inline(always)]
 pub fn memcmp(call: &Call) -> Outcome<Pointer> {
     let (left, right, len) = (call.pointer(0), call.pointer(1), call.word(2));
     memory::check_bounds(call.context, left, len, Access::Read)?;
@@ -76,10 +77,12 @@ fn compare_texts(call: &Call, most: usize) -> Outcome<Pointer> {
     Ok(unsafe { difference(call, stop, most) })
 }
 
+#[inline(always)]
 pub fn strcmp(call: &Call) -> Outcome<Pointer> {
     compare_texts(call, usize::MAX)
 }
 
+#[inline(always)]
 pub fn strncmp(call: &Call) -> Outcome<Pointer> {
     compare_texts(call, call.word(2))
 }

@@ -13,6 +13,7 @@ unsafe extern "C" {
     fn memmem(haystack: usize, len: usize, needle: *const u8, needle_len: usize) -> usize;
 }
 
+#[inline(always)]
 pub fn strlen(call: &Call) -> Outcome<Pointer> {
     call.find(call.pointer(0), 0, usize::MAX).map(number)
 }
@@ -21,6 +22,7 @@ pub fn strnlen(call: &Call) -> Outcome<Pointer> {
     call.find(call.pointer(0), 0, call.word(1)).map(number)
 }
 
+#[inline(always)]
 pub fn memchr(call: &Call) -> Outcome<Pointer> {
     let (start, len) = (call.pointer(0), call.word(2));
     let stop = call.find(start, call.word(1) as u8, len)?;
@@ -36,6 +38,7 @@ pub fn strchrnul(call: &Call) -> Outcome<Pointer> {
     call.check_search(start, stop, usize::MAX, extent).map(|()| moved(start, stop))
 }
 
+#[inline(always)]
 pub fn strchr(call: &Call) -> Outcome<Pointer> {
     let stop = strchrnul(call)?;
     // SAFETY: the search has checked this byte.

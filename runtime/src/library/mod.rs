@@ -11,6 +11,7 @@ mod copy;
 // These two are `ir`'s files, of which the runtime needs a part.
 #[allow(dead_code)]
 mod description;
+pub mod direct;
 mod find;
 mod format;
 mod heap;
