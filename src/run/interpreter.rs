@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU8;
 
 use interpreter::{Budget, Instance, Limits, Reason, Stop};
-use ir::{FunctionDeclaration, FunctionId, Initializer, TrackedImport};
+use ir::{FunctionDeclaration, FunctionId, Initializer};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 use runtime::trap::{self, AllocationReport, Cause, Report};
 
@@ -15,7 +15,7 @@ use crate::{Argument, Diagnostic, Error, IntoModule, Module, Pointer, Trap};
 
 /// Runs modules without compiling them. Results and traps are those of [`crate::Jit`]; it is far slower.
 ///
-/// Imports resolve to host closures, to the tracked heap functions and to pure functions of libm.
+/// Imports resolve to host closures, and to the functions of the C library that touch only checked memory.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Interpreter {
@@ -93,8 +93,8 @@ impl Interpreter {
         let (symbol, location) = (import.link_name.clone().unwrap_or_default(), import.location);
         let given = self.settings.imports.get(&symbol).map(|function| function.0.clone());
         let Some(function) = given.or_else(|| backend::jit::math_function(import)) else {
-            return TrackedImport::of(import)
-                .map(|_| None)
+            return interpreter::implements(import)
+                .then_some(None)
                 .ok_or(backend::Error::UnresolvedImport { symbol, location });
         };
         let mut function = for_interpreter(function);

@@ -9,6 +9,7 @@ use ir::library::{Gives, Method, Role};
 use ir::{FunctionSignature, LibraryFunction, Type};
 use runtime::Routine;
 
+use super::from_c::function_for_c;
 use super::internal::{self, Parts, scalar_type, word_types};
 use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
 
@@ -22,6 +23,22 @@ pub struct Import {
     pub signature: FunctionSignature,
     /// Whether unset bytes read as zero.
     pub zero_unset: bool,
+}
+
+impl Import {
+    /// The routine that can stand in for its adapter.
+    pub fn routine(&self) -> Option<Routine> {
+        Some(match self.function.description().method {
+            _ if self.zero_unset => return None,
+            Method::Length => Routine::Strlen,
+            Method::FindLetter => Routine::Strchr,
+            Method::FindByte => Routine::Memchr,
+            Method::Compare => Routine::Strcmp,
+            Method::CompareUpTo => Routine::Strncmp,
+            Method::CompareBytes => Routine::Memcmp,
+            _ => return None,
+        })
+    }
 }
 
 /// A function in the internal convention that checks a call of [`Symbol::Adapted`].
@@ -44,6 +61,10 @@ pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
             let bits = emit.resize(bits, I64, true);
             emit.store(bits, block, ARGUMENT_SIZE * position + 8 * half);
         }
+    }
+    for (position, _) in function.roles().enumerate().filter(|&(_, role)| role == Role::Function) {
+        let address = function_for_c(emit, arguments[position][0]);
+        emit.store(address, block, ARGUMENT_SIZE * position);
     }
     let callback = match function.callback(signature) {
         Some((position, called)) if function.description().method == Method::CreateThread => {

@@ -19,7 +19,7 @@ use crate::unit::{Binding, Unit};
 /// Code that the back end writes by itself. It calls [`Symbol::Adapted`] where it serves many functions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Adapter {
-    /// A call to C for which the two conventions agree.
+    /// A call to C or to a routine, whose convention agrees with ours.
     Jump,
     /// A call to C.
     ToC(FunctionSignature),
@@ -37,6 +37,8 @@ pub enum Adapter {
     Callback(Arc<FunctionSignature>),
     /// The first call on a thread that the checked C library made.
     ThreadStart(Arc<FunctionSignature>),
+    /// `free` as C calls it.
+    FreeFromC,
     /// An executable's `main`, for an entry with this result.
     Main(Type),
     /// A check, out of line.
@@ -53,7 +55,10 @@ impl Adapter {
             {
                 let zero_unset = *symbol == Symbol::ZeroingUnset(id);
                 let import = described::Import { function, signature: signature(id), zero_unset };
-                (Adapter::Described(import), Symbol::CFunction(id))
+                match import.routine() {
+                    Some(routine) => (Adapter::Jump, Symbol::Routine(routine)),
+                    None => (Adapter::Described(import), Symbol::CFunction(id)),
+                }
             }
             Symbol::Function(id) => match (unit.bindings[id], signature(id)) {
                 (Binding::Defined | Binding::Linked, _) | (_, FunctionSignature { variadic: true, .. }) => {
@@ -73,6 +78,7 @@ impl Adapter {
             Symbol::VariadicCall(ref call) => (Adapter::Variadic(call.clone()), Symbol::Adapted),
             Symbol::Callback(ref signature) => (Adapter::Callback(signature.clone()), Symbol::Adapted),
             Symbol::ThreadStart(ref signature) => (Adapter::ThreadStart(signature.clone()), Symbol::Adapted),
+            Symbol::FreeFromC => (Adapter::FreeFromC, Symbol::Adapted),
             Symbol::Helper(helper) => (Adapter::Check(helper), Symbol::Adapted),
             _ => return None,
         })
@@ -89,6 +95,7 @@ impl Adapter {
             Adapter::Described(import) => Ok(described::adapter(import)),
             Adapter::Callback(signature) => Ok(described::callback(signature)),
             Adapter::ThreadStart(signature) => Ok(from_c::thread_start(signature)),
+            Adapter::FreeFromC => Ok(from_c::free()),
             Adapter::Main(result) => Ok(from_c::main(result)),
             Adapter::Jump | Adapter::Check(_) => Err(Error::internal("an adapter without a body")),
         }

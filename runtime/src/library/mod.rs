@@ -11,6 +11,7 @@ mod copy;
 // These two are `ir`'s files, of which the runtime needs a part.
 #[allow(dead_code)]
 mod description;
+pub mod direct;
 mod find;
 mod format;
 mod heap;
@@ -177,11 +178,10 @@ impl Call<'_> {
         Ok(unsafe { (from.address as *const usize).read_unaligned() })
     }
 
+    #[inline]
     fn load_pointer(&self, from: Pointer) -> Outcome<Pointer> {
-        match self.load_word(from)? {
-            0 => Ok(number(0)),
-            _ => memory::load_pointer(self.context, from),
-        }
+        let loaded = memory::load_pointer(self.context, from);
+        if loaded.is_err() && self.zero_unset { self.load_word(from).map(number) } else { loaded }
     }
 
     /// Writes numbers, with every check.
