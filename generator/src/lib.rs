@@ -7,6 +7,7 @@ mod body;
 mod dice;
 mod exhaustive;
 mod mutate;
+mod peer;
 mod shrink;
 mod world;
 
@@ -14,6 +15,7 @@ use ir::{Constant, Module};
 
 pub use exhaustive::all_byte_pairs;
 pub use mutate::mutate;
+pub use peer::{MODEL_PREFIX, PEER_SOURCE, is_model, without_models};
 pub use shrink::shrink;
 pub use world::generate;
 

@@ -18,6 +18,10 @@ pub fn shrink(module: VerifiedModule, fails: impl FnMut(&VerifiedModule) -> bool
             shrinker.attempt(|module| remove_function(module, id));
         }
         for body in (0..shrinker.best.functions.len()).rev() {
+            // A model must stay like the function that it stands for.
+            if crate::is_model(&shrinker.best.declarations[shrinker.best.functions[body].id]) {
+                continue;
+            }
             shrinker.shorten_paths(body);
             shrinker.remove_instructions(body);
             shrinker.attempt(|module| merge_blocks(&mut module.functions[body]));

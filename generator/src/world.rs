@@ -1,5 +1,7 @@
 //! The items of a module: its types, data and functions.
 
+use std::cell::OnceCell;
+
 use ir::{
     CallingConvention, ConstNode, ConstOp, ConstTree, DataLayout, FunctionId, FunctionSignature, GlobalId,
     Initializer, Linkage, ModuleBuilder, Piece, StorageDeclaration, StorageId, Target, TrackedImport, Type,
@@ -7,6 +9,7 @@ use ir::{
 
 use crate::body::{Body, Role, STATEMENTS};
 use crate::dice::Dice;
+use crate::peer::{MODEL_PREFIX, Peer, worker_signature};
 use crate::{Call, Case, OBSERVE, Options};
 
 /// The module and calls of a seed.
@@ -15,6 +18,7 @@ pub fn generate(seed: u64, options: Options) -> Case {
     let mut world = World::new(Dice::new(seed << 1 | u64::from(options.memory)), options, &mut module);
     world.choose_types(&mut module);
     world.declare_data(&mut module);
+    world.define_callbacks_and_models(&mut module);
     world.define_functions(&mut module);
 
     let mut calls = Vec::new();
@@ -60,6 +64,14 @@ pub struct World {
     pub observe: FunctionId,
     /// Recurses without end.
     pub bottomless: Option<FunctionId>,
+    /// Orders records for `qsort`.
+    pub comparison: Option<FunctionId>,
+    /// What threads run.
+    pub worker: Option<FunctionId>,
+    /// The model of each of [`Peer::ALL`], or of none.
+    pub peers: Vec<FunctionId>,
+    /// Where the models keep a pointer from one call to the next.
+    pub kept: OnceCell<StorageId>,
 }
 
 /// A storage item, as an array.
@@ -84,7 +96,7 @@ pub struct Callable {
 
 impl World {
     fn new(dice: Dice, Options { memory }: Options, module: &mut ModuleBuilder) -> Self {
-        let c_extension = memory && dice.percent(35);
+        let c_extension = memory && dice.percent(50);
         if c_extension {
             module.enable_c_extension();
         }
@@ -105,6 +117,10 @@ impl World {
             callees: Vec::new(),
             observe: declare_external(module, OBSERVE, c_signature(vec![Type::U64], Type::Void)),
             bottomless: None,
+            comparison: None,
+            worker: None,
+            peers: Vec::new(),
+            kept: OnceCell::new(),
             dice,
         }
     }
@@ -235,6 +251,32 @@ impl World {
     pub fn target(&self, signature: &FunctionSignature) -> FunctionId {
         let fitting = self.targets.iter().filter(|target| target.1 == *signature);
         self.dice.among(fitting).expect("each function pointer type has a target").0
+    }
+
+    pub fn peer(&self, peer: Peer) -> FunctionId {
+        self.peers[peer as usize]
+    }
+
+    fn define_callbacks_and_models(&mut self, module: &mut ModuleBuilder) {
+        if self.memory && self.dice.flip() {
+            let id = declare_internal(module, c_signature(vec![Type::ptr(Type::U8); 2], Type::I32));
+            Body::define(self, module, id, Role::Comparison);
+            self.comparison = Some(id);
+        }
+        if !self.memory || self.dice.flip() {
+            return;
+        }
+        for peer in Peer::ALL {
+            let name = format!("{MODEL_PREFIX}{}", peer.symbol());
+            let id = module
+                .declare_function(name, peer.signature(), Linkage::Internal, None)
+                .expect("a valid declaration");
+            Body::define(self, module, id, Role::Model(peer));
+            self.peers.push(id);
+        }
+        let id = declare_internal(module, worker_signature());
+        Body::define(self, module, id, Role::Worker);
+        self.worker = Some(id);
     }
 
     fn define_functions(&mut self, module: &mut ModuleBuilder) {

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use ir::{Access, Op, TrackedImport, Type, ValueId};
+use ir::{Access, CastOp, Op, TrackedImport, Type, ValueId};
 
 use super::Body;
 use super::memory::Home;
@@ -14,6 +14,8 @@ use crate::world::size_of;
 enum Byte {
     Unset,
     Plain,
+    /// Set, but it depends on an address and has no authority.
+    Opaque,
     /// This byte of that pointer.
     Of(ValueId, usize),
 }
@@ -88,6 +90,9 @@ impl Buffer<'_, '_, '_> {
         let (cell, stretch) =
             (self.range(size_of(&number) as usize), self.range(dice.below(self.bytes.len() as u64) as usize));
         match dice.below(12) {
+            _ if body.world.c_extension && number.bits() != Some(1) && dice.percent(30) => {
+                self.move_partial(cell, &number)
+            }
             0..3 => {
                 body.store_to(body.value(&number), self.at(cell.start, &number));
                 self.bytes[cell].fill(Byte::Plain);
@@ -140,6 +145,32 @@ impl Buffer<'_, '_, '_> {
         }
     }
 
+    /// Moves a number or a pointer, whatever its bytes hold.
+    fn move_partial(&mut self, cell: Range<usize>, number: &Type) {
+        let (body, dice) = (self.body, self.body.dice);
+        let whole = dice.among(self.whole_pointers()).filter(|_| dice.flip());
+        let (from, ty) = match whole {
+            Some((offset, pointer)) => (offset..offset + 8, body.type_of(pointer)),
+            None if dice.percent(20) => (self.range(8), Type::ptr(Type::U8)),
+            None => (cell, number.clone()),
+        };
+        let arriving = |&byte: &Byte| match byte {
+            Byte::Of(..) if whole.is_none() => Byte::Opaque,
+            Byte::Unset if body.zero_unset => Byte::Plain,
+            _ => byte,
+        };
+        let mut bytes: Vec<_> = self.bytes[from.clone()].iter().map(arriving).collect();
+        let mut value = body.emit(Op::LoadPartial(self.at(from.start, &ty)), ty.clone());
+        if let Some((op, converted)) = (!ty.is_pointer()).then(|| body.partial_cast(value)).flatten() {
+            let added = if op == CastOp::Sext { bytes[bytes.len() - 1] } else { Byte::Plain };
+            bytes.resize(size_of(&body.type_of(converted)) as usize, added);
+            value = converted;
+        }
+        let to = self.range(bytes.len());
+        body.perform(Op::Store { value, to: self.at(to.start, &body.type_of(value)), volatile: false });
+        self.bytes[to].copy_from_slice(&bytes);
+    }
+
     fn shift(&mut self, from: Range<usize>, to: usize) {
         let body = self.body;
         let [target, source] = [to, from.start].map(|offset| self.at(offset, &Type::U8).pointer);
@@ -167,7 +198,8 @@ impl Buffer<'_, '_, '_> {
             let number = dice.number_type();
             let cell = self.range(size_of(&number) as usize);
             let found = &self.bytes[cell.clone()];
-            if found.iter().all(|&byte| byte == Byte::Plain) || (risky && found.contains(&Byte::Unset)) {
+            let is_known = |&byte: &Byte| byte == Byte::Plain || (byte == Byte::Unset && body.zero_unset);
+            if found.iter().all(is_known) || (risky && !body.zero_unset && found.contains(&Byte::Unset)) {
                 body.note(body.load_from(self.at(cell.start, &number)));
             }
         }

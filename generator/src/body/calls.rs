@@ -27,11 +27,11 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Calls through the pointer, unless this function could be its target.
+    /// Calls through the pointer, unless this function could be its target or must have no side effect.
     pub(super) fn call_pointer(&self, pointer: ValueId) -> Option<ValueId> {
         let targets = self.world.callees.iter().take(self.world.targets.len());
         let cost = targets.map(|target| target.cost).max().unwrap_or(0);
-        if self.role == Role::Target || !self.affords(cost) {
+        if matches!(self.role, Role::Target | Role::Worker) || !self.affords(cost) {
             return None;
         }
         self.spend(cost);

@@ -210,7 +210,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn storage_access(&self) {
-        let Some(data) = self.dice.among(&self.world.data) else { return };
+        let Some(data) = self.dice.among(self.data()) else { return };
         let mut pointer = self.data_address(data);
         if data.len > 1 {
             pointer = self.gep(pointer, &[self.bounded(&self.index_type(), 0, data.len - 1)]);

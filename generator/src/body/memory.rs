@@ -103,11 +103,8 @@ impl Body<'_, '_> {
 
     /// An array whose element type meets the condition: a pooled one, storage, or a new one of `otherwise`.
     pub(super) fn array(&self, condition: impl Fn(&Type) -> bool, otherwise: &Type) -> Entry {
-        let stored = self
-            .world
-            .data
-            .iter()
-            .filter(|data| condition(&data.element) && (!data.readonly || self.risky()));
+        let stored =
+            self.data().iter().filter(|data| condition(&data.element) && (!data.readonly || self.risky()));
         match (self.pooled(|entry| entry.ty.pointee().is_some_and(&condition)), self.dice.among(stored)) {
             (Some(entry), _) if self.dice.percent(75) => return entry,
             (_, Some(data)) if self.dice.percent(if data.len > 1 { 60 } else { 10 }) => {

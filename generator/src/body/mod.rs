@@ -13,8 +13,12 @@ mod calls;
 mod control;
 mod emit;
 mod faults;
+mod lenient;
+mod library;
 mod loops;
 mod memory;
+mod peers;
+mod threads;
 mod values;
 
 use std::cell::{Cell, RefCell};
@@ -22,7 +26,8 @@ use std::cell::{Cell, RefCell};
 use ir::{FunctionBuilder, FunctionId, FunctionSignature, ModuleBuilder, Terminator, Type, ValueId};
 
 use crate::dice::Dice;
-use crate::world::World;
+use crate::peer::Peer;
+use crate::world::{Data, World};
 
 /// What a function is for.
 #[derive(Clone, PartialEq)]
@@ -44,6 +49,12 @@ pub enum Role {
     /// Reads further arguments of these types.
     Variadic(Vec<Type>),
     Bottomless,
+    /// Compares the keys of two records.
+    Comparison,
+    /// Stands for a function of C.
+    Model(Peer),
+    /// Runs on several threads at once, or under a C frame.
+    Worker,
 }
 
 #[derive(Clone, Copy)]
@@ -85,8 +96,12 @@ pub const STATEMENTS: &[Statement] = statements! {
     Memory {
         allocation 5, element_access 16, punned_access 4, block_operation 5, pointer_comparison 4,
         scoped_allocation 5, linked_list 2, byte_buffer 6, array_loop 16, memory_fault 12,
+        block_local 5, string_query 6, string_copy 5, sorting 2, unknown_call 6, threads 3,
     }
-    C { partial_value 4, address_round_trip 4, address_comparison 2, }
+    C {
+        partial_value 4, address_round_trip 4, address_comparison 2, stray_pointer 12, unset_move 12,
+        atomic_access 4,
+    }
 };
 
 /// A value in scope.
@@ -104,6 +119,8 @@ pub struct Body<'w, 'm> {
     dice: &'w Dice,
     role: Role,
     signature: FunctionSignature,
+    /// Whether its loads read unset bytes as zeros.
+    zero_unset: bool,
     builder: RefCell<FunctionBuilder<'m>>,
     params: Vec<ValueId>,
     /// The values that dominate the current block, oldest first.
@@ -126,6 +143,10 @@ impl Body<'_, '_> {
         let signature = module.as_module().declarations[id].signature.clone();
         let names = (0..signature.params.len()).map(|position| format!("p{position}")).collect();
         let mut builder = module.begin_declared_function(id, names).expect("a function without a body");
+        let zero_unset = world.c_extension && world.dice.percent(15);
+        if zero_unset {
+            builder.zero_unset();
+        }
         let (statements, budget) = match role {
             Role::Entry => (world.dice.within(4..=30), 12_000),
             Role::Target | Role::Recursive { .. } => (world.dice.below(5), 1_000),
@@ -137,6 +158,7 @@ impl Body<'_, '_> {
             role,
             params: (0..signature.params.len()).map(|position| builder.param(position)).collect(),
             signature,
+            zero_unset,
             builder: RefCell::new(builder),
             pool: RefCell::default(),
             variables: RefCell::default(),
@@ -157,6 +179,9 @@ impl Body<'_, '_> {
             Role::Small => return self.small_body(),
             Role::Relay(callee) => return self.relay_body(callee),
             Role::Bottomless => return self.bottomless_body(),
+            Role::Comparison => return self.comparison_body(),
+            Role::Model(peer) => return self.model_body(peer),
+            Role::Worker => return self.worker_body(),
             _ => self.checksum.set(Some(self.slot_with(self.u64(0)))),
         }
         match &self.role {
@@ -223,11 +248,19 @@ impl Body<'_, '_> {
 
     /// Like [`Self::risky`], but likelier by a factor, for a chance that seldom comes.
     fn risky_times(&self, factor: u64) -> bool {
-        self.dice.below(1000) < self.world.risk * factor
+        self.role != Role::Worker && self.dice.below(1000) < self.world.risk * factor
+    }
+
+    /// The storage that this function may use.
+    fn data(&self) -> &[Data] {
+        if self.role == Role::Worker { &[] } else { &self.world.data }
     }
 
     /// A value to return.
     fn result(&self) -> Option<ValueId> {
+        if self.role == Role::Worker {
+            return Some(self.null(&Type::U8));
+        }
         let ty = &self.signature.ret;
         let passed = self.params.iter().copied().filter(|&param| self.type_of(param) == *ty);
         (*ty != Type::Void).then(|| match self.dice.among(passed) {

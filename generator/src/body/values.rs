@@ -3,7 +3,7 @@
 use ir::{BinaryOp, Callee, CastOp, IntPredicate, Op, StorageId, Type, ValueId};
 
 use super::memory::Home;
-use super::{Body, Entry};
+use super::{Body, Entry, Role};
 use crate::dice::width;
 use crate::world::Data;
 
@@ -202,13 +202,13 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn publish_checksum(&self) {
-        if let Some(checksum) = self.checksum.get() {
+        if let Some(checksum) = self.checksum.get().filter(|_| self.role != Role::Worker) {
             self.call(Callee::Direct(self.world.observe), &[self.load(checksum)]);
         }
     }
 
     pub(super) fn observation(&self) {
-        match self.dice.flip() {
+        match self.dice.flip() || self.role == Role::Worker {
             true => self.publish_checksum(),
             false => {
                 _ = self.call(

@@ -54,7 +54,7 @@ fn every_instruction_and_trap_occurs_and_most_calls_return() {
 
     let others = "const const_decl extract cmp icmp fcmp select phi alloca alloca_bytes load volatile_load \
         load_partial store volatile_store uninit settle gep memcpy memset lifetime_end ptrdiff same_address \
-        global_addr function_addr null_function call va_start trap_if";
+        global_addr function_addr null_function call va_start trap_if offset atomic_load atomic_store fence";
     let all = (others.split(' '))
         .chain(UnaryOp::ALL.iter().map(|op| op.word()))
         .chain(BinaryOp::ALL.iter().map(|op| op.word()))

@@ -5,6 +5,7 @@
 mod case_file;
 mod engines;
 mod objects;
+mod peers;
 mod replay;
 mod search;
 

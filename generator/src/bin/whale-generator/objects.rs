@@ -46,7 +46,7 @@ static void isolated(void (*calls)(void)) {
 
 /// Writes and compiles `driver.o`.
 pub fn compile_driver(cases: &[(&Module, &Case)], folder: &Path) -> Result<()> {
-    let (mut source, mut main) = (String::from(PRELUDE), String::new());
+    let (mut source, mut main) = ([PRELUDE, generator::PEER_SOURCE].concat(), String::new());
     let calls =
         cases.iter().flat_map(|&(module, case)| case.calls.iter().map(move |call| (module, case, call)));
     for (number, (module, case, call)) in calls.enumerate() {
@@ -72,7 +72,7 @@ pub fn run(
         fs::write(folder.join(&object), Aot::new().optimize(optimize).compile(*module)?)?;
         link.arg(object);
     }
-    output(link.args(["driver.o", "-lm", "-o", "program"]).current_dir(folder))?;
+    output(link.args(["driver.o", "-lm", "-pthread", "-o", "program"]).current_dir(folder))?;
     let program = folder.join("program");
     let printed = match valgrind {
         true => output(Command::new("valgrind").args(["-q", "--log-fd=1"]).arg(program))?,
@@ -85,7 +85,7 @@ pub fn run(
     Ok(cases.iter().map(|(_, case)| calls.by_ref().take(case.calls.len()).collect()).collect())
 }
 
-fn output(command: &mut Command) -> Result<String> {
+pub fn output(command: &mut Command) -> Result<String> {
     let output =
         command.output().with_context(|| format!("cannot run {}", command.get_program().display()))?;
     ensure!(

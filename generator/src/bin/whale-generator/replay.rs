@@ -12,7 +12,7 @@ use generator::Case;
 use whale::Module;
 
 use crate::engines::{self, Engine, TRAP, Transcript};
-use crate::{Checks, case_file, objects};
+use crate::{Checks, case_file, objects, peers};
 
 /// How long one file may take in this process.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,41 +30,44 @@ pub fn run(files: &[PathBuf], checks: Checks) -> Result<()> {
             process::exit(1);
         }
     });
-    let mut passed = Vec::new();
+    let (mut passed, folder) = (Vec::new(), tempfile::tempdir()?);
     for file in files {
         match checks.mutate {
             true => check_damaged(file)?,
-            false => passed.push(check_in_process(file)?),
+            false => passed.push(check_in_process(file, folder.path())?),
         }
         progress.send(())?;
     }
     drop(progress);
-    if checks.objects { check_objects(&passed, checks.valgrind) } else { Ok(()) }
+    if checks.objects { check_objects(&passed, folder.path(), checks.valgrind) } else { Ok(()) }
 }
 
-fn check_in_process(file: &Path) -> Result<(Module, Case, Transcript)> {
+/// Gives the module as native engines take it.
+fn check_in_process(file: &Path, folder: &Path) -> Result<(Module, Case, Transcript)> {
     let case = case_file::read(&fs::read_to_string(file)?).context("the text is refused")?;
     let module = case.module.clone().verify().context("the module is refused")?;
     let expected =
         engines::run(Engine::Interpreter, &module, &case, false).context("the interpreter refuses")?;
     let expected = expected.context("the interpreter does not end")?;
+    let has_models = module.declarations.entries().iter().any(generator::is_model);
+    let peers = has_models.then(|| peers::library(folder)).transpose()?;
+    let module = generator::without_models(&module).verify().context("the module is refused")?;
     for (optimize, level) in LEVELS {
         let engine = format!("the JIT at {level}");
-        let found = engines::run(Engine::Jit { optimize }, &module, &case, false)
+        let found = engines::run(Engine::Jit { optimize, peers: peers.as_deref() }, &module, &case, false)
             .context(format!("{engine} refuses"))?;
         compare(&engine, &case, &expected, &found.unwrap_or_default())?;
     }
     Ok((module, case, expected))
 }
 
-fn check_objects(passed: &[(Module, Case, Transcript)], valgrind: bool) -> Result<()> {
+fn check_objects(passed: &[(Module, Case, Transcript)], folder: &Path, valgrind: bool) -> Result<()> {
     let cases: Vec<_> = passed.iter().map(|(module, case, _)| (module, case)).collect();
-    let folder = tempfile::tempdir()?;
-    objects::compile_driver(&cases, folder.path())?;
+    objects::compile_driver(&cases, folder)?;
     for (optimize, level) in LEVELS {
         let engine = format!("the object at {level}");
-        let found = objects::run(&cases, folder.path(), optimize, valgrind)
-            .context(format!("{engine} cannot be made"))?;
+        let found =
+            objects::run(&cases, folder, optimize, valgrind).context(format!("{engine} cannot be made"))?;
         for ((_, case, expected), found) in passed.iter().zip(found) {
             let until_trap = |lines: &Vec<String>| {
                 lines.split_inclusive(|line| line.starts_with(TRAP)).take(1).flatten().cloned().collect()
@@ -79,7 +82,8 @@ fn check_objects(passed: &[(Module, Case, Transcript)], valgrind: bool) -> Resul
 fn check_damaged(file: &Path) -> Result<()> {
     let Ok(case) = case_file::read(&fs::read_to_string(file)?) else { return Ok(()) };
     let Ok(module) = case.module.clone().verify() else { return Ok(()) };
-    for engine in [Engine::Interpreter, Engine::Jit { optimize: false }, Engine::Jit { optimize: true }] {
+    let jit = |optimize| Engine::Jit { optimize, peers: None };
+    for engine in [Engine::Interpreter, jit(false), jit(true)] {
         if let Err(error) = engines::run(engine, &module, &case, true)
             && error.to_string().starts_with("internal compiler error")
         {
