@@ -95,6 +95,14 @@ fn limits_end_any_program() {
 }
 
 #[test]
+fn unset_bytes_read_as_zeros_on_request() {
+    let shell = Shell::with(&[("unset.c", "int main(void) { int cells[2]; return cells[1]; }")]);
+    shell.fails("whale jit unset.c", 134, "uninitialized byte");
+    assert_eq!(shell.out("whale jit -fzero-unset unset.c && whale cc -fzero-unset unset.c && ./unset"), "");
+    assert!(shell.out("whale ir print -fzero-unset unset.c").contains(", zero_unset {"));
+}
+
+#[test]
 fn aot_writes_libraries_and_headers() {
     let shell = Shell::with(&[("use.c", "#include \"gcd.h\"\nint main(void) { return my_gcd(126, 84); }")]);
     for library in ["gcd.o", "libgcd.a", "libgcd.so", "libgcd.so.1.2"] {

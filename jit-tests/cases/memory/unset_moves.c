@@ -14,6 +14,7 @@ static struct record *fresh(void) {
 int by_member(int use) {
     struct record *from = fresh(), *to = fresh();
     to->set = from->set, to->unset = from->unset, to->real = from->real, to->pointer = from->pointer;
+    (void)to->unset;
     if (use == 1) return to->unset; // run: by_member 1 => trap: uninitialized byte at allocation offset 4
     if (use == 2) return to->real > 0; // run: by_member 2 => trap: uninitialized byte at allocation offset 8
     if (use == 3) return !to->pointer; // run: by_member 3 => trap: uninitialized byte at allocation offset 16

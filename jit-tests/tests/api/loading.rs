@@ -59,6 +59,9 @@ fn inputs_that_cannot_be_read_are_refused() {
         Loader::new().max_input(100).read_from("endless.wir", std::io::repeat(b' ')),
         "limit of 100 bytes",
     );
+    let large = vec![b' '; 9 << 20];
+    assert_error(Loader::new().read_from("large.json", &large[..]), "limit of 8388608 bytes");
+    assert!(["large.c", "large.wir"].iter().all(|name| Loader::new().read_from(name, &large[..]).is_ok()));
 }
 
 #[test]

@@ -148,7 +148,7 @@ impl Generator<'_, '_> {
                 Ok(())
             }
             ExprKind::Unsupported(feature) => Err(Fault::unsupported(pos, feature)),
-            _ if ty.is_scalar() => self.value(id).map(drop),
+            _ if ty.is_scalar() => self.moved_value(id).map(drop),
             _ => self.place(id).map(drop),
         })
     }

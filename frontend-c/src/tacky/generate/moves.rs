@@ -1,4 +1,4 @@
-//! Values that are only moved into an assignment or an initialiser, and so may be unset.
+//! Values that are only moved into an assignment or an initialiser, or thrown away, and so may be unset.
 
 use super::place::Place;
 use super::*;
@@ -17,7 +17,7 @@ impl Generator<'_, '_> {
     }
 
     /// As [`Self::value`], but what is loaded and not looked at gives a [`Value::Partial`].
-    fn moved_value(&mut self, id: ExprId) -> Result<Value> {
+    pub(super) fn moved_value(&mut self, id: ExprId) -> Result<Value> {
         let tree::Expr { ref kind, ty, pos } = self.checked.exprs[id];
         let scalar = self.scalar(ty, pos)?;
         descend(|| match *kind {
