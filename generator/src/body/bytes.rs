@@ -39,6 +39,10 @@ impl Body<'_, '_> {
         };
         let len = self.dice.pick(if is_orderly { &[16, 24, 32, 41, 64] } else { &[16, 24, 41, 70, 150] });
         let start = self.allocate(&Type::U8, len, home);
+        if home == Home::Frame && self.turns.get() > 1 {
+            // The picture would be wrong about what an earlier turn has left.
+            self.perform(Op::Uninit(self.natural(self.view(start, &Type::array(Type::U8, len)))));
+        }
         let mut buffer =
             Buffer { body: self, start, home, bytes: vec![Byte::Unset; len as usize], is_orderly };
         for _ in 0..self.dice.within(2..=9) {
