@@ -120,6 +120,7 @@ fn of_routine(routine: Routine) -> Effects {
         Reveal | MaySweep | FillAhead | Settle => NOTE,
         Raise | StackLow | Interrupted | InvalidBool | Refuse | UseUnset => CHECK,
         Offset | Compare | ReadPointer | Pack | Resolve | Alloca => CHECK,
+        Strlen | Strcmp | Strncmp | Strchr | Memchr | Memcmp => CHECK,
         Malloc | Calloc | AlignedAlloc | DomainError => SETS_ERRNO,
         WritePointer => STORES_POINTER,
         StoreUnset | Unpack => STORES_STATES,
