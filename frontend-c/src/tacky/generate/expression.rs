@@ -55,6 +55,12 @@ impl Generator<'_, '_> {
                 })?;
                 Value::Var(result, pos)
             }
+            // A null constant stays one, so that an integer added to it regains its allocation.
+            ExprKind::Conditional(condition, then, otherwise)
+                if let Some(known) = self.checked.evaluate(condition).filter(|_| scalar.is_pointer()) =>
+            {
+                descend(|| self.value(if known.is_true() { then } else { otherwise }))?
+            }
             ExprKind::Conditional(..) => {
                 let result = self.scalar_scratch(scalar, pos);
                 self.value_into(id, result, pos, Self::value)?
