@@ -31,7 +31,7 @@ pub fn listing(
         Stage::Asm => disassemble(&unit),
         Stage::Clif => {
             let show = |id, body| Ok(format!("; {}\n{body}\n", Text(&unit.declaration(id).name)));
-            Ok(pipeline::each_function(&unit, show)?.concat())
+            Ok(pipeline::each_function(&unit, &crate::compile::Compiler::new(&unit.options)?, show)?.concat())
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{Error, expand, optimize, parallel, translate};
 /// Compiles what the unit reaches, the further `entries`, and the adapters that those need.
 pub fn build(unit: &Unit, entries: &[Symbol]) -> Result<Image, Error> {
     let compiler = Compiler::new(&unit.options)?;
-    let mut pieces = each_function(unit, |id, body| {
+    let mut pieces = each_function(unit, &compiler, |id, body| {
         Ok((
             Symbol::Function(id),
             compiler.compile(body, Entry::Checked).map_err(|error| error.of(unit, id))?,
@@ -23,14 +23,17 @@ pub fn build(unit: &Unit, entries: &[Symbol]) -> Result<Image, Error> {
     Image::link(unit, pieces)
 }
 
-/// Takes each function as far as Cranelift's input, and hands it to `finish`.
+/// Takes each function as far as the input of Cranelift's code generator, and hands it to `finish`.
 pub fn each_function<T: Send>(
     unit: &Unit,
+    compiler: &Compiler,
     finish: impl Fn(FunctionId, Body) -> Result<T, Error> + Send + Sync,
 ) -> Result<Vec<T>, Error> {
     let functions: Vec<_> = unit.functions(Reach::Called).filter_map(|id| unit.module.body(id)).collect();
     let size = functions.iter().map(|function| function.values.len() + function.blocks.len()).sum();
     let expand_and_finish = |id, mut body| {
+        expand::prepare(unit, &mut body);
+        compiler.optimize(&mut body).map_err(|error| error.of(unit, id))?;
         expand::expand(unit, &mut body);
         finish(id, body)
     };
@@ -100,5 +103,5 @@ fn compile_adapter(compiler: &Compiler, adapter: &Adapter) -> Result<Code, Error
         _ => (adapter.body()?, Entry::Checked),
     };
     expand::expand_adapter(&mut body);
-    compiler.compile(body, entry).map_err(Error::internal)
+    compiler.optimize(&mut body).and_then(|()| compiler.compile(body, entry)).map_err(Error::internal)
 }

@@ -151,8 +151,8 @@ impl Context {
     pub const INTERRUPT: usize = offset_of!(Self, interrupt);
     /// Where it finds [`Domain::storage_table`].
     pub const STORAGE: usize = offset_of!(Self, storage);
-    /// Where it finds what [`Self::frame_mark`] gives.
-    pub const FRAME_MARK: usize = offset_of!(Self, locals);
+    /// Where it finds the [`Locals`].
+    pub const LOCALS: usize = offset_of!(Self, locals);
     /// Where it finds room for a [`Parcel`].
     pub const PARCEL: usize = offset_of!(Self, parcel);
     /// Set in the boundary when the host is C.
@@ -192,7 +192,7 @@ impl Context {
         // SAFETY: the pages are new, and large enough.
         unsafe {
             room.write(context);
-            room.as_ref()
+            room.as_ref().inspect(|context| context.locals.begin())
         }
     }
 

@@ -21,14 +21,17 @@ pub enum Linkage {
 
 /// A stub that passes the context before the arguments, and raises the trap that its target recorded.
 macro_rules! stub {
-    ($target:path) => {
+    ($target:path, $words:expr) => {
         naked_asm!(
             ".cfi_startproc",
             "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
             "mov rbp, rsp", ".cfi_def_cfa_register rbp",
             "mov rax, [rbp + 8]", "mov [r15 + {caller}], rax",
-            "push r9", "push r9",
-            "mov r9, r8", "mov r8, rcx", "mov rcx, rdx", "mov rdx, rsi", "mov rsi, rdi", "mov rdi, r15",
+            ".if {words} > 5", "push r9", "push r9", ".endif",
+            ".if {words} > 4", "mov r9, r8", ".endif",
+            ".if {words} > 3", "mov r8, rcx", ".endif",
+            ".if {words} > 2", "mov rcx, rdx", ".endif",
+            "mov rdx, rsi", "mov rsi, rdi", "mov rdi, r15",
             "call {target}",
             "cmp byte ptr [r15 + {trapped}], 0",
             "jne {raise}",
@@ -37,6 +40,7 @@ macro_rules! stub {
             ".cfi_endproc",
             caller = const offset_of!(Context, caller),
             trapped = const offset_of!(Context, trapped),
+            words = const $words,
             target = sym $target,
             raise = sym entry::raise,
         )
@@ -55,6 +59,7 @@ unsafe extern "C" fn preserving() {
         "mov rdi, r15",
         // `attach` comes here before there is a context.
         "test r15, r15", "jz 2f",
+        "mov rsi, [rbp + 8]", "mov [r15 + {caller}], rsi",
         "mov rsi, [r15 + {operands}]", "mov rdx, [r15 + {operands} + 8]", "mov rcx, [r15 + {operands} + 16]",
         "mov r8, [r15 + {operands} + 24]", "mov r9, [r15 + {operands} + 32]",
         "2:",
@@ -68,6 +73,7 @@ unsafe extern "C" fn preserving() {
         "ret",
         ".cfi_endproc",
         operands = const Context::OPERANDS,
+        caller = const offset_of!(Context, caller),
         raise = sym entry::raise,
     )
 }
@@ -182,7 +188,7 @@ macro_rules! routines {
                         Returned::after_trap()
                     })
                 }
-                stub!(run)
+                stub!(run, 0 $(+ size_of::<$c_ty>().div_ceil(8))*)
             }
         )*
         $(
@@ -219,6 +225,12 @@ routines! {
         }
         /// After the store of a scalar, takes the value from some of its bytes: pointer, size, their states.
         StoreUnset(context, at: Pointer, size: usize, states: u64) { at.unset_stored(size, states) }
+        /// `Alloca`, where generated code has found no spare record.
+        StartLocal(context, size: usize, align: usize) {
+            context.alloca(size, align).map(|local| context.results.set([local.address, local.authority.bits(), 0]))
+        }
+        /// `LifetimeEnd`, where generated code cannot end the local.
+        EndLocal(context, local: Pointer, mark: usize) { context.end_local(local, mark) }
         /// Checks a `gep`: pointer, the address of [`OffsetTerm`]s, their number, C extension.
         Offset(context, base: Pointer, terms: &OffsetTerm, count: usize, is_c: bool) {
             // SAFETY: generated code wrote that many terms.

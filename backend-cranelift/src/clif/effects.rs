@@ -119,7 +119,7 @@ fn of_routine(routine: Routine) -> Effects {
         Regain | Recover => QUERY,
         Reveal | MaySweep | FillAhead | Settle => NOTE,
         Raise | StackLow | Interrupted | InvalidBool | Refuse | UseUnset => CHECK,
-        Offset | Compare | ReadPointer | Pack | Resolve | Alloca => CHECK,
+        Offset | Compare | ReadPointer | Pack | Resolve | Alloca | StartLocal => CHECK,
         Strlen | Strcmp | Strncmp | Strchr | Memchr | Memcmp => CHECK,
         Malloc | Calloc | AlignedAlloc | DomainError => SETS_ERRNO,
         WritePointer => STORES_POINTER,
@@ -128,7 +128,7 @@ fn of_routine(routine: Routine) -> Effects {
         Uninit | Memcpy | Memmove | CopySmall | LoadAggregate | StoreAggregate | Expose => COPIES,
         TrackArguments | PrepareJump | EndThread => COPIES,
         Realloc | Free | FromC | Library | CallVariadic | PrintResult | Load | Unload => FREES,
-        LeaveFrame | LifetimeEnd | Land | Attach | Detach => ENDS_LOCALS,
+        LeaveFrame | LifetimeEnd | EndLocal | Land | Attach | Detach => ENDS_LOCALS,
     }
 }
 

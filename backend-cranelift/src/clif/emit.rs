@@ -6,8 +6,8 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{
-    Block, Inst, InstBuilder, MemFlagsData, Signature, StackSlotData, StackSlotKind, TrapCode, Type, Value,
-    types,
+    Block, Inst, InstBuilder, InstructionData, MemFlagsData, Signature, StackSlotData, StackSlotKind,
+    TrapCode, Type, Value, types,
 };
 use cranelift_codegen::isa::CallConv;
 use runtime::Routine;
@@ -124,6 +124,22 @@ impl<'a> Emitter<'a> {
                 self.ins().splat(ty, lane)
             }
             _ => self.ins().iconst(ty, (bits as u64 & u64::MAX >> (64 - ty.bits())) as i64),
+        }
+    }
+
+    /// A vector with one byte in every lane.
+    pub fn vector(&mut self, byte: u8) -> Value {
+        let bytes = self.func.dfg.constants.insert([byte; 16][..].into());
+        self.ins().vconst(types::I8X16, bytes)
+    }
+
+    /// A copy of an integer constant, so that the original need not live until here; any other value as it is.
+    pub fn same_constant(&mut self, value: Value) -> Value {
+        match self.func.dfg.value_def(value).inst().map(|inst| self.func.dfg.insts[inst]) {
+            Some(InstructionData::UnaryImm { imm, .. }) => {
+                self.constant(self.type_of(value), imm.bits() as u128)
+            }
+            _ => value,
         }
     }
 

@@ -1,42 +1,41 @@
 //! Reading a [`Header`] from generated code.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I16, I64};
-use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use runtime::memory::{Authority, Header, state};
 
 use super::{Emitter, Pointer};
 
+/// The address of a [`Header`].
+#[derive(Clone, Copy, Debug)]
+pub struct HeaderAddress(Value);
+
 impl Emitter<'_> {
-    /// The address of the header that an authority names.
-    fn header(&mut self, authority: Value) -> Value {
-        self.ins().band_imm_u(authority, Authority::HEADER_MASK as i64)
+    /// The header that an authority names. Every authority allows it to be read.
+    pub fn header(&mut self, authority: Value) -> HeaderAddress {
+        HeaderAddress(self.ins().band_imm_u(authority, Authority::HEADER_MASK as i64))
     }
 
-    /// One of the words that [`Header`] gives the offsets of. Every authority allows this.
-    pub fn header_word(&mut self, authority: Value, offset: usize) -> Value {
-        let header = self.header(authority);
-        self.load(I64, header, offset)
+    /// One of the words that [`Header`] gives the offsets of.
+    pub fn header_word(&mut self, header: HeaderAddress, offset: usize) -> Value {
+        self.ins().load(I64, MemFlagsData::trusted(), header.0, offset as i32)
     }
 
-    /// A header's flags, as an `i8`.
-    pub fn flags(&mut self, authority: Value) -> Value {
-        let header = self.header(authority);
-        self.load(I8, header, Header::FLAGS)
+    /// A header's flags, as an `i64`.
+    pub fn flags(&mut self, header: HeaderAddress) -> Value {
+        self.ins().uload8(I64, MemFlagsData::trusted(), header.0, Header::FLAGS as i32)
     }
 
-    /// The address as it counts in the planes of its allocation.
-    pub fn masked(&mut self, pointer: Pointer) -> Value {
-        let header = self.header(pointer.authority);
-        let mask = self.load(I16, header, Header::MASK);
-        let mask = self.resize(mask, I64, true);
-        self.ins().band(mask, pointer.address)
+    /// An address as it counts in the planes of its allocation.
+    pub fn masked(&mut self, header: HeaderAddress, address: Value) -> Value {
+        let mask = self.ins().sload16(I64, MemFlagsData::trusted(), header.0, Header::MASK as i32);
+        self.ins().band(mask, address)
     }
 
-    /// Whether the pointer, moved by a constant, lies no lower than its allocation.
-    pub fn is_past_base(&mut self, pointer: Pointer, by: i64) -> Value {
-        let (address, base) =
-            (self.offset(pointer.address, by), self.header_word(pointer.authority, Header::BASE));
+    /// Whether an address, moved by a constant, lies no lower than its allocation.
+    pub fn is_past_base(&mut self, header: HeaderAddress, address: Value, by: i64) -> Value {
+        let (address, base) = (self.offset(address, by), self.header_word(header, Header::BASE));
         self.ins().icmp(IntCC::SignedGreaterThanOrEqual, address, base)
     }
 
@@ -47,9 +46,9 @@ impl Emitter<'_> {
 
     /// Whether the allocation is live, and the pointer, moved by a constant, lies no higher than its end. It can be
     /// trusted only for a pointer that is not negative.
-    pub fn is_before_end(&mut self, pointer: Pointer, by: i64) -> Value {
+    pub fn is_before_end(&mut self, header: HeaderAddress, pointer: Pointer, by: i64) -> Value {
         let position = self.position(pointer);
-        let (position, end) = (self.offset(position, by), self.header_word(pointer.authority, Header::END));
+        let (position, end) = (self.offset(position, by), self.header_word(header, Header::END));
         self.ins().icmp(IntCC::UnsignedLessThanOrEqual, position, end)
     }
 

@@ -27,6 +27,7 @@ pub use body::{Body, DebugVariable, Tables};
 pub use callee::{Callee, Cover, Intrinsic, Step, access_results};
 pub use effects::{Effects, Loss, Need, Writes};
 pub use emit::{Emitter, Pointer, TRAP};
+pub use header::HeaderAddress;
 pub use mark::{Mark, MarkId, StaticFault};
 pub use offset::OffsetTerm;
 pub use operation::{Operation, Word};

@@ -112,6 +112,9 @@ pub enum Operation {
         local: Pointer,
         mark: Value,
     },
+    LeaveFrame {
+        mark: Value,
+    },
     Uninit {
         at: Pointer,
         size: Value,
@@ -172,6 +175,7 @@ impl Operation {
             },
             Callee::Routine(Routine::Alloca) => O::Alloca { size: o[0], align: o[1] },
             Callee::Routine(Routine::LifetimeEnd) => O::LifetimeEnd { local: pointer(0), mark: o[2] },
+            Callee::Routine(Routine::LeaveFrame) => O::LeaveFrame { mark: o[0] },
             Callee::Routine(Routine::Uninit) => O::Uninit { at: pointer(0), size: o[2], align: o[3] },
             Callee::Routine(Routine::Memset) => {
                 O::Memset { to: pointer(0), byte: o[2], len: o[3], align: o[4] }
@@ -222,6 +226,7 @@ impl Operation {
             O::LifetimeEnd { local, mark } => {
                 return (Callee::Routine(Routine::LifetimeEnd), with(local, &[mark]));
             }
+            O::LeaveFrame { mark } => return (Callee::Routine(Routine::LeaveFrame), smallvec![mark]),
             O::Uninit { at, size, align } => {
                 return (Callee::Routine(Routine::Uninit), with(at, &[size, align]));
             }

@@ -51,6 +51,8 @@ pub enum Symbol {
     FreeFromC,
     /// The function for which an adapter that serves many is about to be placed.
     Adapted,
+    /// The end of the instruction that takes this address. It counts as a return address, and so names a site.
+    Here,
 }
 
 /// A function of the C library.
@@ -138,6 +140,7 @@ impl Symbol {
             Symbol::ThreadStart(_) => "whale.start_thread".into(),
             Symbol::FreeFromC => "whale.free".into(),
             Symbol::Adapted => "whale.adapted".into(),
+            Symbol::Here => "whale.here".into(),
         }
     }
 }

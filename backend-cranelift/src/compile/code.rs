@@ -27,6 +27,16 @@ pub struct Reference {
     pub target: Symbol,
 }
 
+impl Reference {
+    /// Lets one that would load an address compute it instead.
+    pub fn make_direct(&self, code: &mut [u8]) {
+        const LEA: u8 = 0x8d;
+        if self.kind == ReferenceKind::Address {
+            code[self.offset as usize - 2] = LEA;
+        }
+    }
+}
+
 /// All offsets count from the entry.
 #[derive(Clone, Debug)]
 pub struct Code {
@@ -103,6 +113,13 @@ impl Code {
             .map(|reloc| reference(context, &tables, reloc).ok_or_else(|| fault(reloc)));
         let mut references = references.collect::<Result<Vec<_>, _>>()?;
         references.sort_by_key(|reference| reference.offset);
+        let (mut bytes, mut sites) = (buffer.data().to_vec(), Vec::new());
+        for here in references.extract_if(.., |reference| reference.target == Symbol::Here) {
+            here.make_direct(&mut bytes);
+            sites.push(here.offset + 4);
+        }
+        sites.extend(buffer.call_sites().map(|call| call.ret_addr));
+        sites.sort_unstable();
         let spans = buffer.get_srclocs_sorted();
         let site_of = |return_address: u32| {
             let span = spans.get(spans.partition_point(|span| span.end < return_address))?;
@@ -118,7 +135,7 @@ impl Code {
         Ok(Code {
             align: buffer.alignment,
             references,
-            calls: buffer.call_sites().filter_map(|call| site_of(call.ret_addr)).collect(),
+            calls: sites.into_iter().filter_map(site_of).collect(),
             marks: tables.marks,
             entry_marks: tables.entry_marks,
             frame_size: frame.frame_to_fp_offset,
@@ -126,7 +143,7 @@ impl Code {
             unwind: unwind::of_body(&*compiler.isa, compiled),
             lines: if compiler.options.debug { lines.collect() } else { Vec::new() },
             variables: tables.variables.into_iter().map(from_frame_pointer).collect(),
-            ..Code::raw(buffer.data().to_vec())
+            ..Code::raw(bytes)
         })
     }
 }

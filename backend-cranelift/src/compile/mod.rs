@@ -12,6 +12,7 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::Function;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CodegenError, Context};
 use ir::FunctionId;
@@ -49,6 +50,8 @@ impl Refusal {
 
 pub struct Compiler {
     isa: OwnedTargetIsa,
+    /// The same with Cranelift's optimiser, if the options ask for one.
+    optimizing: Option<OwnedTargetIsa>,
     options: Options,
 }
 
@@ -62,56 +65,70 @@ const KEPT_INSTRUCTIONS: usize = 20_000;
 
 impl Compiler {
     pub fn new(options: &Options) -> Result<Self, Error> {
-        Ok(Compiler { isa: isa::build(options)?, options: *options })
+        let optimizing = options.optimize.then(|| isa::build(options)).transpose()?;
+        Ok(Compiler {
+            isa: isa::build(&Options { optimize: false, ..*options })?,
+            optimizing,
+            options: *options,
+        })
     }
 
     pub fn isa(&self) -> &OwnedTargetIsa {
         &self.isa
     }
 
-    fn unoptimizing_isa(&self) -> Result<OwnedTargetIsa, Refusal> {
-        isa::build(&Options { optimize: false, ..self.options })
-            .map_err(|error| Refusal::Fault(error.to_string()))
+    /// Runs Cranelift's optimiser. It comes before checks are expanded: it would keep their many small values
+    /// alive for later ones, at the cost of the program's own, and would take several times as long.
+    pub fn optimize(&self, body: &mut Body) -> Result<(), Refusal> {
+        let Some(isa) = self.optimizing.as_ref().filter(|_| !body.is_too_deep) else { return Ok(()) };
+        body.func = with_context(std::mem::replace(&mut body.func, Function::new()), |context| {
+            guarded(|| context.optimize(&**isa, &mut ControlPlane::default()))?;
+            Ok(std::mem::replace(&mut context.func, Function::new()))
+        })?;
+        Ok(())
     }
 
     pub fn compile(&self, mut body: Body, entry: Entry) -> Result<Code, Refusal> {
-        if body.is_too_deep && self.options.optimize {
-            let plain = Compiler::new(&Options { optimize: false, ..self.options });
-            return plain.map_err(|error| Refusal::Fault(error.to_string()))?.compile(body, entry);
-        }
-        let mut context = CONTEXT.try_with(RefCell::take).ok().flatten().unwrap_or_else(Context::new);
-        let is_small = body.func.dfg.num_insts() < KEPT_INSTRUCTIONS;
-        let returns_twice = returns_twice::run(&mut body);
-        context.func = body.func;
-        let isa = if returns_twice || spill::run(&mut context.func) {
-            &self.unoptimizing_isa()?
-        } else {
-            &self.isa
-        };
-        // Cranelift asserts some of its limits.
-        let compiled =
-            catch_unwind(AssertUnwindSafe(|| match context.compile(&**isa, &mut ControlPlane::default()) {
-                Ok(_) => Ok(()),
-                Err(error)
-                    if matches!(
-                        error.inner,
-                        CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge
-                    ) =>
-                {
-                    Err(Refusal::TooLarge)
-                }
-                Err(error) => Err(Refusal::Fault(format!("{:?}", error.inner))),
-            }));
-        compiled.unwrap_or_else(|_| Err(Refusal::Fault("Cranelift panicked".into())))?;
-        let mut code = Code::new(self, &context, body.tables)?;
+        returns_twice::run(&mut body);
+        spill::run(&mut body.func);
+        let mut code = with_context(body.func, |context| {
+            guarded(|| {
+                context
+                    .compile(&*self.isa, &mut ControlPlane::default())
+                    .map(drop)
+                    .map_err(|error| error.inner)
+            })?;
+            Code::new(self, context, body.tables)
+        })?;
         if entry == Entry::Checked {
             stack_check::add(&mut code);
         }
         placement::choose(&mut code);
-        if is_small {
-            context.clear();
-            let _ = CONTEXT.try_with(|kept| kept.replace(Some(context)));
-        }
         Ok(code)
+    }
+}
+
+fn with_context<T>(
+    func: Function,
+    work: impl FnOnce(&mut Context) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    let mut context = CONTEXT.try_with(RefCell::take).ok().flatten().unwrap_or_else(Context::new);
+    let is_small = func.dfg.num_insts() < KEPT_INSTRUCTIONS;
+    context.func = func;
+    let result = work(&mut context)?;
+    if is_small {
+        context.clear();
+        let _ = CONTEXT.try_with(|kept| kept.replace(Some(context)));
+    }
+    Ok(result)
+}
+
+/// Cranelift asserts some of its limits.
+fn guarded(step: impl FnOnce() -> Result<(), CodegenError>) -> Result<(), Refusal> {
+    match catch_unwind(AssertUnwindSafe(step)) {
+        Ok(Ok(())) => Ok(()),
+        Ok(Err(CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge)) => Err(Refusal::TooLarge),
+        Ok(Err(error)) => Err(Refusal::Fault(format!("{error:?}"))),
+        Err(_) => Err(Refusal::Fault("Cranelift panicked".into())),
     }
 }

@@ -14,10 +14,10 @@ use crate::clif::{Body, Callee, Symbol};
 use crate::optimize::analysis::inspect::instructions;
 use crate::optimize::analysis::{Edge, dominators};
 
-/// Says whether there is such a call. Cranelift's optimiser would then reuse values across it, and must not run.
-pub fn run(body: &mut Body) -> bool {
+/// It comes after Cranelift's optimiser, which would reuse values across such a call.
+pub fn run(body: &mut Body) {
     if !body.tables.calls_setjmp {
-        return false;
+        return;
     }
     // Every other call of C goes through an adapter, or is one of mathematics.
     let is_setjmp = |&inst: &Inst| matches!(body.callee_of(inst), Some(Callee::Symbol(Symbol::CFunction(_))));
@@ -43,7 +43,6 @@ pub fn run(body: &mut Body) -> bool {
             }
         }
     }
-    true
 }
 
 /// The values that are defined before the call, and used in code that can follow it.

@@ -19,24 +19,23 @@ const PAIRS_PER_INSTRUCTION: usize = 40;
 /// A value is long-lived if it is live on more edges than this.
 const SHORT_LIFE: usize = 32;
 
-/// Says whether it spilled. Cranelift's optimiser would then forward the stores, and must not run.
-pub fn run(func: &mut Function) -> bool {
+/// It comes after Cranelift's optimiser, which would forward the stores.
+pub fn run(func: &mut Function) {
     let budget = FREE_PAIRS + PAIRS_PER_INSTRUCTION * func.dfg.num_insts();
     if func.dfg.num_blocks() * func.dfg.num_values() <= budget {
-        return false;
+        return;
     }
     func.dfg.resolve_all_aliases();
     let graph = Graph::new(func);
     let long_lived = long_lived(func, &graph, budget);
     if long_lived.is_empty() {
-        return false;
+        return;
     }
     let slots = long_lived.into_iter().map(|value| (value, new_slot(func, value))).collect::<Vec<_>>();
     reload_at_uses(func, &graph, &slots.iter().copied().collect());
     for (value, slot) in slots {
         store_at_definition(func, value, slot);
     }
-    true
 }
 
 /// None, if the function keeps to its budget.

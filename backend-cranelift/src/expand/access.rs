@@ -21,7 +21,8 @@ pub fn results_in_context(emit: &mut Emitter, count: usize) -> Results {
 /// One access, on its way to code. `leave` ends a block in which it has been made, with its results.
 pub struct Expansion<'a> {
     pub access: Access,
-    pub at: Pointer,
+    /// The pointer, as one that lies a constant distance from it. A cold block needs no other value then.
+    pub at: (Pointer, i64),
     pub stored: Option<Pointer>,
     pub leave: &'a mut dyn FnMut(&mut Emitter, &[Value]),
 }
@@ -41,7 +42,7 @@ impl Expansion<'_> {
     fn read_pointer(&mut self, emit: &mut Emitter, reach: &Reach, miss: Block) {
         reach.test_word_alignment(emit, miss);
         let (states, authorities) = (reach.states(emit), reach.authorities(emit));
-        let (address, authority) = (emit.load(I64, self.at.address, 0), emit.load(I64, authorities, 0));
+        let (address, authority) = (emit.load(I64, reach.address, 0), emit.load(I64, authorities, 0));
         let (seal, state) = (emit.seal(Pointer { address, authority }), emit.load(I64, states, 0));
         let (is_sealed, other, count) =
             (emit.ins().icmp(IntCC::Equal, seal, state), emit.cold_block(), self.results());
@@ -63,7 +64,8 @@ impl Expansion<'_> {
 
     /// Leaves the access to the runtime. Only one of a pointer can come back from there.
     pub fn hand_over(&mut self, emit: &mut Emitter) {
-        let (Pointer { address, authority }, access) = (self.at, emit.word(self.access.encode().into()));
+        let (Pointer { address, authority }, access) =
+            (emit.moved(self.at.0, self.at.1), emit.word(self.access.encode().into()));
         match self.stored {
             Some(value) => emit.routine(
                 Routine::WritePointer,
@@ -101,10 +103,7 @@ pub fn on_numbers(
             return smallvec![emit.word(0); access.size.div_ceil(8).into()];
         }
         AccessKind::Read(OnUnset::Keep) => {
-            let words = reach.state_words(emit, access.size).into_iter();
-            return words
-                .map(|word| emit.bits_of(word, each(UNSET) >> (64 - 8 * access.size.min(8))))
-                .collect();
+            return reach.state_words(emit, access.size, each(UNSET)).into();
         }
         AccessKind::Write => reach.set_numbers(emit, access.size),
         AccessKind::Read(OnUnset::Trap) | AccessKind::Settle if !is_set => {
@@ -127,7 +126,7 @@ pub fn on_numbers(
 
 fn write_pointer(emit: &mut Emitter, reach: &Reach, value: Pointer, miss: Block) -> Results {
     reach.test_word_alignment(emit, miss);
-    let flags = emit.flags(reach.root.authority);
+    let flags = emit.flags(reach.header);
     require_clear(emit, flags, flag::GUARDED.into(), miss);
     let (states, authorities, seal) = (reach.states(emit), reach.authorities(emit), emit.seal(value));
     emit.store(value.authority, authorities, 0);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
+use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, SourceLoc, Value};
 use ir::{CallingConvention, FunctionSignature};
 use runtime::Routine;
 use runtime::memory::{Header, flag};
@@ -13,7 +13,8 @@ use super::Hole;
 use super::access::{Expansion, on_numbers, require_modest, results_in_context, tests_states};
 use super::plan::{Gep, Plan};
 use super::reach::require;
-use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, access_results, signature_hash};
+use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, TRAP, access_results, signature_hash};
+use crate::optimize::analysis::inspect::constant;
 
 pub fn leave(emit: &mut Emitter, rest: Block, results: &[Value]) {
     emit.ins()
@@ -43,7 +44,7 @@ pub fn access(
     stored: Option<Pointer>,
     plan: Option<&Plan>,
 ) {
-    let Some(&Plan::Access { ref reach, is_set, ref geps }) = plan else {
+    let Some(&Plan::Access { ref reach, is_set, ref geps, used_at }) = plan else {
         let operands: Vec<Value> = [at].into_iter().chain(stored).flat_map(Pointer::words).collect();
         emit.helper(Helper::Access(access), &operands);
         let results = results_in_context(emit, access_results(access));
@@ -58,8 +59,16 @@ pub fn access(
         return hole.define(emit, &results);
     }
     let (rest, miss, own_site) = (hole.split(emit), emit.cold_block(), emit.func.srcloc(hole.inst));
-    let mut expansion =
-        Expansion { access, at, stored, leave: &mut |emit, results| leave(emit, rest, results) };
+    let at = (reach.root, reach.offset);
+    let leave = &mut |emit: &mut Emitter, results: &[Value]| match (results, used_at) {
+        (&[address, authority, states], Some(site)) => {
+            require_set(emit, states, site);
+            let zero = emit.word(0);
+            leave(emit, rest, &[address, authority, zero])
+        }
+        _ => leave(emit, rest, results),
+    };
+    let mut expansion = Expansion { access, at, stored, leave };
     geps.iter().for_each(|gep| gep.test_index(emit, miss));
     expansion.attempt(emit, reach, is_set, miss);
     emit.goto(miss);
@@ -68,12 +77,26 @@ pub fn access(
     expansion.hand_over(emit);
 }
 
+/// Traps, at the site of its use, if a pointer that was just loaded has unset bytes.
+fn require_set(emit: &mut Emitter, states: Value, site: SourceLoc) {
+    if constant(emit.func, states).is_none() {
+        let (unset, next) = (emit.cold_block(), emit.cold_block());
+        emit.ins().brif(states, unset, &[], next, &[]);
+        emit.goto(unset);
+        emit.set_srcloc(site);
+        emit.routine(Routine::UseUnset, &[states]);
+        emit.ins().trap(TRAP);
+        emit.goto(next);
+    }
+}
+
 /// Without a plan it is only a call.
 pub fn step(emit: &mut Emitter, hole: &Hole, gep: Gep, plan: Option<&Plan>) {
     let Some(&Plan::Step { root, bounds, gep }) = plan else { return gep.call_helper(emit) };
     let (rest, miss) = (hole.split(emit), emit.cold_block());
     gep.test_index(emit, miss);
-    bounds.test(emit, root, miss);
+    let header = emit.header(root.authority);
+    bounds.test(emit, header, root, miss);
     leave(emit, rest, &[]);
     emit.goto(miss);
     gep.call_helper(emit);
@@ -87,7 +110,8 @@ pub fn comparison(emit: &mut Emitter, hole: &Hole, [left, right]: [Pointer; 2], 
         require(emit, is_same, miss);
     }
     for side in [left, right].into_iter().take(if ordered { 1 } else { 2 }) {
-        let mut is_fine = emit.is_before_end(side, 0);
+        let header = emit.header(side.authority);
+        let mut is_fine = emit.is_before_end(header, side, 0);
         if !ordered {
             let is_null = emit.ins().icmp_imm_u(IntCC::Equal, side.address, 0);
             is_fine = emit.ins().bor(is_fine, is_null);
@@ -106,9 +130,10 @@ pub fn exposure(emit: &mut Emitter, hole: &Hole, pointer: Pointer, strict: bool)
     let (rest, miss, present) = (hole.split(emit), emit.cold_block(), emit.new_block());
     emit.ins().brif(pointer.address, present, &[], rest, &[]);
     emit.goto(present);
-    let is_live = emit.is_before_end(pointer, 0);
+    let header = emit.header(pointer.authority);
+    let is_live = emit.is_before_end(header, pointer, 0);
     require(emit, is_live, miss);
-    let (flags, both) = (emit.flags(pointer.authority), flag::EXPOSED | flag::PLAIN);
+    let (flags, both) = (emit.flags(header), flag::EXPOSED | flag::PLAIN);
     let state = emit.bits_of(flags, both.into());
     let is_done = emit.ins().icmp_imm_u(IntCC::Equal, state, i64::from(both));
     emit.ins().brif(is_done, rest, &[], miss, &[]);
@@ -120,13 +145,13 @@ pub fn exposure(emit: &mut Emitter, hole: &Hole, pointer: Pointer, strict: bool)
 
 pub fn callee(emit: &mut Emitter, hole: &Hole, callee: Pointer, signature: &Arc<FunctionSignature>) {
     let (rest, miss, hash) = (hole.split(emit), emit.cold_block(), emit.word(signature_hash(signature)));
-    let key = emit.ins().iadd(callee.authority, hash);
+    let (key, header) = (emit.ins().iadd(callee.authority, hash), emit.header(callee.authority));
     for (wanted, offset) in [(key, Header::AUTHORITIES), (callee.address, Header::BASE)] {
-        let found = emit.header_word(callee.authority, offset);
+        let found = emit.header_word(header, offset);
         let matches = emit.ins().icmp(IntCC::Equal, wanted, found);
         require(emit, matches, miss);
     }
-    let code = emit.header_word(callee.authority, Header::STATE);
+    let code = emit.header_word(header, Header::STATE);
     leave(emit, rest, &[code]);
     emit.goto(miss);
     let may_be_foreign = signature.convention == CallingConvention::SysV64;

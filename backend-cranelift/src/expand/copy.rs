@@ -56,7 +56,7 @@ fn if_any(
 
 /// The states and the authorities of each word of some bytes.
 fn read_states(emit: &mut Emitter, from: &Reach, len: u8, miss: Block) -> [Vec<Value>; 2] {
-    let (states, whole) = (from.state_words(emit, len), usize::from(len / 8));
+    let (states, whole) = (from.state_words(emit, len, u64::MAX), usize::from(len / 8));
     if let Some(&tail) = states.get(whole) {
         require_clear(emit, tail, each(POINTER | PIECE), miss);
     }
@@ -71,8 +71,7 @@ fn read_states(emit: &mut Emitter, from: &Reach, len: u8, miss: Block) -> [Vec<V
         });
     }
     authorities.resize_with(states.len(), || emit.word(0));
-    let flags = emit.flags(from.root.authority);
-    let flags = emit.resize(flags, I64, false);
+    let flags = emit.flags(from.header);
     let is_from_c = emit.bits_of(flags, flag::FROM_C.into());
     let taint = emit.ins().imul_imm_u(is_from_c, (each(FROM_C) / u64::from(flag::FROM_C)) as i64);
     [states.into_iter().map(|state| emit.ins().bor(state, taint)).collect(), authorities]
@@ -89,7 +88,7 @@ fn write_states(
     if !states.iter().all(|&state| is_zero(emit, state)) {
         let any = any_of(emit, states);
         if_any(emit, any, SPECIAL, |emit| {
-            let flags = emit.flags(to.root.authority);
+            let flags = emit.flags(to.header);
             require_clear(emit, flags, flag::GUARDED.into(), miss);
             let held: Vec<_> =
                 authorities.iter().enumerate().filter(|&(_, &it)| !is_zero(emit, it)).collect();
@@ -106,10 +105,18 @@ fn write_states(
     }
     let plane = to.states(emit);
     for (ty, offset) in pieces(len) {
-        let state = emit.ins().ushr_imm_u(states[usize::from(offset / 8)], i64::from(offset % 8 * 8));
-        let state = emit.resize(state, ty, false);
+        let state = part_of(emit, states[usize::from(offset / 8)], offset % 8, ty);
         emit.store(state, plane, offset.into());
     }
+}
+
+/// Some bytes of a word.
+fn part_of(emit: &mut Emitter, word: Value, offset: u8, ty: Type) -> Value {
+    if let Some(bits) = constant(emit.func, word) {
+        return emit.constant(ty, (bits >> (8 * offset)).into());
+    }
+    let low = if offset == 0 { word } else { emit.ins().ushr_imm_u(word, i64::from(8 * offset)) };
+    emit.resize(low, ty, false)
 }
 
 /// The type and offset of the fewest moves that cover so many bytes. The last may overlap another.
@@ -148,10 +155,15 @@ pub fn copy(emit: &mut Emitter, hole: &Hole, copy: SmallCopy, [to, from]: &[Reac
 
 /// The part of a small `memset` that follows its check.
 pub fn fill(emit: &mut Emitter, address: Value, byte: Value, len: u8) {
-    let byte = emit.bits_of(byte, 0xff);
-    let word = emit.ins().imul_imm_u(byte, each(1) as i64);
+    let word = match constant(emit.func, byte) {
+        Some(byte) => emit.word(each(byte as u8)),
+        None => {
+            let byte = emit.bits_of(byte, 0xff);
+            emit.ins().imul_imm_u(byte, each(1) as i64)
+        }
+    };
     for (ty, offset) in pieces(len) {
-        let bytes = emit.resize(word, ty, false);
+        let bytes = part_of(emit, word, 0, ty);
         emit.store(bytes, address, offset.into());
     }
 }
@@ -178,6 +190,9 @@ pub fn sealed(emit: &mut Emitter, Word { bits, states, authority }: Word) -> Val
         || constant(emit.func, states).is_some_and(|known| known != SEAL_TAG)
     {
         return states;
+    }
+    if constant(emit.func, states).is_some() {
+        return emit.seal(Pointer { address: bits, authority });
     }
     let (seal, is_pointer) = (
         emit.seal(Pointer { address: bits, authority }),

@@ -26,7 +26,8 @@ fn check_step(emit: &mut Emitter, step: Step) {
     require_modest(emit, step, index, slow);
     let bytes = emit.ins().imul_imm_u(index, i64::from(step.stride));
     let (address, bias) = (emit.ins().iadd(base.address, bytes), Some(step.bias.into()));
-    Bounds::Header { low: bias, high: bias }.test(emit, Pointer { address, ..base }, slow);
+    let header = emit.header(base.authority);
+    Bounds::Header { low: bias, high: bias }.test(emit, header, Pointer { address, ..base }, slow);
     emit.ins().return_(&[]);
 
     emit.goto(slow);
@@ -49,7 +50,7 @@ fn check_access(emit: &mut Emitter, access: Access) {
     };
     let (at, stored) = (Pointer::from_words(&operands), stores.then(|| Pointer::from_words(&operands[2..])));
     let reach = Reach::unaided(emit, at, access.size, access.align, access.kind.intent());
-    let mut expansion = Expansion { access, at, stored, leave };
+    let mut expansion = Expansion { access, at: (at, 0), stored, leave };
     expansion.attempt(emit, &reach, false, slow);
     emit.goto(slow);
     expansion.hand_over(emit);

@@ -5,6 +5,7 @@ mod check;
 mod copy;
 mod helper;
 mod isolate;
+mod locals;
 mod nan;
 mod operands;
 mod plan;
@@ -17,39 +18,60 @@ mod storage;
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Value};
+use runtime::memory::Locals;
 use runtime::{Context, Routine};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 pub use self::helper::helper;
 use self::plan::{Gep, Plan, Plans};
 use self::range::Sweep;
-use crate::clif::{Body, Callee, Emitter, Operation, TRAP};
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Operation, TRAP};
+use crate::optimize::analysis::inspect::instructions;
 use crate::unit::Unit;
 
-pub fn expand(unit: &Unit, body: &mut Body) {
+/// Does what must come before Cranelift's optimiser, which leaves the other opaque operations alone.
+pub fn prepare(unit: &Unit, body: &mut Body) {
     nan::canonicalize(body);
     if unit.options.interruptible {
         poll::insert(body);
     }
-    let plans = if unit.options.optimize { plan::plan(unit, body) } else { Plans::default() };
-    if !plans.is_empty() {
-        isolate::run(&mut body.func, |inst| plans.contains_key(&inst));
+    if unit.options.optimize {
+        let is_check = |&inst: &Inst| {
+            matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::Access(_) | Intrinsic::Step(_))))
+        };
+        let checks: FxHashSet<Inst> = instructions(&body.func).filter(is_check).collect();
+        if !checks.is_empty() {
+            isolate::run(&mut body.func, |inst| checks.contains(&inst));
+        }
+        rewrite(body, &Plans::default(), |emit, inst| {
+            !emit.func.dfg.insts[inst].opcode().is_call() && is_opaque(emit, inst)
+        });
     }
-    rewrite(body, &plans);
+}
+
+pub fn expand(unit: &Unit, body: &mut Body) {
+    let plans = if unit.options.optimize { plan::plan(unit, body) } else { Plans::default() };
+    // `prepare` has replaced Cranelift's own instructions.
+    let is_left =
+        |emit: &Emitter, inst| !unit.options.optimize || emit.func.dfg.insts[inst].opcode().is_call();
+    rewrite(body, &plans, |emit, inst| {
+        is_left(emit, inst) && is_opaque(emit, inst) || plans.contains_key(&inst)
+    });
     storage::load_from_table(unit, body);
     operands::pass_in_context(body);
 }
 
 pub fn expand_adapter(body: &mut Body) {
-    rewrite(body, &Plans::default());
+    rewrite(body, &Plans::default(), is_opaque);
     operands::pass_in_context(body);
 }
 
-fn rewrite(body: &mut Body, plans: &Plans) {
+fn rewrite(body: &mut Body, plans: &Plans, is_due: impl Fn(&Emitter, Inst) -> bool) {
     let blocks: Vec<Block> = body.func.layout.blocks().collect();
     let (mut emit, mut found) = (body.emitter(), Vec::new());
     for block in blocks {
-        found.extend(emit.func.layout.block_insts(block).filter(|&inst| is_opaque(&emit, inst, plans)));
+        found.extend(emit.func.layout.block_insts(block).filter(|&inst| is_due(&emit, inst)));
         // Backwards, so that splitting the block moves each instruction once.
         while let Some(inst) = found.pop() {
             replace(&mut emit, inst, plans.get(&inst));
@@ -57,10 +79,10 @@ fn rewrite(body: &mut Body, plans: &Plans) {
     }
 }
 
-fn is_opaque(emit: &Emitter, inst: Inst, plans: &Plans) -> bool {
+fn is_opaque(emit: &Emitter, inst: Inst) -> bool {
     match emit.func.dfg.insts[inst] {
         InstructionData::Call { func_ref, .. } => {
-            matches!(emit.tables.callee(func_ref), Callee::Intrinsic(_)) || plans.contains_key(&inst)
+            matches!(emit.tables.callee(func_ref), Callee::Intrinsic(_))
         }
         InstructionData::Trap { .. } | InstructionData::CondTrap { .. } => true,
         InstructionData::Ternary { opcode: Opcode::Select, args } => emit.type_of(args[1]) == I128,
@@ -158,8 +180,8 @@ fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan
             range::covers(emit, hole, cover, size, Sweep { start, len, stride, turns })
         }
         (Operation::Flags { authority }, _) => {
-            let flags = emit.flags(authority);
-            let flags = emit.resize(flags, I64, false);
+            let header = emit.header(authority);
+            let flags = emit.flags(header);
             hole.define(emit, &[flags]);
         }
         (Operation::Peek { access, at }, _) => range::peek(emit, hole, access, at),
@@ -171,6 +193,11 @@ fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan
             copy::unpack(emit, hole, to, words, len, align)
         }
         (Operation::Copy { .. }, Some(Plan::Copy(copy, sides))) => copy::copy(emit, hole, *copy, sides),
+        (Operation::Alloca { size, align }, Some(&Plan::Local(known))) => {
+            locals::start(emit, hole, known, [size, align])
+        }
+        (Operation::LifetimeEnd { local, mark }, _) => locals::end(emit, hole, local, mark),
+        (Operation::LeaveFrame { mark }, _) => locals::leave_frame(emit, hole, mark),
         (Operation::Expose { strict, pointer }, _) => check::exposure(emit, hole, pointer, strict),
         (Operation::Recover { word }, _) => copy::recover(emit, hole, word),
         (Operation::Resolve { signature, callee }, _) => check::callee(emit, hole, callee, &signature),
@@ -184,7 +211,7 @@ fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan
             hole.when(emit, (condition, true), routine, &operands)
         }
         (Operation::FrameMark, _) => {
-            let mark = emit.context_word(Context::FRAME_MARK);
+            let mark = emit.context_word(Context::LOCALS + Locals::MADE);
             hole.define(emit, &[mark]);
         }
         (Operation::Fence { .. }, _) => {
@@ -197,7 +224,6 @@ fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan
             | Operation::Unpack { .. }
             | Operation::Copy { .. }
             | Operation::Alloca { .. }
-            | Operation::LifetimeEnd { .. }
             | Operation::Uninit { .. }
             | Operation::Memset { .. },
             _,

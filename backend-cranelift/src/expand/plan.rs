@@ -16,13 +16,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::copy::sealed;
+use super::locals;
 use super::reach::{Bounds, Place, Reach};
 use super::scoped::Scoped;
 use crate::abi::internal::size_of;
 use crate::clif::epochs::{Epoch, Epochs, Now};
 use crate::clif::{
-    Access, AccessKind, Body, Callee, Emitter, Intrinsic, Need, OnUnset, Operation, Pointer, Step, Symbol,
-    Word,
+    Access, AccessKind, Body, Callee, Emitter, HeaderAddress, Intrinsic, Need, OnUnset, Operation, Pointer,
+    Step, Symbol, Word,
 };
 use crate::optimize::analysis::inspect::{binary, constant, definition, split_offset, unary};
 use crate::unit::Unit;
@@ -37,11 +38,13 @@ const BLOCK_ALIGN: u32 = 16;
 pub type Plans = FxHashMap<Inst, Plan>;
 
 pub enum Plan {
-    /// `is_set` says that the bytes are known to have a value. The cold path checks the `gep`s first.
+    /// `is_set` says that the bytes are known to have a value. The cold path checks the `gep`s first, and then
+    /// the use of a loaded pointer that comes next.
     Access {
         reach: Reach,
         is_set: bool,
         geps: SmallVec<[Gep; 1]>,
+        used_at: Option<SourceLoc>,
     },
     Step {
         root: Pointer,
@@ -52,6 +55,10 @@ pub enum Plan {
     Parcel(Reach, SmallVec<[Word; 2]>),
     /// The destination and the source.
     Copy(SmallCopy, Box<[Reach; 2]>),
+    /// A local starts with this size.
+    Local(u64),
+    /// Locals end.
+    End,
 }
 
 /// The check of a `gep`.
@@ -109,10 +116,15 @@ struct Planner<'a> {
     now: Now,
     /// The `gep`s since the last instruction that does anything.
     waiting: Vec<(Inst, Gep, Span)>,
+    /// That instruction, if it is an access.
+    latest: Option<Inst>,
     facts: Scoped<Fact, i64>,
+    headers: Scoped<(Value, Epoch), HeaderAddress>,
     places: Scoped<(Pointer, Epoch), Place>,
     /// By authority: the address and size of each local, and the epoch that it began in.
     locals: FxHashMap<Value, (Value, u64, Epoch)>,
+    /// Whether some that the walk has met start without a call.
+    has_small_locals: bool,
     plans: Plans,
 }
 
@@ -122,7 +134,7 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         matches!(
             callee,
             Callee::Intrinsic(Access(_) | Step(_) | Pack { .. } | Unpack { .. })
-                | Callee::Routine(Routine::Memcpy | Routine::Memmove | Routine::Memset)
+                | Callee::Routine(Routine::Memcpy | Routine::Memmove | Routine::Memset | Routine::Alloca)
         )
     };
     let has_checks = body.func.dfg.ext_funcs.keys().any(|reference| is_check(body.tables.callee(reference)));
@@ -138,19 +150,25 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         body,
         now: Now::at(Epoch::Join(entry)),
         waiting: Vec::new(),
+        latest: None,
         facts: Scoped::new(),
+        headers: Scoped::new(),
         places: Scoped::new(),
         locals: FxHashMap::default(),
+        has_small_locals: false,
         plans: Plans::default(),
     };
-    let mut work = vec![(entry, [0; 2])];
-    while let Some((block, [facts, places])) = work.pop() {
+    let mut work = vec![(entry, [0; 3])];
+    while let Some((block, [facts, headers, places])) = work.pop() {
         planner.facts.return_to(facts);
+        planner.headers.return_to(headers);
         planner.places.return_to(places);
         planner.now = epochs.top(block).unwrap_or(planner.now);
         planner.block(block);
         work.extend(
-            tree.children(block).map(|child| (child, [planner.facts.level(), planner.places.level()])),
+            tree.children(block).map(|child| {
+                (child, [planner.facts.level(), planner.headers.level(), planner.places.level()])
+            }),
         );
     }
     planner.plans
@@ -166,6 +184,7 @@ impl Planner<'_> {
                     self.wait(inst, step, base, index, result)
                 }
                 Some(Operation::Access { access, at, .. }) if !is_cold => self.access(inst, access, at),
+                Some(Operation::UseUnset { states, .. }) if self.join_use(inst, states) => {}
                 operation => {
                     let is_inert = effects.map_or(
                         !(opcode.is_terminator()
@@ -175,6 +194,7 @@ impl Planner<'_> {
                     );
                     if !is_inert {
                         self.plan_geps(0);
+                        self.latest = None;
                     }
                     operation.into_iter().for_each(|operation| self.other(inst, operation, is_cold));
                 }
@@ -183,19 +203,56 @@ impl Planner<'_> {
         }
     }
 
+    /// Leaves the use of a pointer that was just loaded to that load's cold path, where alone it can fail.
+    fn join_use(&mut self, inst: Inst, states: Value) -> bool {
+        let load = self.latest.filter(|&load| {
+            self.waiting.is_empty() && self.body.func.dfg.inst_results(load).get(2) == Some(&states)
+        });
+        let is_pointer = |load| matches!(self.body.operation(load), Some(Operation::Access { access, .. }) if access.kind.is_pointer());
+        let Some(Plan::Access { used_at, .. }) =
+            load.filter(|&load| is_pointer(load)).and_then(|load| self.plans.get_mut(&load))
+        else {
+            return false;
+        };
+        used_at.get_or_insert(self.body.func.srcloc(inst));
+        self.body.func.layout.remove_inst(inst);
+        true
+    }
+
+    fn header(&mut self, inst: Inst, authority: Value) -> HeaderAddress {
+        let key = (authority, self.now.lifetime);
+        self.headers.get(key).unwrap_or_else(|| {
+            let header = self.before(inst).header(authority);
+            self.headers.insert(key, header);
+            header
+        })
+    }
+
     fn other(&mut self, inst: Inst, operation: Operation, is_cold: bool) {
         let func = &self.body.func;
         let small = |len| {
             constant(func, len).filter(|len| (1..=SMALL).contains(len) && !is_cold).map(|len| len as u8)
         };
         let plan = match operation {
-            Operation::Alloca { size, .. } => {
+            Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. }
+                if self.has_small_locals && !is_cold =>
+            {
+                Plan::End
+            }
+            Operation::Alloca { size, align } => {
                 let local = Pointer::from_words(func.dfg.inst_results(inst));
                 self.locals.extend(
                     constant(func, size)
                         .map(|size| (local.authority, (local.address, size, self.now.locals))),
                 );
-                return;
+                let is_aligned = constant(func, align).is_some_and(|align| align <= BLOCK_ALIGN.into());
+                let Some(size) =
+                    constant(func, size).filter(|&size| size <= locals::LARGEST && is_aligned && !is_cold)
+                else {
+                    return;
+                };
+                self.has_small_locals = true;
+                Plan::Local(size)
             }
             Operation::Compare { ordered: true, left, right, .. } => {
                 let (a, b) = (left.authority.min(right.authority), left.authority.max(right.authority));
@@ -328,7 +385,8 @@ impl Planner<'_> {
         if !is_set && matches!(access.kind.on_unset(), None | Some(OnUnset::Trap)) {
             self.facts.insert(fact, access.size.into());
         }
-        self.plans.insert(inst, Plan::Access { reach, is_set, geps });
+        self.plans.insert(inst, Plan::Access { reach, is_set, geps, used_at: None });
+        self.latest = Some(inst);
     }
 
     fn reach_of(&mut self, inst: Inst, at: Pointer, len: u8, align: u32, intent: Intent) -> Reach {
@@ -349,6 +407,8 @@ impl Planner<'_> {
         }
         Reach {
             root: span.root,
+            header: self.header(inst, at.authority),
+            offset,
             bounds: self.bounds(inst, span, true),
             tests_permission,
             align: if known_align < align { align } else { 1 },
@@ -442,7 +502,8 @@ impl Planner<'_> {
         let place = self.places.get(key).unwrap_or_else(|| {
             let has_planes = self.locals.contains_key(&at.authority)
                 || self.known(at.authority).is_some_and(|known| known.is_writable);
-            let place = Place::of(&mut self.before(inst), from, !has_planes);
+            let header = self.header(inst, at.authority);
+            let place = Place::of(&mut self.before(inst), header, from.address, !has_planes);
             self.places.insert(key, place);
             place
         });

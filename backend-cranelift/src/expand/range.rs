@@ -10,7 +10,7 @@ use super::Hole;
 use super::access::{Expansion, results_in_context};
 use super::check::leave;
 use super::reach::{Bounds, Reach, require, require_clear};
-use crate::clif::{Access, Cover, Emitter, Pointer};
+use crate::clif::{Access, Cover, Emitter, HeaderAddress, Pointer};
 
 /// A shorter loop does not have the runtime look at states for it.
 const FEWEST_TURNS: i64 = 16;
@@ -23,8 +23,8 @@ pub struct Sweep {
     pub turns: Value,
 }
 
-fn is_plain(emit: &mut Emitter, authority: Value) -> Value {
-    let flags = emit.flags(authority);
+fn is_plain(emit: &mut Emitter, header: HeaderAddress) -> Value {
+    let flags = emit.flags(header);
     emit.bits_of(flags, flag::PLAIN.into())
 }
 
@@ -36,8 +36,9 @@ pub fn covers(
     Sweep { start, len, stride, turns }: Sweep,
 ) {
     let (rest, no) = (hole.split(emit), emit.cold_block());
-    Bounds::Header { low: Some(0), high: Some(0) }.test(emit, start, no);
-    let (position, end) = (emit.position(start), emit.header_word(start.authority, Header::END));
+    let header = emit.header(start.authority);
+    Bounds::Header { low: Some(0), high: Some(0) }.test(emit, header, start, no);
+    let (position, end) = (emit.position(start), emit.header_word(header, Header::END));
     let (room, needed) =
         (emit.ins().isub(end, position), emit.offset(len, -i64::from(cover == Cover::Offsets)));
     let fits = emit.ins().icmp(IntCC::UnsignedLessThanOrEqual, needed, room);
@@ -47,7 +48,7 @@ pub fn covers(
     }
     let mut answer = emit.constant(I8, 1);
     if cover != Cover::Offsets {
-        let (is_plain, unknown) = (is_plain(emit, start.authority), emit.new_block());
+        let (is_plain, unknown) = (is_plain(emit, header), emit.new_block());
         emit.ins().brif(is_plain, rest, &[answer.into()], unknown, &[]);
         emit.goto(unknown);
         answer = emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, turns, FEWEST_TURNS);
@@ -69,7 +70,8 @@ pub fn covers(
 
 pub fn fill(emit: &mut Emitter, hole: &Hole, start: Pointer, len: Value) {
     let (rest, fresh) = (hole.split(emit), emit.cold_block());
-    let is_plain = is_plain(emit, start.authority);
+    let header = emit.header(start.authority);
+    let is_plain = is_plain(emit, header);
     emit.ins().brif(is_plain, rest, &[], fresh, &[]);
     emit.goto(fresh);
     emit.routine(Routine::FillAhead, &[start.address, start.authority, len]);
@@ -83,7 +85,7 @@ pub fn peek(emit: &mut Emitter, hole: &Hole, access: Access, at: Pointer) {
         let word = results.get(1).copied().unwrap_or_else(|| emit.constant(I64, 1));
         leave(emit, rest, &[word]);
     };
-    Expansion { access, at, stored: None, leave: answer }.attempt(emit, &reach, false, no);
+    Expansion { access, at: (at, 0), stored: None, leave: answer }.attempt(emit, &reach, false, no);
     emit.goto(no);
     let answer = emit.word(0);
     leave(emit, rest, &[answer]);

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
 use runtime::memory::{Authority, Header, Intent};
 
-use crate::clif::{Emitter, Pointer};
+use crate::clif::{Emitter, HeaderAddress, Pointer};
 
 fn branch(emit: &mut Emitter, condition: Value, goes_on_if: bool, miss: Block) {
     let (here, next) = (emit.current_block().expect("a test is inside a block"), emit.func.dfg.make_block());
@@ -52,15 +52,15 @@ pub enum Bounds {
 impl Bounds {
     pub const KNOWN: Bounds = Bounds::Header { low: None, high: None };
 
-    pub fn test(self, emit: &mut Emitter, root: Pointer, miss: Block) {
+    pub fn test(self, emit: &mut Emitter, header: HeaderAddress, root: Pointer, miss: Block) {
         match self {
             Bounds::Header { low, high } => {
                 if let Some(low) = low {
-                    let holds = emit.is_past_base(root, low);
+                    let holds = emit.is_past_base(header, root.address, low);
                     require(emit, holds, miss);
                 }
                 if let Some(high) = high {
-                    let holds = emit.is_before_end(root, high);
+                    let holds = emit.is_before_end(header, root, high);
                     require(emit, holds, miss);
                 }
             }
@@ -83,9 +83,9 @@ pub struct Place {
 
 impl Place {
     /// Without `may_lack_planes`, the allocation is known to have its own.
-    pub fn of(emit: &mut Emitter, pointer: Pointer, may_lack_planes: bool) -> Self {
-        let masked = if may_lack_planes { emit.masked(pointer) } else { pointer.address };
-        let bias = emit.header_word(pointer.authority, Header::STATE);
+    pub fn of(emit: &mut Emitter, header: HeaderAddress, address: Value, may_lack_planes: bool) -> Self {
+        let masked = if may_lack_planes { emit.masked(header, address) } else { address };
+        let bias = emit.header_word(header, Header::STATE);
         Place { masked, states: emit.ins().iadd(bias, masked) }
     }
 }
@@ -95,6 +95,7 @@ impl Place {
 pub struct Reach {
     /// The pointer that they lie a constant distance from, which neighbouring checks share.
     pub root: Pointer,
+    pub header: HeaderAddress,
     pub bounds: Bounds,
     /// Whether the allocation may be read-only, and is about to be written.
     pub tests_permission: bool,
@@ -103,6 +104,8 @@ pub struct Reach {
     /// Whether it is known, or tested, to be a multiple of 8.
     pub is_word_aligned: bool,
     pub address: Value,
+    /// How far that lies from the root.
+    pub offset: i64,
     /// A place, and their distance from it. Absent if neither their states nor their alignment are needed.
     pub place: Option<(Place, i64)>,
 }
@@ -110,14 +113,17 @@ pub struct Reach {
 impl Reach {
     /// With nothing known.
     pub fn unaided(emit: &mut Emitter, at: Pointer, len: u8, align: u32, intent: Intent) -> Self {
+        let header = emit.header(at.authority);
         Reach {
             root: at,
+            header,
             bounds: Bounds::Header { low: Some(0), high: Some(len.into()) },
             tests_permission: intent == Intent::Write,
             align,
             is_word_aligned: align >= 8,
             address: at.address,
-            place: Some((Place::of(emit, at, true), 0)),
+            offset: 0,
+            place: Some((Place::of(emit, header, at.address, true), 0)),
         }
     }
 
@@ -129,7 +135,7 @@ impl Reach {
     }
 
     pub fn test(&self, emit: &mut Emitter, miss: Block) {
-        self.bounds.test(emit, self.root, miss);
+        self.bounds.test(emit, self.header, self.root, miss);
         if self.tests_permission {
             require_clear(emit, self.root.authority, Authority::READ_ONLY as u64, miss);
         }
@@ -165,8 +171,7 @@ impl Reach {
 
     /// The address of their authorities.
     pub fn authorities(&self, emit: &mut Emitter) -> Value {
-        let ((place, distance), bias) =
-            (self.place(), emit.header_word(self.root.authority, Header::AUTHORITIES));
+        let ((place, distance), bias) = (self.place(), emit.header_word(self.header, Header::AUTHORITIES));
         let start = emit.ins().iadd(bias, place.masked);
         emit.offset(start, distance)
     }
@@ -180,20 +185,21 @@ impl Reach {
         }
     }
 
-    /// The states of each eight of so many, as `i64`s.
-    pub fn state_words(&self, emit: &mut Emitter, len: u8) -> Vec<Value> {
+    /// The given bits of the states of each eight of so many, as `i64`s.
+    pub fn state_words(&self, emit: &mut Emitter, len: u8, bits: u64) -> Vec<Value> {
         let states = self.states(emit);
         let word = |offset: u8| {
             let bytes = (len - offset).min(8);
             match Type::int_with_byte_size(bytes.into()) {
                 Some(ty) => {
                     let word = emit.load(ty, states, offset.into());
+                    let word = if bits == u64::MAX { word } else { emit.bits_of(word, bits) };
                     emit.resize(word, I64, false)
                 }
                 // Something follows every plane of states.
                 None => {
                     let word = emit.load(I64, states, offset.into());
-                    emit.bits_of(word, u64::MAX >> (64 - 8 * bytes))
+                    emit.bits_of(word, bits >> (64 - 8 * bytes))
                 }
             }
         };

@@ -163,7 +163,7 @@ impl State {
                 self.collect_after_trap(context, context.heap_blocks() - blocks + weight);
             }
             if !self.departed.borrow().is_empty() {
-                drop(self.departed.take());
+                self.departed.take().iter_mut().for_each(|loaded| loaded.end(context, false));
             }
         }
         result
@@ -190,12 +190,15 @@ impl State {
     }
 
     /// Gives back a program's code and storage if they can be freed now.
-    pub fn depart(&self, context: &Context, loaded: Loaded, may_own_heap: bool) -> Option<Loaded> {
+    pub fn depart(&self, context: &Context, mut loaded: Loaded, may_own_heap: bool) -> Option<Loaded> {
         self.programs.set(self.programs.get() - 1);
+        loaded.end(context, true);
+        // Its code counts on its storage.
         if self.is_running() {
             self.departed.borrow_mut().push(loaded);
             return None;
         }
+        loaded.end(context, false);
         if may_own_heap && self.programs.get() != 0 {
             self.collect(context, false);
         }

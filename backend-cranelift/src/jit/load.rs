@@ -210,10 +210,12 @@ impl Loaded {
             .ok_or(Error::OutOfMemory)
     }
 
-    /// Ends all pointers to the program's storage and functions. `context` is the group's.
-    pub fn end(&mut self, context: &Context) {
-        // SAFETY: `new` reserved each in this group, and they are drained so that none ends twice.
-        self.items.drain(..).for_each(|item| unsafe { context.end_static(item.authority) });
+    /// Ends all pointers to the program's functions, or else to its storage. `context` is the group's.
+    pub fn end(&mut self, context: &Context, functions: bool) {
+        let ending =
+            self.items.extract_if(.., |item| (item.authority.bits() & Authority::FUNCTION != 0) == functions);
+        // SAFETY: `new` reserved each in this group, and they are taken out so that none ends twice.
+        ending.for_each(|item| unsafe { context.end_static(item.authority) });
     }
 
     /// A pointer to a storage item.
@@ -258,7 +260,7 @@ fn resolve(image: &mut Image, addresses: &FxHashMap<Symbol, usize>) -> Result<()
     let mut stubs: FxHashMap<Symbol, u32> = FxHashMap::default();
     for reference in image.references() {
         if let Some(&offset) = image.offsets.get(&reference.target) {
-            image.make_direct(&reference);
+            reference.make_direct(&mut image.text);
             image.point(&reference, offset);
             continue;
         }

@@ -176,11 +176,8 @@ impl fmt::Debug for Program {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        let Some(mut loaded) = self.loaded.take() else { return };
-        let freed = self.group.with(|state, context| {
-            loaded.end(context);
-            state.depart(context, loaded, !self.is_stateless)
-        });
+        let Some(loaded) = self.loaded.take() else { return };
+        let freed = self.group.with(|state, context| state.depart(context, loaded, !self.is_stateless));
         // Outside the lock, since this drops closures and other programs.
         drop(freed);
     }

@@ -12,7 +12,7 @@ pub use self::sites::{Sites, place};
 pub use self::statics::{Detail, Statics, initial_bytes, storage_layout};
 use crate::Error;
 use crate::clif::Symbol;
-use crate::compile::{Code, Reference, ReferenceKind};
+use crate::compile::{Code, Reference};
 use crate::unit::Unit;
 
 /// `int3`
@@ -116,14 +116,6 @@ impl Image {
             .iter()
             .flat_map(|piece| piece.code.references.iter().map(move |it| moved(piece, it)))
             .collect()
-    }
-
-    /// Lets a reference that would load an address compute it instead.
-    pub fn make_direct(&mut self, reference: &Reference) {
-        const LEA: u8 = 0x8d;
-        if reference.kind == ReferenceKind::Address {
-            self.text[reference.offset as usize - 2] = LEA;
-        }
     }
 
     /// Fills in a reference's distance to an offset in the text.

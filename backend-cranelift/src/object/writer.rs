@@ -199,7 +199,7 @@ impl<'a> Writer<'a> {
             if let Some(&offset) =
                 image.offsets.get(&reference.target).filter(|_| !self.targets.contains_key(&reference.target))
             {
-                image.make_direct(&reference);
+                reference.make_direct(&mut image.text);
                 image.point(&reference, offset);
                 continue;
             }
@@ -208,7 +208,7 @@ impl<'a> Writer<'a> {
                 ReferenceKind::Branch => elf::R_X86_64_PLT32,
                 ReferenceKind::Address if target.is_far => elf::R_X86_64_REX_GOTPCRELX,
                 ReferenceKind::Address => {
-                    image.make_direct(&reference);
+                    reference.make_direct(&mut image.text);
                     elf::R_X86_64_PC32
                 }
             };

@@ -68,6 +68,6 @@ fn a_program_may_be_dropped_while_its_code_runs() {
     let client = jit.compile(client).unwrap();
     client.call("give", &[]).unwrap();
     *slot.lock().unwrap() = Some(client);
-    assert_error(library.call("call_kept", &[]), "allocation lifetime has ended");
+    assert_eq!(library.call("call_kept", &[]).unwrap().to_string(), "i32 7");
     assert_error(library.call("call_kept", &[]), "function pointer target has expired");
 }

@@ -150,6 +150,10 @@ impl Header {
     pub const AUTHORITIES: usize = offset_of!(Self, authorities);
     /// Where it finds the mask of 16 bits, which it extends by its sign.
     pub const MASK: usize = offset_of!(Self, mask);
+    /// Where it finds the byte that is 0 once the allocation has ended.
+    pub const KIND: usize = offset_of!(Self, kind);
+    /// Where it finds the 32 bits of the site.
+    pub const SITE: usize = offset_of!(Self, site);
     /// Where it finds the byte of [`flag`]s.
     pub const FLAGS: usize = offset_of!(Self, flags);
     /// How far from a masked address, either way, an access to a plane may start.
@@ -271,7 +275,7 @@ impl Header {
     ) -> Pointer {
         self.flags.store(flags, Ordering::Relaxed);
         self.site.store(site, Ordering::Relaxed);
-        let authority = Authority(generation + self.name());
+        let authority = Authority(generation + self.address() + usize::from(flags >> flag::AUTHORITY_SHIFT));
         self.base.set(base);
         self.end.set((base + authority.0).wrapping_add(size));
         self.kind.store(kind as u8, Ordering::Release);
@@ -283,7 +287,7 @@ impl Header {
     pub(super) fn close(&self) -> bool {
         self.kind.store(Kind::Ended as u8, Ordering::Release);
         self.end.set(self.end.get() - Authority::GENERATION);
-        self.end.get() >= 3 * Authority::GENERATION
+        self.end.get() >= Authority::LAST_BUT_ONE
     }
 
     /// Gives it a sink instead of planes. It must be opened as [`flag::PLAIN`].

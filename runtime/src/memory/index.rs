@@ -92,12 +92,17 @@ impl Index {
         }
     }
 
+    /// The first that `pick` gives for the headers that may be that of an allocation at the address.
     #[inline(always)]
-    fn candidates(&self, address: usize) -> impl Iterator<Item = &'static Header> {
-        let nearby = move |(level, shift): (_, u32)| {
-            [0, 1].into_iter().filter_map(move |back| entered(level, (address >> shift).wrapping_sub(back)))
-        };
-        self.levels.iter().zip(SHIFTS).flat_map(nearby)
+    fn search<T>(&self, address: usize, pick: impl Fn(&'static Header) -> Option<T>) -> Option<T> {
+        for (level, shift) in self.levels.iter().zip(SHIFTS) {
+            for granule in [address >> shift, (address >> shift).wrapping_sub(1)] {
+                if let Some(found) = entered(level, granule).and_then(&pick) {
+                    return Some(found);
+                }
+            }
+        }
+        None
     }
 
     /// The live allocation or function at an address, or else one that ends there.
@@ -106,8 +111,7 @@ impl Index {
         if address >> ADDRESS_BITS != 0 {
             return None;
         }
-        self.candidates(address)
-            .find_map(|header| header.authority_at(address))
+        self.search(address, |header| header.authority_at(address))
             .or_else(|| entered(&self.functions, address >> FUNCTION_SHIFT)?.authority_at(address))
     }
 
@@ -147,8 +151,10 @@ impl Index {
                 .iter()
                 .any(|back| entered(&self.levels[0], (address >> SHIFTS[0]).wrapping_sub(*back)).is_some())
                 || self
-                    .candidates(address)
-                    .any(|it| address.wrapping_sub(it.base.get()) < it.size() + Self::SPACING)
+                    .search(address, |it| {
+                        (address.wrapping_sub(it.base.get()) < it.size() + Self::SPACING).then_some(())
+                    })
+                    .is_some()
         };
         let is_mapped = || address >= LIKELY_ADDRESS && pages::is_mapped(address);
         let may = !was_ours() && (self.is_noted(1, address) || is_mapped());

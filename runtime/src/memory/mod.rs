@@ -37,7 +37,7 @@ pub use function::CallbackPool;
 pub use header::{Header, flag};
 pub(crate) use heap::Account;
 pub(crate) use index::Index;
-pub(crate) use locals::Locals;
+pub use locals::{Local, Locals};
 pub use parcel::Parcel;
 pub use pointer::{Authority, Pointer};
 pub(crate) use pool::Pool;

@@ -21,7 +21,9 @@ impl Authority {
     /// Set in the authority of a function.
     pub const FUNCTION: usize = 2;
     /// The distance between generations.
-    pub(super) const GENERATION: usize = 1 << ADDRESS_BITS;
+    pub const GENERATION: usize = 1 << ADDRESS_BITS;
+    /// Below this, an authority is the last that its header gives.
+    pub const LAST_BUT_ONE: usize = 4 * Self::GENERATION;
     /// Keeps authorities below 2^63, with room for the carries of adding an address and a size.
     pub(super) const FIRST_GENERATION: usize = ((1 << 16) - 4) * Self::GENERATION;
 

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use self::order::{References, pointed_by};
 use self::summary::Summary;
 use super::analysis::inspect::instructions;
-use super::memory::{Copies, locals};
+use super::memory::{Copies, locals, sink};
 use super::simplify::simplify_knowing;
 use crate::clif::{Body, Callee, Symbol};
 use crate::parallel;
@@ -46,6 +46,7 @@ impl Program<'_> {
 
     fn optimize(&self, id: FunctionId, body: &mut Body) -> Summary {
         self.simplify(body);
+        sink::run(body);
         let mut inliner = inline::Inliner::new(self, id);
         for _ in 0..ROUNDS {
             let resolved = pointers::resolve(self.module, body);

@@ -5,6 +5,7 @@ mod guard;
 pub mod locals;
 mod outliving;
 mod registers;
+pub mod sink;
 mod usage;
 pub mod version;
 mod zero;

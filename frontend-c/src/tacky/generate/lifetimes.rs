@@ -57,8 +57,8 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
     }
 }
 
-/// Gives the locals of each block that a jump enters to the nearest block around it that none does. Tells for
-/// each variable whether it begins anew each time that its declaration is reached.
+/// Lets the locals of each block that a jump enters last as long as the call, so that an interpreter's loop does not
+/// make them anew in every turn. Tells for each variable whether it begins anew each time that its declaration is reached.
 fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> Table<VariableId, bool> {
     let mut arrivals = vec![Arrivals::NONE; body.instructions.len()];
     for (source, (instruction, _)) in body.instructions.iter().enumerate() {
@@ -82,18 +82,12 @@ fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> 
         scope.parent.into_iter().for_each(|parent| inside[parent].join(own));
     }
 
-    let (mut is_fresh, mut owners) = (body.variables.map(|_| false), Vec::with_capacity(scopes.len()));
-    for (index, Arrivals { first, last, is_named }) in inside.into_iter().enumerate() {
-        let Scope { parent, ref instructions, ref mut locals } = scopes[index];
-        if first >= instructions.start && last < instructions.end {
-            locals.iter().for_each(|&local| is_fresh[local] = !is_named);
-            owners.push(Some(index));
+    let mut is_fresh = body.variables.map(|_| false);
+    for (scope, Arrivals { first, last, is_named }) in scopes.iter_mut().zip(inside) {
+        if first >= scope.instructions.start && last < scope.instructions.end {
+            scope.locals.iter().for_each(|&local| is_fresh[local] = !is_named);
         } else {
-            let (owner, locals) = (parent.and_then(|parent| owners[parent]), std::mem::take(locals));
-            owners.push(owner);
-            if let Some(owner) = owner {
-                scopes[owner].locals.extend(locals);
-            }
+            scope.locals.clear();
         }
     }
     is_fresh

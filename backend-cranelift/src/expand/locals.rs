@@ -1,0 +1,122 @@
+//! Starts and ends small locals without a call. [`Local`] describes the steps, which the runtime takes for any other.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I8, I8X16, I32, I64};
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use runtime::memory::state::{UNSET, each};
+use runtime::memory::{Authority, Header, Local, Locals};
+use runtime::{Context, Routine};
+
+use super::Hole;
+use super::check::leave;
+use super::reach::require;
+use crate::clif::{Emitter, Pointer, Symbol};
+
+/// Larger ones take longer to clear than to call for.
+pub const LARGEST: u64 = 96;
+
+const NEWEST: usize = Context::LOCALS + Locals::NEWEST;
+
+fn add_to(emit: &mut Emitter, address: Value, offset: usize, by: i64) -> Value {
+    let before = emit.load(I64, address, offset);
+    let after = emit.offset(before, by);
+    emit.store(after, address, offset);
+    before
+}
+
+/// `operands` are those of [`Routine::Alloca`].
+pub fn start(emit: &mut Emitter, hole: &Hole, size: u64, operands: [Value; 2]) {
+    let (rest, none_spare, context) = (hole.split(emit), emit.cold_block(), emit.context());
+    let (spare, capacity) = Locals::spare_list(size as usize);
+    let local = emit.load(I64, context, Context::LOCALS + spare);
+    require(emit, local, none_spare);
+    let (next, older) = (emit.load(I64, local, Local::OLDER), emit.load(I64, context, NEWEST));
+    emit.store(next, context, Context::LOCALS + spare);
+    emit.store(older, local, Local::OLDER);
+    emit.store(local, older, Local::NEWER);
+    emit.store(local, context, NEWEST);
+    let serial = add_to(emit, context, Context::LOCALS + Locals::MADE, 1);
+    emit.store(serial, local, Local::SERIAL);
+
+    let pointer = Pointer {
+        address: emit.load(I64, local, Header::BASE),
+        authority: emit.load(I64, local, Local::AUTHORITY),
+    };
+    let ty = if size <= 8 { I64 } else { I8X16 };
+    for (start, byte) in [(0, 0), (capacity, UNSET)] {
+        let bytes = if ty == I64 { emit.word(each(byte)) } else { emit.vector(byte) };
+        (0..size as usize)
+            .step_by(ty.bytes() as usize)
+            .for_each(|at| _ = emit.store(bytes, pointer.address, start + at));
+    }
+    let (position, site) = (emit.position(pointer), emit.symbol(Symbol::Here));
+    let (end, site, kind) = (
+        emit.offset(position, size as i64),
+        emit.resize(site, I32, false),
+        emit.constant(I32, Local::LIVE.into()),
+    );
+    emit.store(site, local, Header::SITE);
+    emit.store(end, local, Header::END);
+    emit.store(kind, local, Header::MASK);
+    leave(emit, rest, &pointer.words());
+
+    emit.goto(none_spare);
+    let operands = operands.map(|operand| emit.same_constant(operand));
+    emit.routine(Routine::StartLocal, &operands);
+    let pointer = super::access::results_in_context(emit, 2);
+    leave(emit, rest, &pointer);
+}
+
+/// Ends the newest local, which has this authority, unless only the runtime can.
+fn end_newest(emit: &mut Emitter, local: Value, authority: Value, miss: Block) {
+    let (list, step) = (emit.load(I64, local, Local::SPARE_LIST), -(Authority::GENERATION as i64));
+    require(emit, list, miss);
+    let has_future =
+        emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, authority, Authority::LAST_BUT_ONE as i64);
+    require(emit, has_future, miss);
+    let (ended, next) = (emit.constant(I8, 0), emit.offset(authority, step));
+    emit.store(ended, local, Header::KIND);
+    emit.store(next, local, Local::AUTHORITY);
+    add_to(emit, local, Header::END, step);
+    let (context, older, spare) =
+        (emit.context(), emit.load(I64, local, Local::OLDER), emit.load(I64, list, 0));
+    emit.store(older, context, NEWEST);
+    emit.store(spare, local, Local::OLDER);
+    emit.store(local, list, 0);
+}
+
+fn is_since(emit: &mut Emitter, local: Value, mark: Value) -> Value {
+    let serial = emit.load(I64, local, Local::SERIAL);
+    emit.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, serial, mark)
+}
+
+pub fn end(emit: &mut Emitter, hole: &Hole, pointer: Pointer, mark: Value) {
+    let (rest, miss, local) = (hole.split(emit), emit.cold_block(), emit.context_word(NEWEST));
+    for (given, offset) in [(pointer.authority, Local::AUTHORITY), (pointer.address, Header::BASE)] {
+        let own = emit.load(I64, local, offset);
+        let is_same = emit.ins().icmp(IntCC::Equal, given, own);
+        require(emit, is_same, miss);
+    }
+    let is_ours = is_since(emit, local, mark);
+    require(emit, is_ours, miss);
+    end_newest(emit, local, pointer.authority, miss);
+    leave(emit, rest, &[]);
+    emit.goto(miss);
+    emit.routine(Routine::EndLocal, &[pointer.address, pointer.authority, mark]);
+    leave(emit, rest, &[]);
+}
+
+pub fn leave_frame(emit: &mut Emitter, hole: &Hole, mark: Value) {
+    let (rest, next, miss) = (hole.split(emit), emit.new_block(), emit.cold_block());
+    leave(emit, next, &[]);
+    emit.goto(next);
+    let local = emit.context_word(NEWEST);
+    let is_ours = is_since(emit, local, mark);
+    require(emit, is_ours, rest);
+    let authority = emit.load(I64, local, Local::AUTHORITY);
+    end_newest(emit, local, authority, miss);
+    leave(emit, next, &[]);
+    emit.goto(miss);
+    emit.routine(Routine::LeaveFrame, &[mark]);
+    leave(emit, rest, &[]);
+}

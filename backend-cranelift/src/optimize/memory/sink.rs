@@ -1,0 +1,65 @@
+//! Makes a local only on the paths that use it, as a buffer for an error's message is.
+//!
+//! Needs a simplified function into which nothing has been inlined: the end of an inlined call would end a local
+//! that was made within it.
+
+use cranelift_codegen::ir::{Block, Inst, Value};
+use runtime::Routine;
+use rustc_hash::FxHashMap;
+
+use crate::clif::{Body, Callee, Operation};
+use crate::optimize::analysis::inspect::{constant, instructions};
+use crate::optimize::analysis::{Graph, dominators};
+use crate::optimize::edit::move_before;
+
+/// A larger local could exceed the limit, and then traps where it stands.
+const LARGEST: u64 = 1 << 20;
+
+pub fn run(body: &mut Body) {
+    let is_local = |&inst: &Inst| {
+        body.callee_of(inst) == Some(&Callee::Routine(Routine::Alloca))
+            && matches!(body.operation(inst), Some(Operation::Alloca { size, .. }) if constant(&body.func, size).is_some_and(|size| size <= LARGEST))
+    };
+    let Some(entry) = body.func.layout.entry_block().filter(|_| !body.tables.calls_setjmp) else { return };
+    let locals: Vec<Inst> = body.func.layout.block_insts(entry).filter(is_local).collect();
+    if locals.is_empty() {
+        return;
+    }
+    let (graph, tree) = (Graph::new(&body.func), dominators(&body.func));
+    let parts = |(index, &local): (usize, &Inst)| {
+        body.func.dfg.inst_results(local).iter().map(move |&part| (part, index))
+    };
+    let owners: FxHashMap<Value, usize> = locals.iter().enumerate().flat_map(parts).collect();
+    // The block that dominates all uses of each.
+    let mut homes: Vec<Option<Block>> = vec![None; locals.len()];
+    for inst in instructions(&body.func) {
+        for &index in body.func.dfg.inst_values(inst).filter_map(|value| owners.get(&value)) {
+            let user = body.func.layout.inst_block(inst).unwrap_or(entry);
+            let mut above =
+                std::iter::successors(Some(homes[index].unwrap_or(user)), |&block| tree.idom(block));
+            homes[index] = above.find(|&block| tree.block_dominates(block, user));
+        }
+    }
+    // No block can run twice unless an edge leads from it or past it, back to it or before it.
+    let mut may_repeat = vec![0i32; graph.order().len() + 1];
+    for edge in graph
+        .order()
+        .iter()
+        .flat_map(|&block| graph.incoming(block).iter().map(move |edge| (edge.from, block)))
+    {
+        let (from, to) = (graph.rank(edge.0) as usize, graph.rank(edge.1) as usize);
+        if to <= from {
+            (may_repeat[to], may_repeat[from + 1]) = (may_repeat[to] + 1, may_repeat[from + 1] - 1);
+        }
+    }
+    (1..may_repeat.len()).for_each(|rank| may_repeat[rank] += may_repeat[rank - 1]);
+    for (local, home) in locals.into_iter().zip(homes) {
+        let once = std::iter::successors(home, |&block| tree.idom(block))
+            .find(|&block| may_repeat[graph.rank(block) as usize] == 0);
+        if let Some(first) =
+            once.filter(|&block| block != entry).and_then(|block| body.func.layout.first_inst(block))
+        {
+            move_before(&mut body.func, local, first);
+        }
+    }
+}
