@@ -278,6 +278,9 @@ impl Memory {
     pub fn locate(&self, pointer: Pointer) -> Result<Place, Halt> {
         let base = match pointer.authority {
             _ if pointer.is_null() => return Err(Reason::NullPointer.into()),
+            Authority::None if self.c_extension && pointer.address < NULL_ZONE => {
+                return Err(Reason::NullPointer.into());
+            }
             Authority::None | Authority::Code => return Err(Reason::RawPointer.into()),
             Authority::Data(base) => base,
         };
@@ -287,9 +290,6 @@ impl Memory {
 
     /// The checks that precede every read and write.
     pub fn access(&self, pointer: Pointer, len: u64, align: u32, purpose: Use) -> Result<Place, Halt> {
-        if self.c_extension && pointer.authority == Authority::None && pointer.address < NULL_ZONE {
-            return Err(Reason::NullPointer.into());
-        }
         let place = self.locate(pointer)?;
         let Request { size, kind, .. } = self.live[&place.base].request;
         let reason = if size.checked_sub(place.offset as u64).is_none_or(|room| len > room) {
