@@ -44,7 +44,7 @@ fn survey(seeds: u64, memory: bool) -> (BTreeSet<&'static str>, BTreeMap<String,
 #[test]
 fn every_instruction_and_trap_occurs_and_most_calls_return() {
     let (mut words, mut reasons) = (BTreeSet::new(), BTreeSet::new());
-    for (seeds, memory) in [(200, false), (600, true)] {
+    for (seeds, memory) in [(400, false), (1200, true)] {
         let (seen, endings) = survey(seeds, memory);
         let returning = endings[""] * 100 / endings.values().sum::<u32>();
         assert!((65..=85).contains(&returning), "{endings:?}");
