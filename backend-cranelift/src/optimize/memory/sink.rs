@@ -41,7 +41,7 @@ pub fn run(body: &mut Body) {
         }
     }
     // No block can run twice unless an edge leads from it or past it, back to it or before it.
-    let mut may_repeat = vec![0i32; graph.order().len() + 1];
+    let mut may_repeat = vec![0i32; graph.order().last().map_or(0, |&last| graph.rank(last)) as usize + 2];
     for edge in graph
         .order()
         .iter()
