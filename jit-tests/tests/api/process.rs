@@ -92,21 +92,23 @@ fn a_copy_that_runs_out_of_memory_forges_no_pointer() {
     in_own_process(|| {
         let module = c("void *malloc(unsigned long), *memcpy(void *, const void *, unsigned long);
             static unsigned long *large; static int own, *pair[2] = {&own, &own};
-            void copy(unsigned long address, unsigned long len) {
-                large = malloc(64 << 20); *large = address; large[1] = address;
+            void make(unsigned long address) { large = malloc(64 << 20); *large = address; large[1] = address; }
+            void copy(unsigned long len) {
                 int above = (unsigned long)large > (unsigned long)pair;
                 // The whole pointer is copied first, whichever way the copy goes.
                 memcpy((char *)large + 5 * above, (char *)pair + 5 * above, len);
             }
             void poke(int at) { *((int **)large)[at] = 1; }");
         let program = Jit::new().compile(module).unwrap();
-        // Room for the block and its shadow, but not for the table that a part of a pointer needs.
-        let bytes = (statm(0) * 4096 + (512 << 20)) as u64;
+        program.function::<u64, ()>("make").unwrap().call(64).unwrap();
+        let copy = program.function::<u64, ()>("copy").unwrap();
+        let poke = program.function::<i32, ()>("poke").unwrap();
+        copy.call(0).unwrap();
+        // No room for the table that a part of a pointer needs.
+        let bytes = (statm(0) * 4096 + (256 << 10)) as u64;
         // SAFETY: only limits this process.
         unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes }) };
-        let copy = program.function::<(u64, u64), ()>("copy").unwrap();
-        assert_eq!(copy.call((64, 11)).unwrap_err().cause, Cause::OutOfMemory);
-        let poke = program.function::<i32, ()>("poke").unwrap();
+        assert_eq!(copy.call(11).unwrap_err().cause, Cause::OutOfMemory);
         assert!(poke.call(0).is_err() && poke.call(1).is_err());
     });
 }

@@ -33,6 +33,22 @@ fn a_trap_names_its_place_its_callers_and_its_allocation() {
 }
 
 #[test]
+fn a_trap_tells_where_a_block_was_freed() {
+    let shop = Workshop::default();
+    let source = "void *malloc(unsigned long), free(void *); int *volatile other;\nint get(int later) {\n\
+                  int *volatile p = malloc(8);\nfree(p);\nwhile (later--) free(other = malloc(8));\nreturn p[1];\n}\n";
+    for program in engines!(whale::load(shop.write("freed.c", source)).unwrap()) {
+        for later in [0, 100] {
+            let trap = program.function::<i32, i32>("get").unwrap().call(later).unwrap_err();
+            let allocation = trap.allocation.as_ref().unwrap();
+            let line = |frame: &Option<Frame>| frame.as_ref().map(|it| it.source.as_ref().unwrap().line);
+            assert_eq!((line(&allocation.made), line(&allocation.freed)), (Some(3), Some(4)));
+            assert!(trap.to_string().contains("\n  freed by get at "), "{trap}");
+        }
+    }
+}
+
+#[test]
 fn an_explicit_trap_gives_its_own_text() {
     let module = cases::wir(
         r#"declare @f7 "stop": whale () -> void, linkage internal
