@@ -226,6 +226,10 @@ impl Rules<'_> {
                 Sextend => self.number(signed(bits, self.func.dfg.value_type(operand)) as u64),
                 Ineg => self.number(bits.wrapping_neg()),
                 Bnot => self.number(!bits),
+                Popcnt => self.number(bits.count_ones().into()),
+                Clz => self.number((bits.leading_zeros() + self.ty.bits() - 64).into()),
+                Ctz => self.number(bits.trailing_zeros().min(self.ty.bits()).into()),
+                Bswap => self.number(bits.swap_bytes() >> (64 - self.ty.bits())),
                 _ => None,
             };
         }

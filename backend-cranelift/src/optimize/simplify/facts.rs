@@ -98,6 +98,10 @@ impl Facts {
             {
                 between(range(arg).bounds(opcode == Sextend))
             }
+            InstructionData::Unary { opcode: opcode @ (Clz | Ctz | Popcnt), arg } => {
+                let finds_a_one = opcode != Popcnt && range(arg).bounds(false).0 > 0;
+                between((0, i128::from(ty.bits()) - i128::from(finds_a_one)))
+            }
             InstructionData::Ternary { opcode: Select, args: [_, yes, no] } => {
                 Some(range(yes).union(range(no)))
             }

@@ -6,8 +6,10 @@
 mod blocks;
 mod dead;
 mod facts;
+mod idioms;
 mod numbering;
 mod range;
+mod readonly;
 mod replacements;
 mod thread;
 

@@ -6,9 +6,10 @@
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
-use cranelift_codegen::ir::types::I8;
+use cranelift_codegen::ir::types::{F32, F64, I8, I64};
 use cranelift_codegen::ir::{Block, FuncRef, Function, Inst, InstructionData, Opcode, Type, Value, ValueDef};
 use ir::FunctionId;
+use runtime::Routine;
 use runtime::memory::state::SEAL_TAG;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 use super::facts::Facts;
 use super::range::Range;
 use super::replacements::Replacements;
+use super::{idioms, readonly};
 use crate::clif::{Body, Callee, Intrinsic, Need, Operation, Symbol};
 use crate::optimize::analysis::inspect::{
     Values, binary, comparison, constant, definition, destinations, is_pure, is_signed, is_word,
@@ -151,6 +153,13 @@ impl Walk<'_> {
                 self.taken[block] =
                     known.map(|entry| Edge { from: block, branch: inst, index: index(entry) });
             }
+            InstructionData::Load { .. } if let Some(bits) = readonly::loaded(self.body, inst) => {
+                let ty = func.dfg.ctrl_typevar(inst);
+                if is_word(ty) || matches!(ty, F32 | F64) {
+                    let known = self.constants.get(&mut self.body.func, ty, bits);
+                    self.replace(inst, &[known]);
+                }
+            }
             InstructionData::CondTrap { .. } => self.check(inst),
             InstructionData::Call { func_ref, .. } => self.call(block, inst, func_ref),
             InstructionData::Unary { opcode: Opcode::Isplit, arg }
@@ -197,7 +206,7 @@ impl Walk<'_> {
             let sharpened = sharpen(func, &self.facts, data, ty);
             data = match sharpened.unwrap_or(Folded::Instruction(data)) {
                 Folded::Instruction(data) => match fold(func, &mut self.constants, data, ty) {
-                    Folded::Instruction(data) => data,
+                    Folded::Instruction(data) => idioms::recognize(func, data, ty).unwrap_or(data),
                     Folded::Value(value) => return self.replace(inst, &[value]),
                 },
                 Folded::Value(value) => return self.replace(inst, &[value]),
@@ -235,6 +244,11 @@ impl Walk<'_> {
                 } else if routine.always_traps() {
                     self.facts.assume(func, condition, false);
                 }
+                false
+            }
+            // A test for null would otherwise keep the local out of registers.
+            Callee::Routine(Routine::Alloca) => {
+                self.facts.define(func.dfg.first_result(inst), Range::between(I64, 1, i64::MAX.into()));
                 false
             }
             Callee::Symbol(Symbol::Function(id)) => (self.is_repeatable)(*id),
