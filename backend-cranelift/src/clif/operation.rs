@@ -246,6 +246,13 @@ impl Body {
     pub fn operation(&self, inst: Inst) -> Option<Operation> {
         Operation::decode(self.callee_of(inst)?, self.func.dfg.inst_args(inst))
     }
+
+    /// The pointer and size, if the instruction is a [`Routine::Settle`].
+    pub fn settled(&self, inst: Inst) -> Option<(Pointer, Value)> {
+        let operands = self.func.dfg.inst_args(inst);
+        (*self.callee_of(inst)? == Callee::Routine(Routine::Settle))
+            .then(|| (Pointer::from_words(operands), operands[2]))
+    }
 }
 
 impl Emitter<'_> {

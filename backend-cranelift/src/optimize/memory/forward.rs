@@ -1,7 +1,7 @@
 //! Replaces a load by the value that was last stored or loaded at its address.
 //!
 //! Cranelift does this too, but not across the cold calls that checks become. Needs a simplified function, and
-//! leaves it to be simplified. It follows blocks that have one predecessor, and remembers a few addresses.
+//! leaves it to be simplified. It remembers a few addresses, and forgets them at the head of a loop.
 
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::I64;
@@ -16,10 +16,10 @@ use crate::optimize::analysis::Graph;
 use crate::optimize::analysis::inspect::{Values, is_plain_load, split_offset};
 use crate::optimize::edit::{Folder, replace_by};
 
-const REMEMBERED: usize = 12;
+const REMEMBERED: usize = 24;
 
 /// What some bytes hold.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Content {
     base: Value,
     offset: i64,
@@ -31,7 +31,7 @@ struct Content {
 }
 
 /// What is known of bytes that were loaded or stored as a pointer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Held {
     /// The alignment that was checked.
     align: u32,
@@ -54,8 +54,11 @@ pub fn run(body: &mut Body) -> bool {
     let mut at_end = SecondaryMap::<Block, Memory>::new();
     let mut walk = Walk { body, memory: Memory::new(), checked: FxHashMap::default(), changed: false };
     for &block in graph.order() {
-        walk.memory =
-            if let [edge] = graph.incoming(block) { at_end[edge.from].clone() } else { Memory::new() };
+        // Nothing is known yet at the end of a block that closes a cycle.
+        if let [first, others @ ..] = graph.incoming(block) {
+            walk.memory = at_end[first.from].clone();
+            walk.memory.retain(|content| others.iter().all(|edge| at_end[edge.from].contains(content)));
+        }
         walk.checked.clear();
         for inst in walk.body.func.layout.block_insts(block).collect::<Vec<_>>() {
             resolve_operands(&mut walk.body.func, inst);

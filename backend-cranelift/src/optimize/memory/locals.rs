@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 
 use super::Copies;
 use super::registers::{Cuts, Load, Piece, Registers, Variables, assemble};
-use super::usage::{Side, Span, Usage, Use, frames};
+use super::usage::{MOST_BYTES, Side, Span, Usage, Use, frames};
 use crate::clif::ssa::Ssa;
 use crate::clif::{
     Access, AccessKind, Body, Callee, Emitter, Mark, MarkId, OnUnset, Operation, Pointer, StaticFault,
@@ -23,8 +23,6 @@ use crate::clif::{
 use crate::optimize::analysis::inspect::{Values, instructions};
 use crate::optimize::edit::replace_by;
 
-/// Bounds the variables of one function, and so the parameters of any block.
-const MOST_BYTES: u32 = 8192;
 /// How often cuts are passed along copies. Pieces that still differ are put together with shifts.
 const ROUNDS: usize = 4;
 
@@ -37,12 +35,11 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
         return false;
     }
     let mut usage = Usage::of(body, copies);
-    let bytes: u32 = usage.locals.iter().filter(|local| local.is_kept).map(|local| local.size).sum();
     let widest =
         body.func.layout.blocks().map(|block| body.func.dfg.num_block_params(block)).max().unwrap_or(0);
     usage.narrow();
     let is_c = copies != Copies::WholeWords;
-    if usage.uses.is_empty() || bytes > MOST_BYTES || widest > MOST_BYTES as usize {
+    if usage.uses.is_empty() || widest > MOST_BYTES {
         return false;
     }
     let mut ssa = Ssa::default();
@@ -80,7 +77,7 @@ fn cuts(usage: &Usage, body: &Body) -> Vec<Cuts> {
                 cuts[span.local].holds_pointers |= access.kind == AccessKind::WritePointer;
                 cuts[span.local].yields_pointers |= matches!(access.kind, AccessKind::ReadPointer(_));
             }
-            Use::StoreUnset { span, .. } | Use::Uninit(span) | Use::Fill(span, _) => {
+            Use::StoreUnset { span, .. } | Use::Uninit(span) | Use::Settle(span) | Use::Fill(span, _) => {
                 cuts[span.local].cut(&span.bytes)
             }
             Use::Copy { to, from, .. } => {
@@ -166,6 +163,7 @@ impl<'a> Rewriter<'a, '_> {
                 emit.ins().select(condition, new, old)
             }),
             Use::Uninit(ref span) => self.unset(span),
+            Use::Settle(ref span) => self.settle(span),
             Use::Fill(ref span, byte) => {
                 let byte = self.variables.emit.bits_of(byte, 0xff);
                 let word = self.variables.emit.ins().imul_imm_u(byte, each(1) as i64);
@@ -233,6 +231,10 @@ impl<'a> Rewriter<'a, '_> {
         self.set_states(span, each(UNSET));
     }
 
+    fn settle(&mut self, span: &Span) {
+        self.change_states(span, |emit, _, old| emit.bits_of(old, !each(UNSET)));
+    }
+
     fn check(
         &mut self,
         span: &Span,
@@ -251,9 +253,7 @@ impl<'a> Rewriter<'a, '_> {
                 self.variables.set(authority, pointer.authority);
             }
             (AccessKind::Write | AccessKind::WritePointer, _) => self.set_states(span, 0),
-            (AccessKind::Settle, _) => {
-                self.change_states(span, |emit, _, old| emit.bits_of(old, !each(UNSET)))
-            }
+            (AccessKind::Settle, _) => self.settle(span),
             (AccessKind::ReadPointer(_), _) => {
                 let none = self.variables.emit.symbol(Symbol::NoAuthority);
                 let (bits, states) = (self.value(span, I64), self.states(span)[0]);

@@ -18,6 +18,8 @@ use crate::optimize::analysis::inspect::{
 
 /// The largest local that is taken apart.
 const LARGEST: u64 = 128;
+/// Bounds the variables of one function, and so the parameters of any block.
+pub const MOST_BYTES: usize = 8192;
 /// Every local lies on a multiple of this.
 const ALIGN: u64 = 16;
 
@@ -65,6 +67,7 @@ pub enum Use {
         states: Value,
     },
     Uninit(Span),
+    Settle(Span),
     Fill(Span, Value),
     /// `pointers` are those of the destination and the source.
     Copy {
@@ -131,6 +134,7 @@ impl Usage {
             let graph = graph.get_or_insert_with(|| Graph::new(&body.func));
             local.is_kept = !is_outlived(&body.func, graph, local.create, &local.ends, &local.users);
         }
+        usage.ration();
         usage.settle(copies);
         usage
     }
@@ -217,6 +221,9 @@ impl Usage {
     fn classify_operation(&self, body: &Body, inst: Inst, copies: Copies) -> Option<(Use, Values)> {
         let number = |value| constant(&body.func, value);
         let pointed = |pointer, len, align| self.pointed(body, pointer, len, align);
+        if let Some((at, size)) = body.settled(inst) {
+            return Some((Use::Settle(pointed(at, number(size)?, 1)?), at.words()[..].into()));
+        }
         let (found, pointer) = match body.operation(inst)? {
             Operation::Access { access, at, stored } => {
                 let align = if access.kind.is_pointer() { access.align.max(8) } else { access.align };
@@ -297,6 +304,17 @@ impl Usage {
         ))
     }
 
+    /// Gives up the locals that are used least for their size, until the others are few enough.
+    fn ration(&mut self) {
+        let mut kept: Vec<&mut Local> = self.locals.iter_mut().filter(|local| local.is_kept).collect();
+        kept.sort_by_key(|local| local.size as usize * LARGEST as usize / local.users.len().max(1));
+        let mut bytes = 0;
+        for local in kept {
+            bytes += local.size as usize;
+            local.is_kept = bytes <= MOST_BYTES;
+        }
+    }
+
     /// Gives up the locals whose copies could not be made.
     fn settle(&mut self, copies: Copies) {
         // What is left of a pointer that is cut could be put together again, which registers would miss.
@@ -325,7 +343,7 @@ impl Usage {
         self.uses.retain_mut(|(_, found)| match found {
             Use::Create(local) | Use::Step(local) | Use::End(local) => locals[*local].is_kept,
             Use::Check(span, ..) | Use::Load(span, _) | Use::Store(span, _) => locals[span.local].is_kept,
-            Use::StoreUnset { span, .. } | Use::Uninit(span) | Use::Fill(span, _) => {
+            Use::StoreUnset { span, .. } | Use::Uninit(span) | Use::Settle(span) | Use::Fill(span, _) => {
                 locals[span.local].is_kept
             }
             Use::Copy { to, from, pointers, .. } => {
