@@ -57,6 +57,10 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         homes: Default::default(),
         mirrors: Default::default(),
         phi_inputs: Default::default(),
+        dispatches: switch::repeated(function)
+            .filter(|_| unit.options.optimize)
+            .map(|cases| (cases, None))
+            .collect(),
         frame: Frame::default(),
     };
     translator.prologue();
@@ -101,6 +105,8 @@ struct Translator<'a, 'b> {
     mirrors: rustc_hash::FxHashMap<ValueId, cranelift_codegen::ir::StackSlot>,
     /// A block's phis, and their inputs on the edges from another, by target and source.
     phi_inputs: rustc_hash::FxHashMap<(BlockId, BlockId), Vec<(ValueId, ValueId)>>,
+    /// For the cases that several switches have, the block that holds their one table.
+    dispatches: rustc_hash::FxHashMap<&'a switch::Cases, Option<Block>>,
     frame: Frame,
 }
 

@@ -1,9 +1,12 @@
 //! `switch`, as a search tree whose dense stretches are jump tables.
+//!
+//! Switches with the same cases, as an interpreter's computed `goto`s are, share one table. Otherwise the edges,
+//! and the moves on them, would grow with the square of the number of labels.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I128};
+use cranelift_codegen::ir::types::{I32, I64, I128};
 use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, Value};
-use ir::{BlockId, ValueId};
+use ir::{BlockId, Function, Terminator, ValueId};
 use rustc_hash::FxHashMap;
 
 use super::Translator;
@@ -12,9 +15,33 @@ use super::Translator;
 const FEW: usize = 3;
 /// A table may have this many entries for each key.
 const SPARSENESS: u128 = 8;
+/// The fewest cases that are worth sharing.
+const SHARED: usize = 8;
+
+pub type Cases = [(u128, BlockId)];
+
+/// The cases of more than one switch, where their keys ascend without a gap.
+pub fn repeated(function: &Function) -> impl Iterator<Item = &Cases> {
+    let mut counts = FxHashMap::<&Cases, usize>::default();
+    for block in function.blocks.entries() {
+        if let Some(Terminator::Switch { cases, .. }) = &block.terminator
+            && cases.len() >= SHARED
+            && cases.windows(2).all(|pair| pair[0].0.checked_add(1) == Some(pair[1].0))
+        {
+            *counts.entry(cases).or_default() += 1;
+        }
+    }
+    counts.into_iter().filter(|&(_, count)| count > 1).map(|(cases, _)| cases)
+}
 
 impl Translator<'_, '_> {
-    pub(super) fn switch(&mut self, value: ValueId, default: BlockId, cases: &[(u128, BlockId)]) {
+    pub(super) fn switch(&mut self, value: ValueId, default: BlockId, cases: &Cases) {
+        if self.dispatches.contains_key(cases)
+            && matches!(self.emit.type_of(self.scalar(value)), I32 | I64)
+            && cases.iter().all(|&(_, target)| self.edge(target).1.is_empty())
+        {
+            return self.dispatch(self.scalar(value), default, cases);
+        }
         let start = self.current_block();
         let mut landings = FxHashMap::default();
         let mut landing = |target| *landings.entry(target).or_insert_with(|| self.landing(target));
@@ -24,6 +51,26 @@ impl Translator<'_, '_> {
         cases.sort_unstable();
         self.emit.goto(start);
         self.search(self.scalar(value), &cases, default);
+    }
+
+    /// Tests the range here, and leaves the choice among the cases to the block that they share.
+    fn dispatch(&mut self, value: Value, default: BlockId, cases: &Cases) {
+        let (ty, known) = (self.emit.type_of(value), self.dispatches[cases]);
+        let shared = known.unwrap_or_else(|| self.emit.new_block());
+        let (first, len) = (self.emit.constant(ty, cases[0].0), self.emit.constant(I64, cases.len() as u128));
+        let index = self.emit.ins().isub(value, first);
+        let (wide, narrow) = (self.emit.resize(index, I64, false), self.emit.resize(index, I32, false));
+        let is_case = self.emit.ins().icmp(IntCC::UnsignedLessThan, wide, len);
+        let (default, arguments) = self.edge(default);
+        self.emit.ins().brif(is_case, shared, &[narrow.into()], default, &arguments);
+        if known.is_none() {
+            self.dispatches.get_mut(cases).into_iter().for_each(|block| *block = Some(shared));
+            let index = self.emit.func.dfg.append_block_param(shared, I32);
+            let targets: Vec<(u128, Block)> =
+                (0..).zip(cases.iter().map(|case| self.block_of(case.1))).collect();
+            self.emit.goto(shared);
+            self.table(index, &targets, targets[0].1);
+        }
     }
 
     /// A block without parameters that leads to the target.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::Checker;
 use super::tree::*;
-use super::types::Type;
+use super::types::{Basic, Type};
 use crate::error::{Result, fail};
 use crate::parse::ast::{self, StatementKind as Written};
 use crate::scalar::{BinaryOperator, Constant, Scalar};
@@ -91,8 +91,11 @@ impl Checker<'_> {
             Written::ComputedGoto(target) => {
                 let (target, ty) = (self.value(target)?, self.unit.types.pointer_to(Type::VOID));
                 let (target, table) = (self.convert_as_if_assigned(target, ty)?, self.label_table(pos)?);
-                let (target, table) = (self.convert(target, Type::SIZE), self.convert(table, Type::SIZE));
-                StatementKind::ComputedGoto(self.binary(BinaryOperator::Subtract, target, table, pos)?)
+                // Unlike casts to integers, a difference of pointers reveals neither.
+                let bytes = self.unit.types.pointer_to(Basic::Char.into());
+                let (target, table) = (self.convert(target, bytes), self.convert(table, bytes));
+                let number = self.binary(BinaryOperator::Subtract, target, table, pos)?;
+                StatementKind::ComputedGoto(self.convert(number, Type::SIZE))
             }
             Written::Break => match self.context(pos)?.break_target {
                 Some(label) => StatementKind::Goto(label),
