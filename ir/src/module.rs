@@ -139,10 +139,32 @@ pub struct Function {
     pub entry: BlockId,
     /// C: whether its loads read uninitialised bytes as zeros, which then count as a value.
     pub zero_unset: bool,
+    /// Whether its calls should be replaced by its body.
+    pub inlining: Inlining,
     /// The source's variables, for debuggers. Text IR does not hold them.
     pub variables: Vec<Variable>,
     /// Where it came from.
     pub location: Location,
+}
+
+/// Advice to an optimiser on the direct calls of a function. It changes no result and no trap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Inlining {
+    /// None: the optimiser decides.
+    #[default]
+    Unstated,
+    /// Inline it even if it is somewhat large.
+    Preferred,
+    /// Inline it wherever the optimiser's bounds allow.
+    Always,
+    /// Leave its calls alone.
+    Never,
+}
+
+impl Inlining {
+    /// The advice that text IR spells out, with its words.
+    pub(crate) const WORDS: [(Inlining, &str); 3] =
+        [(Inlining::Preferred, "inline"), (Inlining::Always, "always_inline"), (Inlining::Never, "noinline")];
 }
 
 /// A named parameter.

@@ -103,6 +103,34 @@ fn unset_bytes_read_as_zeros_on_request() {
 }
 
 #[test]
+fn advice_on_inlining_is_followed_and_survives_text() {
+    let source = format!(
+        "static inline __attribute__((always_inline)) int large(volatile int *p) {{ return 0 {}; }}
+        static __attribute__((noinline)) int tiny(int x) {{ return x; }}
+        static inline int plain(int x) {{ return x; }}
+        int main(void) {{ int x = 0; return large(&x) + large(&x) + tiny(plain(x)); }}",
+        "+ *p".repeat(300)
+    );
+    let shell = Shell::with(&[("advice.c", &source)]);
+    let text = shell.out("whale ir print -fzero-unset advice.c > advice.wir && whale ir print advice.wir");
+    for word in ["inline", "always_inline", "noinline"] {
+        assert!(text.contains(&format!(", {word}, zero_unset {{")), "{word}");
+    }
+    let code = shell.out("whale aot advice.wir --emit clif -o -");
+    assert!(code.contains("; tiny") && !code.contains("; large"));
+}
+
+#[test]
+fn bit_builtins_become_instructions() {
+    let source = "unsigned long f(unsigned x, unsigned long y) {
+        return __builtin_clz(x) + __builtin_ctzl(y) + __builtin_popcount(x) + __builtin_bswap64(y); }";
+    let code = Shell::with(&[("bits.c", source)]).out("whale aot bits.c --emit clif -o -");
+    for opcode in ["clz", "ctz", "popcnt", "bswap"] {
+        assert!(code.contains(&format!("= {opcode}")), "{opcode}");
+    }
+}
+
+#[test]
 fn aot_writes_libraries_and_headers() {
     let shell = Shell::with(&[("use.c", "#include \"gcd.h\"\nint main(void) { return my_gcd(126, 84); }")]);
     for library in ["gcd.o", "libgcd.a", "libgcd.so", "libgcd.so.1.2"] {

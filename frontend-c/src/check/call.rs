@@ -135,6 +135,18 @@ impl Checker<'_> {
                 }
             };
         }
-        Ok(self.add(ExprKind::Call(callee, arguments), signature.result, pos))
+        let call = self.add(ExprKind::Call(callee, arguments), signature.result, pos);
+        if !signature.result.is_void() || !self.never_returns(callee) {
+            return Ok(call);
+        }
+        // The trap also tells the optimiser that this path is cold, and joins no other.
+        let trap = self.add(ExprKind::Trap("a `noreturn` function has returned"), Type::VOID, pos);
+        Ok(self.comma(call, trap))
+    }
+
+    /// Whether the callee names a function that is declared not to return.
+    fn never_returns(&self, callee: ExprId) -> bool {
+        let ExprKind::AddressOf(function) = self.unit.exprs[callee].kind else { return false };
+        matches!(self.unit.exprs[function].kind, ExprKind::Object(id) if self.unit.objects[id].never_returns)
     }
 }

@@ -103,6 +103,8 @@ impl Checker<'_> {
         object.unsupported = object.unsupported.or(traits.unsupported_object);
         object.runs_uncalled |= traits.runs_uncalled;
         object.zero_unset |= traits.zero_unset;
+        object.never_returns |= traits.never_returns;
+        object.inlining = object.inlining.max(traits.inlining);
         if let Some(symbol) = &traits.symbol {
             object.symbol = Some(symbol.as_str().into());
         }

@@ -27,7 +27,9 @@ pub(super) struct Traits {
     pub symbol: Option<String>,
     pub cleanup: Option<ast::ExprId>,
     pub runs_uncalled: bool,
+    pub never_returns: bool,
     pub zero_unset: bool,
+    pub inlining: ir::Inlining,
     pub unsupported_type: Option<&'static str>,
     pub unsupported_object: Option<&'static str>,
 }
@@ -73,6 +75,8 @@ impl Checker<'_> {
                 }
                 Attribute::Cleanup(function) => traits.cleanup = Some(*function),
                 Attribute::RunsUncalled => traits.runs_uncalled = true,
+                Attribute::Inlining(advice) => traits.inlining = traits.inlining.max(*advice),
+                Attribute::NeverReturns => traits.never_returns = true,
                 Attribute::ZeroUnset => traits.zero_unset = true,
                 Attribute::Packed => traits.is_packed = true,
                 Attribute::Mode(size) => traits.mode = Some(*size),

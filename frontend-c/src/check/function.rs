@@ -105,6 +105,10 @@ impl Checker<'_> {
         }
         let was_inline = self.linked.get(&name).is_some_and(|&id| self.unit.objects[id].is_inline_only);
         let id = self.declare_linked(Identifier { name, pos }, specifiers, &declared)?;
+        let object = &mut self.unit.objects[id];
+        if specifiers.is_inline {
+            object.inlining = object.inlining.max(ir::Inlining::Preferred);
+        }
         let object = &self.unit.objects[id];
         if matches!(object.definition, Definition::Function(_)) && (specifiers.is_inline || !was_inline) {
             fail!(pos, "`{}` is defined twice", self.ast.names[name]);

@@ -150,7 +150,9 @@ impl Checker<'_> {
             definition: Definition::Absent,
             is_inline_only: false,
             runs_uncalled: false,
+            never_returns: false,
             zero_unset: false,
+            inlining: ir::Inlining::Unstated,
             unsupported: None,
         })
     }

@@ -46,8 +46,12 @@ pub(crate) struct Object {
     pub is_inline_only: bool,
     /// Whether it is a constructor or destructor.
     pub runs_uncalled: bool,
+    /// Whether it is a function that is declared not to return.
+    pub never_returns: bool,
     /// Whether it is a function that reads unset bytes as zeros.
     pub zero_unset: bool,
+    /// The strongest advice that a declaration of the function gives.
+    pub inlining: ir::Inlining,
     /// A feature that Whale lacks and that any use would need.
     pub unsupported: Option<&'static str>,
 }

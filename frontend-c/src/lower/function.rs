@@ -75,6 +75,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
             blocks,
             entry: BlockId::from_raw(0),
             zero_unset: body.zero_unset,
+            inlining: body.inlining,
             variables,
             location,
         })

@@ -162,7 +162,7 @@ pub(crate) struct EnumSpecifier {
     pub attributes: Vec<Attribute>,
 }
 
-/// The attributes, and kindred syntax, that change what a program means. The parser drops the others.
+/// The attributes, and kindred syntax, that change what a program means or how it is compiled. The parser drops the others.
 #[derive(Debug)]
 pub(crate) enum Attribute {
     /// Without an operand, the greatest alignment of any type.
@@ -173,6 +173,10 @@ pub(crate) enum Attribute {
     Mode(u32),
     TransparentUnion,
     GnuInline,
+    /// `noreturn` or `_Noreturn`
+    NeverReturns,
+    /// `always_inline` or `noinline`
+    Inlining(ir::Inlining),
     /// The function that is given a variable's address when its scope ends.
     Cleanup(ExprId),
     /// `constructor` or `destructor`

@@ -65,6 +65,9 @@ impl Parser<'_> {
             b"packed" => Some(Attribute::Packed),
             b"transparent_union" => Some(Attribute::TransparentUnion),
             b"gnu_inline" => Some(Attribute::GnuInline),
+            b"always_inline" => Some(Attribute::Inlining(ir::Inlining::Always)),
+            b"noinline" => Some(Attribute::Inlining(ir::Inlining::Never)),
+            b"noreturn" => Some(Attribute::NeverReturns),
             b"vector_size" => Some(Attribute::UnsupportedType("vector types")),
             b"scalar_storage_order" => {
                 Some(Attribute::UnsupportedType("the `scalar_storage_order` attribute"))

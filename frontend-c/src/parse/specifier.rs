@@ -95,7 +95,8 @@ impl Parser<'_> {
                 Long => words.longs = words.longs.saturating_add(1),
                 Complex => is_complex = true,
                 Inline => is_inline = true,
-                Noreturn | Extension => {}
+                Noreturn => attributes.push(super::ast::Attribute::NeverReturns),
+                Extension => {}
                 ThreadLocal => {
                     attributes.push(super::ast::Attribute::UnsupportedObject("thread-local storage"))
                 }

@@ -127,6 +127,8 @@ pub struct Body {
     pub instructions: Vec<(Instruction, Pos)>,
     /// Whether it reads unset bytes as zeros.
     pub zero_unset: bool,
+    /// Whether its calls should be inlined.
+    pub inlining: ir::Inlining,
 }
 
 /// A variable.

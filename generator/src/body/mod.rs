@@ -147,6 +147,10 @@ impl Body<'_, '_> {
         if zero_unset {
             builder.zero_unset();
         }
+        let advice = [ir::Inlining::Always, ir::Inlining::Never, ir::Inlining::Preferred];
+        builder.inlining(
+            advice.get((ir::Id::raw(id) as usize + signature.params.len()) % 8).copied().unwrap_or_default(),
+        );
         let (statements, budget) = match role {
             Role::Entry => (world.dice.within(4..=30), 12_000),
             Role::Target | Role::Recursive { .. } => (world.dice.below(5), 1_000),

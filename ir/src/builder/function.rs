@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Block, BlockId, BuildError, Constant, Function, FunctionId, Id, Instruction, Location, ModuleBuilder, Op,
-    Parameter, SourceTypeId, Table, Terminator, Type, ValueDefinition, ValueId, Variable,
+    Block, BlockId, BuildError, Constant, Function, FunctionId, Id, Inlining, Instruction, Location,
+    ModuleBuilder, Op, Parameter, SourceTypeId, Table, Terminator, Type, ValueDefinition, ValueId, Variable,
 };
 
 /// Builds one function. Instructions go to the end of the current block, which at first is the entry.
@@ -43,6 +43,7 @@ impl<'m> FunctionBuilder<'m> {
             blocks: Table::starting_at(parent.next_block),
             entry,
             zero_unset: false,
+            inlining: Inlining::Unstated,
             variables: Vec::new(),
             location: parent.location,
         };
@@ -94,6 +95,11 @@ impl<'m> FunctionBuilder<'m> {
     /// C: makes the function's loads read uninitialised bytes as zeros.
     pub fn zero_unset(&mut self) {
         self.function.zero_unset = true;
+    }
+
+    /// Advises the optimiser on the calls of the function.
+    pub fn inlining(&mut self, advice: Inlining) {
+        self.function.inlining = advice;
     }
 
     /// The value of a parameter, counted from 0.

@@ -28,6 +28,7 @@ impl Feature {
     pub(super) const SOURCES: Feature = Feature { since: 7, name: "a source record" };
     pub(super) const C_EXTENSION: Feature = Feature { since: 8, name: "the C extension" };
     pub(super) const ZERO_UNSET: Feature = Feature { since: 9, name: "zero_unset" };
+    pub(super) const INLINING: Feature = Feature { since: 9, name: "advice on inlining" };
 
     /// `on_pointers` tells whether a comparison's operands are data pointers.
     pub(super) fn of_op(op: &Op, result: Option<&Type>, on_pointers: impl Fn() -> bool) -> Feature {
@@ -104,6 +105,8 @@ impl Feature {
     fn of_body(function: &Function) -> Feature {
         if function.zero_unset {
             return Feature::ZERO_UNSET;
+        } else if function.inlining != crate::Inlining::Unstated {
+            return Feature::INLINING;
         }
         let instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
         newest(instructions.map(|instruction| {

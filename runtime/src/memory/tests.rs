@@ -75,7 +75,9 @@ impl Block {
 
     fn authority(&self, offset: usize) -> Authority {
         match self.bytes[offset] {
-            Byte::Part(of, 0) if (0..8).all(|index| self.bytes[offset + index] == Byte::Part(of, index)) => of.authority,
+            Byte::Part(of, 0) if (0..8).all(|index| self.bytes[offset + index] == Byte::Part(of, index)) => {
+                of.authority
+            }
             _ => Authority::none(),
         }
     }
@@ -88,11 +90,16 @@ impl Block {
             let is_unset = Bytes::whole(header).part(offset, 1).any() & UNSET != 0;
             assert_eq!(is_unset, byte == Byte::Unset, "byte {offset}");
             // SAFETY: the byte lies in the block.
-            assert!(!is_unset || unsafe { *(pointer.address as *const u8) } == 0, "unset byte {offset} is zero");
+            assert!(
+                !is_unset || unsafe { *(pointer.address as *const u8) } == 0,
+                "unset byte {offset} is zero"
+            );
             if let Some(word) = self.bytes.get(offset..offset + 8) {
                 let first_unset = word.iter().position(|&byte| byte == Byte::Unset);
-                let expected = first_unset.map_or_else(|| Ok(self.authority(offset)), |first| Err((offset + first) as u64));
-                let found = load_pointer(context, pointer).map(|it| it.authority).map_err(|fault| fault.operand);
+                let expected = first_unset
+                    .map_or_else(|| Ok(self.authority(offset)), |first| Err((offset + first) as u64));
+                let found =
+                    load_pointer(context, pointer).map(|it| it.authority).map_err(|fault| fault.operand);
                 assert_eq!(found, expected, "word {offset}");
             }
         }
@@ -134,7 +141,9 @@ fn change(context: &Context, blocks: &mut [Block], targets: &[Pointer], random: 
         8 => {
             let (stride, size) = (random.pick(&[4, 8, 12, 40]), random.pick(&[1, 4]).min(len));
             let len = (len - size) / stride * stride + size;
-            let expected = bytes[..len].chunks(stride).all(|element| element[..size].iter().all(|&byte| byte == Byte::Number));
+            let expected = bytes[..len]
+                .chunks(stride)
+                .all(|element| element[..size].iter().all(|&byte| byte == Byte::Number));
             assert_eq!(context.may_sweep(to, len, stride, size, Intent::Write), expected);
         }
         _ => {
@@ -203,11 +212,15 @@ fn every_address_of_a_live_block_finds_it_and_none_of_a_freed_one() {
             live.push((context.malloc(size), size));
             let (block, size) = live[random.below(live.len())];
             let offsets = [0, random.below(size + 1), size];
-            offsets.iter().for_each(|offset| assert_eq!(context.regain(block.address + offset), block.authority));
+            offsets
+                .iter()
+                .for_each(|offset| assert_eq!(context.regain(block.address + offset), block.authority));
             if live.len() > 60 {
                 live.retain(|other| other.0 != block);
                 context.free(block).unwrap();
-                offsets.iter().for_each(|offset| assert_eq!(context.regain(block.address + offset), Authority::none()));
+                offsets
+                    .iter()
+                    .for_each(|offset| assert_eq!(context.regain(block.address + offset), Authority::none()));
             }
         }
     });

@@ -5,7 +5,7 @@
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder};
-use ir::{FunctionId, FunctionSignature};
+use ir::{FunctionId, FunctionSignature, Inlining};
 use rustc_hash::FxHashMap;
 
 use super::Program;
@@ -28,8 +28,11 @@ impl<'a> Guesses<'a> {
     pub fn new(program: &Program<'a>, pointed: impl Iterator<Item = FunctionId>) -> Self {
         let mut all = FxHashMap::<_, Vec<_>>::default();
         pointed.for_each(|id| all.entry(&program.module.declarations[id].signature).or_default().push(id));
-        let is_small =
-            |id: &FunctionId| program.summary(*id).is_some_and(|of| of.can_move && of.size <= SIZE);
+        let is_small = |id: &FunctionId| {
+            program
+                .summary(*id)
+                .is_some_and(|of| of.can_move && of.inlining != Inlining::Never && of.size <= SIZE)
+        };
         all.retain(|_, targets| targets.len() <= TARGETS && targets.iter().all(is_small));
         Guesses(all)
     }

@@ -1,10 +1,11 @@
 //! Replaces calls of finished functions by their bodies, where that is likely to pay.
 //!
 //! Needs a function without aliases, and leaves it to be simplified. A caller grows by at most a fixed amount
-//! plus twice its size, up to a ceiling, apart from callees without loops that are hardly larger than their call.
+//! plus twice its size, up to a ceiling, apart from callees without loops that are hardly larger than their call,
+//! and from those that [`super::forced`] allows.
 
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, Value};
-use ir::FunctionId;
+use ir::{FunctionId, Inlining};
 use runtime::Routine;
 
 use super::summary::Summary;
@@ -18,6 +19,7 @@ use crate::optimize::simplify::tidy;
 /// The largest callee anywhere, and with each reason to take a larger one.
 const SMALL: usize = 30;
 const CONSTANT_ARGUMENT: usize = 45;
+const PREFERRED: usize = 100;
 const IN_LOOP: usize = 120;
 const REVEALING_ARGUMENT: usize = 200;
 const ONLY_CALLER: usize = 800;
@@ -33,12 +35,14 @@ pub struct Inliner<'a> {
     program: &'a Program<'a>,
     caller: FunctionId,
     budget: Option<usize>,
+    /// What is left for the callees that must be inlined.
+    allowance: usize,
     depth: u32,
 }
 
 impl<'a> Inliner<'a> {
-    pub fn new(program: &'a Program, caller: FunctionId) -> Self {
-        Inliner { program, caller, budget: None, depth: 0 }
+    pub fn new(program: &'a Program, caller: FunctionId, allowance: usize) -> Self {
+        Inliner { program, caller, budget: None, allowance, depth: 0 }
     }
 
     /// How deep calls were inlined.
@@ -56,8 +60,8 @@ impl<'a> Inliner<'a> {
             if let Some((callee, summary)) = program.finished.get(&id)
                 && summary.can_move
                 && !summary.is_recursive
-                && summary.depth < DEPTH
-                && summary.size <= ONLY_CALLER
+                && summary.inlining != Inlining::Never
+                && (summary.is_forced() || summary.depth < DEPTH && summary.size <= ONLY_CALLER)
             {
                 sites.push((call, id, callee, summary));
             }
@@ -80,8 +84,13 @@ impl<'a> Inliner<'a> {
         order.retain(|&at| {
             let (call, id, _, summary) = sites[at];
             let is_free = !summary.has_loop && summary.size <= 2 * weight(body, call);
+            if summary.is_forced() && !is_free && summary.size <= self.allowance {
+                self.allowance -= summary.size;
+                return true;
+            }
             let is_only_call = program.uses.get(&id) == Some(&1);
-            let limit = if is_only_call { ONLY_CALLER } else { limit(body, call, nesting(call) > 0) };
+            let limit =
+                if is_only_call { ONLY_CALLER } else { limit(body, call, summary, nesting(call) > 0) };
             let growth = summary.size + if summary.has_loop { LOOP_GROWTH } else { 0 };
             let pays = !is_free && summary.size <= limit && growth <= *budget;
             *budget -= if pays { growth } else { 0 };
@@ -101,7 +110,7 @@ impl<'a> Inliner<'a> {
     }
 }
 
-fn limit(body: &Body, call: Inst, repeats: bool) -> usize {
+fn limit(body: &Body, call: Inst, callee: &Summary, repeats: bool) -> usize {
     let (func, arguments) = (&body.func, body.func.dfg.inst_args(call));
     if func.layout.inst_block(call).is_some_and(|block| func.is_effectively_cold(block)) {
         0
@@ -109,6 +118,8 @@ fn limit(body: &Body, call: Inst, repeats: bool) -> usize {
         REVEALING_ARGUMENT
     } else if repeats {
         IN_LOOP
+    } else if callee.inlining != Inlining::Unstated {
+        PREFERRED
     } else if arguments.iter().any(|&argument| constant(func, argument).is_some()) {
         CONSTANT_ARGUMENT
     } else {

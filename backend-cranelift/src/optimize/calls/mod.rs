@@ -1,6 +1,7 @@
 //! The passes that look across functions. Callees are finished before their callers, and those that do not
 //! depend on each other in parallel.
 
+mod forced;
 mod guess;
 mod inline;
 mod order;
@@ -13,7 +14,7 @@ mod tail;
 use std::collections::BTreeSet;
 
 use cranelift_codegen::ir::Inst;
-use ir::{FunctionId, Module};
+use ir::{FunctionId, Inlining, Module};
 use rustc_hash::FxHashMap;
 
 use self::order::{References, pointed_by};
@@ -33,6 +34,7 @@ struct Program<'a> {
     finished: FxHashMap<FunctionId, (Body, Summary)>,
     /// How many places name each function; a root counts as many.
     uses: FxHashMap<FunctionId, usize>,
+    advice: FxHashMap<FunctionId, Inlining>,
 }
 
 impl Program<'_> {
@@ -44,9 +46,9 @@ impl Program<'_> {
         simplify_knowing(body, &|id| self.summary(id).is_some_and(|summary| summary.is_repeatable));
     }
 
-    fn optimize(&self, id: FunctionId, body: &mut Body) -> Summary {
+    fn optimize(&self, id: FunctionId, body: &mut Body, allowance: usize) -> Summary {
         self.simplify(body);
-        let mut inliner = inline::Inliner::new(self, id);
+        let mut inliner = inline::Inliner::new(self, id, allowance);
         for _ in 0..ROUNDS {
             let resolved = pointers::resolve(self.module, body);
             if !(inliner.run(body) | resolved) {
@@ -91,13 +93,18 @@ pub fn optimize(
 ) -> Vec<(FunctionId, Body)> {
     let ids: Vec<FunctionId> = bodies.iter().map(|(id, _)| *id).collect();
     let references = References::new(bodies.iter().map(|(id, body)| (*id, body)));
-    let mut program = Program { module, finished: FxHashMap::default(), uses: references.uses(roots) };
+    let advice = module.functions.iter().map(|function| (function.id, function.inlining)).collect();
+    let mut program =
+        Program { module, finished: FxHashMap::default(), uses: references.uses(roots), advice };
+    let mut pool = forced::Pool::new(bodies.iter().map(|(_, body)| body));
     let mut waiting: FxHashMap<FunctionId, Body> = bodies.into_iter().collect();
     for level in references.levels(&ids) {
-        let level: Vec<_> = level.iter().filter_map(|id| waiting.remove_entry(id)).collect();
-        let instructions = level.iter().map(|(_, body)| body.func.dfg.num_insts()).sum();
-        let done = parallel::map(level, instructions, |(id, mut body)| {
-            let summary = program.optimize(id, &mut body);
+        let level = level.iter().filter_map(|id| waiting.remove_entry(id));
+        let level: Vec<_> = level.map(|(id, body)| (id, pool.draw(&program, &body), body)).collect();
+        let instructions =
+            level.iter().map(|(_, allowance, body)| allowance + body.func.dfg.num_insts()).sum();
+        let done = parallel::map(level, instructions, |(id, allowance, mut body)| {
+            let summary = program.optimize(id, &mut body, allowance);
             (id, (body, summary))
         });
         program.finished.extend(done);

@@ -1,7 +1,7 @@
 //! What callers need to know about a function.
 
 use cranelift_codegen::ir::{Inst, Opcode};
-use ir::FunctionId;
+use ir::{FunctionId, Inlining};
 use runtime::trap::Cause;
 
 use super::{Program, called};
@@ -11,11 +11,14 @@ use crate::optimize::analysis::inspect::{instructions, is_plain_load, is_pure, w
 
 /// Inlined stack slots add up, and every call of the caller would pay for them.
 const FRAME: u32 = 256;
+/// Bounds the chain of inlined calls around an instruction, which several passes walk.
+const FORCED_DEPTH: u32 = 32;
 
 pub struct Summary {
     pub size: usize,
     /// How deep calls are inlined in it.
     pub depth: u32,
+    pub inlining: Inlining,
     pub is_recursive: bool,
     pub has_loop: bool,
     /// Whether it needs no frame of its own.
@@ -33,6 +36,7 @@ impl Summary {
         let mut summary = Summary {
             size: 0,
             depth,
+            inlining: program.advice.get(&id).copied().unwrap_or_default(),
             is_recursive: false,
             has_loop,
             can_move,
@@ -66,6 +70,11 @@ impl Summary {
             summary.is_silent &= is_silent;
         }
         summary
+    }
+
+    /// Whether it asks to be inlined everywhere, and can be.
+    pub fn is_forced(&self) -> bool {
+        self.inlining == Inlining::Always && self.can_move && !self.is_recursive && self.depth < FORCED_DEPTH
     }
 }
 

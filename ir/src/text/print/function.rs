@@ -4,7 +4,9 @@ use std::fmt::{self, Display, from_fn};
 
 use super::Printer;
 use super::tokens::{Commas, Known, Quoted, Tree};
-use crate::{Access, BlockId, Callee, Constant, Function, Instruction, Op, Terminator, Type, ValueId};
+use crate::{
+    Access, BlockId, Callee, Constant, Function, Inlining, Instruction, Op, Terminator, Type, ValueId,
+};
 
 impl Printer<'_> {
     pub(super) fn function(self, out: &mut fmt::Formatter, function: &Function) -> fmt::Result {
@@ -81,8 +83,11 @@ impl<'m> Body<'m> {
             writeln!(out, "  fn @{name}({params}) -> {ret}, id {id} {{")
         } else {
             let entry = self.block(self.function.entry);
-            let attributes = if self.function.zero_unset { ", zero_unset" } else { "" };
-            writeln!(out, "  fn {id} {}({params}) -> {ret}, entry {entry}{attributes} {{", Quoted(name))
+            write!(out, "  fn {id} {}({params}) -> {ret}, entry {entry}", Quoted(name))?;
+            if let Some((_, word)) = Inlining::WORDS.iter().find(|it| it.0 == self.function.inlining) {
+                write!(out, ", {word}")?;
+            }
+            writeln!(out, "{} {{", if self.function.zero_unset { ", zero_unset" } else { "" })
         }
     }
 

@@ -11,8 +11,8 @@ use super::types::TypeKey;
 use crate::text::format::Feature;
 use crate::text::spelling::is_raw_label;
 use crate::{
-    Block, BlockId, CallingConvention, Function, FunctionId, Id, Instruction, Location, Op, Parameter,
-    Position, Table, Terminator, ValueDefinition, ValueId, VerifyErrorKind,
+    Block, BlockId, CallingConvention, Function, FunctionId, Id, Inlining, Instruction, Location, Op,
+    Parameter, Position, Table, Terminator, ValueDefinition, ValueId, VerifyErrorKind,
 };
 
 /// What is known of the function being read. A value takes its id where it is first mentioned.
@@ -75,12 +75,7 @@ impl Reader<'_> {
             Some(number) => (number, self.scan.id("%b")?),
             None => (self.scan.id("@f")?, self.locals.earlier_blocks),
         };
-        let zero_unset = self.scan.eat(",");
-        if zero_unset {
-            let position = self.scan.position();
-            self.scan.keyword("zero_unset")?;
-            self.require(Feature::ZERO_UNSET, position)?;
-        }
+        let (inlining, zero_unset) = self.function_attributes()?;
 
         let (mut blocks, mut block_ids) = (Table::default(), Numbering::new("block", "%b"));
         self.scan.mark("{")?;
@@ -105,10 +100,30 @@ impl Reader<'_> {
             blocks,
             entry,
             zero_unset,
+            inlining,
             variables: Vec::new(),
             location,
         });
         Ok(())
+    }
+
+    /// The advice on inlining, and whether `zero_unset` follows it.
+    fn function_attributes(&mut self) -> Read<(Inlining, bool)> {
+        if !self.scan.eat(",") {
+            return Ok((Inlining::Unstated, false));
+        }
+        let mut position = self.scan.position();
+        let advice = self.scan.eat_word(|word| Some(Inlining::WORDS.iter().find(|it| it.1 == word)?.0));
+        if let Some(advice) = advice {
+            self.require(Feature::INLINING, position)?;
+            if !self.scan.eat(",") {
+                return Ok((advice, false));
+            }
+            position = self.scan.position();
+        }
+        self.scan.keyword("zero_unset")?;
+        self.require(Feature::ZERO_UNSET, position)?;
+        Ok((advice.unwrap_or_default(), true))
     }
 
     fn parameter(&mut self) -> Read<Parameter> {
