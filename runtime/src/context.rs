@@ -286,18 +286,24 @@ impl Context {
     /// Traps if a function would take the stack down to `wanted`, unless the code runs on a stack that is not this
     /// thread's own, such as a coroutine's.
     pub(crate) fn stack_low(&self, wanted: usize) -> Outcome {
-        let stack = self.known_stack();
-        let overflows = wanted < stack.limit && stack.holds(Stack::pointer());
-        if overflows { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) }
+        let overflows = |stack: Stack| wanted < stack.limit && stack.holds(Stack::pointer());
+        // A C program may have raised its limit since. The host's calls have limits of their own.
+        let may_have_grown = overflows(self.known_stack()) && self.root().boundary.get() == usize::MAX;
+        may_have_grown.then(Stack::initial).flatten().into_iter().for_each(|stack| self.learn_stack(stack));
+        if overflows(self.known_stack()) { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) }
     }
 
-    /// Asking the C library takes its locks and, on the main thread, a while. So that waits until calls go deep.
+    /// Asking the C library takes its locks. So on a thread that C started, that waits until calls go deep.
     pub(crate) fn known_stack(&self) -> Stack {
         let root = self.root();
         if !root.stack.get().is_known() {
-            root.stack.set(crate::libc::keeping_errno(Stack::of_thread));
-            root.chain().for_each(|context| context.stack_limit.set(root.stack.get().limit));
+            self.learn_stack(crate::libc::keeping_errno(Stack::of_thread));
         }
         root.stack.get()
+    }
+
+    fn learn_stack(&self, stack: Stack) {
+        self.root().stack.set(stack);
+        self.root().chain().for_each(|context| context.stack_limit.set(stack.limit));
     }
 }

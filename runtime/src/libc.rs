@@ -55,6 +55,8 @@ unsafe extern "C" {
     pub safe fn abort() -> !;
 
     pub safe fn usleep(microseconds: c_uint) -> c_int;
+    pub fn getrlimit(resource: c_int, limits: *mut [usize; 2]) -> c_int;
+    pub safe fn getauxval(key: usize) -> usize;
     pub safe fn sched_yield() -> c_int;
     pub safe fn pthread_self() -> usize;
     pub fn pthread_getattr_np(thread: usize, attributes: *mut ThreadAttributes) -> c_int;

@@ -3,6 +3,7 @@
 use core::arch::asm;
 
 use crate::libc;
+use crate::pages::PAGE;
 
 /// A machine stack, and how far generated code may use it.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +24,22 @@ impl Stack {
 
     /// The stack that the C library gave this thread.
     pub fn of_thread() -> Stack {
+        Self::initial().unwrap_or_else(Self::from_attributes)
+    }
+
+    /// The stack that the process started on, if this call runs there. It takes no lock.
+    pub(crate) fn initial() -> Option<Stack> {
+        const RLIMIT_STACK: i32 = 3;
+        // The kernel puts the program's name at the very top, and that is shorter than a page.
+        const AT_EXECFN: usize = 31;
+        let (high, mut limits) = (libc::getauxval(AT_EXECFN).next_multiple_of(PAGE) + PAGE, [0; 2]);
+        // SAFETY: it writes two words.
+        unsafe { libc::getrlimit(RLIMIT_STACK, &mut limits) };
+        let stack = Self::between(high.checked_sub(limits[0].min(Self::LARGEST))?, high);
+        stack.holds(Self::pointer()).then_some(stack)
+    }
+
+    fn from_attributes() -> Stack {
         let (mut attributes, mut low, mut size) = (libc::ThreadAttributes::default(), 0, 0);
         // SAFETY: the attributes are read and destroyed only once they are filled.
         unsafe {

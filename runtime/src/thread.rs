@@ -114,9 +114,19 @@ fn new_root() -> Option<&'static Context> {
         }
         KEY.get().checked_sub(1).map(|key| libc::pthread_setspecific(key as u32, ptr::from_ref(root).cast()));
     }
-    root.replace_stack(Stack::shallow());
+    root.replace_stack(Stack::initial().unwrap_or_else(Stack::shallow));
     root.boundary.set(usize::MAX);
     Some(root)
+}
+
+/// Readies a thread that has just started, while no signal handler can have interrupted the C library.
+pub(crate) fn begin() {
+    if running().is_null()
+        && let Some(root) = new_root()
+    {
+        root.known_stack();
+        replace_running(root);
+    }
 }
 
 extern "C" fn end_thread(root: *const c_void) {

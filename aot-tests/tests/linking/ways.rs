@@ -49,6 +49,47 @@ fn either_half_may_be_built_by_cc_or_be_a_shared_library() {
 }
 
 #[test]
+fn what_c_does_with_the_heap_causes_no_false_trap() {
+    let shop = Workshop::default();
+    shop.write(
+        "library.c",
+        "#include <stdlib.h>
+        #include <string.h>
+        void take(void *block) { free(block); }
+        char *make(int size) { return memset(malloc(size), 1, size); }
+        void fill(char ***out) { **out = make(8); }",
+    );
+    let client = "void *malloc(unsigned long), free(void *), take(void *), fill(char ***);
+        char *make(int), *volatile kept;
+        static int larger(void) { take(malloc(17)); return make(24)[23]; }
+        static int refilled(void) {
+            char *cell = 0, **out = &cell;
+            fill(&out), free(cell = malloc(3000)), free(cell = malloc(8)), fill(&out);
+            return *cell;
+        }
+        static int recycled(void) {
+            char *ours = kept = malloc(5000);
+            kept = malloc(5000), free(ours);
+            return *(char *)((unsigned long)make(4000) + 200 & -64);
+        }
+        static int unmapped(char *volatile *cell) { *cell = malloc(1 << 24); take(*cell); return *cell != 0; }
+        static int stray(char *volatile *cell) {
+            char *first = kept = malloc(24), *second = malloc(24);
+            *second = 1, *cell = second + (first - second);
+            return (*cell)[second - first];
+        }
+        int main(void) {
+            char **cell = (char **)make(8);
+            return larger() + 2 * refilled() + 4 * recycled() + 8 * unmapped(cell) + 16 * stray(cell);
+        }";
+    for optimize in LEVELS {
+        compile(&shop, "client.o", &Aot::new().optimize(optimize), client);
+        shop.cc("client.o library.c -o both");
+        assert_eq!(shop.shell("./both").status, 31);
+    }
+}
+
+#[test]
 fn blocks_that_c_frees_leave_nothing_behind() {
     let shop = Workshop::default();
     compile(

@@ -34,7 +34,6 @@ pub fn start(emit: &mut Emitter, hole: &Hole, size: u64, operands: [Value; 2]) {
     emit.store(next, context, Context::LOCALS + spare);
     emit.store(older, local, Local::OLDER);
     emit.store(local, older, Local::NEWER);
-    emit.store(local, context, NEWEST);
     let serial = add_to(emit, context, Context::LOCALS + Locals::MADE, 1);
     emit.store(serial, local, Local::SERIAL);
 
@@ -58,6 +57,7 @@ pub fn start(emit: &mut Emitter, hole: &Hole, size: u64, operands: [Value; 2]) {
     emit.store(site, local, Header::SITE);
     emit.store(end, local, Header::END);
     emit.store(kind, local, Header::MASK);
+    emit.store(local, context, NEWEST);
     leave(emit, rest, &pointer.words());
 
     emit.goto(none_spare);
@@ -74,13 +74,13 @@ fn end_newest(emit: &mut Emitter, local: Value, authority: Value, miss: Block) {
     let has_future =
         emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, authority, Authority::LAST_BUT_ONE as i64);
     require(emit, has_future, miss);
+    let (context, older) = (emit.context(), emit.load(I64, local, Local::OLDER));
+    emit.store(older, context, NEWEST);
     let (ended, next) = (emit.constant(I8, 0), emit.offset(authority, step));
     emit.store(ended, local, Header::KIND);
     emit.store(next, local, Local::AUTHORITY);
     add_to(emit, local, Header::END, step);
-    let (context, older, spare) =
-        (emit.context(), emit.load(I64, local, Local::OLDER), emit.load(I64, list, 0));
-    emit.store(older, context, NEWEST);
+    let spare = emit.load(I64, list, 0);
     emit.store(spare, local, Local::OLDER);
     emit.store(local, list, 0);
 }

@@ -113,7 +113,9 @@ impl Expansion<'_, '_> {
                 let ty = self.checker.unit.types.pointer_to(Type::VOID);
                 self.add(ExprKind::Unsupported("the addresses of stack frames"), ty)
             }
-            ("setjmp" | "longjmp", _) => self.add(ExprKind::Unsupported("`setjmp` and `longjmp`"), Type::INT),
+            ("setjmp" | "longjmp", _) => {
+                self.add(ExprKind::Unsupported("`__builtin_setjmp` and `__builtin_longjmp`"), Type::INT)
+            }
             _ => return Ok(None),
         }))
     }

@@ -60,6 +60,7 @@ extern "C" fn run(start: *mut Start) -> usize {
     let Start { entry, function, argument } = unsafe { start.read() };
     // SAFETY: it came from `malloc`.
     unsafe { libc::free(start.cast()) };
+    crate::thread::begin();
     entry(function, argument)
 }
 

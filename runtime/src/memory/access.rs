@@ -291,7 +291,7 @@ impl Context {
     #[inline]
     pub(super) fn put_pointer(&self, bytes: Bytes, value: Pointer) -> Outcome {
         if bytes.header.has(flag::EXPOSED) {
-            self.expose_reachable(value.authority)?;
+            self.expose_reachable(value)?;
         }
         bytes.put_authority(value)
     }

@@ -1,10 +1,11 @@
 //! The border with C: exposing allocations, and finding the authority of an address.
 
 use super::header::{Kind, flag};
-use super::state::Bytes;
+use super::planes::Planes;
+use super::state::{self, Bytes};
 use super::{Authority, Header, Pointer};
-use crate::pages::PAGE;
-use crate::sparse::Sparse;
+use crate::pages::{self, PAGE};
+use crate::sparse::{ADDRESS_BITS, Sparse};
 use crate::trap::{Cause, Fault, Outcome};
 use crate::word::Word;
 use crate::{Context, libc};
@@ -15,9 +16,24 @@ const OUT_CELLS: usize = 256;
 /// What `malloc_usable_size` said when a heap block was exposed, by its header.
 static USABLE: Sparse<Word> = Sparse::new();
 
+/// By address: the authority of a pointer that C was given while it lay outside its allocation.
+static STRAYS: Sparse<Word> = Sparse::new();
+
+/// The C library may unmap a block of this size when it is freed.
+const UNMAPPABLE: usize = 64 << 10;
+
+/// Fills the [`slack`] of an exposed block.
+const CANARY: u8 = 0xa5;
+
 fn usable_size(block: &Header) -> usize {
     // SAFETY: the block is live as far as we know; if C has freed it, its pointers are outside the promise.
     unsafe { libc::malloc_usable_size(block.base.get() as *mut u8) }
+}
+
+/// The bytes after a heap block that the C library and the planes have room for.
+fn slack(block: &'static Header, usable: usize) -> Bytes {
+    let len = usable.min(Planes::of(block).capacity).saturating_sub(block.size());
+    Bytes { header: block, start: block.base.get() + block.size(), len }
 }
 
 impl Context {
@@ -46,24 +62,39 @@ impl Context {
         if address < PAGE {
             return Authority::none();
         }
-        self.find(address).filter(|found| !self.was_replaced(found.header(), address)).unwrap_or_else(|| {
+        let is_meant = |found: &Authority| {
+            let stray = STRAYS.get(address).map_or(0, Word::get);
+            (stray == 0 || Authority(stray).current().is_none()) && self.survives_c(found.header(), address)
+        };
+        self.find(address).filter(is_meant).unwrap_or_else(|| {
             self.index().inspect(|index| index.note_foreign(address));
             Authority::foreign()
         })
     }
 
-    /// Ends an exposed block if C hands its address back for a block of another size.
-    fn was_replaced(&self, block: &'static Header, address: usize) -> bool {
-        let is_replaced = block.kind() == Kind::Heap
-            && block.has(flag::EXPOSED)
-            && block.base.get() == address
-            && USABLE
-                .get(block.address() / size_of::<Header>())
-                .is_some_and(|usable| usable.get() != usable_size(block));
-        if is_replaced {
+    /// Whether an allocation is still what C means by this address. C may have put another heap block in its place.
+    /// One of another usable size ends ours. Any other shows only if C has written past our end; ours then grows.
+    fn survives_c(&self, block: &'static Header, address: usize) -> bool {
+        let may_be_new =
+            block.kind() == Kind::Heap && block.has(flag::EXPOSED) && block.base.get() == address;
+        let known = may_be_new.then(|| USABLE.get(block.address() / size_of::<Header>())).flatten();
+        let Some(usable) = known.map(Word::get) else { return true };
+        if usable >= UNMAPPABLE && !pages::is_mapped(address) || usable != usable_size(block) {
             self.end_block(block, false);
+            return false;
         }
-        is_replaced
+        let slack = slack(block, usable);
+        // SAFETY: the block has that usable size.
+        if unsafe { core::slice::from_raw_parts(slack.start as *const u8, slack.len) }
+            .iter()
+            .any(|&byte| byte != CANARY)
+        {
+            slack.set_state(0);
+            self.account().add(-1, block.size());
+            block.end.set(slack.start + slack.len + block.authority().bits());
+            self.account().add(1, block.size());
+        }
+        true
     }
 
     /// The authority of an address that is loaded as a pointer, but was not stored as one.
@@ -80,7 +111,7 @@ impl Context {
     pub(crate) fn reveal(&self, pointer: Pointer) {
         match pointer.authority.current() {
             Some(header) if header.kind() == Kind::Foreign => {
-                _ = self.index().inspect(|index| index.note_foreign(pointer.address))
+                _ = self.index().inspect(|index| index.note_integer(pointer.address))
             }
             Some(header) => _ = header.set(flag::ESCAPED),
             None => {}
@@ -98,7 +129,7 @@ impl Context {
             // A closure has no code that C could enter.
             return Err(Fault::new(Cause::NotCallable));
         }
-        self.expose_reachable(pointer.authority)?;
+        self.expose_reachable(pointer)?;
         if header.kind().is_allocation() && header.holds(pointer, 0) && !pointer.authority.is_read_only() {
             // C may put a new block of the same address where an ended pointer lies, which its seal would not show.
             let (whole, offset) = (Bytes::whole(header), pointer.address - header.base.get());
@@ -110,10 +141,11 @@ impl Context {
         Ok(())
     }
 
-    /// Exposes an allocation, and all that it leads to.
+    /// Exposes a pointer's allocation, and all that it leads to.
     #[inline]
-    pub(super) fn expose_reachable(&self, authority: Authority) -> Outcome {
-        let mut next = Some(authority);
+    pub(super) fn expose_reachable(&self, pointer: Pointer) -> Outcome {
+        self.note_if_stray(pointer)?;
+        let mut next = Some(pointer.authority);
         while let Some(authority) = next {
             if let Some(header) = authority.allocation().filter(|header| !header.has(flag::EXPOSED)) {
                 self.expose_one(header)?;
@@ -123,10 +155,24 @@ impl Context {
         Ok(())
     }
 
+    /// The address of a stray pointer must not regain the allocation that it happens to lie in.
+    #[inline]
+    fn note_if_stray(&self, pointer: Pointer) -> Outcome {
+        let is_stray = pointer.authority.allocation().is_some_and(|header| !header.holds(pointer, 0));
+        // Only the headers of the process outlive the table's entries.
+        if is_stray && pointer.address >> ADDRESS_BITS == 0 && self.is_in_process() {
+            STRAYS.make(pointer.address).ok_or(Fault::OUT_OF_MEMORY)?.set(pointer.authority.bits());
+        }
+        Ok(())
+    }
+
     fn expose_one(&self, header: &'static Header) -> Outcome {
         if header.kind() == Kind::Heap {
             let usable = USABLE.make(header.address() / size_of::<Header>()).ok_or(Fault::OUT_OF_MEMORY)?;
             usable.set(usable_size(header));
+            let slack = slack(header, usable.get());
+            // SAFETY: the block has that usable size, and no pointer reaches those bytes.
+            unsafe { state::fill(slack.start, CANARY, slack.len) };
         }
         let (whole, written) =
             (Bytes::whole(header), if header.has(flag::READ_ONLY) { 0 } else { flag::FROM_C });
@@ -134,7 +180,10 @@ impl Context {
         if written != 0 {
             whole.settle();
         }
-        whole.each_pointer(|_, held| self.reached.push(held))
+        whole.each_pointer(|cell, held| {
+            self.note_if_stray(cell.pointer_with(held))?;
+            self.reached.push(held)
+        })
     }
 
     /// Tracks a block that the C library has made or resized. It stays foreign if memory ran out.

@@ -89,7 +89,7 @@ impl Context {
     fn copy_states(&self, to: Bytes, from: Bytes, any: u8, taint: u8) -> Outcome {
         let is_exposed = to.header.has(flag::EXPOSED);
         if is_exposed {
-            from.each_pointer(|_, held| self.expose_reachable(held))?;
+            from.each_pointer(|cell, held| self.expose_reachable(cell.pointer_with(held)))?;
         }
         if !to.admit_states() {
             return Ok(());

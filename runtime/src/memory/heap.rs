@@ -31,7 +31,7 @@ impl Account {
     }
 
     #[inline(always)]
-    fn add(&self, blocks: isize, size: usize) {
+    pub(super) fn add(&self, blocks: isize, size: usize) {
         self.budget.set(self.budget.get() - blocks * cost(size));
         self.blocks.set(self.blocks.get() + blocks);
     }
@@ -61,7 +61,8 @@ pub(super) fn cell_of(header: &'static Header) -> (Spare, Option<Planes>) {
 
 /// Planes for a block that has no class, which their capacity tells.
 pub(super) fn separate_planes(capacity: usize, len: usize, state: u8) -> Option<Planes> {
-    Planes::new(capacity.max(Class::LARGEST + 1), len, state)
+    // The C library rounds a size up by less than this, unless it maps the block.
+    Planes::new(capacity.max(Class::LARGEST) + 16, len, state)
 }
 
 impl Context {
@@ -188,13 +189,16 @@ impl Context {
         if pointer.address == 0 {
             return Ok(());
         }
-        let block = Self::block_at(pointer)?;
-        // What C has seen, it may have resized, so that is not kept for the next `malloc`.
-        let is_kept = block.is_some_and(|block| !block.has(flag::EXPOSED));
-        block.into_iter().for_each(|block| self.end_block(block, is_kept));
-        if !is_kept {
-            // SAFETY: the block is the C library's; what C's own blocks allow is C's affair.
-            unsafe { libc::free(pointer.address as *mut u8) };
+        match Self::block_at(pointer)? {
+            Some(block) if block.has(flag::EXPOSED) => {
+                let size = block.size();
+                self.end_block(block, false);
+                // SAFETY: it was a live heap block.
+                unsafe { self.pool.quarantine.admit(pointer.address, size) };
+            }
+            Some(block) => self.end_block(block, true),
+            // SAFETY: what C's own blocks allow is C's affair.
+            None => unsafe { libc::free(pointer.address as *mut u8) },
         }
         Ok(())
     }

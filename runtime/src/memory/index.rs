@@ -24,12 +24,27 @@ const LIKELY_ADDRESS: usize = 1 << 32;
 pub struct Index {
     levels: [Sparse<Word>; SHIFTS.len()],
     functions: Sparse<Word>,
-    /// The smallest granules, and the pages, that foreign pointers were seen in.
-    foreign: [Sparse<AtomicBool>; 2],
+    /// By [`Seen`]: the granules that foreign pointers were seen in.
+    foreign: [Sparse<AtomicBool>; 3],
     has_foreign: AtomicBool,
 }
 
-const FOREIGN_SHIFTS: [u32; 2] = [SHIFTS[0], PAGE.ilog2()];
+/// How near to an address a foreign pointer was seen.
+#[derive(Clone, Copy)]
+enum Seen {
+    Here,
+    OnThePage,
+    /// Within a megabyte, in memory that was ours before, and it became an integer.
+    Recycled,
+}
+
+impl Seen {
+    fn granule(self, address: usize) -> usize {
+        address >> [SHIFTS[0], PAGE.ilog2(), RECYCLED_SPAN.ilog2()][self as usize]
+    }
+}
+
+const RECYCLED_SPAN: usize = 1 << 20;
 
 #[inline(always)]
 fn entered(level: &Sparse<Word>, granule: usize) -> Option<&'static Header> {
@@ -118,48 +133,55 @@ impl Index {
     /// Notes that the program has a foreign pointer to this address.
     #[inline]
     pub(super) fn note_foreign(&self, address: usize) {
-        if address >> ADDRESS_BITS == 0 && !self.is_noted(0, address) {
+        if address >> ADDRESS_BITS == 0 && !self.is_noted(Seen::Here, address) {
             self.has_foreign.store(true, Ordering::Relaxed);
-            (0..FOREIGN_SHIFTS.len()).for_each(|level| self.note(level, address));
+            self.note(Seen::Here, address);
+            self.note(Seen::OnThePage, address);
         }
     }
 
-    fn note(&self, level: usize, address: usize) {
-        if let Some(entry) = self.foreign[level].make(address >> FOREIGN_SHIFTS[level]) {
+    /// Notes that such a pointer has become an integer, from which others in its object may be computed.
+    pub(super) fn note_integer(&self, address: usize) {
+        self.note_foreign(address);
+        if address >> ADDRESS_BITS == 0 && self.was_ours(address) {
+            self.note(Seen::Recycled, address);
+            self.note(Seen::Recycled, address + RECYCLED_SPAN);
+        }
+    }
+
+    fn note(&self, seen: Seen, address: usize) {
+        if let Some(entry) = self.foreign[seen as usize].make(seen.granule(address)) {
             entry.store(true, Ordering::Relaxed);
         }
     }
 
     #[inline]
-    fn is_noted(&self, level: usize, address: usize) -> bool {
-        self.foreign[level]
-            .get(address >> FOREIGN_SHIFTS[level])
+    fn is_noted(&self, seen: Seen, address: usize) -> bool {
+        self.foreign[seen as usize]
+            .get(seen.granule(address))
             .is_some_and(|entry| entry.load(Ordering::Relaxed))
     }
 
+    fn was_ours(&self, address: usize) -> bool {
+        let is_entered = |back| entered(&self.levels[0], (address >> SHIFTS[0]).wrapping_sub(back)).is_some();
+        let is_near = |it: &Header| address.wrapping_sub(it.base.get()) < it.size() + Self::SPACING;
+        is_entered(0) || is_entered(1) || self.search(address, |it| is_near(it).then_some(())).is_some()
+    }
+
     /// Whether an address at which nothing of ours lives may lie in an object that the program has a foreign
-    /// pointer to. Nothing tells where such an object ends, so any mapped memory that was not ours may.
+    /// pointer to. Nothing tells where such an object ends, so any mapped memory that is not known as ours may.
     pub(super) fn may_be_foreign(&self, address: usize) -> bool {
         if address >> ADDRESS_BITS != 0 || !self.has_foreign.load(Ordering::Relaxed) {
             return false;
         }
-        if self.is_noted(0, address) {
+        if self.is_noted(Seen::Here, address) {
             return true;
         }
-        let was_ours = || {
-            [0, 1]
-                .iter()
-                .any(|back| entered(&self.levels[0], (address >> SHIFTS[0]).wrapping_sub(*back)).is_some())
-                || self
-                    .search(address, |it| {
-                        (address.wrapping_sub(it.base.get()) < it.size() + Self::SPACING).then_some(())
-                    })
-                    .is_some()
-        };
         let is_mapped = || address >= LIKELY_ADDRESS && pages::is_mapped(address);
-        let may = !was_ours() && (self.is_noted(1, address) || is_mapped());
+        let may = (self.is_noted(Seen::Recycled, address) || !self.was_ours(address))
+            && (self.is_noted(Seen::OnThePage, address) || is_mapped());
         if may {
-            self.note(1, address);
+            self.note(Seen::OnThePage, address);
         }
         may
     }

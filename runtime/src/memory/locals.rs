@@ -1,12 +1,14 @@
 //! Allocations that end when their function returns, and slices that the host lends for a call.
 //!
 //! A local's bytes and planes lie in a *body* outside the machine stack. Bodies are reused by size, and come from
-//! the kernel, so a signal handler may make locals wherever it interrupts.
+//! the kernel, so a signal handler may make locals wherever it interrupts. It may also jump out from there: a record
+//! is changed only while it is in no list, so the worst is that one is lost.
 
 use core::cell::Cell;
 use core::iter::successors;
 use core::mem::offset_of;
 use core::ptr;
+use core::sync::atomic::{Ordering, compiler_fence};
 
 use super::header::{Kind, SmallSink, flag};
 use super::planes::{HUGE, Planes};
@@ -43,9 +45,9 @@ type Link = Cell<Option<&'static Local>>;
 /// The record of a local or a loan. The live ones form a list, and the spare ones of each class another.
 ///
 /// A spare record of a small local keeps its base and planes. To start one, generated code takes it from
-/// [`Locals::spare_list`], makes it the newest, gives it the next serial, clears its bytes and states, and writes
-/// its header's end, site and [`Self::LIVE`]. To end the newest, it steps the end and the authority down by a
-/// generation, clears the kind, and moves it back.
+/// [`Locals::spare_list`], gives it the next serial, clears its bytes and states, writes its header's end, site and
+/// [`Self::LIVE`], and makes it the newest. To end the newest, it unlinks it, steps the end and the authority down by
+/// a generation, clears the kind, and makes it spare.
 #[repr(C, align(16))]
 pub struct Local {
     header: Header,
@@ -92,6 +94,20 @@ impl Local {
             class,
             owner,
         }
+    }
+
+    #[inline(always)]
+    fn link_first(&'static self, list: &Link) {
+        self.older.set(list.get());
+        compiler_fence(Ordering::SeqCst);
+        list.set(Some(self));
+    }
+
+    #[inline(always)]
+    fn unlink(&'static self, from: &Link) -> &'static Self {
+        from.set(self.older.get());
+        compiler_fence(Ordering::SeqCst);
+        self
     }
 
     /// Ends it, and tells whether it may be used again.
@@ -176,15 +192,15 @@ impl Locals {
     #[inline(always)]
     fn push(&self, newest: &Link, local: &'static Local) {
         local.serial.set(self.made.replace(self.made.get() + 1));
-        local.older.set(newest.replace(Some(local)));
-        if let Some(older) = local.older.get() {
+        if let Some(older) = newest.get() {
             older.newer.set(Some(local));
         }
+        local.link_first(newest);
     }
 
     #[inline(always)]
     fn keep(&self, local: &'static Local) {
-        local.older.set(self.spare[local.class % CLASSES].replace(Some(local)));
+        local.link_first(&self.spare[local.class % CLASSES]);
     }
 }
 
@@ -203,11 +219,8 @@ impl Context {
             self.locals.budget.get().checked_sub(cost(size)).ok_or(Fault::new(cause))?;
         }
         let (class, capacity) = class_of(room);
-        let spare = self
-            .locals
-            .spare
-            .get(class)
-            .and_then(|first| first.get().inspect(|local| first.set(local.older.get())));
+        let spare =
+            self.locals.spare.get(class).and_then(|first| first.get().map(|local| local.unlink(first)));
         let (local, is_new) = match spare {
             Some(local) => (local, false),
             None => (self.new_local(class, capacity)?, true),
@@ -225,8 +238,9 @@ impl Context {
             }
         }
         planes.attach(&local.header, base);
+        let pointer = local.open(Kind::Local, flag::ESCAPED, base, size, self.caller.get() as u32);
         self.locals.push(&self.locals.newest, local);
-        Ok(local.open(Kind::Local, flag::ESCAPED, base, size, self.caller.get() as u32))
+        Ok(pointer)
     }
 
     /// A record whose body holds unset zeros.
@@ -270,7 +284,7 @@ impl Context {
         let [mut start, mut end] = self.locals.unused.get();
         if len > REGION / 4 {
             return self.pool.mappings.add(len);
-        } else if end - start < len {
+        } else if !(len..=REGION).contains(&end.wrapping_sub(start)) {
             start = self.pool.mappings.add(REGION - PAGE)?;
             end = start + REGION - PAGE;
         }
@@ -296,7 +310,7 @@ impl Context {
     #[inline]
     fn bodiless(&self) -> Option<&'static Local> {
         let first = &self.locals.spare[BODILESS];
-        first.get().inspect(|local| first.set(local.older.get())).or_else(|| self.new_record(BODILESS))
+        first.get().map(|local| local.unlink(first)).or_else(|| self.new_record(BODILESS))
     }
 
     /// Lends initialised bytes until [`Self::leave_call`]. `None` if memory ran out.
@@ -350,8 +364,7 @@ impl Context {
     #[inline(always)]
     pub(crate) fn leave_frame(&self, mark: usize) {
         while let Some(local) = self.locals.newest.get().filter(|local| local.serial.get() >= mark.max(1)) {
-            self.locals.newest.set(local.older.get());
-            self.release(local);
+            self.release(local.unlink(&self.locals.newest));
         }
     }
 
@@ -363,8 +376,7 @@ impl Context {
         }
         self.leave_frame(mark);
         while let Some(loan) = self.locals.newest_loan.get().filter(|loan| loan.serial.get() >= mark) {
-            self.locals.newest_loan.set(loan.older.get());
-            loan.close().then(|| self.locals.keep(loan));
+            loan.unlink(&self.locals.newest_loan).close().then(|| self.locals.keep(loan));
         }
     }
 
@@ -382,9 +394,8 @@ impl Context {
         // The newest one's link to a newer one may be out of date.
         let is_newest = self.locals.newest.get().is_some_and(|newest| ptr::eq(newest, local));
         let (older, newer) = (local.older.get(), local.newer.get().filter(|_| !is_newest));
-        newer.map_or(&self.locals.newest, |newer| &newer.older).set(older);
         older.inspect(|older| older.newer.set(newer));
-        self.release(local);
+        self.release(local.unlink(newer.map_or(&self.locals.newest, |newer| &newer.older)));
         Ok(())
     }
 }

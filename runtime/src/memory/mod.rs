@@ -22,6 +22,7 @@ mod pieces;
 mod planes;
 mod pointer;
 mod pool;
+mod quarantine;
 mod resize;
 pub mod state;
 mod statics;

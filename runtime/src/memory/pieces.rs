@@ -97,6 +97,13 @@ impl Bytes {
         Ok(())
     }
 
+    /// The pointer that [`Self::each_pointer`] found here; if this is only a part of it, its allocation's start.
+    pub fn pointer_with(self, authority: Authority) -> Pointer {
+        // SAFETY: the bytes lie in their allocation.
+        let whole = (self.len == 8).then(|| unsafe { state::load(self.start) } as usize);
+        Pointer { address: whole.unwrap_or_else(|| authority.header().base.get()), authority }
+    }
+
     /// Whether C may have written any of these at most eight bytes.
     #[inline]
     pub fn may_be_from_c(self) -> bool {

@@ -34,7 +34,7 @@ pub(super) fn escaping(checked: &Checked, function: &Function) -> FxHashSet<Obje
 fn calls_setjmp(checked: &Checked, expr: &Expr) -> bool {
     let ExprKind::Call(callee, _) = expr.kind else { return false };
     let name = checked.called_function(callee).and_then(|id| checked.objects[id].name.as_deref());
-    name.is_some_and(|name| matches!(name.trim_start_matches('_'), "setjmp" | "sigsetjmp"))
+    name.and_then(ir::LibraryFunction::named).is_some_and(ir::LibraryFunction::returns_twice)
 }
 
 /// For `array[index]` or `*array`: the address of the array, and the array.
