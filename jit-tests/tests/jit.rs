@@ -58,15 +58,9 @@ fn run_program(module: &whale::Module, optimize: bool) -> ! {
     let mut argv = [c"case".as_ptr(), ptr::null()];
     // SAFETY: the array outlives the call, and the cases keep within it.
     let arguments = [Value::I32(1), unsafe { Pointer::foreign(argv.as_mut_ptr()) }.into()];
+    runtime::trap::treat_all_as_fatal();
     match program.call(main, &arguments[..module.declarations[main].signature.params.len()]) {
         Ok(status) => std::process::exit(status.constant().map_or(0, |status| status.bits() as i32)),
-        Err(trap) => {
-            eprintln!("{trap}");
-            // SAFETY: neither call has a precondition.
-            unsafe {
-                libc::fflush(ptr::null_mut());
-                libc::_exit(134)
-            }
-        }
+        Err(trap) => runtime::trap::end_process(|| eprintln!("{trap}")),
     }
 }

@@ -91,7 +91,15 @@ pub struct Context {
     pub(crate) swept: Cell<usize>,
     pub(crate) lease: thread::Lease,
     pub(crate) record: RefCell<Record>,
-    pub(crate) freed: Freed,
+    /// In its [`Room`], and so gone with it.
+    pub(crate) freed: &'static Freed,
+}
+
+/// A context's mapping.
+#[repr(C)]
+struct Room {
+    context: Context,
+    freed: Freed,
 }
 
 static NEVER: AtomicU8 = AtomicU8::new(0);
@@ -131,7 +139,7 @@ impl Drop for OwnedContext {
                 return thread::release(self.0.as_ref(), thread::Tenant::Host);
             }
             self.0.drop_in_place();
-            pages::unmap(self.0.as_ptr() as usize, size_of::<Context>());
+            pages::unmap(self.0.as_ptr() as usize, size_of::<Room>());
         }
     }
 }
@@ -162,38 +170,53 @@ impl Context {
 
     /// A context that lasts until its owner, if it gets one, frees it.
     pub(crate) fn new(outer: Option<&'static Context>) -> Option<&'static Context> {
-        let room = pages::map(size_of::<Context>())? as *mut Context;
-        let context = Context {
+        let room = pages::map(size_of::<Room>())? as *mut Room;
+        // SAFETY: the pages are new and large enough, and zeros are an empty `Freed`.
+        let (room, freed) = unsafe { (&raw mut (*room).context, &(*room).freed) };
+        // The whole is too large to be built on the stack, which may be a small thread's or a signal handler's.
+        macro_rules! in_place {
+            ($($field:ident: $value:expr,)*) => {
+                let _names_every_field = |Context { $($field: _),* }: &Context| ();
+                $(
+                    let value = $value;
+                    // SAFETY: the field lies in the new pages.
+                    unsafe { (&raw mut (*room).$field).write(value) };
+                )*
+            };
+        }
+        in_place! {
             stack_limit: Cell::new(0),
             boundary: Cell::new(0),
             operands: UnsafeCell::new([0; _]),
             results: Cell::new([0; _]),
             callee: Cell::new(0),
             caller: Cell::new(0),
-            interrupt: Cell::new(&NEVER),
+            interrupt: Cell::new(&raw const NEVER),
             storage: Cell::new(outer.map_or(0, |outer| outer.storage.get())),
             trapped: Cell::new(false),
             locals: Locals::new(),
             host_calls: Cell::new(0),
             inner: Cell::new(None),
-            outer,
+            outer: outer,
             root: outer.map(|outer| outer.root.unwrap_or(outer)),
             account: Account { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
             domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
             stack: Cell::new(Stack::UNKNOWN),
-            parcel: UnsafeCell::new(Parcel { states: [0; _], authorities: [0; _], words: [0; _] }),
-            pool: Pool::new(),
+            parcel: const { UnsafeCell::new(Parcel { states: [0; _], authorities: [0; _], words: [0; _] }) },
+            pool: const { Pool::new() },
             reached: List::new(),
             swept: Cell::new(0),
             lease: thread::Lease::default(),
-            record: RefCell::new(Record::EMPTY),
-            freed: Freed::new(),
-        };
-        // SAFETY: the pages are new, and large enough.
-        unsafe {
-            room.write(context);
-            room.as_ref().inspect(|context| context.locals.begin())
+            record: const { RefCell::new(Record::EMPTY) },
+            freed: freed,
         }
+        // SAFETY: every field is written.
+        let context = unsafe { &*room };
+        context.locals.begin();
+        if context.is_in_process() {
+            freed.share();
+        }
+        Some(context)
     }
 
     /// Lets this context exchange pointers with the other contexts of a domain. False if memory ran out.
@@ -202,6 +225,9 @@ impl Context {
     /// The domain outlives the context's use, and its contexts are freed together. None of them is running.
     pub unsafe fn join(&self, domain: &Domain) -> bool {
         self.chain().for_each(|context| context.storage.set(domain.storage.get()));
+        if ptr::eq(domain, Domain::process()) {
+            self.chain().for_each(|context| context.freed.share());
+        }
         ptr::eq(self.domain.replace(domain), domain) || self.enter_all()
     }
 
@@ -269,6 +295,7 @@ impl Context {
     /// Makes the running routine trap when it returns; `None` if the site table holds the cause.
     #[cold]
     pub(crate) fn fail(&self, fault: Option<Fault>) {
+        self.begin_trap();
         let history = fault.and_then(|fault| self.history(fault.pointer?.authority));
         self.record.borrow_mut().set(fault, history);
         self.trapped.set(true);

@@ -10,7 +10,24 @@ pub type ThreadAttributes = [u64; 8];
 pub struct Stream {
     _before: [usize; 13],
     pub next: *mut Stream,
+    /// Negative if it has none.
+    pub descriptor: c_int,
 }
+
+/// A `sigset_t`.
+pub type SignalSet = [u64; 16];
+
+/// A `struct sigaction`.
+#[repr(C)]
+pub struct SignalAction {
+    pub handler: extern "C" fn(c_int),
+    pub mask: SignalSet,
+    pub flags: c_int,
+    pub restorer: usize,
+}
+
+/// Room for a `struct _pthread_cleanup_buffer`.
+pub type Cleanup = [usize; 4];
 
 pub const READ_AND_WRITE: c_int = 3;
 pub const MAP_PRIVATE: c_int = 2;
@@ -19,6 +36,10 @@ pub const MAP_ANONYMOUS: c_int = 0x20;
 pub const MAP_FAILED: usize = usize::MAX;
 pub const MFD_CLOEXEC: c_uint = 1;
 pub const O_NONBLOCK: c_int = 0o4000;
+const SYS_POLL: isize = 7;
+pub const SYS_GETTID: isize = 186;
+pub const SYS_TIMER_CREATE: isize = 222;
+pub const SYS_TIMER_SETTIME: isize = 223;
 
 unsafe extern "C" {
     pub safe fn malloc(size: usize) -> *mut u8;
@@ -34,6 +55,8 @@ unsafe extern "C" {
     pub fn mincore(at: usize, len: usize, states: *mut u8) -> c_int;
     pub fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
     fn sigaltstack(new: *const [usize; 3], old: *mut [usize; 3]) -> c_int;
+    pub fn pthread_sigmask(how: c_int, new: *const SignalSet, old: *mut SignalSet) -> c_int;
+    pub fn syscall(number: isize, ...) -> isize;
 
     // A program may export a `write` or `open` of its own, so the runtime uses the library's reserved names.
     #[link_name = "__open"]
@@ -42,10 +65,17 @@ unsafe extern "C" {
     pub fn read(descriptor: c_int, bytes: *mut u8, len: usize) -> isize;
     #[link_name = "__close"]
     pub fn close(descriptor: c_int) -> c_int;
+    #[link_name = "__sigaction"]
+    pub fn sigaction(signal: c_int, new: *const SignalAction, old: *mut SignalAction) -> c_int;
     #[link_name = "_IO_fflush"]
     pub fn fflush(file: *mut c_void) -> c_int;
     /// The first of all open streams.
     pub static _IO_list_all: *mut Stream;
+    pub static mut _IO_2_1_stdout_: Stream;
+    pub static mut _IO_2_1_stderr_: Stream;
+    pub fn flockfile(stream: *mut Stream);
+    pub fn funlockfile(stream: *mut Stream);
+    pub fn feof_unlocked(stream: *mut Stream) -> c_int;
     pub fn __fpending(stream: *mut Stream) -> usize;
     pub fn ftrylockfile(stream: *mut Stream) -> c_int;
     pub fn fflush_unlocked(stream: *mut Stream) -> c_int;
@@ -65,6 +95,14 @@ unsafe extern "C" {
     ) -> c_int;
     pub fn pthread_attr_destroy(attributes: *mut ThreadAttributes) -> c_int;
     pub fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*const c_void)) -> c_int;
+    pub fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
+    /// Has `undo` run if the thread is cancelled, or `longjmp` leaves the buffer's frame, before the pop.
+    pub fn _pthread_cleanup_push(
+        buffer: *mut Cleanup,
+        undo: unsafe extern "C" fn(*mut Stream),
+        stream: *mut Stream,
+    );
+    pub fn _pthread_cleanup_pop(buffer: *mut Cleanup, runs: c_int);
     pub fn pthread_key_delete(key: c_uint) -> c_int;
     pub fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
 }
@@ -91,6 +129,15 @@ pub fn flush_streams() {
     unsafe { fflush(core::ptr::null_mut()) };
 }
 
+/// Whether a write would start without waiting.
+pub fn takes_output(descriptor: c_int) -> bool {
+    const POLLOUT: c_int = 4;
+    let mut request = [descriptor, POLLOUT];
+    // SAFETY: a `pollfd` is an `int`, then the events asked for and those found as two `short`s.
+    unsafe { syscall(SYS_POLL, &raw mut request, 1usize, 0usize) == 1 }
+}
+
+pub const EAGAIN: c_int = 11;
 pub const ENOMEM: c_int = 12;
 pub const EINVAL: c_int = 22;
 pub const EDOM: c_int = 33;

@@ -11,11 +11,14 @@ pub fn survive_failed_writes() {
     on_failed_writes(libc::SIG_IGN);
 }
 
-/// Runs a program with the signals that C expects.
-pub fn with_default_signals<T>(run: impl FnOnce() -> T) -> T {
+/// Runs a program with the signals that C expects. The caller answers a trap with [`runtime::trap::end_process`].
+pub fn run_program<T>(run: impl FnOnce() -> Result<T, whale::Error>) -> Result<T, whale::Error> {
     on_failed_writes(libc::SIG_DFL);
+    runtime::trap::treat_all_as_fatal();
     let result = run();
-    flush_c_streams();
+    if !matches!(result, Err(whale::Error::Trap(_))) {
+        flush_c_streams();
+    }
     survive_failed_writes();
     result
 }

@@ -52,12 +52,11 @@ pub fn jit(args: &JitArgs, session: &mut Session) -> Result<i32> {
     if let Some(timeout) = args.call.timeout {
         end_if_stuck_in_c(timeout, session.reporter);
     }
-    match session.timings.time("run", || process::with_default_signals(|| function.call(&arguments))) {
-        Err(whale::Error::Trap(trap)) => {
+    match session.timings.time("run", || process::run_program(|| function.call(&arguments))) {
+        Err(whale::Error::Trap(trap)) => runtime::trap::end_process(|| {
             session.reporter.trap("", &trap);
             session.timings.print();
-            process::exit_at_once(status::TRAP)
-        }
+        }),
         result => call.finish(result?),
     }
 }

@@ -214,3 +214,37 @@ fn other_forms_timings_and_completions() {
         assert!(shell.out(&format!("whale {command} --help")).contains("Example"), "{command}");
     }
 }
+
+#[test]
+fn a_trap_does_not_wait_for_a_full_pipe() {
+    let case = include_str!("../../jit-tests/cases/traps/while_a_pipe_is_full.c");
+    let done = Shell::with(&[("full.c", case)]).run("timeout -s KILL 60 whale jit full.c");
+    assert_eq!((done.status, done.out.as_str()), (134, "buffered\n"));
+    assert!(done.err.contains("null pointer access"), "{}", done.err);
+}
+
+#[test]
+fn a_report_finds_a_block_that_another_thread_freed_long_ago() {
+    let source = "#include <pthread.h>
+        #include <stdlib.h>
+        static void *volatile kept;
+        static void *end(void *block) {
+            free(block);
+            for (int i = 0; i < 4000; i++) free(kept = malloc(80));
+            return 0;
+        }
+        int main(void) {
+            pthread_t thread;
+            char *block = malloc(8);
+            pthread_create(&thread, 0, end, block);
+            pthread_join(thread, 0);
+            kept = malloc(8);
+            return *block;
+        }";
+    let shell = Shell::with(&[("stale.c", source)]);
+    for command in ["whale jit stale.c", "whale cc stale.c && ./stale"] {
+        let report = shell.run(command).err;
+        assert!(report.contains("allocated by main at stale.c:11:"), "{report}");
+        assert!(report.contains("freed by end at stale.c:5:"), "{report}");
+    }
+}

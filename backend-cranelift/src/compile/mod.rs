@@ -56,8 +56,9 @@ pub struct Compiler {
 }
 
 thread_local! {
-    /// Keeps Cranelift's buffers from one function to the next.
-    static CONTEXT: RefCell<Option<Context>> = const { RefCell::new(None) };
+    /// Keeps Cranelift's buffers from one function to the next. Boxed, since thread-local storage is taken from
+    /// the stack of every thread, also from the small ones that a program starts.
+    static CONTEXT: RefCell<Option<Box<Context>>> = const { RefCell::new(None) };
 }
 
 /// The buffers of a larger function are not kept.
@@ -112,7 +113,8 @@ fn with_context<T>(
     func: Function,
     work: impl FnOnce(&mut Context) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
-    let mut context = CONTEXT.try_with(RefCell::take).ok().flatten().unwrap_or_else(Context::new);
+    let mut context =
+        CONTEXT.try_with(RefCell::take).ok().flatten().unwrap_or_else(|| Box::new(Context::new()));
     let is_small = func.dfg.num_insts() < KEPT_INSTRUCTIONS;
     context.func = func;
     let result = work(&mut context)?;

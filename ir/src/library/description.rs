@@ -285,6 +285,8 @@ pub enum Method {
     UsableSize,
     /// `getline` and `getdelim`
     ReadLine,
+    /// `fgets`
+    ReadLineUpTo,
     /// `sprintf`
     Print,
     /// `snprintf`

@@ -163,8 +163,8 @@ functions! {
         rename (Text, Text) -> Int;
         tmpnam (Writes(Bytes(20), Terminated) | null) -> Chars(Within(0));
         fputs fputs_unlocked (Text, Handle) -> Int;
-        fgets fgets_unlocked (Writes(By(1), Terminated), Int, Handle) -> Chars(Within(0));
-        __fgets_chk (Writes(By(2), Terminated), Size, Int, Handle) -> Chars(Within(0));
+        fgets fgets_unlocked (Out, Int, Handle) -> Chars(Made) = ReadLineUpTo;
+        __fgets_chk (Out, Size, Int, Handle) -> Chars(Made) = ReadLineUpTo;
         fread fread_unlocked (Writes(Times(1, 2), Items(1)), Size, Size, Handle) -> Size;
         __fread_chk (Writes(Times(2, 3), Items(2)), Size, Size, Size, Handle) -> Size;
         fwrite fwrite_unlocked (Moves(Times(1, 2)), Size, Size, Handle) -> Size;

@@ -16,6 +16,7 @@ mod find;
 mod format;
 mod heap;
 mod jump;
+mod line;
 mod machine;
 mod memory;
 mod numeral;
@@ -116,6 +117,7 @@ fn body(method: Method) -> fn(&Call) -> Outcome<Pointer> {
         AllocateInto => heap::posix_memalign,
         UsableSize => heap::malloc_usable_size,
         ReadLine => heap::getdelim,
+        ReadLineUpTo => line::fgets,
         Print => print::sprintf,
         PrintUpTo => print::snprintf,
         PrintNew => print::asprintf,

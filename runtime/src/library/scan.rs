@@ -18,6 +18,8 @@ use crate::trap::Outcome;
 
 /// Formats with no more conversions than this need no local.
 const FEW: usize = 16;
+/// The most that rewriting adds to a conversion.
+const GROWTH: usize = " %lnm%ln".len();
 const WIDE: usize = 4;
 /// The bytes of a `long double` that hold its value.
 const LONG_DOUBLE: usize = 10;
@@ -41,23 +43,33 @@ enum Kind {
     },
 }
 
+impl Kind {
+    /// Whether a `%ln` on either side measures it. C refuses a NUL in a wide string.
+    fn is_measured(self) -> bool {
+        matches!(self, Kind::Letters { unit: 1, count: None, .. })
+    }
+}
+
 #[repr(C, align(16))]
 #[derive(Clone, Copy)]
 struct Cell {
     value: [usize; 2],
+    /// How many bytes C had read before and after a string, which may hold NULs.
+    span: [usize; 2],
     kind: Kind,
     /// Which of the program's arguments it is for.
     position: usize,
 }
 
-/// Writes the format that C gets, which is at most half as long again, and visits each conversion that assigns.
+/// Writes the format that C gets, and visits each conversion that assigns.
 fn rewrite(format: &[u8], mut put: impl FnMut(&[u8]), mut visit: impl FnMut(usize, Kind)) {
     let (mut reader, mut sequence) = (Reader(format), 0..);
     let between = |from: Reader<'_>, to: Reader| format.len() - from.0.len()..format.len() - to.0.len();
     loop {
         let start = reader;
         let is_conversion = reader.skip_past(b'%');
-        put(&format[between(start, reader)]);
+        let literal = &format[between(start, reader)];
+        put(&literal[..literal.len() - usize::from(is_conversion)]);
         if !is_conversion {
             return put(&[0]);
         }
@@ -66,7 +78,7 @@ fn rewrite(format: &[u8], mut put: impl FnMut(&[u8]), mut visit: impl FnMut(usiz
             assigns &= reader.take() != b'*';
         }
         let width = reader.number().filter(|&width| width != 0);
-        put(&format[between(start, reader)]);
+        let flags = &format[between(start, reader)];
         let (allocates, start) = (reader.take_any(b"m"), reader);
         let (length, letter) = (reader.length(), reader.take());
         let unit = if length.is_long || matches!(letter, b'C' | b'S') { WIDE } else { 1 };
@@ -87,7 +99,15 @@ fn rewrite(format: &[u8], mut put: impl FnMut(&[u8]), mut visit: impl FnMut(usiz
             b's' | b'S' | b'[' => Some(Kind::Letters { unit, count: None, allocates }),
             _ => None,
         };
-        match kind.filter(|_| assigns) {
+        let kind = kind.filter(|_| assigns);
+        let is_measured = kind.is_some_and(Kind::is_measured);
+        if is_measured {
+            // `%s` skips white space, which must not be counted.
+            put(if letter == b's' { b" %ln" } else { b"%ln" });
+        }
+        put(b"%");
+        put(flags);
+        match kind {
             Some(Kind::Count { .. }) => put(b"ln"),
             Some(Kind::Letters { count: None, .. }) => {
                 put(b"m");
@@ -95,7 +115,10 @@ fn rewrite(format: &[u8], mut put: impl FnMut(&[u8]), mut visit: impl FnMut(usiz
             }
             _ => put(&format[between(start, reader)]),
         }
-        if let Some(kind) = kind.filter(|_| assigns) {
+        if is_measured {
+            put(b"%ln");
+        }
+        if let Some(kind) = kind {
             visit(position.or_else(|| sequence.next()).unwrap_or(0), kind);
         }
     }
@@ -108,14 +131,14 @@ pub fn scanf(call: &Call) -> Outcome<Pointer> {
         let most = format.iter().filter(|&&letter| letter == b'%').count();
         let (mut letters, mut cells) = ([MaybeUninit::uninit(); 16 * FEW], [MaybeUninit::uninit(); FEW]);
         let (letters, cells) =
-            (call.room(&mut letters, format.len() + most + 1)?, call.room(&mut cells, most)?);
+            (call.room(&mut letters, format.len() + GROWTH * most + 1)?, call.room(&mut cells, most)?);
         let (mut next_letter, mut count) = (letters.iter_mut(), 0);
         rewrite(
             format,
             |part| part.iter().zip(&mut next_letter).for_each(|(&letter, room)| _ = room.write(letter)),
             |position, kind| {
                 let unwritten = if matches!(kind, Kind::Count { .. }) { usize::MAX } else { 0 };
-                cells[count].write(Cell { value: [unwritten, 0], kind, position });
+                cells[count].write(Cell { value: [unwritten, 0], span: [0; 2], kind, position });
                 count += 1;
             },
         );
@@ -143,16 +166,17 @@ pub fn scanf(call: &Call) -> Outcome<Pointer> {
 
 /// Calls C's function, which takes `leading` before the format.
 fn convert(call: &Call, leading: &[usize], format: usize, cells: &mut [Cell]) -> Outcome<i32> {
-    let (mut targets, mut stack) = ([MaybeUninit::uninit(); FEW], [MaybeUninit::uninit(); FEW]);
-    let targets = call.room(&mut targets, cells.len())?;
+    let (mut targets, mut stack) = ([MaybeUninit::uninit(); 3 * FEW], [MaybeUninit::uninit(); 3 * FEW]);
+    let targets = call.room(&mut targets, 3 * cells.len())?;
     let mut list = RawList::of_words(targets.as_mut_ptr() as usize);
     let takes_list = call.description.parameters().last().is_some_and(|last| last.role == Role::List);
-    let mut arguments = Arguments::new(call.room(&mut stack, cells.len())?);
+    let mut arguments = Arguments::new(call.room(&mut stack, 3 * cells.len())?);
     leading.iter().chain([&format]).for_each(|&word| arguments.push_integer(word));
     if takes_list {
         arguments.push_integer(&raw mut list as usize);
     }
-    for (cell, target) in cells.iter_mut().zip(targets) {
+    let mut targets = targets.iter_mut();
+    for cell in cells {
         let address = match cell.kind {
             Kind::Letters { unit, count: Some(count), .. }
                 if count.saturating_mul(unit) > size_of_val(&cell.value) =>
@@ -162,9 +186,13 @@ fn convert(call: &Call, leading: &[usize], format: usize, cells: &mut [Cell]) ->
             }
             _ => &raw mut cell.value as usize,
         };
-        target.write(address);
-        if !takes_list {
-            arguments.push_integer(address);
+        let measured = [&raw mut cell.span[0] as usize, address, &raw mut cell.span[1] as usize];
+        let addresses = if cell.kind.is_measured() { &measured[..] } else { &[address] };
+        for (&address, target) in addresses.iter().zip(&mut targets) {
+            target.write(address);
+            if !takes_list {
+                arguments.push_integer(address);
+            }
         }
     }
     // SAFETY: the leading arguments are checked, and each conversion has room for what it assigns.
@@ -188,8 +216,12 @@ fn assign(call: &Call, cell: &Cell) -> Outcome {
             let text = cell.value[0];
             let letters = match count.map(|count| count * unit) {
                 Some(size) => bytes(if size > size_of_val(&cell.value) { text } else { own }, size),
-                // SAFETY: C made a string.
-                None if unit == 1 => bytes(text, unsafe { c_text(text) }.len() + 1),
+                None if unit == 1 => {
+                    // SAFETY: C made a string.
+                    let least = unsafe { c_text(text) }.len();
+                    // C skips the second count if a signal cut the input short.
+                    bytes(text, least.max(cell.span[1].saturating_sub(cell.span[0])) + 1)
+                }
                 None => {
                     let letters = (text..).step_by(WIDE).take_while(|&at| bytes(at, WIDE) != [0; WIDE]);
                     bytes(text, WIDE * (letters.count() + 1))

@@ -11,8 +11,6 @@ use crate::memory::Pointer;
 use crate::trap::Outcome;
 use crate::{Context, libc};
 
-const EAGAIN: i32 = 11;
-
 /// What a new thread needs, on the C heap.
 struct Start {
     /// Generated code that C may enter, which calls the function with the argument.
@@ -67,7 +65,7 @@ pub fn pthread_create(call: &Call) -> Outcome<Pointer> {
     let [thread, attributes, ..] = roles::prepare(call)?;
     let start = libc::malloc(size_of::<Start>()).cast::<Start>();
     if start.is_null() {
-        return Ok(int(EAGAIN));
+        return Ok(int(libc::EAGAIN));
     }
     // SAFETY: the adapter gave such an entry, the block is large enough, and the pointers are checked.
     unsafe {

@@ -1,16 +1,17 @@
 //! What a report can still tell of an allocation, also after it has ended.
 
-use core::cell::Cell;
-use core::mem::MaybeUninit;
+use core::iter::successors;
+use core::ptr;
 use core::sync::atomic::Ordering;
 
 use super::header::{Kind, flag};
 use super::pool::Spare;
 use super::{Authority, Header, state};
 use crate::Context;
+use crate::word::Word;
 
 /// How many freed blocks a context remembers after their headers have gone to others.
-const REMEMBERED: usize = 512;
+const REMEMBERED: usize = 4096;
 
 /// An allocation, and the sites of its start and its end; 0 where there is none.
 #[derive(Clone, Copy, Debug)]
@@ -30,32 +31,78 @@ impl History {
     }
 }
 
-/// The blocks that were freed last.
-pub struct Freed {
-    ring: [Cell<MaybeUninit<History>>; REMEMBERED],
-    count: Cell<usize>,
+/// A [`History`] that other threads may read while its own replaces it. No authority comes twice, so a reader that
+/// finds the same one before and after the other words has read a whole entry.
+struct Entry {
+    authority: Word,
+    base: Word,
+    size: Word,
+    sites: Word,
 }
 
+impl Entry {
+    #[inline(always)]
+    fn set(&self, history: History) {
+        self.authority.set(0);
+        self.base.set(history.base);
+        self.size.set(history.size);
+        self.sites.set((history.freed as usize) << 32 | history.made as usize);
+        self.authority.set(history.authority);
+    }
+
+    fn get(&self, authority: usize) -> Option<History> {
+        if self.authority.get() != authority {
+            return None;
+        }
+        let (base, size, sites) = (self.base.get(), self.size.get(), self.sites.get());
+        let history = History { authority, base, size, made: sites as u32, freed: (sites >> 32) as u32 };
+        (self.authority.get() == authority).then_some(history)
+    }
+}
+
+/// The blocks that a context freed last. It starts as zeroed pages, which cost nothing until they are needed.
+#[repr(C, align(32))]
+pub struct Freed {
+    count: Word,
+    /// The next in the list of those that every thread searches.
+    older: Word,
+    is_shared: Word,
+    _unused: usize,
+    ring: [Entry; REMEMBERED],
+}
+
+/// The start of that list.
+static SHARED: Word = Word::new(0);
+
 impl Freed {
-    pub const fn new() -> Self {
-        Freed { ring: [const { Cell::new(MaybeUninit::uninit()) }; _], count: Cell::new(0) }
+    /// Lets reports on other threads search it. Its context must never be freed.
+    pub(crate) fn share(&'static self) {
+        if self.is_shared.exchange(0, 1).is_ok() {
+            while let Err(newest) = SHARED.exchange(self.older.get(), ptr::from_ref(self) as usize) {
+                self.older.set(newest);
+            }
+        }
+    }
+
+    fn shared() -> impl Iterator<Item = &'static Freed> {
+        // SAFETY: a link is 0, or was given to `share` and so is never freed.
+        let linked = |link: &Word| unsafe { (link.get() as *const Freed).as_ref() };
+        successors(linked(&SHARED), move |freed| linked(&freed.older))
     }
 
     /// Notes that a block is about to be freed. Its cell's planes tell where until the cell is used again.
     #[inline(always)]
     pub(super) fn note(&self, cell: Spare, authority: Authority, site: u32) {
-        let position = self.count.replace(self.count.get() + 1) % REMEMBERED;
-        self.ring[position].set(MaybeUninit::new(History::of(cell.header, authority, site)));
+        let count = self.count.get();
+        self.count.set(count + 1);
+        self.ring[count % REMEMBERED].set(History::of(cell.header, authority, site));
         // SAFETY: a cell's planes are at least a word long, and are no longer needed.
         unsafe { state::store(cell.planes.start, site.into()) };
         cell.header.set_alone(flag::FREED);
     }
 
     fn find(&self, authority: Authority) -> Option<History> {
-        // SAFETY: that many entries were written.
-        let written =
-            self.ring.iter().take(self.count.get()).map(|entry| unsafe { entry.get().assume_init() });
-        written.clone().find(|history| history.authority == authority.bits())
+        self.ring.iter().take(self.count.get()).find_map(|entry| entry.get(authority.bits()))
     }
 }
 
@@ -75,6 +122,8 @@ impl Context {
             just_ended
                 .then(|| History::of(header, authority, if header.has(flag::FREED) { site() } else { 0 }))
         };
-        self.root().chain().find_map(|context| context.freed.find(authority)).or_else(from_header)
+        let own = self.root().chain().map(|context| context.freed);
+        let others = Freed::shared().take_while(|_| self.is_in_process());
+        own.chain(others).find_map(|freed| freed.find(authority)).or_else(from_header)
     }
 }

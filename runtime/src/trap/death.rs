@@ -1,51 +1,119 @@
-//! Ending the process after a trap. Nothing here waits for a lock or allocates, since the trap may lie in a signal
-//! handler, and another thread may hold any lock.
+//! Ending the process after a trap. Nothing here allocates, runs the program's code or waits without a limit, since
+//! the trap may lie in a signal handler, another thread may hold any lock, and a pipe may have lost its reader.
 
+use core::arch::asm;
 use core::fmt::Write;
 use core::str;
+use core::sync::atomic::{AtomicBool, Ordering};
 
+use super::signals::{self, Alarm};
 use super::sites::with_last_report;
 use super::{Record, Report};
-use crate::libc::{self, Output};
+use crate::libc::{self, Output, Stream};
 use crate::lock::patiently;
 use crate::word::Word;
+use crate::{Context, pages};
 
 /// The status with which a trap ends a process.
 const TRAP_STATUS: i32 = 134;
 /// How much of a line of the source is read.
 const LONGEST_LINE: usize = 4096;
+/// The size of the stack on which a report is written.
+const STACK: usize = 256 << 10;
+/// How long a stream may take none of its bytes before they are dropped.
+const FLUSH_SECONDS: usize = 1;
+/// How long standard error has to take the report.
+const REPORT_SECONDS: usize = 10;
 
 /// The thread that is reporting a trap, or 0.
 static REPORTER: Word = Word::new(0);
+static ALL_ARE_FATAL: AtomicBool = AtomicBool::new(false);
 
-/// Flushes C's output, reports the trap and ends the process.
-pub fn die(trap: &Record) -> ! {
-    // Two reports would be mixed up, so a later one waits for the first to end the process.
-    if REPORTER.exchange(0, libc::pthread_self()).is_err_and(|first| first != libc::pthread_self()) {
-        (0..20).for_each(|_| patiently(|| false));
+/// Promises that the host answers every trap with [`end_process`]. A thread that traps then takes no more signals.
+pub fn treat_all_as_fatal() {
+    ALL_ARE_FATAL.store(true, Ordering::Relaxed);
+}
+
+impl Context {
+    /// Keeps signal handlers from leaving or cutting a trap that is to end the process.
+    pub(crate) fn begin_trap(&self) {
+        if self.boundary.get() & Self::ENTERED_FROM_C != 0 || ALL_ARE_FATAL.load(Ordering::Relaxed) {
+            signals::shut_out();
+        }
     }
-    flush_streams();
-    with_last_report(trap, |report| {
-        let mut room = [0; LONGEST_LINE];
-        let line = report.place.source.and_then(|(file, line, _)| read_line(file, line, &mut room));
-        let _ = writeln!(Output(2), "{}", Report { line, ..report });
-        libc::_exit(TRAP_STATUS)
+}
+
+/// Reports the trap and ends the process, on a new stack: a thread's or a handler's may have little room left.
+pub(super) fn die(trap: &Record) -> ! {
+    let Some(stack) = pages::map(STACK) else { report_and_end(trap) };
+    // SAFETY: the pages are ours and their end is aligned; the call never returns to the old stack, which stays.
+    unsafe {
+        asm!("mov rsp, {}", "call {}", in(reg) stack + STACK, sym report_and_end, in("rdi") trap, options(noreturn))
+    }
+}
+
+#[inline(never)]
+extern "C" fn report_and_end(trap: &Record) -> ! {
+    end_process(|| {
+        with_last_report(trap, |report| {
+            let mut room = [0; LONGEST_LINE];
+            let line = report.place.source.and_then(|(file, line, _)| read_line(file, line, &mut room));
+            let _ = writeln!(Output(2), "{}", Report { line, ..report });
+        })
     })
 }
 
-/// `fflush(NULL)` would wait for every stream's lock, also for that of one which a thread is reading.
-fn flush_streams() {
-    // SAFETY: these are the library's streams. One that stays locked belongs to a call that is not going on.
+/// Runs `report`, flushes what it can of C's output, and ends the process with the status of a trap.
+pub fn end_process(report: impl FnOnce()) -> ! {
+    extern "C" fn interrupt(_: i32) {}
+    extern "C" fn give_up(_: i32) {
+        libc::_exit(TRAP_STATUS)
+    }
+    signals::shut_out();
+    // Two reports would be mixed up, so a later one waits for the first to end the process.
+    if REPORTER.exchange(0, libc::pthread_self()).is_err_and(|first| first != libc::pthread_self()) {
+        (0..50).for_each(|_| patiently(|| false));
+    }
+    let alarm = Alarm::new();
+    // SAFETY: the standard streams are never freed, and the others are the library's list. The lock that a flush
+    // goes without belongs to a call that is not going on. `fflush(NULL)` would wait for each lock, also for that
+    // of a stream which a thread is reading.
     unsafe {
+        let flush = |stream| {
+            alarm.every(FLUSH_SECONDS, interrupt);
+            libc::fflush_unlocked(stream);
+        };
+        // Earlier output comes first unless it would have to wait, as another thread may end the process meanwhile.
+        for stream in [&raw mut libc::_IO_2_1_stdout_, &raw mut libc::_IO_2_1_stderr_] {
+            if has_output(stream)
+                && libc::takes_output((*stream).descriptor)
+                && libc::ftrylockfile(stream) == 0
+            {
+                flush(stream);
+            }
+        }
+        alarm.every(REPORT_SECONDS, give_up);
+        report();
+        alarm.every(FLUSH_SECONDS, interrupt);
         let mut stream = libc::_IO_list_all;
         while !stream.is_null() {
-            if libc::__fpending(stream) != 0 {
+            if has_output(stream) {
                 patiently(|| libc::ftrylockfile(stream) == 0);
-                libc::fflush_unlocked(stream);
+                flush(stream);
             }
             stream = (*stream).next;
         }
     }
+    libc::_exit(TRAP_STATUS)
+}
+
+/// Whether a stream holds bytes for a file. One without a descriptor would hand them to the program's own code.
+///
+/// # Safety
+/// The stream is the C library's.
+unsafe fn has_output(stream: *mut Stream) -> bool {
+    // SAFETY: as promised by the caller.
+    unsafe { (*stream).descriptor >= 0 && libc::__fpending(stream) != 0 }
 }
 
 /// Reads one line of a source file. The process is about to end, so the file stays open.

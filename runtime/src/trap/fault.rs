@@ -80,6 +80,7 @@ impl Record {
 /// # Safety
 /// `frame` starts a chain of frame pointers that leads to the context's boundary.
 pub unsafe extern "C" fn record_frames(context: &Context, mut frame: *const usize) {
+    context.begin_trap();
     let boundary = context.boundary.get();
     let mut record = context.record.borrow_mut();
     record.depth = 0;

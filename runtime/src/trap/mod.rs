@@ -4,9 +4,11 @@ mod death;
 mod fault;
 mod reason;
 mod report;
+mod signals;
 mod sites;
 
 use death::die;
+pub use death::{end_process, treat_all_as_fatal};
 pub use fault::Record;
 pub(crate) use fault::{Fault, Outcome, record_frames};
 pub use reason::{Cause, Reason};

@@ -176,7 +176,7 @@ pub fn with_report<R>(trap: &Record, show: impl FnOnce(Report) -> R) -> R {
     REGISTRY.with(|first| report(first, trap, show))
 }
 
-/// The same, for a process that ends in `show`.
+/// The same, for a process that ends after `show`.
 pub(super) fn with_last_report<R>(trap: &Record, show: impl FnOnce(Report) -> R) -> R {
     report(REGISTRY.seize(), trap, show)
 }

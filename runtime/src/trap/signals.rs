@@ -1,0 +1,58 @@
+//! The signals of a thread that is ending the process.
+
+use core::ffi::c_int;
+use core::ptr;
+
+use crate::libc::{self, SignalAction, SignalSet};
+
+/// The last real-time signal but one; Valgrind keeps the last.
+const ALARM: c_int = 63;
+
+/// Keeps every signal, and cancellation, from this thread.
+pub fn shut_out() {
+    const PTHREAD_CANCEL_DISABLE: c_int = 1;
+    block(u64::MAX);
+    // SAFETY: the former state need not be stored.
+    unsafe { libc::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, ptr::null_mut()) };
+}
+
+/// Blocks just these signals; the lowest bit is signal 1.
+fn block(signals: u64) {
+    const SIG_SETMASK: c_int = 2;
+    let mut set = SignalSet::default();
+    set[0] = signals;
+    // SAFETY: the set is whole, and the former one need not be stored.
+    unsafe { libc::pthread_sigmask(SIG_SETMASK, &set, ptr::null_mut()) };
+}
+
+/// A timer whose signal goes to this thread alone, and makes a system call that waits fail.
+pub struct Alarm(Option<c_int>);
+
+impl Alarm {
+    /// One that is not running. If the kernel refuses a timer, it never rings.
+    pub fn new() -> Self {
+        const CLOCK_MONOTONIC: usize = 1;
+        const SIGEV_THREAD_ID: c_int = 4;
+        let (mut event, mut timer): ([c_int; 16], c_int) = ([0; _], 0);
+        // SAFETY: the kernel reads a `sigevent` of 64 bytes, and writes an `int`.
+        let status = unsafe {
+            [event[2], event[3], event[4]] =
+                [ALARM, SIGEV_THREAD_ID, libc::syscall(libc::SYS_GETTID) as c_int];
+            libc::syscall(libc::SYS_TIMER_CREATE, CLOCK_MONOTONIC, &raw const event, &raw mut timer)
+        };
+        Alarm((status == 0).then_some(timer))
+    }
+
+    /// Runs `handler` whenever so many seconds have passed, counting from now.
+    pub fn every(&self, seconds: usize, handler: extern "C" fn(c_int)) {
+        let Some(timer) = self.0 else { return };
+        let times = [seconds, 0, seconds, 0];
+        let action = SignalAction { handler, mask: SignalSet::default(), flags: 0, restorer: 0 };
+        // SAFETY: the calls read an `itimerspec` and a `sigaction`, and store no former ones.
+        unsafe {
+            libc::syscall(libc::SYS_TIMER_SETTIME, timer as usize, 0usize, &raw const times, 0usize);
+            libc::sigaction(ALARM, &action, ptr::null_mut());
+        }
+        block(!(1 << (ALARM - 1)));
+    }
+}
