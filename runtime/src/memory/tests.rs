@@ -90,10 +90,8 @@ impl Block {
             let is_unset = Bytes::whole(header).part(offset, 1).any() & UNSET != 0;
             assert_eq!(is_unset, byte == Byte::Unset, "byte {offset}");
             // SAFETY: the byte lies in the block.
-            assert!(
-                !is_unset || unsafe { *(pointer.address as *const u8) } == 0,
-                "unset byte {offset} is zero"
-            );
+            let value = unsafe { *(pointer.address as *const u8) };
+            assert!(!is_unset || value == 0, "unset byte {offset} is zero");
             if let Some(word) = self.bytes.get(offset..offset + 8) {
                 let first_unset = word.iter().position(|&byte| byte == Byte::Unset);
                 let expected = first_unset
