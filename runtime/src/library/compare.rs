@@ -17,7 +17,7 @@ unsafe fn mismatch(left: usize, right: usize, limit: usize, is_text: bool) -> us
     while offset < limit {
         // SAFETY: no earlier byte ended the comparison, so these are readable.
         if let Some((one, other)) = unsafe { Chunk::at(left + offset).zip(Chunk::at(right + offset)) } {
-            match (one.equal(other) ^ 0xffff) | if is_text { one.holds(0) } else { 0 } {
+            match one.mismatches(other, is_text) {
                 0 => offset += CHUNK,
                 found => return offset + found.trailing_zeros() as usize,
             }

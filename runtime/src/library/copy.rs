@@ -2,7 +2,7 @@
 
 use super::memory::{self, Access, number};
 use super::{Call, moved};
-use crate::memory::Pointer;
+use crate::memory::{Pointer, state};
 use crate::trap::{Cause, Fault, Outcome};
 
 fn check_apart(to: Pointer, written: usize, from: Pointer, read: usize) -> Outcome {
@@ -16,17 +16,16 @@ fn check_apart(to: Pointer, written: usize, from: Pointer, read: usize) -> Outco
 #[inline]
 fn put_text(call: &Call, to: Pointer, most: usize, size: impl FnOnce(usize) -> usize) -> Outcome<usize> {
     let from = call.pointer(1);
-    let len = call.find(from, 0, most)?;
+    let len = call.text_up_to(from, most)?.len();
     let size = size(len);
     if size != 0 {
         memory::check_bounds(call.context, to, size, Access::Write)?;
         check_apart(to, size, from, most.min(len + 1))?;
         memory::mark_set(call.context, to, size)?;
-        let to = to.address as *mut u8;
         // SAFETY: both ranges were just checked, and the size is at least the length.
         unsafe {
-            to.copy_from(from.address as *const u8, len);
-            to.add(len).write_bytes(0, size - len);
+            state::copy(to.address, from.address, len);
+            state::fill(to.address + len, 0, size - len);
         }
     }
     Ok(len)

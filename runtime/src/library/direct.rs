@@ -3,7 +3,7 @@
 use super::description::{Description, Method};
 use super::memory::number;
 use super::table::DESCRIPTIONS;
-use super::{Call, compare, find};
+use super::{Call, compare, find, short};
 use crate::Context;
 use crate::memory::Pointer;
 use crate::trap::Outcome;
@@ -21,9 +21,13 @@ macro_rules! direct {
     ($($module:ident::$name:ident($($parameter:ident: $ty:ty),*) = $method:ident [$($argument:expr),*];)*) => {$(
         #[inline(always)]
         pub fn $name(context: &Context, $($parameter: $ty),*) -> Outcome<Pointer> {
-            let (description, arguments) = (const { row_of(Method::$method) }, [$($argument),*]);
-            let arguments = arguments.as_ptr();
-            $module::$name(&Call { context, description, arguments, frame: 0, target: 0, callback: 0, zero_unset: false })
+            #[inline(never)]
+            fn method(context: &Context, $($parameter: $ty),*) -> Outcome<Pointer> {
+                let (description, arguments) = (const { row_of(Method::$method) }, [$($argument),*]);
+                let arguments = arguments.as_ptr();
+                $module::$name(&Call { context, description, arguments, frame: 0, target: 0, callback: 0, zero_unset: false })
+            }
+            short::$name($($parameter),*).map_or_else(|| method(context, $($parameter),*), Ok)
         }
     )*};
 }

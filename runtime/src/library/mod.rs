@@ -23,6 +23,7 @@ mod numeral;
 mod print;
 mod roles;
 mod scan;
+mod short;
 mod sort;
 mod table;
 mod text;

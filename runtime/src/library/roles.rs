@@ -68,6 +68,7 @@ fn admit(call: &Call, position: usize, Parameter { role, may_be_null }: Paramete
     match role {
         Role::Int | Role::Long | Role::Size | Role::Float | Role::Double => Ok(word),
         _ if may_be_null && word == 0 => Ok(word),
+        Role::Text => call.text(call.pointer(position)).map(|_| word),
         Role::Handle => check_handle(call, call.pointer(position)).map(|()| word),
         Role::Locks(size) => {
             memory::check_bounds(call.context, call.pointer(position), size.into(), Access::Write)?;
@@ -82,7 +83,6 @@ fn admit(call: &Call, position: usize, Parameter { role, may_be_null }: Paramete
 fn admit_pointer(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
     let context = call.context;
     match role {
-        Role::Text => _ = call.text(pointer)?,
         Role::Template => memory::mark_set(context, pointer, call.text(pointer)?.len())?,
         Role::Texts => check_texts(call, pointer)?,
         Role::Integer(base) => numeral::check_integer(call, pointer, call.word(base.into()))?,
@@ -105,7 +105,8 @@ fn admit_pointer(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
         {
             return Ok(call.list(pointer)?.optional_word(call));
         }
-        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double | Role::Handle | Role::Locks(_) => {}
+        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double => {}
+        Role::Text | Role::Handle | Role::Locks(_) => {}
         // These are checked where they are used.
         Role::End | Role::Format | Role::Pattern | Role::List | Role::Rest => {}
         Role::In | Role::Out | Role::Comparison(_) | Role::Start => {}

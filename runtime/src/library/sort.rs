@@ -3,7 +3,7 @@
 //! The sort is stable, and makes the comparisons that glibc's merge sort makes. It orders the positions of the
 //! items, since moving an item with its state costs more than comparing it.
 
-use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+use core::hint::select_unpredictable;
 use core::mem::MaybeUninit;
 
 use super::machine::Callback;
@@ -15,8 +15,11 @@ use crate::trap::{Fault, Outcome};
 /// Runs of up to this many items are put in order in memory, so that merging them reads each from front to back.
 const RUN: usize = 4096;
 
-/// How many items ahead a long merge asks for what they point to.
-const AHEAD: usize = 6;
+/// A merge of up to this many items finds them in the nearest cache.
+const CACHED: usize = 128;
+
+/// How many items ahead a longer one asks for what they point to. It asks for the items twice as far ahead.
+const AHEAD: usize = 8;
 
 /// A comparison of the program's.
 struct Order(Callback);
@@ -79,30 +82,27 @@ impl Sorter<'_> {
         let (len, half) = (positions.len(), positions.len() / 2);
         let left = &*room[..half].write_copy_of_slice(&positions[..half]);
         let (mut taken, mut next) = (0, half);
-        let may_point = len > RUN && self.size >= size_of::<usize>();
+        let is_long = len > CACHED;
         while taken < half && next < len {
-            if may_point {
-                [left.get(taken + AHEAD), positions.get(next + AHEAD)]
-                    .into_iter()
-                    .flatten()
-                    .for_each(|&position| self.prefetch(position));
-            }
             let (one, other) = (left[taken], positions[next]);
             let is_left = self.order.of(self.item(one as usize), self.item(other as usize)) <= 0;
             positions[taken + next - half] = if is_left { one } else { other };
             (taken, next) = (taken + usize::from(is_left), next + usize::from(!is_left));
+            if is_long {
+                self.prefetch(select_unpredictable(is_left, &left[taken..], &positions[next..]));
+            }
         }
         positions[taken + next - half..next].copy_from_slice(&left[taken..]);
     }
 
     /// Items often start with a pointer that the comparison follows, and each comparison waits for the one before.
     #[inline(always)]
-    fn prefetch(&self, position: u32) {
-        let item = self.item(position as usize);
-        // The comparison may have freed the array.
-        if memory::check_bounds(self.call.context, item, size_of::<usize>(), Access::Read).is_ok() {
-            // SAFETY: the word was just checked, and any address may be prefetched.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>((item.address as *const *const i8).read_unaligned()) };
+    fn prefetch(&self, coming: &[u32]) {
+        if let Some(&position) = coming.get(2 * AHEAD) {
+            self.item(position as usize).prefetch();
+        }
+        if let Some(&position) = coming.get(AHEAD) {
+            self.item(position as usize).prefetch_target();
         }
     }
 

@@ -4,8 +4,9 @@ use core::arch::asm;
 use core::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_movemask_epi8, _mm_set1_epi8};
 use core::ffi::c_int;
 
-use super::{Call, memory};
+use super::{Call, memory, short};
 use crate::memory::Pointer;
+use crate::memory::state::UNSET;
 use crate::trap::Outcome;
 
 pub const CHUNK: usize = 16;
@@ -38,18 +39,42 @@ impl Chunk {
         })
     }
 
+    #[inline(always)]
+    pub fn zeros() -> Self {
+        Self::each(0)
+    }
+
+    #[inline(always)]
+    fn each(byte: u8) -> Self {
+        // SAFETY: every x86-64 processor has SSE2.
+        Chunk(unsafe { _mm_set1_epi8(byte as i8) })
+    }
+
     /// A bit for each byte that is the same in both.
     #[inline(always)]
-    pub fn equal(self, other: Chunk) -> u32 {
-        // SAFETY: every x86-64 processor has SSE2.
+    fn equal(self, other: Chunk) -> u32 {
+        // SAFETY: as above.
         unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(self.0, other.0)) as u32 }
     }
 
     /// A bit for each byte that has this value.
     #[inline(always)]
     pub fn holds(self, byte: u8) -> u32 {
+        self.equal(Self::each(byte))
+    }
+
+    /// A bit for each byte that differs in the two, or at which a string ends.
+    #[inline(always)]
+    pub fn mismatches(self, other: Chunk, is_text: bool) -> u32 {
+        (self.equal(other) ^ 0xffff) | if is_text { self.holds(0) } else { 0 }
+    }
+
+    /// For a chunk of states: a bit for each byte that has no value.
+    #[inline(always)]
+    pub fn unset(self) -> u32 {
+        const { assert!(UNSET == 0x80) };
         // SAFETY: as above.
-        self.equal(Chunk(unsafe { _mm_set1_epi8(byte as i8) }))
+        unsafe { _mm_movemask_epi8(self.0) as u32 }
     }
 }
 
@@ -127,15 +152,22 @@ impl<'a> Call<'a> {
         self.check_search(start, stop, most, extent).map(|()| stop)
     }
 
+    #[inline(never)]
+    fn measure(&self, start: Pointer, most: usize) -> Outcome<usize> {
+        self.find(start, 0, most)
+    }
+
     /// A checked string without its NUL, or its first `most` bytes. The slice is good until the next write.
+    #[inline]
     pub(super) fn text_up_to(&self, start: Pointer, most: usize) -> Outcome<&'a [u8]> {
-        Ok(match self.find(start, 0, most)? {
+        Ok(match short::find(start, 0, most).map_or_else(|| self.measure(start, most), Ok)? {
             0 => &[],
             // SAFETY: the bytes were just checked.
             len => unsafe { core::slice::from_raw_parts(start.address as *const u8, len) },
         })
     }
 
+    #[inline]
     pub(super) fn text(&self, start: Pointer) -> Outcome<&'a [u8]> {
         self.text_up_to(start, usize::MAX)
     }

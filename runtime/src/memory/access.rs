@@ -153,6 +153,17 @@ impl Pointer {
             .then(|| header.end.get().wrapping_sub(self.address + self.authority.bits())))
     }
 
+    /// How many bytes may be read, and where their states lie; `None` if not one may. Where there are no planes,
+    /// the states are those of a sink, which reaches [`Header::REACH`] bytes far.
+    #[inline(always)]
+    pub(crate) fn readable(self) -> Option<(usize, usize)> {
+        let header = self.authority.header();
+        header
+            .room(self)
+            .filter(|&room| room != 0)
+            .map(|room| (room, header.plane_offset(self.address).wrapping_add(header.state.get())))
+    }
+
     /// Checks all of an access that is not its effect.
     #[inline]
     fn check_access(self, access: Access) -> Outcome<Bytes> {
@@ -249,8 +260,13 @@ impl Pointer {
 }
 
 impl Bytes {
-    #[inline]
+    #[inline(always)]
     pub fn check_set(self) -> Outcome {
+        if self.header.has(flag::PLAIN) || self.any() & UNSET == 0 { Ok(()) } else { self.first_unset() }
+    }
+
+    #[cold]
+    fn first_unset(self) -> Outcome {
         self.find(UNSET).map_or(Ok(()), |offset| {
             let (allocation, unset) = (self.header.pointer(), self.start + offset);
             Err(Fault::at(Cause::Uninitialized, allocation.at(unset))

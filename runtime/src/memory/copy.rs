@@ -1,7 +1,5 @@
 //! Copying and filling bytes, with their state and their authority.
 
-use core::ptr;
-
 use super::header::flag;
 use super::state::{self, Bytes, FROM_C, PIECE, POINTER, SPECIAL, UNSET};
 use super::{Intent, Pointer};
@@ -81,7 +79,7 @@ impl Context {
             _ => self.copy_states(to, from, any, taint)?,
         }
         // SAFETY: both were checked.
-        unsafe { ptr::copy(from.start as *const u8, to.start as *mut u8, from.len) };
+        unsafe { state::copy(to.start, from.start, from.len) };
         Ok(())
     }
 
@@ -96,6 +94,9 @@ impl Context {
         }
         let has_pointers = any & POINTER != 0;
         let is_cut = || {
+            if (to.start | from.start | from.len).is_multiple_of(8) {
+                return false;
+            }
             let (head, tail) =
                 ((from.start.wrapping_neg() % 8).min(from.len), ((from.start + from.len) % 8).min(from.len));
             to.start % 8 != from.start % 8
@@ -107,9 +108,9 @@ impl Context {
             // SAFETY: both have planes of that length. Each pointer's word is copied whole.
             unsafe {
                 if has_pointers {
-                    ptr::copy(from.authority_slot() as *const u8, to.authority_slot() as *mut u8, from.len);
+                    state::copy(to.authority_slot(), from.authority_slot(), from.len);
                 }
-                ptr::copy(from.states() as *const u8, to.states() as *mut u8, from.len);
+                state::copy(to.states(), from.states(), from.len);
             }
         }
         if taint != 0 {

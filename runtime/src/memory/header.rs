@@ -249,12 +249,22 @@ impl Header {
     /// Whether the bytes lie in the allocation, and that is the one which the pointer has authority over.
     #[inline(always)]
     pub(super) fn holds(&self, pointer: Pointer, len: usize) -> bool {
-        pointer.address as isize >= self.base.get() as isize
-            && self
-                .end
-                .get()
-                .checked_sub(pointer.address + pointer.authority.0)
-                .is_some_and(|room| len <= room)
+        self.room(pointer).is_some_and(|room| len <= room)
+    }
+
+    /// The bytes from a pointer to the end, if it [holds](Self::holds) the pointer at all.
+    #[inline(always)]
+    pub(super) fn room(&self, pointer: Pointer) -> Option<usize> {
+        if (pointer.address as isize) < self.base.get() as isize {
+            return None;
+        }
+        self.end.get().checked_sub(pointer.address + pointer.authority.0)
+    }
+
+    /// What is added to the bias of a plane, or of a sink, for this address.
+    #[inline(always)]
+    pub(super) fn plane_offset(&self, address: usize) -> usize {
+        address & self.mask.load(Ordering::Relaxed) as usize
     }
 
     /// Starts an allocation or function, whose planes or code are in place.

@@ -22,6 +22,7 @@ mod pieces;
 mod planes;
 mod pointer;
 mod pool;
+mod prefetch;
 mod quarantine;
 mod resize;
 pub mod state;

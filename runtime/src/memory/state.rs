@@ -2,6 +2,8 @@
 //!
 //! A number's state is 0, so zeroed pages describe zeroed memory. The content of an unset byte is zero.
 
+use core::arch::x86_64::__m128i;
+use core::mem::MaybeUninit;
 use core::ptr;
 
 use super::header::flag;
@@ -59,7 +61,7 @@ pub(super) unsafe fn store(address: usize, word: u64) {
 /// # Safety
 /// The bytes are writable.
 #[inline(always)]
-pub(super) unsafe fn fill(start: usize, byte: u8, len: usize) {
+pub(crate) unsafe fn fill(start: usize, byte: u8, len: usize) {
     // SAFETY: every store lies within the bytes.
     unsafe {
         let both_ends = |width: usize| {
@@ -70,9 +72,54 @@ pub(super) unsafe fn fill(start: usize, byte: u8, len: usize) {
             8..=16 => both_ends(8),
             17..=32 => both_ends(16),
             33..=64 => both_ends(32),
+            4..=7 => both_ends(4),
+            2..=3 => both_ends(2),
+            1 => both_ends(1),
+            0 => {}
             _ => ptr::write_bytes(start as *mut u8, byte, len),
         }
     }
+}
+
+/// Like `memmove`, without its call for a few words.
+///
+/// # Safety
+/// The bytes are readable at `from` and writable at `to`.
+#[inline(always)]
+pub(crate) unsafe fn copy(to: usize, from: usize, len: usize) {
+    /// Both ends are loaded before either is stored, as the two ranges may overlap.
+    #[inline(always)]
+    unsafe fn both_ends<T>(to: usize, from: usize, len: usize) {
+        let last = len - size_of::<T>();
+        // SAFETY: each end lies within the bytes, which may be anything.
+        unsafe {
+            let [head, tail] = [from, from + last].map(|at| (at as *const MaybeUninit<T>).read_unaligned());
+            (to as *mut MaybeUninit<T>).write_unaligned(head);
+            ((to + last) as *mut MaybeUninit<T>).write_unaligned(tail);
+        }
+    }
+    // SAFETY: as promised by the caller, and no end is wider than the bytes.
+    unsafe {
+        match len {
+            8..=16 => both_ends::<u64>(to, from, len),
+            17..=32 => both_ends::<__m128i>(to, from, len),
+            4..=7 => both_ends::<u32>(to, from, len),
+            2..=3 => both_ends::<u16>(to, from, len),
+            1 => both_ends::<u8>(to, from, len),
+            _ => ptr::copy(from as *const u8, to as *mut u8, len),
+        }
+    }
+}
+
+/// The bits that any word of these bytes has.
+///
+/// # Safety
+/// They are readable, and at least eight.
+#[inline(never)]
+unsafe fn union_of_words(start: usize, len: usize) -> u64 {
+    // SAFETY: each word lies within the bytes.
+    let word = |offset| unsafe { load(start + offset) };
+    (0..len / 8).fold(word(len - 8), |any, index| any | word(8 * index))
 }
 
 /// The checked bytes of an allocation, which may have no planes.
@@ -118,15 +165,19 @@ impl Bytes {
     }
 
     /// The bits that any of their states has.
-    #[inline]
+    #[inline(always)]
     pub fn any(self) -> u8 {
-        let mut any = self.state_word();
-        if self.len > 8 && self.header.has_planes() {
-            let states = self.states();
-            // SAFETY: each word lies within their states.
-            let word = |offset| unsafe { load(states + offset) };
-            any = (1..self.len / 8).fold(any | word(self.len - 8), |any, index| any | word(8 * index));
-        }
+        let (states, len) = (self.states(), self.len);
+        // SAFETY: the arms that use it have planes, and each word lies within their states.
+        let word = |offset| unsafe { load(states + offset) };
+        let mut any = match len {
+            _ if !self.header.has_planes() => 0,
+            0..=8 => self.state_word(),
+            9..=16 => word(0) | word(len - 8),
+            17..=32 => word(0) | word(8) | word(len - 16) | word(len - 8),
+            // SAFETY: likewise.
+            _ => unsafe { union_of_words(states, len) },
+        };
         any |= any >> 32;
         any |= any >> 16;
         (any | any >> 8) as u8
@@ -181,6 +232,7 @@ impl Bytes {
     }
 
     /// Takes their value away, unless C may write them. Their content is zero already.
+    #[inline]
     pub fn set_unset(self) {
         if !self.header.has(flag::EXPOSED) && self.admit_states() {
             self.set_state(UNSET);

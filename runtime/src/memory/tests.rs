@@ -4,6 +4,7 @@ use super::header::flag;
 use super::planes::HUGE;
 use super::state::{self, Bytes, UNSET};
 use super::{Access, AccessKind, Authority, Intent, OnUnset, Pointer};
+use crate::library::direct;
 use crate::trap::{Cause, Outcome};
 use crate::{Context, Domain, OwnedContext};
 
@@ -294,4 +295,79 @@ fn a_freed_block_is_remembered_after_its_header_is_reused() {
         let history = context.history(stale.authority).unwrap();
         assert_eq!((history.size, history.made, history.freed), (20, 11, 22));
     });
+}
+
+/// Mostly one letter, so that searches and comparisons run long. It may hold a NUL, and a byte without a value.
+fn random_text(context: &Context, random: &mut Random) -> (Pointer, Vec<Option<u8>>) {
+    let size = random.pick(&[1, 7, 16, 17, 40, 64, 65, 100, 5000]);
+    let (block, mut bytes) = (context.malloc(size), vec![Some(b'a'); size]);
+    let start = random.below(size + 1);
+    for odd in [None, Some(0), Some(b'b'), Some(0xf0)] {
+        bytes.get_mut(start + random.below(120)).into_iter().for_each(|byte| *byte = odd);
+    }
+    for (offset, byte) in bytes.iter().enumerate().skip(start) {
+        byte.iter().for_each(|&byte| moved(block, offset).fill(byte, 1, 1).unwrap());
+    }
+    (moved(block, start), bytes.split_off(start))
+}
+
+/// Reads the texts side by side, until `stops` or for `most` bytes. Gives where it stopped, or `None` for a fault.
+fn model_scan(texts: &[&[Option<u8>]], most: usize, stops: impl Fn(&[u8]) -> bool) -> Option<usize> {
+    for offset in 0..most {
+        let letters: Option<Vec<u8>> = texts.iter().map(|text| *text.get(offset)?).collect();
+        if stops(&letters?) {
+            return Some(offset);
+        }
+    }
+    Some(most)
+}
+
+#[test]
+fn searches_and_comparisons_read_what_the_model_reads() {
+    in_domain(|context| {
+        let random = &mut Random(7);
+        let word = |outcome: Outcome<Pointer>| outcome.ok().map(|result| result.address);
+        for _ in 0..20_000 {
+            let [(left, one), (right, other)] = [(); 2].map(|()| random_text(context, random));
+            let (most, byte) = (random.below(80), random.pick(&[0, b'b', 0xf0]));
+            let difference = |most: usize, is_text: bool| {
+                let stop = model_scan(&[&one, &other], most, |it| it[0] != it[1] || is_text && it[0] == 0)?;
+                Some(if stop < most { usize::from(one[stop]?).wrapping_sub(other[stop]?.into()) } else { 0 })
+            };
+            assert_eq!(word(direct::strcmp(context, left, right)), difference(usize::MAX, true));
+            assert_eq!(word(direct::strncmp(context, left, right, most)), difference(most, true));
+            let in_bounds = difference(most, false).filter(|_| most <= one.len().min(other.len()));
+            assert_eq!(word(direct::memcmp(context, left, right, most)), in_bounds);
+
+            let find = |most, bytes: [u8; 2]| model_scan(&[&one], most, |it| bytes.contains(&it[0]));
+            let address = |stop, is_found| if is_found { left.address + stop } else { 0 };
+            assert_eq!(word(direct::strlen(context, left)), find(usize::MAX, [0; 2]));
+            let found = find(most, [byte; 2]).map(|stop| address(stop, stop < most));
+            assert_eq!(word(direct::memchr(context, left, byte.into(), most)), found);
+            let found = find(usize::MAX, [byte, 0]).map(|stop| address(stop, one[stop] == Some(byte)));
+            assert_eq!(word(direct::strchr(context, left, byte.into())), found);
+
+            for text in [left, right] {
+                context.free(text.authority.header().pointer()).unwrap();
+                assert!(direct::strlen(context, text).is_err());
+            }
+        }
+    });
+}
+
+#[test]
+fn short_copies_and_fills_touch_exactly_their_bytes() {
+    let numbered: [u8; 160] = std::array::from_fn(|index| index as u8);
+    for (len, to) in (0..70).flat_map(|len| (0..80).map(move |to| (len, to))) {
+        let (mut bytes, mut expected) = (numbered, numbered);
+        let start = bytes.as_mut_ptr() as usize;
+        expected.copy_within(40..40 + len, to);
+        // SAFETY: both ranges lie in the array.
+        unsafe { state::copy(start + to, start + 40, len) };
+        assert_eq!(bytes, expected);
+        expected[to..to + len].fill(0xff);
+        // SAFETY: as above.
+        unsafe { state::fill(start + to, 0xff, len) };
+        assert_eq!(bytes, expected);
+    }
 }

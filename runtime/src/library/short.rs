@@ -1,0 +1,115 @@
+//! Searches and comparisons that end within a few bytes, as most do.
+//!
+//! These look at bytes and their states together, and call nothing. They answer only if every byte that counts is
+//! in bounds and set. All else, and so every fault, is left to the methods.
+
+use super::memory::number;
+use super::text::{CHUNK, Chunk, byte_at};
+use super::{int, moved};
+use crate::memory::Pointer;
+
+/// After this many bytes, the methods are faster.
+const LONGEST: usize = 4 * CHUNK;
+
+/// How many bytes a scan may read.
+#[derive(Clone, Copy)]
+enum Span {
+    /// Only those up to the one that ends it need be in bounds.
+    UpTo(usize),
+    /// All must be in bounds.
+    Exactly(usize),
+}
+
+impl Span {
+    const STRING: Span = Span::UpTo(usize::MAX);
+
+    #[inline(always)]
+    fn most(self) -> usize {
+        let (Span::UpTo(most) | Span::Exactly(most)) = self;
+        most
+    }
+}
+
+/// The first offset that `stops` marks in the chunks at the pointers, or else the span's length.
+///
+/// If the answer is below that, the byte there is readable at each pointer.
+#[inline(always)]
+fn scan<const N: usize>(
+    starts: [Pointer; N],
+    span: Span,
+    stops: impl Fn([Chunk; N]) -> u32,
+) -> Option<usize> {
+    let most = span.most();
+    let (mut states, mut limit) = ([0; N], most);
+    for (start, states) in starts.iter().zip(&mut states) {
+        let (extent, at) = start.readable()?;
+        (*states, limit) = (at, limit.min(extent));
+    }
+    if matches!(span, Span::Exactly(_)) && limit < most {
+        return None;
+    }
+    let mut offset = 0;
+    while offset < limit.min(LONGEST) {
+        let (mut chunks, mut unset) = ([Chunk::zeros(); N], 0);
+        for side in 0..N {
+            // SAFETY: the byte lies in its allocation, so it has a state. In foreign memory, no earlier byte ended
+            // the scan, and the program vouches for this one.
+            unsafe {
+                chunks[side] = Chunk::at(starts[side].address + offset)?;
+                unset |= Chunk::at(states[side] + offset)?.unset();
+            }
+        }
+        let first = (stops(chunks) | unset | 1 << CHUNK).trailing_zeros() as usize;
+        offset += first;
+        if first < CHUNK && offset < limit {
+            return (unset >> first & 1 == 0).then_some(offset);
+        }
+    }
+    (limit == most && offset >= most).then_some(most)
+}
+
+/// The offset of the first such byte, or else `most`.
+#[inline(always)]
+pub fn find(start: Pointer, byte: u8, most: usize) -> Option<usize> {
+    scan([start], Span::UpTo(most), |[chunk]| chunk.holds(byte))
+}
+
+#[inline(always)]
+pub fn strlen(text: Pointer) -> Option<Pointer> {
+    find(text, 0, usize::MAX).map(number)
+}
+
+#[inline(always)]
+pub fn memchr(bytes: Pointer, byte: u32, len: usize) -> Option<Pointer> {
+    find(bytes, byte as u8, len).map(|stop| if stop < len { moved(bytes, stop) } else { number(0) })
+}
+
+#[inline(always)]
+pub fn strchr(text: Pointer, letter: u32) -> Option<Pointer> {
+    let stop = moved(text, scan([text], Span::STRING, |[chunk]| chunk.holds(letter as u8) | chunk.holds(0))?);
+    // SAFETY: the scan stopped at this byte.
+    Some(if unsafe { byte_at(stop.address) } == letter as u8 { stop } else { number(0) })
+}
+
+#[inline(always)]
+fn compare(sides: [Pointer; 2], span: Span, is_text: bool) -> Option<Pointer> {
+    let stop = scan(sides, span, |[one, other]| one.mismatches(other, is_text))?;
+    // SAFETY: the scan stopped at this byte.
+    let letter = |side: usize| i32::from(unsafe { byte_at(sides[side].address + stop) });
+    Some(int(if stop < span.most() { letter(0) - letter(1) } else { 0 }))
+}
+
+#[inline(always)]
+pub fn strcmp(left: Pointer, right: Pointer) -> Option<Pointer> {
+    compare([left, right], Span::STRING, true)
+}
+
+#[inline(always)]
+pub fn strncmp(left: Pointer, right: Pointer, most: usize) -> Option<Pointer> {
+    compare([left, right], Span::UpTo(most), true)
+}
+
+#[inline(always)]
+pub fn memcmp(left: Pointer, right: Pointer, len: usize) -> Option<Pointer> {
+    compare([left, right], Span::Exactly(len), false)
+}

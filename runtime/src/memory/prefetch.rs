@@ -1,0 +1,43 @@
+//! Hints to the cache. They take any pointer, and change nothing.
+
+use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+
+use super::state::{self, Bytes, POINTER, each};
+use super::{Authority, Header, Pointer};
+
+#[inline(always)]
+fn prefetch(address: usize) {
+    // SAFETY: every x86-64 processor has the instruction, which takes any address.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
+}
+
+impl Pointer {
+    /// Asks the cache for the byte at it, with its state and its stored authority.
+    #[inline(always)]
+    pub(crate) fn prefetch(self) {
+        let header = self.authority.header();
+        let offset = header.plane_offset(self.address);
+        [&header.state, &header.authorities]
+            .map(|bias| bias.get().wrapping_add(offset))
+            .into_iter()
+            .for_each(prefetch);
+        prefetch(self.address);
+    }
+
+    /// Asks the cache for all that an access through the pointer stored here needs, if there is one.
+    #[inline(always)]
+    pub(crate) fn prefetch_target(self) {
+        let header = self.authority.header();
+        if header.holds(self, 8) && header.has_planes() {
+            let word = Bytes { header, start: self.address, len: 8 };
+            // SAFETY: the word was just checked, and both planes cover it.
+            let [address, states, authority] =
+                [word.start, word.states(), word.authority_slot()].map(|at| unsafe { state::load(at) });
+            if states & each(POINTER) != 0 {
+                // The states of a small block follow its header.
+                let header = authority as usize & Authority::HEADER_MASK;
+                [address as usize, header, header + size_of::<Header>() + 15].into_iter().for_each(prefetch);
+            }
+        }
+    }
+}
