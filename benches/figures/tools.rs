@@ -82,6 +82,20 @@ pub fn executable(name: &str, compiler: Command) -> Result<Command> {
     Ok(Command::new(path))
 }
 
+/// The source of one of `benches/programs`.
+pub fn program(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/programs/{name}.c"))
+}
+
+/// The commands that run what Whale and gcc build from these [`program`] sources at `-O2`.
+pub fn by_both(sources: &[&str]) -> Result<[Command; 2]> {
+    let build = |by, mut compiler: Command| {
+        compiler.args(["-O2", "-pthread"]).args(sources.iter().map(|name| program(name)));
+        executable(&format!("{}-by-{by}", sources[0]), compiler)
+    };
+    Ok([build("whale", with!(whale(), "cc"))?, build("gcc", gcc()?)?])
+}
+
 /// Compiles a source with Whale, and links it to a caller that gcc compiles.
 pub fn linked(source: &Path, level: Level, caller: &Path) -> Result<Command> {
     let object = path("whale.o");

@@ -71,7 +71,7 @@ fn measure(name: &str, path: &Path, caller: &Path) -> Result<Times> {
     let ([object, jit, by_clang, gcc], outputs) = race(2, commands)?;
     ensure_equal(name, &outputs)?;
 
-    let uses_memory = whale::ir::print_module(&*whale::load(path)?).contains(" = gep ");
+    let uses_memory = whale::ir::print_module(&*whale::load(path)?).contains(" = offset ");
     let mut sanitized = 0.0;
     for sanitizer in ["-fsanitize=address", "-fsanitize=memory"].iter().filter(|_| uses_memory) {
         sanitized += race(1, [by_peer("sanitized", with!(clang()?, sanitizer))?])?.0[0];

@@ -6,6 +6,7 @@ mod kernels;
 mod memory;
 mod reading;
 mod scaling;
+mod tracking;
 
 pub struct Section {
     pub name: &'static str,
@@ -13,7 +14,7 @@ pub struct Section {
     pub parts: &'static [fn() -> anyhow::Result<()>],
 }
 
-pub const SECTIONS: [Section; 6] = [
+pub const SECTIONS: [Section; 7] = [
     Section { name: "kernels", parts: &[kernels::against_peers] },
     Section {
         name: "compiling",
@@ -22,5 +23,14 @@ pub const SECTIONS: [Section; 6] = [
     Section { name: "calls", parts: &[calls::from_rust, calls::from_c, calls::to_c] },
     Section { name: "reading", parts: &[reading::large_inputs, reading::c_front_end] },
     Section { name: "scaling", parts: &[scaling::shapes] },
-    Section { name: "memory", parts: &[memory::churn, memory::filled_array] },
+    Section { name: "memory", parts: &[memory::churn, memory::live_node, memory::filled_array] },
+    Section {
+        name: "tracking",
+        parts: &[
+            tracking::list_step,
+            tracking::escaping_local,
+            tracking::sorted_strings,
+            tracking::two_threads,
+        ],
+    },
 ];
