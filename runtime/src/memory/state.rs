@@ -111,6 +111,14 @@ pub(crate) unsafe fn copy(to: usize, from: usize, len: usize) {
     }
 }
 
+/// The bits that any byte of a word has.
+#[inline(always)]
+fn union_of_bytes(mut word: u64) -> u8 {
+    word |= word >> 32;
+    word |= word >> 16;
+    (word | word >> 8) as u8
+}
+
 /// The bits that any word of these bytes has.
 ///
 /// # Safety
@@ -170,17 +178,29 @@ impl Bytes {
         let (states, len) = (self.states(), self.len);
         // SAFETY: the arms that use it have planes, and each word lies within their states.
         let word = |offset| unsafe { load(states + offset) };
-        let mut any = match len {
+        union_of_bytes(match len {
             _ if !self.header.has_planes() => 0,
             0..=8 => self.state_word(),
             9..=16 => word(0) | word(len - 8),
             17..=32 => word(0) | word(8) | word(len - 16) | word(len - 8),
             // SAFETY: likewise.
             _ => unsafe { union_of_words(states, len) },
+        })
+    }
+
+    /// Like [`Self::any`], for only the first `size` at each stride. They are at least that many.
+    pub fn any_at_each(self, stride: usize, size: usize) -> u8 {
+        if !self.header.has_planes() {
+            return 0;
+        }
+        let (states, count) = (self.states(), (self.len - size) / stride + 1);
+        let column = |offset: usize| {
+            // SAFETY: each word starts within their states, which another plane of at least a word follows.
+            let any =
+                (0..count).fold(0, |any, index| any | unsafe { load(states + index * stride + offset) });
+            any & u64::MAX >> (64 - 8 * (size - offset).min(8))
         };
-        any |= any >> 32;
-        any |= any >> 16;
-        (any | any >> 8) as u8
+        union_of_bytes((0..size).step_by(8).fold(0, |any, offset| any | column(offset)))
     }
 
     /// The offset of the first whose state has one of the [`SPECIAL`] bits given.

@@ -32,10 +32,7 @@ impl Context {
         }
         let bits = if intent == Intent::Read { UNSET } else { SPECIAL };
         stride <= DENSE && range.find(bits).is_none()
-            || stride > size
-                && (0..=len.saturating_sub(size))
-                    .step_by(stride)
-                    .all(|at| range.part(at, size.min(len)).any() & bits == 0)
+            || stride > size && range.any_at_each(stride, size.min(len)) & bits == 0
     }
 }
 

@@ -371,3 +371,18 @@ fn short_copies_and_fills_touch_exactly_their_bytes() {
         assert_eq!(bytes, expected);
     }
 }
+
+#[test]
+fn a_sweep_sees_an_unset_byte_only_in_the_fields_that_it_reads() {
+    in_domain(|context| {
+        const STRIDE: usize = 24;
+        for size in [1, 4, 8, 10, 16] {
+            let len = 3 * STRIDE + size;
+            for unset in 0..4 * STRIDE {
+                let block = context.calloc(4, STRIDE);
+                moved(block, unset).uninit(1, 1).unwrap();
+                assert_eq!(context.may_sweep(block, len, STRIDE, size, Intent::Read), unset % STRIDE >= size);
+            }
+        }
+    });
+}
