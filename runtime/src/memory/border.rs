@@ -180,6 +180,10 @@ impl Context {
         if written != 0 {
             whole.settle();
         }
+        if whole.find(state::SPECIAL).is_none() {
+            // Generated code then hands it to C without a call.
+            header.set(flag::PLAIN);
+        }
         whole.each_pointer(|cell, held| {
             self.note_if_stray(cell.pointer_with(held))?;
             self.reached.push(held)

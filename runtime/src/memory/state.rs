@@ -190,17 +190,20 @@ impl Bytes {
 
     /// Like [`Self::any`], for only the first `size` at each stride. They are at least that many.
     pub fn any_at_each(self, stride: usize, size: usize) -> u8 {
+        /// So many stay in the cache from one column to the next.
+        const ROWS: usize = 128;
         if !self.header.has_planes() {
             return 0;
         }
         let (states, count) = (self.states(), (self.len - size) / stride + 1);
-        let column = |offset: usize| {
+        let column = |first: usize, offset: usize| {
             // SAFETY: each word starts within their states, which another plane of at least a word follows.
-            let any =
-                (0..count).fold(0, |any, index| any | unsafe { load(states + index * stride + offset) });
-            any & u64::MAX >> (64 - 8 * (size - offset).min(8))
+            let word = |row: usize| unsafe { load(states + row * stride + offset) };
+            (first..count.min(first + ROWS)).fold(0, |any, row| any | word(row))
+                & u64::MAX >> (64 - 8 * (size - offset).min(8))
         };
-        union_of_bytes((0..size).step_by(8).fold(0, |any, offset| any | column(offset)))
+        let rows = |first| (0..size).step_by(8).fold(0, |any, offset| any | column(first, offset));
+        union_of_bytes((0..count).step_by(ROWS).fold(0, |any, first| any | rows(first)))
     }
 
     /// The offset of the first whose state has one of the [`SPECIAL`] bits given.

@@ -31,7 +31,7 @@ impl Context {
             }
         }
         let bits = if intent == Intent::Read { UNSET } else { SPECIAL };
-        stride <= DENSE && range.find(bits).is_none()
+        stride <= DENSE.max(size) && range.find(bits).is_none()
             || stride > size && range.any_at_each(stride, size.min(len)) & bits == 0
     }
 }

@@ -400,6 +400,7 @@ impl<'a> Guard<'a> {
                 sweep.cover = Cover::Fill;
             }
         }
+        self.join_neighbours(&mut sweeps);
         let mut tested: Vec<(Sweep, [Value; 2])> = Vec::new();
         sweeps.sort_by_key(|sweep| (std::cmp::Reverse(sweep.cover), sweep.is_behind));
         for sweep in sweeps {
@@ -441,6 +442,32 @@ impl<'a> Guard<'a> {
         for (fill, [start, len]) in tested.into_iter().filter(|(sweep, _)| sweep.cover == Cover::Fill) {
             self.ask(Operation::Fill { start: Pointer { address: start, authority: fill.authority }, len });
         }
+    }
+
+    /// Makes one sweep of those over adjoining fields, since each takes a pass over the states.
+    fn join_neighbours(&self, sweeps: &mut Vec<Sweep>) {
+        let place = |sweep: &Sweep| split_offset(&self.body.func, sweep.address);
+        let is_strided = |sweep: &Sweep| {
+            matches!(sweep.cover, Cover::Read | Cover::Write)
+                && signed_constant(&self.body.func, sweep.form.step)
+                    .is_some_and(|step| step.unsigned_abs() > sweep.size)
+        };
+        let group =
+            |sweep: &Sweep| is_strided(sweep).then(|| (sweep.authority, place(sweep).0, sweep.is_behind));
+        sweeps.sort_by_key(|sweep| group(sweep).map(|group| (group, place(sweep).1)));
+        sweeps.dedup_by(|next, first| {
+            let distance = place(next).1.wrapping_sub(place(first).1) as u64;
+            let joins = group(first).is_some_and(|own| group(next) == Some(own))
+                && distance <= first.size
+                && distance + next.size <= u8::MAX.into()
+                && next.align <= first.align
+                && distance.is_multiple_of(next.align.into());
+            if joins {
+                (first.size, first.cover) =
+                    (first.size.max(distance + next.size), first.cover.max(next.cover));
+            }
+            joins
+        });
     }
 
     /// Whether a load goes up through the allocation that a fill goes up through, at the same pace.

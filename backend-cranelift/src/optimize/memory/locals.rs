@@ -67,7 +67,7 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
 
 fn cuts(usage: &Usage, body: &Body) -> Vec<Cuts> {
     let mut cuts = vec![Cuts::default(); usage.locals.len()];
-    let mut copies = Vec::new();
+    let (mut copies, mut sources) = (Vec::new(), vec![Vec::new(); cuts.len()]);
     for (_, found) in &usage.uses {
         match found {
             Use::Load(span, ty) => cuts[span.local].access(&span.bytes, *ty),
@@ -85,15 +85,23 @@ fn cuts(usage: &Usage, body: &Body) -> Vec<Cuts> {
                     .into_iter()
                     .filter_map(Side::span)
                     .for_each(|span| cuts[span.local].cut(&span.bytes));
-                from.span().into_iter().for_each(|from| cuts[from.local].yields_pointers = true);
                 match (to.span(), from.span()) {
-                    (Some(to), Some(from)) => copies.extend([(to, from), (from, to)]),
+                    (Some(to), Some(from)) => {
+                        copies.extend([(to, from), (from, to)]);
+                        sources[to.local].push(from.local);
+                    }
+                    (None, Some(from)) => cuts[from.local].yields_pointers = true,
                     (Some(to), None) => cuts[to.local].holds_pointers = true,
-                    _ => {}
+                    (None, None) => {}
                 }
             }
             Use::Create(_) | Use::Step(_) | Use::End(_) => {}
         }
+    }
+    let mut yielding: Vec<usize> = (0..cuts.len()).filter(|&local| cuts[local].yields_pointers).collect();
+    while let Some(local) = yielding.pop() {
+        cuts[local].yields_pointers = true;
+        yielding.append(&mut sources[local]);
     }
     for round in 0..ROUNDS {
         let mut adopt = |(to, from): &(&Span, &Span)| {

@@ -23,7 +23,7 @@ pub struct Cuts {
     pub floats: Vec<(u32, Type)>,
     /// Whether a word may hold a pointer.
     pub holds_pointers: bool,
-    /// Whether a pointer may be loaded from it, or be copied on.
+    /// Whether a pointer may be loaded from it or copied to memory, at once or by way of other locals.
     pub yields_pointers: bool,
 }
 
