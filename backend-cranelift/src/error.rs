@@ -1,5 +1,6 @@
 //! Why a verified module could not be compiled or loaded.
 
+use cranelift_module::ModuleError;
 use ir::Location;
 use runtime::trap::Text;
 
@@ -51,6 +52,9 @@ pub enum Error {
     /// A program whose exports are imported is in the middle of a call on this thread.
     #[error("a program cannot be linked to while it is running")]
     LinkedWhileRunning,
+    /// `perf` is recording, and the file for its names is not ours to write.
+    #[error("cannot write the map for perf: {0}")]
+    PerfMap(std::io::Error),
     /// A fault of the compiler itself.
     #[error("internal compiler error: {0}")]
     Internal(String),
@@ -71,11 +75,13 @@ impl Error {
         Error::Internal(cause.to_string())
     }
 
-    pub(crate) fn too_many_live(function: &ir::FunctionDeclaration) -> Self {
-        Self::limit(function, "values that are live at once (65,000)")
-    }
-
     pub(crate) fn limit(function: &ir::FunctionDeclaration, what: &'static str) -> Self {
         Error::Limit { name: function.name.clone(), what, location: function.location }
+    }
+}
+
+impl From<ModuleError> for Error {
+    fn from(error: ModuleError) -> Self {
+        if let ModuleError::Allocation { .. } = error { Error::OutOfMemory } else { Error::internal(error) }
     }
 }

@@ -6,7 +6,9 @@
 //! This crate is a part of Whale's implementation: use it through the `whale` crate.
 
 mod abi;
-pub mod clif;
+mod arch;
+mod clif;
+mod code;
 mod compile;
 mod debug;
 mod error;
@@ -15,15 +17,18 @@ pub mod jit;
 mod link;
 mod listing;
 pub mod object;
-pub mod optimize;
+mod optimize;
 mod options;
-pub mod parallel;
+mod parallel;
+mod pass;
 mod pipeline;
 mod translate;
 mod unit;
 
+pub use arch::Cpu;
 pub use error::Error;
 pub use link::place;
 pub use listing::{Stage, listing};
-pub use options::{Cpu, Options};
+pub use options::Options;
+pub use pipeline::Pass;
 pub use unit::reachable;

@@ -2,19 +2,20 @@
 
 use std::fmt::Write;
 
-use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use ir::{FunctionId, VerifiedModule};
 use runtime::trap::Text;
 
 use crate::clif::Symbol;
 use crate::unit::Unit;
-use crate::{Error, Options, pipeline};
+use crate::{Error, Options, Pass, arch, pipeline};
 
 /// A stage whose result can be shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// Cranelift IR, as Cranelift receives it.
     Clif,
+    /// Cranelift IR, as a pass leaves it.
+    ClifAfter(Pass),
     /// Machine code, in Intel syntax.
     Asm,
 }
@@ -27,42 +28,28 @@ pub fn listing(
     stage: Stage,
 ) -> Result<String, Error> {
     let unit = Unit::new(module, *options, roots);
+    let show = |id, body| Ok(format!("; {}\n{body}\n", Text(&unit.declaration(id).name)));
     match stage {
+        Stage::Clif => Ok(pipeline::each_function(&unit, Pass::LAST, show)?.concat()),
+        Stage::ClifAfter(pass) => Ok(pipeline::each_function(&unit, pass, show)?.concat()),
         Stage::Asm => disassemble(&unit),
-        Stage::Clif => {
-            let show = |id, body| Ok(format!("; {}\n{body}\n", Text(&unit.declaration(id).name)));
-            Ok(pipeline::each_function(&unit, &crate::compile::Compiler::new(&unit.options)?, show)?.concat())
-        }
     }
 }
 
 fn disassemble(unit: &Unit) -> Result<String, Error> {
-    let image = pipeline::build(unit, &[])?;
     let name = |symbol: &Symbol| Text(&symbol.name(&unit.module)).to_string();
-    let (mut listing, mut formatter) = (String::new(), formatter());
-    for piece in &image.pieces {
-        let _ = writeln!(listing, "{}:", name(&piece.symbol));
-        let start = piece.offset as usize;
-        let bytes = &image.text[start..start + piece.code.len as usize];
-        let mut references = piece.code.references.iter().peekable();
-        for instruction in Decoder::with_ip(64, bytes, start as u64, DecoderOptions::NONE) {
-            let _ = write!(listing, "{:8X}  ", instruction.ip());
-            formatter.format(&instruction, &mut listing);
-            while let Some(reference) =
-                references.next_if(|it| u64::from(piece.offset + it.offset) < instruction.next_ip())
-            {
-                let _ = write!(listing, "  ; {}", name(&reference.target));
+    let mut listing = String::new();
+    for (symbol, code) in &pipeline::build(unit, &[])?.functions {
+        let _ = writeln!(listing, "{}:", name(symbol));
+        let mut relocations = code.relocations.iter().peekable();
+        for (span, text) in arch::disassemble(&code.bytes, 0) {
+            let _ = write!(listing, "{:8X}  {text}", span.start);
+            while let Some(relocation) = relocations.next_if(|it| (it.offset as usize) < span.end) {
+                let _ = write!(listing, "  ; {}", name(&relocation.target));
             }
             listing.push('\n');
         }
         listing.push('\n');
     }
     Ok(listing)
-}
-
-pub(crate) fn formatter() -> IntelFormatter {
-    let mut formatter = IntelFormatter::new();
-    formatter.options_mut().set_space_after_operand_separator(true);
-    formatter.options_mut().set_branch_leading_zeros(false);
-    formatter
 }

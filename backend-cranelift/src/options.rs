@@ -1,5 +1,7 @@
 //! How a module is compiled.
 
+use crate::arch::Cpu;
+
 /// The choices that shape the code. None of them turns a check off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
@@ -17,19 +19,4 @@ impl Default for Options {
     fn default() -> Self {
         Options { optimize: true, debug: false, interruptible: false, cpu: Cpu::Baseline }
     }
-}
-
-/// A level of the x86-64 instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cpu {
-    /// Every x86-64 processor.
-    Baseline,
-    /// x86-64-v2: SSE4.2 and POPCNT.
-    V2,
-    /// x86-64-v3: AVX2 and BMI.
-    V3,
-    /// x86-64-v4: AVX-512.
-    V4,
-    /// Whatever this processor has.
-    Native,
 }

@@ -1,73 +1,160 @@
-//! The stages, from a verified module to an image of machine code.
+//! The order of the stages and of their passes, from a verified module to an image of machine code.
+
+use std::time::Duration;
 
 use ir::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::abi::Adapter;
-use crate::clif::{Body, Symbol};
-use crate::compile::{Code, Compiler, Entry};
-use crate::link::Image;
+use crate::clif::{self, Body, Symbol};
+use crate::code::{Code, Image};
+use crate::compile::{self, Entry};
+use crate::optimize::simplify::simplify;
+use crate::optimize::{branches, calls, codegen_prepare, loops, memory};
+use crate::pass::{self, Bodies, Needs, Row, timed};
 use crate::unit::{Reach, Unit};
-use crate::{Error, expand, optimize, parallel, translate};
+use crate::{Error, arch, expand, link, parallel, translate};
+
+const ALWAYS: fn(&Unit) -> bool = |_| true;
+const OPTIMIZING: fn(&Unit) -> bool = |unit| unit.options.optimize;
+const OPTIMIZING_C: fn(&Unit) -> bool = |unit| unit.options.optimize && unit.module.c_extension;
+const INTERRUPTIBLE: fn(&Unit) -> bool = |unit| unit.options.interruptible;
+
+const fn row(name: &'static str, applies: fn(&Unit) -> bool, needs: Needs) -> Row {
+    Row { name, applies, needs }
+}
+
+/// All that happens to a function between translation and Cranelift's code generator.
+#[rustfmt::skip]
+static PASSES: &[Row] = &[
+    // Optimise, while each check is one opaque instruction.
+    row("calls", OPTIMIZING, Needs::AllBodies(across_functions)),
+    row("locals", OPTIMIZING_C, Needs::Simplified(|_, body| memory::locals::run(body, memory::Copies::All))),
+    row("selects", OPTIMIZING, Needs::Simplified(|_, body| { branches::to_selects(body); false })),
+    row("forward", OPTIMIZING, Needs::Simplified(|_, body| memory::forward::run(body))),
+    row("rotate", OPTIMIZING, Needs::Loops(|_, body, loops| loops::rotate::run(body, loops))),
+    row("divisions", OPTIMIZING, Needs::Loops(|_, body, loops| loops::divisions::run(body, loops))),
+    row("version", OPTIMIZING, Needs::Loops(version_loops)),
+    row("recurrence", OPTIMIZING, Needs::Loops(|_, body, loops| loops::recurrence::run(body, loops))),
+    row("widen", OPTIMIZING, Needs::Loops(|_, body, loops| loops::widen(body, loops))),
+    row("strides", OPTIMIZING, Needs::Loops(|_, body, loops| loops::strides::run(body, loops))),
+    row("codegen-prepare", OPTIMIZING, Needs::AnyLoops(codegen_prepare::run)),
+    // Expand. Cranelift's optimiser comes before the checks, while the function is still small.
+    row("nan", ALWAYS, Needs::Body(|_, body| expand::nan::canonicalize(body))),
+    row("poll", INTERRUPTIBLE, Needs::Body(|_, body| expand::poll::insert(body))),
+    row("live-ranges", OPTIMIZING, Needs::Body(|_, body| expand::split_live_ranges::run(body))),
+    row("traps", OPTIMIZING, Needs::Body(|_, body| expand::instructions(body))),
+    row("egraph", OPTIMIZING, Needs::Cranelift(|unit, id, body| compile::optimize(unit, body).map_err(|it| it.of(unit, id)))),
+    row("checks", ALWAYS, Needs::Body(expand::checks)),
+    row("storage", ALWAYS, Needs::Body(expand::storage::load_from_table)),
+    row("operands", ALWAYS, Needs::Body(|_, body| expand::operands::pass_in_context(body))),
+    // Take values out of the register allocator's hands.
+    row("setjmp", ALWAYS, Needs::Body(|_, body| compile::returns_twice::run(body))),
+    row("spill", ALWAYS, Needs::Body(|_, body| compile::spill::run(&mut body.func))),
+];
+
+fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {
+    calls::optimize(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>())
+}
+
+/// In the copy of a loop, arms that held a check may now become selects.
+fn version_loops(unit: &Unit, body: &mut Body, loops: &clif::analysis::Loops) -> bool {
+    let changed = memory::version::run(body, loops, unit.options.interruptible);
+    if changed {
+        simplify(body);
+        branches::to_selects(body);
+    }
+    changed
+}
+
+/// Translation, or one of the passes that follow it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pass(usize);
+
+impl Pass {
+    pub(crate) const LAST: Pass = Pass(PASSES.len());
+
+    /// All of them, in their order. Their names may change with any version.
+    pub fn all() -> impl Iterator<Item = Pass> {
+        (0..=Self::LAST.0).map(Pass)
+    }
+
+    /// What `--after` and `--timings` call it.
+    pub fn name(self) -> &'static str {
+        PASSES[..self.0].last().map_or(pass::TRANSLATE, |row| row.name)
+    }
+
+    /// From now on, every compilation in this process adds up the time of its steps.
+    pub fn record_times() {
+        pass::record_times();
+    }
+
+    /// The time over all threads of each pass that has run since then, and of the other steps of compiling.
+    pub fn times() -> impl Iterator<Item = (&'static str, Duration)> {
+        let steps =
+            Self::all().map(Pass::name).chain([pass::SIMPLIFY, pass::CODEGEN, pass::ADAPTERS, pass::LINK]);
+        steps.filter_map(|name| Some((name, pass::time_of(name)?)))
+    }
+}
 
 /// Compiles what the unit reaches, the further `entries`, and the adapters that those need.
 pub fn build(unit: &Unit, entries: &[Symbol]) -> Result<Image, Error> {
-    let compiler = Compiler::new(&unit.options)?;
-    let mut pieces = each_function(unit, &compiler, |id, body| {
-        Ok((
-            Symbol::Function(id),
-            compiler.compile(body, Entry::Checked).map_err(|error| error.of(unit, id))?,
-        ))
+    let mut functions = each_function(unit, Pass::LAST, |id, body| {
+        let code = timed(pass::CODEGEN, || compile::compile(unit, body, Entry::Function));
+        Ok((Symbol::Function(id), code.map_err(|it| it.of(unit, id))?.adapted_to(Symbol::ThunkTarget(id))))
     })?;
-    add_adapters(unit, &compiler, entries, &mut pieces)?;
-    Image::link(unit, pieces)
+    timed(pass::ADAPTERS, || add_adapters(unit, entries, &mut functions))?;
+    link::image(unit, functions)
 }
 
-/// Takes each function as far as the input of Cranelift's code generator, and hands it to `finish`.
+/// Takes each function through the passes up to `last`, and hands it to `finish`.
 pub fn each_function<T: Send>(
     unit: &Unit,
-    compiler: &Compiler,
+    last: Pass,
     finish: impl Fn(FunctionId, Body) -> Result<T, Error> + Send + Sync,
 ) -> Result<Vec<T>, Error> {
     let functions: Vec<_> = unit.functions(Reach::Called).filter_map(|id| unit.module.body(id)).collect();
     let size = functions.iter().map(|function| function.values.len() + function.blocks.len()).sum();
-    let expand_and_finish = |id, mut body| {
-        expand::prepare(unit, &mut body);
-        compiler.optimize(&mut body).map_err(|error| error.of(unit, id))?;
-        expand::expand(unit, &mut body);
-        finish(id, body)
+    let rows: Vec<&Row> = PASSES[..last.0].iter().filter(|row| (row.applies)(unit)).collect();
+    let translate = |function: &ir::Function| {
+        let body = timed(pass::TRANSLATE, || translate::translate(unit, function))?;
+        clif::verify(&body, pass::TRANSLATE);
+        Ok((function.id, body))
     };
-    if !unit.options.optimize {
-        let compile =
-            |function: &ir::Function| expand_and_finish(function.id, translate::translate(unit, function)?);
-        return parallel::map(functions, size, compile).into_iter().collect();
-    }
-    let bodies =
-        parallel::map(functions, size, |function| Ok((function.id, translate::translate(unit, function)?)));
-    let bodies = bodies.into_iter().collect::<Result<_, Error>>()?;
-    let bodies =
-        optimize::across_functions(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>());
-    let compile = |(id, mut body)| {
-        optimize::settle_memory(&mut body, unit.module.c_extension);
-        optimize::within_function(&mut body);
-        expand_and_finish(id, body)
+    let finish = |rows, (id, mut body)| {
+        pass::run(unit, (id, &mut body), rows, simplify).and_then(|()| finish(id, body))
     };
-    parallel::map(bodies, size, compile).into_iter().collect()
+    let results = match rows[..] {
+        [&Row { name, needs: Needs::AllBodies(pass), .. }, ref rest @ ..] => {
+            let bodies =
+                parallel::map(functions, size, translate).into_iter().collect::<Result<_, Error>>()?;
+            parallel::map(timed(name, || pass(unit, bodies)), size, |body| finish(rest, body))
+        }
+        // Only a few bodies are then held at a time.
+        _ => parallel::map(functions, size, |function| finish(&rows, translate(function)?)),
+    };
+    results.into_iter().collect()
 }
 
-/// Adds the code that the pieces refer to and that no body provides. Equal adapters are compiled once.
-fn add_adapters(
-    unit: &Unit,
-    compiler: &Compiler,
-    entries: &[Symbol],
-    pieces: &mut Vec<(Symbol, Code)>,
-) -> Result<(), Error> {
-    let targets =
-        |code: &Code| code.references.iter().map(|reference| reference.target.clone()).collect::<Vec<_>>();
+/// Runs our optimisations that stay within one simplified function.
+#[cfg(test)]
+pub fn within_function(body: &mut Body) {
+    let module = ir::Module::new(ir::Target::X86_64_LINUX.name(), ir::DataLayout::default_64bit_le())
+        .verify()
+        .expect("an empty module is valid");
+    let unit = Unit::new(&module, Default::default(), &[]);
+    let rows = PASSES[1..].iter().take_while(|row| !matches!(row.needs, Needs::Body(_)));
+    let rows: Vec<_> = rows.filter(|row| (row.applies)(&unit)).collect();
+    pass::run(&unit, (ir::Id::from_raw(0), body), &rows, simplify).expect("these passes cannot fail");
+}
+
+/// Adds the code that the functions refer to and that no body provides. Equal adapters are compiled once.
+fn add_adapters(unit: &Unit, entries: &[Symbol], functions: &mut Vec<(Symbol, Code)>) -> Result<(), Error> {
+    let targets = |code: &Code| code.relocations.iter().map(|it| it.target.clone()).collect::<Vec<_>>();
     let mut wanted = entries.to_vec();
-    wanted.extend(crate::debug::entries(unit));
+    wanted.extend(unit.debug_entries());
     wanted.extend(unit.functions(Reach::Pointed).flat_map(|id| [unit.address_of(id), Symbol::Function(id)]));
-    wanted.extend(pieces.iter().flat_map(|(_, code)| targets(code)));
+    wanted.extend(functions.iter().flat_map(|(_, code)| targets(code)));
     let mut seen = FxHashSet::default();
     let mut compiled: FxHashMap<Adapter, Code> = FxHashMap::default();
     while !wanted.is_empty() {
@@ -79,29 +166,32 @@ fn add_adapters(
         let fresh: FxHashSet<&Adapter> = needed.iter().map(|((adapter, _), _)| adapter).collect();
         let fresh: Vec<_> = fresh.into_iter().filter(|adapter| !compiled.contains_key(adapter)).collect();
         let size = fresh.len() * 20;
-        for (adapter, code) in
-            parallel::map(fresh, size, |adapter| (adapter, compile_adapter(compiler, adapter)))
+        for (adapter, code) in parallel::map(fresh, size, |adapter| (adapter, compile_adapter(unit, adapter)))
         {
             compiled.insert(adapter.clone(), code?);
         }
         for ((adapter, adapted), symbol) in needed {
-            let code = compiled[&adapter].adapted_to(adapted);
+            let code = compiled[&adapter].clone().adapted_to(adapted);
             wanted.extend(targets(&code));
-            pieces.push((symbol, code));
+            functions.push((symbol, code));
         }
     }
     Ok(())
 }
 
-fn compile_adapter(compiler: &Compiler, adapter: &Adapter) -> Result<Code, Error> {
+fn compile_adapter(unit: &Unit, adapter: &Adapter) -> Result<Code, Error> {
     let (mut body, entry) = match adapter {
-        Adapter::Jump => return Ok(Code::jump(Symbol::Adapted)),
+        Adapter::Jump => return Ok(arch::stubs::jump(Symbol::Adapted)),
         Adapter::Check(helper) => (expand::helper(*helper), Entry::Unchecked),
-        Adapter::FromC(_) | Adapter::Main(_) | Adapter::ThreadStart(_) | Adapter::FreeFromC => {
-            (adapter.body()?, Entry::Unchecked)
-        }
+        Adapter::FromC(_)
+        | Adapter::Main(_)
+        | Adapter::ThreadStart(_)
+        | Adapter::FreeFromC
+        | Adapter::Hook(_) => (adapter.body()?, Entry::Unchecked),
         _ => (adapter.body()?, Entry::Checked),
     };
-    expand::expand_adapter(&mut body);
-    compiler.optimize(&mut body).and_then(|()| compiler.compile(body, entry)).map_err(Error::internal)
+    expand::adapter(&mut body);
+    compile::optimize(unit, &mut body)
+        .and_then(|()| compile::compile(unit, body, entry))
+        .map_err(Error::internal)
 }

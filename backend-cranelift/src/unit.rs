@@ -120,7 +120,14 @@ impl Unit {
                 Some(Item::Function(callee, Reach::Pointed))
             }
             Op::GlobalAddr(item) => Some(Item::Storage(item)),
-            _ => None,
+            Op::Call(Callee::Indirect(_), _) => None,
+            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => None,
+            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => None,
+            Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => None,
+            Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) => None,
+            Op::Store { .. } | Op::Uninit(_) | Op::Settle(_) | Op::Gep(..) | Op::Offset(..) => None,
+            Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) => None,
+            Op::SameAddress(..) | Op::NullFunction | Op::VaStart(_) | Op::TrapIf(..) => None,
         }));
     }
 
@@ -146,8 +153,26 @@ impl Unit {
         self.module.storage.iter().filter(|(id, _)| self.storage[*id])
     }
 
+    /// The entries for C through which a debugger calls the functions of unoptimised code.
+    pub fn debug_entries(&self) -> impl Iterator<Item = Symbol> {
+        let is_wanted = self.options.debug && !self.options.optimize;
+        let is_callable = move |&id: &ir::FunctionId| {
+            let signature = &self.declaration(id).signature;
+            is_wanted
+                && self.module.body(id).is_some()
+                && !signature.params.iter().chain([&signature.ret]).any(ir::Type::is_aggregate)
+        };
+        self.functions(Reach::Called).filter(is_callable).map(Symbol::CEntry)
+    }
+
     pub fn declaration(&self, id: FunctionId) -> &FunctionDeclaration {
         &self.module.declarations[id]
+    }
+
+    /// Whether an import is a variadic function that no adapter stands in for, and that may be C's.
+    pub fn is_variadic_c(&self, id: FunctionId) -> bool {
+        matches!(self.bindings[id], Binding::C | Binding::Direct(_))
+            && self.declaration(id).signature.variadic
     }
 
     /// Whether a function calls one that returns twice.

@@ -12,6 +12,7 @@ pub mod library;
 pub mod lower_ast;
 mod module;
 mod partial;
+mod scoped;
 mod source;
 mod table;
 mod text;
@@ -25,6 +26,8 @@ pub use instruction::*;
 pub use layout::*;
 pub use library::{LibraryFunction, TrackedImport};
 pub use module::*;
+#[doc(hidden)]
+pub use scoped::ScopedMap;
 pub use source::*;
 pub use table::*;
 pub use text::*;

@@ -8,7 +8,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicU8, Ordering};
 
 use crate::list::List;
-use crate::memory::{Account, Authority, Freed, Index, Locals, Parcel, Pool};
+use crate::memory::{Account, Authority, Freed, Index, Locals, Pool, RegisterCopy};
 use crate::pages::{self, Mappings};
 use crate::trap::{Cause, Fault, Outcome, Record};
 use crate::word::Word;
@@ -83,7 +83,7 @@ pub struct Context {
     domain: Cell<*const Domain>,
     pub(crate) stack: Cell<Stack>,
     /// Carries a small copy between registers and a routine.
-    parcel: UnsafeCell<Parcel>,
+    register_copy: UnsafeCell<RegisterCopy>,
     pub(crate) pool: Pool,
     /// Allocations that are yet to be exposed.
     pub(crate) reached: List<Authority>,
@@ -161,8 +161,8 @@ impl Context {
     pub const STORAGE: usize = offset_of!(Self, storage);
     /// Where it finds the [`Locals`].
     pub const LOCALS: usize = offset_of!(Self, locals);
-    /// Where it finds room for a [`Parcel`].
-    pub const PARCEL: usize = offset_of!(Self, parcel);
+    /// Where it finds room for a [`RegisterCopy`].
+    pub const REGISTER_COPY: usize = offset_of!(Self, register_copy);
     /// Set in the boundary when the host is C.
     pub const ENTERED_FROM_C: usize = 1;
     /// The most that the locals of all active calls may take, in bytes.
@@ -202,7 +202,7 @@ impl Context {
             account: Account { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
             domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
             stack: Cell::new(Stack::UNKNOWN),
-            parcel: const { UnsafeCell::new(Parcel { states: [0; _], authorities: [0; _], words: [0; _] }) },
+            register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
             pool: const { Pool::new() },
             reached: List::new(),
             swept: Cell::new(0),

@@ -40,19 +40,43 @@ impl StaticItem {
 pub struct PointerCell {
     /// Where it lies.
     pub cell: Pointer,
-    /// What it holds.
-    pub value: Pointer,
+    /// The start of what it points to.
+    target: Pointer,
+    /// How far it points from there. cranelift-jit would panic if that were an addend which leads below zero.
+    offset: usize,
 }
 
-/// What an object file's constructor hands to the runtime.
+impl PointerCell {
+    /// What it holds.
+    pub fn value(&self) -> Pointer {
+        Pointer { address: self.target.address.wrapping_add(self.offset), ..self.target }
+    }
+}
+
+/// What the compiler tells the runtime of an image. Only the compiler makes one.
 #[repr(C)]
 #[derive(Debug)]
 pub struct ImageHeader {
-    sites: SiteTable,
+    /// Its sites.
+    pub sites: SiteTable,
     items: *const StaticItem,
     item_count: usize,
     cells: *const PointerCell,
     cell_count: usize,
+}
+
+impl ImageHeader {
+    /// Its storage items, and the functions whose address is taken.
+    pub fn items(&self) -> &[StaticItem] {
+        // SAFETY: the compiler wrote that many, behind the header.
+        unsafe { slice::from_raw_parts(self.items, self.item_count) }
+    }
+
+    /// The pointers in their initial values.
+    pub fn cells(&self) -> &[PointerCell] {
+        // SAFETY: likewise.
+        unsafe { slice::from_raw_parts(self.cells, self.cell_count) }
+    }
 }
 
 impl Context {
@@ -62,7 +86,7 @@ impl Context {
     /// The tables are as the compiler wrote them, with the addresses at which the items lie.
     pub unsafe fn install(&self, sites: &SiteTable, items: &[StaticItem], cells: &[PointerCell]) -> bool {
         items.iter().try_for_each(|item| self.describe(item, sites.site_of(item.detail as u32))).is_ok()
-            && cells.iter().try_for_each(|cell| self.initialize_pointer(cell.cell, cell.value)).is_ok()
+            && cells.iter().try_for_each(|cell| self.initialize_pointer(cell.cell, cell.value())).is_ok()
     }
 }
 
@@ -71,8 +95,7 @@ pub extern "C" fn load(header: &ImageHeader) {
     // SAFETY: only an object's constructor calls this, with the header that the compiler wrote for it.
     unsafe {
         header.sites.register();
-        let items = slice::from_raw_parts(header.items, header.item_count);
-        if !context.install(&header.sites, items, slice::from_raw_parts(header.cells, header.cell_count)) {
+        if !context.install(&header.sites, header.items(), header.cells()) {
             libc::abort();
         }
     }

@@ -3,7 +3,7 @@
 use core::arch::naked_asm;
 use core::mem::offset_of;
 
-use crate::memory::{Access, Authority, Intent, OffsetTerm, Parcel, Pointer, Shape, SmallCopy, state};
+use crate::memory::{Access, Authority, Intent, OffsetTerm, Pointer, RegisterCopy, Shape, SmallCopy, state};
 use crate::trap::{Cause, Fault, Outcome};
 use crate::{Context, arithmetic, entry, image, library, printed, thread};
 
@@ -253,11 +253,11 @@ routines! {
         /// Checks a comparison of two pointers. Bit 0 of the last operand is set for an ordering, and bit 1 for
         /// the C extension.
         Compare(context, left: Pointer, right: Pointer, how: u8) { left.check_comparison(right, how & 1 != 0, how & 2 != 0) }
-        /// Checks the source of a copy into registers, and writes its [`Parcel`]: pointer, length,
-        /// alignment, parcel.
-        Pack(context, from: Pointer, len: usize, align: usize, parcel: &mut Parcel) { context.pack(from, len, align, parcel) }
-        /// Checks and records a copy from registers: pointer, length, alignment, [`Parcel`].
-        Unpack(context, to: Pointer, len: usize, align: usize, parcel: &Parcel) { context.unpack(to, len, align, parcel) }
+        /// Checks the source of a copy into registers, and writes its [`RegisterCopy`]: pointer, length,
+        /// alignment, address.
+        Pack(context, from: Pointer, len: usize, align: usize, register_copy: &mut RegisterCopy) { context.pack(from, len, align, register_copy) }
+        /// Checks and records a copy from registers: pointer, length, alignment, [`RegisterCopy`].
+        Unpack(context, to: Pointer, len: usize, align: usize, register_copy: &RegisterCopy) { context.unpack(to, len, align, register_copy) }
         /// Gives the authority of a word in registers that is loaded as a pointer but has no valid seal: the word
         /// and its states.
         Recover(context, address: usize, states: u64) {
@@ -274,9 +274,9 @@ routines! {
         Reveal(context, pointer: Pointer) { context.reveal(pointer); Ok(()) }
         /// Gives whether a loop may access numbers without looking at their states: the lowest pointer, the bytes
         /// in all, the stride, and twice the size of each access, plus 1 for stores. Never traps.
-        MaySweep(context, start: Pointer, len: usize, stride: usize, each: usize) {
+        AllowsStrided(context, start: Pointer, len: usize, stride: usize, each: usize) {
             let intent = if each & 1 != 0 { Intent::Write } else { Intent::Read };
-            context.give(context.may_sweep(start, len, stride, each / 2, intent).into())
+            context.give(context.allows_strided(start, len, stride, each / 2, intent).into())
         }
         /// Records that a loop is about to store numbers in all of some bytes: pointer, length.
         FillAhead(context, start: Pointer, len: usize) { start.fill_ahead(len) }

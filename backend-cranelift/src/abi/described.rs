@@ -9,8 +9,8 @@ use ir::library::{Gives, Method, Role};
 use ir::{FunctionSignature, LibraryFunction, Type};
 use runtime::Routine;
 
-use super::from_c::function_for_c;
 use super::internal::{self, Parts, scalar_type, word_types};
+use super::marshal::function_for_c;
 use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
 
 /// The bytes that each argument takes in the block that the runtime reads.

@@ -2,45 +2,44 @@
 
 use std::sync::Arc;
 
-use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
-use cranelift_codegen::isa::CallConv;
 use ir::{CallingConvention, FunctionSignature, Type};
 use runtime::{Context, PrintedKind, Routine};
 
-use super::classify::{self, Class, FLOAT_REGISTERS, INTEGER_REGISTERS, Place, Plan};
 use super::described;
-use super::internal::{self, Parts, size_of};
-use super::variadic::{REGISTER_AREA_SIZE, VA_LIST_SIZE};
+use super::internal::{self, Parts};
+use super::marshal;
 use crate::Error;
-use crate::clif::{Body, Callee, Emitter, Intrinsic, Library, Pointer, Symbol};
-
-/// The return address and the saved frame pointer lie between a frame and its arguments in memory.
-const STACK_ARGUMENTS: i64 = 16;
+use crate::arch;
+use crate::arch::psabi::{
+    self, Class, FLOAT_REGISTERS, INTEGER_REGISTERS, Place, Plan, REGISTER_AREA_SIZE, VA_LIST_SIZE,
+};
+use crate::clif::size_of;
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
 
 /// What an entry restores before it returns to C.
-struct Visit {
-    r15: Value,
+struct Saved {
+    context_of_c: Value,
     boundary: Value,
 }
 
-impl Visit {
+impl Saved {
     fn begin(emit: &mut Emitter) -> Self {
-        let r15 = emit.context();
+        let context_of_c = emit.context();
         emit.routine(Routine::Attach, &[]);
         let (context, frame) = (emit.context(), emit.ins().get_frame_pointer(I64));
         let boundary = emit.load(I64, context, Context::BOUNDARY);
         let marked = emit.offset(frame, Context::ENTERED_FROM_C as i64);
         emit.store(marked, context, Context::BOUNDARY);
-        Visit { r15, boundary }
+        Saved { context_of_c, boundary }
     }
 
     fn end(self, emit: &mut Emitter, results: &[Value]) {
         let context = emit.context();
         emit.store(self.boundary, context, Context::BOUNDARY);
         emit.routine(Routine::Detach, &[]);
-        emit.ins().set_pinned_reg(self.r15);
+        emit.ins().set_pinned_reg(self.context_of_c);
         emit.ins().return_(results);
     }
 }
@@ -54,12 +53,12 @@ pub fn entry(signature: &FunctionSignature) -> Result<Body, Error> {
     let mut body = Body::new(Signature {
         params: [vec![AbiParam::new(I64); integers], vec![AbiParam::new(F64); floats]].concat(),
         returns: plan.result_carriers().into_iter().map(AbiParam::new).collect(),
-        call_conv: CallConv::SystemV,
+        call_conv: arch::CALL_CONV,
     });
     let emit = &mut body.emitter();
     let registers = emit.enter();
     let (mut next_integer, mut next_float) = (usize::from(plan.result.is_none()), integers);
-    let visit = Visit::begin(emit);
+    let saved = Saved::begin(emit);
     let has_aggregates = signature.params.iter().chain([ret]).any(Type::is_aggregate);
     let mark = has_aggregates.then(|| emit.intrinsic(Intrinsic::FrameMark, &[])[0]);
     let result = ret.is_aggregate().then(|| emit.alloca(size_of(ret), 16));
@@ -85,30 +84,30 @@ pub fn entry(signature: &FunctionSignature) -> Result<Body, Error> {
     let returned: Parts = result.map_or(returned, |result| result.words().into());
     // C may well ignore a dangling result, and no site is left to blame.
     let results = if plan.result.is_none() {
-        classify::store_for_c(emit, ret, &returned, registers[0], false);
+        marshal::store_for_c(emit, ret, &returned, registers[0], false);
         registers[..1].into()
     } else {
-        classify::registers_for_c(emit, ret, &returned, false)
+        marshal::registers_for_c(emit, ret, &returned, false)
     };
     if let Some(mark) = mark {
         emit.routine(Routine::LeaveFrame, &[mark]);
     }
-    visit.end(emit, &results);
+    saved.end(emit, &results);
     Ok(body)
 }
 
 fn argument_in_registers(emit: &mut Emitter, ty: &Type, registers: &[Value]) -> Parts {
     if !ty.is_aggregate() {
-        return classify::scalar_from_c(emit, ty, registers);
+        return marshal::scalar_from_c(emit, ty, registers);
     }
     let value = emit.alloca(size_of(ty), 16);
-    classify::aggregate_from_c(emit, ty, registers, value);
+    marshal::aggregate_from_c(emit, ty, registers, value);
     value.words().into()
 }
 
 fn stack_argument(emit: &mut Emitter, offset: u32) -> Value {
     let frame = emit.ins().get_frame_pointer(I64);
-    emit.offset(frame, STACK_ARGUMENTS + i64::from(offset))
+    emit.offset(frame, arch::FRAME_RECORD + i64::from(offset))
 }
 
 fn argument_in_memory(emit: &mut Emitter, ty: &Type, offset: u32) -> Parts {
@@ -116,31 +115,29 @@ fn argument_in_memory(emit: &mut Emitter, ty: &Type, offset: u32) -> Parts {
     if !ty.is_aggregate() {
         let words: Parts =
             (0..size_of(ty) as usize).step_by(8).map(|at| emit.load(I64, address, at)).collect();
-        return classify::scalar_from_c(emit, ty, &words);
+        return marshal::scalar_from_c(emit, ty, &words);
     }
-    let (value, source) = (emit.alloca(size_of(ty), 16), classify::untracked(emit, address));
-    classify::copy(emit, value, source, size_of(ty));
+    let (value, source) = (emit.alloca(size_of(ty), 16), marshal::untracked(emit, address));
+    marshal::copy(emit, value, source, size_of(ty));
     value.words().into()
 }
 
-/// Saves the argument registers, and describes the arguments after the fixed ones (psABI section 3.5.7).
+/// Saves the argument registers, and describes the arguments after the fixed ones.
 fn va_list(emit: &mut Emitter, plan: &Plan, registers: &[Value]) -> Pointer {
-    let position = |integers: usize, floats: usize| 8 * integers + 16 * floats;
     let (area, list) = (emit.scratch(REGISTER_AREA_SIZE), emit.scratch(VA_LIST_SIZE));
     for (index, &register) in registers.iter().enumerate() {
         emit.store(
             register,
             area,
-            position(index.min(INTEGER_REGISTERS), index.saturating_sub(INTEGER_REGISTERS)),
+            psabi::register_offset(index.min(INTEGER_REGISTERS), index.saturating_sub(INTEGER_REGISTERS)),
         );
     }
-    let offsets =
-        emit.word((position(INTEGER_REGISTERS, plan.floats) << 32 | position(plan.integers, 0)) as u64);
+    let offsets = emit.word(psabi::va_list_offsets(plan.integers, plan.floats));
     let overflow = stack_argument(emit, plan.stack_size);
     for (index, word) in [offsets, overflow, area].into_iter().enumerate() {
         emit.store(word, list, 8 * index);
     }
-    classify::untracked(emit, list)
+    marshal::untracked(emit, list)
 }
 
 /// See [`Symbol::ThreadStart`].
@@ -149,10 +146,10 @@ pub fn thread_start(signature: &Arc<FunctionSignature>) -> Body {
     let mut body = Body::new(internal::signature(&own));
     let emit = &mut body.emitter();
     let words = emit.enter();
-    let visit = Visit::begin(emit);
+    let saved = Saved::begin(emit);
     let result = described::call_back(emit, signature, &words);
     emit.routine(Routine::EndThread, &result);
-    visit.end(emit, &result[..1]);
+    saved.end(emit, &result[..1]);
     body
 }
 
@@ -161,22 +158,15 @@ pub fn free() -> Body {
     let mut body = Body::new(Signature {
         params: vec![AbiParam::new(I64)],
         returns: vec![],
-        call_conv: CallConv::SystemV,
+        call_conv: arch::CALL_CONV,
     });
     let emit = &mut body.emitter();
     let address = emit.enter();
-    let visit = Visit::begin(emit);
-    let block = classify::scalar_from_c(emit, &Type::ptr(Type::U8), &address);
+    let saved = Saved::begin(emit);
+    let block = marshal::scalar_from_c(emit, &Type::ptr(Type::U8), &address);
     emit.routine(Routine::Free, &block);
-    visit.end(emit, &[]);
+    saved.end(emit, &[]);
     body
-}
-
-/// The address under which C gets a function as an argument. If that is `free`, we see what C frees with it.
-pub fn function_for_c(emit: &mut Emitter, address: Value) -> Value {
-    let (free, entry) = (emit.symbol(Symbol::Library(Library::Free)), emit.symbol(Symbol::FreeFromC));
-    let is_free = emit.ins().icmp(IntCC::Equal, address, free);
-    emit.ins().select(is_free, entry, address)
 }
 
 /// A C `main` that calls [`Symbol::Adapted`] and prints its result, which is a number, a `bool` or void.
@@ -184,11 +174,11 @@ pub fn main(ret: &Type) -> Body {
     let mut body = Body::new(Signature {
         params: vec![],
         returns: vec![AbiParam::new(I32)],
-        call_conv: CallConv::SystemV,
+        call_conv: arch::CALL_CONV,
     });
     let emit = &mut body.emitter();
     emit.enter();
-    let visit = Visit::begin(emit);
+    let saved = Saved::begin(emit);
     let signature = FunctionSignature {
         params: vec![],
         ret: ret.clone(),
@@ -210,6 +200,17 @@ pub fn main(ret: &Type) -> Body {
     }
     let status = emit.routine(Routine::PrintResult, &operands)[0];
     let status = emit.resize(status, I32, false);
-    visit.end(emit, &[status]);
+    saved.end(emit, &[status]);
+    body
+}
+
+/// See [`Symbol::Hook`].
+pub fn hook(routine: Routine) -> Body {
+    let mut body = Body::new(Signature::new(arch::CALL_CONV));
+    let emit = &mut body.emitter();
+    emit.enter();
+    let header = emit.symbol(Symbol::ImageHeader);
+    emit.routine(routine, &[header]);
+    emit.ins().return_(&[]);
     body
 }

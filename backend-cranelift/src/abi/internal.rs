@@ -1,14 +1,14 @@
-//! The convention among generated functions: System V on flattened words, with the context in `r15`.
+//! The convention among generated functions: C's on flattened words, with the context in the pinned register.
 //!
 //! An aggregate argument is a pointer to the caller's copy, which the callee only reads. An aggregate result
 //! is written through a hidden first pointer. A variadic function takes a last pointer, to a `va_list`.
 
 use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, Signature, Value, types};
-use cranelift_codegen::isa::CallConv;
 use ir::{FunctionSignature, Type};
 use smallvec::{SmallVec, smallvec};
 
-use crate::clif::Emitter;
+use crate::arch;
+use crate::clif::{Cursorlike, Emitter};
 
 /// The values that hold one value of the IR.
 pub type Parts = SmallVec<[Value; 2]>;
@@ -48,12 +48,12 @@ pub fn signature(signature: &FunctionSignature) -> Signature {
     Signature {
         params: params.map(AbiParam::new).collect(),
         returns: returns.map(AbiParam::new).collect(),
-        call_conv: CallConv::SystemV,
+        call_conv: arch::CALL_CONV,
     }
 }
 
 /// Appends the words that pass a value.
-pub fn flatten(emit: &mut Emitter, parts: &[Value], words: &mut Vec<Value>) {
+pub fn flatten(emit: &mut Emitter<impl Cursorlike>, parts: &[Value], words: &mut Vec<Value>) {
     match *parts {
         [wide] if emit.type_of(wide) == types::I128 => {
             words.extend(<[Value; 2]>::from(emit.ins().isplit(wide)))
@@ -63,13 +63,8 @@ pub fn flatten(emit: &mut Emitter, parts: &[Value], words: &mut Vec<Value>) {
 }
 
 /// Takes a value from the front of the words that passed it.
-pub fn gather(emit: &mut Emitter, ty: &Type, words: &mut &[Value]) -> Parts {
+pub fn gather(emit: &mut Emitter<impl Cursorlike>, ty: &Type, words: &mut &[Value]) -> Parts {
     let taken;
     (taken, *words) = words.split_at(word_types(ty).len());
     if ty.bits() == Some(128) { smallvec![emit.ins().iconcat(taken[0], taken[1])] } else { taken.into() }
-}
-
-/// The size of a type that a verified module gives to a value.
-pub fn size_of(ty: &Type) -> u64 {
-    ty.layout().map_or(0, |layout| layout.size)
 }

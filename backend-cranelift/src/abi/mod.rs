@@ -1,9 +1,9 @@
 //! Calling conventions: the internal one, C's, and the adapters between them.
 
-mod classify;
 pub mod described;
 mod from_c;
 pub mod internal;
+mod marshal;
 mod to_c;
 pub mod tracked;
 pub mod variadic;
@@ -13,6 +13,7 @@ use std::sync::Arc;
 use ir::{FunctionSignature, TrackedImport, Type};
 
 use crate::Error;
+use crate::arch::psabi;
 use crate::clif::{Body, Helper, Symbol, VariadicCall};
 use crate::unit::{Binding, Unit};
 
@@ -41,6 +42,8 @@ pub enum Adapter {
     FreeFromC,
     /// An executable's `main`, for an entry with this result.
     Main(Type),
+    /// A constructor or destructor.
+    Hook(runtime::Routine),
     /// A check, out of line.
     Check(Helper),
 }
@@ -67,7 +70,7 @@ impl Adapter {
                 (Binding::Tracked(import), signature) => {
                     (Adapter::Tracked(import, signature), Symbol::Adapted)
                 }
-                (_, signature) if classify::agrees_with_internal(&signature) => {
+                (_, signature) if psabi::agrees_with_internal(&signature) => {
                     (Adapter::Jump, Symbol::CFunction(id))
                 }
                 (_, signature) => (Adapter::ToC(signature), Symbol::CFunction(id)),
@@ -79,6 +82,7 @@ impl Adapter {
             Symbol::Callback(ref signature) => (Adapter::Callback(signature.clone()), Symbol::Adapted),
             Symbol::ThreadStart(ref signature) => (Adapter::ThreadStart(signature.clone()), Symbol::Adapted),
             Symbol::FreeFromC => (Adapter::FreeFromC, Symbol::Adapted),
+            Symbol::Hook(routine) => (Adapter::Hook(routine), Symbol::Adapted),
             Symbol::Helper(helper) => (Adapter::Check(helper), Symbol::Adapted),
             _ => return None,
         })
@@ -97,6 +101,7 @@ impl Adapter {
             Adapter::ThreadStart(signature) => Ok(from_c::thread_start(signature)),
             Adapter::FreeFromC => Ok(from_c::free()),
             Adapter::Main(result) => Ok(from_c::main(result)),
+            Adapter::Hook(routine) => Ok(from_c::hook(*routine)),
             Adapter::Jump | Adapter::Check(_) => Err(Error::internal("an adapter without a body")),
         }
     }

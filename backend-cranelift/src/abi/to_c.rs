@@ -2,14 +2,17 @@
 
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{AbiParam, ArgumentPurpose, InstBuilder, Signature, Value};
-use cranelift_codegen::isa::CallConv;
 use ir::{FunctionSignature, Type};
 use runtime::{Context, Routine};
 
-use super::classify::{self, Place, Plan};
-use super::from_c::function_for_c;
-use super::internal::{self, Parts, size_of, word_types};
+use super::internal::{self, Parts, word_types};
+use super::marshal::{self, function_for_c};
 use crate::Error;
+use crate::arch::{
+    self,
+    psabi::{Place, Plan},
+};
+use crate::clif::size_of;
 use crate::clif::{Body, Callee, Emitter, Pointer, Symbol};
 
 /// A function in the internal convention that calls [`Symbol::Adapted`], or else the context's callee.
@@ -43,16 +46,16 @@ pub fn call(
         (value, words) = words.split_at(word_types(ty).len());
         if let (Place::Stack(offset), Some(stack)) = (place, stack) {
             let address = emit.offset(stack, (*offset).into());
-            classify::store_for_c(emit, ty, value, address, true);
+            marshal::store_for_c(emit, ty, value, address, true);
         } else {
-            let mut registers = classify::registers_for_c(emit, ty, value, true);
+            let mut registers = marshal::registers_for_c(emit, ty, value, true);
             if let Type::FnPtr(_) = ty {
                 registers[0] = function_for_c(emit, registers[0]);
             }
             arguments.extend(registers);
         }
     }
-    let mut c_signature = Signature::new(CallConv::SystemV);
+    let mut c_signature = Signature::new(arch::CALL_CONV);
     c_signature.params.extend(arguments.iter().map(|&argument| AbiParam::new(emit.type_of(argument))));
     c_signature.returns.extend(plan.result_carriers().into_iter().map(AbiParam::new));
     if let Some(stack) = stack {
@@ -70,15 +73,15 @@ pub fn call(
         Some(target) => emit.call_indirect(target, c_signature, &arguments),
     };
     if !ret.is_aggregate() {
-        return Ok(classify::scalar_from_c(emit, ret, &registers));
+        return Ok(marshal::scalar_from_c(emit, ret, &registers));
     }
     let value = Pointer::from_words(hidden);
     match result_area {
         Some(area) => {
-            let source = classify::untracked(emit, area);
-            classify::copy(emit, value, source, size_of(ret));
+            let source = marshal::untracked(emit, area);
+            marshal::copy(emit, value, source, size_of(ret));
         }
-        None => classify::aggregate_from_c(emit, ret, &registers, value),
+        None => marshal::aggregate_from_c(emit, ret, &registers, value),
     }
     Ok(Parts::new())
 }

@@ -6,14 +6,14 @@ use ir::{FunctionSignature, TrackedImport};
 use runtime::Routine;
 
 use super::internal::{self, Parts};
-use crate::clif::{Body, Emitter};
+use crate::clif::{Body, Cursorlike, Emitter};
 
 /// The operand of [`Routine::Memcpy`] that holds the alignments of destination and source.
-pub fn alignments(emit: &mut Emitter, to: u32, from: u32) -> Value {
+pub fn alignments(emit: &mut Emitter<impl Cursorlike>, to: u32, from: u32) -> Value {
     emit.word(u64::from(from) << 32 | u64::from(to))
 }
 
-pub fn call(emit: &mut Emitter, import: TrackedImport, arguments: &[Value]) -> Parts {
+pub fn call(emit: &mut Emitter<impl Cursorlike>, import: TrackedImport, arguments: &[Value]) -> Parts {
     let mut operands = arguments.to_vec();
     let routine = match import {
         TrackedImport::Malloc => Routine::Malloc,

@@ -8,14 +8,14 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use ir::{FunctionSignature, Type};
 use runtime::Routine;
 
-use super::classify::{self, FLOAT_REGISTERS, INTEGER_REGISTERS};
-use super::internal::{self, size_of, word_types};
+use super::internal::{self, word_types};
+use super::marshal;
 use super::to_c;
 use crate::Error;
+use crate::arch::psabi::{self, FLOAT_REGISTERS, INTEGER_REGISTERS, VA_LIST_SIZE};
+use crate::clif::size_of;
 use crate::clif::{Body, Emitter, Intrinsic, Pointer, Symbol, VariadicCall, signature_hash};
 
-pub const VA_LIST_SIZE: u32 = 24;
-pub const REGISTER_AREA_SIZE: u32 = (8 * INTEGER_REGISTERS + 16 * FLOAT_REGISTERS) as u32;
 /// Stands for the adapter to C, which here is the rest of this one.
 const TO_C: u64 = 1;
 
@@ -77,21 +77,21 @@ fn tracked_list(emit: &mut Emitter, types: &[Type], mut words: &[Value]) -> Resu
     let mut size = 0;
     let mut offsets = Vec::new();
     for ty in types {
-        let offset = classify::stack_offset(size, ty);
+        let offset = psabi::stack_offset(size, ty);
         offsets.push(offset);
-        size = u64::from(classify::check_size(offset.saturating_add(size_of(ty)))?).next_multiple_of(8);
+        size = u64::from(psabi::check_size(offset.saturating_add(size_of(ty)))?).next_multiple_of(8);
     }
     let area = emit.alloca(size, 16);
     for (ty, offset) in types.iter().zip(offsets) {
         let (parts, slot) = (internal::gather(emit, ty, &mut words), emit.moved(area, offset as i64));
         if ty.is_aggregate() {
-            classify::copy(emit, slot, Pointer::from_words(&parts), size_of(ty));
+            marshal::copy(emit, slot, Pointer::from_words(&parts), size_of(ty));
         } else {
             emit.checked_store(&parts, slot, 8, true);
         }
     }
     let list = emit.alloca(VA_LIST_SIZE.into(), 8);
-    let used_up = emit.word(u64::from(REGISTER_AREA_SIZE) << 32 | (8 * INTEGER_REGISTERS) as u64);
+    let used_up = emit.word(psabi::va_list_offsets(INTEGER_REGISTERS, FLOAT_REGISTERS));
     let null = [emit.word(0), emit.symbol(Symbol::NoAuthority)];
     for (index, parts) in [&[used_up][..], &area.words(), &null].into_iter().enumerate() {
         let field = emit.moved(list, 8 * index as i64);

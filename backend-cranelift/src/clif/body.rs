@@ -9,7 +9,7 @@ use cranelift_codegen::ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::{Callee, Emitter, Mark, MarkId, Symbol};
+use super::{Callee, Mark, MarkId, Symbol};
 
 /// One function on its way to machine code.
 #[derive(Clone)]
@@ -123,11 +123,6 @@ impl Body {
         // Locations are kept relative to the first one set, and the one just below it would read as none.
         func.params.ensure_base_srcloc(SourceLoc::new(0));
         Body { func, tables: Tables::default(), is_too_deep: false, module: None }
-    }
-
-    /// An emitter that has no position yet.
-    pub fn emitter(&mut self) -> Emitter<'_> {
-        Emitter::new(self)
     }
 
     /// What the instruction enters, if it is a `call`.

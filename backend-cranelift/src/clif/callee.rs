@@ -8,7 +8,8 @@ use cranelift_codegen::isa::CallConv;
 use ir::FunctionSignature;
 use runtime::{Linkage, Routine};
 
-use super::{Access, AccessKind, OnUnset, Symbol};
+use super::{Access, AccessKind, OnUnset, Step, Symbol};
+use crate::arch::CALL_CONV;
 
 /// What a `call` instruction enters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,13 +43,13 @@ pub enum Intrinsic {
     },
     /// Gives an `i8`: whether accesses of this size, one at each stride within at least one byte from any address,
     /// are allowed. It may say no where checks would pass.
-    Covers(Cover, u8),
+    TestRange(RangeUse, u8),
     /// Gives an allocation's flags.
     Flags,
     /// Gives 0 unless a load at any address would pass its check; then not 0, and for a pointer its authority. It
     /// may say no where a check would pass.
-    Peek(Access),
-    /// Records that bytes which [`Cover::Fill`] allowed hold numbers.
+    TestLoad(Access),
+    /// Records that bytes which [`RangeUse::Fill`] allowed hold numbers.
     Fill,
     /// Checks the source of a copy into registers. Gives the states of each word, and then the authority of each.
     Pack {
@@ -93,22 +94,9 @@ pub fn access_results(access: Access) -> usize {
     pointer + if access.kind.on_unset() == Some(OnUnset::Keep) { access.size.div_ceil(8).into() } else { 0 }
 }
 
-/// A `gep` that moves by `index * stride + bias` bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Step {
-    /// Below 2^31; 0 for a constant step, whose index is 0.
-    pub stride: u32,
-    /// The constant part.
-    pub bias: i32,
-    /// Whether the index is read as signed.
-    pub signed: bool,
-    /// Whether the module has the C extension.
-    pub is_c: bool,
-}
-
 /// What a loop wants to do with a range of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Cover {
+pub enum RangeUse {
     /// Point at each; the last may lie just past the end.
     Offsets,
     /// Load numbers.
@@ -130,11 +118,7 @@ pub(super) fn words(convention: CallConv, takes: usize, gives: usize) -> Signatu
 
 pub(super) fn routine_signature(routine: Routine) -> Signature {
     let (linkage, takes, gives) = routine.shape();
-    words(
-        if linkage == Linkage::Preserving { CallConv::PreserveAll } else { CallConv::SystemV },
-        takes,
-        gives,
-    )
+    words(if linkage == Linkage::Preserving { CallConv::PreserveAll } else { CALL_CONV }, takes, gives)
 }
 
 impl Intrinsic {
@@ -148,21 +132,21 @@ impl Intrinsic {
             Intrinsic::Expose { .. } => (2, 0),
             Intrinsic::Step(_) => (4, 0),
             Intrinsic::When(routine) => (routine.shape().1, 0),
-            Intrinsic::Covers(..) => (5, 1),
+            Intrinsic::TestRange(..) => (5, 1),
             Intrinsic::Flags => (1, 1),
             Intrinsic::Recover => (3, 1),
-            Intrinsic::Peek(_) => (2, 1),
+            Intrinsic::TestLoad(_) => (2, 1),
             Intrinsic::Fill => (3, 0),
             Intrinsic::Pack { len, .. } => (2, 2 * usize::from(len.div_ceil(8))),
             Intrinsic::Unpack { len, .. } => (2 + 3 * usize::from(len.div_ceil(8)), 0),
             Intrinsic::FrameMark => (0, 1),
             Intrinsic::Fence { .. } => (0, 0),
         };
-        let mut signature = words(CallConv::SystemV, takes, gives);
-        match self {
-            Intrinsic::When(_) => signature.params.insert(0, AbiParam::new(I8)),
-            Intrinsic::Covers(..) => signature.returns[0] = AbiParam::new(I8),
-            _ => {}
+        let mut signature = words(CALL_CONV, takes, gives);
+        if let Intrinsic::When(_) = self {
+            signature.params.insert(0, AbiParam::new(I8));
+        } else if let Intrinsic::TestRange(..) = self {
+            signature.returns[0] = AbiParam::new(I8);
         }
         signature
     }

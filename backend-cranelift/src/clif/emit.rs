@@ -3,106 +3,149 @@
 use std::ops::{Deref, DerefMut};
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{
-    Block, Inst, InstBuilder, InstructionData, MemFlagsData, Signature, StackSlotData, StackSlotKind,
-    TrapCode, Type, Value, types,
+    Block, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Signature, SourceLoc, StackSlotData,
+    StackSlotKind, TrapCode, Type, Value, types,
 };
 use cranelift_codegen::isa::CallConv;
+use cranelift_frontend::FunctionBuilder;
 use runtime::Routine;
 use smallvec::SmallVec;
 
 use super::callee::{routine_signature, words};
-use super::{Access, AccessKind, Body, Callee, Helper, Intrinsic, Mark, MarkId, Operation, Symbol, Tables};
+use super::{Body, Callee, Helper, Intrinsic, Mark, MarkId, Pointer, Symbol, Tables};
 
 /// The code of every trap instruction; its mark gives the reason.
 pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
 
-/// The two words of a pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Pointer {
-    /// What C sees.
-    pub address: Value,
-    /// What may be done through it.
-    pub authority: Value,
+/// What places instructions: a builder while a function is translated, and a cursor once it is whole.
+pub trait Cursorlike {
+    /// The function.
+    fn function(&self) -> &Function;
+    /// The function, to be changed.
+    fn function_mut(&mut self) -> &mut Function;
+    /// Places one instruction.
+    fn ins(&mut self) -> impl InstBuilder<'_>;
+    /// Goes on at the end of a block. A builder takes it that all branches to that block are made.
+    fn goto(&mut self, block: Block);
+    /// Gives the instructions that follow a source location.
+    fn locate(&mut self, location: SourceLoc);
 }
 
-impl Pointer {
-    /// The pointer that starts a list of operands or results.
-    pub fn from_words(words: &[Value]) -> Self {
-        Pointer { address: words[0], authority: words[1] }
+impl Cursorlike for FuncCursor<'_> {
+    fn function(&self) -> &Function {
+        self.func
     }
 
-    /// Its address and its authority.
-    pub fn words(self) -> [Value; 2] {
-        [self.address, self.authority]
+    fn function_mut(&mut self) -> &mut Function {
+        self.func
+    }
+
+    fn ins(&mut self) -> impl InstBuilder<'_> {
+        FuncCursor::ins(self)
+    }
+
+    fn goto(&mut self, block: Block) {
+        self.goto_bottom(block);
+    }
+
+    fn locate(&mut self, location: SourceLoc) {
+        self.set_srcloc(location);
     }
 }
 
-/// A cursor that can also declare what the instructions refer to.
-pub struct Emitter<'a> {
-    cursor: FuncCursor<'a>,
+impl Cursorlike for FunctionBuilder<'_> {
+    fn function(&self) -> &Function {
+        self.func
+    }
+
+    fn function_mut(&mut self) -> &mut Function {
+        self.func
+    }
+
+    fn ins(&mut self) -> impl InstBuilder<'_> {
+        FunctionBuilder::ins(self)
+    }
+
+    fn goto(&mut self, block: Block) {
+        self.seal_block(block);
+        self.switch_to_block(block);
+    }
+
+    fn locate(&mut self, location: SourceLoc) {
+        self.set_srcloc(location);
+    }
+}
+
+/// A cursor or builder that can also declare what the instructions refer to.
+pub struct Emitter<'a, C = FuncCursor<'a>> {
+    /// What places the instructions.
+    pub cursor: C,
     /// The body's tables.
     pub tables: &'a mut Tables,
 }
 
-impl<'a> Deref for Emitter<'a> {
-    type Target = FuncCursor<'a>;
+impl<C> Deref for Emitter<'_, C> {
+    type Target = C;
 
-    fn deref(&self) -> &Self::Target {
+    fn deref(&self) -> &C {
         &self.cursor
     }
 }
 
-impl DerefMut for Emitter<'_> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
+impl<C> DerefMut for Emitter<'_, C> {
+    fn deref_mut(&mut self) -> &mut C {
         &mut self.cursor
     }
 }
 
-impl<'a> Emitter<'a> {
-    pub(super) fn new(body: &'a mut Body) -> Self {
-        Emitter { cursor: FuncCursor::new(&mut body.func), tables: &mut body.tables }
+impl Body {
+    /// An emitter that has no position yet.
+    pub fn emitter(&mut self) -> Emitter<'_> {
+        Emitter { cursor: FuncCursor::new(&mut self.func), tables: &mut self.tables }
     }
+}
 
+impl<C: Cursorlike> Emitter<'_, C> {
     /// Starts the entry block, and gives the parameters.
     pub fn enter(&mut self) -> Vec<Value> {
         let entry = self.new_block();
-        self.goto_bottom(entry);
-        let types: Vec<Type> = self.func.signature.params.iter().map(|param| param.value_type).collect();
-        types.into_iter().map(|ty| self.func.dfg.append_block_param(entry, ty)).collect()
+        self.goto(entry);
+        let types: Vec<Type> =
+            self.function().signature.params.iter().map(|param| param.value_type).collect();
+        types.into_iter().map(|ty| self.function_mut().dfg.append_block_param(entry, ty)).collect()
     }
 
     /// Goes on at the end of a block.
     pub fn goto(&mut self, block: Block) {
-        self.goto_bottom(block);
+        self.cursor.goto(block);
     }
 
     /// An empty block at the end of the function.
     pub fn new_block(&mut self) -> Block {
-        let block = self.func.dfg.make_block();
-        self.func.layout.append_block(block);
+        let block = self.function_mut().dfg.make_block();
+        self.function_mut().layout.append_block(block);
         block
     }
 
     /// An empty block that seldom runs.
     pub fn cold_block(&mut self) -> Block {
         let block = self.new_block();
-        self.func.layout.set_cold(block);
+        self.function_mut().layout.set_cold(block);
         block
     }
 
     /// Gives the instructions that follow a new mark.
     pub fn mark(&mut self, mark: Mark) -> MarkId {
         let id = self.tables.marks.push(mark);
-        self.set_srcloc(id.location());
+        self.locate(id.location());
         id
     }
 
     /// The type of a value.
     pub fn type_of(&self, value: Value) -> Type {
-        self.func.dfg.value_type(value)
+        self.function().dfg.value_type(value)
     }
 
     /// An `i64` constant.
@@ -129,13 +172,13 @@ impl<'a> Emitter<'a> {
 
     /// A vector with one byte in every lane.
     pub fn vector(&mut self, byte: u8) -> Value {
-        let bytes = self.func.dfg.constants.insert([byte; 16][..].into());
+        let bytes = self.function_mut().dfg.constants.insert([byte; 16][..].into());
         self.ins().vconst(types::I8X16, bytes)
     }
 
     /// A copy of an integer constant, so that the original need not live until here; any other value as it is.
     pub fn same_constant(&mut self, value: Value) -> Value {
-        match self.func.dfg.value_def(value).inst().map(|inst| self.func.dfg.insts[inst]) {
+        match self.function().dfg.value_def(value).inst().map(|inst| self.function().dfg.insts[inst]) {
             Some(InstructionData::UnaryImm { imm, .. }) => {
                 self.constant(self.type_of(value), imm.bits() as u128)
             }
@@ -175,8 +218,11 @@ impl<'a> Emitter<'a> {
 
     /// The address of that many bytes in the frame, on a multiple of 16.
     pub fn scratch(&mut self, size: u32) -> Value {
-        let slot =
-            self.func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, size, 4));
+        let slot = self.function_mut().create_sized_stack_slot(StackSlotData::new(
+            StackSlotKind::ExplicitSlot,
+            size,
+            4,
+        ));
         self.ins().stack_addr(I64, slot, 0)
     }
 
@@ -199,7 +245,7 @@ impl<'a> Emitter<'a> {
 
     /// The address of a symbol.
     pub fn symbol(&mut self, symbol: Symbol) -> Value {
-        let global = self.tables.declare_symbol(self.cursor.func, symbol);
+        let global = self.tables.declare_symbol(self.cursor.function_mut(), symbol);
         self.ins().symbol_value(I64, global)
     }
 
@@ -210,9 +256,9 @@ impl<'a> Emitter<'a> {
         signature: impl FnOnce() -> Signature,
         arguments: &[Value],
     ) -> SmallVec<[Value; 2]> {
-        let reference = self.tables.declare_callee(self.cursor.func, callee, signature);
+        let reference = self.tables.declare_callee(self.cursor.function_mut(), callee, signature);
         let call = self.ins().call(reference, arguments);
-        self.func.dfg.inst_results(call).into()
+        self.function().dfg.inst_results(call).into()
     }
 
     /// Calls the code at an address, and gives the results.
@@ -222,37 +268,14 @@ impl<'a> Emitter<'a> {
         signature: Signature,
         arguments: &[Value],
     ) -> SmallVec<[Value; 2]> {
-        let signature = self.func.import_signature(signature);
+        let signature = self.function_mut().import_signature(signature);
         let call = self.ins().call_indirect(signature, code, arguments);
-        self.func.dfg.inst_results(call).into()
-    }
-
-    /// A new local in memory.
-    pub fn alloca(&mut self, size: u64, align: u32) -> Pointer {
-        let (size, align) = (self.word(size), self.word(align.into()));
-        Pointer::from_words(&self.perform(Operation::Alloca { size, align }))
+        self.function().dfg.inst_results(call).into()
     }
 
     /// A pointer moved by a constant, without a check.
     pub fn moved(&mut self, pointer: Pointer, by: i64) -> Pointer {
         Pointer { address: self.offset(pointer.address, by), ..pointer }
-    }
-
-    /// Checks and performs the store of a number, or of a pointer's two words.
-    pub fn checked_store(&mut self, parts: &[Value], to: Pointer, align: u32, is_c: bool) {
-        let stored = (parts.len() == 2).then(|| Pointer::from_words(parts));
-        let kind = if stored.is_some() { AccessKind::WritePointer } else { AccessKind::Write };
-        let access = Access { kind, size: self.type_of(parts[0]).bytes() as u8, align, is_c };
-        self.perform(Operation::Access { access, at: to, stored });
-        if stored.is_none() {
-            self.store(parts[0], to.address, 0);
-        }
-    }
-
-    /// Traps, for the current mark, if one of these states is [`runtime::memory::state::UNSET`]. They have no other bit.
-    pub fn require_set(&mut self, states: Value) {
-        let condition = self.ins().icmp_imm_u(IntCC::NotEqual, states, 0);
-        self.perform(Operation::UseUnset { condition, states });
     }
 
     /// Calls the runtime.

@@ -5,13 +5,13 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use runtime::memory::{Authority, Header, state};
 
-use super::{Emitter, Pointer};
+use super::{Cursorlike, Emitter, Pointer};
 
 /// The address of a [`Header`].
 #[derive(Clone, Copy, Debug)]
 pub struct HeaderAddress(Value);
 
-impl Emitter<'_> {
+impl<C: Cursorlike> Emitter<'_, C> {
     /// The header that an authority names. Every authority allows it to be read.
     pub fn header(&mut self, authority: Value) -> HeaderAddress {
         HeaderAddress(self.ins().band_imm_u(authority, Authority::HEADER_MASK as i64))

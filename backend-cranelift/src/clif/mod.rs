@@ -9,27 +9,36 @@
 //! - `fadd`, `fsub`, `fmul`, `fdiv`, `fpromote` and `fdemote` may give any NaN; expansion makes it the
 //!   canonical one wherever its bits can be seen. Every other instruction keeps or defines all bits.
 
+pub mod analysis;
 mod body;
 mod callee;
+pub mod edit;
 mod effects;
 mod emit;
-pub mod epochs;
 mod header;
 mod mark;
 mod offset;
 mod operation;
-pub mod ssa;
+mod pointer;
 mod symbol;
 #[cfg(test)]
 pub(crate) mod testing;
+mod verify;
 
 pub use body::{Body, DebugVariable, Tables};
-pub use callee::{Callee, Cover, Intrinsic, Step, access_results};
-pub use effects::{Effects, Loss, Need, Writes};
-pub use emit::{Emitter, Pointer, TRAP};
+pub use callee::{Callee, Intrinsic, RangeUse, access_results};
+pub use effects::{Loss, Need, Writes};
+pub use emit::{Cursorlike, Emitter, TRAP};
 pub use header::HeaderAddress;
 pub use mark::{Mark, MarkId, StaticFault};
 pub use offset::OffsetTerm;
 pub use operation::{Operation, Word};
+pub use pointer::{Pointer, Step};
 pub use runtime::memory::{Access, AccessKind, OnUnset};
 pub use symbol::{Helper, Library, Symbol, VariadicCall, signature_hash};
+pub use verify::verify;
+
+/// The size of a type that a verified module gives to a value.
+pub fn size_of(ty: &ir::Type) -> u64 {
+    ty.layout().map_or(0, |layout| layout.size)
+}

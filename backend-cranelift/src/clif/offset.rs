@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::{InstBuilder, Value};
 use runtime::{Routine, memory};
 
-use super::{Emitter, Pointer};
+use super::{Cursorlike, Emitter, Pointer};
 
 /// An index and the bytes for each of its steps.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +20,7 @@ pub struct OffsetTerm {
 
 impl OffsetTerm {
     /// Has the runtime check a move from `base` by all the terms.
-    pub fn check(emit: &mut Emitter, base: Pointer, terms: &[OffsetTerm], is_c: bool) {
+    pub fn check(emit: &mut Emitter<impl Cursorlike>, base: Pointer, terms: &[OffsetTerm], is_c: bool) {
         const SIZE: usize = size_of::<memory::OffsetTerm>();
         let list = emit.scratch((terms.len() * SIZE) as u32);
         for (position, term) in terms.iter().enumerate() {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use cranelift_codegen::ir::{Inst, InstructionData, Value};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Value};
 use ir::FunctionSignature;
 use runtime::Routine;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Access, Body, Callee, Cover, Emitter, Intrinsic, Pointer, Step};
+use super::{Access, AccessKind, Body, Callee, Cursorlike, Emitter, Intrinsic, Pointer, RangeUse, Step};
 
 /// A word of a small copy, in registers.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +23,6 @@ pub struct Word {
 
 /// An [`Intrinsic`] or a [`Routine`] of the same name, with its operands. See those for what each does.
 #[derive(Clone, Debug)]
-#[expect(missing_docs, reason = "the names say it")]
 pub enum Operation {
     Access {
         access: Access,
@@ -41,8 +41,8 @@ pub enum Operation {
         left: Pointer,
         right: Pointer,
     },
-    Covers {
-        cover: Cover,
+    TestRange {
+        usage: RangeUse,
         size: u8,
         start: Pointer,
         len: Value,
@@ -52,7 +52,7 @@ pub enum Operation {
     Flags {
         authority: Value,
     },
-    Peek {
+    TestLoad {
         access: Access,
         at: Pointer,
     },
@@ -150,11 +150,11 @@ impl Operation {
                 Intrinsic::Compare { ordered, is_c } => {
                     O::Compare { ordered, is_c, left: pointer(0), right: pointer(2) }
                 }
-                Intrinsic::Covers(cover, size) => {
-                    O::Covers { cover, size, start: pointer(0), len: o[2], stride: o[3], turns: o[4] }
+                Intrinsic::TestRange(usage, size) => {
+                    O::TestRange { usage, size, start: pointer(0), len: o[2], stride: o[3], turns: o[4] }
                 }
                 Intrinsic::Flags => O::Flags { authority: o[0] },
-                Intrinsic::Peek(access) => O::Peek { access, at: pointer(0) },
+                Intrinsic::TestLoad(access) => O::TestLoad { access, at: pointer(0) },
                 Intrinsic::Fill => O::Fill { start: pointer(0), len: o[2] },
                 Intrinsic::Pack { len, align } => O::Pack { len, align, from: pointer(0) },
                 Intrinsic::Unpack { len, align } => {
@@ -199,11 +199,11 @@ impl Operation {
             O::Compare { ordered, is_c, left, right } => {
                 (I::Compare { ordered, is_c }, with(left, &right.words()))
             }
-            O::Covers { cover, size, start, len, stride, turns } => {
-                (I::Covers(cover, size), with(start, &[len, stride, turns]))
+            O::TestRange { usage, size, start, len, stride, turns } => {
+                (I::TestRange(usage, size), with(start, &[len, stride, turns]))
             }
             O::Flags { authority } => (I::Flags, smallvec![authority]),
-            O::Peek { access, at } => (I::Peek(access), with(at, &[])),
+            O::TestLoad { access, at } => (I::TestLoad(access), with(at, &[])),
             O::Fill { start, len } => (I::Fill, with(start, &[len])),
             O::Pack { len, align, from } => (I::Pack { len, align }, with(from, &[])),
             O::Unpack { len, align, to, words } => (
@@ -265,6 +265,31 @@ impl Emitter<'_> {
     pub fn operation(&self, inst: Inst) -> Option<Operation> {
         let InstructionData::Call { func_ref, .. } = self.func.dfg.insts[inst] else { return None };
         Operation::decode(self.tables.callee(func_ref), self.func.dfg.inst_args(inst))
+    }
+}
+
+impl<C: Cursorlike> Emitter<'_, C> {
+    /// A new local in memory.
+    pub fn alloca(&mut self, size: u64, align: u32) -> Pointer {
+        let (size, align) = (self.word(size), self.word(align.into()));
+        Pointer::from_words(&self.perform(Operation::Alloca { size, align }))
+    }
+
+    /// Checks and performs the store of a number, or of a pointer's two words.
+    pub fn checked_store(&mut self, parts: &[Value], to: Pointer, align: u32, is_c: bool) {
+        let stored = (parts.len() == 2).then(|| Pointer::from_words(parts));
+        let kind = if stored.is_some() { AccessKind::WritePointer } else { AccessKind::Write };
+        let access = Access { kind, size: self.type_of(parts[0]).bytes() as u8, align, is_c };
+        self.perform(Operation::Access { access, at: to, stored });
+        if stored.is_none() {
+            self.store(parts[0], to.address, 0);
+        }
+    }
+
+    /// Traps, for the current mark, if one of these states is [`runtime::memory::state::UNSET`]. They have no other bit.
+    pub fn require_set(&mut self, states: Value) {
+        let condition = self.ins().icmp_imm_u(IntCC::NotEqual, states, 0);
+        self.perform(Operation::UseUnset { condition, states });
     }
 
     /// Emits an operation, and gives its results.

@@ -49,6 +49,22 @@ pub enum Symbol {
     ThreadStart(Arc<FunctionSignature>),
     /// The outer entry that C is given in place of `free`.
     FreeFromC,
+    /// What the loader calls for an object: it hands [`Symbol::ImageHeader`] to this routine.
+    Hook(Routine),
+    /// The image's [`runtime::ImageHeader`], and the tables of addresses that follow it.
+    ImageHeader,
+    /// The image's calls, site records and text.
+    Sites,
+    /// In the JIT: a jump to each far address, which also holds that address.
+    Stubs,
+    /// The first byte of the image's own definition of a symbol.
+    Start(Arc<Symbol>),
+    /// Where a function's *debug thunk* jumps: to its entry for C if it has one, and else to its body.
+    ///
+    /// The two have one name. A debugger would stop in both, would not step from C through the entry, and would
+    /// call the body as if it were C. So with debug information a thunk goes before each body, which counts as the
+    /// start of the function and takes the place of its entry for C.
+    ThunkTarget(FunctionId),
     /// The function for which an adapter that serves many is about to be placed.
     Adapted,
     /// The end of the instruction that takes this address. It counts as a return address, and so names a site.
@@ -66,8 +82,6 @@ pub enum Library {
     Free,
     /// `memcpy`
     Memcpy,
-    /// `memset`
-    Memset,
 }
 
 impl Library {
@@ -79,7 +93,6 @@ impl Library {
             Library::Fmodf => "fmodf32",
             Library::Free => "free",
             Library::Memcpy => "memcpy",
-            Library::Memset => "memset",
         }
     }
 }
@@ -116,7 +129,7 @@ impl Symbol {
     pub fn name(&self, module: &ir::Module) -> String {
         let function = |id: &FunctionId| &module.declarations[*id].name;
         match self {
-            Symbol::Function(id) => function(id).clone(),
+            Symbol::Function(id) | Symbol::ThunkTarget(id) => function(id).clone(),
             Symbol::ZeroingUnset(id) => format!("{}.zero_unset", function(id)),
             Symbol::CEntry(id) => format!("{}.from_c", function(id)),
             Symbol::CFunction(id) => module.declarations[*id].link_name.clone().unwrap_or_default(),
@@ -139,13 +152,16 @@ impl Symbol {
             Symbol::Callback(_) => "whale.call_back".into(),
             Symbol::ThreadStart(_) => "whale.start_thread".into(),
             Symbol::FreeFromC => "whale.free".into(),
+            Symbol::Hook(routine) => format!("{}.hook", routine.symbol()),
+            Symbol::ImageHeader => "whale.image".into(),
+            Symbol::Sites => "whale.sites".into(),
+            Symbol::Stubs => "whale.stubs".into(),
+            Symbol::Start(symbol) => symbol.name(module),
             Symbol::Adapted => "whale.adapted".into(),
             Symbol::Here => "whale.here".into(),
         }
     }
-}
 
-impl Symbol {
     /// Every storage item lies on a multiple of this, whatever it asks for.
     pub const STORAGE_ALIGN: u32 = 16;
 }

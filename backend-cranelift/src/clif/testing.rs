@@ -19,7 +19,7 @@ pub fn parse(text: &str) -> Body {
         tables.declare_symbol(&mut func, Symbol::FunctionAuthority(id(name)));
     }
     let body = Body { func, tables, is_too_deep: false, module: None };
-    crate::optimize::verify(&body, "parsing");
+    crate::clif::verify(&body, "parsing");
     body
 }
 

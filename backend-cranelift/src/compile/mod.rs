@@ -1,31 +1,31 @@
 //! Cranelift IR to machine code.
 
-mod code;
-pub mod isa;
-mod placement;
-mod returns_twice;
-mod spill;
-mod stack_check;
-pub mod unwind;
+mod extract;
+pub mod returns_twice;
+pub mod spill;
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::Function;
-use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CodegenError, Context};
 use ir::FunctionId;
 
-pub use self::code::{Code, Reference, ReferenceKind};
+use crate::Error;
+use crate::arch::{self, Setting};
 use crate::clif::Body;
+use crate::code::Code;
 use crate::unit::Unit;
-use crate::{Error, Options};
 
-/// Whether a function may count on a context in `r15` for a check of the stack.
+/// What precedes the code that Cranelift makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
+    /// A check of the stack, and with debug information a thunk.
+    Function,
+    /// A check of the stack.
     Checked,
+    /// Nothing. It need not have a context, or must keep all registers.
     Unchecked,
 }
 
@@ -36,6 +36,8 @@ pub enum Refusal {
     TooLarge,
     #[error("{0}")]
     Fault(String),
+    #[error(transparent)]
+    Other(#[from] Error),
 }
 
 impl Refusal {
@@ -44,15 +46,9 @@ impl Refusal {
         match self {
             Refusal::TooLarge => Error::limit(declaration, "the size of one function's code and frame"),
             Refusal::Fault(cause) => Error::internal(format_args!("in {:?}: {cause}", declaration.name)),
+            Refusal::Other(error) => error,
         }
     }
-}
-
-pub struct Compiler {
-    isa: OwnedTargetIsa,
-    /// The same with Cranelift's optimiser, if the options ask for one.
-    optimizing: Option<OwnedTargetIsa>,
-    options: Options,
 }
 
 thread_local! {
@@ -64,49 +60,36 @@ thread_local! {
 /// The buffers of a larger function are not kept.
 const KEPT_INSTRUCTIONS: usize = 20_000;
 
-impl Compiler {
-    pub fn new(options: &Options) -> Result<Self, Error> {
-        let optimizing = options.optimize.then(|| isa::build(options)).transpose()?;
-        Ok(Compiler {
-            isa: isa::build(&Options { optimize: false, ..*options })?,
-            optimizing,
-            options: *options,
-        })
-    }
-
-    pub fn isa(&self) -> &OwnedTargetIsa {
-        &self.isa
-    }
-
-    /// Runs Cranelift's optimiser. It comes before checks are expanded: it would keep their many small values
-    /// alive for later ones, at the cost of the program's own, and would take several times as long.
-    pub fn optimize(&self, body: &mut Body) -> Result<(), Refusal> {
-        let Some(isa) = self.optimizing.as_ref().filter(|_| !body.is_too_deep) else { return Ok(()) };
+/// Runs Cranelift's optimiser. It comes before checks are expanded: it would keep their many small values
+/// alive for later ones, at the cost of the program's own, and would take several times as long.
+pub fn optimize(unit: &Unit, body: &mut Body) -> Result<(), Refusal> {
+    if unit.options.optimize && !body.is_too_deep {
+        let isa = arch::isa(unit.options.cpu, Setting::Optimizing)?;
         body.func = with_context(std::mem::replace(&mut body.func, Function::new()), |context| {
-            guarded(|| context.optimize(&**isa, &mut ControlPlane::default()))?;
+            guarded(|| context.optimize(&*isa, &mut ControlPlane::default()))?;
             Ok(std::mem::replace(&mut context.func, Function::new()))
         })?;
-        Ok(())
     }
+    Ok(())
+}
 
-    pub fn compile(&self, mut body: Body, entry: Entry) -> Result<Code, Refusal> {
-        returns_twice::run(&mut body);
-        spill::run(&mut body.func);
-        let mut code = with_context(body.func, |context| {
-            guarded(|| {
-                context
-                    .compile(&*self.isa, &mut ControlPlane::default())
-                    .map(drop)
-                    .map_err(|error| error.inner)
-            })?;
-            Code::new(self, context, body.tables)
+pub fn compile(unit: &Unit, body: Body, entry: Entry) -> Result<Code, Refusal> {
+    let isa = arch::isa(unit.options.cpu, Setting::Plain)?;
+    let mut code = with_context(body.func, |context| {
+        guarded(|| {
+            context.compile(&*isa, &mut ControlPlane::default()).map(drop).map_err(|error| error.inner)
         })?;
-        if entry == Entry::Checked {
-            stack_check::add(&mut code);
-        }
-        placement::choose(&mut code);
-        Ok(code)
+        extract::code(&*isa, context, body.tables, unit.options.debug).map_err(Refusal::Fault)
+    })?;
+    if entry != Entry::Unchecked {
+        arch::stack_check::add(&mut code);
     }
+    let has_thunk = entry == Entry::Function && unit.options.debug;
+    arch::placement::pad(&mut code, if has_thunk { arch::stubs::THUNK } else { 0 });
+    if has_thunk {
+        arch::stubs::add_debug_thunk(&mut code);
+    }
+    Ok(code)
 }
 
 fn with_context<T>(

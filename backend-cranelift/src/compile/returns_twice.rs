@@ -10,9 +10,9 @@ use cranelift_codegen::ir::{Function, Inst, InstBuilder, StackSlot, Value, Value
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spill::{new_slot, store_at_definition};
+use crate::clif::analysis::inspect::instructions;
+use crate::clif::analysis::{Edge, dominators};
 use crate::clif::{Body, Callee, Symbol};
-use crate::optimize::analysis::inspect::instructions;
-use crate::optimize::analysis::{Edge, dominators};
 
 /// It comes after Cranelift's optimiser, which would reuse values across such a call.
 pub fn run(body: &mut Body) {

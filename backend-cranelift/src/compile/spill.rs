@@ -10,8 +10,8 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, Function, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
 use rustc_hash::FxHashMap;
 
-use crate::optimize::analysis::Graph;
-use crate::optimize::analysis::inspect::home;
+use crate::clif::analysis::Graph;
+use crate::clif::analysis::inspect::home;
 
 /// The pairs that any function may have, which take the allocator about a tenth of a second.
 const FREE_PAIRS: usize = 1 << 20;

@@ -1,22 +1,20 @@
 //! The entries for functions, their inlined calls and their variables.
 
 use cranelift_codegen::gimli;
-use cranelift_codegen::gimli::write::{AttributeValue as Value, Expression, Range, RangeList, UnitEntryId};
+use cranelift_codegen::gimli::write::{Address, AttributeValue as Value, Expression, Range, UnitEntryId};
 use ir::{Function, FunctionId, Linkage, Type, ValueId};
 use rustc_hash::FxHashMap;
 
-use super::dwarf::Writer;
-use super::nest::{Nest, Part, WHOLE};
-use super::types::Shown;
-use crate::link::Piece;
-
-/// The return address and the saved frame pointer lie between a frame's base and its pointer.
-const FRAME_POINTER: i64 = -16;
+use super::scopes::{Part, Scopes, WHOLE};
+use super::writer::{Shown, Writer};
+use crate::arch;
+use crate::code::Code;
 
 impl Writer<'_> {
-    pub(super) fn function(&mut self, piece: &Piece, function: &Function) -> UnitEntryId {
+    pub(super) fn function(&mut self, start: Address, code: &Code, function: &Function) -> UnitEntryId {
         let entry = self.subprogram(function.id);
-        self.set_extent(entry, piece.start()..piece.end());
+        self.set(entry, gimli::DW_AT_low_pc, Value::Address(start));
+        self.set(entry, gimli::DW_AT_high_pc, Value::Udata(code.end().into()));
         let mut base = Expression::new();
         base.op(gimli::DW_OP_call_frame_cfa);
         self.set(entry, gimli::DW_AT_frame_base, Value::Exprloc(base));
@@ -25,15 +23,15 @@ impl Writer<'_> {
             // Otherwise `finish` would show what lies where C returns it.
             self.set(entry, gimli::DW_AT_calling_convention, Value::CallingConvention(gimli::DW_CC_nocall));
         }
-        self.lines(piece, function);
+        self.lines(start, code, function);
 
-        let nest = Nest::new(piece, function);
+        let tree = Scopes::new(code, function);
         let mut entries = vec![Some(entry)];
-        for part in &nest.parts[WHOLE + 1..] {
+        for part in &tree.parts[WHOLE + 1..] {
             let parent = entries[part.parent].filter(|_| !part.ranges.is_empty());
-            entries.push(parent.map(|parent| self.part(parent, part)));
+            entries.push(parent.map(|parent| self.part(parent, start, part)));
         }
-        self.variables(entry, nest.homes.iter().map(|&home| entries[home]), piece, function);
+        self.variables(entry, tree.homes.iter().map(|&home| entries[home]), code, function);
         if signature.variadic {
             self.add(entry, gimli::DW_TAG_unspecified_parameters);
         }
@@ -53,13 +51,15 @@ impl Writer<'_> {
         entry
     }
 
-    fn part(&mut self, parent: UnitEntryId, part: &Part) -> UnitEntryId {
+    fn part(&mut self, parent: UnitEntryId, start: Address, part: &Part) -> UnitEntryId {
         let tag = part.call.map_or(gimli::DW_TAG_lexical_block, |_| gimli::DW_TAG_inlined_subroutine);
         let entry = self.add(parent, tag);
         let pair =
             |it: &std::ops::Range<u32>| Range::OffsetPair { begin: it.start.into(), end: it.end.into() };
-        let ranges = self.dwarf.unit.ranges.add(RangeList(part.ranges.iter().map(pair).collect()));
-        self.set(entry, gimli::DW_AT_ranges, Value::RangeListRef(ranges));
+        self.set_ranges(
+            entry,
+            [Range::BaseAddress { address: start }].into_iter().chain(part.ranges.iter().map(pair)),
+        );
         if let Some((callee, call)) = part.call {
             let original = self.original(callee);
             self.set(entry, gimli::DW_AT_abstract_origin, Value::UnitRef(original));
@@ -87,10 +87,10 @@ impl Writer<'_> {
         &mut self,
         entry: UnitEntryId,
         homes: impl Iterator<Item = Option<UnitEntryId>>,
-        piece: &Piece,
+        code: &Code,
         function: &Function,
     ) {
-        let mirrors: FxHashMap<_, _> = piece.code.variables.iter().map(|it| (it.0.value, it)).collect();
+        let mirrors: FxHashMap<_, _> = code.variables.iter().map(|it| (it.0.value, it)).collect();
         let declarations = &function.blocks[function.entry].instructions;
         let places: FxHashMap<_, _> =
             declarations.iter().filter_map(|it| Some((it.result?, it.location))).collect();
@@ -98,7 +98,7 @@ impl Writer<'_> {
             let entry = self.declare(place, name, ty, places.get(&value).copied().unwrap_or_default());
             if let Some((mirror, offset)) = mirrors.get(&value) {
                 let mut address = Expression::new();
-                address.op_fbreg(FRAME_POINTER + i64::from(*offset));
+                address.op_fbreg(i64::from(*offset) - arch::FRAME_RECORD);
                 if mirror.by_address {
                     address.op_deref();
                 }

@@ -5,6 +5,8 @@ use std::ptr::{self, NonNull};
 
 use parking_lot::Mutex;
 
+use crate::arch::stubs::BREAKPOINT;
+
 #[repr(C)]
 struct Entry {
     next: *mut Entry,
@@ -55,7 +57,6 @@ static LOCK: Mutex<()> = Mutex::new(());
 
 /// Whether a debugger has put its breakpoint in the function. Asking takes no system call.
 pub(super) fn is_watching() -> bool {
-    const BREAKPOINT: u8 = 0xcc;
     // SAFETY: the function has at least one byte, and code is readable.
     unsafe { (__jit_debug_register_code as *const u8).read_volatile() == BREAKPOINT }
 }

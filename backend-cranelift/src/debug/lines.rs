@@ -1,14 +1,13 @@
 //! The line table.
 
 use cranelift_codegen::entity::EntityRef;
-use cranelift_codegen::gimli::write::FileId;
+use cranelift_codegen::gimli::write::{Address, FileId};
 use ir::{BlockId, Function, Id, Location, Op, Position, Site, Terminator, VerifiedModule};
 use rustc_hash::FxHashSet;
 
-use super::dwarf::Writer;
-use super::section::text_address;
+use super::writer::Writer;
 use crate::clif::{Mark, MarkId};
-use crate::link::Piece;
+use crate::code::Code;
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -29,8 +28,8 @@ impl Row {
 
 impl Writer<'_> {
     /// Adds a function's rows. The first covers all that precedes its first statement.
-    pub(super) fn lines(&mut self, piece: &Piece, function: &Function) {
-        let (code, module) = (&piece.code, self.module);
+    pub(super) fn lines(&mut self, start: Address, code: &Code, function: &Function) {
+        let module = self.module;
         let sites = code.lines.iter().map(|(_, mark)| module.location(code.marks[*mark].site));
         let Some((file, position)) =
             [function.location].into_iter().chain(sites).find_map(|it| self.resolve(it))
@@ -45,7 +44,7 @@ impl Writer<'_> {
                 || mark.inlined_at.is_none() && site.block == function.entry && site.index < prologue
         };
 
-        let mut rows = vec![(piece.start(), head)];
+        let mut rows = vec![(0, head)];
         let spans: Vec<_> = code.lines.iter().skip_while(|(_, id)| is_prologue(*id)).collect();
         for (index, (span, id)) in spans.iter().enumerate() {
             let mark = code.marks[*id];
@@ -58,7 +57,7 @@ impl Writer<'_> {
                 }
                 None => Row { is_statement: index == 0, ..last },
             };
-            rows.extend((index == 0 || !row.continues(&last)).then_some((piece.offset + span.start, row)));
+            rows.extend((index == 0 || !row.continues(&last)).then_some((span.start, row)));
             // Code without a site, such as the moves on an edge, may be reached from any line.
             let next = spans.get(index + 1).map_or(code.body.end, |(next, _)| next.start);
             // Not so within one line of a block, where a row at a return address would stop a step.
@@ -68,40 +67,37 @@ impl Writer<'_> {
             };
             let places = spans.get(index + 1).map(|(_, next)| [mark, code.marks[*next]].map(place));
             if span.end < next && row.is_statement && places.is_none_or(|[here, after]| here != after) {
-                rows.push((piece.offset + span.end, Row { is_statement: false, ..row }));
+                rows.push((span.end, Row { is_statement: false, ..row }));
             }
         }
         if spans.is_empty() {
-            rows.push((piece.offset + code.body.start, head));
+            rows.push((code.body.start, head));
         }
-        if code.body.end < code.len {
-            rows.push((piece.offset + code.body.end, Row { is_statement: false, ..head }));
+        if code.body.end < code.end() {
+            rows.push((code.body.end, Row { is_statement: false, ..head }));
         }
-        self.sequence(piece, rows);
+        self.sequence(start, code, rows);
     }
 
     /// Gives an entry for C a line without a statement, so that a step out of the body goes on to the caller.
-    pub(super) fn entry_lines(&mut self, piece: &Piece, function: &Function) {
+    pub(super) fn entry_lines(&mut self, start: Address, code: &Code, function: &Function) {
         if let Some((file, position)) = self.resolve(function.location) {
-            self.sequence(
-                piece,
-                vec![(piece.start(), Row { file, position, is_statement: false, within: None })],
-            );
+            self.sequence(start, code, vec![(0, Row { file, position, is_statement: false, within: None })]);
         }
     }
 
     /// The second row ends the prologue.
-    fn sequence(&mut self, piece: &Piece, rows: Vec<(u32, Row)>) {
+    fn sequence(&mut self, start: Address, code: &Code, rows: Vec<(u32, Row)>) {
         let program = &mut self.dwarf.unit.line_program;
-        program.begin_sequence(Some(text_address(piece.start())));
+        program.begin_sequence(Some(start));
         for (index, (offset, Row { file, position, is_statement, .. })) in rows.into_iter().enumerate() {
             let row = program.row();
-            row.address_offset = (offset - piece.start()).into();
+            row.address_offset = offset.into();
             (row.file, row.line, row.column) = (file, position.line.into(), position.column.into());
             (row.is_statement, row.prologue_end) = (is_statement, index == 1);
             program.generate_row();
         }
-        program.end_sequence((piece.end() - piece.start()).into());
+        program.end_sequence(code.end().into());
     }
 }
 

@@ -1,21 +1,29 @@
 //! The map from which `perf` takes the names of loaded code.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 use runtime::trap::Text;
 
-/// `perf record` sets the first variable for the command that it runs.
-pub(super) fn is_wanted() -> bool {
-    ["PERF_BUILDID_DIR", "WHALE_PERF_MAP"].iter().any(|name| std::env::var_os(name).is_some())
+use crate::Error;
+
+/// `perf record` sets this for the command that it runs, and cranelift-jit then writes the map.
+const RECORDING: &str = "PERF_BUILDID_DIR";
+
+/// Whether cranelift-jit is going to write the map. It follows links there, and panics if it cannot write.
+pub fn is_recording() -> Result<bool, Error> {
+    std::env::var_os(RECORDING).map_or(Ok(false), |_| open().map(|_| true).map_err(Error::PerfMap))
 }
 
-/// Lines are never taken out: `perf` reads them after the process has ended.
-pub(super) fn add_to_map(start: usize, names: impl Iterator<Item = (Range<u32>, String)>) -> io::Result<()> {
+pub(super) fn is_asked_of_us() -> bool {
+    std::env::var_os("WHALE_PERF_MAP").is_some() && std::env::var_os(RECORDING).is_none()
+}
+
+fn open() -> io::Result<File> {
     // Anyone may have put a link or a pipe at this path, which `perf` fixes.
-    let mut map = OpenOptions::new()
+    let map = OpenOptions::new()
         .append(true)
         .create(true)
         .mode(0o600)
@@ -26,10 +34,15 @@ pub(super) fn add_to_map(start: usize, names: impl Iterator<Item = (Range<u32>, 
     if !found.is_file() || found.nlink() != 1 || found.uid() != unsafe { libc::geteuid() } {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
+    Ok(map)
+}
+
+/// Lines are never taken out: `perf` reads them after the process has ended.
+pub(super) fn add_to_map(names: impl Iterator<Item = (Range<usize>, String)>) -> io::Result<()> {
     let mut lines = Vec::new();
     for (code, name) in names {
-        writeln!(lines, "{:x} {:x} {}", start + code.start as usize, code.len(), Text(&name))?;
+        writeln!(lines, "{:x} {:x} {}", code.start, code.len(), Text(&name))?;
     }
     // One write, so that the lines of two threads do not mix.
-    map.write_all(&lines)
+    open()?.write_all(&lines)
 }

@@ -7,8 +7,8 @@ use ir::{Id, StorageId};
 /// What an address or offset counts from.
 #[derive(Clone, Copy, Debug)]
 pub enum Base {
-    /// The image's text.
-    Text,
+    /// The start of the image's function at this position.
+    Function(usize),
     Storage(StorageId),
     Section(SectionId),
 }
@@ -31,12 +31,17 @@ pub struct Section {
     pub blanks: Vec<Blank>,
 }
 
-pub(super) fn text_address(offset: u32) -> Address {
-    Address::Symbol { symbol: 0, addend: offset.into() }
+pub(super) fn function_address(position: usize) -> Address {
+    Address::Symbol { symbol: 2 * position, addend: 0 }
 }
 
 pub(super) fn storage_address(id: StorageId) -> Address {
-    Address::Symbol { symbol: id.raw() as usize + 1, addend: 0 }
+    Address::Symbol { symbol: 2 * id.raw() as usize + 1, addend: 0 }
+}
+
+/// A user's text as a string of ELF or DWARF, which ends at a NUL.
+pub fn without_nul(text: &str) -> Vec<u8> {
+    text.replace('\0', "\\0").into()
 }
 
 #[derive(Clone)]
@@ -67,8 +72,8 @@ impl RelocateWriter for Recorder {
 
     fn relocate(&mut self, Relocation { offset, size, target, addend, eh_pe }: Relocation) {
         let base = match target {
-            RelocationTarget::Symbol(0) => Base::Text,
-            RelocationTarget::Symbol(number) => Base::Storage(StorageId::from_raw(number as u32 - 1)),
+            RelocationTarget::Symbol(number) if number % 2 == 0 => Base::Function(number / 2),
+            RelocationTarget::Symbol(number) => Base::Storage(StorageId::from_raw((number / 2) as u32)),
             RelocationTarget::Section(id) => Base::Section(id),
         };
         self.1.push(Blank { offset, size, is_relative: eh_pe.is_some(), base, addend });

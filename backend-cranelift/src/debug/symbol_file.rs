@@ -1,35 +1,39 @@
 //! An ELF file without code, which describes loaded code to a debugger.
 
+use std::ops::Range;
+
 use cranelift_object::object::elf::{self, FileHeader64, SectionHeader64};
 use cranelift_object::object::write::{Object, Symbol, SymbolSection};
 use cranelift_object::object::{
-    Architecture, BinaryFormat, Endianness, LittleEndian, SectionFlags, SectionKind, SymbolFlags, SymbolKind,
-    SymbolScope, pod,
+    BinaryFormat, Endianness, LittleEndian, SectionFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope,
+    pod,
 };
-use ir::StorageId;
 
+use super::dwarf::dwarf;
 use super::frames::debug_frame;
-use super::{Base, Section, dwarf, names, without_nul};
-use crate::Error;
-use crate::link::Image;
+use super::section::{Base, Section, without_nul};
+use crate::code::Image;
 use crate::unit::Unit;
+use crate::{Error, arch, clif};
 
-/// The text lies at `start`, and `storage` gives the address of each item.
+/// `functions` has the addresses and name of each, ascending.
 pub(super) fn build(
     unit: &Unit,
     image: &Image,
-    start: usize,
-    storage: impl Fn(StorageId) -> usize,
+    functions: &[(Range<usize>, String)],
+    address: &dyn Fn(&clif::Symbol) -> usize,
 ) -> Result<Vec<u8>, Error> {
-    let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+    let mut object = Object::new(BinaryFormat::Elf, arch::elf::ARCHITECTURE, Endianness::Little);
     let text = object.add_section(Vec::new(), ".text".into(), SectionKind::UninitializedData);
     object.section_mut(text).flags =
         SectionFlags::Elf { sh_flags: (elf::SHF_ALLOC | elf::SHF_EXECINSTR).into() };
-    object.append_section_bss(text, image.text.len() as u64, Image::ALIGN.into());
-    for (code, name) in names(&unit.module, image) {
+    let (start, end) =
+        functions.first().zip(functions.last()).map_or((0, 0), |(first, last)| (first.0.start, last.0.end));
+    object.append_section_bss(text, (end - start) as u64, 1);
+    for (code, name) in functions {
         object.add_symbol(Symbol {
-            name: without_nul(&name),
-            value: code.start.into(),
+            name: without_nul(name),
+            value: (code.start - start) as u64,
             size: code.len() as u64,
             kind: SymbolKind::Text,
             scope: SymbolScope::Compilation,
@@ -41,8 +45,8 @@ pub(super) fn build(
     for Section { id, mut bytes, blanks } in dwarf(unit, image)?.into_iter().chain(debug_frame(image)?) {
         for blank in blanks {
             let base = match blank.base {
-                Base::Text => start,
-                Base::Storage(id) => storage(id),
+                Base::Function(position) => functions[position].0.start,
+                Base::Storage(id) => address(&clif::Symbol::StorageAddress(id)),
                 Base::Section(_) => 0,
             };
             let (value, size) = ((base as i64 + blank.addend).to_le_bytes(), blank.size.into());

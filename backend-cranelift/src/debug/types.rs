@@ -2,28 +2,26 @@
 
 use cranelift_codegen::gimli::write::{AttributeValue as Value, UnitEntryId};
 use cranelift_codegen::gimli::{self, DwTag};
-use ir::{ScalarKind, SourceMember, SourceType, SourceTypeId, Type};
-use rustc_hash::FxHashMap;
+use ir::{Location, ScalarKind, SourceMember, SourceType, Type};
 
-use super::dwarf::Writer;
-
-/// A type as a debugger shows it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Shown {
-    Ir(Type),
-    /// What a function pointer of this IR type points to.
-    Callee(Type),
-    Source(SourceTypeId),
-}
-
-#[derive(Default)]
-pub(super) struct Types {
-    entries: FxHashMap<Shown, UnitEntryId>,
-    /// The entries that are referred to and not yet written. Types may be deep, and may form cycles.
-    pending: Vec<(Shown, UnitEntryId)>,
-}
+use super::writer::{Shown, Types, Writer};
 
 impl Writer<'_> {
+    /// Adds something that has a name, a type and a place in the source.
+    pub fn declare(
+        &mut self,
+        (parent, tag): (UnitEntryId, DwTag),
+        name: &str,
+        ty: Shown,
+        location: Location,
+    ) -> UnitEntryId {
+        let entry = self.add(parent, tag);
+        self.set_text(entry, gimli::DW_AT_name, name);
+        self.set_type(entry, ty);
+        self.set_place(entry, [gimli::DW_AT_decl_file, gimli::DW_AT_decl_line], location);
+        entry
+    }
+
     /// DWARF has no entry for `void`: the attribute is left out.
     pub(super) fn set_type(&mut self, entry: UnitEntryId, mut ty: Shown) {
         if let Shown::Source(id) = ty {

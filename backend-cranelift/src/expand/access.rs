@@ -8,7 +8,7 @@ use runtime::memory::state::{UNSET, each};
 use runtime::{Context, Routine};
 use smallvec::{SmallVec, smallvec};
 
-use super::reach::{Reach, pieces, require, require_clear};
+use super::target::{Target, pieces, require, require_clear};
 use crate::clif::{Access, AccessKind, Emitter, OnUnset, Pointer, Step, Symbol, TRAP};
 
 pub type Results = SmallVec<[Value; 3]>;
@@ -29,20 +29,20 @@ pub struct Expansion<'a> {
 
 impl Expansion<'_> {
     /// Makes the access, or goes to `miss`. With `is_set`, its bytes are known to have a value.
-    pub fn attempt(&mut self, emit: &mut Emitter, reach: &Reach, is_set: bool, miss: Block) {
-        reach.test(emit, miss);
+    pub fn attempt(&mut self, emit: &mut Emitter, target: &Target, is_set: bool, miss: Block) {
+        target.test(emit, miss);
         let results = match (self.access.kind, self.stored) {
-            (AccessKind::ReadPointer(_), _) => return self.read_pointer(emit, reach, miss),
-            (AccessKind::WritePointer, Some(value)) => write_pointer(emit, reach, value, miss),
-            _ => on_numbers(emit, self.access, reach, is_set, Some(miss)),
+            (AccessKind::ReadPointer(_), _) => return self.read_pointer(emit, target, miss),
+            (AccessKind::WritePointer, Some(value)) => write_pointer(emit, target, value, miss),
+            _ => on_numbers(emit, self.access, target, is_set, Some(miss)),
         };
         (self.leave)(emit, &results);
     }
 
-    fn read_pointer(&mut self, emit: &mut Emitter, reach: &Reach, miss: Block) {
-        reach.test_word_alignment(emit, miss);
-        let (states, authorities) = (reach.states(emit), reach.authorities(emit));
-        let (address, authority) = (emit.load(I64, reach.address, 0), emit.load(I64, authorities, 0));
+    fn read_pointer(&mut self, emit: &mut Emitter, target: &Target, miss: Block) {
+        target.test_word_alignment(emit, miss);
+        let (states, authorities) = (target.states(emit), target.authorities(emit));
+        let (address, authority) = (emit.load(I64, target.address, 0), emit.load(I64, authorities, 0));
         let (seal, state) = (emit.seal(Pointer { address, authority }), emit.load(I64, states, 0));
         let (is_sealed, other, count) =
             (emit.ins().icmp(IntCC::Equal, seal, state), emit.cold_block(), self.results());
@@ -85,16 +85,16 @@ impl Expansion<'_> {
     }
 }
 
-/// Whether an access of numbers has a test besides those of its reach.
+/// Whether an access of numbers has a test besides those of its target.
 pub fn tests_states(access: Access, is_set: bool) -> bool {
     access.kind == AccessKind::Read(OnUnset::Trap) && !is_set
 }
 
-/// Tests or changes the states of numbers whose reach has been tested. `miss` is needed if it [`tests_states`].
+/// Tests or changes the states of numbers whose target has been tested. `miss` is needed if it [`tests_states`].
 pub fn on_numbers(
     emit: &mut Emitter,
     access: Access,
-    reach: &Reach,
+    target: &Target,
     is_set: bool,
     miss: Option<Block>,
 ) -> Results {
@@ -103,11 +103,11 @@ pub fn on_numbers(
             return smallvec![emit.word(0); access.size.div_ceil(8).into()];
         }
         AccessKind::Read(OnUnset::Keep) => {
-            return reach.state_words(emit, access.size, each(UNSET)).into();
+            return target.state_words(emit, access.size, each(UNSET)).into();
         }
-        AccessKind::Write => reach.set_numbers(emit, access.size),
+        AccessKind::Write => target.set_numbers(emit, access.size),
         AccessKind::Read(OnUnset::Trap) | AccessKind::Settle if !is_set => {
-            let states = reach.states(emit);
+            let states = target.states(emit);
             for (ty, offset) in pieces(access.size) {
                 let state = emit.load(ty, states, offset.into());
                 match miss.filter(|_| access.kind != AccessKind::Settle) {
@@ -124,14 +124,14 @@ pub fn on_numbers(
     Results::new()
 }
 
-fn write_pointer(emit: &mut Emitter, reach: &Reach, value: Pointer, miss: Block) -> Results {
-    reach.test_word_alignment(emit, miss);
-    let flags = emit.flags(reach.header);
+fn write_pointer(emit: &mut Emitter, target: &Target, value: Pointer, miss: Block) -> Results {
+    target.test_word_alignment(emit, miss);
+    let flags = emit.flags(target.header);
     require_clear(emit, flags, flag::GUARDED.into(), miss);
-    let (states, authorities, seal) = (reach.states(emit), reach.authorities(emit), emit.seal(value));
+    let (states, authorities, seal) = (target.states(emit), target.authorities(emit), emit.seal(value));
     emit.store(value.authority, authorities, 0);
     emit.store(seal, states, 0);
-    emit.store(value.address, reach.address, 0);
+    emit.store(value.address, target.address, 0);
     Results::new()
 }
 

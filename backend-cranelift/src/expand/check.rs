@@ -4,22 +4,17 @@ use std::sync::Arc;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, SourceLoc, Value};
+use cranelift_codegen::ir::{Block, InstBuilder, SourceLoc, Value};
 use ir::{CallingConvention, FunctionSignature};
 use runtime::Routine;
 use runtime::memory::{Header, flag};
 
-use super::Hole;
 use super::access::{Expansion, on_numbers, require_modest, results_in_context, tests_states};
+use super::hole::{Hole, leave};
 use super::plan::{Gep, Plan};
-use super::reach::require;
+use super::target::require;
+use crate::clif::analysis::inspect::constant;
 use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, TRAP, access_results, signature_hash};
-use crate::optimize::analysis::inspect::constant;
-
-pub fn leave(emit: &mut Emitter, rest: Block, results: &[Value]) {
-    emit.ins()
-        .jump(rest, &results.iter().copied().map(BlockArg::Value).collect::<smallvec::SmallVec<[_; 4]>>());
-}
 
 impl Gep {
     /// Makes the whole check out of line.
@@ -44,22 +39,22 @@ pub fn access(
     stored: Option<Pointer>,
     plan: Option<&Plan>,
 ) {
-    let Some(&Plan::Access { ref reach, is_set, ref geps, used_at }) = plan else {
+    let Some(&Plan::Access { ref target, is_set, ref geps, used_at }) = plan else {
         let operands: Vec<Value> = [at].into_iter().chain(stored).flat_map(Pointer::words).collect();
         emit.helper(Helper::Access(access), &operands);
         let results = results_in_context(emit, access_results(access));
         return hole.define(emit, &results);
     };
-    if reach.is_certain()
+    if target.is_certain()
         && !access.kind.is_pointer()
         && !tests_states(access, is_set)
         && !geps.iter().any(|gep| gep.may_wrap)
     {
-        let results = on_numbers(emit, access, reach, is_set, None);
+        let results = on_numbers(emit, access, target, is_set, None);
         return hole.define(emit, &results);
     }
     let (rest, miss, own_site) = (hole.split(emit), emit.cold_block(), emit.func.srcloc(hole.inst));
-    let at = (reach.root, reach.offset);
+    let at = (target.root, target.offset);
     let leave = &mut |emit: &mut Emitter, results: &[Value]| match (results, used_at) {
         (&[address, authority, states], Some(site)) => {
             require_set(emit, states, site);
@@ -70,7 +65,7 @@ pub fn access(
     };
     let mut expansion = Expansion { access, at, stored, leave };
     geps.iter().for_each(|gep| gep.test_index(emit, miss));
-    expansion.attempt(emit, reach, is_set, miss);
+    expansion.attempt(emit, target, is_set, miss);
     emit.goto(miss);
     geps.iter().for_each(|gep| gep.call_helper(emit));
     emit.set_srcloc(own_site);

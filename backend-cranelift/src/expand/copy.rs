@@ -9,15 +9,14 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8X16, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
 use runtime::memory::state::{FROM_C, PIECE, POINTER, SEAL_TAG, SPECIAL, each};
-use runtime::memory::{Parcel, SmallCopy, flag};
+use runtime::memory::{RegisterCopy, SmallCopy, flag};
 use runtime::{Context, Routine};
 
-use super::Hole;
 use super::access::results_in_context;
-use super::check::leave;
-use super::reach::{Reach, pieces, require, require_clear};
+use super::hole::{Hole, leave};
+use super::target::{Target, pieces, require, require_clear};
+use crate::clif::analysis::inspect::constant;
 use crate::clif::{Emitter, Pointer, Symbol, Word};
-use crate::optimize::analysis::inspect::constant;
 
 fn any_of(emit: &mut Emitter, states: &[Value]) -> Value {
     states[1..].iter().fold(states[0], |any, &state| emit.ins().bor(any, state))
@@ -55,7 +54,7 @@ fn if_any(
 }
 
 /// The states and the authorities of each word of some bytes.
-fn read_states(emit: &mut Emitter, from: &Reach, len: u8, miss: Block) -> [Vec<Value>; 2] {
+fn read_states(emit: &mut Emitter, from: &Target, len: u8, miss: Block) -> [Vec<Value>; 2] {
     let (states, whole) = (from.state_words(emit, len, u64::MAX), usize::from(len / 8));
     if let Some(&tail) = states.get(whole) {
         require_clear(emit, tail, each(POINTER | PIECE), miss);
@@ -79,7 +78,7 @@ fn read_states(emit: &mut Emitter, from: &Reach, len: u8, miss: Block) -> [Vec<V
 
 fn write_states(
     emit: &mut Emitter,
-    to: &Reach,
+    to: &Target,
     len: u8,
     [states, authorities]: &[Vec<Value>; 2],
     miss: Block,
@@ -126,7 +125,7 @@ fn moves(len: u8) -> impl Iterator<Item = (Type, usize)> {
     (0..len).step_by(width.into()).map(move |offset| (ty, offset.min(len - width).into()))
 }
 
-pub fn copy(emit: &mut Emitter, hole: &Hole, copy: SmallCopy, [to, from]: &[Reach; 2]) {
+pub fn copy(emit: &mut Emitter, hole: &Hole, copy: SmallCopy, [to, from]: &[Target; 2]) {
     let (rest, miss) = (hole.split(emit), emit.cold_block());
     from.test(emit, miss);
     to.test(emit, miss);
@@ -168,41 +167,25 @@ pub fn fill(emit: &mut Emitter, address: Value, byte: Value, len: u8) {
     }
 }
 
-pub fn pack(emit: &mut Emitter, hole: &Hole, from: &Reach, len: u8, align: u32) {
+pub fn pack(emit: &mut Emitter, hole: &Hole, from: &Target, len: u8, align: u32) {
     let (rest, miss) = (hole.split(emit), emit.cold_block());
     from.test(emit, miss);
     let planes = read_states(emit, from, len, miss);
     leave(emit, rest, &planes.concat());
 
     emit.goto(miss);
-    let operands = [emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::PARCEL)];
+    let operands =
+        [emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::REGISTER_COPY)];
     emit.routine(Routine::Pack, &[&[from.address, from.root.authority], &operands[..]].concat());
-    let places = [offset_of!(Parcel, states), offset_of!(Parcel, authorities)]
+    let places = [offset_of!(RegisterCopy, states), offset_of!(RegisterCopy, authorities)]
         .into_iter()
-        .flat_map(|start| (0..planes[0].len()).map(move |word| Context::PARCEL + start + 8 * word));
+        .flat_map(|start| (0..planes[0].len()).map(move |word| Context::REGISTER_COPY + start + 8 * word));
     let results: Vec<Value> = places.map(|place| emit.context_word(place)).collect();
     leave(emit, rest, &results);
 }
 
-/// The states that memory must hold for a word in registers.
-pub fn sealed(emit: &mut Emitter, Word { bits, states, authority }: Word) -> Value {
-    if constant(emit.func, authority) == Some(0)
-        || constant(emit.func, states).is_some_and(|known| known != SEAL_TAG)
-    {
-        return states;
-    }
-    if constant(emit.func, states).is_some() {
-        return emit.seal(Pointer { address: bits, authority });
-    }
-    let (seal, is_pointer) = (
-        emit.seal(Pointer { address: bits, authority }),
-        emit.ins().icmp_imm_s(IntCC::Equal, states, SEAL_TAG as i64),
-    );
-    emit.ins().select(is_pointer, seal, states)
-}
-
-/// The states of the words are [`sealed`].
-pub fn unpack(emit: &mut Emitter, hole: &Hole, to: &Reach, words: &[Word], len: u8, align: u32) {
+/// The states of the words are seals, where they are those of pointers.
+pub fn unpack(emit: &mut Emitter, hole: &Hole, to: &Target, words: &[Word], len: u8, align: u32) {
     let (rest, miss) = (hole.split(emit), emit.cold_block());
     to.test(emit, miss);
     let planes =
@@ -211,17 +194,19 @@ pub fn unpack(emit: &mut Emitter, hole: &Hole, to: &Reach, words: &[Word], len: 
     leave(emit, rest, &[]);
 
     emit.goto(miss);
-    let (len, align, parcel) =
-        (emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::PARCEL));
+    let (len, align, register_copy) =
+        (emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::REGISTER_COPY));
     for (position, word) in words.iter().enumerate() {
         let parts = [
-            (offset_of!(Parcel, states), word.states),
-            (offset_of!(Parcel, authorities), word.authority),
-            (offset_of!(Parcel, words), word.bits),
+            (offset_of!(RegisterCopy, states), word.states),
+            (offset_of!(RegisterCopy, authorities), word.authority),
+            (offset_of!(RegisterCopy, words), word.bits),
         ];
-        parts.into_iter().for_each(|(start, value)| _ = emit.store(value, parcel, start + 8 * position));
+        parts
+            .into_iter()
+            .for_each(|(start, value)| _ = emit.store(value, register_copy, start + 8 * position));
     }
-    emit.routine(Routine::Unpack, &[to.address, to.root.authority, len, align, parcel]);
+    emit.routine(Routine::Unpack, &[to.address, to.root.authority, len, align, register_copy]);
     leave(emit, rest, &[]);
 }
 

@@ -6,7 +6,7 @@ use runtime::Context;
 
 use super::access::{Expansion, require_modest};
 use super::operands;
-use super::reach::{Bounds, Reach};
+use super::target::{Bounds, Target};
 use crate::clif::{Access, AccessKind, Body, Emitter, Helper, OffsetTerm, Pointer, Step};
 
 pub fn helper(helper: Helper) -> Body {
@@ -49,9 +49,9 @@ fn check_access(emit: &mut Emitter, access: Access) {
         emit.ins().return_(&[]);
     };
     let (at, stored) = (Pointer::from_words(&operands), stores.then(|| Pointer::from_words(&operands[2..])));
-    let reach = Reach::unaided(emit, at, access.size, access.align, access.kind.intent());
+    let target = Target::unaided(emit, at, access.size, access.align, access.kind.intent());
     let mut expansion = Expansion { access, at: (at, 0), stored, leave };
-    expansion.attempt(emit, &reach, false, slow);
+    expansion.attempt(emit, &target, false, slow);
     emit.goto(slow);
     expansion.hand_over(emit);
 }

@@ -7,9 +7,8 @@ use runtime::memory::state::{UNSET, each};
 use runtime::memory::{Authority, Header, Local, Locals};
 use runtime::{Context, Routine};
 
-use super::Hole;
-use super::check::leave;
-use super::reach::require;
+use super::hole::{Hole, leave};
+use super::target::require;
 use crate::clif::{Emitter, Pointer, Symbol};
 
 /// Larger ones take longer to clear than to call for.

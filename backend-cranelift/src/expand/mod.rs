@@ -4,65 +4,49 @@ mod access;
 mod check;
 mod copy;
 mod helper;
-mod isolate;
+mod hole;
 mod locals;
-mod nan;
-mod operands;
+pub mod nan;
+pub mod operands;
 mod plan;
-mod poll;
+pub mod poll;
 mod range;
-mod reach;
-mod scoped;
-mod storage;
+pub mod split_live_ranges;
+pub mod storage;
+mod target;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::{I64, I128};
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Value};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode};
 use runtime::memory::Locals;
 use runtime::{Context, Routine};
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
 pub use self::helper::helper;
+use self::hole::Hole;
 use self::plan::{Gep, Plan, Plans};
-use self::range::Sweep;
-use crate::clif::{Body, Callee, Emitter, Intrinsic, Operation, TRAP};
-use crate::optimize::analysis::inspect::instructions;
+use self::range::StridedRange;
+use crate::clif::{Body, Callee, Emitter, Operation};
 use crate::unit::Unit;
 
-/// Does what must come before Cranelift's optimiser, which leaves the other opaque operations alone.
-pub fn prepare(unit: &Unit, body: &mut Body) {
-    nan::canonicalize(body);
-    if unit.options.interruptible {
-        poll::insert(body);
-    }
-    if unit.options.optimize {
-        let is_check = |&inst: &Inst| {
-            matches!(body.callee_of(inst), Some(Callee::Intrinsic(Intrinsic::Access(_) | Intrinsic::Step(_))))
-        };
-        let checks: FxHashSet<Inst> = instructions(&body.func).filter(is_check).collect();
-        if !checks.is_empty() {
-            isolate::run(&mut body.func, |inst| checks.contains(&inst));
-        }
-        rewrite(body, &Plans::default(), |emit, inst| {
-            !emit.func.dfg.insts[inst].opcode().is_call() && is_opaque(emit, inst)
-        });
-    }
+/// Replaces the traps and selects that are Cranelift's own instructions. Its optimiser leaves calls alone.
+pub fn instructions(body: &mut Body) {
+    rewrite(body, &Plans::default(), |emit, inst| {
+        !emit.func.dfg.insts[inst].opcode().is_call() && is_opaque(emit, inst)
+    });
 }
 
-pub fn expand(unit: &Unit, body: &mut Body) {
+/// Replaces the calls that are opaque operations, and the calls of routines that have an inline form.
+pub fn checks(unit: &Unit, body: &mut Body) {
     let plans = if unit.options.optimize { plan::plan(unit, body) } else { Plans::default() };
-    // `prepare` has replaced Cranelift's own instructions.
     let is_left =
         |emit: &Emitter, inst| !unit.options.optimize || emit.func.dfg.insts[inst].opcode().is_call();
     rewrite(body, &plans, |emit, inst| {
         is_left(emit, inst) && is_opaque(emit, inst) || plans.contains_key(&inst)
     });
-    storage::load_from_table(unit, body);
-    operands::pass_in_context(body);
 }
 
-pub fn expand_adapter(body: &mut Body) {
+/// Replaces everything in an adapter, whose checks have no inline form.
+pub fn adapter(body: &mut Body) {
     rewrite(body, &Plans::default(), is_opaque);
     operands::pass_in_context(body);
 }
@@ -87,57 +71,6 @@ fn is_opaque(emit: &Emitter, inst: Inst) -> bool {
         InstructionData::Trap { .. } | InstructionData::CondTrap { .. } => true,
         InstructionData::Ternary { opcode: Opcode::Select, args } => emit.type_of(args[1]) == I128,
         _ => false,
-    }
-}
-
-/// An instruction that is being replaced. The emitter stands where it was.
-struct Hole {
-    inst: Inst,
-}
-
-impl Hole {
-    /// Ends the block here, and gives the block that holds the rest of it. The instruction's results become
-    /// that block's parameters.
-    fn split(&self, emit: &mut Emitter) -> Block {
-        let (head, rest) = (emit.current_block().expect("a hole is in a block"), emit.func.dfg.make_block());
-        emit.func.layout.split_block(rest, self.inst);
-        if emit.func.layout.is_cold(head) {
-            emit.func.layout.set_cold(rest);
-        }
-        let results: SmallVec<[Value; 2]> = emit.func.dfg.inst_results(self.inst).into();
-        emit.func.dfg.clear_results(self.inst);
-        results.into_iter().for_each(|result| emit.func.dfg.attach_block_param(rest, result));
-        emit.goto(head);
-        rest
-    }
-
-    fn define(&self, emit: &mut Emitter, values: &[Value]) {
-        let results: SmallVec<[Value; 2]> = emit.func.dfg.inst_results(self.inst).into();
-        emit.func.dfg.clear_results(self.inst);
-        results
-            .into_iter()
-            .zip(values)
-            .for_each(|(result, &value)| emit.func.dfg.change_to_alias(result, value));
-    }
-
-    /// Calls a routine in a cold block if the condition is as given.
-    fn when(
-        &self,
-        emit: &mut Emitter,
-        (condition, wanted): (Value, bool),
-        routine: Routine,
-        operands: &[Value],
-    ) {
-        let (rest, cold) = (self.split(emit), emit.cold_block());
-        let (yes, no) = if wanted { (cold, rest) } else { (rest, cold) };
-        emit.ins().brif(condition, yes, &[], no, &[]);
-        emit.goto(cold);
-        emit.routine(routine, operands);
-        if routine.always_traps() {
-            emit.ins().trap(TRAP)
-        } else {
-            emit.ins().jump(rest, &[])
-        };
     }
 }
 
@@ -176,20 +109,20 @@ fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan
         (Operation::Compare { ordered, is_c, left, right }, _) => {
             check::comparison(emit, hole, [left, right], ordered, is_c)
         }
-        (Operation::Covers { cover, size, start, len, stride, turns }, _) => {
-            range::covers(emit, hole, cover, size, Sweep { start, len, stride, turns })
+        (Operation::TestRange { usage, size, start, len, stride, turns }, _) => {
+            range::test(emit, hole, usage, size, StridedRange { start, len, stride, turns })
         }
         (Operation::Flags { authority }, _) => {
             let header = emit.header(authority);
             let flags = emit.flags(header);
             hole.define(emit, &[flags]);
         }
-        (Operation::Peek { access, at }, _) => range::peek(emit, hole, access, at),
+        (Operation::TestLoad { access, at }, _) => range::test_load(emit, hole, access, at),
         (Operation::Fill { start, len }, _) => range::fill(emit, hole, start, len),
-        (Operation::Pack { len, align, .. }, Some(Plan::Parcel(from, _))) => {
+        (Operation::Pack { len, align, .. }, Some(Plan::RegisterCopy(from, _))) => {
             copy::pack(emit, hole, from, len, align)
         }
-        (Operation::Unpack { len, align, .. }, Some(Plan::Parcel(to, words))) => {
+        (Operation::Unpack { len, align, .. }, Some(Plan::RegisterCopy(to, words))) => {
             copy::unpack(emit, hole, to, words, len, align)
         }
         (Operation::Copy { .. }, Some(Plan::Copy(copy, sides))) => copy::copy(emit, hole, *copy, sides),
@@ -227,6 +160,8 @@ fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan
             | Operation::Uninit { .. }
             | Operation::Memset { .. },
             _,
-        ) => unreachable!("parcels are always planned, and routines are replaced only if they are"),
+        ) => unreachable!(
+            "copies through registers are always planned, and routines are replaced only if they are"
+        ),
     }
 }

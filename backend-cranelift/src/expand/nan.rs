@@ -15,7 +15,7 @@ use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData,
 use rustc_hash::FxHashMap;
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::instructions;
+use crate::clif::analysis::inspect::instructions;
 
 /// Gives every loose NaN that can be seen its canonical bits.
 pub fn canonicalize(body: &mut Body) {
@@ -103,12 +103,12 @@ impl Flow {
 
     /// What must be fixed, in the order of the instructions.
     fn fixes(mut self) -> Vec<Fix> {
-        let exact = reach(self.exact, &mut self.merges);
-        let loose = reach(self.loose, &mut self.merges);
+        let exact = target(self.exact, &mut self.merges);
+        let loose = target(self.loose, &mut self.merges);
         let seen_at_once = self.uses.iter().filter(|(_, into)| into.is_none()).map(|(fix, _)| fix.value);
         let mut backwards: Vec<_> =
             self.uses.iter().filter_map(|&(fix, into)| Some((into?, fix.value))).collect();
-        let seen = reach(seen_at_once.collect(), &mut backwards);
+        let seen = target(seen_at_once.collect(), &mut backwards);
         self.uses
             .into_iter()
             .filter(|(fix, _)| loose.contains(fix.value) && !exact.contains(fix.value))
@@ -119,7 +119,7 @@ impl Flow {
 }
 
 /// The values that the edges lead to from `work`, and those.
-fn reach(mut work: Vec<Value>, edges: &mut [(Value, Value)]) -> EntitySet<Value> {
+fn target(mut work: Vec<Value>, edges: &mut [(Value, Value)]) -> EntitySet<Value> {
     edges.sort_unstable();
     let mut reached = EntitySet::new();
     while let Some(value) = work.pop() {
@@ -200,7 +200,7 @@ fn branch_on_nan(body: &mut Body, user: Inst, value: Value, rest: Block) {
 mod tests {
     use super::*;
     use crate::clif::testing::parse;
-    use crate::optimize::verify;
+    use crate::clif::verify;
 
     /// The values that get tested for NaN.
     fn check(blocks: &str, expected: &[u32]) {

@@ -7,31 +7,32 @@
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, SourceLoc, Value};
 use cranelift_codegen::loop_analysis::LoopAnalysis;
 use ir::Initializer;
 use runtime::Routine;
-use runtime::memory::{Header, Intent, Parcel, SmallCopy};
+use runtime::memory::{Header, Intent, RegisterCopy, SmallCopy};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::copy::sealed;
 use super::locals;
-use super::reach::{Bounds, Place, Reach};
-use super::scoped::Scoped;
-use crate::abi::internal::size_of;
-use crate::clif::epochs::{Epoch, Epochs, Now};
+use super::target::{Bounds, Place, Target};
+use crate::clif::analysis::inspect::{binary, constant, definition, split_offset, unary};
+use crate::clif::analysis::memory_versions::{MemoryVersions, Version, Versions};
+use crate::clif::size_of;
 use crate::clif::{
     Access, AccessKind, Body, Callee, Emitter, HeaderAddress, Intrinsic, Need, OnUnset, Operation, Pointer,
     Step, Symbol, Word,
 };
-use crate::optimize::analysis::inspect::{binary, constant, definition, split_offset, unary};
 use crate::unit::Unit;
+use ir::ScopedMap;
+use runtime::memory::state::SEAL_TAG;
 
 /// How many `gep`s an access may take over; each makes its cold path longer.
 const MOST_GEPS: usize = 4;
 /// The longest copy or fill that is made inline.
-const SMALL: u64 = 8 * Parcel::WORDS as u64;
+const SMALL: u64 = 8 * RegisterCopy::WORDS as u64;
 /// Every local and heap block lies on a multiple of this.
 const BLOCK_ALIGN: u32 = 16;
 
@@ -41,7 +42,7 @@ pub enum Plan {
     /// `is_set` says that the bytes are known to have a value. The cold path checks the `gep`s first, and then
     /// the use of a loaded pointer that comes next.
     Access {
-        reach: Reach,
+        target: Target,
         is_set: bool,
         geps: SmallVec<[Gep; 1]>,
         used_at: Option<SourceLoc>,
@@ -52,9 +53,9 @@ pub enum Plan {
         gep: Gep,
     },
     /// For `Pack`, and for `Unpack` with the words as memory must hold them.
-    Parcel(Reach, SmallVec<[Word; 2]>),
+    RegisterCopy(Target, SmallVec<[Word; 2]>),
     /// The destination and the source.
-    Copy(SmallCopy, Box<[Reach; 2]>),
+    Copy(SmallCopy, Box<[Target; 2]>),
     /// A local starts with this size.
     Local(u64),
     /// Locals end.
@@ -85,13 +86,13 @@ enum Fact {
     /// The least distance that is known to lie past the base.
     Low(Pointer),
     /// The greatest that is known to lie before the end.
-    High(Pointer, Epoch),
+    High(Pointer, Version),
     Aligned(Pointer),
     Writable(Value),
     /// How many bytes at a distance have a value.
-    Set(Pointer, i64, Epoch),
+    Set(Pointer, i64, Version),
     /// Pointers with these two authorities may be ordered.
-    Comparable(Value, Value, Epoch),
+    Comparable(Value, Value, Version),
 }
 
 /// An allocation that is known to live, and whose size is a constant.
@@ -113,16 +114,16 @@ enum Base {
 struct Planner<'a> {
     unit: &'a Unit,
     body: &'a mut Body,
-    now: Now,
+    now: Versions,
     /// The `gep`s since the last instruction that does anything.
     waiting: Vec<(Inst, Gep, Span)>,
     /// That instruction, if it is an access.
     latest: Option<Inst>,
-    facts: Scoped<Fact, i64>,
-    headers: Scoped<(Value, Epoch), HeaderAddress>,
-    places: Scoped<(Pointer, Epoch), Place>,
-    /// By authority: the address and size of each local, and the epoch that it began in.
-    locals: FxHashMap<Value, (Value, u64, Epoch)>,
+    facts: ScopedMap<Fact, i64>,
+    headers: ScopedMap<(Value, Version), HeaderAddress>,
+    places: ScopedMap<(Pointer, Version), Place>,
+    /// By authority: the address and size of each local, and the version that it began in.
+    locals: FxHashMap<Value, (Value, u64, Version)>,
     /// Whether some that the walk has met start without a call.
     has_small_locals: bool,
     plans: Plans,
@@ -144,16 +145,16 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
     let tree = &DominatorTree::with_function(&body.func, cfg);
     let mut loops = LoopAnalysis::new();
     loops.compute(&body.func, cfg, tree);
-    let epochs = Epochs::new(body, cfg, tree, &loops);
+    let versions = MemoryVersions::new(body, cfg, tree, &loops);
     let mut planner = Planner {
         unit,
         body,
-        now: Now::at(Epoch::Join(entry)),
+        now: Versions::at(Version::Join(entry)),
         waiting: Vec::new(),
         latest: None,
-        facts: Scoped::new(),
-        headers: Scoped::new(),
-        places: Scoped::new(),
+        facts: ScopedMap::default(),
+        headers: ScopedMap::default(),
+        places: ScopedMap::default(),
         locals: FxHashMap::default(),
         has_small_locals: false,
         plans: Plans::default(),
@@ -163,7 +164,7 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         planner.facts.return_to(facts);
         planner.headers.return_to(headers);
         planner.places.return_to(places);
-        planner.now = epochs.top(block).unwrap_or(planner.now);
+        planner.now = versions.top(block).unwrap_or(planner.now);
         planner.block(block);
         work.extend(
             tree.children(block).map(|child| {
@@ -199,7 +200,8 @@ impl Planner<'_> {
                     operation.into_iter().for_each(|operation| self.other(inst, operation, is_cold));
                 }
             }
-            self.now.suffer(effects.map(|effects| effects.loss).unwrap_or_default(), Epoch::After(inst));
+            self.now
+                .invalidate(effects.map(|effects| effects.loss).unwrap_or_default(), Version::After(inst));
         }
     }
 
@@ -221,7 +223,7 @@ impl Planner<'_> {
 
     fn header(&mut self, inst: Inst, authority: Value) -> HeaderAddress {
         let key = (authority, self.now.lifetime);
-        self.headers.get(key).unwrap_or_else(|| {
+        self.headers.get(&key).copied().unwrap_or_else(|| {
             let header = self.before(inst).header(authority);
             self.headers.insert(key, header);
             header
@@ -256,14 +258,14 @@ impl Planner<'_> {
             }
             Operation::Compare { ordered: true, left, right, .. } => {
                 let (a, b) = (left.authority.min(right.authority), left.authority.max(right.authority));
-                match self.facts.get(Fact::Comparable(a, b, self.now.lifetime)) {
+                match self.facts.get(&Fact::Comparable(a, b, self.now.lifetime)).copied() {
                     Some(_) => self.body.func.layout.remove_inst(inst),
                     None => self.facts.insert(Fact::Comparable(a, b, self.now.lifetime), 0),
                 }
                 return;
             }
             Operation::Pack { len, align, from } => {
-                Plan::Parcel(self.reach_of(inst, from, len, align, Intent::Read), SmallVec::new())
+                Plan::RegisterCopy(self.placed_target(inst, from, len, align, Intent::Read), SmallVec::new())
             }
             Operation::Unpack { len, align, to, mut words } => {
                 for word in &mut words {
@@ -278,7 +280,7 @@ impl Planner<'_> {
                         word.states = sealed(&mut self.before(inst), *word);
                     }
                 }
-                Plan::Parcel(self.reach_of(inst, to, len, align, Intent::Write), words)
+                Plan::RegisterCopy(self.placed_target(inst, to, len, align, Intent::Write), words)
             }
             Operation::Copy { to, from, len, aligns } => {
                 let known = aligns.map_or(Some(1 << 32 | 1), |aligns| constant(func, aligns));
@@ -288,10 +290,10 @@ impl Planner<'_> {
                     aligns: [known as u32, (known >> 32) as u32],
                     may_overlap: aligns.is_none(),
                 };
-                let from = self.reach_of(inst, from, len, copy.aligns[1], Intent::Read);
+                let from = self.placed_target(inst, from, len, copy.aligns[1], Intent::Read);
                 Plan::Copy(
                     copy,
-                    Box::new([self.reach_of(inst, to, len, copy.aligns[0], Intent::Write), from]),
+                    Box::new([self.placed_target(inst, to, len, copy.aligns[0], Intent::Write), from]),
                 )
             }
             Operation::Memset { to, byte, len, align } => {
@@ -303,7 +305,14 @@ impl Planner<'_> {
                     Access { kind: AccessKind::Write, size, align: align as u32, is_c: false },
                 );
             }
-            _ => return,
+            Operation::Access { .. } | Operation::Step { .. } | Operation::Compare { .. } => return,
+            Operation::TestRange { .. } | Operation::Flags { .. } => return,
+            Operation::TestLoad { .. } | Operation::Fill { .. } | Operation::Expose { .. } => return,
+            Operation::Recover { .. } | Operation::Resolve { .. } => return,
+            Operation::UseUnset { .. } | Operation::StoreUnset { .. } => return,
+            Operation::When { .. } | Operation::FrameMark | Operation::Fence { .. } => return,
+            Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. } => return,
+            Operation::Uninit { .. } => return,
         };
         self.plans.insert(inst, plan);
     }
@@ -371,31 +380,31 @@ impl Planner<'_> {
             geps.push(gep);
         }
         let fact = Fact::Set(own.root, own.low, self.now.state);
-        let is_set = self.facts.get(fact).is_some_and(|len| len >= access.size.into())
+        let is_set = self.facts.get(&fact).copied().is_some_and(|len| len >= access.size.into())
             || self.known(at.authority).is_some_and(|known| known.is_constant);
         let needs_states = match access.kind {
             AccessKind::Read(OnUnset::Zero) => false,
             AccessKind::Read(OnUnset::Trap | OnUnset::Keep) | AccessKind::Settle => !is_set,
             AccessKind::Write | AccessKind::ReadPointer(_) | AccessKind::WritePointer => true,
         };
-        let mut reach = self.reach(inst, at, whole, access.align, access.kind.intent());
-        if needs_states || reach.align > 1 {
-            reach.place = Some(self.place(inst, at));
+        let mut target = self.target(inst, at, whole, access.align, access.kind.intent());
+        if needs_states || target.align > 1 {
+            target.place = Some(self.place(inst, at));
         }
         if !is_set && matches!(access.kind.on_unset(), None | Some(OnUnset::Trap)) {
             self.facts.insert(fact, access.size.into());
         }
-        self.plans.insert(inst, Plan::Access { reach, is_set, geps, used_at: None });
+        self.plans.insert(inst, Plan::Access { target, is_set, geps, used_at: None });
         self.latest = Some(inst);
     }
 
-    fn reach_of(&mut self, inst: Inst, at: Pointer, len: u8, align: u32, intent: Intent) -> Reach {
-        let reach = self.reach(inst, at, self.span(at, len), align, intent);
-        Reach { place: Some(self.place(inst, at)), ..reach }
+    fn placed_target(&mut self, inst: Inst, at: Pointer, len: u8, align: u32, intent: Intent) -> Target {
+        let target = self.target(inst, at, self.span(at, len), align, intent);
+        Target { place: Some(self.place(inst, at)), ..target }
     }
 
     /// What is left to test of the bytes at a pointer. From here on all that is known.
-    fn reach(&mut self, inst: Inst, at: Pointer, span: Span, align: u32, intent: Intent) -> Reach {
+    fn target(&mut self, inst: Inst, at: Pointer, span: Span, align: u32, intent: Intent) -> Target {
         let (known_align, offset) = (self.alignment(at, 4), self.span(at, 0).low);
         if known_align < align {
             let aligned = if offset % i64::from(align) == 0 { span.root } else { at };
@@ -405,7 +414,7 @@ impl Planner<'_> {
         if tests_permission {
             self.facts.insert(Fact::Writable(at.authority), 0);
         }
-        Reach {
+        Target {
             root: span.root,
             header: self.header(inst, at.authority),
             offset,
@@ -420,8 +429,10 @@ impl Planner<'_> {
 
     fn bounds(&mut self, inst: Inst, Span { root, low, high }: Span, learns: bool) -> Bounds {
         let facts = [Fact::Low(root), Fact::High(root, self.now.lifetime)];
-        let new_low = Some(low).filter(|_| self.facts.get(facts[0]).is_none_or(|known| low < known));
-        let new_high = Some(high).filter(|_| self.facts.get(facts[1]).is_none_or(|known| high > known));
+        let new_low =
+            Some(low).filter(|_| self.facts.get(&facts[0]).copied().is_none_or(|known| low < known));
+        let new_high =
+            Some(high).filter(|_| self.facts.get(&facts[1]).copied().is_none_or(|known| high > known));
         for (fact, distance) in facts.into_iter().zip([new_low, new_high]).filter(|_| learns) {
             distance.into_iter().for_each(|distance| self.facts.insert(fact, distance));
         }
@@ -457,8 +468,8 @@ impl Planner<'_> {
     }
 
     fn known(&self, authority: Value) -> Option<Known> {
-        if let Some(&(address, size, epoch)) = self.locals.get(&authority) {
-            return (epoch == self.now.locals).then_some(Known {
+        if let Some(&(address, size, version)) = self.locals.get(&authority) {
+            return (version == self.now.locals).then_some(Known {
                 base: Base::Local(address),
                 size,
                 is_writable: true,
@@ -487,7 +498,7 @@ impl Planner<'_> {
     }
 
     fn is_writable(&self, authority: Value) -> bool {
-        self.facts.get(Fact::Writable(authority)).is_some()
+        self.facts.get(&Fact::Writable(authority)).copied().is_some()
             || self.is_fresh(authority)
             || self.known(authority).is_some_and(|known| known.is_writable)
     }
@@ -499,7 +510,7 @@ impl Planner<'_> {
             _ => (at, 0),
         };
         let key = (from, self.now.lifetime);
-        let place = self.places.get(key).unwrap_or_else(|| {
+        let place = self.places.get(&key).copied().unwrap_or_else(|| {
             let has_planes = self.locals.contains_key(&at.authority)
                 || self.known(at.authority).is_some_and(|known| known.is_writable);
             let header = self.header(inst, at.authority);
@@ -513,7 +524,7 @@ impl Planner<'_> {
     /// What a pointer's address is known to be a multiple of, unless it belongs to C.
     fn alignment(&self, pointer: Pointer, depth: u32) -> u32 {
         let func = &self.body.func;
-        let checked = self.facts.get(Fact::Aligned(pointer)).map_or(1, |align| align as u32);
+        let checked = self.facts.get(&Fact::Aligned(pointer)).copied().map_or(1, |align| align as u32);
         let of = |address| self.alignment(Pointer { address, ..pointer }, depth - 1);
         let derived = match definition(func, pointer.address).filter(|_| depth != 0) {
             Some(InstructionData::UnaryImm { imm, .. }) => 1 << imm.bits().trailing_zeros().min(31),
@@ -540,4 +551,21 @@ impl Planner<'_> {
             _ => 1,
         }
     }
+}
+
+/// The states that memory must hold for a word in registers.
+fn sealed(emit: &mut Emitter, Word { bits, states, authority }: Word) -> Value {
+    if constant(emit.func, authority) == Some(0)
+        || constant(emit.func, states).is_some_and(|known| known != SEAL_TAG)
+    {
+        return states;
+    }
+    if constant(emit.func, states).is_some() {
+        return emit.seal(Pointer { address: bits, authority });
+    }
+    let (seal, is_pointer) = (
+        emit.seal(Pointer { address: bits, authority }),
+        emit.ins().icmp_imm_s(IntCC::Equal, states, SEAL_TAG as i64),
+    );
+    emit.ins().select(is_pointer, seal, states)
 }

@@ -8,10 +8,9 @@ use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Opcode};
 use runtime::{Context, Routine};
 
-use crate::clif::{Body, Callee, Cover, Intrinsic, MarkId, Operation};
+use crate::clif::{Body, Callee, Intrinsic, MarkId};
 
 pub fn insert(body: &mut Body) {
-    forbid_fills(body);
     let cfg = ControlFlowGraph::with_function(&body.func);
     let tree = DominatorTree::with_function(&body.func, &cfg);
     let mut visited = SecondaryMap::<Block, bool>::new();
@@ -38,25 +37,5 @@ pub fn insert(body: &mut Body) {
         let flag = emit.context_word(Context::INTERRUPT);
         let is_raised = emit.ins().atomic_load(I8, MemFlagsData::trusted(), flag);
         emit.intrinsic(Intrinsic::When(Routine::Interrupted), &[is_raised]);
-    }
-}
-
-/// A fill gives bytes a value ahead of its loop, which is right only if nothing stops that loop.
-fn forbid_fills(body: &mut Body) {
-    let layout = &body.func.layout;
-    for inst in layout.blocks().flat_map(|block| layout.block_insts(block)).collect::<Vec<_>>() {
-        let Some(Operation::Covers { cover: Cover::Fill, size, start, len, stride, turns }) =
-            body.operation(inst)
-        else {
-            continue;
-        };
-        let result = body.func.dfg.first_result(inst);
-        let mut emit = body.emitter();
-        emit.goto_inst(inst);
-        let answer =
-            emit.perform(Operation::Covers { cover: Cover::Write, size, start, len, stride, turns })[0];
-        body.func.layout.remove_inst(inst);
-        body.func.dfg.clear_results(inst);
-        body.func.dfg.change_to_alias(result, answer);
     }
 }

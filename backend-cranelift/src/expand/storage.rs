@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{Inst, InstBuilder, MemFlagsData, Opcode};
 use runtime::Context;
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::instructions;
+use crate::clif::analysis::inspect::instructions;
 use crate::unit::Unit;
 
 pub fn load_from_table(unit: &Unit, body: &mut Body) {

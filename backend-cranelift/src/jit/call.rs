@@ -11,7 +11,7 @@ use runtime::{Context, OwnedContext, Registers, Stack};
 
 use super::host::PANIC;
 use super::words::{Assigner, Words};
-use super::{Callback, Program};
+use super::{Callback, Misuse, Program};
 
 /// A function of a program, ready to be called.
 #[derive(Clone, Debug)]
@@ -93,41 +93,6 @@ pub enum Stop {
     Trap(Box<Record>),
     /// It was not made.
     Misuse(Misuse),
-}
-
-/// A request that a program cannot serve.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Misuse {
-    /// The arguments are too few or too many.
-    #[error("the number of arguments is wrong")]
-    ArgumentCount,
-    /// A number was given for a pointer, or the reverse.
-    #[error("argument {0} is of the wrong kind")]
-    ArgumentKind(usize),
-    /// A pointer or an entry belongs to an unrelated program.
-    #[error("a pointer or function of another program was given")]
-    OtherProgram,
-    /// The program defines no such storage item, or cannot reach it.
-    #[error("the program has no such storage")]
-    NoSuchStorage,
-    /// The bytes are too few or too many.
-    #[error("the storage has {expected} bytes, not {found}")]
-    StorageSize {
-        /// The storage item's size.
-        expected: usize,
-        /// The number of bytes given.
-        found: usize,
-    },
-    /// The storage item is read-only, or has no value.
-    #[error("{}", if *.0 == Cause::PermissionDenied { "the storage is read-only" } else { "the storage has no value" })]
-    Storage(Cause),
-    /// The program is in the middle of a call.
-    #[error("the program is running")]
-    Running,
-    /// The system has no memory left.
-    #[error("out of memory")]
-    OutOfMemory,
 }
 
 /// Stops the calls that it is given to, from any thread. Only code compiled to be interruptible looks.

@@ -1,18 +1,16 @@
 //! What stands behind a program's imports.
 
-use std::ffi::CString;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ir::library::Scope;
-use ir::{
-    CallingConvention, FunctionDeclaration, Initializer, LibraryFunction, Location, TrackedImport, Type,
-};
+use ir::{CallingConvention, Initializer, Location, Type};
 use runtime::memory::Authority;
 use rustc_hash::FxHashMap;
 
+use super::library::{system_function, tracked_address};
 use super::{HostFunction, Program};
 use crate::Error;
-use crate::clif::{Library, Symbol};
+use crate::clif::Symbol;
 use crate::unit::{Binding, Reach, Unit};
 
 type Finder = dyn Fn(&str) -> Option<usize> + Send + Sync;
@@ -142,66 +140,4 @@ impl Bound {
             self.programs.push(program.clone());
         }
     }
-}
-
-fn tracked_address(import: TrackedImport) -> usize {
-    (match import {
-        TrackedImport::Malloc => libc::malloc as *const (),
-        TrackedImport::Calloc => libc::calloc as *const (),
-        TrackedImport::Realloc => libc::realloc as *const (),
-        TrackedImport::AlignedAlloc => libc::aligned_alloc as *const (),
-        TrackedImport::Free => libc::free as *const (),
-        TrackedImport::Memcpy => libc::memcpy as *const (),
-        TrackedImport::Memmove => libc::memmove as *const (),
-        TrackedImport::Memset => libc::memset as *const (),
-    }) as usize
-}
-
-pub(super) fn library_address(function: Library) -> Option<usize> {
-    TrackedImport::from_word(function.name())
-        .map(tracked_address)
-        .or_else(|| system_function(function.name()))
-}
-
-/// A function of the system's libm or of the libc that it needs. It is loaded when first needed, and gives the
-/// results that linked objects get.
-fn system_function(name: &str) -> Option<usize> {
-    static LIBRARY: OnceLock<usize> = OnceLock::new();
-    // SAFETY: libm's constructors are harmless, and it is never unloaded.
-    let library =
-        *LIBRARY.get_or_init(|| unsafe { libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY) } as usize);
-    let name = CString::new(name).ok().filter(|_| library != 0)?;
-    // SAFETY: the handle and the name are valid.
-    Some(unsafe { libc::dlsym(library as *mut _, name.as_ptr()) } as usize).filter(|&address| address != 0)
-}
-
-/// The pure function of libm that an import names under its true signature, as a closure.
-pub fn math_function(import: &FunctionDeclaration) -> Option<Arc<HostFunction>> {
-    let is_math = LibraryFunction::of(import).is_some_and(LibraryFunction::is_math);
-    let address = system_function(import.link_name.as_deref().filter(|_| is_math)?)?;
-    let ir::FunctionSignature { params, ret, .. } = import.signature.clone();
-    let (is_float, gives_float): (Vec<bool>, _) =
-        (params.iter().map(Type::is_float).collect(), ret.is_float());
-    /// Receives `rax` and `xmm0`, whichever holds the result.
-    #[repr(C)]
-    struct Both(u64, f64);
-    let mask = u128::MAX >> (128 - ret.bits()?);
-    Some(Arc::new(HostFunction::new(params, ret, move |arguments| {
-        let of_kind = |float| {
-            arguments.iter().zip(&is_float).filter(move |(_, is)| **is == float).map(|(bits, _)| *bits as u64)
-        };
-        let mut floats = of_kind(true).map(f64::from_bits).chain([0.0; 3]);
-        let [a, b, c] = std::array::from_fn(|_| floats.next().unwrap_or(0.0));
-        // SAFETY: these functions take at most three floats and one integer, in the registers that this
-        // signature fills; an `f32` lies in the low half of its register.
-        let Both(integer, float) = unsafe {
-            std::mem::transmute::<usize, extern "C" fn(f64, f64, f64, u64) -> Both>(address)(
-                a,
-                b,
-                c,
-                of_kind(false).next().unwrap_or(0),
-            )
-        };
-        u128::from(if gives_float { float.to_bits() } else { integer }) & mask
-    })))
 }

@@ -1,112 +1,55 @@
-//! Puts an image into executable memory, and gives its program storage.
+//! Puts an image into a `JITModule`, and gives its program storage.
 
-use std::ptr::{self, NonNull};
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use cranelift_jit::{ArenaMemoryProvider, BranchProtection, JITMemoryKind, JITMemoryProvider};
-use ir::{Initializer, StorageId, VerifiedModule};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::Linkage;
+use ir::{Initializer, Storage, StorageId, VerifiedModule};
 use runtime::memory::{Authority, Pointer};
-use runtime::trap::SiteTable;
-use runtime::{Context, PointerCell, StaticItem};
+use runtime::trap::Text;
+use runtime::{Context, ImageHeader, StaticItem};
 use rustc_hash::FxHashMap;
 
-use super::imports::{Bound, library_address};
+use super::library::library_address;
+use super::memory::{Block, Provider};
 use super::slots::Filled;
-use crate::Error;
+use super::stubs;
 use crate::clif::Symbol;
-use crate::compile::ReferenceKind;
+use crate::code::Image;
 use crate::debug::{self, Registration};
-use crate::link::{Detail, Image, Statics, initial_bytes, storage_layout};
+use crate::link::{self, Resolution, initial_bytes};
 use crate::unit::Unit;
+use crate::{Error, arch};
 
-/// A zeroed block, whose pages cost nothing until they are touched.
-struct Block(NonNull<u8>);
+type Addresses = FxHashMap<Symbol, usize>;
 
-impl Block {
-    fn new(size: u64) -> Result<Self, Error> {
-        // SAFETY: any size may be asked for.
-        NonNull::new(unsafe { libc::calloc(size.max(1) as usize, 1) }.cast())
-            .map(Block)
-            .ok_or(Error::OutOfMemory)
-    }
-}
+/// Frees its memory, which a `JITModule` by itself would leak.
+struct OwnedModule(ManuallyDrop<JITModule>);
 
-impl Drop for Block {
-    fn drop(&mut self) {
-        // SAFETY: the block came from `calloc`.
-        unsafe { libc::free(self.0.as_ptr().cast()) };
-    }
-}
-
-struct Text(ArenaMemoryProvider);
-
-impl Text {
-    /// Gives the address too.
-    fn new(bytes: &[u8]) -> Result<(Self, usize), Error> {
-        let size = bytes.len().max(1);
-        let mut text = Text(ArenaMemoryProvider::new_with_size(size).map_err(|_| Error::OutOfMemory)?);
-        let start = text
-            .0
-            .allocate(size, Image::ALIGN.into(), JITMemoryKind::Executable)
-            .map_err(|_| Error::OutOfMemory)?;
-        // SAFETY: the memory is fresh, writable and that large.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start, bytes.len()) };
-        JITMemoryProvider::finalize(&mut text.0, BranchProtection::None).map_err(Error::internal)?;
-        Ok((text, start as usize))
-    }
-}
-
-impl Drop for Text {
+impl Drop for OwnedModule {
     fn drop(&mut self) {
         // SAFETY: a program is dropped only when none of its code runs, and its function pointers have ended.
-        unsafe { JITMemoryProvider::free_memory(&mut self.0) };
-    }
-}
-
-/// A site table while it is registered.
-struct Sites {
-    table: Box<SiteTable>,
-    _words: Vec<u32>,
-}
-
-impl Sites {
-    fn new(image: &Image, code: usize) -> Self {
-        let encoded = image.sites.encode();
-        let start = encoded.words.as_ptr();
-        let table = Box::new(SiteTable {
-            code,
-            calls: start.cast(),
-            call_count: encoded.call_count,
-            records: start.wrapping_byte_add(encoded.records).cast(),
-            text: start.wrapping_byte_add(encoded.text).cast(),
-            neighbours: Default::default(),
-        });
-        // SAFETY: the table and its words stay on the heap until `drop` unregisters it.
-        unsafe { table.register() };
-        Sites { table, _words: encoded.words }
-    }
-}
-
-impl Drop for Sites {
-    fn drop(&mut self) {
-        // SAFETY: `new` registered it.
-        unsafe { self.table.unregister() };
+        unsafe { ManuallyDrop::take(&mut self.0).free_memory() };
     }
 }
 
 /// A program's code, its storage and its headers.
 pub struct Loaded {
-    pub addresses: FxHashMap<Symbol, usize>,
+    pub addresses: Addresses,
     /// Present once they are published.
     pub slots: Option<Arc<Filled>>,
+    /// The address and room of each item that the module does not hold, ascending.
     storage: Vec<(StorageId, usize, usize)>,
+    /// Those whose authority has not ended.
     items: Vec<StaticItem>,
-    cells: Vec<PointerCell>,
-    sites: Sites,
+    /// It lies in the module. Its sites are registered.
+    header: *const ImageHeader,
     _registration: Option<Registration>,
-    _text: Text,
+    _module: OwnedModule,
     _block: Block,
-    _bound: Bound,
+    _imports: Box<dyn Send + Sync>,
 }
 
 // SAFETY: the code and tables never change, and storage is used only under the lock of the program's group.
@@ -114,69 +57,71 @@ unsafe impl Send for Loaded {}
 // SAFETY: as above.
 unsafe impl Sync for Loaded {}
 
-impl Loaded {
-    /// Loads the image. Its headers are taken from the context, and stay blank until [`Self::initialize`].
-    pub fn new(unit: &Unit, mut image: Image, mut bound: Bound, context: &Context) -> Result<Self, Error> {
-        let mut addresses = std::mem::take(&mut bound.addresses);
-        let (block, storage) = place_storage(unit)?;
-        addresses.extend(storage.iter().map(|&(id, address, _)| (Symbol::StorageAddress(id), address)));
-        let mut statics = Statics::new(unit, &image.sites);
-        statics.items.retain(|item| item.flags & StaticItem::IMPORTED == 0);
-        for item in &statics.items {
-            let authority = context.reserve_static(item.bits).ok_or(Error::OutOfMemory)?;
-            addresses.insert(item.authority.clone(), authority.bits());
-        }
-        for (symbol, function) in &bound.hosts {
-            // mov r11, function
-            let code = [
-                &[0x49, 0xbb],
-                &(Arc::as_ptr(function) as usize).to_le_bytes()[..],
-                &far_jump(runtime::host_entry as *const () as usize),
-            ];
-            image.append(symbol.clone(), &code.concat(), 16, 0);
-        }
-        resolve(&mut image, &addresses)?;
-        let (text, start) = Text::new(&image.text)?;
-        addresses
-            .extend(image.offsets.iter().map(|(symbol, &offset)| (symbol.clone(), start + offset as usize)));
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        // SAFETY: `new` registered them.
+        unsafe { self.header().sites.unregister() };
+    }
+}
 
-        let address = |symbol: &Symbol| addresses.get(symbol).copied().unwrap_or(0);
-        let registration = debug::announce(unit, &image, start, |id| address(&Symbol::StorageAddress(id)))?;
-        // SAFETY: each of these was reserved above, or belongs to a program that `bound` keeps in our group.
-        let authority = |symbol: &Symbol| unsafe { Authority::from_bits(addresses[symbol]) };
-        let items = statics.items.iter().map(|item| StaticItem {
-            authority: authority(&item.authority),
-            address: address(&item.address),
-            size: item.size,
-            detail: match item.detail {
-                Detail::Code(ref code) => address(code),
-                Detail::Site(record) => record as usize,
-            },
-            flags: item.flags,
-        });
-        let cells = statics.cells.iter().map(|cell| PointerCell {
-            cell: Pointer {
-                address: address(&Symbol::StorageAddress(cell.storage)) + cell.offset as usize,
-                authority: authority(&Symbol::StorageAuthority(cell.storage)),
-            },
-            value: Pointer {
-                address: address(&cell.address).wrapping_add(cell.addend as usize),
-                authority: authority(&cell.authority),
-            },
-        });
-        let (items, cells) = (items.collect(), cells.collect());
+impl Loaded {
+    /// Loads the image, given the addresses of its imports and what keeps those alive. Its headers are taken from
+    /// the context, and stay blank until [`Self::initialize`].
+    pub fn new(
+        unit: &Unit,
+        mut image: Image,
+        mut addresses: Addresses,
+        imports: Box<dyn Send + Sync>,
+        context: &Context,
+    ) -> Result<Self, Error> {
+        let (block, storage) = place_storage(unit, &mut image)?;
+        addresses.extend(storage.iter().map(|&(id, address, _)| (Symbol::StorageAddress(id), address)));
+        stubs::add(&mut image);
+        for (symbol, bits) in link::add_tables(unit, &mut image) {
+            addresses.insert(symbol, context.reserve_static(bits).ok_or(Error::OutOfMemory)?.bits());
+        }
+
+        let isa = arch::isa(unit.options.cpu, arch::Setting::Loading)?;
+        let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
+        builder.memory_provider(Box::new(Provider::new(&image)?));
+        let mut module = OwnedModule(ManuallyDrop::new(JITModule::new(builder)));
+        let names = debug::perf::is_recording()?.then(RefCell::default);
+        let definitions = link::define(&mut *module.0, &mut image, &|symbol| {
+            resolve(unit, &addresses, names.as_ref(), symbol)
+        })?;
+        module.0.finalize_definitions()?;
+
+        let start = |definition: &Symbol| match definitions.get(definition) {
+            Some(&id) => module.0.get_address(&id.into()) as usize,
+            None => addresses.get(definition).copied().unwrap_or(0),
+        };
+        let registration = debug::announce(unit, &image, &start)?;
+        let header = start(&Symbol::ImageHeader) as *const ImageHeader;
+        let wanted =
+            definitions.keys().filter(|it| matches!(it, Symbol::Function(_) | Symbol::StorageAddress(_)));
+        let found: Vec<_> = wanted.map(|it| (it.clone(), start(it) + image.place(it).1 as usize)).collect();
+        addresses.extend(found);
+        // SAFETY: the header is whole now, and stays in the module until `drop` has unregistered its sites.
+        let items = unsafe {
+            (*header).sites.register();
+            (*header).items().to_vec()
+        };
         Ok(Loaded {
             addresses,
             slots: None,
             storage,
             items,
-            cells,
-            sites: Sites::new(&image, start),
+            header,
             _registration: registration,
-            _text: text,
+            _module: module,
             _block: block,
-            _bound: bound,
+            _imports: imports,
         })
+    }
+
+    fn header(&self) -> &ImageHeader {
+        // SAFETY: it lies in the module, which this owns.
+        unsafe { &*self.header }
     }
 
     /// Gives the storage its initial values, and fills the headers. `context` is the group's, and idle.
@@ -200,12 +145,12 @@ impl Loaded {
                 bytes[offset..offset + part.len()].copy_from_slice(part)
             });
         }
-        for cell in &self.cells {
+        for cell in self.header().cells() {
             // SAFETY: the cell lies in a storage item, as the verifier has checked.
-            unsafe { (cell.cell.address as *mut usize).write_unaligned(cell.value.address) };
+            unsafe { (cell.cell.address as *mut usize).write_unaligned(cell.value().address) };
         }
         // SAFETY: the tables hold the addresses at which everything lies.
-        unsafe { context.install(&self.sites.table, &items, &self.cells) }
+        unsafe { context.install(&self.header().sites, &items, self.header().cells()) }
             .then_some(())
             .ok_or(Error::OutOfMemory)
     }
@@ -226,60 +171,58 @@ impl Loaded {
     }
 }
 
+/// The module looks up no name, so none can be missing. It gets names only for `perf`, each with a number if
+/// another has it too.
+fn resolve(
+    unit: &Unit,
+    addresses: &Addresses,
+    names: Option<&RefCell<FxHashMap<String, usize>>>,
+    symbol: &Symbol,
+) -> Resolution {
+    let address = match *symbol {
+        Symbol::Routine(routine) => Some(routine.address()),
+        Symbol::Library(function) => library_address(function),
+        Symbol::NoAuthority => Some(Authority::none().bits()),
+        Symbol::ForeignAuthority => Some(Authority::foreign().bits()),
+        // A variadic function of C's has no code in our convention.
+        Symbol::Function(id) if unit.is_variadic_c(id) => Some(0),
+        _ => addresses.get(symbol).copied(),
+    };
+    match (address, names) {
+        (Some(address), _) => Resolution::Address(address),
+        (None, None) => Resolution::Anonymous,
+        (None, Some(names)) => {
+            let (name, mut names) = (Text(&symbol.name(&unit.module)).to_string(), names.borrow_mut());
+            let uses = *names.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
+            // No other name holds a tab, which `Text` escapes.
+            Resolution::Named(if uses == 1 { name } else { format!("{name}\t{uses}") }, Linkage::Local)
+        }
+    }
+}
+
+/// Whether the module holds an item. It would write every zero, and pointers may lead to writable storage.
+fn is_constant_data(unit: &Unit, item: &Storage, (room, align): (u64, u64)) -> bool {
+    let mut written = 0;
+    initial_bytes(item, |_, bytes| written += bytes.len() as u64);
+    item.readonly && room + align <= 2 * written + 64 && link::pointers(unit, item).next().is_none()
+}
+
 type Placed = Vec<(StorageId, usize, usize)>;
 
-/// Gives each storage item an address and room, in ascending order.
-fn place_storage(unit: &Unit) -> Result<(Block, Placed), Error> {
-    let defined = unit.storage().filter(|(_, item)| item.initializer != Initializer::Imported);
-    let layouts =
-        defined.map(|(id, item)| Ok((id, storage_layout(item)?))).collect::<Result<Vec<_>, Error>>()?;
-    let block = Block::new(
-        layouts.iter().fold(0, |total: u64, (_, (room, align))| total.saturating_add(room + align)),
-    )?;
-    let mut next = block.0.as_ptr() as usize;
-    let placed = layouts.into_iter().map(|(id, (room, align))| {
-        let address = next.next_multiple_of(align as usize);
-        next = address + room as usize;
-        (id, address, room as usize)
-    });
-    let placed = placed.collect();
-    Ok((block, placed))
-}
-
-/// Where a [`far_jump`] holds its target.
-const TARGET_WORD: u32 = 8;
-
-/// `jmp [rip + 2]; ud2`, and the target.
-fn far_jump(target: usize) -> Vec<u8> {
-    [[0xff, 0x25, 2, 0, 0, 0, 0x0f, 0x0b], target.to_le_bytes()].concat()
-}
-
-/// Fills in every reference. What lies outside the text may be any distance away, and is reached through a
-/// stub at the text's end.
-fn resolve(image: &mut Image, addresses: &FxHashMap<Symbol, usize>) -> Result<(), Error> {
-    let mut stubs: FxHashMap<Symbol, u32> = FxHashMap::default();
-    for reference in image.references() {
-        if let Some(&offset) = image.offsets.get(&reference.target) {
-            reference.make_direct(&mut image.text);
-            image.point(&reference, offset);
-            continue;
+/// Adds the constants to the image, and gives each other item an address and room, in ascending order.
+fn place_storage(unit: &Unit, image: &mut Image) -> Result<(Block, Placed), Error> {
+    let mut ours = Vec::new();
+    for (id, item) in unit.storage().filter(|(_, item)| item.initializer != Initializer::Imported) {
+        match link::storage_layout(item)? {
+            layout if is_constant_data(unit, item, layout) => {
+                image.data.push((Symbol::StorageAddress(id), link::storage_data(unit, item)?))
+            }
+            layout => ours.push((id, layout)),
         }
-        if !stubs.contains_key(&reference.target) {
-            let address = match reference.target {
-                Symbol::Routine(routine) => Some(routine.address()),
-                Symbol::Library(function) => library_address(function),
-                Symbol::NoAuthority => Some(Authority::none().bits()),
-                Symbol::ForeignAuthority => Some(Authority::foreign().bits()),
-                ref symbol => addresses.get(symbol).copied(),
-            };
-            let address = address
-                .ok_or_else(|| Error::internal(format_args!("nothing defines {:?}", reference.target)))?;
-            stubs.insert(reference.target.clone(), image.append(Symbol::Adapted, &far_jump(address), 16, 0));
-        }
-        image.point(
-            &reference,
-            stubs[&reference.target] + if reference.kind == ReferenceKind::Address { TARGET_WORD } else { 0 },
-        );
     }
-    Ok(())
+    let mut block = Block::new(ours.iter().map(|(_, layout)| *layout))?;
+    let placed =
+        ours.into_iter().map(|(id, (room, align))| Some((id, block.take(room, align)?, room as usize)));
+    let placed = placed.collect::<Option<_>>().ok_or(Error::OutOfMemory)?;
+    Ok((block, placed))
 }

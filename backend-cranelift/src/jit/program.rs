@@ -3,18 +3,50 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ir::{CastOp, Function, FunctionId, FunctionSignature, Op, StorageId, VerifiedModule};
+use ir::{FunctionId, FunctionSignature, StorageId, VerifiedModule};
 use runtime::memory::Pointer;
+use runtime::trap::Cause;
 use rustc_hash::FxHashMap;
 
 use super::group::Group;
 use super::load::Loaded;
-use super::slots::{Filled, Slots};
-use super::{Imports, Misuse};
-use crate::abi::internal::size_of;
-use crate::clif::Symbol;
-use crate::unit::{Binding, Reach, Unit, is_exported};
-use crate::{Error, Options, pipeline};
+use crate::clif::{Symbol, size_of};
+use crate::unit::is_exported;
+
+/// A request that a program cannot serve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Misuse {
+    /// The arguments are too few or too many.
+    #[error("the number of arguments is wrong")]
+    ArgumentCount,
+    /// A number was given for a pointer, or the reverse.
+    #[error("argument {0} is of the wrong kind")]
+    ArgumentKind(usize),
+    /// A pointer or an entry belongs to an unrelated program.
+    #[error("a pointer or function of another program was given")]
+    OtherProgram,
+    /// The program defines no such storage item, or cannot reach it.
+    #[error("the program has no such storage")]
+    NoSuchStorage,
+    /// The bytes are too few or too many.
+    #[error("the storage has {expected} bytes, not {found}")]
+    StorageSize {
+        /// The storage item's size.
+        expected: usize,
+        /// The number of bytes given.
+        found: usize,
+    },
+    /// The storage item is read-only, or has no value.
+    #[error("{}", if *.0 == Cause::PermissionDenied { "the storage is read-only" } else { "the storage has no value" })]
+    Storage(Cause),
+    /// The program is in the middle of a call.
+    #[error("the program is running")]
+    Running,
+    /// The system has no memory left.
+    #[error("out of memory")]
+    OutOfMemory,
+}
 
 /// What a program may use, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,63 +73,12 @@ pub(super) struct Inner {
     pub limits: Limits,
     /// Whether nothing outlasts a call, so that calls need no lock.
     pub is_stateless: bool,
-    functions: FxHashMap<String, FunctionId>,
+    pub functions: FxHashMap<String, FunctionId>,
     /// Present until the program is dropped.
-    loaded: Option<Loaded>,
+    pub loaded: Option<Loaded>,
 }
 
 impl Program {
-    /// Compiles what the roots can reach, and loads it.
-    pub fn compile(
-        module: &VerifiedModule,
-        options: &Options,
-        roots: &[FunctionId],
-        limits: Limits,
-        imports: &Imports,
-    ) -> Result<Self, Error> {
-        let mut unit = Unit::new(module, *options, roots);
-        let bound = imports.bind(&mut unit)?;
-        let writable = unit.storage().filter(|(_, item)| !item.readonly).map(|(id, _)| id);
-        let symbols: Vec<Symbol> =
-            writable.flat_map(|id| [Symbol::StorageAddress(id), Symbol::StorageAuthority(id)]).collect();
-        let slots = Slots::reserve(symbols.len())?;
-        unit.storage_slots.extend(symbols.iter().cloned().zip(slots.0.clone()));
-        let entries: Vec<Symbol> = unit.functions(Reach::Entered).map(Symbol::Function).collect();
-        let image = pipeline::build(&unit, &entries)?;
-        // With the C extension, an address that was once seen may be looked up at any later time.
-        let mut bodies = unit.functions(Reach::Called).filter_map(|id| module.body(id));
-        let is_stateless = (!module.c_extension || bodies.all(sees_no_address))
-            && !bound.meets_c
-            && unit.storage().all(|(_, item)| item.readonly)
-            && bound.programs.iter().all(|program| program.0.is_stateless);
-        let (first, meets_c) = (bound.programs.first(), bound.meets_c);
-        let group = first
-            .map_or_else(|| Group::new(limits.heap, meets_c), |first| Ok(first.0.group.head().clone()))?;
-        bound.programs.iter().try_for_each(|program| group.absorb(&program.0.group))?;
-        let exports = unit.functions(Reach::Entered).filter(|&id| unit.bindings[id] == Binding::Defined);
-        let functions =
-            exports.filter_map(|id| Some((unit.declaration(id).link_name.clone()?, id))).collect();
-        let mut inner = Inner {
-            module: module.clone(),
-            group: group.clone(),
-            limits,
-            is_stateless,
-            functions,
-            loaded: None,
-        };
-        group.with(|state, context| {
-            let loaded = inner.loaded.insert(Loaded::new(&unit, image, bound, context)?);
-            state.programs.set(state.programs.get() + 1);
-            if meets_c {
-                state.join_process(context)?;
-            }
-            let words = symbols.iter().map(|symbol| loaded.addresses[symbol]).collect();
-            state.publish(context, loaded.slots.insert(Arc::new(Filled { slots, words })))?;
-            loaded.initialize(module, context, false)
-        })?;
-        Ok(Program(Arc::new(inner)))
-    }
-
     /// The module that it was compiled from.
     pub fn module(&self) -> &VerifiedModule {
         &self.0.module
@@ -181,16 +162,4 @@ impl Drop for Inner {
         // Outside the lock, since this drops closures and other programs.
         drop(freed);
     }
-}
-
-/// Whether a function works only on numbers, and on its own variables that hold them.
-fn sees_no_address(function: &Function) -> bool {
-    let is_number = |value| function.type_of(value).bits().is_some();
-    let mut instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
-    function.params.iter().all(|param| is_number(param.value))
-        && instructions.all(|instruction| match instruction.op {
-            Op::Alloca { .. } => true,
-            Op::Cast(CastOp::PtrToInt, _) => false,
-            _ => instruction.result.is_none_or(is_number),
-        })
 }

@@ -5,6 +5,7 @@ use ir::Type;
 use runtime::Registers;
 
 use crate::abi::internal::word_types;
+use crate::arch::psabi::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 
 /// A register, or a word on the stack.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +60,7 @@ impl Words {
     }
 }
 
-/// Hands out slots as System V does.
+/// Hands out slots as Cranelift does.
 #[derive(Default)]
 pub struct Assigner {
     integers: u8,
@@ -77,8 +78,10 @@ impl Assigner {
     fn slot(&mut self, word: clif::Type) -> Slot {
         let take = |next: &mut u8| std::mem::replace(next, *next + 1);
         match word.is_float() {
-            true if self.floats < 8 => Slot::Float(take(&mut self.floats)),
-            false if self.integers < 6 => Slot::Integer(take(&mut self.integers)),
+            true if usize::from(self.floats) < FLOAT_REGISTERS => Slot::Float(take(&mut self.floats)),
+            false if usize::from(self.integers) < INTEGER_REGISTERS => {
+                Slot::Integer(take(&mut self.integers))
+            }
             _ => {
                 self.stack += 1;
                 Slot::Stack(self.stack - 1)

@@ -3,7 +3,7 @@
 use ir::Type;
 use runtime::memory::{Shape, ShapeKind};
 
-use crate::abi::internal::size_of;
+use crate::clif::size_of;
 
 pub fn encode(ty: &Type) -> Vec<u8> {
     let fields = fields(ty, 0);

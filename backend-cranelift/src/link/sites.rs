@@ -1,13 +1,14 @@
 //! The table by which the runtime turns a return address into a site.
 
+use std::ops::Range;
+
 use cranelift_codegen::entity::SecondaryMap;
-use ir::{Location, Op, Site, StorageId, Table, Terminator, VerifiedModule};
+use ir::{Location, Op, Site, Storage, Terminator, VerifiedModule};
 use runtime::trap::{Cause, Place, SiteRecord, TextRange};
 use rustc_hash::FxHashMap;
 
 use crate::clif::{Mark, MarkId, StaticFault};
-use crate::compile::Code;
-use crate::unit::Unit;
+use crate::code::Code;
 
 /// How reports name an instruction or terminator.
 pub fn place(module: &VerifiedModule, site: Site) -> Place<'_> {
@@ -46,43 +47,24 @@ fn explicit_reason(module: &VerifiedModule, site: Site) -> Option<&str> {
 }
 
 /// The parts of a [`runtime::trap::SiteTable`].
+#[derive(Default)]
 pub struct Sites {
     calls: Vec<[u32; 2]>,
     records: Vec<SiteRecord>,
     text: Vec<u8>,
     known_text: FxHashMap<Box<str>, TextRange>,
-    /// The record of each storage item.
-    pub storage: Table<StorageId, u32>,
-}
-
-/// A table's contents as one block, with the offsets of its parts.
-pub struct Encoded {
-    /// The calls, the records and the text, in this order.
-    pub words: Vec<u32>,
-    pub call_count: usize,
-    pub records: usize,
-    pub text: usize,
 }
 
 impl Sites {
-    pub(super) fn new(unit: &Unit) -> Self {
-        let storage = unit.module.storage.map(|_| 0);
-        let mut sites = Sites {
-            calls: Vec::new(),
-            records: Vec::new(),
-            text: Vec::new(),
-            known_text: FxHashMap::default(),
-            storage,
-        };
-        for (id, item) in unit.storage() {
-            let record = sites.record(named_place(&unit.module, &item.name, item.location));
-            sites.storage[id] = sites.push(record);
-        }
-        sites
+    /// Gives the index of its record.
+    pub fn add_storage(&mut self, module: &VerifiedModule, item: &Storage) -> u32 {
+        let record = self.record(named_place(module, &item.name, item.location));
+        self.push(record)
     }
 
-    /// Adds the calls of the function at `start`, which follows all those added before.
-    pub(super) fn add_calls(&mut self, module: &VerifiedModule, start: u32, code: &Code) {
+    /// Gives the indices of the function's calls.
+    pub fn add_calls(&mut self, module: &VerifiedModule, code: &Code) -> Range<u64> {
+        let first = self.calls.len() as u64;
         let mut known = SecondaryMap::<MarkId, Option<u32>>::new();
         for &(offset, mark) in &code.calls {
             let chain = std::iter::successors(Some(mark), |&inner| code.marks[inner].inlined_at);
@@ -95,8 +77,9 @@ impl Sites {
                 };
                 known[link] = Some(self.push(record));
             }
-            self.calls.extend(known[mark].map(|record| [start + offset, record]));
+            self.calls.extend(known[mark].map(|record| [offset, record]));
         }
+        first..self.calls.len() as u64
     }
 
     fn push(&mut self, record: SiteRecord) -> u32 {
@@ -149,16 +132,12 @@ impl Sites {
         range
     }
 
-    pub fn encode(&self) -> Encoded {
-        let mut words: Vec<u32> = self.calls.concat();
-        let records = 4 * words.len();
-        words.extend(self.records.iter().flat_map(|record| record.words()));
-        let text = 4 * words.len();
-        words.extend(
-            self.text
-                .chunks(4)
-                .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte))),
-        );
-        Encoded { words, call_count: self.calls.len(), records, text }
+    /// The calls, the records and the text, and where the last two start.
+    pub fn encode(self) -> (Vec<u8>, [usize; 2]) {
+        let words = self.calls.iter().flatten().copied().chain(self.records.iter().flat_map(|it| it.words()));
+        let mut bytes: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
+        let starts = [size_of_val(&*self.calls), bytes.len()];
+        bytes.extend(self.text);
+        (bytes, starts)
     }
 }

@@ -1,101 +1,130 @@
-//! What a program holds before it runs: its storage, and the headers of storage and functions.
+//! What a program holds before it runs: its storage, and the tables from which the runtime makes headers.
 
-use ir::{Initializer, Piece, Storage, StorageId};
-use runtime::StaticItem;
+use ir::{Initializer, Piece, Storage};
 use runtime::memory::Authority;
+use runtime::trap::FunctionSites;
+use runtime::{ImageHeader, PointerCell, StaticItem};
 
-use super::Sites;
+use super::sites::Sites;
 use crate::Error;
-use crate::abi::internal::size_of;
-use crate::clif::{Symbol, signature_hash};
+use crate::clif::{self, Symbol, signature_hash};
+use crate::code::{Data, Image, Relocation, RelocationKind};
 use crate::unit::{Reach, Unit};
 
-/// A [`StaticItem`], in terms of symbols.
-pub struct Item {
-    pub authority: Symbol,
-    /// The bits that its authority has besides the address of its header.
-    pub bits: usize,
-    pub address: Symbol,
-    pub size: u64,
-    pub detail: Detail,
-    pub flags: u64,
+enum Word {
+    Number(u64),
+    Address(Symbol, i64),
 }
 
-pub enum Detail {
-    /// A function's code; nothing defines it for a variadic function of C's.
-    Code(Symbol),
-    /// The record of a storage item's site.
-    Site(u32),
-}
+use Word::{Address, Number};
 
-/// A pointer in an initial value.
-pub struct Cell {
-    pub storage: StorageId,
-    pub offset: u64,
-    pub address: Symbol,
-    pub addend: u64,
-    pub authority: Symbol,
-}
-
-pub struct Statics {
-    pub items: Vec<Item>,
-    pub cells: Vec<Cell>,
-}
-
-impl Statics {
-    pub fn new(unit: &Unit, sites: &Sites) -> Self {
-        let functions = unit.functions(Reach::Pointed).map(|id| Item {
-            authority: Symbol::FunctionAuthority(id),
-            bits: Authority::FUNCTION,
-            address: unit.address_of(id),
-            size: signature_hash(&unit.declaration(id).signature),
-            detail: Detail::Code(Symbol::Function(id)),
-            flags: 0,
-        });
-        let flag = |flag, is_set: bool| if is_set { flag } else { 0 };
-        let storage = unit.storage().map(|(id, item)| Item {
-            authority: Symbol::StorageAuthority(id),
-            bits: if item.readonly && item.initializer != Initializer::Imported {
-                Authority::READ_ONLY
-            } else {
-                0
-            },
-            address: Symbol::StorageAddress(id),
-            size: size_of(&item.ty),
-            detail: Detail::Site(sites.storage[id]),
-            flags: flag(
-                StaticItem::HOLDS_POINTERS,
-                pieces(item).iter().any(|(_, piece)| !matches!(piece, Piece::Bytes(_))),
-            ) | flag(StaticItem::UNINITIALIZED, item.initializer == Initializer::Uninitialized)
-                | flag(StaticItem::IMPORTED, item.initializer == Initializer::Imported)
-                | flag(StaticItem::SHARED, unit.is_linked_with_c && item.link_name.is_some()),
-        });
-        let cells = unit.storage().flat_map(|(storage, item)| {
-            pieces(item).iter().filter_map(move |&(offset, ref piece)| {
-                let (address, addend, authority) = match *piece {
-                    Piece::Address(target, addend) => {
-                        (Symbol::StorageAddress(target), addend, Symbol::StorageAuthority(target))
-                    }
-                    Piece::Function(target) => {
-                        (unit.address_of(target), 0, Symbol::FunctionAuthority(target))
-                    }
-                    Piece::Bytes(_) => return None,
-                };
-                Some(Cell { storage, offset, address, addend, authority })
-            })
-        });
-        Statics { items: functions.chain(storage).collect(), cells: cells.collect() }
+/// Adds [`Symbol::ImageHeader`] and the tables that it leads to. Gives the authorities that are still to be
+/// defined, each with the bits that it has besides the address of its header.
+pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
+    let (mut sites, mut authorities) = (Sites::default(), Vec::new());
+    let (mut functions, mut items, mut cells) = (Vec::new(), Vec::new(), Vec::new());
+    for (symbol, code) in image.functions.iter().filter(|(_, code)| !code.calls.is_empty()) {
+        let calls = sites.add_calls(&unit.module, code);
+        // A reference to the function may lead to another object's, or past a thunk.
+        let start = Symbol::Start(symbol.clone().into());
+        image.aliases.insert(start.clone(), (symbol.clone(), 0));
+        functions.extend([Address(start, 0), Number(calls.start), Number(calls.end)]);
     }
+    for id in unit.functions(Reach::Pointed) {
+        let (authority, hash) =
+            (Symbol::FunctionAuthority(id), signature_hash(&unit.declaration(id).signature));
+        authorities.push((authority.clone(), Authority::FUNCTION));
+        let [authority, address, code] =
+            [authority, unit.address_of(id), Symbol::Function(id)].map(|it| Address(it, 0));
+        items.extend([authority, address, Number(hash), code, Number(0)]);
+    }
+    // In the JIT, imported storage has its header already.
+    let is_imported = |item: &Storage| item.initializer == Initializer::Imported;
+    for (id, item) in unit.storage().filter(|(_, item)| unit.is_linked_with_c || !is_imported(item)) {
+        let (address, authority) = (Symbol::StorageAddress(id), Symbol::StorageAuthority(id));
+        let flag = |flag, is_set: bool| if is_set { flag } else { 0 };
+        let flags = flag(StaticItem::HOLDS_POINTERS, pointers(unit, item).next().is_some())
+            | flag(StaticItem::UNINITIALIZED, item.initializer == Initializer::Uninitialized)
+            | flag(StaticItem::IMPORTED, is_imported(item))
+            | flag(StaticItem::SHARED, unit.is_linked_with_c && item.link_name.is_some());
+        let is_read_only = item.readonly && !is_imported(item);
+        authorities.push((authority.clone(), if is_read_only { Authority::READ_ONLY } else { 0 }));
+        items.extend([&authority, &address].map(|symbol| Address(symbol.clone(), 0)));
+        items.extend(
+            [clif::size_of(&item.ty), sites.add_storage(&unit.module, item).into(), flags].map(Number),
+        );
+        for pointer in pointers(unit, item) {
+            cells.extend([Address(address.clone(), pointer.offset as i64), Address(authority.clone(), 0)]);
+            cells.extend([
+                Address(pointer.address, 0),
+                Address(pointer.authority, 0),
+                Number(pointer.addend),
+            ]);
+        }
+    }
+    let (bytes, [records, text]) = sites.encode();
+    image.data.push((Symbol::Sites, Data::constant(bytes)));
+
+    let mut next = size_of::<ImageHeader>();
+    let mut slice = |words: &[Word], each: usize| {
+        next += 8 * words.len();
+        [
+            Address(Symbol::ImageHeader, (next - 8 * words.len()) as i64),
+            Number((8 * words.len() / each) as u64),
+        ]
+    };
+    const _: () = assert!(size_of::<ImageHeader>() == 11 * 8, "its fields are listed here");
+    let header = (slice(&functions, size_of::<FunctionSites>()).into_iter())
+        .chain([0, records, text].map(|offset| Address(Symbol::Sites, offset as i64)))
+        .chain([0, 0].map(Number))
+        .chain(slice(&items, size_of::<StaticItem>()))
+        .chain(slice(&cells, size_of::<PointerCell>()));
+    image.data.push((Symbol::ImageHeader, table(header.chain(functions).chain(items).chain(cells))));
+    authorities
+}
+
+fn table(words: impl Iterator<Item = Word>) -> Data {
+    let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
+    for word in words {
+        let (offset, kind) = (bytes.len() as u32, RelocationKind::Absolute);
+        bytes.extend(u64::to_le_bytes(match word {
+            Number(number) => number,
+            Address(target, addend) => {
+                relocations.push(Relocation { offset, kind, target, addend });
+                0
+            }
+        }));
+    }
+    Data { is_writable: true, relocations, ..Data::constant(bytes) }
 }
 
 fn pieces(item: &Storage) -> &[(u64, Piece)] {
     if let Initializer::Image(pieces) = &item.initializer { pieces } else { &[] }
 }
 
+/// A pointer in an initial value.
+pub struct InitialPointer {
+    offset: u64,
+    address: Symbol,
+    addend: u64,
+    authority: Symbol,
+}
+
+pub fn pointers(unit: &Unit, item: &Storage) -> impl Iterator<Item = InitialPointer> {
+    pieces(item).iter().filter_map(|&(offset, ref piece)| {
+        let (address, addend, authority) = match *piece {
+            Piece::Address(id, addend) => (Symbol::StorageAddress(id), addend, Symbol::StorageAuthority(id)),
+            Piece::Function(id) => (unit.address_of(id), 0, Symbol::FunctionAuthority(id)),
+            Piece::Bytes(_) => return None,
+        };
+        Some(InitialPointer { offset, address, addend, authority })
+    })
+}
+
 /// Visits the offset and bytes of each stretch of an initial value; the rest is zeros, or pointers.
 pub fn initial_bytes(item: &Storage, mut visit: impl FnMut(usize, &[u8])) {
     if let Initializer::Value(constant) = &item.initializer {
-        visit(0, &constant.bits().to_le_bytes()[..size_of(&item.ty) as usize]);
+        visit(0, &constant.bits().to_le_bytes()[..clif::size_of(&item.ty) as usize]);
     }
     for (offset, piece) in pieces(item) {
         if let Piece::Bytes(bytes) = piece {
@@ -106,12 +135,27 @@ pub fn initial_bytes(item: &Storage, mut visit: impl FnMut(usize, &[u8])) {
 
 /// The room and alignment of a storage item. A spare byte keeps its end from being the start of another.
 pub fn storage_layout(item: &Storage) -> Result<(u64, u64), Error> {
-    if size_of(&item.ty) >= 1 << 45 {
-        return Err(Error::Limit {
-            name: item.name.clone(),
-            what: "the size of storage (32 TiB)",
-            location: item.location,
-        });
+    let size = clif::size_of(&item.ty);
+    if size >= 1 << 45 {
+        let what = "the size of storage (32 TiB)";
+        return Err(Error::Limit { name: item.name.clone(), what, location: item.location });
     }
-    Ok(((size_of(&item.ty) + 1).max(StaticItem::SPACING), item.align.max(Symbol::STORAGE_ALIGN).into()))
+    Ok(((size + 1).max(StaticItem::SPACING), item.align.max(Symbol::STORAGE_ALIGN).into()))
+}
+
+/// The definition of a storage item, whose pointers lie in its first 4 GiB.
+pub fn storage_data(unit: &Unit, item: &Storage) -> Result<Data, Error> {
+    let (size, align) = storage_layout(item)?;
+    let relocation = |pointer: InitialPointer| Relocation {
+        addend: pointer.addend as i64,
+        ..Relocation::new(pointer.offset as u32, RelocationKind::Absolute, pointer.address)
+    };
+    let relocations: Vec<_> = pointers(unit, item).map(relocation).collect();
+    let (mut is_zero, mut bytes) = (relocations.is_empty(), Vec::new());
+    initial_bytes(item, |_, part| is_zero &= part.iter().all(|&byte| byte == 0));
+    if !is_zero {
+        bytes = vec![0; size as usize];
+        initial_bytes(item, |offset, part| bytes[offset..][..part.len()].copy_from_slice(part));
+    }
+    Ok(Data { bytes, size, align, is_writable: !item.readonly, relocations })
 }

@@ -10,10 +10,9 @@ use cranelift_object::object::{
     Endianness, Object, ObjectComdat, ObjectSection, ObjectSymbol, Relocation, RelocationFlags,
     RelocationTarget, SymbolKind, elf,
 };
-use iced_x86::{Decoder, DecoderOptions, Formatter};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Error;
+use crate::{Error, arch};
 
 type File<'a> = ElfFile64<'a, Endianness>;
 type Section<'a> = ElfSection64<'a, 'a, Endianness>;
@@ -92,7 +91,7 @@ impl Source<'_> {
             elf::SHT_NOBITS => "nobits",
             elf::SHT_INIT_ARRAY => "init_array",
             elf::SHT_FINI_ARRAY => "fini_array",
-            elf::SHT_X86_64_UNWIND => "unwind",
+            arch::elf::SHT_UNWIND => "unwind",
             // The assembler makes the tables of symbols, relocations and groups.
             _ => return Ok(()),
         };
@@ -138,12 +137,9 @@ impl Source<'_> {
     fn contents(&mut self, section: &Section, start: usize, end: usize) -> Result<(), Error> {
         let bytes = section.data().map_err(Error::internal)?.get(start..end).unwrap_or_default();
         if section.name() == Ok(".text") {
-            let mut formatter = crate::listing::formatter();
-            for instruction in Decoder::with_ip(64, bytes, start as u64, DecoderOptions::NONE) {
-                let own = &bytes[instruction.ip() as usize - start..][..instruction.len()];
-                let _ = write!(self.text, "\t.byte {:40} # {:5X}  ", listed(own), instruction.ip());
-                formatter.format(&instruction, &mut self.text);
-                self.text.push('\n');
+            for (span, text) in arch::disassemble(bytes, start) {
+                let address = start + span.start;
+                let _ = writeln!(self.text, "\t.byte {:40} # {address:5X}  {text}", listed(&bytes[span]));
             }
             return Ok(());
         }
@@ -166,22 +162,9 @@ impl Source<'_> {
         else {
             return Err(unknown());
         };
-        let kind = match r_type {
-            elf::R_X86_64_32 => "32",
-            elf::R_X86_64_64 => "64",
-            elf::R_X86_64_PC32 => "PC32",
-            elf::R_X86_64_PLT32 => "PLT32",
-            elf::R_X86_64_GOTPCREL => "GOTPCREL",
-            elf::R_X86_64_GOTPCRELX => "GOTPCRELX",
-            elf::R_X86_64_REX_GOTPCRELX => "REX_GOTPCRELX",
-            elf::R_X86_64_GOTTPOFF => "GOTTPOFF",
-            _ => return Err(unknown()),
-        };
+        let kind = arch::elf::type_name(r_type).ok_or_else(unknown)?;
         let (section, target, addend) = (section.index().0, &self.names[&target.0], relocation.addend());
-        let _ = writeln!(
-            self.text,
-            "\t.reloc .Lsection{section}+{offset:#x}, R_X86_64_{kind}, {target}{addend:+}"
-        );
+        let _ = writeln!(self.text, "\t.reloc .Lsection{section}+{offset:#x}, {kind}, {target}{addend:+}");
         Ok(())
     }
 }

@@ -1,42 +1,50 @@
 //! Puts unwind tables and debug information into an object.
 
 use cranelift_codegen::gimli;
-use cranelift_object::object::{SectionKind, elf};
+use cranelift_object::object::write::{Relocation, SectionId};
+use cranelift_object::object::{RelocationFlags, SectionKind};
 use rustc_hash::FxHashMap;
 
-use super::writer::{Target, Writer};
-use crate::Error;
+use super::symbols::Linked;
 use crate::clif::Symbol;
+use crate::code::Image;
 use crate::debug::{self, Base};
-use crate::link::Image;
+use crate::unit::Unit;
+use crate::{Error, arch};
 
-pub fn add(writer: &mut Writer, image: &Image) -> Result<(), Error> {
-    let mut sections = debug::dwarf(writer.unit, image)?;
+/// `unwind` is `.eh_frame`, which starts with the entries of the runtime.
+pub fn add(unit: &Unit, image: &Image, linked: &mut Linked, unwind: SectionId) -> Result<(), Error> {
+    let mut sections = debug::dwarf(unit, image)?;
     sections.extend(debug::eh_frame(image)?);
     let mut places = FxHashMap::default();
     for section in &sections {
+        let object = &mut linked.product.object;
         let output = match section.id {
-            gimli::SectionId::EhFrame => writer.unwind,
-            id => writer.object.add_section(Vec::new(), id.name().into(), SectionKind::Debug),
+            gimli::SectionId::EhFrame => unwind,
+            id => object.add_section(Vec::new(), id.name().into(), SectionKind::Debug),
         };
         // Padding would read as the end of the runtime's unwind table.
-        places.insert(section.id, (output, writer.object.append_section_data(output, &section.bytes, 1)));
+        places.insert(section.id, (output, object.append_section_data(output, &section.bytes, 1)));
     }
     for section in &sections {
         let (output, start) = places[&section.id];
         for blank in &section.blanks {
-            let near = |symbol| Target { symbol, addend: 0, is_far: false };
-            let target = match blank.base {
-                Base::Text => near(writer.object.section_symbol(writer.text)),
-                Base::Section(id) => near(writer.object.section_symbol(places[&id].0)),
-                Base::Storage(id) => writer.target(image, &Symbol::StorageAddress(id))?,
+            let (symbol, offset) = match blank.base {
+                // An exported symbol may stand for a function of another library.
+                Base::Function(index) => {
+                    let symbol = linked.symbol(&image.functions[index].0)?;
+                    linked.product.object.symbol_section_and_offset(symbol).unwrap_or((symbol, 0))
+                }
+                Base::Section(id) => (linked.product.object.section_symbol(places[&id].0), 0),
+                Base::Storage(id) => (linked.symbol(&Symbol::StorageAddress(id))?, 0),
             };
-            let r_type = match blank.size {
-                8 => elf::R_X86_64_64,
-                _ if blank.is_relative => elf::R_X86_64_PC32,
-                _ => elf::R_X86_64_32,
+            let relocation = Relocation {
+                offset: start + blank.offset as u64,
+                symbol,
+                addend: offset as i64 + blank.addend,
+                flags: RelocationFlags::Elf { r_type: arch::elf::table_type(blank.size, blank.is_relative) },
             };
-            writer.relocate((output, start + blank.offset as u64), r_type, target, blank.addend)?;
+            linked.product.object.add_relocation(output, relocation).map_err(Error::internal)?;
         }
     }
     Ok(())

@@ -1,12 +1,12 @@
-//! The symbols that an object offers, and their names.
+//! The functions that an object exports.
 
 use ir::{
     CallingConvention, FunctionId, FunctionSignature, LibraryFunction, TrackedImport, Type, VerifiedModule,
 };
 use rustc_hash::FxHashMap;
 
-use super::runtime::runtime_hash;
-use crate::clif::{Symbol, signature_hash};
+use super::names;
+use crate::clif::Symbol;
 use crate::{Error, Options};
 
 /// A function that C may call under a symbol.
@@ -16,20 +16,6 @@ pub struct Export {
     pub function: FunctionId,
     /// The symbol.
     pub symbol: String,
-}
-
-/// The symbol under which our objects call each other, with authority. It differs if the signature or the
-/// runtime does.
-pub fn checked_name(link_name: &str, signature: &FunctionSignature) -> String {
-    format!("{link_name}.whale.{:016x}", signature_hash(signature) ^ runtime_hash())
-}
-
-/// Follows that symbol where a function that reads unset bytes as zero calls one of the C library.
-pub const ZEROING_UNSET: &str = ".zero_unset";
-
-/// The symbol of an external storage item's authority.
-pub fn authority_name(link_name: &str) -> String {
-    format!("{link_name}.whale.{:016x}", runtime_hash())
 }
 
 /// A global symbol in the text.
@@ -62,12 +48,12 @@ impl Exports {
             // The runtime relies on the C library's own, and other objects track calls of these names.
             if is_defined && TrackedImport::from_word(name).is_none() {
                 offers.push(Offer {
-                    name: checked_name(name, &declaration.signature),
+                    name: names::checked(name, &declaration.signature),
                     target: Symbol::Function(id),
                     is_hidden: is_c,
                 });
                 offers.extend(LibraryFunction::of(declaration).map(|_| Offer {
-                    name: checked_name(name, &declaration.signature) + ZEROING_UNSET,
+                    name: names::checked(name, &declaration.signature) + names::ZEROING_UNSET,
                     target: Symbol::Function(id),
                     is_hidden: true,
                 }));
@@ -105,7 +91,7 @@ impl Exports {
             if target == Symbol::CEntry(function) {
                 let as_c = FunctionSignature { convention: CallingConvention::SysV64, ..signature.clone() };
                 offers.push(Offer {
-                    name: checked_name(name, &as_c),
+                    name: names::checked(name, &as_c),
                     target: Symbol::Function(function),
                     is_hidden: true,
                 });
@@ -127,9 +113,5 @@ impl Exports {
             .map(|function| function.id)
             .filter(|_| options.debug && !options.optimize);
         offered.chain(kept).collect()
-    }
-
-    pub fn entries(&self) -> Vec<Symbol> {
-        self.offers.iter().map(|offer| offer.target.clone()).collect()
     }
 }

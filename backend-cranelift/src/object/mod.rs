@@ -1,20 +1,36 @@
 //! ELF object files, which link with a plain `cc`.
 
 mod assembly;
-mod data;
 mod debug;
 mod exports;
+mod names;
 mod runtime;
-mod writer;
+mod symbols;
 
-use ir::{FunctionId, VerifiedModule};
+use ::runtime::Routine;
+use ::runtime::memory::Header;
+use cranelift_object::object::write::Relocation;
+use cranelift_object::object::{RelocationFlags, SectionFlags, SectionKind, elf};
+use cranelift_object::{ObjectBuilder, ObjectModule};
+use ir::{FunctionId, Initializer, VerifiedModule};
 
 pub use self::assembly::assembly;
 pub use self::exports::Export;
 use self::exports::Exports;
-use self::writer::Writer;
+use self::symbols::{Linked, Symbols};
+use crate::clif::Symbol;
+use crate::code::{Data, Image};
 use crate::unit::Unit;
-use crate::{Error, Options, pipeline};
+use crate::{Error, Options, arch, link, pipeline};
+
+/// Code reaches storage by 32-bit distances.
+const MOST_STORAGE: u64 = 1900 << 20;
+/// The routines that the loader calls, and its lists of such. The number in a name is a priority, by which they
+/// run before and after every constructor that a C program may have.
+const HOOKS: [(Routine, &str, u32); 2] = [
+    (Routine::Load, ".init_array.00100", elf::SHT_INIT_ARRAY),
+    (Routine::Unload, ".fini_array.00100", elf::SHT_FINI_ARRAY),
+];
 
 /// Compiles a module into the bytes of an object file.
 ///
@@ -29,10 +45,57 @@ pub fn compile(
     let exports = Exports::new(module, exports, main)?;
     let unit =
         Unit { is_linked_with_c: true, ..Unit::new(module, *options, &exports.roots(module, options)) };
-    let image = pipeline::build(&unit, &exports.entries())?;
-    let mut writer = Writer::new(&unit)?;
-    writer.add_text(&image, &exports)?;
-    data::add(&mut writer, &image)?;
-    debug::add(&mut writer, &image)?;
-    writer.finish(image)
+    let entries = exports.offers.iter().map(|offer| offer.target.clone());
+    let entries: Vec<_> = entries.chain(HOOKS.map(|(routine, ..)| Symbol::Hook(routine))).collect();
+    let image = pipeline::build(&unit, &entries)?;
+    crate::pass::timed(crate::pass::LINK, || write(&unit, image, exports))
+}
+
+fn write(unit: &Unit, mut image: Image, exports: Exports) -> Result<Vec<u8>, Error> {
+    add_data(unit, &mut image)?;
+    let symbols = Symbols::new(unit, &image, exports);
+    let isa = arch::isa(unit.options.cpu, arch::Setting::Plain)?;
+    let mut module =
+        ObjectModule::new(ObjectBuilder::new(isa, "whale", cranelift_module::default_libcall_names())?);
+    let definitions = link::define(&mut module, &mut image, &|symbol| symbols.resolve(symbol))?;
+
+    // What follows is beyond a `Module`.
+    let mut linked = Linked { product: module.finish(), definitions };
+    symbols.add_aliases(&image, &mut linked)?;
+    let unwind = runtime::add(&mut linked.product.object)?;
+    debug::add(unit, &image, &mut linked, unwind)?;
+    for (routine, name, kind) in HOOKS {
+        let symbol = linked.symbol(&Symbol::Hook(routine))?;
+        let object = &mut linked.product.object;
+        let list = object.add_section(Vec::new(), name.into(), SectionKind::Elf(kind));
+        object.section_mut(list).flags =
+            SectionFlags::Elf { sh_flags: (elf::SHF_ALLOC | elf::SHF_WRITE).into() };
+        let offset = object.append_section_data(list, &[0; 8], 8);
+        let flags = RelocationFlags::Elf { r_type: arch::elf::table_type(8, false) };
+        object
+            .add_relocation(list, Relocation { offset, symbol, addend: 0, flags })
+            .map_err(Error::internal)?;
+    }
+    symbols.name_definitions(&mut linked);
+    linked.product.emit().map_err(Error::internal)
+}
+
+/// Adds the storage, the tables, and a blank header for each authority.
+fn add_data(unit: &Unit, image: &mut Image) -> Result<(), Error> {
+    let mut total = 0;
+    for (id, item) in unit.storage().filter(|(_, item)| item.initializer != Initializer::Imported) {
+        let (room, align) = link::storage_layout(item)?;
+        total += room + align;
+        if total > MOST_STORAGE {
+            let what = "an object's storage (1900 MiB)";
+            return Err(Error::Limit { name: item.name.clone(), what, location: item.location });
+        }
+        image.data.push((Symbol::StorageAddress(id), link::storage_data(unit, item)?));
+    }
+    for (authority, bits) in link::add_tables(unit, image) {
+        let (size, align) = (size_of::<Header>() as u64, align_of::<Header>() as u64);
+        image.data.push((authority.clone(), Data { size, align, is_writable: true, ..Data::default() }));
+        image.aliases.insert(authority.clone(), (authority, bits as u32));
+    }
+    Ok(())
 }

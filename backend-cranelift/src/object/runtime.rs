@@ -1,18 +1,15 @@
 //! Puts the runtime into an object, as one COMDAT group, so that a program keeps one copy.
 
-use std::hash::Hasher;
-use std::sync::OnceLock;
-
 use cranelift_object::object::read::elf::ElfFile64;
-use cranelift_object::object::write::{self, Comdat, Relocation, SectionId, SymbolId, SymbolSection};
+use cranelift_object::object::write::{self, Comdat, Relocation, SectionId, SymbolSection};
 use cranelift_object::object::{
     ComdatKind, Endianness, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SectionKind,
     SymbolFlags, SymbolKind, SymbolScope, elf,
 };
 use rustc_hash::FxHashMap;
 
-use super::writer::Writer;
-use crate::Error;
+use super::{names, symbols};
+use crate::{Error, arch};
 
 /// The sections that the runtime's many are joined into, by the start of their names.
 const SECTIONS: [(&str, SectionKind, u32); 7] = [
@@ -22,31 +19,20 @@ const SECTIONS: [(&str, SectionKind, u32); 7] = [
     (".data", SectionKind::Data, elf::SHF_WRITE),
     (".bss", SectionKind::UninitializedData, elf::SHF_WRITE),
     (".tbss", SectionKind::UninitializedTls, elf::SHF_WRITE | elf::SHF_TLS),
-    (".eh_frame", SectionKind::Elf(elf::SHT_X86_64_UNWIND), 0),
+    (".eh_frame", SectionKind::Elf(arch::elf::SHT_UNWIND), 0),
 ];
 
-/// Tells runtimes apart, so that objects from different builds never share one.
-pub fn runtime_hash() -> u64 {
-    static HASH: OnceLock<u64> = OnceLock::new();
-    *HASH.get_or_init(|| {
-        let mut hasher = rustc_hash::FxHasher::default();
-        hasher.write(runtime::OBJECT);
-        hasher.finish()
-    })
-}
-
-/// Gives the runtime's global symbols, by their own names.
-pub fn add(writer: &mut Writer) -> Result<FxHashMap<&'static str, SymbolId>, Error> {
+/// Gives `.eh_frame`.
+pub fn add(object: &mut write::Object) -> Result<SectionId, Error> {
     let input = ElfFile64::<Endianness>::parse(runtime::OBJECT).map_err(Error::internal)?;
     let outputs = SECTIONS.map(|(name, kind, flags)| {
         // Linkers drop the unwind entries of a discarded group by themselves.
         let (suffix, group) = if name == ".eh_frame" { ("", 0) } else { (".whale_runtime", elf::SHF_GROUP) };
-        let section = writer.object.add_section(Vec::new(), format!("{name}{suffix}").into(), kind);
-        writer.object.section_mut(section).flags =
+        let section = object.add_section(Vec::new(), format!("{name}{suffix}").into(), kind);
+        object.section_mut(section).flags =
             SectionFlags::Elf { sh_flags: (elf::SHF_ALLOC | flags | group).into() };
         section
     });
-    writer.unwind = outputs[SECTIONS.len() - 1];
     let mut places: FxHashMap<_, (SectionId, u64)> = FxHashMap::default();
     for section in input.sections() {
         let name = section.name().map_err(Error::internal)?;
@@ -56,41 +42,43 @@ pub fn add(writer: &mut Writer) -> Result<FxHashMap<&'static str, SymbolId>, Err
             continue;
         };
         let offset = match section.kind().is_bss() {
-            true => writer.object.append_section_bss(output, section.size(), section.align()),
-            false => writer.object.append_section_data(
-                output,
-                section.data().map_err(Error::internal)?,
-                section.align(),
-            ),
+            true => object.append_section_bss(output, section.size(), section.align()),
+            false => {
+                object.append_section_data(output, section.data().map_err(Error::internal)?, section.align())
+            }
         };
         places.insert(section.index(), (output, offset));
     }
 
-    let (mut symbols, mut globals) = (FxHashMap::default(), FxHashMap::default());
+    let (mut symbols, mut signature) = (FxHashMap::default(), None);
     for symbol in input.symbols() {
         let name = symbol.name().map_err(Error::internal)?;
+        let mut own = write::Symbol {
+            name: name.into(),
+            value: 0,
+            size: symbol.size(),
+            kind: if symbol.kind() == SymbolKind::Unknown { SymbolKind::Data } else { symbol.kind() },
+            scope: SymbolScope::Unknown,
+            weak: false,
+            section: SymbolSection::Undefined,
+            flags: SymbolFlags::None,
+        };
         let target = match symbol.section_index().map(|section| places.get(&section)) {
-            None if symbol.is_undefined() => (writer.undefined(name, false), 0),
+            None if symbol.is_undefined() => {
+                (object.symbol_id(&own.name).unwrap_or_else(|| object.add_symbol(own)), 0)
+            }
             Some(Some(&(section, offset))) if symbol.kind() == SymbolKind::Section => {
-                (writer.object.section_symbol(section), offset)
+                (object.section_symbol(section), offset)
             }
             Some(Some(&(section, offset))) => {
-                let id = writer.object.add_symbol(write::Symbol {
-                    name: if symbol.is_global() {
-                        format!("{name}.{:016x}", runtime_hash())
-                    } else {
-                        name.into()
-                    }
-                    .into(),
-                    value: offset + symbol.address(),
-                    size: symbol.size(),
-                    kind: if symbol.kind() == SymbolKind::Unknown { SymbolKind::Data } else { symbol.kind() },
-                    scope: if symbol.is_global() { SymbolScope::Linkage } else { SymbolScope::Compilation },
-                    weak: symbol.is_global(),
-                    section: SymbolSection::Section(section),
-                    flags: SymbolFlags::None,
-                });
-                globals.extend(symbol.is_global().then_some((name, id)));
+                (own.value, own.section) = (offset + symbol.address(), SymbolSection::Section(section));
+                let id = if symbol.is_global() {
+                    let (name, scope) = (names::in_runtime(name).into(), SymbolScope::Linkage);
+                    symbols::define(object, write::Symbol { name, scope, weak: true, ..own })
+                } else {
+                    object.add_symbol(write::Symbol { scope: SymbolScope::Compilation, ..own })
+                };
+                signature = signature.or((name == runtime::Routine::Load.symbol()).then_some(id));
                 (id, 0)
             }
             _ => continue,
@@ -115,16 +103,11 @@ pub fn add(writer: &mut Writer) -> Result<FxHashMap<&'static str, SymbolId>, Err
                 addend: relocation.addend() + shift as i64,
                 flags,
             };
-            writer.object.add_relocation(output, relocation).map_err(Error::internal)?;
+            object.add_relocation(output, relocation).map_err(Error::internal)?;
         }
     }
-    let signature = *globals
-        .get(runtime::Routine::Load.symbol())
-        .ok_or_else(|| Error::internal("the runtime is incomplete"))?;
-    writer.object.add_comdat(Comdat {
-        kind: ComdatKind::Any,
-        symbol: signature,
-        sections: outputs[..SECTIONS.len() - 1].to_vec(),
-    });
-    Ok(globals)
+    let [grouped @ .., unwind] = outputs;
+    let symbol = signature.ok_or_else(|| Error::internal("the runtime is incomplete"))?;
+    object.add_comdat(Comdat { kind: ComdatKind::Any, symbol, sections: grouped.into() });
+    Ok(unwind)
 }

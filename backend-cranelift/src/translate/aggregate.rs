@@ -11,8 +11,9 @@ use smallvec::smallvec;
 
 use super::Translator;
 use super::memory::Manner;
-use crate::abi::internal::{Parts, size_of};
+use crate::abi::internal::Parts;
 use crate::abi::tracked::alignments;
+use crate::clif::size_of;
 use crate::clif::{OnUnset, Pointer, StaticFault, Symbol};
 
 /// The offset and type of a tuple's field.
@@ -38,10 +39,20 @@ impl Translator<'_, '_> {
             return false;
         };
         match instruction.op {
-            Op::Checked(..) => !self.survey.is_pair(result),
+            Op::Checked(..) => !self.analysis.is_pair(result),
             // Offsets in a report of a partly initialised value count from its own start.
             Op::Extract(..) => self.unit.module.c_extension,
-            ref op => matches!(op, Op::Load { .. } | Op::LoadPartial(_) | Op::Phi(_) | Op::Call(..)),
+            Op::Load { .. } | Op::LoadPartial(_) | Op::Phi(_) | Op::Call(..) => true,
+            // These pass an operand's home on.
+            Op::Unary(..) | Op::Select(..) | Op::Cast(..) => false,
+            // These give no aggregate.
+            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Binary(..) | Op::Compare(..) => false,
+            Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::AtomicLoad(..) => false,
+            Op::AtomicStore { .. } | Op::Fence(_) | Op::Store { .. } | Op::Uninit(_) => false,
+            Op::Settle(_) | Op::Gep(..) | Op::Offset(..) | Op::Memcpy { .. } => false,
+            Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) | Op::SameAddress(..) => false,
+            Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::VaStart(_) => false,
+            Op::TrapIf(..) => false,
         }
     }
 
@@ -83,7 +94,7 @@ impl Translator<'_, '_> {
         right: ValueId,
     ) -> Parts {
         let (wrapped, overflowed) = self.checked(op, left, right);
-        if self.survey.is_pair(result) {
+        if self.analysis.is_pair(result) {
             return smallvec![wrapped, overflowed];
         }
         let home = self.home(result);
@@ -97,7 +108,7 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn extract(&mut self, result: ValueId, tuple: ValueId, index: usize) -> Parts {
-        if self.survey.is_pair(tuple) {
+        if self.analysis.is_pair(tuple) {
             return smallvec![self.values[tuple][index]];
         }
         let ((offset, ty), home) = (field(self.type_of(tuple), index), self.pointer(tuple));

@@ -10,7 +10,7 @@ use smallvec::smallvec;
 use super::Translator;
 use crate::abi::internal::{self, Parts};
 use crate::abi::tracked;
-use crate::abi::variadic::VA_LIST_SIZE;
+use crate::arch::psabi::VA_LIST_SIZE;
 use crate::clif::{Callee, Intrinsic, StaticFault, Symbol, VariadicCall};
 use crate::unit::Binding;
 

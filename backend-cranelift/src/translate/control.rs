@@ -1,6 +1,6 @@
 //! A function's entry, its phis and its terminators.
 
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder};
 use ir::{BlockId, Op, Terminator, ValueId};
 use runtime::Routine;
@@ -18,9 +18,8 @@ impl Translator<'_, '_> {
         self.blocks[function.entry] = Some(self.current_block());
         // The first mark is the site of what has no other: the stack check, and a poll.
         self.mark(StaticFault::None);
-        // A check can now follow an instruction, and so stay below the constants that SSA puts at the top.
-        self.emit.ins().nop();
         self.frame.zero = Some(self.emit.word(0));
+        self.frame.is_set = Some(self.emit.constant(I8, 1));
         let (result, mut words) = words.split_at(if signature.ret.is_aggregate() { 2 } else { 0 });
         self.frame.result = (!result.is_empty()).then(|| Pointer::from_words(result));
         for param in &function.params {
@@ -30,10 +29,10 @@ impl Translator<'_, '_> {
         self.frame.va_list = signature.variadic.then(|| Pointer::from_words(words));
         self.prepare_for_library();
         self.mirror_variables();
-        for &id in self.survey.order.iter().skip(1) {
+        for &id in self.analysis.order.iter().skip(1) {
             self.blocks[id] = Some(self.emit.new_block());
         }
-        for &id in &self.survey.order {
+        for &id in &self.analysis.order {
             for (index, instruction) in function.blocks[id].instructions.iter().enumerate() {
                 self.site = ir::Site { block: id, index: index as u32, ..self.site };
                 self.prepare(id, instruction);
@@ -50,7 +49,7 @@ impl Translator<'_, '_> {
         }
         let needs_home = self.needs_home(instruction);
         let has_locals = match (&instruction.op, instruction.result) {
-            (Op::Alloca { .. }, Some(pointer)) => !self.survey.is_variable(self.function, pointer),
+            (Op::Alloca { .. }, Some(pointer)) => !self.analysis.is_variable(self.function, pointer),
             (Op::AllocaBytes { .. } | Op::LifetimeEnd(_), _) => true,
             _ => needs_home,
         };
@@ -73,7 +72,7 @@ impl Translator<'_, '_> {
             let types = internal::part_types(self.type_of(result));
             self.values[result] =
                 types.into_iter().map(|ty| self.emit.func.dfg.append_block_param(target, ty)).collect();
-            if self.survey.is_partial(result) {
+            if self.analysis.is_partial(result) {
                 let states = state_bits(self.type_of(result))
                     .map(|_| self.emit.func.dfg.append_block_param(target, I64));
                 self.states.insert(result, states.collect());
@@ -87,7 +86,7 @@ impl Translator<'_, '_> {
     pub(super) fn edge(&self, target: BlockId) -> (Block, Vec<BlockArg>) {
         let inputs = self.phi_inputs.get(&(target, self.site.block)).into_iter().flatten();
         let parts = |&(phi, input): &(ValueId, ValueId)| {
-            let states = self.survey.is_partial(phi).then(|| self.states_of(input));
+            let states = self.analysis.is_partial(phi).then(|| self.states_of(input));
             self.values[input].iter().copied().chain(states.into_iter().flatten())
         };
         (self.block_of(target), inputs.flat_map(parts).map(BlockArg::from).collect())

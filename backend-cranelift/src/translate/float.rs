@@ -5,13 +5,13 @@
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, F64, I16, I32, I64};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
-use cranelift_codegen::isa::CallConv;
-use ir::{BinaryOp, FloatPredicate, Type, ValueId};
+use ir::{FloatPredicate, Type, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
 use super::Translator;
 use super::integer::magnitude_bits;
+use crate::arch::CALL_CONV;
 use crate::clif::{Callee, Library, Symbol};
 
 fn condition(predicate: FloatPredicate) -> FloatCC {
@@ -79,26 +79,25 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn float_binary(&mut self, op: BinaryOp, left: ValueId, right: ValueId) -> Value {
+    pub(super) fn float_binary(
+        &mut self,
+        left: ValueId,
+        right: ValueId,
+        op: fn(&mut Self, Value, Value) -> Value,
+    ) -> Value {
         let (a, b) = (self.real(left), self.real(right));
-        let result = match op {
-            BinaryOp::Fadd => self.emit.ins().fadd(a, b),
-            BinaryOp::Fsub => self.emit.ins().fsub(a, b),
-            BinaryOp::Fmul => self.emit.ins().fmul(a, b),
-            BinaryOp::Fdiv => self.emit.ins().fdiv(a, b),
-            _ => {
-                let ty = AbiParam::new(self.emit.type_of(a));
-                let function = if ty.value_type == F32 { Library::Fmodf } else { Library::Fmod };
-                let signature =
-                    || Signature { params: vec![ty; 2], returns: vec![ty], call_conv: CallConv::SystemV };
-                let remainder =
-                    self.emit.call(Callee::Math(Symbol::Library(function)), signature, &[a, b])[0];
-                // Adding -0 changes no number, and gives a NaN that is made canonical like any sum's.
-                let nothing = self.real_constant(a, -0.0);
-                self.emit.ins().fadd(remainder, nothing)
-            }
-        };
+        let result = op(self, a, b);
         self.round(result, self.type_of(left))
+    }
+
+    pub(super) fn float_remainder(&mut self, a: Value, b: Value) -> Value {
+        let ty = AbiParam::new(self.emit.type_of(a));
+        let function = if ty.value_type == F32 { Library::Fmodf } else { Library::Fmod };
+        let signature = || Signature { params: vec![ty; 2], returns: vec![ty], call_conv: CALL_CONV };
+        let remainder = self.emit.call(Callee::Math(Symbol::Library(function)), signature, &[a, b])[0];
+        // Adding -0 changes no number, and gives a NaN that is made canonical like any sum's.
+        let nothing = self.real_constant(a, -0.0);
+        self.emit.ins().fadd(remainder, nothing)
     }
 
     pub(super) fn compare_floats(

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use ir::{Type, ValueId};
 
 use super::Translator;
-use crate::abi::internal::size_of;
+use crate::clif::size_of;
 use crate::clif::{OffsetTerm, Operation, Pointer, StaticFault, Step};
 
 /// A sum of steps that each stay below this cannot overflow, so only the sum needs a check.
@@ -61,7 +61,7 @@ impl Translator<'_, '_> {
             if let Type::Array(element, _) = ty {
                 ty = element;
                 terms.push(Term::Index(index, size_of(ty)));
-            } else if let (Some(fields), Some(position)) = (ty.fields(), self.survey.constant(index)) {
+            } else if let (Some(fields), Some(position)) = (ty.fields(), self.analysis.constant(index)) {
                 ty = &fields.types()[position.bits() as usize];
                 terms.push(Term::Field(fields.offsets()[position.bits() as usize]));
             }
@@ -74,7 +74,7 @@ impl Translator<'_, '_> {
             Term::Field(offset) => offset.into(),
             Term::Index(_, 0) => 0,
             Term::Index(index, stride) => {
-                let known = self.survey.constant(index)?;
+                let known = self.analysis.constant(index)?;
                 let number = if known.ty().is_signed() {
                     known.signed_bits()
                 } else {

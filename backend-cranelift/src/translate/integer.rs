@@ -2,8 +2,9 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64, I128};
-use cranelift_codegen::ir::{InstBuilder, Value};
-use ir::{BinaryOp, CastOp, CheckedOp, IntPredicate, Op, Type, UnaryOp, ValueId};
+use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
+use cranelift_frontend::FunctionBuilder;
+use ir::{BinaryOp, CastOp, CheckedOp, IntPredicate, Op, Type, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
@@ -54,14 +55,17 @@ impl Translator<'_, '_> {
         self.wrap(filled, to, signed)
     }
 
-    pub(super) fn integer_unary(&mut self, op: UnaryOp, operand: ValueId) -> Value {
+    pub(super) fn integer_unary(
+        &mut self,
+        operand: ValueId,
+        op: fn(&mut FunctionBuilder, Value) -> Value,
+    ) -> Value {
         let value = self.scalar(operand);
-        let result =
-            if op == UnaryOp::Not { self.emit.ins().bnot(value) } else { self.emit.ins().ineg(value) };
+        let result = op(&mut self.emit, value);
         self.wrap(result, self.type_of(operand), false)
     }
 
-    pub(super) fn integer_binary(&mut self, op: BinaryOp, left: ValueId, right: ValueId) -> Value {
+    pub(super) fn binary(&mut self, op: BinaryOp, left: ValueId, right: ValueId) -> Value {
         let (ty, a, b) = (self.type_of(left), self.scalar(left), self.scalar(right));
         let result = match op {
             BinaryOp::Add => self.emit.ins().iadd(a, b),
@@ -72,23 +76,31 @@ impl Translator<'_, '_> {
             BinaryOp::Xor => self.emit.ins().bxor(a, b),
             // Counts are taken modulo the width, as Cranelift takes them; modulo 1 they are 0.
             BinaryOp::Shl | BinaryOp::Lshr | BinaryOp::Ashr if ty.bits() == Some(1) => a,
-            BinaryOp::Shl | BinaryOp::Lshr | BinaryOp::Ashr => {
-                let count = if ty.bits() == Some(128) { self.emit.resize(b, I64, false) } else { b };
-                match op {
-                    BinaryOp::Shl => self.emit.ins().ishl(a, count),
-                    BinaryOp::Lshr => self.emit.ins().ushr(a, count),
-                    _ => self.emit.ins().sshr(a, count),
-                }
-            }
-            _ => self.divide(left, right, matches!(op, BinaryOp::Urem | BinaryOp::Srem)),
+            BinaryOp::Shl => self.shift(Opcode::Ishl, a, b),
+            BinaryOp::Lshr => self.shift(Opcode::Ushr, a, b),
+            BinaryOp::Ashr => self.shift(Opcode::Sshr, a, b),
+            BinaryOp::Udiv | BinaryOp::Sdiv => self.divide(left, right, false),
+            BinaryOp::Urem | BinaryOp::Srem => self.divide(left, right, true),
+            BinaryOp::Fadd => return self.float_binary(left, right, |this, a, b| this.emit.ins().fadd(a, b)),
+            BinaryOp::Fsub => return self.float_binary(left, right, |this, a, b| this.emit.ins().fsub(a, b)),
+            BinaryOp::Fmul => return self.float_binary(left, right, |this, a, b| this.emit.ins().fmul(a, b)),
+            BinaryOp::Fdiv => return self.float_binary(left, right, |this, a, b| this.emit.ins().fdiv(a, b)),
+            BinaryOp::Frem => return self.float_binary(left, right, Self::float_remainder),
         };
         self.wrap(result, ty, false)
+    }
+
+    fn shift(&mut self, opcode: Opcode, value: Value, count: Value) -> Value {
+        let ty = self.emit.type_of(value);
+        let count = if ty.bits() == 128 { self.emit.resize(count, I64, false) } else { count };
+        let (inst, dfg) = self.emit.ins().Binary(opcode, ty, value, count);
+        dfg.first_result(inst)
     }
 
     fn divide(&mut self, left: ValueId, right: ValueId, is_remainder: bool) -> Value {
         let (signed, a, b) = (self.type_of(left).is_signed(), self.number(left), self.number(right));
         let (ty, divisor) =
-            (self.emit.type_of(a), self.survey.constant(right).map(|known| known.signed_bits()));
+            (self.emit.type_of(a), self.analysis.constant(right).map(|known| known.signed_bits()));
         if divisor.is_none_or(|divisor| divisor == 0) {
             let zero = self.emit.constant(ty, 0);
             let is_zero = self.emit.ins().icmp(IntCC::Equal, b, zero);
@@ -172,7 +184,7 @@ impl Translator<'_, '_> {
     /// A 128-bit integer's number in 64 bits, and whether those are signed, if its definition shows that it
     /// fits. Array indices of the AST take this form.
     pub(super) fn narrow(&mut self, value: ValueId) -> Option<(Value, bool)> {
-        let (source, signed) = match *self.survey.definition(value)? {
+        let (source, signed) = match *self.analysis.definition(value)? {
             Op::Cast(CastOp::Zext, source) => (source, false),
             Op::Cast(CastOp::Sext, source) if self.type_of(value).is_signed() => (source, true),
             Op::Cast(CastOp::CheckedInt, source) => (source, self.type_of(source).is_signed()),

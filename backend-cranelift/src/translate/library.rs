@@ -42,7 +42,7 @@ impl Translator<'_, '_> {
         let signature = || on_addresses(&self.unit.declaration(import).signature);
         let function = Symbol::CFunction(import);
         match method {
-            // These are one instruction on every x86-64 processor.
+            // Cranelift has an instruction for each.
             Method::Magnitude => smallvec![self.emit.ins().fabs(words[0])],
             Method::CopySign => smallvec![self.emit.ins().fcopysign(words[0], words[1])],
             Method::SquareRoot => {

@@ -1,16 +1,16 @@
 //! Locals: variables in registers where their address never escapes, else allocations in memory.
 
-use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
+use cranelift_codegen::ir::types::{I8, I64};
+use cranelift_codegen::ir::{InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
+use cranelift_frontend::Variable;
 use ir::{Site, ValueId};
 use smallvec::SmallVec;
 
 use super::Translator;
 use super::partial::state_bits;
-use crate::abi::internal::{Parts, part_types, size_of};
-use crate::clif::ssa::{Doubt, Flags, Variable};
-use crate::clif::{Body, DebugVariable, Mark, OnUnset, Operation, StaticFault, Symbol, TRAP};
+use crate::abi::internal::{Parts, part_types};
+use crate::clif::size_of;
+use crate::clif::{DebugVariable, OnUnset, Operation, StaticFault, Symbol, TRAP};
 
 /// A scalar local in registers.
 #[derive(Clone)]
@@ -18,51 +18,21 @@ pub struct Local {
     parts: SmallVec<[Variable; 2]>,
     /// Empty unless partial scalars come or go; then these tell which bytes are unset.
     states: SmallVec<[Variable; 1]>,
+    /// Otherwise, an `i8` that tells whether it has a value.
+    flag: Option<Variable>,
     site: Site,
-}
-
-/// A read that traps if its variable turns out to have no value.
-pub struct DoubtfulRead {
-    doubt: Doubt,
-    block: Block,
-    after: Option<Inst>,
-    mark: Mark,
-}
-
-pub fn trap_on_unset_reads(body: &mut Body, flags: &Flags, reads: &[DoubtfulRead]) {
-    let mut emit = body.emitter();
-    // Backwards, so that the checks that follow one instruction end up in their order.
-    for read in reads.iter().rev() {
-        let Some(is_set) = flags.of(read.doubt) else { continue };
-        match read.after {
-            Some(inst) => emit.goto_after_inst(inst),
-            None => emit.goto_first_insertion_point(read.block),
-        }
-        emit.mark(read.mark);
-        emit.ins().trapz(is_set, TRAP);
-    }
 }
 
 impl Translator<'_, '_> {
     pub(super) fn alloca(&mut self, pointer: ValueId, len: Option<ValueId>, align: u32) -> Parts {
         let ty = self.pointee(pointer);
-        if len.is_none() && self.survey.is_variable(self.function, pointer) {
-            let moves_unset = self.survey.moves_unset(pointer);
-            // Otherwise the first part says whether there is a value.
-            let parts = (0..)
-                .zip(part_types(ty))
-                .map(|(at, part)| self.ssa.variable(part, at == 0 && !moves_unset))
-                .collect();
-            let states =
-                state_bits(ty).filter(|_| moves_unset).map(|_| self.ssa.variable(I64, false)).collect();
-            self.locals.insert(pointer, Local { parts, states, site: self.site });
-            if self.site.block != self.function.entry
-                || ty.is_pointer()
-                || moves_unset
-                || self.mirrors.contains_key(&pointer)
-            {
-                self.unset_variable(pointer);
-            }
+        if len.is_none() && self.analysis.is_variable(self.function, pointer) {
+            let moves_unset = self.analysis.moves_unset(pointer);
+            let parts = part_types(ty).into_iter().map(|part| self.emit.declare_var(part)).collect();
+            let states = state_bits(ty).filter(|_| moves_unset).map(|_| self.emit.declare_var(I64)).collect();
+            let flag = (!moves_unset).then(|| self.emit.declare_var(I8));
+            self.locals.insert(pointer, Local { parts, states, flag, site: self.site });
+            self.unset_variable(pointer);
             return Parts::new();
         }
         let size = len.map(|len| self.scalar(len)).unwrap_or_else(|| self.emit.word(size_of(ty)));
@@ -78,63 +48,51 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn unset_variable(&mut self, pointer: ValueId) {
-        let block = self.current_block();
-        let Local { parts, states, .. } = &self.locals[&pointer];
-        self.ssa.unset(block, parts[0]);
+        let (Local { parts, states, flag, .. }, ty) = (&self.locals[&pointer], self.pointee(pointer));
+        let zero = self.emit.constant(part_types(ty)[0], 0);
+        self.emit.def_var(parts[0], zero);
         // A header may be read ahead of the trap on an unset pointer, so its authority must name one.
         if let Some(&authority) = parts.get(1) {
             let none = self.emit.symbol(Symbol::NoAuthority);
-            self.ssa.write(block, authority, none);
+            self.emit.def_var(authority, none);
         }
-        for (&variable, bits) in states.iter().zip(state_bits(self.pointee(pointer))) {
-            let unset = self.emit.word(bits);
-            self.ssa.write(block, variable, unset);
+        let states = states.iter().zip(state_bits(ty)).map(|(&variable, bits)| (variable, I64, bits));
+        for (variable, ty, bits) in states.chain(flag.map(|flag| (flag, I8, 0))) {
+            let unset = self.emit.constant(ty, bits.into());
+            self.emit.def_var(variable, unset);
         }
-        if self.mirrors.contains_key(&pointer) {
-            let zero = self.emit.constant(part_types(self.pointee(pointer))[0], 0);
-            self.mirror(pointer, zero);
-        }
+        self.mirror(pointer, zero);
     }
 
     /// `states` are those of a partial scalar, or none.
     pub(super) fn write_variable(&mut self, pointer: ValueId, values: &[Value], states: &[Value]) {
-        let (block, local, zero) = (self.current_block(), &self.locals[&pointer], self.zero());
+        let (local, zero) = (&self.locals[&pointer], self.zero());
         let states = local.states.iter().zip(states.iter().chain([&zero; 2]));
-        local
-            .parts
-            .iter()
-            .zip(values)
-            .chain(states)
-            .for_each(|(&variable, &value)| self.ssa.write(block, variable, value));
+        let written =
+            local.parts.iter().zip(values).chain(states).chain(local.flag.iter().zip(&self.frame.is_set));
+        written.for_each(|(&variable, &value)| self.emit.def_var(variable, value));
         self.mirror(pointer, values[0]);
     }
 
     /// Gives the parts, and with [`OnUnset::Keep`] the states after them.
     pub(super) fn read_variable(&mut self, pointer: ValueId, on_unset: OnUnset) -> Parts {
-        let (block, size, local) =
-            (self.current_block(), size_of(self.pointee(pointer)) as u32, self.locals[&pointer].clone());
+        let (size, local) = (size_of(self.pointee(pointer)) as u32, self.locals[&pointer].clone());
         let fault = |offset| StaticFault::Unset { offset, size, local: local.site };
-        let (mut values, checked) = (Parts::new(), on_unset == OnUnset::Trap);
-        for &part in &local.parts {
-            let read = self.ssa.read(self.emit.func, block, part);
-            values.push(read.value);
-            if let Some(doubt) = read.doubt.filter(|_| checked) {
-                let (after, mark) = (
-                    self.emit.func.layout.last_inst(block),
-                    Mark { site: self.site, inlined_at: None, fault: fault(0) },
-                );
-                self.doubts.push(DoubtfulRead { doubt, block, after, mark });
-            }
+        let flag = local.flag.filter(|_| on_unset == OnUnset::Trap).map(|flag| self.emit.use_var(flag));
+        if let Some(flag) = flag.filter(|_| flag != self.frame.is_set) {
+            self.mark(fault(0));
+            self.flag_tests.push(self.emit.ins().trapz(flag, TRAP));
         }
+        let mut values: Parts = local.parts.iter().map(|&part| self.emit.use_var(part)).collect();
         let mut states = Parts::new();
         for (offset, &variable) in (0..).step_by(8).zip(&local.states).filter(|_| on_unset != OnUnset::Zero) {
-            let state = self.ssa.read(self.emit.func, block, variable).value;
+            let state = self.emit.use_var(variable);
             if on_unset == OnUnset::Keep {
                 states.push(state);
             } else if state != self.zero() {
                 self.mark(fault(offset));
                 self.emit.require_set(state);
-                self.ssa.write(block, variable, self.frame.zero.unwrap_or(state));
+                self.emit.def_var(variable, self.frame.zero.unwrap_or(state));
             }
         }
         // A debugger may have changed the mirror. A pointer's address would not match its authority.
@@ -153,7 +111,7 @@ impl Translator<'_, '_> {
         }
         self.frame.scratch = Some(self.debug_slot());
         for variable in &self.function.variables {
-            let by_address = !self.survey.is_variable(self.function, variable.slot);
+            let by_address = !self.analysis.is_variable(self.function, variable.slot);
             self.add_mirror(variable.slot, by_address);
         }
         if !self.function.variables.iter().any(|variable| variable.is_parameter) {

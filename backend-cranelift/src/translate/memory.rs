@@ -10,8 +10,9 @@ use smallvec::smallvec;
 
 use super::Translator;
 use super::integer::condition;
-use crate::abi::internal::{Parts, part_types, scalar_type, size_of};
+use crate::abi::internal::{Parts, part_types, scalar_type};
 use crate::abi::tracked::alignments;
+use crate::clif::size_of;
 use crate::clif::{Access, AccessKind, OnUnset, Operation, Pointer, StaticFault, Symbol};
 
 /// How a load or store is made.
@@ -20,6 +21,12 @@ pub enum Manner {
     Plain,
     Volatile,
     Atomic(Ordering),
+}
+
+impl Manner {
+    pub(super) fn of(is_volatile: bool) -> Self {
+        if is_volatile { Manner::Volatile } else { Manner::Plain }
+    }
 }
 
 impl<'a> Translator<'a, '_> {
@@ -42,8 +49,8 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    /// x86-64 keeps every order by itself, except that of a store and a later load.
     pub(super) fn fence_after_store(&mut self, manner: Manner) {
+        const _: () = assert!(crate::arch::HAS_TOTAL_STORE_ORDER, "other orders need a fence too");
         self.fence(manner);
         if manner == Manner::Atomic(Ordering::SeqCst) {
             self.emit.ins().fence();
@@ -57,7 +64,7 @@ impl<'a> Translator<'a, '_> {
 
     pub(super) fn load(&mut self, result: ValueId, from: ir::Access, manner: Manner) -> Parts {
         let ty = self.type_of(result);
-        let on_unset = if self.survey.is_partial(result) { OnUnset::Keep } else { self.on_unset() };
+        let on_unset = if self.analysis.is_partial(result) { OnUnset::Keep } else { self.on_unset() };
         let mut parts = if self.is_variable(from.pointer) {
             self.read_variable(from.pointer, on_unset)
         } else if ty.is_aggregate() {

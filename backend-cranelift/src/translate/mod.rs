@@ -4,6 +4,7 @@
 //! mark gives its site. See [`crate::clif`] for the form of the result.
 
 mod aggregate;
+mod analysis;
 mod call;
 mod control;
 mod float;
@@ -13,47 +14,48 @@ mod library;
 mod local;
 mod memory;
 mod partial;
-mod survey;
 mod switch;
 
-use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::{Block, InstBuilder, Value};
-use ir::{BlockId, CastOp, Instruction, Op, Predicate, Site, Table, Type, ValueId};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, Value};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use ir::{BlockId, CastOp, Instruction, Op, Predicate, Site, Table, Type, UnaryOp, ValueId};
 use runtime::trap::Cause;
 use smallvec::smallvec;
 
-use self::local::{DoubtfulRead, Local};
+use self::analysis::{Analysis, MOST_PARAMETERS};
+use self::local::Local;
 use self::memory::Manner;
-use self::survey::Survey;
-use crate::Error;
 use crate::abi::internal::{self, Parts};
-use crate::clif::ssa::Ssa;
 use crate::clif::{Body, Emitter, Mark, Pointer, StaticFault, Symbol, TRAP};
 use crate::unit::Unit;
+use crate::{Error, arch};
 
 pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
     let declaration = unit.declaration(function.id);
-    let too_many = || Error::too_many_live(declaration);
     let calls_setjmp = unit.calls_setjmp(function);
-    let survey = Survey::of(function, calls_setjmp);
-    if survey.widest_join.max(2 * function.params.len() + 4) > 65_000 {
-        return Err(too_many());
+    let analysis = Analysis::of(function, calls_setjmp);
+    if analysis.widest_join.max(2 * function.params.len() + 4) > MOST_PARAMETERS {
+        return Err(Error::limit(declaration, "values that are live at once (65,000)"));
     }
     let mut body = Body::new(internal::signature(&declaration.signature));
     body.module = Some(unit.module.clone());
     body.tables.calls_setjmp = calls_setjmp;
+    let mut context = FunctionBuilderContext::new();
     let mut translator = Translator {
         unit,
         function,
-        survey: &survey,
-        emit: body.emitter(),
+        analysis: &analysis,
+        emit: Emitter {
+            cursor: FunctionBuilder::new(&mut body.func, &mut context),
+            tables: &mut body.tables,
+        },
         site: Site { function: function.id, block: function.entry, index: 0 },
         values: function.values.map(|_| Parts::new()),
         blocks: function.blocks.map(|_| None),
         states: Default::default(),
-        ssa: Ssa::default(),
+        unfilled: analysis.predecessors.clone(),
         locals: Default::default(),
-        doubts: Vec::new(),
+        flag_tests: Vec::new(),
         homes: Default::default(),
         mirrors: Default::default(),
         phi_inputs: Default::default(),
@@ -65,11 +67,16 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
     };
     translator.prologue();
     translator.emit.tables.entry_marks = translator.emit.tables.marks.len();
-    survey.order.iter().for_each(|&block| translator.block(block));
-    let Translator { ssa, doubts, .. } = translator;
-    let flags = ssa.finish(&mut body).map_err(|_| too_many())?;
-    local::trap_on_unset_reads(&mut body, &flags, &doubts);
+    analysis.order.iter().for_each(|&block| translator.block(block));
+    let Translator { emit: Emitter { cursor: mut builder, .. }, flag_tests, frame, .. } = translator;
+    builder.seal_all_blocks();
+    builder.finalize(arch::isa(unit.options.cpu, arch::Setting::Plain)?.frontend_config());
     body.func.dfg.resolve_all_aliases();
+    for test in flag_tests {
+        if Some(body.func.dfg.inst_args(test)[0]) == frame.is_set {
+            body.func.layout.remove_inst(test);
+        }
+    }
     Ok(body)
 }
 
@@ -78,6 +85,8 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
 struct Frame {
     mark: Option<Value>,
     zero: Option<Value>,
+    /// The flag of a variable that has a value.
+    is_set: Option<Value>,
     result: Option<Pointer>,
     va_list: Option<Pointer>,
     /// In a function that calls `setjmp`: a local by which `longjmp` tells whether the call has returned.
@@ -89,16 +98,18 @@ struct Frame {
 struct Translator<'a, 'b> {
     unit: &'a Unit,
     function: &'a ir::Function,
-    survey: &'a Survey<'a>,
-    emit: Emitter<'b>,
+    analysis: &'a Analysis<'a>,
+    emit: Emitter<'b, FunctionBuilder<'b>>,
     site: Site,
     values: Table<ValueId, Parts>,
     /// Those of the partial scalars.
     states: rustc_hash::FxHashMap<ValueId, Parts>,
     blocks: Table<BlockId, Option<Block>>,
-    ssa: Ssa,
+    /// How many edges into each block are still to be made. Then it is sealed.
+    unfilled: Table<BlockId, u32>,
     locals: rustc_hash::FxHashMap<ValueId, Local>,
-    doubts: Vec<DoubtfulRead>,
+    /// The traps on the flags of variables, some of which turn out to be always set.
+    flag_tests: Vec<Inst>,
     /// The memory of each aggregate value that has its own, and a second for a phi.
     homes: rustc_hash::FxHashMap<ValueId, (Pointer, Option<Pointer>)>,
     /// Where a debugger finds each variable.
@@ -113,7 +124,9 @@ struct Translator<'a, 'b> {
 impl<'a> Translator<'a, '_> {
     fn block(&mut self, id: BlockId) {
         let (block, target) = (&self.function.blocks[id], self.block_of(id));
-        self.emit.goto(target);
+        if id != self.function.entry {
+            self.emit.switch_to_block(target);
+        }
         self.go_to_site(id, 0);
         self.take_phis(block, target);
         for (index, instruction) in block.instructions.iter().enumerate() {
@@ -123,6 +136,13 @@ impl<'a> Translator<'a, '_> {
         self.go_to_site(id, block.instructions.len());
         if let Some(terminator) = &block.terminator {
             self.terminator(terminator);
+            for next in terminator.successors() {
+                self.unfilled[next] -= 1;
+                if self.unfilled[next] == 0 {
+                    let next = self.block_of(next);
+                    self.emit.seal_block(next);
+                }
+            }
         }
     }
 
@@ -134,23 +154,23 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn instruction(&mut self, instruction: &'a Instruction) {
-        let Some(result) = instruction.result else { return self.effect(&instruction.op) };
-        let ty = self.type_of(result);
-        if self.survey.is_partial(result) {
+        let result = || instruction.result.expect("the verifier has seen that it has a result");
+        let ty = instruction.result.map_or(&Type::Void, |result| self.type_of(result));
+        if let Some(result) = instruction.result.filter(|&result| self.analysis.is_partial(result)) {
             self.pass_states(result, &instruction.op);
         }
-        self.values[result] = match instruction.op {
+        let parts = match instruction.op {
             Op::Const(_) | Op::ConstDecl(_) => {
                 let bits = instruction.op.constant().map_or(0, |constant| constant.bits());
                 smallvec![self.emit.constant(internal::scalar_type(ty), bits)]
             }
-            Op::Unary(ir::UnaryOp::Mov, a) | Op::Cast(CastOp::PtrCast, a) => self.values[a].clone(),
-            Op::Unary(_, a) if ty.is_float() => smallvec![self.negate_float(a)],
-            Op::Unary(op, a) => smallvec![self.integer_unary(op, a)],
-            Op::Binary(op, a, b) if ty.is_float() => smallvec![self.float_binary(op, a, b)],
-            Op::Binary(op, a, b) => smallvec![self.integer_binary(op, a, b)],
-            Op::Checked(op, a, b) => self.checked_pair(result, op, a, b),
-            Op::Extract(tuple, index) => self.extract(result, tuple, index as usize),
+            Op::Unary(UnaryOp::Mov, a) | Op::Cast(CastOp::PtrCast, a) => self.values[a].clone(),
+            Op::Unary(UnaryOp::Neg, a) if ty.is_float() => smallvec![self.negate_float(a)],
+            Op::Unary(UnaryOp::Neg, a) => smallvec![self.integer_unary(a, |emit, a| emit.ins().ineg(a))],
+            Op::Unary(UnaryOp::Not, a) => smallvec![self.integer_unary(a, |emit, a| emit.ins().bnot(a))],
+            Op::Binary(op, a, b) => smallvec![self.binary(op, a, b)],
+            Op::Checked(op, a, b) => self.checked_pair(result(), op, a, b),
+            Op::Extract(tuple, index) => self.extract(result(), tuple, index as usize),
             Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), a, b) => {
                 let is_pointer = self.type_of(a).is_pointer();
                 smallvec![if is_pointer {
@@ -169,14 +189,12 @@ impl<'a> Translator<'a, '_> {
                 pairs.map(|(&yes, &no)| self.emit.ins().select(condition, yes, no)).collect()
             }
             Op::Cast(op, a) => self.cast(op, a, ty),
-            Op::Alloca { align } => self.alloca(result, None, align),
-            Op::AllocaBytes { len, align } => self.alloca(result, Some(len), align),
-            Op::Load { from, volatile } => {
-                self.load(result, from, if volatile { Manner::Volatile } else { Manner::Plain })
-            }
-            Op::AtomicLoad(from, ordering) => self.load(result, from, Manner::Atomic(ordering)),
-            Op::LoadPartial(from) if ty.is_aggregate() => self.load_partial(result, from),
-            Op::LoadPartial(from) => self.load(result, from, Manner::Plain),
+            Op::Alloca { align } => self.alloca(result(), None, align),
+            Op::AllocaBytes { len, align } => self.alloca(result(), Some(len), align),
+            Op::Load { from, volatile } => self.load(result(), from, Manner::of(volatile)),
+            Op::AtomicLoad(from, ordering) => self.load(result(), from, Manner::Atomic(ordering)),
+            Op::LoadPartial(from) if ty.is_aggregate() => self.load_partial(result(), from),
+            Op::LoadPartial(from) => self.load(result(), from, Manner::Plain),
             Op::Offset(base, bytes) => {
                 let (base, bytes) = (self.pointer(base), self.scalar(bytes));
                 smallvec![self.emit.ins().iadd(base.address, bytes), base.authority]
@@ -189,29 +207,24 @@ impl<'a> Translator<'a, '_> {
             }
             Op::FunctionAddr(function) => self.function_pointer(function),
             Op::NullFunction => smallvec![self.emit.word(0), self.emit.symbol(Symbol::NoAuthority)],
-            Op::Call(callee, ref arguments) => self.call(callee, arguments, Some(result)),
-            // A phi was taken at the top of its block; the others have no result, or never verify.
-            _ => return,
-        };
-    }
-
-    /// Translates an instruction without a result.
-    fn effect(&mut self, op: &'a Op) {
-        match *op {
-            Op::Store { value, to, volatile } => {
-                self.store(value, to, if volatile { Manner::Volatile } else { Manner::Plain })
+            Op::Call(callee, ref arguments) => self.call(callee, arguments, instruction.result),
+            // A phi was taken at the top of its block, and `undef` never verifies.
+            Op::Phi(_) | Op::Undef => return,
+            Op::Store { value, to, volatile } => return self.store(value, to, Manner::of(volatile)),
+            Op::AtomicStore { value, to, ordering } => {
+                return self.store(value, to, Manner::Atomic(ordering));
             }
-            Op::AtomicStore { value, to, ordering } => self.store(value, to, Manner::Atomic(ordering)),
-            Op::Fence(ordering) => self.fence_after_store(Manner::Atomic(ordering)),
-            Op::Uninit(at) => self.uninit(at),
-            Op::Settle(at) => self.settle(at),
-            Op::Memcpy { to, from, len } => self.memcpy(to, from, len),
-            Op::Memset { to, byte, len } => self.memset(to, byte, len),
-            Op::LifetimeEnd(pointer) => self.lifetime_end(pointer),
-            Op::Call(callee, ref arguments) => _ = self.call(callee, arguments, None),
-            Op::VaStart(list) => self.va_start(list),
-            Op::TrapIf(condition, _) => self.trap_if(self.scalar(condition), Cause::Explicit),
-            _ => {}
+            Op::Fence(ordering) => return self.fence_after_store(Manner::Atomic(ordering)),
+            Op::Uninit(at) => return self.uninit(at),
+            Op::Settle(at) => return self.settle(at),
+            Op::Memcpy { to, from, len } => return self.memcpy(to, from, len),
+            Op::Memset { to, byte, len } => return self.memset(to, byte, len),
+            Op::LifetimeEnd(pointer) => return self.lifetime_end(pointer),
+            Op::VaStart(list) => return self.va_start(list),
+            Op::TrapIf(condition, _) => return self.trap_if(self.scalar(condition), Cause::Explicit),
+        };
+        if let Some(result) = instruction.result {
+            self.values[result] = parts;
         }
     }
 

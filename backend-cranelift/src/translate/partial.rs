@@ -4,12 +4,13 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
-use ir::{CastOp, Op, Type, UnaryOp, ValueId};
+use ir::{CastOp, Op, Type, ValueId};
 use runtime::memory::state::{UNSET, each};
 use smallvec::smallvec;
 
 use super::Translator;
-use crate::abi::internal::{Parts, size_of};
+use crate::abi::internal::Parts;
+use crate::clif::size_of;
 use crate::clif::{Operation, Pointer};
 
 /// The bits that each word of a type's states may have.
@@ -33,14 +34,28 @@ impl Translator<'_, '_> {
     /// Gives states to the partial result of an instruction that passes its operands on.
     pub(super) fn pass_states(&mut self, result: ValueId, op: &Op) {
         let states = match *op {
-            Op::Unary(UnaryOp::Mov, operand) => self.states_of(operand),
+            Op::Unary(_, operand) => self.states_of(operand),
             Op::Select(condition, yes, no) => {
                 let (condition, pairs) =
                     (self.scalar(condition), self.states_of(yes).into_iter().zip(self.states_of(no)));
                 pairs.map(|(yes, no)| self.emit.ins().select(condition, yes, no)).collect()
             }
             Op::Cast(op, operand) => self.converted_states(operand, self.type_of(result), op == CastOp::Sext),
-            _ => return,
+            // These give the states with the value.
+            Op::LoadPartial(_) | Op::Phi(_) => return,
+            // These give no partial scalar.
+            Op::Extract(..)
+            | Op::Const(_)
+            | Op::ConstDecl(_)
+            | Op::Undef
+            | Op::Binary(..)
+            | Op::Checked(..) => return,
+            Op::Compare(..) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => return,
+            Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) | Op::Store { .. } => return,
+            Op::Uninit(_) | Op::Settle(_) | Op::Gep(..) | Op::Offset(..) | Op::Memcpy { .. } => return,
+            Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) | Op::SameAddress(..) => return,
+            Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) => return,
+            Op::VaStart(_) | Op::TrapIf(..) => return,
         };
         self.states.insert(result, states);
     }

@@ -42,15 +42,23 @@ impl Translator<'_, '_> {
         {
             return self.dispatch(self.scalar(value), default, cases);
         }
-        let start = self.current_block();
-        let mut landings = FxHashMap::default();
-        let mut landing = |target| *landings.entry(target).or_insert_with(|| self.landing(target));
+        // A table's targets take no arguments, so an edge that passes some gets a block of its own.
+        let (mut landings, mut edges) = (FxHashMap::default(), Vec::new());
+        let mut landing = |target| {
+            *landings.entry(target).or_insert_with(|| match self.edge(target) {
+                (target, arguments) if arguments.is_empty() => target,
+                edge => edges.push_mut((self.emit.new_block(), edge)).0,
+            })
+        };
         let default = landing(default);
         let mut cases: Vec<(u128, Block)> =
             cases.iter().map(|&(key, target)| (key, landing(target))).collect();
         cases.sort_unstable();
-        self.emit.goto(start);
         self.search(self.scalar(value), &cases, default);
+        for (block, (target, arguments)) in edges {
+            self.emit.goto(block);
+            self.emit.ins().jump(target, &arguments);
+        }
     }
 
     /// Tests the range here, and leaves the choice among the cases to the block that they share.
@@ -68,21 +76,10 @@ impl Translator<'_, '_> {
             let index = self.emit.func.dfg.append_block_param(shared, I32);
             let targets: Vec<(u128, Block)> =
                 (0..).zip(cases.iter().map(|case| self.block_of(case.1))).collect();
-            self.emit.goto(shared);
+            // It is sealed last, as other switches will lead here.
+            self.emit.switch_to_block(shared);
             self.table(index, &targets, targets[0].1);
         }
-    }
-
-    /// A block without parameters that leads to the target.
-    fn landing(&mut self, target: BlockId) -> Block {
-        let (target, arguments) = self.edge(target);
-        if arguments.is_empty() {
-            return target;
-        }
-        let block = self.emit.new_block();
-        self.emit.goto(block);
-        self.emit.ins().jump(target, &arguments);
-        block
     }
 
     /// Recurses as deep as the logarithm of the number of keys.

@@ -17,17 +17,17 @@ mod heap;
 mod host;
 mod index;
 mod locals;
-mod parcel;
 mod pieces;
 mod planes;
 mod pointer;
 mod pool;
 mod prefetch;
 mod quarantine;
+mod register_copy;
 mod resize;
 pub mod state;
 mod statics;
-mod sweep;
+mod strided;
 #[cfg(test)]
 mod tests;
 
@@ -40,6 +40,6 @@ pub use header::{Header, flag};
 pub(crate) use heap::Account;
 pub(crate) use index::Index;
 pub use locals::{Local, Locals};
-pub use parcel::Parcel;
 pub use pointer::{Authority, Pointer};
 pub(crate) use pool::Pool;
+pub use register_copy::RegisterCopy;

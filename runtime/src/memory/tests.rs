@@ -143,7 +143,7 @@ fn change(context: &Context, blocks: &mut [Block], targets: &[Pointer], random: 
             let expected = bytes[..len]
                 .chunks(stride)
                 .all(|element| element[..size].iter().all(|&byte| byte == Byte::Number));
-            assert_eq!(context.may_sweep(to, len, stride, size, Intent::Write), expected);
+            assert_eq!(context.allows_strided(to, len, stride, size, Intent::Write), expected);
         }
         _ => {
             let (old, block, size) = (blocks[this].start, &mut blocks[this], random.pick(&SIZES));
@@ -373,7 +373,7 @@ fn short_copies_and_fills_touch_exactly_their_bytes() {
 }
 
 #[test]
-fn a_sweep_sees_an_unset_byte_only_in_the_fields_that_it_reads() {
+fn a_strided_test_sees_an_unset_byte_only_in_the_fields_that_it_reads() {
     in_domain(|context| {
         const STRIDE: usize = 24;
         for size in [1, 4, 8, 10, 16] {
@@ -381,7 +381,10 @@ fn a_sweep_sees_an_unset_byte_only_in_the_fields_that_it_reads() {
             for unset in 0..4 * STRIDE {
                 let block = context.calloc(4, STRIDE);
                 moved(block, unset).uninit(1, 1).unwrap();
-                assert_eq!(context.may_sweep(block, len, STRIDE, size, Intent::Read), unset % STRIDE >= size);
+                assert_eq!(
+                    context.allows_strided(block, len, STRIDE, size, Intent::Read),
+                    unset % STRIDE >= size
+                );
             }
         }
     });

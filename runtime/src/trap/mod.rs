@@ -14,4 +14,4 @@ pub(crate) use fault::{Fault, Outcome, record_frames};
 pub use reason::{Cause, Reason};
 pub use report::{AllocationReport, MAX_CALLERS, Place, Report, Text};
 pub(crate) use sites::any_registered;
-pub use sites::{SiteRecord, SiteTable, TextRange, with_report};
+pub use sites::{FunctionSites, SiteRecord, SiteTable, TextRange, with_report};

@@ -55,22 +55,28 @@ impl SiteRecord {
     }
 }
 
+/// Where a function lies, and which calls of its table it makes.
+#[repr(C)]
+#[derive(Debug)]
+pub struct FunctionSites {
+    start: usize,
+    calls: [usize; 2],
+}
+
 /// The sites of one image of code.
 #[repr(C)]
 #[derive(Debug)]
 pub struct SiteTable {
-    /// The address that offsets count from.
-    pub code: usize,
-    /// Pairs of a return address's offset, ascending, and the index of its record.
-    pub calls: *const [u32; 2],
-    /// How many pairs there are.
-    pub call_count: usize,
-    /// The records.
-    pub records: *const SiteRecord,
+    /// Ascending.
+    functions: *const FunctionSites,
+    function_count: usize,
+    /// Pairs of a return address's offset in its function, ascending, and the index of its record.
+    calls: *const [u32; 2],
+    records: *const SiteRecord,
     /// The UTF-8 text that records refer to.
-    pub text: *const u8,
+    text: *const u8,
     /// The neighbours in the registry; null at first.
-    pub neighbours: [Cell<*const SiteTable>; 2],
+    neighbours: [Cell<*const SiteTable>; 2],
 }
 
 const PREVIOUS: usize = 0;
@@ -126,10 +132,17 @@ impl SiteTable {
         unsafe { &*self.records.add(index as usize) }
     }
 
-    fn find(&self, address: usize) -> Option<&SiteRecord> {
+    fn functions(&self) -> &[FunctionSites] {
         // SAFETY: `register` was promised a whole table.
-        let calls = unsafe { slice::from_raw_parts(self.calls, self.call_count) };
-        let offset = u32::try_from(address.checked_sub(self.code)?).ok()?;
+        unsafe { slice::from_raw_parts(self.functions, self.function_count) }
+    }
+
+    fn find(&self, address: usize) -> Option<&SiteRecord> {
+        let before = self.functions().partition_point(|function| function.start < address);
+        let FunctionSites { start, calls: [first, end] } = *self.functions()[..before].last()?;
+        // SAFETY: likewise.
+        let calls = unsafe { slice::from_raw_parts(self.calls.add(first), end - first) };
+        let offset = u32::try_from(address - start).ok()?;
         Some(self.record(calls[calls.binary_search_by_key(&offset, |call| call[0]).ok()?][1]))
     }
 
@@ -139,7 +152,8 @@ impl SiteTable {
         // The text follows the records.
         let is_record = offset < self.text as usize - self.records as usize
             && offset.is_multiple_of(size_of::<SiteRecord>());
-        self.find(self.code + site.wrapping_sub(self.code as u32) as usize)
+        let code = self.functions().first().map_or(0, |function| function.start);
+        self.find(code + site.wrapping_sub(code as u32) as usize)
             .or_else(|| is_record.then(|| self.record((offset / size_of::<SiteRecord>()) as u32)))
     }
 

@@ -6,8 +6,8 @@
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value};
 
-use crate::optimize::analysis::inspect::{Values, definition};
-use crate::optimize::edit::Folder;
+use crate::clif::analysis::inspect::{Values, definition};
+use crate::clif::edit::Folder;
 
 /// How many of the values behind a condition are looked at.
 const STEPS: usize = 32;

@@ -1,12 +1,23 @@
 //! Passes that remove branches.
 
 mod blend;
-pub mod selects;
+mod selects;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Function, Opcode, Value};
 
-use super::analysis::inspect::{comparison, definition};
+use super::simplify::tidy;
+use crate::clif::Body;
+use crate::clif::analysis::Graph;
+use crate::clif::analysis::inspect::{comparison, definition};
+
+/// Turns branches into selects, and merges the blocks that they leave. Needs a simplified body.
+pub fn to_selects(body: &mut Body) {
+    let graph = Graph::new(&body.func);
+    if selects::run(&mut body.func, &graph) {
+        tidy(body);
+    }
+}
 
 /// What a condition will mostly be, if that can be guessed: two numbers that are free to take many values are
 /// seldom equal.

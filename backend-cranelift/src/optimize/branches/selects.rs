@@ -9,11 +9,11 @@ use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData,
 use smallvec::SmallVec;
 
 use super::{blend, expected};
-use crate::optimize::analysis::inspect::{
+use crate::clif::analysis::inspect::{
     Values, binary, constant, definition, is_speculable, is_word, terminator,
 };
-use crate::optimize::analysis::{Edge, Graph};
-use crate::optimize::edit::{Folder, bind_parameters, block_arguments, move_before};
+use crate::clif::analysis::{Edge, Graph};
+use crate::clif::edit::{Folder, bind_parameters, block_arguments, move_before};
 
 /// The most work that both arms and the `select`s may hold together. A missed branch costs about 15 cycles,
 /// in each of which several instructions run.

@@ -5,7 +5,7 @@
 
 use super::{Program, called};
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::{instructions, size};
+use crate::clif::analysis::inspect::{instructions, size};
 
 /// The pool of any module, and what each unit of its size adds.
 const POOL: usize = 50_000;

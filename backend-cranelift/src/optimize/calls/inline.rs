@@ -10,10 +10,10 @@ use runtime::Routine;
 
 use super::summary::Summary;
 use super::{Program, called};
+use crate::clif::analysis::inspect::{Values, constant, instructions, size, weight};
+use crate::clif::analysis::{Edge, Loops};
+use crate::clif::edit::{Copied, at_end, block_arguments, import, split_at};
 use crate::clif::{Body, Callee, Symbol};
-use crate::optimize::analysis::inspect::{Values, constant, instructions, size, weight};
-use crate::optimize::analysis::{Edge, Loops};
-use crate::optimize::edit::{Copied, at_end, block_arguments, import, split_at};
 use crate::optimize::simplify::tidy;
 
 /// The largest callee anywhere, and with each reason to take a larger one.

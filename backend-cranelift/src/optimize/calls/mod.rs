@@ -1,8 +1,8 @@
 //! The passes that look across functions. Callees are finished before their callers, and those that do not
 //! depend on each other in parallel.
 
+mod devirtualize;
 mod forced;
-mod guess;
 mod inline;
 mod order;
 mod pointers;
@@ -13,16 +13,14 @@ mod tail;
 
 use std::collections::BTreeSet;
 
-use cranelift_codegen::ir::Inst;
 use ir::{FunctionId, Inlining, Module};
 use rustc_hash::FxHashMap;
 
-use self::order::{References, pointed_by};
+use self::order::{References, called, calls_of, pointed_by};
 use self::summary::Summary;
-use super::analysis::inspect::instructions;
 use super::memory::{Copies, locals, sink};
 use super::simplify::simplify_knowing;
-use crate::clif::{Body, Callee, Symbol};
+use crate::clif::Body;
 use crate::parallel;
 
 /// How often inlining may reveal the target of a function pointer, which is then inlined in turn.
@@ -40,6 +38,10 @@ struct Program<'a> {
 impl Program<'_> {
     fn summary(&self, id: FunctionId) -> Option<&Summary> {
         self.finished.get(&id).map(|(_, summary)| summary)
+    }
+
+    fn summarize(&self, id: FunctionId, body: &Body, depth: u32) -> Summary {
+        Summary::of(id, body, depth, self.advice.get(&id).copied().unwrap_or_default(), |id| self.summary(id))
     }
 
     fn simplify(&self, body: &mut Body) {
@@ -65,22 +67,22 @@ impl Program<'_> {
             self.simplify(body);
         }
 
-        let mut summary = Summary::of(self, id, body, inliner.depth());
+        let mut summary = self.summarize(id, body, inliner.depth());
         if summary.is_recursive && !body.tables.calls_setjmp {
             recursion::optimize(self, id, body, &summary);
-            summary = Summary::of(self, id, body, inliner.depth());
+            summary = self.summarize(id, body, inliner.depth());
         }
         summary
     }
 
     /// For each of the finished functions, a better body if there is one.
-    fn guess_targets(&self, ids: &[FunctionId]) -> Vec<Option<Body>> {
+    fn devirtualize(&self, ids: &[FunctionId]) -> Vec<Option<Body>> {
         let bodies = ids.iter().map(|id| &self.finished[id].0);
         let pointed: BTreeSet<FunctionId> = bodies.clone().flat_map(pointed_by).collect();
         if pointed.is_empty() {
             return vec![None; ids.len()];
         }
-        let guesses = guess::Guesses::new(self, pointed.into_iter());
+        let guesses = devirtualize::Guesses::new(self, pointed.into_iter());
         let instructions = bodies.clone().map(|body| body.func.dfg.num_insts()).sum();
         parallel::map(bodies.collect(), instructions, |body| guesses.apply(self, body))
     }
@@ -113,22 +115,9 @@ pub fn optimize(
     let needed =
         References::new(program.finished.iter().map(|(id, (body, _))| (*id, body))).reached_from(roots);
     let needed: Vec<FunctionId> = ids.into_iter().filter(|id| needed.contains(id)).collect();
-    let guessed = program.guess_targets(&needed);
+    let guessed = program.devirtualize(&needed);
     let take = |(id, guessed): (FunctionId, Option<Body>)| {
         Some((id, guessed.or_else(|| Some(program.finished.remove(&id)?.0))?))
     };
     needed.into_iter().zip(guessed).filter_map(take).collect()
-}
-
-/// The function of the module that an instruction calls directly.
-fn called(body: &Body, inst: Inst) -> Option<FunctionId> {
-    match body.callee_of(inst)? {
-        Callee::Symbol(Symbol::Function(id)) => Some(*id),
-        _ => None,
-    }
-}
-
-/// The direct calls of one function.
-fn calls_of(body: &Body, id: FunctionId) -> Vec<Inst> {
-    instructions(&body.func).filter(|&inst| called(body, inst) == Some(id)).collect()
 }

@@ -7,9 +7,8 @@ use ir::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::called;
-use crate::clif::{Body, Symbol};
-use crate::optimize::analysis::inspect::instructions;
+use crate::clif::analysis::inspect::instructions;
+use crate::clif::{Body, Callee, Symbol};
 
 /// For each body, the functions that it calls or takes a pointer to, once for each place.
 pub struct References(FxHashMap<FunctionId, SmallVec<[FunctionId; 4]>>);
@@ -85,4 +84,17 @@ fn symbol(body: &Body, inst: Inst) -> Option<&Symbol> {
         InstructionData::UnaryGlobalValue { global_value, .. } => Some(body.tables.symbol(global_value)),
         _ => None,
     }
+}
+
+/// The function of the module that an instruction calls directly.
+pub fn called(body: &Body, inst: Inst) -> Option<FunctionId> {
+    match body.callee_of(inst)? {
+        Callee::Symbol(Symbol::Function(id)) => Some(*id),
+        _ => None,
+    }
+}
+
+/// The direct calls of one function.
+pub fn calls_of(body: &Body, id: FunctionId) -> Vec<Inst> {
+    instructions(&body.func).filter(|&inst| called(body, inst) == Some(id)).collect()
 }

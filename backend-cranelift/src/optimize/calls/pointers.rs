@@ -12,10 +12,10 @@ use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, V
 use ir::{FunctionId, FunctionSignature, Id, Module};
 use rustc_hash::FxHashMap;
 
+use crate::clif::analysis::inspect::{Values, instructions};
+use crate::clif::analysis::{Graph, Inputs};
+use crate::clif::edit::{Constants, block_arguments, new_block, split_at};
 use crate::clif::{Body, Callee, Emitter, Intrinsic, Symbol};
-use crate::optimize::analysis::inspect::{Values, instructions};
-use crate::optimize::analysis::{Graph, Inputs};
-use crate::optimize::edit::{Constants, block_arguments, new_block, split_at};
 
 /// The most targets of one call, and the most values and edges that are followed to find them.
 const TARGETS: usize = 6;

@@ -7,9 +7,9 @@ use super::inline::inline_call;
 use super::summary::Summary;
 use super::{Program, calls_of, repeats, tail};
 use crate::clif::Body;
-use crate::optimize::analysis::Graph;
-use crate::optimize::analysis::inspect::{Values, instructions, is_speculable, size};
-use crate::optimize::edit::at_end;
+use crate::clif::analysis::Graph;
+use crate::clif::analysis::inspect::{Values, instructions, is_speculable, size};
+use crate::clif::edit::at_end;
 use crate::optimize::simplify::{simplify, simplify_knowing};
 
 /// The size up to which a function is inlined into itself. One that only computes may grow more, since it has

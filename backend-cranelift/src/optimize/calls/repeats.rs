@@ -11,9 +11,9 @@ use ir::FunctionId;
 use super::called;
 use super::inline::{Inlined, inline_call};
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::{signed, size, with_constant};
-use crate::optimize::analysis::{Edge, Graph};
-use crate::optimize::edit::Repair;
+use crate::clif::analysis::inspect::{signed, size, with_constant};
+use crate::clif::analysis::{Edge, Graph};
+use crate::clif::edit::Repair;
 
 /// The size at which unfolding stops, the most calls that are unfolded, and the most in a row that may
 /// merge nothing.

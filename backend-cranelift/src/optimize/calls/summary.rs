@@ -4,10 +4,10 @@ use cranelift_codegen::ir::{Inst, Opcode};
 use ir::{FunctionId, Inlining};
 use runtime::trap::Cause;
 
-use super::{Program, called};
+use super::order::called;
+use crate::clif::analysis::Graph;
+use crate::clif::analysis::inspect::{instructions, is_plain_load, is_pure, weight};
 use crate::clif::{Body, StaticFault};
-use crate::optimize::analysis::Graph;
-use crate::optimize::analysis::inspect::{instructions, is_plain_load, is_pure, weight};
 
 /// Inlined stack slots add up, and every call of the caller would pay for them.
 const FRAME: u32 = 256;
@@ -30,13 +30,19 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn of(program: &Program, id: FunctionId, body: &Body, depth: u32) -> Self {
+    pub fn of<'a>(
+        id: FunctionId,
+        body: &Body,
+        depth: u32,
+        inlining: Inlining,
+        of_callee: impl Fn(FunctionId) -> Option<&'a Summary>,
+    ) -> Self {
         let can_move = body.func.fixed_stack_size() <= FRAME && !body.tables.calls_setjmp;
         let has_loop = Graph::new(&body.func).has_cycle();
         let mut summary = Summary {
             size: 0,
             depth,
-            inlining: program.advice.get(&id).copied().unwrap_or_default(),
+            inlining,
             is_recursive: false,
             has_loop,
             can_move,
@@ -61,7 +67,7 @@ impl Summary {
                         continue;
                     }
                     Some(callee) => {
-                        program.summary(callee).map_or((false, false), |of| (of.is_repeatable, of.is_silent))
+                        of_callee(callee).map_or((false, false), |of| (of.is_repeatable, of.is_silent))
                     }
                     None => (false, is_plain_load(&body.func, inst)),
                 },

@@ -12,10 +12,10 @@ use runtime::trap::Cause;
 use rustc_hash::FxHashMap;
 
 use super::calls_of;
+use crate::clif::analysis::Edge;
+use crate::clif::analysis::inspect::{Values, is_speculable, is_word, terminator};
+use crate::clif::edit::{Folder, at_end, block_arguments, parameters_like};
 use crate::clif::{Body, Mark, StaticFault, TRAP};
-use crate::optimize::analysis::Edge;
-use crate::optimize::analysis::inspect::{Values, is_speculable, is_word, terminator};
-use crate::optimize::edit::{Folder, at_end, block_arguments, parameters_like};
 
 /// More frames than 2 GiB of stack can hold.
 const DEPTH: i64 = 1 << 27;

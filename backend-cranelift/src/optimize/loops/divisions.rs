@@ -7,9 +7,9 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, Opcode};
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::is_division;
-use crate::optimize::analysis::{Induction, Loops};
-use crate::optimize::edit::move_before;
+use crate::clif::analysis::inspect::is_division;
+use crate::clif::analysis::{Induction, Loops};
+use crate::clif::edit::move_before;
 
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body, loops: &Loops) -> bool {

@@ -7,9 +7,9 @@ pub mod strides;
 mod unroll;
 mod vectorize;
 
-use super::analysis::{LoopId, Loops};
-use super::edit::Repair;
 use crate::clif::Body;
+use crate::clif::analysis::{LoopId, Loops};
+use crate::clif::edit::Repair;
 
 /// Bounds what one function grows by.
 const MOST_WIDENED: usize = 100;

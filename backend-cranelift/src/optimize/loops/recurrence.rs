@@ -10,9 +10,9 @@ use cranelift_codegen::ir::types::I128;
 use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::{Values, definition, size, wide_constant, with_constant};
-use crate::optimize::analysis::{Loop, Loops};
-use crate::optimize::edit::replace_by;
+use crate::clif::analysis::inspect::{Values, definition, size, wide_constant, with_constant};
+use crate::clif::analysis::{Loop, Loops};
+use crate::clif::edit::replace_by;
 
 /// A larger loop has other work to do while it waits, and no registers to spare.
 const TINY: usize = 12;

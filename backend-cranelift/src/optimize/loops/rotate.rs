@@ -2,9 +2,9 @@
 //! the test guards the first turn. Leaves the function to be simplified.
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::size;
-use crate::optimize::analysis::{ExitTest, Loops};
-use crate::optimize::edit::Repair;
+use crate::clif::analysis::inspect::size;
+use crate::clif::analysis::{ExitTest, Loops};
+use crate::clif::edit::Repair;
 
 /// The largest header that is copied.
 const SIZE: usize = 20;

@@ -6,9 +6,9 @@ use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, Value};
 use rustc_hash::FxHashMap;
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::{Values, constant, home};
-use crate::optimize::analysis::{Induction, LoopId, Loops};
-use crate::optimize::edit::Folder;
+use crate::clif::analysis::inspect::{Values, constant, home};
+use crate::clif::analysis::{Induction, LoopId, Loops};
+use crate::clif::edit::Folder;
 
 /// Each pointer takes a register, so a loop gets at most this many parameters.
 const PARAMETERS: usize = 7;

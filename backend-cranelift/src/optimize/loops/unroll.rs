@@ -8,9 +8,9 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, Function, InstBuilder, Opcode};
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::{constant, is_plain_load, is_speculable, size};
-use crate::optimize::analysis::{Counted, LoopId, Loops};
-use crate::optimize::edit::{Folder, Repair, always_take, block_arguments};
+use crate::clif::analysis::inspect::{constant, is_plain_load, is_speculable, size};
+use crate::clif::analysis::{Counted, LoopId, Loops};
+use crate::clif::edit::{Folder, Repair, always_take, block_arguments};
 
 const COPIES: u64 = 4;
 /// In a larger loop, the test is too small a part of the work.

@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{ERRNO_BYTES, resolve_operands};
+use crate::clif::analysis::Graph;
+use crate::clif::analysis::inspect::{Values, is_plain_load, split_offset};
+use crate::clif::edit::{Folder, replace_by};
 use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, OnUnset, Operation, Pointer, Symbol, Writes};
-use crate::optimize::analysis::Graph;
-use crate::optimize::analysis::inspect::{Values, is_plain_load, split_offset};
-use crate::optimize::edit::{Folder, replace_by};
 
 const REMEMBERED: usize = 24;
 

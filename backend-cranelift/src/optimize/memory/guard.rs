@@ -7,20 +7,18 @@ use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Type, Value};
-use runtime::memory::{Parcel, flag};
+use runtime::memory::{RegisterCopy, flag};
 use rustc_hash::FxHashMap;
 
 use super::forward::are_distinct;
 use super::zero::Zeros;
 use super::{ERRNO_BYTES, resolve_operands};
+use crate::clif::analysis::inspect::{Values, constant, is_plain_load, signed_constant, split_offset, unary};
+use crate::clif::analysis::{Affine, Counted, Induction, LoopId, Loops};
+use crate::clif::edit::{Folder, at_end, replace_by};
 use crate::clif::{
-    Access, AccessKind, Body, Cover, Loss, Need, OnUnset, Operation, Pointer, Step, Symbol, Writes,
+    Access, AccessKind, Body, Loss, Need, OnUnset, Operation, Pointer, RangeUse, Step, Symbol, Writes,
 };
-use crate::optimize::analysis::inspect::{
-    Values, constant, is_plain_load, signed_constant, split_offset, unary,
-};
-use crate::optimize::analysis::{Affine, Counted, Induction, LoopId, Loops};
-use crate::optimize::edit::{Folder, at_end, replace_by};
 
 /// With fewer turns, the tests cost more than the checks.
 const FEWEST_TURNS: u64 = 6;
@@ -32,14 +30,14 @@ const MOST_STORES: usize = 8;
 
 /// The bytes that a check concerns in all turns together.
 #[derive(Clone, Copy)]
-struct Sweep {
+struct StridedRange {
     check: Inst,
     address: Value,
     form: Affine,
     authority: Value,
     size: u64,
     align: u32,
-    cover: Cover,
+    usage: RangeUse,
     /// Whether it is made in every turn that is counted, and whether it misses the last.
     is_certain: bool,
     is_behind: bool,
@@ -52,15 +50,23 @@ pub struct Guard<'a> {
     /// The jump into the loop. Tests go before it.
     entry: Inst,
     fallback: Block,
+    /// Whether a timeout may stop the loop in any turn.
+    is_interruptible: bool,
 }
 
 impl<'a> Guard<'a> {
     /// Tests that fail lead to `fallback`.
-    pub fn protect(body: &'a mut Body, loops: &'a Loops, id: LoopId, fallback: Block) {
-        let mut guard = Guard { body, loops, id, entry: loops[id].entry.branch, fallback };
+    pub fn protect(
+        body: &'a mut Body,
+        loops: &'a Loops,
+        id: LoopId,
+        fallback: Block,
+        is_interruptible: bool,
+    ) {
+        let mut guard = Guard { body, loops, id, entry: loops[id].entry.branch, fallback, is_interruptible };
         guard.hoist_loads();
         if let Some(counted) = Counted::new(&mut guard.body.func, loops, id) {
-            guard.cover_ranges(counted);
+            guard.hoist_range_checks(counted);
         }
         if guard.instructions().into_iter().any(|inst| guard.body.loss(inst) != Loss::Nothing) {
             guard.give_up();
@@ -163,7 +169,7 @@ impl<'a> Guard<'a> {
             });
             let zero = self.folder().constant(I64, 0);
             load.into_iter().for_each(|load| replace_by(&mut self.body.func, load, &[value]));
-            let (of_number, of_pointer) = ([zero; Parcel::WORDS], [value, answer, zero]);
+            let (of_number, of_pointer) = ([zero; RegisterCopy::WORDS], [value, answer, zero]);
             replace_by(&mut self.body.func, check, if load.is_some() { &of_number } else { &of_pointer });
             self.resolve_aliases();
         }
@@ -185,7 +191,7 @@ impl<'a> Guard<'a> {
 
     /// Makes a load before the loop, if it would pass its check. Gives its value, and a pointer's authority.
     fn load_ahead(&mut self, access: Access, at: Pointer, ty: Type, errno_changes: bool) -> [Value; 2] {
-        let answer = self.ask(Operation::Peek { access, at }).expect("it has a result");
+        let answer = self.ask(Operation::TestLoad { access, at }).expect("it has a result");
         self.require(answer);
         if errno_changes && access.size <= ERRNO_BYTES {
             let foreign = self.foreign_authority();
@@ -243,42 +249,42 @@ impl<'a> Guard<'a> {
         self.require(differ);
     }
 
-    fn cover_ranges(&mut self, mut counted: Counted) {
-        let (mut sweeps, mut indices, mut comparisons) = (Vec::new(), Vec::new(), Vec::new());
-        let mut can_stop = self.loops.exits(&self.body.func, self.id).len() > 1;
-        let mut doubts = Vec::new();
+    fn hoist_range_checks(&mut self, mut counted: Counted) {
+        let (mut ranges, mut indices, mut comparisons) = (Vec::new(), Vec::new(), Vec::new());
+        let mut can_stop = self.is_interruptible || self.loops.exits(&self.body.func, self.id).len() > 1;
+        let mut on_states = Vec::new();
         for inst in self.instructions() {
-            let is_covered = match self.body.operation(inst) {
+            let is_hoisted = match self.body.operation(inst) {
                 Some(Operation::Access { access: Access { kind, size, align, .. }, at, .. })
                     if !kind.is_pointer() =>
                 {
-                    let cover = if kind.on_unset().is_some() { Cover::Read } else { Cover::Write };
-                    let found = self.sweep(&mut counted, inst, at).map(|sweep| {
-                        let is_certain = sweep.is_certain && kind != AccessKind::Settle;
-                        Sweep { size: size.into(), align, cover, is_certain, ..sweep }
+                    let usage = if kind.on_unset().is_some() { RangeUse::Read } else { RangeUse::Write };
+                    let found = self.range(&mut counted, inst, at).map(|range| {
+                        let is_certain = range.is_certain && kind != AccessKind::Settle;
+                        StridedRange { size: size.into(), align, usage, is_certain, ..range }
                     });
-                    sweeps.extend(found);
+                    ranges.extend(found);
                     found.is_some()
                 }
                 Some(Operation::Step { step, base, index, result }) => {
-                    let sweep = self.sweep(&mut counted, inst, Pointer { address: result, ..base });
-                    let found = sweep.zip(counted.induction.affine(&mut self.body.func, index));
-                    sweeps.extend(found.map(|found| found.0));
-                    indices.extend(found.map(|(sweep, form)| (step, index, form, sweep.is_behind)));
+                    let range = self.range(&mut counted, inst, Pointer { address: result, ..base });
+                    let found = range.zip(counted.induction.affine(&mut self.body.func, index));
+                    ranges.extend(found.map(|found| found.0));
+                    indices.extend(found.map(|(range, form)| (step, index, form, range.is_behind)));
                     found.is_some()
                 }
                 Some(Operation::Compare { left, right, .. }) => {
-                    let found = self.sweep(&mut counted, inst, left);
+                    let found = self.range(&mut counted, inst, left);
                     let found =
                         found.filter(|_| counted.induction.hoist(&mut self.body.func, right.authority));
-                    sweeps.extend(found);
+                    ranges.extend(found);
                     comparisons.extend(found.map(|_| (left.authority, right.authority)));
                     found.is_some()
                 }
                 Some(
                     Operation::UseUnset { .. } | Operation::StoreUnset { .. } | Operation::Unpack { .. },
                 ) => {
-                    doubts.push(inst);
+                    on_states.push(inst);
                     true
                 }
                 _ => match self.body.effects(inst) {
@@ -286,16 +292,18 @@ impl<'a> Guard<'a> {
                     None => !matches!(self.body.func.dfg.insts[inst], InstructionData::CondTrap { .. }),
                 },
             };
-            can_stop |= !is_covered;
+            can_stop |= !is_hoisted;
         }
         // Covered loads find every byte set.
         let zero = self.folder().constant(I64, 0);
-        sweeps.iter().for_each(|sweep| replace_by(&mut self.body.func, sweep.check, &[zero; Parcel::WORDS]));
+        ranges
+            .iter()
+            .for_each(|range| replace_by(&mut self.body.func, range.check, &[zero; RegisterCopy::WORDS]));
         self.resolve_aliases();
-        for inst in doubts {
-            can_stop |= !self.dispel(&mut counted, inst, &mut sweeps);
+        for inst in on_states {
+            can_stop |= !self.drop_if_always_set(&mut counted, inst, &mut ranges);
         }
-        if sweeps.is_empty() {
+        if ranges.is_empty() {
             return;
         }
         let fewer = self.folder().binary_with(Opcode::Isub, counted.last_turn, FEWEST_TURNS - 1);
@@ -315,20 +323,25 @@ impl<'a> Guard<'a> {
         for (step, index, form, is_behind) in indices {
             self.bound_index(step, index, form, counted.last_turn, is_behind);
         }
-        self.test_sweeps(sweeps, counted.last_turn, !can_stop);
+        self.test_ranges(ranges, counted.last_turn, !can_stop);
     }
 
     /// Removes an operation on states, if tests before the loop can show that they are all those of numbers.
-    fn dispel(&mut self, counted: &mut Counted, inst: Inst, sweeps: &mut Vec<Sweep>) -> bool {
-        let (states, sweep): (Values, _) = match self.body.operation(inst) {
+    fn drop_if_always_set(
+        &mut self,
+        counted: &mut Counted,
+        inst: Inst,
+        ranges: &mut Vec<StridedRange>,
+    ) -> bool {
+        let (states, range): (Values, _) = match self.body.operation(inst) {
             Some(Operation::UseUnset { states, .. } | Operation::StoreUnset { states, .. }) => {
                 ([states][..].into(), None)
             }
             Some(Operation::Unpack { len, align, to, words }) => {
-                let Some(sweep) = self.sweep(counted, inst, to) else { return false };
+                let Some(range) = self.range(counted, inst, to) else { return false };
                 (
                     words.iter().map(|word| word.states).collect(),
-                    Some(Sweep { size: len.into(), align, cover: Cover::Write, ..sweep }),
+                    Some(StridedRange { size: len.into(), align, usage: RangeUse::Write, ..range }),
                 )
             }
             _ => return false,
@@ -339,24 +352,24 @@ impl<'a> Guard<'a> {
         }
         zeros.sources.into_iter().for_each(|source| self.require_compare(IntCC::Equal, source, 0));
         self.body.func.layout.remove_inst(inst);
-        sweeps.extend(sweep);
+        ranges.extend(range);
         true
     }
 
-    fn sweep(&mut self, counted: &mut Counted, check: Inst, pointer: Pointer) -> Option<Sweep> {
+    fn range(&mut self, counted: &mut Counted, check: Inst, pointer: Pointer) -> Option<StridedRange> {
         let (func, Pointer { address, authority }) = (&mut self.body.func, pointer);
         let block = func.layout.inst_block(check)?;
         let form =
             counted.induction.hoist(func, authority).then(|| counted.induction.affine(func, address))??;
         let (is_certain, is_behind) = (self.loops.always_runs(self.id, block), counted.is_behind_test(block));
-        Some(Sweep {
+        Some(StridedRange {
             check,
             address,
             form,
             authority,
             size: 1,
             align: 1,
-            cover: Cover::Offsets,
+            usage: RangeUse::Offsets,
             is_certain,
             is_behind,
         })
@@ -389,33 +402,33 @@ impl<'a> Guard<'a> {
     }
 
     /// With `runs_through`, nothing stops the loop early, so it may fill bytes that have no value yet.
-    fn test_sweeps(&mut self, mut sweeps: Vec<Sweep>, last_turn: Value, runs_through: bool) {
-        let all = sweeps.clone();
-        for sweep in &mut sweeps {
-            let is_dense = signed_constant(&self.body.func, sweep.form.step)
-                .is_some_and(|step| step.unsigned_abs() == sweep.size);
+    fn test_ranges(&mut self, mut ranges: Vec<StridedRange>, last_turn: Value, runs_through: bool) {
+        let all = ranges.clone();
+        for range in &mut ranges {
+            let is_dense = signed_constant(&self.body.func, range.form.step)
+                .is_some_and(|step| step.unsigned_abs() == range.size);
             let is_read =
-                all.iter().any(|other| other.cover == Cover::Read && other.address == sweep.address);
-            if sweep.cover == Cover::Write && runs_through && sweep.is_certain && is_dense && !is_read {
-                sweep.cover = Cover::Fill;
+                all.iter().any(|other| other.usage == RangeUse::Read && other.address == range.address);
+            if range.usage == RangeUse::Write && runs_through && range.is_certain && is_dense && !is_read {
+                range.usage = RangeUse::Fill;
             }
         }
-        self.join_neighbours(&mut sweeps);
-        let mut tested: Vec<(Sweep, [Value; 2])> = Vec::new();
-        sweeps.sort_by_key(|sweep| (std::cmp::Reverse(sweep.cover), sweep.is_behind));
-        for sweep in sweeps {
-            let implies = |(other, _): &(Sweep, _)| {
-                (other.address, other.authority) == (sweep.address, sweep.authority)
-                    && (other.size >= sweep.size
-                        && other.align >= sweep.align
-                        && other.is_behind <= sweep.is_behind)
+        self.join_neighbours(&mut ranges);
+        let mut tested: Vec<(StridedRange, [Value; 2])> = Vec::new();
+        ranges.sort_by_key(|range| (std::cmp::Reverse(range.usage), range.is_behind));
+        for range in ranges {
+            let implies = |(other, _): &(StridedRange, _)| {
+                (other.address, other.authority) == (range.address, range.authority)
+                    && (other.size >= range.size
+                        && other.align >= range.align
+                        && other.is_behind <= range.is_behind)
             };
             if tested.iter().any(implies) {
                 continue;
             }
-            let [start, len] = self.extent(&sweep, last_turn);
+            let [start, len] = self.extent(&range, last_turn);
             let mut needed = len;
-            if let Some((fill, extent)) = tested.iter().find(|(other, _)| self.trails(&sweep, other)) {
+            if let Some((fill, extent)) = tested.iter().find(|(other, _)| self.trails(&range, other)) {
                 // What lies past the fill's start is written in an earlier turn than it is read.
                 let mut folder = self.folder();
                 let lead = folder.binary(Opcode::Isub, extent[0], start);
@@ -424,38 +437,39 @@ impl<'a> Guard<'a> {
                 needed = folder.select(is_ahead, shorter, len);
             }
             let mut folder = self.folder();
-            let backwards = folder.unary(Opcode::Ineg, I64, sweep.form.step);
-            let stride = folder.binary(Opcode::Smax, sweep.form.step, backwards);
-            let (cover, size, from) =
-                (sweep.cover, sweep.size as u8, Pointer { address: start, authority: sweep.authority });
-            let is_covered = self.ask(Operation::Covers {
-                cover,
+            let backwards = folder.unary(Opcode::Ineg, I64, range.form.step);
+            let stride = folder.binary(Opcode::Smax, range.form.step, backwards);
+            let (usage, size, from) =
+                (range.usage, range.size as u8, Pointer { address: start, authority: range.authority });
+            let is_hoisted = self.ask(Operation::TestRange {
+                usage,
                 size,
                 start: from,
                 len: needed,
                 stride,
                 turns: last_turn,
             });
-            is_covered.into_iter().for_each(|answer| self.require(answer));
-            tested.push((sweep, [start, len]));
+            is_hoisted.into_iter().for_each(|answer| self.require(answer));
+            tested.push((range, [start, len]));
         }
-        for (fill, [start, len]) in tested.into_iter().filter(|(sweep, _)| sweep.cover == Cover::Fill) {
+        for (fill, [start, len]) in tested.into_iter().filter(|(range, _)| range.usage == RangeUse::Fill) {
             self.ask(Operation::Fill { start: Pointer { address: start, authority: fill.authority }, len });
         }
     }
 
-    /// Makes one sweep of those over adjoining fields, since each takes a pass over the states.
-    fn join_neighbours(&self, sweeps: &mut Vec<Sweep>) {
-        let place = |sweep: &Sweep| split_offset(&self.body.func, sweep.address);
-        let is_strided = |sweep: &Sweep| {
-            matches!(sweep.cover, Cover::Read | Cover::Write)
-                && signed_constant(&self.body.func, sweep.form.step)
-                    .is_some_and(|step| step.unsigned_abs() > sweep.size)
+    /// Makes one range of those over adjoining fields, since each takes a pass over the states.
+    fn join_neighbours(&self, ranges: &mut Vec<StridedRange>) {
+        let place = |range: &StridedRange| split_offset(&self.body.func, range.address);
+        let is_strided = |range: &StridedRange| {
+            matches!(range.usage, RangeUse::Read | RangeUse::Write)
+                && signed_constant(&self.body.func, range.form.step)
+                    .is_some_and(|step| step.unsigned_abs() > range.size)
         };
-        let group =
-            |sweep: &Sweep| is_strided(sweep).then(|| (sweep.authority, place(sweep).0, sweep.is_behind));
-        sweeps.sort_by_key(|sweep| group(sweep).map(|group| (group, place(sweep).1)));
-        sweeps.dedup_by(|next, first| {
+        let group = |range: &StridedRange| {
+            is_strided(range).then(|| (range.authority, place(range).0, range.is_behind))
+        };
+        ranges.sort_by_key(|range| group(range).map(|group| (group, place(range).1)));
+        ranges.dedup_by(|next, first| {
             let distance = place(next).1.wrapping_sub(place(first).1) as u64;
             let joins = group(first).is_some_and(|own| group(next) == Some(own))
                 && distance <= first.size
@@ -463,34 +477,34 @@ impl<'a> Guard<'a> {
                 && next.align <= first.align
                 && distance.is_multiple_of(next.align.into());
             if joins {
-                (first.size, first.cover) =
-                    (first.size.max(distance + next.size), first.cover.max(next.cover));
+                (first.size, first.usage) =
+                    (first.size.max(distance + next.size), first.usage.max(next.usage));
             }
             joins
         });
     }
 
     /// Whether a load goes up through the allocation that a fill goes up through, at the same pace.
-    fn trails(&self, read: &Sweep, fill: &Sweep) -> bool {
-        let step = |sweep: &Sweep| constant(&self.body.func, sweep.form.step);
-        (read.cover, fill.cover, read.authority, read.size)
-            == (Cover::Read, Cover::Fill, fill.authority, fill.size)
+    fn trails(&self, read: &StridedRange, fill: &StridedRange) -> bool {
+        let step = |range: &StridedRange| constant(&self.body.func, range.form.step);
+        (read.usage, fill.usage, read.authority, read.size)
+            == (RangeUse::Read, RangeUse::Fill, fill.authority, fill.size)
             && step(read) == Some(fill.size)
             && step(fill) == Some(fill.size)
     }
 
     /// The lowest address and the number of bytes. Tests the alignment.
-    fn extent(&mut self, sweep: &Sweep, last_turn: Value) -> [Value; 2] {
-        let (first, last) = (sweep.form.base, self.last(sweep.form, last_turn, sweep.is_behind));
+    fn extent(&mut self, range: &StridedRange, last_turn: Value) -> [Value; 2] {
+        let (first, last) = (range.form.base, self.last(range.form, last_turn, range.is_behind));
         let mut folder = self.folder();
         let (zero, distance) = (folder.constant(I64, 0), folder.binary(Opcode::Isub, last, first));
-        let descends = folder.compare(IntCC::SignedLessThan, sweep.form.step, zero);
+        let descends = folder.compare(IntCC::SignedLessThan, range.form.step, zero);
         let backwards = folder.unary(Opcode::Ineg, I64, distance);
         let (start, distance) =
             (folder.select(descends, last, first), folder.select(descends, backwards, distance));
-        let len = folder.binary_with(Opcode::Iadd, distance, sweep.size);
-        let bits = folder.binary(Opcode::Bor, first, sweep.form.step);
-        let excess = folder.binary_with(Opcode::Band, bits, u64::from(sweep.align) - 1);
+        let len = folder.binary_with(Opcode::Iadd, distance, range.size);
+        let bits = folder.binary(Opcode::Bor, first, range.form.step);
+        let excess = folder.binary_with(Opcode::Band, bits, u64::from(range.align) - 1);
         self.require_compare(IntCC::Equal, excess, 0);
         [start, len]
     }

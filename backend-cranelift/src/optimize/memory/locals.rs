@@ -15,13 +15,13 @@ use rustc_hash::FxHashSet;
 use super::Copies;
 use super::registers::{Cuts, Load, Piece, Registers, Variables, assemble};
 use super::usage::{MOST_BYTES, Side, Span, Usage, Use, frames};
-use crate::clif::ssa::Ssa;
+use crate::clif::analysis::inspect::{Values, instructions};
+use crate::clif::edit::replace_by;
+use crate::clif::edit::ssa::Ssa;
 use crate::clif::{
     Access, AccessKind, Body, Callee, Emitter, Mark, MarkId, OnUnset, Operation, Pointer, StaticFault,
     Symbol, Word,
 };
-use crate::optimize::analysis::inspect::{Values, instructions};
-use crate::optimize::edit::replace_by;
 
 /// How often cuts are passed along copies. Pieces that still differ are put together with shifts.
 const ROUNDS: usize = 4;

@@ -3,16 +3,16 @@
 pub mod forward;
 mod guard;
 pub mod locals;
-mod outliving;
 mod registers;
 pub mod sink;
 mod usage;
+mod use_after_end;
 pub mod version;
 mod zero;
 
 use cranelift_codegen::ir::{Function, Inst};
 
-use super::analysis::inspect::Values;
+use crate::clif::analysis::inspect::Values;
 
 /// The size of C's `errno`. No wider load reads it.
 const ERRNO_BYTES: u8 = 4;

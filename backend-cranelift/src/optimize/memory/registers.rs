@@ -10,9 +10,9 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 
 use crate::clif::Emitter;
-use crate::clif::ssa::{Ssa, Variable};
-use crate::optimize::analysis::inspect::mask;
-use crate::optimize::edit::Constants;
+use crate::clif::analysis::inspect::mask;
+use crate::clif::edit::Constants;
+use crate::clif::edit::ssa::{Ssa, Variable};
 
 /// How a local, or a copy, is cut.
 #[derive(Clone, Default)]
@@ -88,7 +88,7 @@ pub struct Registers {
 
 impl Registers {
     pub fn new(ssa: &mut Ssa, cuts: &Cuts, size: u32) -> Self {
-        let mut variable = |ty| ssa.variable(ty, false);
+        let mut variable = |ty| ssa.variable(ty);
         let pieces = cuts
             .pieces(size)
             .map(|(at, ty)| Piece { at, ty, value: variable(ty), state: variable(ty.as_int()) })
@@ -167,7 +167,7 @@ pub struct Variables<'a> {
 impl Variables<'_> {
     pub fn get(&mut self, variable: Variable) -> Value {
         let block = self.emit.current_block().expect("the emitter stands in a block");
-        self.ssa.read(self.emit.func, block, variable).value
+        self.ssa.read(self.emit.func, block, variable)
     }
 
     pub fn set(&mut self, variable: Variable, value: Value) {

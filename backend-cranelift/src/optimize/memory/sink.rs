@@ -7,10 +7,10 @@ use cranelift_codegen::ir::{Block, Inst, Value};
 use runtime::Routine;
 use rustc_hash::FxHashMap;
 
+use crate::clif::analysis::inspect::{constant, instructions};
+use crate::clif::analysis::{Graph, dominators};
+use crate::clif::edit::move_before;
 use crate::clif::{Body, Callee, Operation};
-use crate::optimize::analysis::inspect::{constant, instructions};
-use crate::optimize::analysis::{Graph, dominators};
-use crate::optimize::edit::move_before;
 
 /// A larger local could exceed the limit, and then traps where it stands.
 const LARGEST: u64 = 1 << 20;

@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
 use runtime::Routine;
-use runtime::memory::Parcel;
+use runtime::memory::RegisterCopy;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::Copies;
-use super::outliving::is_outlived;
-use crate::clif::{Access, AccessKind, Body, Callee, MarkId, Operation, Pointer};
-use crate::optimize::analysis::Graph;
-use crate::optimize::analysis::inspect::{
+use super::use_after_end::is_outlived;
+use crate::clif::analysis::Graph;
+use crate::clif::analysis::inspect::{
     Values, constant, instructions, is_plain_load, split_offset, with_constant,
 };
+use crate::clif::{Access, AccessKind, Body, Callee, MarkId, Operation, Pointer};
 
 /// The largest local that is taken apart.
 const LARGEST: u64 = 128;
@@ -268,7 +268,13 @@ impl Usage {
                     copies,
                 );
             }
-            _ => return None,
+            Operation::Compare { .. } | Operation::TestRange { .. } => return None,
+            Operation::Flags { .. } | Operation::TestLoad { .. } => return None,
+            Operation::Fill { .. } | Operation::Pack { .. } | Operation::Unpack { .. } => return None,
+            Operation::Expose { .. } | Operation::Recover { .. } => return None,
+            Operation::Resolve { .. } | Operation::UseUnset { .. } => return None,
+            Operation::When { .. } | Operation::FrameMark | Operation::Fence { .. } => return None,
+            Operation::LeaveFrame { .. } => return None,
         };
         Some((found, pointer.words()[..].into()))
     }
@@ -282,7 +288,7 @@ impl Usage {
         may_overlap: bool,
         copies: Copies,
     ) -> Option<(Use, Values)> {
-        let len = Some(len).filter(|&len| len != 0 && len <= 8 * Parcel::WORDS as u64)?;
+        let len = Some(len).filter(|&len| len != 0 && len <= 8 * RegisterCopy::WORDS as u64)?;
         let [to, from] = [0, 1].map(|side| match self.pointed(body, pointers[side], len, aligns[side]) {
             Some(span) => Some(Side::Local(span)),
             None => (copies == Copies::All).then_some(Side::Memory(pointers[side])),

@@ -8,10 +8,10 @@ use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, Inst, InstBuilder};
 
 use super::guard::Guard;
+use crate::clif::analysis::inspect::{size, terminator};
+use crate::clif::analysis::{Edge, ExitTest, LoopId, Loops};
+use crate::clif::edit::{Repair, always_take, at_end, block_arguments, new_block};
 use crate::clif::{Body, Loss, Operation};
-use crate::optimize::analysis::inspect::{size, terminator};
-use crate::optimize::analysis::{Edge, ExitTest, LoopId, Loops};
-use crate::optimize::edit::{Repair, always_take, at_end, block_arguments, new_block};
 
 const LARGEST: usize = 250;
 /// Each copy adds tens of blocks, and Cranelift's time grows faster than the blocks of a function.
@@ -26,7 +26,7 @@ struct Pair {
 }
 
 /// Tells whether it changed the body.
-pub fn run(body: &mut Body, loops: &Loops) -> bool {
+pub fn run(body: &mut Body, loops: &Loops, is_interruptible: bool) -> bool {
     let mut candidates =
         loops.by_priority(loops.innermost().filter(|&id| is_candidate(body, loops, id)), MOST_LOOPS);
     candidates.truncate(MOST_LOOPS);
@@ -39,7 +39,10 @@ pub fn run(body: &mut Body, loops: &Loops) -> bool {
     repair.finish(body);
     let Some(loops) = Loops::prepare(&mut body.func) else { return true };
     for Pair { header, choice, fallback } in pairs {
-        loops.around(header).into_iter().for_each(|id| Guard::protect(body, &loops, id, fallback));
+        loops
+            .around(header)
+            .into_iter()
+            .for_each(|id| Guard::protect(body, &loops, id, fallback, is_interruptible));
         // The guard, if there is one, is now the way to the checked copy.
         let edge = Edge { from: choice, branch: terminator(&body.func, choice), index: 0 };
         always_take(&mut body.func, edge);

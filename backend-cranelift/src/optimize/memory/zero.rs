@@ -3,8 +3,8 @@
 use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, Value, ValueDef};
 use rustc_hash::FxHashSet;
 
-use crate::optimize::analysis::inspect::{constant, destinations, home};
-use crate::optimize::analysis::{LoopId, Loops};
+use crate::clif::analysis::inspect::{constant, destinations, home};
+use crate::clif::analysis::{LoopId, Loops};
 
 /// How many values are looked at.
 const MOST_VALUES: usize = 64;

@@ -3,9 +3,9 @@
 use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::{Block, Function, InstructionData, Opcode, ValueDef};
 
-use crate::optimize::analysis::inspect::{instructions, terminator};
-use crate::optimize::analysis::{Edge, Graph};
-use crate::optimize::edit::{always_take, bind_parameters};
+use crate::clif::analysis::inspect::{instructions, terminator};
+use crate::clif::analysis::{Edge, Graph};
+use crate::clif::edit::{always_take, bind_parameters};
 
 /// The most arguments that are copied to each edge that bypasses a block.
 const ARGUMENTS: usize = 32;

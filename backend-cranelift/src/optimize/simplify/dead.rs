@@ -4,8 +4,8 @@ use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::{Block, Function, Inst, Value, ValueDef};
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::{Values, is_removable};
-use crate::optimize::analysis::{Graph, Inputs};
+use crate::clif::analysis::inspect::{Values, is_removable};
+use crate::clif::analysis::{Graph, Inputs};
 
 pub fn remove(body: &mut Body, graph: &Graph) {
     let (needed, live) = mark(body, graph);

@@ -7,8 +7,8 @@ use cranelift_codegen::ir::{Function, InstructionData, Opcode, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::range::Range;
-use crate::optimize::analysis::inspect::{definition, is_word, mask};
-use crate::optimize::edit::holds;
+use crate::clif::analysis::inspect::{definition, is_word, mask};
+use crate::clif::edit::holds;
 
 /// How deep a condition made of others is followed.
 const DEPTH: u32 = 3;

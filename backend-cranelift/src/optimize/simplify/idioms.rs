@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Function, InstructionData, Opcode, Type, Value};
 
-use crate::optimize::analysis::inspect::{binary, constant, definition, mask, unary, with_constant};
+use crate::clif::analysis::inspect::{binary, constant, definition, mask, unary, with_constant};
 
 /// How many instructions are followed to find where bytes come from.
 const FUEL: u32 = 64;

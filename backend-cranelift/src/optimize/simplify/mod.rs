@@ -15,7 +15,6 @@ mod thread;
 
 use ir::FunctionId;
 
-use super::analysis::Graph;
 use crate::clif::Body;
 
 /// How often a branch that was decided may lead to another look.
@@ -42,16 +41,11 @@ pub fn simplify_knowing(body: &mut Body, is_repeatable: &dyn Fn(FunctionId) -> b
             break;
         }
     }
-    super::verify(body, "simplification");
+    crate::clif::verify(body, "simplification");
 }
 
 /// Only removes, bypasses and merges blocks, which is enough after a pass that exposes nothing to fold.
-pub fn tidy(body: &mut Body) -> Graph {
+pub fn tidy(body: &mut Body) {
     body.func.dfg.resolve_all_aliases();
-    blocks::tidy(&mut body.func, None)
-}
-
-/// Only removes what nothing uses. Needs a function without aliases or unreachable blocks.
-pub fn remove_dead(body: &mut Body, graph: &Graph) {
-    dead::remove(body, graph);
+    blocks::tidy(&mut body.func, None);
 }

@@ -18,13 +18,13 @@ use super::facts::Facts;
 use super::range::Range;
 use super::replacements::Replacements;
 use super::{idioms, readonly};
-use crate::clif::{Body, Callee, Intrinsic, Need, Operation, Symbol};
-use crate::optimize::analysis::inspect::{
+use crate::clif::analysis::inspect::{
     Values, binary, comparison, constant, definition, destinations, is_pure, is_signed, is_word,
     signed_constant,
 };
-use crate::optimize::analysis::{Edge, Graph, Inputs, dominators};
-use crate::optimize::edit::{Constants, Folded, always_take, fold, move_before};
+use crate::clif::analysis::{Edge, Graph, Inputs, dominators};
+use crate::clif::edit::{Constants, Folded, always_take, fold, move_before};
+use crate::clif::{Body, Callee, Intrinsic, Need, Operation, Symbol};
 
 /// Tells whether it turned a branch into a jump.
 pub fn run(body: &mut Body, graph: &Graph, is_repeatable: &dyn Fn(FunctionId) -> bool) -> bool {

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::Type;
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use crate::optimize::analysis::inspect::{is_signed, mask};
+use crate::clif::analysis::inspect::{is_signed, mask};
 
 /// The values `start`, `start + 1`, ... `start + span` of one width. It is never empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,7 +108,7 @@ mod tests {
     use cranelift_codegen::ir::types::I8;
 
     use super::*;
-    use crate::optimize::edit::holds;
+    use crate::clif::edit::holds;
 
     fn members(range: Range) -> impl Iterator<Item = u64> + Clone {
         (0..=range.span).map(move |offset| (range.start + offset) & 255)

@@ -4,7 +4,7 @@ use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Function, Value};
 use cranelift_codegen::packed_option::PackedOption;
 
-use crate::optimize::analysis::{Graph, Inputs};
+use crate::clif::analysis::{Graph, Inputs};
 
 /// How often the blocks are swept for parameters that always receive one value.
 const SWEEPS: usize = 6;

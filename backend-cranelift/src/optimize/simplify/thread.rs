@@ -7,9 +7,9 @@ use cranelift_codegen::ir::{Block, Function, InstructionData, Opcode, Value, Val
 use smallvec::SmallVec;
 
 use crate::clif::Body;
-use crate::optimize::analysis::inspect::{comparison, constant, size, terminator, unary};
-use crate::optimize::analysis::{Edge, Graph};
-use crate::optimize::edit::{Repair, always_take, holds};
+use crate::clif::analysis::inspect::{comparison, constant, size, terminator, unary};
+use crate::clif::analysis::{Edge, Graph};
+use crate::clif::edit::{Repair, always_take, holds};
 
 /// The largest block that is copied, and the most parameters that it may have.
 const SIZE: usize = 6;

@@ -1,7 +1,7 @@
 use cranelift_codegen::ir::Opcode::*;
 
 use super::{check, count, function};
-use crate::optimize::within_function;
+use crate::pipeline::within_function;
 
 #[test]
 fn nested_cheap_arms_become_selects() {

@@ -4,9 +4,9 @@ use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{InstructionData, Opcode, Type, Value};
 use ir::Id;
 
+use crate::clif::analysis::inspect::{destinations, mask, signed};
+use crate::clif::edit::holds;
 use crate::clif::{Body, Callee, Symbol};
-use crate::optimize::analysis::inspect::{destinations, mask, signed};
-use crate::optimize::edit::holds;
 
 /// A result, or `None` for a trap, and the stores that came before.
 pub type Outcome = (Option<u64>, Vec<(u64, u64)>);

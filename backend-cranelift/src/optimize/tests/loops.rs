@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
 use super::evaluate::evaluate;
 use super::{check, count, function, on_loops};
 use crate::clif::Body;
-use crate::optimize::analysis::{Counted, Loops};
+use crate::clif::analysis::{Counted, Loops};
 use crate::optimize::loops::{divisions, recurrence, rotate, strides, widen};
 
 /// Counts the turns of a loop over bytes, and stores the extended counter in each.
@@ -33,7 +33,7 @@ fn prediction(mut body: Body, with_extension: bool) -> Option<Body> {
     let last = folder.binary(Opcode::Iadd, affine.base, distance);
     let last = folder.resize(last, I64, false);
     func.layout.remove_inst(loops[id].entry.branch);
-    let mut end = crate::optimize::edit::at_end(func, loops[id].preheader());
+    let mut end = crate::clif::edit::at_end(func, loops[id].entry.from);
     end.ins().trapz(guard, crate::clif::TRAP);
     end.ins().return_(&[last]);
     Some(body)
@@ -75,7 +75,7 @@ fn loops_get_one_entry_and_one_latch() {
     assert_eq!((loops.blocks(outer).len(), loops.blocks(inner).len()), (4, 1));
     assert_eq!(loops.exits(&body.func, outer).len(), 1);
     assert!(
-        loops.contains(outer, loops[inner].preheader()) && !loops.contains(outer, loops[outer].preheader())
+        loops.contains(outer, loops[inner].entry.from) && !loops.contains(outer, loops[outer].entry.from)
     );
 }
 

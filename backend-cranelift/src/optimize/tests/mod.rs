@@ -2,18 +2,18 @@
 
 mod branches;
 mod calls;
+mod codegen_prepare;
 mod evaluate;
 mod loops;
 mod simplify;
-mod steer;
 mod vectors;
 
 use cranelift_codegen::ir::Opcode;
 
-use super::analysis::Loops;
-use super::analysis::inspect::instructions;
 use super::simplify::simplify;
 use crate::clif::Body;
+use crate::clif::analysis::Loops;
+use crate::clif::analysis::inspect::instructions;
 use crate::clif::testing::parse;
 use evaluate::evaluate;
 
@@ -48,7 +48,7 @@ fn check(pass: impl FnOnce(&mut Body), text: &str, expected: &[(Opcode, usize)])
     let before = function(text);
     let mut after = before.clone();
     pass(&mut after);
-    super::verify(&after, "the pass");
+    crate::clif::verify(&after, "the pass");
     assert_same_outcomes(&[before], std::slice::from_ref(&after));
     for &(opcode, number) in expected {
         assert_eq!(count(&after, opcode), number, "{opcode} in\n{after}");

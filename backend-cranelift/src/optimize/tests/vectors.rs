@@ -1,7 +1,7 @@
 //! Which loops get vectors. What they compute is checked by the cases that run on every engine.
 
 use super::{function, on_loops};
-use crate::optimize::analysis::inspect::instructions;
+use crate::clif::analysis::inspect::instructions;
 use crate::optimize::loops::widen;
 
 /// `v5` and `v6` are addresses in two arrays of four-byte elements, and `v4` is a total that becomes `v20`.

@@ -35,14 +35,14 @@ impl<'a, 'm> Body<'a, 'm> {
         let builder = module.begin_declared_function(id, names).map_err(|cause| cx.fault(at, cause))?;
         let mut body = Body { cx, builder, return_type: signature.ret.clone(), innermost_loop: None };
 
-        let scope = body.cx.scope.open();
+        let scope = body.cx.scope.level();
         for (index, (parameter, ty)) in function.parameters.iter().zip(&signature.params).enumerate() {
             let slot = body.new_variable(&parameter.name, (&parameter.ty, ty.clone()), true, parameter.at);
             let argument = body.builder.param(index);
             body.builder.store(argument, slot.pointer, slot.align);
         }
         body.statements(&function.body)?;
-        body.cx.scope.close(scope);
+        body.cx.scope.return_to(scope);
 
         if !body.builder.is_terminated() {
             match body.return_type {
@@ -76,7 +76,7 @@ impl<'a, 'm> Body<'a, 'm> {
         }
         let slot = Access { pointer: self.emit(at).alloca(ty, align), align };
         self.builder.add_typed_variable(name, slot.pointer, is_parameter, described);
-        self.cx.scope.declare(name, Binding::Variable(slot));
+        self.cx.scope.insert(name, Binding::Variable(slot));
         slot
     }
 

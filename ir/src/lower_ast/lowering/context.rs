@@ -70,8 +70,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn variable(&self, name: &Name, at: At) -> Fallible<&Binding> {
-        self.scope.get(name).ok_or_else(|| {
-            let suggestion = nearest(name, self.scope.names()).map(Name::from);
+        self.scope.get(&**name).ok_or_else(|| {
+            let suggestion = nearest(name, self.scope.keys()).map(Name::from);
             self.fault(at, Kind::UnknownVariable { name: name.clone(), suggestion })
         })
     }

@@ -106,13 +106,13 @@ impl<'a> Lowering<'a> {
     }
 
     fn global(&mut self, Global { name, ty, init, at }: &'a Global) -> Fallible<()> {
-        if self.cx.scope.get(name).is_some() {
+        if self.cx.scope.get(&**name).is_some() {
             return Err(self.cx.fault(*at, Kind::DuplicateGlobal(name.clone())));
         }
         let computed = constants::compute(&mut self.cx, &mut self.module, (ty, init), *at)?;
         self.module.set_location(computed.location);
         let id = self.module.add_global(&**name, computed.tree).map_err(|cause| self.cx.fault(*at, cause))?;
-        self.cx.scope.declare(name, Binding::Global(id, computed.value.into()));
+        self.cx.scope.insert(name, Binding::Global(id, computed.value.into()));
         Ok(())
     }
 }

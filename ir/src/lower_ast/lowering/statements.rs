@@ -10,7 +10,7 @@ use crate::{BlockId, Type};
 impl<'a> Body<'a, '_> {
     /// Lowers a list of statements in a scope of its own.
     pub fn statements(&mut self, statements: &'a [Stmt]) -> Fallible<()> {
-        let (scope, visible) = (self.cx.scope.open(), self.builder.open_scope());
+        let (scope, visible) = (self.cx.scope.level(), self.builder.open_scope());
         for statement in statements {
             if self.builder.is_terminated() {
                 let dead = self.builder.create_block("unreachable.cont");
@@ -18,7 +18,7 @@ impl<'a> Body<'a, '_> {
             }
             self.statement(statement)?;
         }
-        self.cx.scope.close(scope);
+        self.cx.scope.return_to(scope);
         self.builder.close_scope(visible);
         Ok(())
     }
@@ -72,7 +72,7 @@ impl<'a> Body<'a, '_> {
         let computed = constants::compute(self.cx, self.builder.module(), (ty, init), at)?;
         self.builder.set_location(computed.location);
         let id = self.builder.const_decl(name, computed.tree, computed.value.clone());
-        self.cx.scope.declare(name, Binding::Constant(id, computed.value.into()));
+        self.cx.scope.insert(name, Binding::Constant(id, computed.value.into()));
         Ok(())
     }
 

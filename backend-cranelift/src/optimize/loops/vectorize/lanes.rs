@@ -9,9 +9,9 @@ use cranelift_codegen::ir::{
 use rustc_hash::FxHashMap;
 
 use super::plan::{Carried, Plan, Stream};
-use crate::optimize::analysis::inspect::{Values, constant, definition, is_word};
-use crate::optimize::analysis::{Affine, Induction};
-use crate::optimize::edit::at_end;
+use crate::clif::analysis::inspect::{Values, constant, definition, is_word};
+use crate::clif::analysis::{Affine, Induction};
+use crate::clif::edit::at_end;
 
 /// The vectors that together hold one value of each turn, lowest address first.
 type Parts = Values;

@@ -14,9 +14,9 @@ use cranelift_codegen::ir::{Function, InstBuilder, Opcode};
 
 use self::lanes::Lanes;
 use self::plan::{Carried, Plan};
-use crate::optimize::analysis::inspect::{Values, constant};
-use crate::optimize::analysis::{Counted, LoopId, Loops};
-use crate::optimize::edit::{at_end, block_arguments, new_block};
+use crate::clif::analysis::inspect::{Values, constant};
+use crate::clif::analysis::{Counted, LoopId, Loops};
+use crate::clif::edit::{at_end, block_arguments, new_block};
 
 /// `None` if the loop stays as it is.
 pub fn vectorize(func: &mut Function, loops: &Loops, id: LoopId) -> Option<()> {

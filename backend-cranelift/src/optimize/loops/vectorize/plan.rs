@@ -5,11 +5,11 @@ use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value};
 
-use crate::optimize::analysis::inspect::{
+use crate::clif::analysis::inspect::{
     comparison, definition, is_plain_load, is_speculable, is_word, signed_constant,
 };
-use crate::optimize::analysis::{Counted, Loop};
-use crate::optimize::edit::Folder;
+use crate::clif::analysis::{Counted, Loop};
+use crate::clif::edit::Folder;
 
 /// The most instructions and memory accesses in a loop.
 const SIZE: usize = 80;

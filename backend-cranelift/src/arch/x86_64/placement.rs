@@ -1,0 +1,84 @@
+//! Places a function so that its short loops straddle as few cache lines as possible.
+//!
+//! The processor fetches from one line in a cycle, so a loop of one or two cycles can take twice as long if it
+//! lies across two.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::code::Code;
+
+const LINE: u32 = 64;
+/// How many loops have a say.
+const LOOPS: usize = 16;
+/// The code holds vector constants, which must stay aligned, if Cranelift asks for this much.
+const CONSTANT_ALIGN: u32 = 16;
+
+/// Puts `nop`s before the code, which will follow `before` other bytes.
+pub fn pad(code: &mut Code, before: u32) {
+    let loops = short_loops(&code.bytes);
+    let step = if code.align >= CONSTANT_ALIGN { code.align } else { 1 };
+    let starts =
+        (before..before + LINE.max(step)).filter(|start| (start + code.body.start).is_multiple_of(step));
+    // One line more matters most to the shortest loop.
+    let cost = |start: u32| -> u32 {
+        let lines = |span: &Range<u32>| (start + span.end - 1) / LINE - (start + span.start) / LINE;
+        loops.iter().map(|span| lines(span) * (1024 / span.len() as u32)).sum()
+    };
+    let padding = starts.min_by_key(|&start| cost(start)).map_or(0, |start| start - before);
+    if padding != 0 {
+        code.prepend(&nops(padding as usize));
+    }
+    if !loops.is_empty() {
+        code.align = code.align.max(LINE);
+    }
+}
+
+/// Up to eight bytes take one instruction.
+fn nops(len: usize) -> Vec<u8> {
+    const NOPS: [&[u8]; 9] = [
+        &[],
+        &[0x90],
+        &[0x66, 0x90],
+        &[0x0f, 0x1f, 0],
+        &[0x0f, 0x1f, 0x40, 0],
+        &[0x0f, 0x1f, 0x44, 0, 0],
+        &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
+        &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
+        &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+    ];
+    [NOPS[8].repeat(len / 8), NOPS[len % 8].into()].concat()
+}
+
+/// The spans of jumps that go back by at most 256 bytes and hold no other. The bytes are not decoded, since
+/// taking something else for a jump does no harm.
+fn short_loops(bytes: &[u8]) -> SmallVec<[Range<u32>; LOOPS]> {
+    let mut loops = SmallVec::<[Range<u32>; LOOPS]>::new();
+    for (end, window) in (6u32..).zip(bytes.windows(6)) {
+        if let [0x0f, 0x80..=0x8f, low, 0xff, 0xff, 0xff] | [_, 0xe9, low, 0xff, 0xff, 0xff] = *window
+            && let Some(start) = end.checked_sub(256 - u32::from(low))
+            && loops.last().is_none_or(|inner| inner.start < start)
+            && loops.len() < LOOPS
+        {
+            loops.push(start..end);
+        }
+    }
+    loops
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_loop_ends_up_in_one_line() {
+        for before in 0..LINE {
+            let back = [0x0f, 0x85, 256u32.wrapping_sub(60) as u8, 0xff, 0xff, 0xff];
+            let mut code = Code::raw([&vec![0x90; before as usize + 54][..], &back].concat());
+            pad(&mut code, 0);
+            assert_eq!(code.align, LINE);
+            assert!((code.body.start + before) % LINE <= 4, "{before}");
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Scraps of code that Cranelift cannot make.
+
+use super::unwind;
+use crate::clif::Symbol;
+use crate::code::{Code, Relocation, RelocationKind};
+
+/// Where a [`far_jump`] holds its target.
+pub const TARGET_WORD: u32 = 8;
+/// The length of a debug thunk.
+pub const THUNK: u32 = 16;
+/// What a debugger puts where it wants to stop.
+pub const BREAKPOINT: u8 = 0xcc;
+
+/// A function that only jumps to another.
+pub fn jump(target: Symbol) -> Code {
+    let relocations = vec![Relocation::new(1, RelocationKind::Branch, target)];
+    Code { relocations, ..Code::raw(vec![0xe9, 0, 0, 0, 0]) }
+}
+
+/// `jmp [rip + 2]; ud2`, and the target.
+pub fn far_jump(target: usize) -> Vec<u8> {
+    [[0xff, 0x25, 2, 0, 0, 0, 0x0f, 0x0b], target.to_le_bytes()].concat()
+}
+
+/// Enters [`runtime::host_entry`] with the address of a host function.
+pub fn host_call(function: usize) -> Code {
+    let entry = far_jump(runtime::host_entry as *const () as usize);
+    // mov r11, function
+    Code::raw([&[0x49, 0xbb], &function.to_le_bytes()[..], &entry].concat())
+}
+
+/// Puts a jump to [`Symbol::Adapted`] before the entry. See [`Symbol::ThunkTarget`].
+pub fn add_debug_thunk(code: &mut Code) {
+    // push rbp; mov rbp, rsp; pop rbp; jmp. Only if a function starts by making a frame does gdb's `step` go on
+    // to the end of its prologue.
+    let mut thunk = vec![0x55, 0x48, 0x89, 0xe5, 0x5d, 0xe9, 0, 0, 0, 0];
+    thunk.resize(THUNK as usize, BREAKPOINT);
+    code.prepend(&thunk);
+    code.entry = THUNK;
+    code.relocations.insert(0, Relocation::new(6, RelocationKind::Branch, Symbol::Adapted));
+    code.unwind.splice(0..0, unwind::brief_frame(0, 0, 5));
+}

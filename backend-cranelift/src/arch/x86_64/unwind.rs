@@ -1,0 +1,65 @@
+//! How to find a function's caller from each of its instructions.
+
+use cranelift_codegen::CompiledCode;
+use cranelift_codegen::gimli::write::{CallFrameInstruction as Rule, CommonInformationEntry};
+use cranelift_codegen::gimli::{Encoding, Register, X86_64};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::isa::unwind::UnwindInst;
+
+/// Holds at an entry, and again at its `ret`.
+const NO_FRAME: Rule = Rule::Cfa(X86_64::RSP, 8);
+const IN_FRAME: Rule = Rule::Cfa(X86_64::RBP, 16);
+/// Holds in an entry for C, whose value of the context's register is kept wherever the register allocator likes.
+pub const CONTEXT_REPLACED: Rule = Rule::Undefined(X86_64::R15);
+
+/// The rules at the start of every function.
+pub fn common(encoding: Encoding) -> CommonInformationEntry {
+    let mut common = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
+    common.add_instruction(NO_FRAME);
+    common.add_instruction(Rule::Offset(X86_64::RA, -8));
+    common
+}
+
+/// The rules of `push rbp; mov rbp, rsp` at `start`.
+fn enter(start: u32) -> [(u32, Rule); 3] {
+    [(start + 1, Rule::CfaOffset(16)), (start + 1, Rule::Offset(X86_64::RBP, -16)), (start + 4, IN_FRAME)]
+}
+
+/// The rules of code that is jumped to at `entry` without a frame, makes one at `start`, and has popped it at `end`.
+pub fn brief_frame(entry: u32, start: u32, end: u32) -> impl Iterator<Item = (u32, Rule)> {
+    let outside = |offset| [(offset, NO_FRAME), (offset, Rule::Restore(X86_64::RBP))];
+    outside(entry).into_iter().chain(enter(start)).chain(outside(end))
+}
+
+/// The rules of what Cranelift compiled.
+pub fn of_body(isa: &dyn TargetIsa, compiled: &CompiledCode) -> Vec<(u32, Rule)> {
+    let (mut rules, mut saved_at) = (Vec::with_capacity(10), 0);
+    for (offset, step) in &compiled.buffer.unwind_info {
+        match *step {
+            UnwindInst::DefineNewFrame { offset_upward_to_caller_sp, offset_downward_to_clobbers } => {
+                rules.extend(enter(0));
+                saved_at = -((offset_upward_to_caller_sp + offset_downward_to_clobbers) as i32);
+            }
+            UnwindInst::SaveReg { clobber_offset, reg } => {
+                let register = isa.map_regalloc_reg_to_dwarf(reg.into()).ok().map(Register);
+                let place = saved_at + clobber_offset as i32;
+                rules.extend(register.filter(is_kept).map(|it| (*offset, Rule::Offset(it, place))));
+            }
+            _ => {}
+        }
+    }
+    // Cranelift says nothing of epilogues. Where these bytes are not `pop rbp; ret`, no instruction starts
+    // at the second, and so its rule is never looked up.
+    let bytes = compiled.buffer.data();
+    for (pop, _) in (0..).zip(bytes.windows(2)).filter(|(_, pair)| *pair == [0x5d, 0xc3]) {
+        rules.push((pop + 1, NO_FRAME));
+        rules.extend((pop + 2 < bytes.len() as u32).then_some((pop + 2, IN_FRAME)));
+    }
+    rules.sort_by_key(|(offset, _)| *offset);
+    rules
+}
+
+/// Whether a C caller counts on the register.
+fn is_kept(register: &Register) -> bool {
+    *register == X86_64::RBX || (X86_64::R12.0..=X86_64::R15.0).contains(&register.0)
+}

@@ -1,0 +1,16 @@
+//! Cranelift's verifier, for builds with debug assertions.
+
+use cranelift_codegen::verify_function;
+
+use super::Body;
+use crate::{Options, arch};
+
+/// With debug assertions, panics if a pass left the body invalid.
+pub fn verify(body: &Body, after: &str) {
+    if cfg!(debug_assertions)
+        && let Ok(isa) = arch::isa(Options::default().cpu, arch::Setting::Plain)
+        && let Err(errors) = verify_function(&body.func, &*isa)
+    {
+        panic!("invalid after {after}: {errors}\n{body}");
+    }
+}

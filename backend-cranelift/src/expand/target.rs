@@ -1,0 +1,208 @@
+//! The tests that put some bytes within their allocation, and the way to their planes.
+
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
+use runtime::memory::{Authority, Header, Intent};
+
+use crate::clif::{Emitter, HeaderAddress, Pointer};
+
+fn branch(emit: &mut Emitter, condition: Value, goes_on_if: bool, miss: Block) {
+    let (here, next) = (emit.current_block().expect("a test is inside a block"), emit.func.dfg.make_block());
+    emit.func.layout.insert_block_after(next, here);
+    if emit.func.layout.is_cold(here) {
+        emit.func.layout.set_cold(next);
+    }
+    let (yes, no) = if goes_on_if { (next, miss) } else { (miss, next) };
+    emit.ins().brif(condition, yes, &[], no, &[]);
+    emit.goto(next);
+}
+
+/// Goes on in a new block if the condition holds, and else at `miss`.
+pub fn require(emit: &mut Emitter, condition: Value, miss: Block) {
+    branch(emit, condition, true, miss);
+}
+
+/// Goes on in a new block if the value has none of the bits, and else at `miss`.
+pub fn require_clear(emit: &mut Emitter, value: Value, bits: u64, miss: Block) {
+    let found = emit.bits_of(value, bits);
+    branch(emit, found, false, miss);
+}
+
+/// The type and offset of each piece in which so many bytes are stored, none larger than a word.
+pub fn pieces(len: u8) -> impl Iterator<Item = (Type, u8)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let bytes = 1 << (len - next).min(8).checked_ilog2()?;
+        next += bytes;
+        Some((Type::int_with_byte_size(bytes.into())?, next - bytes))
+    })
+}
+
+/// What is still to be tested of the bounds, as distances from the root.
+#[derive(Clone, Copy)]
+pub enum Bounds {
+    /// Each end that is given is compared with the header's.
+    Header { low: Option<i64>, high: Option<i64> },
+    /// The allocation is known to be live, and the root lies at `distance` in its `size` bytes.
+    Sized { distance: Value, size: u64, low: i64, high: i64 },
+}
+
+impl Bounds {
+    pub const KNOWN: Bounds = Bounds::Header { low: None, high: None };
+
+    pub fn test(self, emit: &mut Emitter, header: HeaderAddress, root: Pointer, miss: Block) {
+        match self {
+            Bounds::Header { low, high } => {
+                if let Some(low) = low {
+                    let holds = emit.is_past_base(header, root.address, low);
+                    require(emit, holds, miss);
+                }
+                if let Some(high) = high {
+                    let holds = emit.is_before_end(header, root, high);
+                    require(emit, holds, miss);
+                }
+            }
+            Bounds::Sized { distance, size, low, high } => {
+                let start = emit.offset(distance, low);
+                let holds =
+                    emit.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, start, size as i64 - (high - low));
+                require(emit, holds, miss);
+            }
+        }
+    }
+}
+
+/// Where an address lies in the planes. It means something only once the bounds are tested.
+#[derive(Clone, Copy)]
+pub struct Place {
+    masked: Value,
+    states: Value,
+}
+
+impl Place {
+    /// Without `may_lack_planes`, the allocation is known to have its own.
+    pub fn of(emit: &mut Emitter, header: HeaderAddress, address: Value, may_lack_planes: bool) -> Self {
+        let masked = if may_lack_planes { emit.masked(header, address) } else { address };
+        let bias = emit.header_word(header, Header::STATE);
+        Place { masked, states: emit.ins().iadd(bias, masked) }
+    }
+}
+
+/// How some bytes are checked.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// The pointer that they lie a constant distance from, which neighbouring checks share.
+    pub root: Pointer,
+    pub header: HeaderAddress,
+    pub bounds: Bounds,
+    /// Whether the allocation may be read-only, and is about to be written.
+    pub tests_permission: bool,
+    /// What their address must be a multiple of, as far as that is not known.
+    pub align: u32,
+    /// Whether it is known, or tested, to be a multiple of 8.
+    pub is_word_aligned: bool,
+    pub address: Value,
+    /// How far that lies from the root.
+    pub offset: i64,
+    /// A place, and their distance from it. Absent if neither their states nor their alignment are needed.
+    pub place: Option<(Place, i64)>,
+}
+
+impl Target {
+    /// With nothing known.
+    pub fn unaided(emit: &mut Emitter, at: Pointer, len: u8, align: u32, intent: Intent) -> Self {
+        let header = emit.header(at.authority);
+        Target {
+            root: at,
+            header,
+            bounds: Bounds::Header { low: Some(0), high: Some(len.into()) },
+            tests_permission: intent == Intent::Write,
+            align,
+            is_word_aligned: align >= 8,
+            address: at.address,
+            offset: 0,
+            place: Some((Place::of(emit, header, at.address, true), 0)),
+        }
+    }
+
+    /// Whether nothing is left to test.
+    pub fn is_certain(&self) -> bool {
+        matches!(self.bounds, Bounds::Header { low: None, high: None })
+            && !self.tests_permission
+            && self.align == 1
+    }
+
+    pub fn test(&self, emit: &mut Emitter, miss: Block) {
+        self.bounds.test(emit, self.header, self.root, miss);
+        if self.tests_permission {
+            require_clear(emit, self.root.authority, Authority::READ_ONLY as u64, miss);
+        }
+        self.test_alignment(emit, self.align, miss);
+    }
+
+    fn test_alignment(&self, emit: &mut Emitter, align: u32, miss: Block) {
+        if align > 1 {
+            let address = match self.place.filter(|_| align <= Header::MASKED_ALIGN) {
+                Some((place, distance)) => emit.offset(place.masked, distance % i64::from(align)),
+                None => self.address,
+            };
+            require_clear(emit, address, (align - 1).into(), miss);
+        }
+    }
+
+    /// Only an aligned word has its authority in the plane.
+    pub fn test_word_alignment(&self, emit: &mut Emitter, miss: Block) {
+        if !self.is_word_aligned {
+            self.test_alignment(emit, 8, miss);
+        }
+    }
+
+    fn place(&self) -> (Place, i64) {
+        self.place.expect("the planner gives a place to what needs states")
+    }
+
+    /// The address of their states.
+    pub fn states(&self, emit: &mut Emitter) -> Value {
+        let (place, distance) = self.place();
+        emit.offset(place.states, distance)
+    }
+
+    /// The address of their authorities.
+    pub fn authorities(&self, emit: &mut Emitter) -> Value {
+        let ((place, distance), bias) = (self.place(), emit.header_word(self.header, Header::AUTHORITIES));
+        let start = emit.ins().iadd(bias, place.masked);
+        emit.offset(start, distance)
+    }
+
+    /// Records that so many of them are numbers.
+    pub fn set_numbers(&self, emit: &mut Emitter, len: u8) {
+        let states = self.states(emit);
+        for (ty, offset) in pieces(len) {
+            let number = emit.constant(ty, 0);
+            emit.store(number, states, offset.into());
+        }
+    }
+
+    /// The given bits of the states of each eight of so many, as `i64`s.
+    pub fn state_words(&self, emit: &mut Emitter, len: u8, bits: u64) -> Vec<Value> {
+        let states = self.states(emit);
+        let word = |offset: u8| {
+            let bytes = (len - offset).min(8);
+            match Type::int_with_byte_size(bytes.into()) {
+                Some(ty) => {
+                    let word = emit.load(ty, states, offset.into());
+                    let word = if bits == u64::MAX { word } else { emit.bits_of(word, bits) };
+                    emit.resize(word, I64, false)
+                }
+                // Something follows every plane of states.
+                None => {
+                    let word = emit.load(I64, states, offset.into());
+                    emit.bits_of(word, bits >> (64 - 8 * bytes))
+                }
+            }
+        };
+        (0..len).step_by(8).map(word).collect()
+    }
+}

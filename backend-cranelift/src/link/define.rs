@@ -1,0 +1,159 @@
+//! The one path over [`Module`], for `JITModule` and `ObjectModule` alike.
+
+use cranelift_codegen::ir::Signature;
+use cranelift_module::{DataDescription, DataId, FuncId, FuncOrDataId, Linkage, Module, ModuleReloc};
+use rustc_hash::FxHashMap;
+
+use crate::clif::Symbol;
+use crate::code::{Code, Image, Relocation, RelocationKind};
+use crate::{Error, arch};
+
+/// How a module knows a symbol.
+pub enum Resolution {
+    /// As the image defines it.
+    Anonymous,
+    /// Likewise, under a name that no other has.
+    Named(String, Linkage),
+    /// By a name that the system's linker looks up. With `is_near`, it lies in the same program or library.
+    Imported { name: String, is_near: bool },
+    /// By its address in this process, which only data can hold.
+    Address(usize),
+}
+
+/// What the module calls each definition of an image.
+pub type Definitions = FxHashMap<Symbol, FuncOrDataId>;
+
+#[derive(Clone, Copy)]
+enum Target {
+    Declared { id: FuncOrDataId, offset: u32, is_near: bool },
+    Address(usize),
+}
+
+struct Linker<'a> {
+    module: &'a mut dyn Module,
+    resolve: &'a dyn Fn(&Symbol) -> Resolution,
+    /// A module looks at signatures only to compare those of one name.
+    signature: Signature,
+    definitions: Definitions,
+    targets: FxHashMap<Symbol, Target>,
+}
+
+/// Declares and defines everything in the image. Its data is used up.
+pub fn define(
+    module: &mut dyn Module,
+    image: &mut Image,
+    resolve: &dyn Fn(&Symbol) -> Resolution,
+) -> Result<Definitions, Error> {
+    let signature = module.make_signature();
+    let mut linker =
+        Linker { module, resolve, signature, definitions: Default::default(), targets: Default::default() };
+    let (mut functions, data) = (std::mem::take(&mut image.functions), std::mem::take(&mut image.data));
+    let function_ids: Vec<_> =
+        functions.iter().map(|(symbol, _)| linker.declare_function(symbol)).collect::<Result<_, _>>()?;
+    let data_ids: Vec<_> = data
+        .iter()
+        .map(|(symbol, data)| linker.declare_data(symbol, data.is_writable))
+        .collect::<Result<_, _>>()?;
+
+    for (id, (_, code)) in function_ids.into_iter().zip(&mut functions) {
+        let relocs = linker.relocate(image, &mut code.bytes, &code.relocations)?;
+        let align = code.align.max(Code::ALIGN).into();
+        linker.module.define_function_bytes(id, align, &code.bytes, &relocs)?;
+    }
+    for (id, (_, mut data)) in data_ids.into_iter().zip(data) {
+        let mut description = DataDescription::new();
+        for reloc in linker.relocate(image, &mut data.bytes, &data.relocations)? {
+            // Unlike `write_function_addr`, this takes an addend.
+            let target = description.import_global_value(reloc.name);
+            description.write_data_addr(reloc.offset, target, reloc.addend);
+        }
+        match data.bytes.is_empty() {
+            true => description.define_zeroinit(data.size as usize),
+            false => description.define(data.bytes.into()),
+        }
+        description.set_align(data.align);
+        linker.module.define_data(id, &description)?;
+    }
+    image.functions = functions;
+    Ok(linker.definitions)
+}
+
+impl Linker<'_> {
+    fn declare_function(&mut self, symbol: &Symbol) -> Result<FuncId, Error> {
+        let id = match (self.resolve)(symbol) {
+            Resolution::Named(name, linkage) => {
+                self.module.declare_function(&name, linkage, &self.signature)?
+            }
+            _ => self.module.declare_anonymous_function(&self.signature)?,
+        };
+        self.definitions.insert(symbol.clone(), FuncOrDataId::Func(id));
+        Ok(id)
+    }
+
+    fn declare_data(&mut self, symbol: &Symbol, is_writable: bool) -> Result<DataId, Error> {
+        let id = match (self.resolve)(symbol) {
+            Resolution::Named(name, linkage) => {
+                self.module.declare_data(&name, linkage, is_writable, false)?
+            }
+            _ => self.module.declare_anonymous_data(is_writable, false)?,
+        };
+        self.definitions.insert(symbol.clone(), FuncOrDataId::Data(id));
+        Ok(id)
+    }
+
+    fn relocate(
+        &mut self,
+        image: &Image,
+        bytes: &mut [u8],
+        relocations: &[Relocation],
+    ) -> Result<Vec<ModuleReloc>, Error> {
+        let mut relocs = Vec::with_capacity(relocations.len());
+        for &Relocation { offset, kind, ref target, addend } in relocations {
+            match self.target(image, target)? {
+                Target::Declared { id, offset: inside, is_near } => {
+                    let (kind, bias) = arch::elf::reloc(kind, is_near, bytes, offset);
+                    let addend = addend.wrapping_add(bias + i64::from(inside));
+                    relocs.push(ModuleReloc { offset, kind, name: id.into(), addend });
+                }
+                Target::Address(address) if kind == RelocationKind::Absolute => {
+                    let word = address.wrapping_add(addend as usize).to_le_bytes();
+                    bytes[offset as usize..][..word.len()].copy_from_slice(&word);
+                }
+                Target::Address(_) => return Err(Error::internal(format_args!("{target:?} has no stub"))),
+            }
+        }
+        Ok(relocs)
+    }
+
+    fn target(&mut self, image: &Image, symbol: &Symbol) -> Result<Target, Error> {
+        if let Some(&target) = self.targets.get(symbol) {
+            return Ok(target);
+        }
+        let own = |is_near| {
+            let (definition, offset) = image.place(symbol);
+            let id = self.definitions.get(definition);
+            let id = *id.ok_or_else(|| Error::internal(format_args!("nothing defines {symbol:?}")))?;
+            Ok::<_, Error>(Target::Declared { id, offset, is_near })
+        };
+        let target = match (self.resolve)(symbol) {
+            Resolution::Anonymous => own(true)?,
+            // C and we must agree on the address of an export, which the dynamic linker picks.
+            Resolution::Named(_, linkage) => own(linkage != Linkage::Export)?,
+            Resolution::Address(address) => Target::Address(address),
+            Resolution::Imported { name, is_near } => {
+                // ELF does not tell an undefined function from undefined data.
+                let id = match self.module.get_name(&name) {
+                    Some(id) => id,
+                    None => FuncOrDataId::Func(self.module.declare_function(
+                        &name,
+                        Linkage::Import,
+                        &self.signature,
+                    )?),
+                };
+                Target::Declared { id, offset: 0, is_near }
+            }
+        };
+        self.targets.insert(symbol.clone(), target);
+        Ok(target)
+    }
+}

@@ -1,0 +1,169 @@
+//! What translation must know of a function before it starts.
+
+use ir::{Access, BlockId, Constant, Function, Id, Op, Table, ValueId};
+
+use crate::abi::internal::part_types;
+
+/// Cranelift's limit on the parameters of a block, less a few.
+pub const MOST_PARAMETERS: usize = 65_000;
+/// A `FunctionBuilder` keeps a table of variables times blocks. This many entries take 64 MiB.
+const MOST_ENTRIES: usize = 1 << 24;
+
+pub struct Analysis<'a> {
+    /// The reachable blocks, each after those that dominate it.
+    pub order: Vec<BlockId>,
+    /// How many edges lead from those into each.
+    pub predecessors: Table<BlockId, u32>,
+    definitions: Table<ValueId, Option<&'a Op>>,
+    /// For an `alloca`: its pointer is used other than to access the whole scalar. For a checked operation:
+    /// its tuple is used other than by `extract`.
+    in_memory: Table<ValueId, bool>,
+    is_partial: Vec<bool>,
+    /// For an `alloca`: a partial scalar is loaded from it or stored in it.
+    moves_unset: Table<ValueId, bool>,
+    /// For an `alloca`: how many instructions use it.
+    accesses: Table<ValueId, u32>,
+    /// The most values that the phis of one block hold.
+    pub widest_join: usize,
+}
+
+impl<'a> Analysis<'a> {
+    /// With `in_memory`, nothing is kept in registers that could lie in memory.
+    pub fn of(function: &'a Function, in_memory: bool) -> Self {
+        let mut analysis = Analysis {
+            order: reverse_postorder(function),
+            predecessors: function.blocks.map(|_| 0),
+            accesses: function.values.map(|_| 0),
+            definitions: function.values.map(|_| None),
+            in_memory: function.values.map(|_| in_memory),
+            // No byte reads as unset there.
+            is_partial: if function.zero_unset { Vec::new() } else { function.partial_values() },
+            moves_unset: function.values.map(|_| false),
+            widest_join: 0,
+        };
+        // At least as many as translation makes.
+        let mut blocks = 0;
+        for position in 0..analysis.order.len() {
+            let block = &function.blocks[analysis.order[position]];
+            let mut joined = 0;
+            for instruction in &block.instructions {
+                if let Some(result) = instruction.result {
+                    analysis.definitions[result] = Some(&instruction.op);
+                    if let Op::Phi(_) = instruction.op {
+                        joined += part_types(function.type_of(result)).len()
+                            + 2 * usize::from(analysis.is_partial(result));
+                    }
+                }
+                blocks += 2 * usize::from(matches!(instruction.op, Op::Gep(..)));
+                analysis.note_uses(function, &instruction.op);
+            }
+            analysis.widest_join = analysis.widest_join.max(joined);
+            if let Some(operand) = block.terminator.as_ref().and_then(|terminator| terminator.operand()) {
+                analysis.in_memory[operand] = true;
+            }
+            for next in block.terminator.iter().flat_map(|terminator| terminator.successors()) {
+                analysis.predecessors[next] += 1;
+                blocks += 1;
+            }
+        }
+        let most = (MOST_ENTRIES / blocks.max(1)).min(MOST_PARAMETERS.saturating_sub(analysis.widest_join));
+        analysis.keep_to_budget(function, most);
+        analysis
+    }
+
+    /// Leaves the locals that are used least in memory, where a later pass may yet find them.
+    fn keep_to_budget(&mut self, function: &Function, mut variables: usize) {
+        const MOST_FOR_ONE: usize = 3;
+        let is_variable = |&value: &ValueId| {
+            matches!(self.definitions[value], Some(Op::Alloca { .. })) && self.is_variable(function, value)
+        };
+        let mut locals: Vec<ValueId> = function.values.ids().filter(is_variable).collect();
+        if locals.len() * MOST_FOR_ONE > variables {
+            locals.sort_by_key(|&local| std::cmp::Reverse(self.accesses[local]));
+            variables /= MOST_FOR_ONE;
+            locals[variables..].iter().for_each(|&local| self.in_memory[local] = true);
+        }
+    }
+
+    fn note_uses(&mut self, function: &Function, op: &Op) {
+        let mut escape = || op.for_each_operand(|operand| self.in_memory[operand] = true);
+        let access = match *op {
+            Op::Load { from: access, volatile: false } | Op::Uninit(access) | Op::Settle(access) => access,
+            Op::LoadPartial(from) => {
+                self.moves_unset[from.pointer] |= !function.zero_unset;
+                from
+            }
+            Op::Store { value, to, volatile: false } => {
+                self.moves_unset[to.pointer] |= self.is_partial(value);
+                self.in_memory[value] = true;
+                to
+            }
+            Op::Extract(..) => return,
+            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) => return escape(),
+            Op::Binary(..) | Op::Checked(..) | Op::Compare(..) | Op::Select(..) => return escape(),
+            Op::Cast(..) | Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } => return escape(),
+            Op::Load { .. } | Op::AtomicLoad(..) | Op::AtomicStore { .. } => return escape(),
+            Op::Fence(_) | Op::Store { .. } | Op::Gep(..) | Op::Offset(..) => return escape(),
+            Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) => return escape(),
+            Op::PtrDiff(..) | Op::SameAddress(..) | Op::GlobalAddr(_) => return escape(),
+            Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) | Op::VaStart(_) => return escape(),
+            Op::TrapIf(..) => return escape(),
+        };
+        let Access { pointer, align } = access;
+        let fits = match (self.definitions[pointer], function.type_of(pointer).pointee()) {
+            (Some(Op::Alloca { align: asked }), Some(ty)) => {
+                align <= ty.placement_align().unwrap_or(1).max(*asked)
+            }
+            _ => false,
+        };
+        self.in_memory[pointer] |= !fits;
+        self.accesses[pointer] += 1;
+    }
+
+    pub fn definition(&self, value: ValueId) -> Option<&'a Op> {
+        self.definitions[value]
+    }
+
+    pub fn constant(&self, value: ValueId) -> Option<&'a Constant> {
+        self.definition(value)?.constant()
+    }
+
+    /// Whether the `alloca` that gives this pointer can be a variable in registers.
+    pub fn is_variable(&self, function: &Function, pointer: ValueId) -> bool {
+        !self.in_memory[pointer] && function.type_of(pointer).pointee().is_some_and(|ty| !ty.is_aggregate())
+    }
+
+    /// Whether the value is a partial scalar.
+    pub fn is_partial(&self, value: ValueId) -> bool {
+        self.is_partial.get(value.raw() as usize) == Some(&true)
+    }
+
+    /// Whether some bytes of the variable may be unset while others are not.
+    pub fn moves_unset(&self, variable: ValueId) -> bool {
+        self.moves_unset[variable]
+    }
+
+    /// Whether the value is the tuple of a checked operation, and can stay in two registers.
+    pub fn is_pair(&self, value: ValueId) -> bool {
+        !self.in_memory[value] && matches!(self.definition(value), Some(Op::Checked(..)))
+    }
+}
+
+fn reverse_postorder(function: &Function) -> Vec<BlockId> {
+    let successors =
+        |block: BlockId| function.blocks[block].terminator.iter().flat_map(|it| it.successors()).rev();
+    let mut seen = function.blocks.map(|_| false);
+    seen[function.entry] = true;
+    let (mut order, mut path) = (Vec::new(), vec![(function.entry, successors(function.entry))]);
+    while let Some((block, rest)) = path.last_mut() {
+        match rest.find(|&next| !std::mem::replace(&mut seen[next], true)) {
+            Some(next) => path.push((next, successors(next))),
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}

@@ -1,0 +1,49 @@
+//! The states of the bytes that a loop is about to access, a stride apart.
+
+use super::header::flag;
+use super::state::{Bytes, SPECIAL, UNSET};
+use super::{Intent, Pointer};
+use crate::Context;
+use crate::trap::Outcome;
+
+/// Up to this stride, looking at the gaps too is quicker than skipping them.
+const DENSE: usize = 16;
+
+impl Context {
+    /// Whether a loop may load, or also store, numbers of `size` bytes at each stride without looking at states.
+    pub(crate) fn allows_strided(
+        &self,
+        start: Pointer,
+        len: usize,
+        stride: usize,
+        size: usize,
+        intent: Intent,
+    ) -> bool {
+        let Ok(range) = start.check(len, 1, intent) else { return false };
+        let (whole, stride) = (Bytes::whole(range.header), stride.max(1));
+        // Looking at the whole allocation once spares all later loops. It may cost as much as they have so far.
+        self.swept.set(self.swept.get() + len.min(len / stride * 64));
+        if self.swept.get() >= whole.len {
+            self.swept.set(0);
+            if whole.find(SPECIAL).is_none() {
+                range.header.set(flag::PLAIN);
+                return true;
+            }
+        }
+        let bits = if intent == Intent::Read { UNSET } else { SPECIAL };
+        stride <= DENSE.max(size) && range.find(bits).is_none()
+            || stride > size && range.any_at_each(stride, size.min(len)) & bits == 0
+    }
+}
+
+impl Pointer {
+    /// Records that a loop is about to store numbers in all these bytes.
+    pub(crate) fn fill_ahead(self, len: usize) -> Outcome {
+        let range = self.check(len, 1, Intent::Write)?;
+        range.set_numbers();
+        if len == range.header.size() {
+            range.header.set(flag::PLAIN);
+        }
+        Ok(())
+    }
+}
