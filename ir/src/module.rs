@@ -35,7 +35,8 @@ pub struct Module {
 }
 
 /// Whether other modules see an item.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename = "a linkage")]
 pub enum Linkage {
     /// Private to the module; has no link name.
     Internal,

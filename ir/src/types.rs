@@ -68,7 +68,8 @@ pub struct FunctionSignature {
 }
 
 /// How a function is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename = "a convention")]
 pub enum CallingConvention {
     /// The internal convention, which C cannot use.
     Whale,

@@ -1,5 +1,8 @@
 //! The syntax tree that front ends hand to Whale. Names of variants and fields are those of the JSON.
 //!
+//! Read and write it through [`interchange`](super::interchange): the serde traits alone know nothing of
+//! versions, limits or positions.
+//!
 //! ```
 //! use ir::lower_ast::ast::{At, ExprKind, Function, Literal, Program, StmtKind, TypeKind};
 //! use ir::{CallingConvention, Linkage, Target};
@@ -23,10 +26,13 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::interchange::{interned, start};
 pub use super::node::{At, Node};
 use crate::{CallingConvention, Linkage};
 
-/// Any text. Equal names of a decoded program share their storage.
+/// Any text. Equal names of a decoded program share their storage, link names apart.
 pub type Name = Arc<str>;
 /// A type.
 pub type Type = Node<TypeKind>;
@@ -36,7 +42,8 @@ pub type Expr = Node<ExprKind>;
 pub type Stmt = Node<StmtKind>;
 
 /// A whole module.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Program {
     /// Imports and prototypes.
     pub declarations: Vec<Declaration>,
@@ -46,13 +53,16 @@ pub struct Program {
     pub functions: Vec<Function>,
     /// Whether naming an array variable loads all of it, so that a copy of one without a value traps.
     /// That is the rule of formats 2 to 4; the decoder sets this for those of them that mention an array.
+    #[serde(skip)]
     pub loads_whole_arrays: bool,
 }
 
 /// A function without its body.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Declaration {
     /// Its name.
+    #[serde(deserialize_with = "interned")]
     pub name: Name,
     /// What it takes and returns.
     pub signature: Signature,
@@ -61,26 +71,32 @@ pub struct Declaration {
     /// Its symbol; present exactly when it is external.
     pub link_name: Option<Name>,
     /// Where it starts.
+    #[serde(skip, default = "start")]
     pub at: At,
 }
 
 /// A constant of the module, which has no address.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Global {
     /// Its name.
+    #[serde(deserialize_with = "interned")]
     pub name: Name,
     /// Its type.
     pub ty: Type,
     /// A constant expression.
     pub init: Expr,
     /// Where it starts.
+    #[serde(skip, default = "start")]
     pub at: At,
 }
 
 /// A function with its body.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Function {
     /// Its name.
+    #[serde(deserialize_with = "interned")]
     pub name: Name,
     /// Its parameters, which can be assigned to.
     pub parameters: Vec<Member>,
@@ -95,22 +111,27 @@ pub struct Function {
     /// Its symbol; present exactly when it is external.
     pub link_name: Option<Name>,
     /// Where it starts.
+    #[serde(skip, default = "start")]
     pub at: At,
 }
 
 /// A parameter of a function, or a field of a struct.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Member {
     /// Its name.
+    #[serde(deserialize_with = "interned")]
     pub name: Name,
     /// Its type.
     pub ty: Type,
     /// Where it starts.
+    #[serde(skip, default = "start")]
     pub at: At,
 }
 
 /// What a function takes and returns, and how it is called.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Signature {
     /// The types of the parameters.
     pub params: Vec<Type>,
@@ -123,7 +144,8 @@ pub struct Signature {
 }
 
 /// The forms of a [`Type`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "a type", deny_unknown_fields)]
 pub enum TypeKind {
     /// No value.
     #[default]
@@ -154,6 +176,7 @@ pub enum TypeKind {
     /// A function pointer.
     FnPtr(Box<Signature>),
     /// A type known only by name, which cannot be lowered.
+    #[serde(deserialize_with = "interned")]
     Opaque(Name),
     /// Fields laid out as in C.
     Struct {
@@ -163,7 +186,8 @@ pub enum TypeKind {
 }
 
 /// A constant, spelled out.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "a literal", deny_unknown_fields)]
 pub enum Literal {
     /// A truth value.
     Bool(bool),
@@ -174,6 +198,7 @@ pub enum Literal {
         /// Whether it can be negative.
         signed: bool,
         /// Decimal digits, after a `-` if negative.
+        #[serde(deserialize_with = "interned")]
         value: Name,
     },
     /// A float.
@@ -181,14 +206,17 @@ pub enum Literal {
         /// 16, 32 or 64.
         bits: u32,
         /// Its bit pattern: `0x` and one hex digit for each four bits.
+        #[serde(deserialize_with = "interned")]
         value: Name,
     },
 }
 
 /// The forms of an [`Expr`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "an expression", deny_unknown_fields)]
 pub enum ExprKind {
     /// A variable, parameter or constant.
+    #[serde(deserialize_with = "interned")]
     Var(Name),
     /// A literal.
     Lit(Literal),
@@ -211,6 +239,7 @@ pub enum ExprKind {
         right: Box<Expr>,
     },
     /// A pointer to a function.
+    #[serde(deserialize_with = "interned")]
     FunctionRef(Name),
     /// A function pointer that traps when called.
     NullFunction(Box<Signature>),
@@ -262,6 +291,7 @@ pub enum ExprKind {
         /// The type of `base`, which names the fields.
         layout: Box<Type>,
         /// The field.
+        #[serde(deserialize_with = "interned")]
         name: Name,
     },
     /// An element of an array, checked against its length; a place.
@@ -293,27 +323,33 @@ impl Default for ExprKind {
 }
 
 /// What a call enters.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "a callee")]
 pub enum Callee {
     /// The function of that name.
+    #[serde(deserialize_with = "interned")]
     Direct(Name),
     /// The target of a function pointer.
     Indirect(Box<Expr>),
 }
 
 /// The initialiser of one field in a struct literal.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct FieldValue {
     /// The field.
+    #[serde(deserialize_with = "interned")]
     pub name: Name,
     /// Its value.
     pub value: Expr,
     /// Where it starts.
+    #[serde(skip, default = "start")]
     pub at: At,
 }
 
 /// An operator on two values of one type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "a binary operator")]
 pub enum BinaryOperator {
     /// `+`; integers wrap.
     Add,
@@ -342,7 +378,8 @@ pub enum BinaryOperator {
 }
 
 /// A relation between two values of one type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "a comparison")]
 pub enum Comparison {
     /// `==`
     Eq,
@@ -359,7 +396,8 @@ pub enum Comparison {
 }
 
 /// What a cast does with a number that its new type cannot hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "a kind of cast")]
 pub enum CastKind {
     /// It wraps.
     Numeric,
@@ -368,13 +406,15 @@ pub enum CastKind {
 }
 
 /// The forms of a [`Stmt`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "a statement", deny_unknown_fields)]
 pub enum StmtKind {
     /// Leaves the function.
     Return(Option<Expr>),
     /// Names a constant.
     ConstDecl {
         /// Its name.
+        #[serde(deserialize_with = "interned")]
         name: Name,
         /// Its type.
         ty: Type,
@@ -384,6 +424,7 @@ pub enum StmtKind {
     /// Makes a variable.
     VarDecl {
         /// Its name.
+        #[serde(deserialize_with = "interned")]
         name: Name,
         /// Its type.
         ty: Type,
@@ -393,6 +434,7 @@ pub enum StmtKind {
     /// Writes to a variable or parameter.
     Assign {
         /// Its name.
+        #[serde(deserialize_with = "interned")]
         name: Name,
         /// Its new value.
         value: Expr,
@@ -444,7 +486,8 @@ pub enum StmtKind {
 }
 
 /// A node of the source program.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Annotation {
     /// A number that no other annotation of the program has.
     pub id: u64,
@@ -453,9 +496,11 @@ pub struct Annotation {
 }
 
 /// A stretch of a source file. Coordinates start at 1 and count Unicode scalars.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct SourceSpan {
     /// The file's path.
+    #[serde(deserialize_with = "interned")]
     pub file: Name,
     /// The line of the first character.
     pub line: u32,

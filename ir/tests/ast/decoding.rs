@@ -62,6 +62,7 @@ fn bad_shapes() {
         (r#"{"Var":"x",^"Var":"y"}"#, "duplicate key `Var`"),
         (r#"{"Var":"x",^"Neg":"y"}"#, "expected one key in a variant, found the second key `Neg`"),
         (r#"^"Var""#, r#"`Var` carries data: write it as {"Var": ...}"#),
+        (r#"{"Lit":{"Int":^[8,true,"1"]}}"#, "expected an object, found an array"),
         ("^{}", "expected an expression, found an empty object"),
         ("^null", "expected an expression, found null"),
         (r#"{"Var":^1}"#, "expected a string, found the number `1`"),
@@ -166,11 +167,7 @@ fn encoding_keeps_the_way_that_arrays_are_copied() {
 #[test]
 fn programs_survive_a_round_trip() {
     let odd_name = evaluating(I32, var(r#"\"\\\/\b\f\n\r\t\u0000é\u00e9\ud83d\udc0b{"#));
-    assert!(
-        encode(&decode(&odd_name).unwrap())
-            .unwrap()
-            .contains(r#"\"\\/\u0008\u000c\u000a\u000d\u0009\u0000éé🐋{"#)
-    );
+    assert!(encode(&decode(&odd_name).unwrap()).unwrap().contains(r#"\"\\/\b\f\n\r\t\u0000éé🐋{"#));
     for source in samples().into_iter().chain([odd_name, empty()]) {
         let program = decode(&source).unwrap();
         assert_eq!(decode(&encode(&program).unwrap()).unwrap(), program);

@@ -65,6 +65,20 @@ fn greater_depth_is_refused_briefly() {
 }
 
 #[test]
+fn positions_hold_within_and_after_deep_nodes() {
+    let deep = |core: &str| nested(&binary(var("é\\n"), "Add", "\n @"), 500, core);
+    for (expression, message) in [
+        (deep(r#"{^"Vra":"x"}"#), "unknown expression `Vra`"),
+        (deep(r#"{"Var":"x"^]"#), "invalid JSON"),
+        (binary(deep(&int(1)), "Add", r#"{"Var":^1}"#), "expected a string"),
+    ] {
+        let (source, position) = unmarked(&evaluating(I32, expression));
+        let error = decode(&source).unwrap_err();
+        assert!(error.position == position && error.to_string().starts_with(message), "{error}");
+    }
+}
+
+#[test]
 fn trees_built_in_rust_meet_the_same_limits() {
     on_a_small_stack(|| {
         let mut deep_expression = decode(&program(I32, "[]")).unwrap();

@@ -1,6 +1,7 @@
 //! The AST as JSON, in formats 2 to 5.
 //!
-//! The reader is strict, decodes straight into typed nodes, and gives each node its line and column.
+//! `serde_json` reads and writes the nodes through their derived code. Reading is strict, and gives each node its
+//! line and column.
 //!
 //! ```
 //! use ir::lower_ast::interchange::{decode, encode};
@@ -10,15 +11,18 @@
 //! # Ok::<(), ir::lower_ast::interchange::InterchangeError>(())
 //! ```
 
+mod context;
+mod cursor;
 mod envelope;
 mod error;
+mod nodes;
 mod path;
-mod reader;
-mod shapes;
-mod wire;
+mod refusal;
+mod strict;
 
 use std::ops::RangeInclusive;
 
+pub(super) use context::{interned, start};
 pub use error::{InterchangeError, InterchangeErrorKind};
 pub use path::path_at;
 
@@ -42,7 +46,7 @@ pub fn decode_with_limit(source: &str, max_bytes: usize) -> Result<Program, Inte
     if source.len() > max_bytes {
         return Err(*error::fault(Position::default(), InterchangeErrorKind::TooLarge(max_bytes)));
     }
-    with_stack(|| envelope::read(&mut wire::Decoder::new(source))).map_err(|error| InterchangeError {
+    with_stack(|| envelope::read(source)).map_err(|error| InterchangeError {
         path: path_at(source, error.position).unwrap_or_default(),
         ..*error
     })
