@@ -6,3 +6,4 @@ mod limits;
 mod lowering;
 mod mutation;
 mod refusals;
+mod schema;
