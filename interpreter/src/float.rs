@@ -42,14 +42,17 @@ pub fn negate(ty: &Type, bits: u128) -> u128 {
 }
 
 pub fn binary(op: BinaryOp, ty: &Type, a: u128, b: u128) -> u128 {
+    use BinaryOp::*;
     let (a, b) = (widen(ty, a), widen(ty, b));
     let result = match op {
-        BinaryOp::Fadd => a + b,
-        BinaryOp::Fsub => a - b,
-        BinaryOp::Fmul => a * b,
-        BinaryOp::Fdiv => a / b,
-        BinaryOp::Frem => a % b,
-        _ => unreachable!("the verifier allows {} only on integers", op.word()),
+        Fadd => a + b,
+        Fsub => a - b,
+        Fmul => a * b,
+        Fdiv => a / b,
+        Frem => a % b,
+        Add | Sub | Mul | Udiv | Sdiv | Urem | Srem | And | Or | Xor | Shl | Lshr | Ashr => {
+            unreachable!("the verifier allows {} only on integers", op.word())
+        }
     };
     round(ty, result)
 }

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::{Double, Half, Single};
 
+use crate::ConstOp::*;
 use crate::{ConstNode, ConstOp, ConstTree, Constant, Type};
 
 /// Why a constant expression has no value.
@@ -45,7 +46,7 @@ pub fn evaluate(
             ConstNode::Op(op) => {
                 let (right, right_fault) = stack.pop().ok_or(FoldError::Malformed)?;
                 let (left, left_fault) = stack.pop().ok_or(FoldError::Malformed)?;
-                let decided = matches!((op, left.bits()), (ConstOp::LogicalAnd, 0) | (ConstOp::LogicalOr, 1));
+                let decided = matches!((op, left.bits()), (LogicalAnd, 0) | (LogicalOr, 1));
                 let fault = left_fault.or(right_fault.filter(|_| !decided));
                 match binary(op, &left, &right) {
                     Ok(value) => (value, fault),
@@ -66,7 +67,6 @@ pub fn evaluate(
 
 /// The type that `op` gives on operands of type `operand`; `None` if it does not take them.
 pub fn result_type(op: ConstOp, operand: &Type) -> Option<Type> {
-    use ConstOp::*;
     let number = operand.is_integer() || operand.is_float();
     match op {
         Add | Sub | Mul | Div | Rem | Neg => number.then(|| operand.clone()),
@@ -82,10 +82,11 @@ pub fn result_type(op: ConstOp, operand: &Type) -> Option<Type> {
 /// Applies `bit_not` or `neg`.
 pub fn unary(op: ConstOp, operand: &Constant) -> Result<Constant, FoldError> {
     let bits = match op {
-        ConstOp::BitNot => !operand.bits(),
-        ConstOp::Neg if operand.ty().is_float() => operand.bits() ^ sign_bit(operand),
-        ConstOp::Neg => operand.bits().wrapping_neg(),
-        _ => return Err(FoldError::Malformed),
+        BitNot => !operand.bits(),
+        Neg if operand.ty().is_float() => operand.bits() ^ sign_bit(operand),
+        Neg => operand.bits().wrapping_neg(),
+        Add | Sub | Mul | Div | Rem | BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight | LogicalAnd
+        | LogicalOr | Eq | Ne | Lt | Le | Gt | Ge => return Err(FoldError::Malformed),
     };
     typed(op, operand.ty(), || Ok(bits))
 }
@@ -127,47 +128,54 @@ fn integer(op: ConstOp, left: &Constant, right: &Constant) -> Result<u128, FoldE
     let (signed_a, signed_b) = (left.signed_bits(), right.signed_bits());
     let count = b % u128::from(width(left));
     Ok(match op {
-        ConstOp::Add => a.wrapping_add(b),
-        ConstOp::Sub => a.wrapping_sub(b),
-        ConstOp::Mul => a.wrapping_mul(b),
-        ConstOp::Div if b == 0 => return Err(FoldError::DivisionByZero),
-        ConstOp::Rem if b == 0 => return Err(FoldError::RemainderByZero),
-        ConstOp::Div if signed => signed_a.wrapping_div(signed_b).cast_unsigned(),
-        ConstOp::Rem if signed => signed_a.wrapping_rem(signed_b).cast_unsigned(),
-        ConstOp::Div => a / b,
-        ConstOp::Rem => a % b,
-        ConstOp::BitAnd | ConstOp::LogicalAnd => a & b,
-        ConstOp::BitOr | ConstOp::LogicalOr => a | b,
-        ConstOp::BitXor => a ^ b,
-        ConstOp::ShiftLeft => a << count,
-        ConstOp::ShiftRight if signed => (signed_a >> count).cast_unsigned(),
-        ConstOp::ShiftRight => a >> count,
-        _ => return compare(op, Some(if signed { signed_a.cmp(&signed_b) } else { a.cmp(&b) })),
+        Add => a.wrapping_add(b),
+        Sub => a.wrapping_sub(b),
+        Mul => a.wrapping_mul(b),
+        Div if b == 0 => return Err(FoldError::DivisionByZero),
+        Rem if b == 0 => return Err(FoldError::RemainderByZero),
+        Div if signed => signed_a.wrapping_div(signed_b).cast_unsigned(),
+        Rem if signed => signed_a.wrapping_rem(signed_b).cast_unsigned(),
+        Div => a / b,
+        Rem => a % b,
+        BitAnd | LogicalAnd => a & b,
+        BitOr | LogicalOr => a | b,
+        BitXor => a ^ b,
+        ShiftLeft => a << count,
+        ShiftRight if signed => (signed_a >> count).cast_unsigned(),
+        ShiftRight => a >> count,
+        Eq | Ne | Lt | Le | Gt | Ge => {
+            compare(op, Some(if signed { signed_a.cmp(&signed_b) } else { a.cmp(&b) }))?
+        }
+        BitNot | Neg => return Err(FoldError::Malformed),
     })
 }
 
 fn float<F: Float>(op: ConstOp, left: &Constant, right: &Constant) -> Result<u128, FoldError> {
     let (a, b) = (F::from_bits(left.bits()), F::from_bits(right.bits()));
     let result = match op {
-        ConstOp::Add => (a + b).value,
-        ConstOp::Sub => (a - b).value,
-        ConstOp::Mul => (a * b).value,
-        ConstOp::Div => (a / b).value,
-        ConstOp::Rem => a.c_fmod(b).value.copy_sign(a),
-        _ => return compare(op, a.partial_cmp(&b)),
+        Add => (a + b).value,
+        Sub => (a - b).value,
+        Mul => (a * b).value,
+        Div => (a / b).value,
+        Rem => a.c_fmod(b).value.copy_sign(a),
+        Eq | Ne | Lt | Le | Gt | Ge => return compare(op, a.partial_cmp(&b)),
+        BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight | LogicalAnd | LogicalOr | BitNot | Neg => {
+            return Err(FoldError::Malformed);
+        }
     };
     Ok(if result.is_nan() { F::NAN } else { result }.to_bits())
 }
 
 fn compare(op: ConstOp, order: Option<Ordering>) -> Result<u128, FoldError> {
     let holds = match op {
-        ConstOp::Eq => order.is_some_and(Ordering::is_eq),
-        ConstOp::Ne => order.is_none_or(Ordering::is_ne),
-        ConstOp::Lt => order.is_some_and(Ordering::is_lt),
-        ConstOp::Le => order.is_some_and(Ordering::is_le),
-        ConstOp::Gt => order.is_some_and(Ordering::is_gt),
-        ConstOp::Ge => order.is_some_and(Ordering::is_ge),
-        _ => return Err(FoldError::Malformed),
+        Eq => order.is_some_and(Ordering::is_eq),
+        Ne => order.is_none_or(Ordering::is_ne),
+        Lt => order.is_some_and(Ordering::is_lt),
+        Le => order.is_some_and(Ordering::is_le),
+        Gt => order.is_some_and(Ordering::is_gt),
+        Ge => order.is_some_and(Ordering::is_ge),
+        Add | Sub | Mul | Div | Rem | BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight | LogicalAnd
+        | LogicalOr | BitNot | Neg => return Err(FoldError::Malformed),
     };
     Ok(holds.into())
 }

@@ -352,7 +352,15 @@ impl Op {
         match self {
             Op::Const(value) => Some(value),
             Op::ConstDecl(declared) => Some(&declared.value),
-            _ => None,
+            Op::Undef | Op::Unary(..) | Op::Binary(..) | Op::Call(..) => None,
+            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => None,
+            Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => None,
+            Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => None,
+            Op::SameAddress(..) | Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => None,
+            Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => None,
+            Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::VaStart(_) | Op::TrapIf(..) => {
+                None
+            }
         }
     }
 }
@@ -426,19 +434,21 @@ impl Op {
 
     /// Whether the instruction exists only in the C extension.
     pub fn needs_c_extension(&self) -> bool {
-        matches!(
-            self,
-            Op::AllocaBytes { .. }
-                | Op::LoadPartial(_)
-                | Op::Settle(_)
-                | Op::SameAddress(..)
-                | Op::VaStart(_)
-                | Op::Offset(..)
-                | Op::AtomicLoad(..)
-                | Op::AtomicStore { .. }
-                | Op::Fence(_)
-                | Op::Cast(CastOp::PtrCast | CastOp::Regain | CastOp::Address, _)
-        )
+        use CastOp::*;
+        match self {
+            Op::AllocaBytes { .. } | Op::LoadPartial(_) | Op::Settle(_) | Op::SameAddress(..) => true,
+            Op::VaStart(_) | Op::Offset(..) | Op::Cast(PtrCast | Regain | Address, _) => true,
+            Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) => true,
+            Op::Cast(Zext | Sext | Trunc | Fext | Ftrunc | ItofS | ItofU | FtoiS | FtoiU, _) => false,
+            Op::Cast(Bitcast | PtrToInt | IntToPtr | CheckedInt, _) => false,
+            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => false,
+            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Phi(_) => false,
+            Op::Alloca { .. } | Op::Load { .. } | Op::Store { .. } | Op::Uninit(_) | Op::Gep(..) => false,
+            Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) => false,
+            Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) | Op::TrapIf(..) => {
+                false
+            }
+        }
     }
 }
 

@@ -167,7 +167,13 @@ impl<'a> Frame<'a> {
             Op::GlobalAddr(item) => Operand::Pointer(instance.storage_address(item)?),
             Op::FunctionAddr(function) => Operand::Pointer(instance.function_addresses[function]),
             Op::NullFunction => Operand::Pointer(Pointer::NULL),
-            _ => unreachable!("the verifier allows no result on {op:?}"),
+            Op::Undef | Op::Phi(_) | Op::Call(..) => misplaced(op),
+            Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => {
+                misplaced(op)
+            }
+            Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::VaStart(_) | Op::TrapIf(..) => {
+                misplaced(op)
+            }
         })
     }
 
@@ -204,11 +210,21 @@ impl<'a> Frame<'a> {
             Op::VaStart(list) => memory.va_start(self.pointer(list), self.variadic_area),
             Op::TrapIf(condition, _) if self.number(condition) == 0 => Ok(()),
             Op::TrapIf(_, ref text) => Err(Reason::Explicit(text.clone()).into()),
-            _ => unreachable!("the verifier demands a result on {op:?}"),
+            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => misplaced(op),
+            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => {
+                misplaced(op)
+            }
+            Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => misplaced(op),
+            Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => {
+                misplaced(op)
+            }
+            Op::SameAddress(..) | Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => misplaced(op),
+            Op::Call(..) => misplaced(op),
         }
     }
 
     fn compare(&self, predicate: Predicate, a: ValueId, b: ValueId, memory: &Memory) -> Result<bool, Halt> {
+        use IntPredicate::*;
         let ty = self.type_of(a);
         Ok(match predicate {
             Predicate::CmpFloat(predicate) => {
@@ -219,9 +235,11 @@ impl<'a> Frame<'a> {
                 _ if !ty.is_pointer() => {
                     integer::holds(predicate, integer::order(ty, self.number(a), self.number(b)))
                 }
-                IntPredicate::Eq => memory.equal(self.pointer(a), self.pointer(b))?,
-                IntPredicate::Ne => !memory.equal(self.pointer(a), self.pointer(b))?,
-                _ => integer::holds(predicate, memory.difference(self.pointer(a), self.pointer(b))?.cmp(&0)),
+                Eq => memory.equal(self.pointer(a), self.pointer(b))?,
+                Ne => !memory.equal(self.pointer(a), self.pointer(b))?,
+                Slt | Sle | Sgt | Sge | Ult | Ule | Ugt | Uge => {
+                    integer::holds(predicate, memory.difference(self.pointer(a), self.pointer(b))?.cmp(&0))
+                }
             },
         })
     }
@@ -286,4 +304,9 @@ fn cast(op: CastOp, from: &Type, value: &Operand, to: &Type, memory: &Memory) ->
         CastOp::IntToPtr => Operand::Pointer(Pointer::raw(integer::extend(from, value.number()) as u64)),
         CastOp::Regain => Operand::Pointer(memory.regain(value.number() as u64)),
     })
+}
+
+/// The verifier settles which instructions have a result, and the machine itself runs calls and phis.
+fn misplaced(op: &Op) -> ! {
+    unreachable!("a frame does not run {op:?} this way")
 }

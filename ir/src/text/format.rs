@@ -32,6 +32,8 @@ impl Feature {
 
     /// `on_pointers` tells whether a comparison's operands are data pointers.
     pub(super) fn of_op(op: &Op, result: Option<&Type>, on_pointers: impl Fn() -> bool) -> Feature {
+        use CastOp::*;
+        let basic = Feature::BASIC;
         let since = match op {
             Op::ConstDecl(declared) => return Feature::of_tree(&declared.tree),
             Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), ..)
@@ -41,15 +43,27 @@ impl Feature {
             }
             Op::Uninit(_) => 4,
             Op::GlobalAddr(_) | Op::LifetimeEnd(_) | Op::PtrDiff(..) => 6,
-            Op::Unary(UnaryOp::Neg, _) | Op::Cast(CastOp::CheckedInt, _) => 8,
+            Op::Unary(UnaryOp::Neg, _) | Op::Cast(CheckedInt, _) => 8,
             Op::Load { volatile: true, .. } | Op::Store { volatile: true, .. } => 8,
             Op::LoadPartial(_) if result.is_some_and(|ty| !ty.is_aggregate()) => {
                 return Feature { since: 9, name: "load_partial of a scalar" };
             }
-            Op::Offset(..) | Op::Cast(CastOp::Address, _) => 9,
+            Op::Offset(..) | Op::Cast(Address, _) => 9,
             Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) => 9,
-            _ if op.needs_c_extension() => return Feature::C_EXTENSION,
-            _ => return Feature::BASIC,
+            Op::AllocaBytes { .. }
+            | Op::LoadPartial(_)
+            | Op::Settle(_)
+            | Op::SameAddress(..)
+            | Op::VaStart(_)
+            | Op::Cast(PtrCast | Regain, _) => return Feature::C_EXTENSION,
+            Op::Cast(Zext | Sext | Trunc | Fext | Ftrunc | ItofS | ItofU | FtoiS | FtoiU, _) => return basic,
+            Op::Cast(Bitcast | PtrToInt | IntToPtr, _) | Op::Unary(UnaryOp::Mov | UnaryOp::Not, _) => {
+                return basic;
+            }
+            Op::Const(_) | Op::Undef | Op::Binary(..) | Op::Checked(..) | Op::Extract(..) => return basic,
+            Op::Compare(..) | Op::Select(..) | Op::Phi(_) | Op::Alloca { .. } | Op::Gep(..) => return basic,
+            Op::Load { .. } | Op::Store { .. } | Op::Memcpy { .. } | Op::Memset { .. } => return basic,
+            Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) | Op::TrapIf(..) => return basic,
         };
         Feature { since, name: op.word() }
     }
@@ -58,8 +72,10 @@ impl Feature {
         use ConstOp::*;
         newest(tree.nodes.iter().map(|node| match *node {
             ConstNode::Op(Add | Sub | Mul | Eq | Ne | Lt | Le | Gt | Ge) => Feature::BASIC,
-            ConstNode::Op(op) => Feature { since: if op == Neg { 8 } else { 5 }, name: op.word() },
-            _ => Feature::BASIC,
+            ConstNode::Op(op @ (BitAnd | BitOr | BitXor | BitNot | Div | Rem | ShiftLeft | ShiftRight))
+            | ConstNode::Op(op @ (LogicalAnd | LogicalOr)) => Feature { since: 5, name: op.word() },
+            ConstNode::Op(Neg) => Feature { since: 8, name: Neg.word() },
+            ConstNode::Literal(_) | ConstNode::Global(_) | ConstNode::Value(_) => Feature::BASIC,
         }))
     }
 
@@ -111,11 +127,9 @@ impl Feature {
         let instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
         newest(instructions.map(|instruction| {
             let result = instruction.result.and_then(|result| function.values.get(result));
-            Feature::of_op(&instruction.op, result.map(|result| &result.ty), || match instruction.op {
-                Op::Compare(_, left, _) => {
-                    function.values.get(left).is_some_and(|value| value.ty.pointee().is_some())
-                }
-                _ => false,
+            Feature::of_op(&instruction.op, result.map(|result| &result.ty), || {
+                let Op::Compare(_, left, _) = instruction.op else { return false };
+                function.values.get(left).is_some_and(|value| value.ty.pointee().is_some())
             })
         }))
     }

@@ -102,9 +102,11 @@ impl<'m> Typing<'m> {
                 self.pair(word, binary_class(binary), left, right).map(drop)
             }
             Op::Checked(checked, left, right) => {
-                let signed = matches!(checked, CheckedOp::Sadd | CheckedOp::Ssub | CheckedOp::Smul);
-                let ty =
-                    self.pair(word, if signed { Class::Signed } else { Class::Unsigned }, left, right)?;
+                let class = match checked {
+                    CheckedOp::Sadd | CheckedOp::Ssub | CheckedOp::Smul => Class::Signed,
+                    CheckedOp::Uadd | CheckedOp::Usub | CheckedOp::Umul => Class::Unsigned,
+                };
+                let ty = self.pair(word, class, left, right)?;
                 match result {
                     Type::Tuple(fields) if fields.types() == [ty.clone(), Type::Bool] => Ok(()),
                     _ => gives(&Type::tuple(vec![ty.clone(), Type::Bool])),
@@ -175,13 +177,23 @@ impl<'m> Typing<'m> {
                     returned => gives(returned),
                 }
             }
-            _ => Err(Kind::UnexpectedResult(word)),
+            Op::Store { .. }
+            | Op::AtomicStore { .. }
+            | Op::Fence(_)
+            | Op::Uninit(_)
+            | Op::Settle(_)
+            | Op::Memcpy { .. }
+            | Op::Memset { .. }
+            | Op::LifetimeEnd(_)
+            | Op::VaStart(_)
+            | Op::TrapIf(..) => Err(Kind::UnexpectedResult(word)),
         }
     }
 
     /// Checks an instruction that defines no value.
     fn effect(&self, op: &Op) -> Checked {
         let word = op.word();
+        let missing = || Err(Kind::MissingResult(word));
         match *op {
             Op::Store { value, to, volatile } => self.has(value, self.accessed(word, to, volatile)?),
             Op::AtomicStore { value, to, ordering } => {
@@ -209,7 +221,13 @@ impl<'m> Typing<'m> {
                 let returned = rules::call_result(self.module, &self.function.values, callee, arguments)?;
                 require(*returned == Type::Void, || Kind::MissingResult(word))
             }
-            _ => Err(Kind::MissingResult(word)),
+            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => missing(),
+            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => missing(),
+            Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => missing(),
+            Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => {
+                missing()
+            }
+            Op::SameAddress(..) | Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => missing(),
         }
     }
 

@@ -49,22 +49,23 @@ impl<'a> Evaluation<'a, '_> {
     }
 
     fn bare_node(&mut self, expr: &'a Expr, is_whole: bool) -> Fallible<Constant> {
+        use ExprKind::*;
         let at = expr.at;
         let (leaf, value) = match &expr.kind {
-            ExprKind::Lit(literal) => {
+            Lit(literal) => {
                 let value = self.cx.literal(literal, at)?;
                 (ConstNode::Literal(value.clone()), value)
             }
-            ExprKind::Var(name) => match self.cx.variable(name, at)? {
+            Var(name) => match self.cx.variable(name, at)? {
                 Binding::Constant(id, value) => (ConstNode::Value(*id), Constant::clone(value)),
                 Binding::Global(id, value) => (ConstNode::Global(*id), Constant::clone(value)),
                 Binding::Variable(_) => return Err(self.cx.fault(at, Kind::NonConstExpr)),
             },
-            ExprKind::Binary { left, op, right } => return self.binary((*op).into(), left, right, at),
-            ExprKind::Cmp { left, op, right } => return self.binary((*op).into(), left, right, at),
-            ExprKind::BitNot(operand) => return self.unary(ConstOp::BitNot, operand, at),
-            ExprKind::Neg(operand) => return self.unary(ConstOp::Neg, operand, at),
-            ExprKind::Located { annotation, expression } => {
+            Binary { left, op, right } => return self.binary((*op).into(), left, right, at),
+            Cmp { left, op, right } => return self.binary((*op).into(), left, right, at),
+            BitNot(operand) => return self.unary(ConstOp::BitNot, operand, at),
+            Neg(operand) => return self.unary(ConstOp::Neg, operand, at),
+            Located { annotation, expression } => {
                 let wrapper = self.cx.begin_wrapper(annotation, at)?;
                 self.cx.origins.record(wrapper, self.module);
                 if is_whole {
@@ -75,7 +76,18 @@ impl<'a> Evaluation<'a, '_> {
                 self.cx.wrapper = outer;
                 return value;
             }
-            _ => return Err(self.cx.fault(at, Kind::NonConstExpr)),
+            FunctionRef(_)
+            | NullFunction(_)
+            | Call { .. }
+            | Cast { .. }
+            | Struct { .. }
+            | Array { .. }
+            | Field { .. }
+            | Index { .. }
+            | PointerOffset { .. }
+            | AddressOf(_)
+            | Deref(_)
+            | VolatileLoad(_) => return Err(self.cx.fault(at, Kind::NonConstExpr)),
         };
         self.tree.nodes.push(leaf);
         Ok(value)

@@ -9,16 +9,17 @@ pub(super) fn describe(
     written: &ast::Type,
     lowered: &Type,
 ) -> Option<SourceTypeId> {
+    use TypeKind::*;
     let (mut written, mut lowered, mut outer) = (written, lowered, Vec::new());
     let (fields, layout) = loop {
         (written, lowered) = match (&written.kind, lowered) {
-            (TypeKind::Struct { fields }, Type::Struct(layout)) => break (fields, layout),
-            (TypeKind::Ptr(inner), Type::Ptr(ty))
-            | (TypeKind::Array { elem: inner, .. }, Type::Array(ty, _)) => {
+            (Struct { fields }, Type::Struct(layout)) => break (fields, layout),
+            (Ptr(inner), Type::Ptr(ty)) | (Array { elem: inner, .. }, Type::Array(ty, _)) => {
                 outer.push(lowered);
                 (inner, ty)
             }
-            _ => return None,
+            (Void | Bool | Int { .. } | Float { .. } | FnPtr(_) | Opaque(_), _)
+            | (Struct { .. } | Ptr(_) | Array { .. }, _) => return None,
         };
     };
     let members = fields.iter().zip(layout.types()).zip(layout.offsets()).map(|((field, ty), &offset)| {

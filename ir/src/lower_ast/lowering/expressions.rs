@@ -16,11 +16,9 @@ impl<'a> Body<'a, '_> {
         expr: &'a Expr,
         lower: fn(&mut Self, &'a Expr) -> Fallible<T>,
     ) -> Fallible<T> {
-        self.nested(expr.at, |body| match &expr.kind {
-            ExprKind::Located { annotation, expression } => {
-                body.located(annotation, expr.at, |body| body.unwrapped(expression, lower))
-            }
-            _ => lower(body, expr),
+        self.nested(expr.at, |body| {
+            let ExprKind::Located { annotation, expression } = &expr.kind else { return lower(body, expr) };
+            body.located(annotation, expr.at, |body| body.unwrapped(expression, lower))
         })
     }
 
@@ -55,15 +53,15 @@ impl<'a> Body<'a, '_> {
 
     /// An expression whose result is unused, and which may so be a void call.
     pub fn discard(&mut self, expr: &'a Expr) -> Fallible<()> {
-        self.unwrapped(expr, |body, expr| match &expr.kind {
-            ExprKind::Call { callee, args } => body.call(callee, args, expr.at).map(drop),
-            _ => {
-                let operand = body.bare_operand(expr)?;
-                if body.cx.loads_whole_arrays {
-                    body.loaded(operand, expr.at);
-                }
-                Ok(())
+        self.unwrapped(expr, |body, expr| {
+            if let ExprKind::Call { callee, args } = &expr.kind {
+                return body.call(callee, args, expr.at).map(drop);
             }
+            let operand = body.bare_operand(expr)?;
+            if body.cx.loads_whole_arrays {
+                body.loaded(operand, expr.at);
+            }
+            Ok(())
         })
     }
 
@@ -140,9 +138,9 @@ impl<'a> Body<'a, '_> {
         const ROLE: &str = "the operand of a logical operator";
         let left = (self.typed_value(ROLE, left, &Type::Bool)?, self.builder.current_block());
         let [undecided, after] = ["logical.rhs", "logical.cont"].map(|name| self.builder.create_block(name));
-        match op {
-            BinaryOperator::LogicalAnd => self.emit(at).cbr(left.0, undecided, after),
-            _ => self.emit(at).cbr(left.0, after, undecided),
+        match op == BinaryOperator::LogicalAnd {
+            true => self.emit(at).cbr(left.0, undecided, after),
+            false => self.emit(at).cbr(left.0, after, undecided),
         }
         self.builder.switch_to_block(undecided);
         let right = (self.typed_value(ROLE, right, &Type::Bool)?, self.builder.current_block());

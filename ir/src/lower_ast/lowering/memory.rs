@@ -98,12 +98,27 @@ impl<'a> Body<'a, '_> {
     }
 
     pub fn bare_place(&mut self, expr: &'a Expr) -> Fallible<Access> {
+        use ExprKind::*;
         match &expr.kind {
-            ExprKind::Var(name) => self.slot(name, expr.at),
-            ExprKind::Deref(pointer) => self.pointer("the operand of `Deref`", pointer),
-            ExprKind::Field { base, layout, name } => self.field(base, layout, name, expr.at),
-            ExprKind::Index { base, index } => self.element(base, index, expr.at),
-            _ => Err(self.cx.fault(expr.at, Kind::NotAPlace)),
+            Var(name) => self.slot(name, expr.at),
+            Deref(pointer) => self.pointer("the operand of `Deref`", pointer),
+            Field { base, layout, name } => self.field(base, layout, name, expr.at),
+            Index { base, index } => self.element(base, index, expr.at),
+            Located { .. } => self.place(expr),
+            Lit(_)
+            | Binary { .. }
+            | Cmp { .. }
+            | BitNot(_)
+            | Neg(_)
+            | Cast { .. }
+            | FunctionRef(_)
+            | NullFunction(_)
+            | Call { .. }
+            | Struct { .. }
+            | Array { .. }
+            | PointerOffset { .. }
+            | AddressOf(_)
+            | VolatileLoad(_) => Err(self.cx.fault(expr.at, Kind::NotAPlace)),
         }
     }
 

@@ -169,7 +169,21 @@ impl Links {
                 Op::Call(Callee::Direct(id), _) | Op::FunctionAddr(id) => self.function(id, position)?,
                 Op::GlobalAddr(id) => self.storage(id, position)?,
                 Op::ConstDecl(declared) => self.tree(&mut declared.tree, position)?,
-                _ => {}
+                Op::Const(_)
+                | Op::Undef
+                | Op::Unary(..)
+                | Op::Binary(..)
+                | Op::Call(Callee::Indirect(_), _) => {}
+                Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => {}
+                Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => {}
+                Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => {}
+                Op::SameAddress(..) | Op::NullFunction => {}
+                Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => {}
+                Op::Memcpy { .. }
+                | Op::Memset { .. }
+                | Op::LifetimeEnd(_)
+                | Op::VaStart(_)
+                | Op::TrapIf(..) => {}
             }
         }
         Ok(())
