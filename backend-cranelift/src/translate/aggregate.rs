@@ -9,8 +9,8 @@ use runtime::Routine;
 use runtime::memory::Shape;
 use smallvec::smallvec;
 
-use super::Translator;
 use super::memory::Manner;
+use super::state::Translator;
 use crate::abi::internal::Parts;
 use crate::abi::tracked::alignments;
 use crate::clif::size_of;

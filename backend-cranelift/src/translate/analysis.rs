@@ -1,13 +1,17 @@
 //! What translation must know of a function before it starts.
 
-use ir::{Access, BlockId, Constant, Function, Id, Op, Table, ValueId};
+use ir::{Access, BlockId, Constant, Dominators, Function, Id, Op, Table, ValueId};
 
 use crate::abi::internal::part_types;
 
-/// Cranelift's limit on the parameters of a block, less a few.
-pub const MOST_PARAMETERS: usize = 65_000;
-/// A `FunctionBuilder` keeps a table of variables times blocks. This many entries take 64 MiB.
-const MOST_ENTRIES: usize = 1 << 24;
+/// What the accesses of a local show so far.
+#[derive(Clone, Copy, PartialEq)]
+enum Stores {
+    None,
+    /// The first, in this block, dominates every load.
+    Dominate(BlockId),
+    MayMiss,
+}
 
 pub struct Analysis<'a> {
     /// The reachable blocks, each after those that dominate it.
@@ -21,8 +25,10 @@ pub struct Analysis<'a> {
     is_partial: Vec<bool>,
     /// For an `alloca`: a partial scalar is loaded from it or stored in it.
     moves_unset: Table<ValueId, bool>,
-    /// For an `alloca`: how many instructions use it.
-    accesses: Table<ValueId, u32>,
+    stores: Table<ValueId, Stores>,
+    /// Roughly how many blocks translation makes. A wide table counts as many, as each parameter of a target
+    /// costs a search of it.
+    pub blocks: usize,
     /// The most values that the phis of one block hold.
     pub widest_join: usize,
 }
@@ -33,7 +39,8 @@ impl<'a> Analysis<'a> {
         let mut analysis = Analysis {
             order: reverse_postorder(function),
             predecessors: function.blocks.map(|_| 0),
-            accesses: function.values.map(|_| 0),
+            blocks: 1,
+            stores: function.values.map(|_| Stores::None),
             definitions: function.values.map(|_| None),
             in_memory: function.values.map(|_| in_memory),
             // No byte reads as unset there.
@@ -41,8 +48,7 @@ impl<'a> Analysis<'a> {
             moves_unset: function.values.map(|_| false),
             widest_join: 0,
         };
-        // At least as many as translation makes.
-        let mut blocks = 0;
+        let dominators = Dominators::of(function);
         for position in 0..analysis.order.len() {
             let block = &function.blocks[analysis.order[position]];
             let mut joined = 0;
@@ -54,34 +60,31 @@ impl<'a> Analysis<'a> {
                             + 2 * usize::from(analysis.is_partial(result));
                     }
                 }
-                blocks += 2 * usize::from(matches!(instruction.op, Op::Gep(..)));
+                analysis.blocks += 2 * usize::from(matches!(instruction.op, Op::Gep(..)));
                 analysis.note_uses(function, &instruction.op);
+                analysis.note_order(&dominators, analysis.order[position], &instruction.op);
             }
             analysis.widest_join = analysis.widest_join.max(joined);
             if let Some(operand) = block.terminator.as_ref().and_then(|terminator| terminator.operand()) {
                 analysis.in_memory[operand] = true;
             }
-            for next in block.terminator.iter().flat_map(|terminator| terminator.successors()) {
-                analysis.predecessors[next] += 1;
-                blocks += 1;
-            }
+            let successors = block.terminator.iter().flat_map(|terminator| terminator.successors());
+            let edges = successors.inspect(|&next| analysis.predecessors[next] += 1).count();
+            analysis.blocks += edges + edges * edges / 64;
         }
-        let most = (MOST_ENTRIES / blocks.max(1)).min(MOST_PARAMETERS.saturating_sub(analysis.widest_join));
-        analysis.keep_to_budget(function, most);
         analysis
     }
 
-    /// Leaves the locals that are used least in memory, where a later pass may yet find them.
-    fn keep_to_budget(&mut self, function: &Function, mut variables: usize) {
-        const MOST_FOR_ONE: usize = 3;
-        let is_variable = |&value: &ValueId| {
-            matches!(self.definitions[value], Some(Op::Alloca { .. })) && self.is_variable(function, value)
-        };
-        let mut locals: Vec<ValueId> = function.values.ids().filter(is_variable).collect();
-        if locals.len() * MOST_FOR_ONE > variables {
-            locals.sort_by_key(|&local| std::cmp::Reverse(self.accesses[local]));
-            variables /= MOST_FOR_ONE;
-            locals[variables..].iter().for_each(|&local| self.in_memory[local] = true);
+    fn note_order(&mut self, dominators: &Dominators, block: BlockId, op: &Op) {
+        if let Op::Store { to, .. } = op {
+            if self.stores[to.pointer] == Stores::None {
+                self.stores[to.pointer] = Stores::Dominate(block);
+            }
+        } else if let Op::Load { from: at, .. } | Op::Uninit(at) = op {
+            let is_set = matches!(self.stores[at.pointer], Stores::Dominate(store) if dominators.dominates(store, block));
+            if !is_set || matches!(op, Op::Uninit(_)) {
+                self.stores[at.pointer] = Stores::MayMiss;
+            }
         }
     }
 
@@ -117,7 +120,6 @@ impl<'a> Analysis<'a> {
             _ => false,
         };
         self.in_memory[pointer] |= !fits;
-        self.accesses[pointer] += 1;
     }
 
     pub fn definition(&self, value: ValueId) -> Option<&'a Op> {
@@ -131,6 +133,11 @@ impl<'a> Analysis<'a> {
     /// Whether the `alloca` that gives this pointer can be a variable in registers.
     pub fn is_variable(&self, function: &Function, pointer: ValueId) -> bool {
         !self.in_memory[pointer] && function.type_of(pointer).pointee().is_some_and(|ty| !ty.is_aggregate())
+    }
+
+    /// Whether a load may find the variable without a value.
+    pub fn may_be_unset(&self, variable: ValueId) -> bool {
+        self.stores[variable] == Stores::MayMiss
     }
 
     /// Whether the value is a partial scalar.

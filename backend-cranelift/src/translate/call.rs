@@ -7,7 +7,7 @@ use ir::{FunctionId, FunctionSignature, Type, ValueId};
 use runtime::Routine;
 use smallvec::smallvec;
 
-use super::Translator;
+use super::state::Translator;
 use crate::abi::internal::{self, Parts};
 use crate::abi::tracked;
 use crate::arch::psabi::VA_LIST_SIZE;

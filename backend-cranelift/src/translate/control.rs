@@ -6,8 +6,8 @@ use ir::{BlockId, Op, Terminator, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
-use super::Translator;
 use super::partial::state_bits;
+use super::state::Translator;
 use crate::abi::internal;
 use crate::clif::{Intrinsic, Pointer, StaticFault, TRAP};
 

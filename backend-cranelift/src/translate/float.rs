@@ -9,8 +9,8 @@ use ir::{FloatPredicate, Type, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
-use super::Translator;
 use super::integer::magnitude_bits;
+use super::state::Translator;
 use crate::arch::CALL_CONV;
 use crate::clif::{Callee, Library, Symbol};
 

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use ir::{Type, ValueId};
 
-use super::Translator;
+use super::state::Translator;
 use crate::clif::size_of;
 use crate::clif::{OffsetTerm, Operation, Pointer, StaticFault, Step};
 

@@ -8,7 +8,7 @@ use ir::{BinaryOp, CastOp, CheckedOp, IntPredicate, Op, Type, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
-use super::Translator;
+use super::state::Translator;
 use crate::abi::internal::scalar_type;
 
 pub(super) fn condition(predicate: IntPredicate) -> IntCC {

@@ -8,7 +8,7 @@ use ir::{CallingConvention, FunctionId, Type};
 use runtime::{Context, Routine};
 use smallvec::smallvec;
 
-use super::Translator;
+use super::state::Translator;
 use crate::abi::described::on_addresses;
 use crate::abi::internal::Parts;
 use crate::clif::{Callee, Intrinsic, Symbol};

@@ -2,37 +2,36 @@
 
 use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
-use cranelift_frontend::Variable;
-use ir::{Site, ValueId};
-use smallvec::SmallVec;
+use ir::ValueId;
 
-use super::Translator;
 use super::partial::state_bits;
+use super::state::{Local, Translator};
 use crate::abi::internal::{Parts, part_types};
 use crate::clif::size_of;
 use crate::clif::{DebugVariable, OnUnset, Operation, StaticFault, Symbol, TRAP};
-
-/// A scalar local in registers.
-#[derive(Clone)]
-pub struct Local {
-    parts: SmallVec<[Variable; 2]>,
-    /// Empty unless partial scalars come or go; then these tell which bytes are unset.
-    states: SmallVec<[Variable; 1]>,
-    /// Otherwise, an `i8` that tells whether it has a value.
-    flag: Option<Variable>,
-    site: Site,
-}
 
 impl Translator<'_, '_> {
     pub(super) fn alloca(&mut self, pointer: ValueId, len: Option<ValueId>, align: u32) -> Parts {
         let ty = self.pointee(pointer);
         if len.is_none() && self.analysis.is_variable(self.function, pointer) {
             let moves_unset = self.analysis.moves_unset(pointer);
-            let parts = part_types(ty).into_iter().map(|part| self.emit.declare_var(part)).collect();
-            let states = state_bits(ty).filter(|_| moves_unset).map(|_| self.emit.declare_var(I64)).collect();
-            let flag = (!moves_unset).then(|| self.emit.declare_var(I8));
+            let parts =
+                part_types(ty).into_iter().map(|part| self.variables.declare(&mut self.emit, part)).collect();
+            let states = state_bits(ty)
+                .filter(|_| moves_unset)
+                .map(|_| self.variables.declare(&mut self.emit, I64))
+                .collect();
+            let flag = (!moves_unset && self.analysis.may_be_unset(pointer))
+                .then(|| self.variables.declare(&mut self.emit, I8));
             self.locals.insert(pointer, Local { parts, states, flag, site: self.site });
-            self.unset_variable(pointer);
+            // Zeros mean unset already, and a variable costs least if it is first written near its uses.
+            if self.site.block != self.function.entry
+                || ty.is_pointer()
+                || moves_unset
+                || self.mirrors.contains_key(&pointer)
+            {
+                self.unset_variable(pointer);
+            }
             return Parts::new();
         }
         let size = len.map(|len| self.scalar(len)).unwrap_or_else(|| self.emit.word(size_of(ty)));
@@ -50,16 +49,16 @@ impl Translator<'_, '_> {
     pub(super) fn unset_variable(&mut self, pointer: ValueId) {
         let (Local { parts, states, flag, .. }, ty) = (&self.locals[&pointer], self.pointee(pointer));
         let zero = self.emit.constant(part_types(ty)[0], 0);
-        self.emit.def_var(parts[0], zero);
+        self.variables.write(&mut self.emit, parts[0], zero);
         // A header may be read ahead of the trap on an unset pointer, so its authority must name one.
         if let Some(&authority) = parts.get(1) {
             let none = self.emit.symbol(Symbol::NoAuthority);
-            self.emit.def_var(authority, none);
+            self.variables.write(&mut self.emit, authority, none);
         }
         let states = states.iter().zip(state_bits(ty)).map(|(&variable, bits)| (variable, I64, bits));
         for (variable, ty, bits) in states.chain(flag.map(|flag| (flag, I8, 0))) {
             let unset = self.emit.constant(ty, bits.into());
-            self.emit.def_var(variable, unset);
+            self.variables.write(&mut self.emit, variable, unset);
         }
         self.mirror(pointer, zero);
     }
@@ -70,7 +69,7 @@ impl Translator<'_, '_> {
         let states = local.states.iter().zip(states.iter().chain([&zero; 2]));
         let written =
             local.parts.iter().zip(values).chain(states).chain(local.flag.iter().zip(&self.frame.is_set));
-        written.for_each(|(&variable, &value)| self.emit.def_var(variable, value));
+        written.for_each(|(&variable, &value)| self.variables.write(&mut self.emit, variable, value));
         self.mirror(pointer, values[0]);
     }
 
@@ -78,21 +77,25 @@ impl Translator<'_, '_> {
     pub(super) fn read_variable(&mut self, pointer: ValueId, on_unset: OnUnset) -> Parts {
         let (size, local) = (size_of(self.pointee(pointer)) as u32, self.locals[&pointer].clone());
         let fault = |offset| StaticFault::Unset { offset, size, local: local.site };
-        let flag = local.flag.filter(|_| on_unset == OnUnset::Trap).map(|flag| self.emit.use_var(flag));
+        let flag = local
+            .flag
+            .filter(|_| on_unset == OnUnset::Trap)
+            .map(|flag| self.variables.read(&mut self.emit, flag));
         if let Some(flag) = flag.filter(|_| flag != self.frame.is_set) {
             self.mark(fault(0));
             self.flag_tests.push(self.emit.ins().trapz(flag, TRAP));
         }
-        let mut values: Parts = local.parts.iter().map(|&part| self.emit.use_var(part)).collect();
+        let mut values: Parts =
+            local.parts.iter().map(|&part| self.variables.read(&mut self.emit, part)).collect();
         let mut states = Parts::new();
         for (offset, &variable) in (0..).step_by(8).zip(&local.states).filter(|_| on_unset != OnUnset::Zero) {
-            let state = self.emit.use_var(variable);
+            let state = self.variables.read(&mut self.emit, variable);
             if on_unset == OnUnset::Keep {
                 states.push(state);
             } else if state != self.zero() {
                 self.mark(fault(offset));
                 self.emit.require_set(state);
-                self.emit.def_var(variable, self.frame.zero.unwrap_or(state));
+                self.variables.write(&mut self.emit, variable, self.frame.zero.unwrap_or(state));
             }
         }
         // A debugger may have changed the mirror. A pointer's address would not match its authority.

@@ -8,8 +8,8 @@ use runtime::Routine;
 use runtime::memory::flag;
 use smallvec::smallvec;
 
-use super::Translator;
 use super::integer::condition;
+use super::state::Translator;
 use crate::abi::internal::{Parts, part_types, scalar_type};
 use crate::abi::tracked::alignments;
 use crate::clif::size_of;

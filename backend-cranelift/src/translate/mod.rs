@@ -14,28 +14,35 @@ mod library;
 mod local;
 mod memory;
 mod partial;
+mod state;
 mod switch;
+mod variables;
 
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, Value};
+use cranelift_codegen::ir::InstBuilder;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use ir::{BlockId, CastOp, Instruction, Op, Predicate, Site, Table, Type, UnaryOp, ValueId};
+use ir::{BlockId, CastOp, Instruction, Op, Predicate, Site, Type, UnaryOp, ValueId};
 use runtime::trap::Cause;
 use smallvec::smallvec;
 
-use self::analysis::{Analysis, MOST_PARAMETERS};
-use self::local::Local;
+use self::analysis::Analysis;
 use self::memory::Manner;
+use self::state::{Frame, Translator};
+use self::variables::Variables;
 use crate::abi::internal::{self, Parts};
-use crate::clif::{Body, Emitter, Mark, Pointer, StaticFault, Symbol, TRAP};
+use crate::clif::{Body, Emitter, StaticFault, Symbol};
 use crate::unit::Unit;
 use crate::{Error, arch};
 
+/// Cranelift's limit on the parameters of a block, less a few.
+const MOST_PARAMETERS: usize = 65_000;
+
 pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
     let declaration = unit.declaration(function.id);
+    let too_many = || Error::limit(declaration, "values that are live at once (65,000)");
     let calls_setjmp = unit.calls_setjmp(function);
     let analysis = Analysis::of(function, calls_setjmp);
     if analysis.widest_join.max(2 * function.params.len() + 4) > MOST_PARAMETERS {
-        return Err(Error::limit(declaration, "values that are live at once (65,000)"));
+        return Err(too_many());
     }
     let mut body = Body::new(internal::signature(&declaration.signature));
     body.module = Some(unit.module.clone());
@@ -53,6 +60,7 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         values: function.values.map(|_| Parts::new()),
         blocks: function.blocks.map(|_| None),
         states: Default::default(),
+        variables: Variables::new(analysis.blocks, MOST_PARAMETERS - analysis.widest_join),
         unfilled: analysis.predecessors.clone(),
         locals: Default::default(),
         flag_tests: Vec::new(),
@@ -68,9 +76,11 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
     translator.prologue();
     translator.emit.tables.entry_marks = translator.emit.tables.marks.len();
     analysis.order.iter().for_each(|&block| translator.block(block));
-    let Translator { emit: Emitter { cursor: mut builder, .. }, flag_tests, frame, .. } = translator;
+    let Translator { emit: Emitter { cursor: mut builder, .. }, variables, flag_tests, frame, .. } =
+        translator;
     builder.seal_all_blocks();
     builder.finalize(arch::isa(unit.options.cpu, arch::Setting::Plain)?.frontend_config());
+    variables.deferred.finish(&mut body).map_err(|_| too_many())?;
     body.func.dfg.resolve_all_aliases();
     for test in flag_tests {
         if Some(body.func.dfg.inst_args(test)[0]) == frame.is_set {
@@ -78,47 +88,6 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         }
     }
     Ok(body)
-}
-
-/// What a function's returns and its `va_start` need from its entry.
-#[derive(Default)]
-struct Frame {
-    mark: Option<Value>,
-    zero: Option<Value>,
-    /// The flag of a variable that has a value.
-    is_set: Option<Value>,
-    result: Option<Pointer>,
-    va_list: Option<Pointer>,
-    /// In a function that calls `setjmp`: a local by which `longjmp` tells whether the call has returned.
-    witness: Option<Pointer>,
-    /// Present when variables are mirrored.
-    scratch: Option<cranelift_codegen::ir::StackSlot>,
-}
-
-struct Translator<'a, 'b> {
-    unit: &'a Unit,
-    function: &'a ir::Function,
-    analysis: &'a Analysis<'a>,
-    emit: Emitter<'b, FunctionBuilder<'b>>,
-    site: Site,
-    values: Table<ValueId, Parts>,
-    /// Those of the partial scalars.
-    states: rustc_hash::FxHashMap<ValueId, Parts>,
-    blocks: Table<BlockId, Option<Block>>,
-    /// How many edges into each block are still to be made. Then it is sealed.
-    unfilled: Table<BlockId, u32>,
-    locals: rustc_hash::FxHashMap<ValueId, Local>,
-    /// The traps on the flags of variables, some of which turn out to be always set.
-    flag_tests: Vec<Inst>,
-    /// The memory of each aggregate value that has its own, and a second for a phi.
-    homes: rustc_hash::FxHashMap<ValueId, (Pointer, Option<Pointer>)>,
-    /// Where a debugger finds each variable.
-    mirrors: rustc_hash::FxHashMap<ValueId, cranelift_codegen::ir::StackSlot>,
-    /// A block's phis, and their inputs on the edges from another, by target and source.
-    phi_inputs: rustc_hash::FxHashMap<(BlockId, BlockId), Vec<(ValueId, ValueId)>>,
-    /// For the cases that several switches have, the block that holds their one table.
-    dispatches: rustc_hash::FxHashMap<&'a switch::Cases, Option<Block>>,
-    frame: Frame,
 }
 
 impl<'a> Translator<'a, '_> {
@@ -244,40 +213,5 @@ impl<'a> Translator<'a, '_> {
             CastOp::IntToPtr | CastOp::Regain =>
                 return self.integer_to_pointer(operand, op == CastOp::Regain),
         }]
-    }
-
-    fn type_of(&self, value: ValueId) -> &'a Type {
-        self.function.type_of(value)
-    }
-
-    fn scalar(&self, value: ValueId) -> Value {
-        self.values[value][0]
-    }
-
-    fn pointer(&self, value: ValueId) -> Pointer {
-        Pointer::from_words(&self.values[value])
-    }
-
-    fn symbols(&mut self, symbols: [Symbol; 2]) -> Parts {
-        symbols.map(|symbol| self.emit.symbol(symbol)).into()
-    }
-
-    /// Gives what follows the current site.
-    fn mark(&mut self, fault: StaticFault) {
-        self.emit.mark(Mark { site: self.site, inlined_at: None, fault });
-    }
-
-    fn trap_if(&mut self, condition: Value, cause: Cause) {
-        self.mark(StaticFault::Cause(cause));
-        self.emit.ins().trapnz(condition, TRAP);
-    }
-
-    fn trap_unless(&mut self, condition: Value, cause: Cause) {
-        self.mark(StaticFault::Cause(cause));
-        self.emit.ins().trapz(condition, TRAP);
-    }
-
-    fn current_block(&self) -> Block {
-        self.emit.current_block().expect("the translator is always inside a block")
     }
 }

@@ -8,7 +8,7 @@ use ir::{CastOp, Op, Type, ValueId};
 use runtime::memory::state::{UNSET, each};
 use smallvec::smallvec;
 
-use super::Translator;
+use super::state::Translator;
 use crate::abi::internal::Parts;
 use crate::clif::size_of;
 use crate::clif::{Operation, Pointer};

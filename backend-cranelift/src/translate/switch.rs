@@ -3,13 +3,15 @@
 //! Switches with the same cases, as an interpreter's computed `goto`s are, share one table. Otherwise the edges,
 //! and the moves on them, would grow with the square of the number of labels.
 
+use std::collections::BTreeMap;
+
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64, I128};
 use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, Value};
 use ir::{BlockId, Function, Terminator, ValueId};
 use rustc_hash::FxHashMap;
 
-use super::Translator;
+use super::state::{Cases, Translator};
 
 /// Up to this many keys are compared one by one.
 const FEW: usize = 3;
@@ -17,8 +19,6 @@ const FEW: usize = 3;
 const SPARSENESS: u128 = 8;
 /// The fewest cases that are worth sharing.
 const SHARED: usize = 8;
-
-pub type Cases = [(u128, BlockId)];
 
 /// The cases of more than one switch, where their keys ascend without a gap.
 pub fn repeated(function: &Function) -> impl Iterator<Item = &Cases> {
@@ -42,23 +42,25 @@ impl Translator<'_, '_> {
         {
             return self.dispatch(self.scalar(value), default, cases);
         }
-        // A table's targets take no arguments, so an edge that passes some gets a block of its own.
-        let (mut landings, mut edges) = (FxHashMap::default(), Vec::new());
-        let mut landing = |target| {
-            *landings.entry(target).or_insert_with(|| match self.edge(target) {
-                (target, arguments) if arguments.is_empty() => target,
-                edge => edges.push_mut((self.emit.new_block(), edge)).0,
-            })
-        };
-        let default = landing(default);
-        let mut cases: Vec<(u128, Block)> =
-            cases.iter().map(|&(key, target)| (key, landing(target))).collect();
+        let mut landings = BTreeMap::new();
+        let default = self.landing(&mut landings, default);
+        let mut cases: Vec<_> =
+            cases.iter().map(|&(key, target)| (key, self.landing(&mut landings, target))).collect();
         cases.sort_unstable();
         self.search(self.scalar(value), &cases, default);
-        for (block, (target, arguments)) in edges {
-            self.emit.goto(block);
+        for (target, landing) in landings {
+            let (target, arguments) = self.edge(target);
+            self.emit.goto(landing);
             self.emit.ins().jump(target, &arguments);
         }
+    }
+
+    /// A block without parameters that leads to the target.
+    fn landing(&mut self, landings: &mut BTreeMap<BlockId, Block>, target: BlockId) -> Block {
+        if !self.phi_inputs.contains_key(&(target, self.site.block)) {
+            return self.block_of(target);
+        }
+        *landings.entry(target).or_insert_with(|| self.emit.new_block())
     }
 
     /// Tests the range here, and leaves the choice among the cases to the block that they share.

@@ -2,6 +2,8 @@
 //!
 //! Dominators come from Lengauer and Tarjan's algorithm with path compression, in O(E log V).
 
+use crate::{BlockId, Function};
+
 const NONE: u32 = u32::MAX;
 
 /// For each node, a list of nodes.
@@ -70,6 +72,27 @@ impl Flow {
     /// Whether every path from the entry to the reachable `block` meets `dominator`.
     pub(super) fn dominates(&self, dominator: u32, block: u32) -> bool {
         self.subtrees[dominator as usize].contains(&self.subtrees[block as usize].start)
+    }
+}
+
+/// The dominator tree of a function in a verified module.
+#[doc(hidden)]
+pub struct Dominators<'a>(&'a Function, Flow);
+
+impl<'a> Dominators<'a> {
+    pub fn of(function: &'a Function) -> Self {
+        let (position, mut edges) = (|block| function.blocks.position(block) as u32, Vec::new());
+        for (from, block) in (0..).zip(function.blocks.entries()) {
+            edges.extend(
+                block.terminator.iter().flat_map(|it| it.successors()).map(|to| (from, position(to))),
+            );
+        }
+        Dominators(function, Flow::new(function.blocks.len(), position(function.entry), &edges))
+    }
+
+    pub fn dominates(&self, dominator: BlockId, reachable: BlockId) -> bool {
+        let position = |block| self.0.blocks.position(block) as u32;
+        self.1.dominates(position(dominator), position(reachable))
     }
 }
 

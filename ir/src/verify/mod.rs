@@ -14,6 +14,7 @@ mod types;
 mod verified;
 
 pub use error::*;
+pub use flow::Dominators;
 pub(crate) use types::TypeChecker;
 pub use types::{MAX_TYPE_DEPTH, MAX_TYPE_NODES};
 pub use verified::*;

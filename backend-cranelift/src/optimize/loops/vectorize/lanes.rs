@@ -1,4 +1,4 @@
-//! Writes the body of a vector loop. It uses only what SSE2 does in a few instructions.
+//! Writes the body of a vector loop. It uses only what every processor with 128-bit vectors does in a few instructions.
 
 use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::condcodes::FloatCC;
