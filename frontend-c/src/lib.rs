@@ -17,6 +17,7 @@
 //! ```
 
 mod check;
+mod dialect;
 mod error;
 mod lex;
 mod lower;
@@ -31,7 +32,7 @@ pub use check::Checked;
 pub use error::Error;
 pub use lex::Tokens;
 pub use lower::lower;
-pub use options::{Dialect, Macro, Options};
+pub use options::{Macro, Options};
 pub use parse::Ast;
 pub use preprocess::{Pos, Preprocessed, Source, preprocess};
 
@@ -45,7 +46,7 @@ pub fn compile(sources: &[Source], options: &Options) -> Result<ir::Module, Erro
 
 /// Splits a unit into tokens.
 pub fn lex(unit: &Preprocessed) -> Result<Tokens, Error> {
-    lex::lex(unit.text()).map_err(|fault| unit.explain(fault))
+    lex::lex(unit).map_err(|fault| unit.explain(fault))
 }
 
 /// Lexes and parses a unit.

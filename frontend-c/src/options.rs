@@ -12,8 +12,8 @@ pub struct Options {
     pub macros: Vec<Macro>,
     /// What follows `-std=`.
     pub standard: Option<String>,
-    /// `-fpermissive`: read every unit as [`Dialect::Traditional`].
-    pub permissive: bool,
+    /// `-pedantic-errors`: refuse what gcc accepts only as an extension of the standard.
+    pub pedantic_errors: bool,
     /// `-fzero-unset`: every function reads bytes that were never written as zeros.
     pub zero_unset: bool,
     /// Further arguments of `cc -E`, such as `-include`, `-isystem` or `-MD`.
@@ -27,29 +27,4 @@ pub enum Macro {
     Define(String),
     /// `-U`, with a name.
     Undefine(String),
-}
-
-/// Which breaches of C17's constraints are accepted. No valid C17 program depends on it.
-///
-/// The options give the least dialect of a unit, and what the unit itself uses may raise it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Dialect {
-    /// None of them.
-    Iso,
-    /// GNU's relaxations, such as arithmetic on `void *`, empty structs, implicit `int` and assignment between
-    /// pointers to different types.
-    Gnu,
-    /// Also calls of functions that the unit never declares, and conversions between integers and pointers without a cast.
-    Traditional,
-}
-
-impl Options {
-    pub(crate) fn dialect(&self) -> Dialect {
-        match self.standard.as_deref() {
-            _ if self.permissive => Dialect::Traditional,
-            Some("c89" | "c90" | "gnu89" | "gnu90" | "iso9899:1990") => Dialect::Traditional,
-            Some(standard) if standard.starts_with("gnu") => Dialect::Gnu,
-            _ => Dialect::Iso,
-        }
-    }
 }

@@ -113,6 +113,9 @@ pub struct InputArgs {
     /// C: the language standard, such as c17 or gnu89
     #[arg(long, value_name = "STANDARD", help_heading = "Input")]
     pub std: Option<String>,
+    /// C: refuse what gcc accepts only as an extension of ISO C
+    #[arg(long, help_heading = "Input")]
+    pub pedantic_errors: bool,
     /// C: a rule of the language to change
     #[arg(short = 'f', value_name = "RULE", help_heading = "Input")]
     pub rules: Vec<Rule>,

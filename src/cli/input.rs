@@ -34,6 +34,7 @@ impl InputArgs {
             include_dirs: self.include_dirs.clone(),
             macros: defines.chain(self.undefines.iter().cloned().map(Macro::Undefine)).collect(),
             standard: self.std.clone(),
+            pedantic_errors: self.pedantic_errors,
             zero_unset: self.rules.contains(&Rule::ZeroUnset),
             ..c::Options::default()
         });

@@ -1,12 +1,13 @@
 //! Calls, also of functions that nothing declares.
 
-use super::tree::{Definition, ExprId, ExprKind, Object, ObjectId, Storage};
+use super::tree::{Definition, ExprId, ExprKind, ObjectId, Storage};
 use super::types::Type;
 use super::{Checker, Meaning, library};
+use crate::Pos;
+use crate::dialect::Standard;
 use crate::error::{Result, fail};
 use crate::lex::Name;
 use crate::parse::ast;
-use crate::{Dialect, Pos};
 
 impl Checker<'_> {
     pub(super) fn call(
@@ -31,6 +32,10 @@ impl Checker<'_> {
 
     fn call_undeclared(&mut self, name: Name, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
         let spelling = &*self.ast.names[name];
+        let is_atomic = spelling.starts_with("__atomic_") || spelling.starts_with("__sync_");
+        if !is_atomic && !spelling.starts_with("__builtin_") {
+            self.ast.dialect.only_in(Standard::C90, pos, || format!("`{spelling}` is not declared"))?;
+        }
         let builtin = spelling.strip_prefix("__builtin_").or((spelling == "alloca").then_some(spelling));
         if let Some(builtin) = builtin
             && let Some(expanded) = self.builtin(builtin, &arguments, pos)?
@@ -40,15 +45,8 @@ impl Checker<'_> {
         let known = self.library_function(builtin.unwrap_or(spelling), pos);
         let function = match known.filter(|_| builtin.is_some() || !self.defines(name)) {
             Some(function) => function,
-            None if spelling.starts_with("__atomic_") || spelling.starts_with("__sync_") => {
-                return self.atomic(spelling, &arguments, pos);
-            }
-            None => {
-                if builtin.is_none() {
-                    self.needs(Dialect::Gnu, pos, || format!("`{spelling}` is not declared"))?;
-                }
-                self.declare_implicitly(name, builtin.is_some(), pos)
-            }
+            None if is_atomic => return self.atomic(spelling, &arguments, pos),
+            None => self.declare_implicitly(name, builtin.is_some(), pos),
         };
         self.call_object(function, arguments, pos)
     }
@@ -77,18 +75,6 @@ impl Checker<'_> {
         self.unit.objects[id].name = Some(name.into());
         self.library.insert(name.into(), id);
         Some(id)
-    }
-
-    /// Nothing would tell of a wrong guess at an import's type, so only traditional C may rest on one.
-    pub(super) fn require_declarations(&self) -> Result<()> {
-        let is_guessed = |object: &&Object| {
-            matches!(object.definition, Definition::Implicit) && object.unsupported.is_none()
-        };
-        self.unit.objects.entries().iter().find(is_guessed).map_or(Ok(()), |Object { name, pos, .. }| {
-            self.needs(Dialect::Traditional, *pos, || {
-                format!("`{}` is not declared", name.as_deref().unwrap_or_default())
-            })
-        })
     }
 
     fn declare_implicitly(&mut self, name: Name, is_builtin: bool, pos: Pos) -> ObjectId {

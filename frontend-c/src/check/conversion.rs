@@ -3,9 +3,9 @@
 use super::Checker;
 use super::tree::{Content, ExprId, ExprKind, Initializer, Storage, Write};
 use super::types::{Basic, Kind, Type};
+use crate::Pos;
 use crate::error::{Fault, Result, fail};
 use crate::scalar::Constant;
-use crate::{Dialect, Pos};
 
 impl Type {
     fn promoted(self) -> Type {
@@ -111,33 +111,34 @@ impl Checker<'_> {
             && self.unit.evaluate_number(integer).is_some_and(Constant::is_zero)
     }
 
-    /// The least dialect in which pointers to these two types mix without a cast.
-    pub(super) fn dialect_to_mix(&mut self, one: Type, other: Type) -> Dialect {
-        if one.is_void() || other.is_void() || self.unit.types.are_alike(one, other) {
-            Dialect::Iso
-        } else {
-            Dialect::Gnu
-        }
+    /// Whether ISO C lets pointers to these two types mix without a cast.
+    pub(super) fn pointees_mix(&mut self, one: Type, other: Type) -> bool {
+        (one.is_void() || other.is_void()) && !one.is_function() && !other.is_function()
+            || self.unit.types.are_alike(one, other)
     }
 
     /// Converts a value that is assigned, passed, returned or used as an initialiser.
     pub(super) fn convert_as_if_assigned(&mut self, id: ExprId, to: Type) -> Result<ExprId> {
         let (from, pos) = (self.type_of(id), self.pos_of(id));
-        let dialect = match (self.unit.types.pointee(from), self.unit.types.pointee(to)) {
-            _ if from.is_arithmetic() && to.is_arithmetic() || from.is_record() && from.kind == to.kind => {
-                Some(Dialect::Iso)
-            }
-            (_, Some(_)) if self.is_null_constant(id) => Some(Dialect::Iso),
-            (Some(from), Some(to)) => Some(self.dialect_to_mix(from, to)),
-            (Some(_), _) if to.is(Basic::Bool) => Some(Dialect::Iso),
-            (Some(_), _) if to.is_integer() => Some(Dialect::Traditional),
-            (_, Some(_)) if from.is_integer() => Some(Dialect::Traditional),
-            _ => None,
+        let message = |checker: &Self| {
+            format!(
+                "cannot convert {} to {}",
+                checker.show(from.unqualified()),
+                checker.show(to.unqualified())
+            )
         };
-        if dialect.is_none_or(|dialect| dialect > self.ast.dialect) {
-            let hint = if dialect.is_some() { " without a cast" } else { "" };
-            let (from, to) = (self.show(from.unqualified()), self.show(to.unqualified()));
-            fail!(pos, "cannot convert {from} to {to}{hint}");
+        let is_standard = match (self.unit.types.pointee(from), self.unit.types.pointee(to)) {
+            _ if from.is_arithmetic() && to.is_arithmetic() || from.is_record() && from.kind == to.kind => {
+                true
+            }
+            (_, Some(_)) if self.is_null_constant(id) => true,
+            (Some(from), Some(to)) => self.pointees_mix(from, to) && to.qualified(from.qualifiers) == to,
+            (Some(_), _) if to.is_integer() => to.is(Basic::Bool),
+            (_, Some(_)) if from.is_integer() => false,
+            _ => return Err(Fault::new(pos, message(self))),
+        };
+        if !is_standard {
+            self.ast.dialect.extension(pos, || message(self) + " without a cast")?;
         }
         Ok(self.convert(id, to))
     }
@@ -147,16 +148,19 @@ impl Checker<'_> {
         let mixes_float =
             |one: Type, other: Type| one.is_pointer() && !other.is_pointer() && !other.is_integer();
         let is_plain = from.is_scalar() && to.is_scalar() && !mixes_float(from, to) && !mixes_float(to, from);
-        let is_gnu = self.ast.dialect >= Dialect::Gnu;
-        if is_plain || to.is_void() || is_gnu && to.is_record() && from.kind == to.kind {
+        if is_plain || to.is_void() {
+            return Ok(self.force(id, to, pos));
+        }
+        let message = |checker: &Self| format!("cannot cast {} to {}", checker.show(from), checker.show(to));
+        self.ast.dialect.extension(pos, || message(self))?;
+        if to.is_record() && from.kind == to.kind {
             return Ok(self.force(id, to, pos));
         }
         let is_union = self.unit.types.record(to).is_some_and(|record| record.is_union);
-        let members =
-            self.unit.types.body(to).filter(|_| is_gnu && is_union).map(|body| body.members.clone());
+        let members = self.unit.types.body(to).filter(|_| is_union).map(|body| body.members.clone());
         let Some(member) = members.iter().flatten().find(|member| self.unit.types.are_alike(member.ty, from))
         else {
-            return Err(Fault::new(pos, format!("cannot cast {} to {}", self.show(from), self.show(to))));
+            return Err(Fault::new(pos, message(self)));
         };
         let writes = vec![Write { offset: 0, ty: member.ty, bits: member.bits, content: Content::Value(id) }];
         let object = self.add_object(None, to, self.storage_of_literal(), pos);

@@ -130,7 +130,7 @@ impl Checker<'_> {
             Some(_) => fail!(pos, "`{spelling}` cannot have this storage class here"),
         };
         if ty.is_void() {
-            self.needs(crate::Dialect::Gnu, pos, || "a variable cannot have the type `void`".into())?;
+            self.ast.dialect.extension(pos, || "a variable cannot have the type `void`")?;
         } else if self.unit.types.is_variable(ty) {
             fail!(pos, "a variable-length array cannot have linkage");
         }

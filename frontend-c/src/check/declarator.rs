@@ -3,13 +3,13 @@
 use super::tree::{ExprId, ExprKind, ObjectId, Storage};
 use super::types::*;
 use super::{Checker, Meaning, Tag};
+use crate::Pos;
 use crate::error::{Fault, Result, fail};
 use crate::lex::Name;
 use crate::parse::ast::{
     self, ArrayLength, Attribute, BaseType, Derivation, Identifier, Operand, StorageClass,
 };
 use crate::support::descend;
-use crate::{Dialect, Pos};
 
 /// The greatest size of a type, which a `ptrdiff_t` can still span.
 pub(super) const MAX_SIZE: u64 = i64::MAX as u64;
@@ -181,7 +181,7 @@ impl Checker<'_> {
             if length.integer() < 0 {
                 fail!(pos, "an array cannot have a negative length");
             } else if length.is_zero() {
-                self.needs(Dialect::Gnu, pos, || "an array needs at least one element".into())?;
+                self.ast.dialect.extension(pos, || "an array needs at least one element")?;
             }
             return Ok(Length::Known(length.integer().try_into().unwrap_or(u64::MAX)));
         }
@@ -239,7 +239,9 @@ impl Checker<'_> {
             (Some((element, _)), _) => types.pointer_to(element),
             _ if ty.is_function() => types.pointer_to(ty),
             _ if ty.is_void() => {
-                return Err(Fault::new(declarator.pos, "a parameter cannot have the type `void`"));
+                let message = "a parameter cannot have the type `void`";
+                self.ast.dialect.extension(declarator.pos, || message)?;
+                declarator.name.map(|_| ty).ok_or_else(|| Fault::new(declarator.pos, message))?
             }
             _ => ty,
         };
@@ -258,7 +260,7 @@ impl Checker<'_> {
         let is_transparent = types.record(ty).is_some_and(|record| record.is_transparent);
         match types.body(ty) {
             Some(body) if is_transparent && body.members.iter().all(|member| member.ty.is_pointer()) => {
-                types.pointer_to(Type::VOID)
+                types.any_pointer()
             }
             _ => ty.unqualified(),
         }

@@ -9,6 +9,7 @@ use super::tree::*;
 use super::types::{Basic, Length, Signature, Type};
 use super::{Checker, Meaning};
 use crate::Pos;
+use crate::dialect::Standard;
 use crate::error::{Fault, Result, fail};
 use crate::lex::Name;
 use crate::parse::ast::{self, Derivation, Identifier, StorageClass};
@@ -130,7 +131,7 @@ impl Checker<'_> {
             self.require_complete(parameter)?;
             let Object { ty, pos, ref name, .. } = self.unit.objects[parameter];
             if name.is_none() {
-                self.needs(crate::Dialect::Gnu, pos, || "this parameter needs a name".into())?;
+                self.ast.dialect.only_in(Standard::C23, pos, || "this parameter needs a name")?;
             }
             let converts =
                 ty.is_arithmetic() && passed.is_arithmetic() || ty.is_pointer() && passed.is_pointer();
@@ -203,7 +204,14 @@ impl Checker<'_> {
         for &identifier in listed {
             let object = match self.names.get_here(identifier.name) {
                 Some(Meaning::Object(object)) => object,
-                _ => self.add_object(Some(identifier.name), Type::INT, Storage::Automatic, identifier.pos),
+                _ => {
+                    self.ast.dialect.only_in(
+                        Standard::C90,
+                        identifier.pos,
+                        || "this parameter needs a type",
+                    )?;
+                    self.add_object(Some(identifier.name), Type::INT, Storage::Automatic, identifier.pos)
+                }
             };
             self.bind_new(identifier, Meaning::Object(object))?;
             objects.push(object);

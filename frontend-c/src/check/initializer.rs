@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::Checker;
 use super::tree::{Content, ExprId, ExprKind, Initializer, ObjectId, Storage, Write};
 use super::types::{Bits, Kind, Length, Type};
+use crate::Pos;
 use crate::error::{Fault, Result, fail};
 use crate::parse::ast::{self, Designator};
 use crate::support::descend;
-use crate::{Dialect, Pos};
 
 /// How many writes the ranges of one initialiser may expand to.
 const MAX_WRITES: u64 = 1 << 24;
@@ -85,12 +85,11 @@ impl Checker<'_> {
         }
     }
 
-    /// The string literal that `value` is, if it can initialise the array `ty`.
+    /// The string literal that `value` is, if `ty` is an array of integers, which it then stands for as a whole.
     fn text_for(&self, ty: Type, value: ExprId) -> Option<ObjectId> {
         let ExprKind::Object(literal) = self.unit.exprs[value].kind else { return None };
-        let unit_size = |ty| Some(self.unit.types.array(ty)?.0.integer()?.size());
-        let object = &self.unit.objects[literal];
-        (object.storage == Storage::StringLiteral && unit_size(ty) == unit_size(object.ty)).then_some(literal)
+        let holds_integers = self.unit.types.array(ty)?.0.is_integer();
+        (holds_integers && self.unit.objects[literal].storage == Storage::StringLiteral).then_some(literal)
     }
 
     /// Initialises a whole part from one expression. Gives the length that a string would give an array.
@@ -103,12 +102,15 @@ impl Checker<'_> {
             return Ok(1);
         };
         let literal = self.text_for(part.ty, value).zip(self.unit.types.array(self.type_of(value)));
-        let Some((literal, (_, Length::Known(units)))) = literal else {
+        let fits = |unit| self.unit.types.size(unit) == self.unit.types.size(element);
+        let Some((literal, (_, Length::Known(units)))) = literal.filter(|&(_, (unit, _))| fits(unit)) else {
             fail!(pos, "cannot initialise {} from {}", self.show(part.ty), self.show(self.type_of(value)));
         };
         let room = if let Length::Known(room) = length { room } else { units };
         if units - 1 > room {
-            self.needs(Dialect::Gnu, pos, || format!("the string is too long for {}", self.show(part.ty)))?;
+            self.ast
+                .dialect
+                .extension(pos, || format!("the string is too long for {}", self.show(part.ty)))?;
         }
         self.reset(part, progress);
         let ty = self.unit.types.array_of(element, Length::Known(units.min(room)));
@@ -144,7 +146,7 @@ impl Checker<'_> {
                 return self.write_value(whole, value, progress);
             }
             let Some(part) = self.seek(&mut cursors, value) else {
-                self.needs(Dialect::Gnu, pos, || format!("too many values for {}", self.show(whole.ty)))?;
+                self.ast.dialect.extension(pos, || format!("too many values for {}", self.show(whole.ty)))?;
                 continue;
             };
             let first_write = progress.result.writes.len();

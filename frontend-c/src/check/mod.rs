@@ -28,12 +28,12 @@ pub use tree::Checked;
 use tree::{Definition, Expr, ExprId, ExprKind, Object, ObjectId, Storage};
 use types::{Basic, Kind, Type, UnsupportedType};
 
-use crate::error::{Fault, Result};
+use crate::Pos;
+use crate::error::Result;
 use crate::lex::Name;
 use crate::parse::ast::{Ast, Item};
 use crate::scalar::Constant;
 use crate::support::Scopes;
-use crate::{Dialect, Pos};
 
 pub(crate) fn check(ast: &Ast) -> Result<Checked> {
     let (exprs, objects) =
@@ -63,7 +63,6 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
         }
     }
     checker.complete_tentative_definitions()?;
-    checker.require_declarations()?;
     Ok(checker.unit)
 }
 
@@ -132,11 +131,6 @@ impl Checker<'_> {
         self.tags.leave();
         self.names.leave();
         checked
-    }
-
-    /// Refuses something that only `dialect` and those above it accept.
-    fn needs(&self, dialect: Dialect, pos: Pos, message: impl FnOnce() -> String) -> Result<()> {
-        if self.ast.dialect < dialect { Err(Fault::new(pos, message())) } else { Ok(()) }
     }
 
     fn add_object(&mut self, name: Option<Name>, ty: Type, storage: Storage, pos: Pos) -> ObjectId {

@@ -3,9 +3,9 @@
 use super::Checker;
 use super::tree::{ExprId, ExprKind, Storage};
 use super::types::{Basic, Length, Type};
+use crate::Pos;
 use crate::error::{Fault, Result, fail};
 use crate::scalar::{BinaryOperator, UnaryOperator};
-use crate::{Dialect, Pos};
 
 impl Checker<'_> {
     fn invalid_operands(&self, operands: &[ExprId], pos: Pos) -> Fault {
@@ -15,6 +15,14 @@ impl Checker<'_> {
         }
         let shown: Vec<_> = types.map(|ty| self.show(ty)).collect();
         Fault::new(pos, format!("this operator cannot take {}", shown.join(" and ")))
+    }
+
+    /// Operands that only gcc takes are an extension.
+    fn judge_operands(&self, are_standard: bool, operands: &[ExprId], pos: Pos) -> Result<()> {
+        if are_standard {
+            return Ok(());
+        }
+        self.ast.dialect.extension(pos, || self.invalid_operands(operands, pos).message)
     }
 
     /// Without an operator, this is unary `+`.
@@ -95,23 +103,16 @@ impl Checker<'_> {
         let is_equality = matches!(operator, BinaryOperator::Equal | BinaryOperator::NotEqual);
         let (pointer, other) = if self.type_of(left).is_pointer() { (left, right) } else { (right, left) };
         let (mut ty, other_type) = (self.type_of(pointer), self.type_of(other));
-        let dialect = match (self.unit.types.pointee(ty), self.unit.types.pointee(other_type)) {
-            (Some(one), Some(other)) if is_equality => self.dialect_to_mix(one, other),
-            (Some(one), Some(other)) if self.unit.types.are_alike(one, other) => Dialect::Iso,
-            (Some(_), Some(_)) => Dialect::Gnu,
-            (Some(_), None) if self.is_null_constant(other) => {
-                if is_equality {
-                    Dialect::Iso
-                } else {
-                    Dialect::Gnu
-                }
+        let is_standard = match (self.unit.types.pointee(ty), self.unit.types.pointee(other_type)) {
+            (Some(_), _) if is_equality && self.is_null_constant(other) => true,
+            (Some(one), Some(other)) if is_equality => {
+                self.is_null_constant(pointer) || self.pointees_mix(one, other)
             }
-            (Some(_), None) if other_type.is_integer() => Dialect::Traditional,
+            (Some(one), Some(other)) => self.unit.types.are_alike(one, other) && !one.is_function(),
+            (Some(_), None) if other_type.is_integer() => false,
             _ => return Err(self.invalid_operands(&[left, right], pos)),
         };
-        if dialect > self.ast.dialect {
-            return Err(self.invalid_operands(&[left, right], pos));
-        }
+        self.judge_operands(is_standard, &[left, right], pos)?;
         if self.is_null_constant(pointer) && other_type.is_pointer() {
             ty = other_type;
         }
@@ -132,10 +133,13 @@ impl Checker<'_> {
             count = Some(self.times(count, length, pos)?);
             ty = element;
         }
+        let message = || format!("the size of {} is not known", self.show(ty));
         match self.unit.types.size(ty) {
             Some(size) => Ok((size, count)),
-            None if (ty.is_void() || ty.is_function()) && self.ast.dialect >= Dialect::Gnu => Ok((1, None)),
-            None => fail!(pos, "the size of {} is not known", self.show(ty)),
+            None if ty.is_void() || ty.is_function() => {
+                self.ast.dialect.extension(pos, message).map(|()| (1, None))
+            }
+            None => Err(Fault::new(pos, message())),
         }
     }
 
@@ -152,10 +156,12 @@ impl Checker<'_> {
     fn offset(&mut self, pointer: ExprId, index: ExprId, is_backwards: bool, pos: Pos) -> Result<ExprId> {
         let ty = self.type_of(pointer).unqualified();
         let pointee = self.unit.types.pointee(ty).unwrap_or(Type::VOID);
-        if pointee.is_function() {
-            fail!(pos, "a function pointer cannot take part in arithmetic");
-        }
         let (scale, count) = self.size_factors(pointee, pos)?;
+        if pointee.is_function() {
+            let bytes = self.unit.types.pointer_to(Basic::Char.into());
+            let bytes = self.convert(pointer, bytes);
+            return self.offset(bytes, index, is_backwards, pos).map(|moved| self.convert(moved, ty));
+        }
         let mut index = self.promote(index);
         // An index of 64 bits counts as signed, so that adding a wrapped `size_t` steps back.
         if is_backwards || count.is_some() || self.unit.types.size(self.type_of(index)) > Some(4) {
@@ -176,7 +182,7 @@ impl Checker<'_> {
     fn difference(&mut self, left: ExprId, right: ExprId, pos: Pos) -> Result<ExprId> {
         let pointees =
             [left, right].map(|id| self.unit.types.pointee(self.type_of(id)).unwrap_or(Type::VOID));
-        if !self.unit.types.are_alike(pointees[0], pointees[1]) || pointees[0].is_function() {
+        if !self.unit.types.are_alike(pointees[0], pointees[1]) {
             return Err(self.invalid_operands(&[left, right], pos));
         }
         let size = self.size_of(pointees[0], pos)?;
@@ -263,13 +269,10 @@ impl Checker<'_> {
         pos: Pos,
     ) -> Result<ExprId> {
         let ty = self.require_assignable(target, pos)?;
-        if self.type_of(operand).is_pointer() {
-            return Err(self.invalid_operands(&[target, operand], pos));
-        }
         self.with_saved(operand, |checker, operand| {
             let old = checker.saved(target);
             let result = checker.binary(operator, old, operand, pos)?;
-            let result = checker.convert(result, ty);
+            let result = checker.convert_as_if_assigned(result, ty)?;
             let settles = matches!(operator, BinaryOperator::BitwiseAnd | BinaryOperator::BitwiseOr);
             Ok(checker.add(ExprKind::Update { target, result, gives_old_value, settles }, ty, pos))
         })
@@ -287,24 +290,22 @@ impl Checker<'_> {
             let (then, otherwise, ty) = self.balance(then, otherwise);
             return Ok(self.add(ExprKind::Conditional(condition, then, otherwise), ty, pos));
         }
-        let found = match (self.unit.types.pointee(one), self.unit.types.pointee(other)) {
-            _ if one == other => Some((one, Dialect::Iso)),
-            _ if one.is_void() || other.is_void() => Some((Type::VOID, Dialect::Gnu)),
-            (Some(_), _) if self.is_null_constant(otherwise) => Some((one, Dialect::Iso)),
-            (_, Some(_)) if self.is_null_constant(then) => Some((other, Dialect::Iso)),
+        let (ty, is_standard) = match (self.unit.types.pointee(one), self.unit.types.pointee(other)) {
+            _ if one == other => (one, true),
+            _ if one.is_void() || other.is_void() => (Type::VOID, false),
+            (Some(_), _) if self.is_null_constant(otherwise) => (one, true),
+            (_, Some(_)) if self.is_null_constant(then) => (other, true),
             (Some(one), Some(other)) => {
                 let pointee =
                     self.unit.types.composite(one.unqualified(), other.unqualified()).unwrap_or(Type::VOID);
                 let pointee = pointee.qualified(one.qualifiers.union(other.qualifiers));
-                Some((self.unit.types.pointer_to(pointee), self.dialect_to_mix(one, other)))
+                (self.unit.types.pointer_to(pointee), self.pointees_mix(one, other))
             }
-            (Some(_), _) if other.is_integer() => Some((one, Dialect::Traditional)),
-            (_, Some(_)) if one.is_integer() => Some((other, Dialect::Traditional)),
-            _ => None,
+            (Some(_), _) if other.is_integer() => (one, false),
+            (_, Some(_)) if one.is_integer() => (other, false),
+            _ => return Err(self.invalid_operands(&[then, otherwise], pos)),
         };
-        let Some((ty, _)) = found.filter(|&(_, dialect)| dialect <= self.ast.dialect) else {
-            return Err(self.invalid_operands(&[then, otherwise], pos));
-        };
+        self.judge_operands(is_standard, &[then, otherwise], pos)?;
         let kind = ExprKind::Conditional(condition, self.convert(then, ty), self.convert(otherwise, ty));
         Ok(self.add(kind, ty, pos))
     }

@@ -3,10 +3,11 @@
 use super::declarator::{MAX_SIZE, Traits};
 use super::types::*;
 use super::{Checker, Meaning, Tag};
+use crate::Pos;
+use crate::dialect::Standard;
 use crate::error::{Fault, Result, fail};
 use crate::parse::ast::{self, BaseType, Identifier, MemberDeclaration};
 use crate::scalar::{BinaryOperator, Constant, Scalar};
-use crate::{Dialect, Pos};
 
 /// The struct that a `va_list` holds one of. Only built-in operations look inside it.
 pub(super) fn va_list_element(types: &mut Types) -> Type {
@@ -239,9 +240,10 @@ impl Checker<'_> {
             Some((tag, Some(Tag::Enum { is_defined: true, .. }))) => {
                 fail!(tag.pos, "`enum {}` is defined twice", self.ast.names[tag.name])
             }
-            Some((tag, None)) if !defines => self.needs(Dialect::Gnu, tag.pos, || {
-                format!("`enum {}` is not defined", self.ast.names[tag.name])
-            })?,
+            Some((tag, None)) if !defines => self
+                .ast
+                .dialect
+                .extension(tag.pos, || format!("`enum {}` is not defined", self.ast.names[tag.name]))?,
             _ => {}
         }
         let mut values = Vec::new();
@@ -259,6 +261,13 @@ impl Checker<'_> {
             else {
                 fail!(identifier.pos, "this enumerator is too large for any type");
             };
+            if basic != Basic::Int {
+                self.ast.dialect.only_in(
+                    Standard::C23,
+                    identifier.pos,
+                    || "an enumerator must fit an `int`",
+                )?;
+            }
             self.bind_new(identifier, Meaning::Enumerator(next, basic))?;
             values.push((identifier.name, next, basic));
             next = next.binary(BinaryOperator::Add, Constant::new(Scalar::I128, 1)).unwrap_or(next);

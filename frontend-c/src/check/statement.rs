@@ -5,11 +5,12 @@ use std::cmp::Ordering;
 use super::Checker;
 use super::tree::*;
 use super::types::{Basic, Type};
+use crate::Pos;
+use crate::dialect::Standard;
 use crate::error::{Result, fail};
 use crate::parse::ast::{self, StatementKind as Written};
 use crate::scalar::{BinaryOperator, Constant, Scalar};
 use crate::support::descend;
-use crate::{Dialect, Pos};
 
 /// The labels of a `switch` whose body is being checked.
 pub(super) struct Cases {
@@ -89,7 +90,7 @@ impl Checker<'_> {
                 StatementKind::Goto(label)
             }
             Written::ComputedGoto(target) => {
-                let (target, ty) = (self.value(target)?, self.unit.types.pointer_to(Type::VOID));
+                let (target, ty) = (self.value(target)?, self.unit.types.any_pointer());
                 let (target, table) = (self.convert_as_if_assigned(target, ty)?, self.label_table(pos)?);
                 // Unlike casts to integers, a difference of pointers reveals neither.
                 let bytes = self.unit.types.pointer_to(Basic::Char.into());
@@ -125,12 +126,11 @@ impl Checker<'_> {
         match (value.map(|value| self.value(value)).transpose()?, result.is_void()) {
             (None, true) => {}
             (None, false) => {
-                self.needs(Dialect::Traditional, pos, || "this `return` needs a value".into())?
+                self.ast.dialect.only_in(Standard::C90, pos, || "this `return` needs a value")?
             }
             (Some(value), false) => return self.convert_as_if_assigned(value, result).map(Some),
             (Some(value), true) => {
-                let dialect = if self.type_of(value).is_void() { Dialect::Gnu } else { Dialect::Traditional };
-                self.needs(dialect, pos, || "a `void` function cannot return a value".into())?;
+                self.ast.dialect.extension(pos, || "a `void` function cannot return a value")?;
                 out.push(Statement { kind: StatementKind::Expr(value), pos });
             }
         }

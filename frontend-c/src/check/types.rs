@@ -478,6 +478,15 @@ impl Types {
         Some(self.function(Signature { result, ..merged }))
     }
 
+    /// `const volatile void *`, to which every data pointer converts.
+    pub fn any_pointer(&mut self) -> Type {
+        self.pointer_to(Type::VOID.qualified(Qualifiers {
+            is_const: true,
+            is_volatile: true,
+            is_atomic: false,
+        }))
+    }
+
     /// Whether the types are compatible, apart from their own qualifiers.
     pub fn are_alike(&mut self, left: Type, right: Type) -> bool {
         self.composite(left.unqualified(), right.unqualified()).is_some()

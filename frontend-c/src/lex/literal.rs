@@ -4,9 +4,10 @@ use rustc_apfloat::{Float, Round, ieee};
 
 use super::{Encoding, Number};
 use crate::Pos;
+use crate::dialect::Dialect;
 use crate::error::{Fault, Result, fail};
 
-pub(super) fn number(spelling: &str, pos: Pos) -> Result<Number> {
+pub(super) fn number(spelling: &str, pos: Pos, dialect: &Dialect) -> Result<Number> {
     // Most numbers are plain decimal ones.
     if (spelling.len() == 1 || !spelling.starts_with('0'))
         && let Ok(value) = spelling.parse()
@@ -32,9 +33,12 @@ pub(super) fn number(spelling: &str, pos: Pos) -> Result<Number> {
     if digits.is_empty() || !matches!(size.unwrap_or(suffix), "" | "l" | "L" | "ll" | "LL") {
         return Err(invalid());
     }
-    let Ok(value) = u64::from_str_radix(digits, radix) else {
-        fail!(pos, "the integer constant is too large for any type");
-    };
+    let value = u64::from_str_radix(digits, radix).or_else(|_| {
+        dialect.extension(pos, || "the integer constant is too large for any type")?;
+        let digits = digits.chars().filter_map(|digit| digit.to_digit(radix));
+        Ok(digits
+            .fold(0u64, |low_bits, digit| low_bits.wrapping_mul(radix.into()).wrapping_add(digit.into())))
+    })?;
     let longs = size.unwrap_or(suffix).len() as u8;
     Ok(Number::Integer { value, is_decimal: radix == 10, is_unsigned: size.is_some(), longs })
 }
@@ -148,8 +152,8 @@ fn escape(text: &[u8], pos: Pos) -> Result<(Character, usize)> {
         [b'f', ..] => 12,
         [b'r', ..] => b'\r',
         [b'e' | b'E', ..] => 27,
-        [same, ..] if same.is_ascii_punctuation() || *same == b' ' => *same,
-        _ => fail!(pos, "unknown escape sequence `\\{}`", text[..text.len().min(1)].escape_ascii()),
+        [same, ..] if *same != b'x' => *same,
+        _ => fail!(pos, "this escape sequence needs a digit"),
     };
     Ok((Character::Unit(simple.into()), 2))
 }

@@ -10,8 +10,9 @@ use rustc_hash::FxHashMap;
 pub use token::Tokens;
 pub(crate) use token::{Encoding, Keyword, Name, Names, Number, Punct, Token, TokenKind};
 
-use crate::Pos;
+use crate::dialect::Dialect;
 use crate::error::{Result, fail};
+use crate::{Pos, Preprocessed};
 
 /// The punctuators that start with each ASCII character, longest first.
 static PUNCTS: LazyLock<[Vec<(&str, Punct)>; 128]> = LazyLock::new(|| {
@@ -22,23 +23,19 @@ static PUNCTS: LazyLock<[Vec<(&str, Punct)>; 128]> = LazyLock::new(|| {
     table
 });
 
-pub(crate) fn lex(text: &[u8]) -> Result<Tokens> {
+pub(crate) fn lex(unit: &Preprocessed) -> Result<Tokens> {
+    let (text, dialect) = (unit.text(), unit.dialect());
     let list = Vec::with_capacity(text.len() / 3);
-    let mut tokens = Tokens {
-        list,
-        numbers: Vec::new(),
-        names: Names::default(),
-        packing: Vec::new(),
-        has_gnu_words: false,
-    };
+    let mut tokens = Tokens { list, numbers: Vec::new(), names: Names::default(), packing: Vec::new() };
     let keywords = Keyword::SPELLINGS.iter().map(|&(word, keyword)| (word, keyword.into()));
     let types = token::PREDECLARED.iter().map(|&word| (word, TokenKind::Identifier(tokens.names.add(word))));
     let words = keywords.chain(types).map(|(word, kind)| (word.as_bytes(), kind)).collect();
-    Lexer { text, at: 0, words, saved_packings: Vec::new(), tokens }.run()
+    Lexer { text, dialect, at: 0, words, saved_packings: Vec::new(), tokens }.run()
 }
 
 struct Lexer<'a> {
     text: &'a [u8],
+    dialect: &'a Dialect,
     at: usize,
     words: FxHashMap<&'a [u8], TokenKind>,
     saved_packings: Vec<Option<u32>>,
@@ -121,7 +118,6 @@ impl<'a> Lexer<'a> {
 
     fn word(&mut self, pos: Pos) -> Result<TokenKind> {
         let word = self.take(self.text[self.at..].iter().take_while(|&&byte| in_word(byte)).count());
-        self.tokens.has_gnu_words |= word.starts_with(b"__");
         if let Some(&kind) = self.words.get(word) {
             return Ok(kind);
         }
@@ -145,7 +141,7 @@ impl<'a> Lexer<'a> {
         if self.tokens.list.last().is_some_and(adjoins_name) {
             fail!(pos, "a member's name cannot start with a digit");
         }
-        self.tokens.numbers.push(literal::number(&String::from_utf8_lossy(spelling), pos)?);
+        self.tokens.numbers.push(literal::number(&String::from_utf8_lossy(spelling), pos, self.dialect)?);
         Ok(TokenKind::Number(self.tokens.numbers.len() as u32 - 1))
     }
 
@@ -155,7 +151,13 @@ impl<'a> Lexer<'a> {
         let mut len = prefix + 1;
         while rest.get(len) != Some(&quote) {
             match rest.get(len..) {
-                Some([b'\\', ..]) => len += 2,
+                Some([b'\\', escaped, ..]) => {
+                    if !br#"'"?\abfnrtvxuU01234567"#.contains(escaped) {
+                        let message = || format!("unknown escape sequence `\\{}`", escaped.escape_ascii());
+                        self.dialect.extension(pos, message)?;
+                    }
+                    len += 2;
+                }
                 Some([byte, ..]) if *byte != b'\n' => len += 1,
                 _ => fail!(pos, "missing the closing {} of this literal", char::from(quote)),
             }

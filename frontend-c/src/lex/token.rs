@@ -13,8 +13,6 @@ pub struct Tokens {
     pub(crate) names: Names,
     /// From each `#pragma pack` on, the greatest alignment of a member.
     pub(crate) packing: Vec<(Pos, Option<u32>)>,
-    /// Whether any word starts with two underscores, as GNU's do.
-    pub(crate) has_gnu_words: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,10 +2,11 @@
 
 use ir::Table;
 
+use crate::Pos;
+use crate::dialect::Dialect;
 use crate::lex::{Encoding, Name, Names, Number};
 use crate::scalar::{BinaryOperator, UnaryOperator};
 use crate::support::ids;
-use crate::{Dialect, Pos};
 
 ids! {
     ExprId,

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::ast::*;
-use crate::Dialect;
+use crate::dialect::Standard;
 use crate::error::{Fault, Result, fail};
 use crate::lex::{Keyword, Number, Punct, TokenKind};
 use crate::scalar::UnaryOperator;
@@ -19,6 +19,11 @@ impl Declarator {
     pub(super) fn is_function(&self) -> bool {
         self.derivations.first().is_some_and(Derivation::is_function)
     }
+
+    /// Whether it declares a function whose parameters have only names.
+    fn lists_names(&self) -> bool {
+        matches!(&self.derivations[..], [Derivation::OldStyle(names), ..] if !names.is_empty())
+    }
 }
 
 impl Derivation {
@@ -30,17 +35,19 @@ impl Derivation {
 impl Parser<'_> {
     /// Something at file scope.
     pub(super) fn item(&mut self) -> Result<Option<Item>> {
-        if self.eat(Punct::Semicolon) || self.eat(Keyword::Extension) {
-            return Ok(None);
-        }
         match self.peek() {
+            TokenKind::Punct(Punct::Semicolon) => {
+                self.extension("expected a declaration, found `;`")?;
+                self.advance();
+                return Ok(None);
+            }
             TokenKind::Keyword(Keyword::Asm) => {
                 return Err(Fault::unsupported(self.pos(), "inline assembly"));
             }
             TokenKind::Keyword(Keyword::StaticAssert) => {
                 return Ok(Some(Item::Declaration(self.declaration()?)));
             }
-            TokenKind::Identifier(_) | TokenKind::Punct(Punct::Star) => {}
+            TokenKind::Identifier(_) | TokenKind::Punct(Punct::Star | Punct::OpenParen) => {}
             _ if self.sees_specifiers(0) => {}
             _ => return Err(self.expected("a declaration")),
         }
@@ -55,20 +62,15 @@ impl Parser<'_> {
     }
 
     fn sees_body_of(&self, declarator: &Declarator) -> bool {
-        let has_names =
-            matches!(&declarator.derivations[..], [Derivation::OldStyle(names), ..] if !names.is_empty());
-        declarator.is_function() && (self.sees(Punct::OpenBrace) || has_names && self.sees_specifiers(0))
+        declarator.is_function()
+            && (self.sees(Punct::OpenBrace) || declarator.lists_names() && self.sees_specifiers(0))
     }
 
     fn function(&mut self, specifiers: SpecifiersId, declarator: Declarator) -> Result<FunctionDefinition> {
-        match &declarator.derivations[..] {
-            [Derivation::Prototype { parameters, .. }, ..] => {
-                let names =
-                    self.ast.parameters[*parameters].iter().filter_map(|parameter| parameter.declarator.name);
-                names.for_each(|name| self.is_typedef.bind(name, false));
-            }
-            [Derivation::OldStyle(names), ..] if !names.is_empty() => self.shows(Dialect::Traditional),
-            _ => self.shows(Dialect::Gnu),
+        if let [Derivation::Prototype { parameters, .. }, ..] = declarator.derivations[..] {
+            let names =
+                self.ast.parameters[parameters].iter().filter_map(|parameter| parameter.declarator.name);
+            names.for_each(|name| self.is_typedef.bind(name, false));
         }
         let mut parameter_declarations = Vec::new();
         while self.sees_specifiers(0) {
@@ -111,7 +113,7 @@ impl Parser<'_> {
             return self.declared(specifiers).map(Some);
         }
         if !matches!(self.ast.specifiers[specifiers].base, BaseType::Record(_) | BaseType::Enum(_)) {
-            self.needs(Dialect::Gnu, self.pos(), "this declaration needs a name");
+            self.extension("this declaration needs a name")?;
         }
         Ok(None)
     }
@@ -134,6 +136,11 @@ impl Parser<'_> {
     ) -> Result<Declaration> {
         let mut declarators = Vec::with_capacity(1);
         while let Some(declarator) = next {
+            if declarator.lists_names() {
+                self.ast
+                    .dialect
+                    .extension(declarator.pos, || "the parameters of a declaration need types")?;
+            }
             if declarator.is_function() && self.sees(Punct::Assign) {
                 fail!(self.pos(), "a function cannot have an initialiser");
             }
@@ -147,9 +154,6 @@ impl Parser<'_> {
 
     pub(super) fn type_name(&mut self) -> Result<Box<TypeName>> {
         self.nested(|parser| {
-            if !parser.sees_specifiers(0) {
-                return Err(parser.expected("a type"));
-            }
             Ok(Box::new(TypeName {
                 specifiers: parser.type_specifiers()?,
                 declarator: parser.abstract_declarator()?,
@@ -272,7 +276,6 @@ impl Parser<'_> {
         }
         let is_listed = matches!(self.peek_at(1), TokenKind::Punct(Punct::Comma | Punct::CloseParen));
         if is_listed && !self.sees_specifiers(0) {
-            self.needs(Dialect::Traditional, self.pos(), &self.expected("a type").message);
             return Ok(Derivation::OldStyle(self.separated(Self::identifier)?));
         }
         let (mut parameters, mut is_variadic) = (Vec::with_capacity(4), false);
@@ -285,9 +288,7 @@ impl Parser<'_> {
     }
 
     fn parameter(&mut self) -> Result<TypeName> {
-        if !self.sees_specifiers(0) && !matches!(self.peek(), TokenKind::Identifier(_)) {
-            return Err(self.expected("a parameter"));
-        }
+        self.require_specifiers("a parameter")?;
         let specifiers = self.specifiers()?;
         let Specifiers { storage, pos, .. } = self.ast.specifiers[specifiers];
         if storage.is_some_and(|storage| storage != StorageClass::Register) {
@@ -304,7 +305,7 @@ impl Parser<'_> {
         let pos = self.pos();
         let initializer = if self.eat(Punct::OpenBrace) {
             if self.sees(Punct::CloseBrace) {
-                self.needs(Dialect::Gnu, pos, "an initialiser list needs a value");
+                self.ast.dialect.only_in(Standard::C23, pos, || "an initialiser list needs a value")?;
             }
             let entry = |parser: &mut Self| Ok((parser.designation()?, parser.initializer()?));
             Initializer::List(pos, self.nested(|parser| parser.until_brace(entry))?)
@@ -319,13 +320,16 @@ impl Parser<'_> {
         if self.peek_at(1) == Punct::Colon.into()
             && let Some(member) = self.optional_identifier()
         {
+            self.extension("ISO C writes this designator as `.member =`")?;
             self.advance();
             return Ok(vec![Designator::Member(member)]);
         }
         let designators = self.designators(Vec::new())?;
         match designators[..] {
             [] => {}
-            [Designator::Index(..)] if !self.sees(Punct::Assign) => {}
+            [Designator::Index(..)] if !self.sees(Punct::Assign) => {
+                self.extension("ISO C needs `=` after a designator")?
+            }
             _ => _ = self.expect(Punct::Assign)?,
         }
         Ok(designators)
@@ -347,6 +351,10 @@ impl Parser<'_> {
 
     /// A constant expression, or two with `...` between them.
     pub(super) fn range(&mut self) -> Result<(ExprId, Option<ExprId>)> {
-        Ok((self.conditional()?, self.eat(Punct::Ellipsis).then(|| self.conditional()).transpose()?))
+        let first = self.conditional()?;
+        if self.sees(Punct::Ellipsis) {
+            self.extension("ISO C has no ranges")?;
+        }
+        Ok((first, self.eat(Punct::Ellipsis).then(|| self.conditional()).transpose()?))
     }
 }

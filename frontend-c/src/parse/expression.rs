@@ -2,10 +2,11 @@
 
 use super::Parser;
 use super::ast::*;
+use crate::Pos;
+use crate::dialect::Standard;
 use crate::error::{Result, fail};
 use crate::lex::{Encoding, Keyword, Punct, TokenKind, decode};
 use crate::scalar::{BinaryOperator, UnaryOperator};
-use crate::{Dialect, Pos};
 
 enum Infix {
     Binary(BinaryOperator),
@@ -92,6 +93,9 @@ impl Parser<'_> {
         let mut last = self.binary(0)?;
         while self.sees(Punct::Question) {
             let pos = self.advance();
+            if self.sees(Punct::Colon) {
+                self.extension("ISO C needs an operand between `?` and `:`")?;
+            }
             let then = (!self.sees(Punct::Colon)).then(|| self.nested(Self::expression)).transpose()?;
             self.expect(Punct::Colon)?;
             arms.push((pos, last, then));
@@ -162,11 +166,13 @@ impl Parser<'_> {
                 step(punct, self.prefixed()?, false)
             }
             TokenKind::Punct(Punct::AndAnd) if matches!(self.peek_at(1), TokenKind::Identifier(_)) => {
-                self.shows(Dialect::Gnu);
+                self.extension("ISO C has no addresses of labels")?;
                 self.advance();
                 ExprKind::LabelAddress(self.identifier()?)
             }
-            TokenKind::Keyword(Keyword::Extension) => return self.prefixed(),
+            TokenKind::Keyword(Keyword::Extension) => {
+                return self.maybe_exempt(|parser| parser.nested(Self::cast));
+            }
             TokenKind::Keyword(Keyword::ComplexPart) => self.prefixed().map(|_| ExprKind::ComplexPart)?,
             TokenKind::Keyword(Keyword::Sizeof) => ExprKind::Sizeof(self.nested(Self::measured)?),
             TokenKind::Keyword(Keyword::Alignof) => ExprKind::Alignof(self.nested(Self::measured)?),
@@ -228,6 +234,9 @@ impl Parser<'_> {
         let kind = match self.peek() {
             TokenKind::Identifier(_) if !self.sees_specifiers(0) => ExprKind::Name(self.identifier()?.name),
             TokenKind::Number(index) => {
+                if let [b'0', b'b' | b'B', ..] = self.spelling() {
+                    self.ast.dialect.only_in(Standard::C23, pos, || "binary constants need C23")?;
+                }
                 self.advance();
                 ExprKind::Number(self.numbers[index as usize])
             }
@@ -237,7 +246,7 @@ impl Parser<'_> {
                 ExprKind::String(encoding, units)
             }
             TokenKind::Punct(Punct::OpenParen) if self.peek_at(1) == Punct::OpenBrace.into() => {
-                self.shows(Dialect::Gnu);
+                self.extension("ISO C has no statement expressions")?;
                 let block = |parser: &mut Self| parser.scoped(Self::block);
                 ExprKind::Statements(self.nested(|parser| parser.parenthesized(block))?)
             }

@@ -15,18 +15,17 @@ use ir::Table;
 use crate::error::{Fault, Result, fail};
 use crate::lex::{Keyword, Number, Punct, Token, TokenKind, Tokens};
 use crate::support::{Scopes, descend};
-use crate::{Dialect, Pos, Preprocessed};
+use crate::{Pos, Preprocessed};
 
 /// How deep constructs may lie inside each other. Chains of operators, of `else if` and of labels are flat.
 const MAX_DEPTH: u32 = 10_000;
 
 pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
-    let is_full_c = tokens.has_gnu_words || tokens.list.iter().any(|token| is_beyond_the_book(token.kind));
     let mut is_typedef = Scopes::new(tokens.names.len());
     tokens.names.predeclared().for_each(|(name, _)| is_typedef.bind(name, true));
     let ast = Ast {
         names: tokens.names,
-        dialect: unit.dialect().max(if is_full_c { Dialect::Gnu } else { Dialect::Iso }),
+        dialect: unit.dialect().clone(),
         items: Vec::new(),
         exprs: Table::with_capacity(tokens.list.len() / 2),
         statements: Table::with_capacity(tokens.list.len() / 6),
@@ -42,26 +41,9 @@ pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
         at: 0,
         depth: 0,
         is_typedef,
-        breaches: Vec::new(),
         ast,
     };
-    let parsed = parser.unit();
-    let breach = parser.breaches.into_iter().find(|&(needed, _)| needed > parser.ast.dialect);
-    match breach {
-        Some((_, fault)) => Err(fault),
-        None => parsed.map(|()| parser.ast),
-    }
-}
-
-/// The C of *Writing a C Compiler* is held to the standard. A unit with more in it was written for gcc.
-fn is_beyond_the_book(token: TokenKind) -> bool {
-    use Keyword::*;
-    matches!(
-        token,
-        TokenKind::Keyword(
-            Typedef | Enum | Short | Float | Bool | Const | Volatile | Restrict | Inline | Register
-        ) | TokenKind::Punct(Punct::Ellipsis)
-    )
+    parser.unit().map(|()| parser.ast)
 }
 
 struct Parser<'a> {
@@ -72,15 +54,13 @@ struct Parser<'a> {
     at: usize,
     depth: u32,
     is_typedef: Scopes<bool>,
-    /// Faults that stand unless the rest of the unit raises its dialect.
-    breaches: Vec<(Dialect, Fault)>,
     ast: Ast,
 }
 
 impl<'a> Parser<'a> {
     fn unit(&mut self) -> Result<()> {
         while self.peek() != TokenKind::End {
-            let item = self.item()?;
+            let item = self.maybe_exempt(Self::item)?;
             self.ast.items.extend(item);
         }
         Ok(())
@@ -214,15 +194,21 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Notes something that only `dialect` and those above it accept.
-    fn needs(&mut self, dialect: Dialect, pos: Pos, message: &str) {
-        if self.ast.dialect < dialect {
-            self.breaches.push((dialect, Fault::new(pos, message)));
-        }
+    /// Judges an extension of ISO C that starts at the next token.
+    fn extension(&self, message: &str) -> Result<()> {
+        self.ast.dialect.extension(self.pos(), || message)
     }
 
-    /// Notes that the unit is written in `dialect`.
-    fn shows(&mut self, dialect: Dialect) {
-        self.ast.dialect = self.ast.dialect.max(dialect);
+    /// Parses something that may follow `__extension__`, and may then use extensions in any dialect.
+    fn maybe_exempt<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if !self.sees(Keyword::Extension) {
+            return parse(self);
+        }
+        let (index, start) = (self.ast.dialect.exempt.len(), self.pos());
+        self.ast.dialect.exempt.push(start..Pos::END);
+        while self.eat(Keyword::Extension) {}
+        let parsed = parse(self);
+        self.ast.dialect.exempt[index].end = self.pos();
+        parsed
     }
 }

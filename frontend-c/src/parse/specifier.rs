@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::ast::*;
-use crate::Dialect;
+use crate::dialect::Standard;
 use crate::error::{Result, fail};
 use crate::lex::{Keyword, Punct, TokenKind};
 
@@ -84,6 +84,9 @@ impl Parser<'_> {
                     continue;
                 }
             };
+            if keyword == Int128 {
+                self.extension("ISO C has no `__int128`")?;
+            }
             self.advance();
             let mut is_repeated = false;
             match keyword {
@@ -104,9 +107,6 @@ impl Parser<'_> {
                     .push(super::ast::Attribute::Alignas(self.nested(|it| it.parenthesized(Self::operand))?)),
                 Struct | Union | Enum | Typeof | Atomic | AutoType => {
                     qualifiers.is_atomic |= keyword == Atomic;
-                    if keyword == Typeof {
-                        self.shows(Dialect::Gnu);
-                    }
                     is_repeated = named.replace(self.nested(|parser| parser.named_type(keyword))?).is_some();
                 }
                 _ if storage.is_some() => fail!(here, "a declaration can have only one storage class"),
@@ -117,7 +117,8 @@ impl Parser<'_> {
             }
         }
         if named.is_none() && words == Words::default() && !is_complex {
-            self.implicit_int()?;
+            self.refuse_unknown_type()?;
+            self.ast.dialect.only_in(Standard::C90, self.pos(), || self.expected("a type").message)?;
         }
         let base = match (named, words.basic().unwrap_or(Basic::Int)) {
             (Some(_), _) if is_complex => BaseType::Complex(Basic::LongDouble),
@@ -128,19 +129,24 @@ impl Parser<'_> {
         Ok(self.ast.specifiers.push(Specifiers { pos, storage, base, qualifiers, is_inline, attributes }))
     }
 
-    /// Judges specifiers that name no type by what follows them.
-    fn implicit_int(&mut self) -> Result<()> {
+    /// Where a type is missing, a name before a declarator was meant as one.
+    fn refuse_unknown_type(&self) -> Result<()> {
         use TokenKind::Identifier;
-        match [self.peek(), self.peek_at(1), self.peek_at(2)] {
-            [Identifier(name), Identifier(_) | TokenKind::Punct(Punct::Star), _] => {
-                fail!(self.pos(), "unknown type name `{}`", self.ast.names[name])
-            }
-            [Identifier(_), TokenKind::Punct(Punct::OpenParen), next] if next != Keyword::Void.into() => {
-                self.shows(Dialect::Traditional)
-            }
-            _ => self.needs(Dialect::Gnu, self.pos(), &self.expected("a type").message),
+        if let [Identifier(name), Identifier(_) | TokenKind::Punct(Punct::Star)] =
+            [self.peek(), self.peek_at(1)]
+        {
+            fail!(self.pos(), "unknown type name `{}`", self.ast.names[name]);
         }
         Ok(())
+    }
+
+    /// Only a declaration at file scope may do without any specifier.
+    pub(super) fn require_specifiers(&self, wanted: &str) -> Result<()> {
+        if self.sees_specifiers(0) {
+            return Ok(());
+        }
+        self.refuse_unknown_type()?;
+        Err(self.expected(wanted))
     }
 
     pub(super) fn qualifiers(
@@ -222,32 +228,32 @@ impl Parser<'_> {
 
     fn members(&mut self) -> Result<Vec<MemberDeclaration>> {
         if self.sees(Punct::CloseBrace) {
-            self.needs(Dialect::Gnu, self.pos(), "a struct or union needs a member");
+            self.extension("a struct or union needs a member")?;
         }
         let mut members = Vec::new();
         while !self.eat(Punct::CloseBrace) {
-            while self.eat(Keyword::Extension) {}
             if self.sees(Punct::Semicolon) {
-                let pos = self.advance();
-                self.needs(Dialect::Gnu, pos, "expected a member, found `;`");
-            } else if self.eat(Keyword::StaticAssert) {
-                let (condition, message) = self.static_assertion()?;
-                members.push(MemberDeclaration::StaticAssert(condition, message));
+                self.extension("expected a member, found `;`")?;
+                self.advance();
             } else {
-                members.push(self.member()?);
+                members.push(self.maybe_exempt(Self::member)?);
             }
         }
         Ok(members)
     }
 
     fn member(&mut self) -> Result<MemberDeclaration> {
+        if self.eat(Keyword::StaticAssert) {
+            let (condition, message) = self.static_assertion()?;
+            return Ok(MemberDeclaration::StaticAssert(condition, message));
+        }
         let specifiers = self.type_specifiers()?;
         if self.sees(Punct::Semicolon) {
-            let pos = self.advance();
             if !matches!(&self.ast.specifiers[specifiers].base, BaseType::Record(record) if record.tag.is_none())
             {
-                self.needs(Dialect::Gnu, pos, "this member needs a name");
+                self.extension("this member needs a name")?;
             }
+            self.advance();
             return Ok(MemberDeclaration::Names(specifiers, Vec::new()));
         }
         let declarators = self.separated(|parser| {
@@ -261,7 +267,9 @@ impl Parser<'_> {
             parser.attributes(&mut declarator.attributes)?;
             Ok((declarator, width))
         })?;
-        if !(self.sees(Punct::CloseBrace) && self.ast.dialect >= Dialect::Gnu) {
+        if self.sees(Punct::CloseBrace) {
+            self.extension("expected `;`, found `}`")?;
+        } else {
             self.expect(Punct::Semicolon)?;
         }
         Ok(MemberDeclaration::Names(specifiers, declarators))
@@ -269,6 +277,7 @@ impl Parser<'_> {
 
     /// The specifiers of a member or a type name.
     pub(super) fn type_specifiers(&mut self) -> Result<SpecifiersId> {
+        self.require_specifiers("a type")?;
         let id = self.specifiers()?;
         match &self.ast.specifiers[id] {
             Specifiers { storage: Some(_), pos, .. } => fail!(*pos, "a storage class is not allowed here"),

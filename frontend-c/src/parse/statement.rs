@@ -2,9 +2,10 @@
 
 use super::Parser;
 use super::ast::*;
+use crate::Pos;
+use crate::dialect::Standard;
 use crate::error::{Result, fail};
 use crate::lex::{Keyword, Punct, TokenKind};
-use crate::{Dialect, Pos};
 
 impl Parser<'_> {
     /// Braces and what they hold, in the scope at hand.
@@ -26,9 +27,11 @@ impl Parser<'_> {
         matches!(self.peek(), TokenKind::Identifier(_)) && self.peek_at(1) == Punct::Colon.into()
     }
 
-    fn sees_declaration(&mut self) -> bool {
-        while self.eat(Keyword::Extension) {}
-        self.sees(Keyword::StaticAssert) || self.sees_specifiers(0) && !self.sees_named_label()
+    fn sees_declaration(&self) -> bool {
+        let ahead =
+            self.tokens[self.at..].iter().take_while(|it| it.kind == Keyword::Extension.into()).count();
+        self.peek_at(ahead) == Keyword::StaticAssert.into()
+            || self.sees_specifiers(ahead) && !self.sees_named_label()
     }
 
     fn block_item(&mut self) -> Result<StatementId> {
@@ -43,7 +46,7 @@ impl Parser<'_> {
         if !self.sees_declaration() {
             return self.statement();
         }
-        let declaration = self.declaration()?;
+        let declaration = self.maybe_exempt(Self::declaration)?;
         Ok(self.add_statement(StatementKind::Declaration(declaration), pos))
     }
 
@@ -75,6 +78,9 @@ impl Parser<'_> {
                     .map_or(StatementKind::Empty, StatementKind::Expr));
             }
         };
+        if keyword == Label || keyword == Goto && self.peek_at(1) == Punct::Star.into() {
+            self.extension("ISO C has no local labels and no computed `goto`")?;
+        }
         self.advance();
         let kind = match keyword {
             While => {
@@ -132,7 +138,7 @@ impl Parser<'_> {
     fn for_loop(&mut self) -> Result<StatementKind> {
         let pos = self.expect(Punct::OpenParen)?;
         let start = if self.sees_declaration() {
-            let declaration = self.declaration()?;
+            let declaration = self.maybe_exempt(Self::declaration)?;
             if let Declaration::Names(_, declarators) = &declaration
                 && let Some((function, _)) =
                     declarators.iter().find(|(declarator, _)| declarator.is_function())
@@ -170,7 +176,11 @@ impl Parser<'_> {
             labels.push((label, pos));
         }
         if self.sees_declaration() || self.sees(Punct::CloseBrace) {
-            self.needs(Dialect::Gnu, self.pos(), "a label must be followed by a statement");
+            self.ast.dialect.only_in(
+                Standard::C23,
+                self.pos(),
+                || "a label must be followed by a statement",
+            )?;
         }
         let statement = match self.sees(Punct::CloseBrace) {
             true => self.add_statement(StatementKind::Empty, self.pos()),

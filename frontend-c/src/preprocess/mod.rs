@@ -55,7 +55,10 @@ fn may_expand(text: &[u8]) -> bool {
 
 fn expand(source: &Source, options: &Options) -> Result<Vec<u8>, Error> {
     let mut command = Command::new("cc");
-    command.env("LC_ALL", "C").args(["-E", "-w", "-x", "c"]).args(ENVIRONMENT);
+    command.env("LC_ALL", "C").args(["-E", "-x", "c"]).args(ENVIRONMENT);
+    // The line markers of text that is preprocessed already are an extension themselves.
+    let is_pedantic = options.pedantic_errors && source.path().extension() != Some("i".as_ref());
+    command.arg(if is_pedantic { "-pedantic-errors" } else { "-w" });
     command.args(options.standard.iter().map(|standard| format!("-std={standard}")));
     for dir in &options.include_dirs {
         command.arg("-I").arg(dir);

@@ -5,12 +5,18 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Source, columns};
+use crate::dialect::Dialect;
 use crate::error::Fault;
-use crate::{Dialect, Error, Options};
+use crate::{Error, Options};
 
 /// A place in a [`Preprocessed`] unit: the offset of a byte.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pos(pub(crate) u32);
+
+impl Pos {
+    /// Past the end of any unit.
+    pub(crate) const END: Pos = Pos(u32::MAX);
+}
 
 /// A translation unit after preprocessing. Cloning one is cheap.
 #[derive(Clone, Debug)]
@@ -38,7 +44,7 @@ struct Stretch {
 
 impl Preprocessed {
     pub(super) fn new(source: Source, expanded: Option<Vec<u8>>, options: &Options) -> Self {
-        let (mut dialect, zero_unset) = (options.dialect(), options.zero_unset);
+        let (mut dialect, zero_unset) = (Dialect::new(options), options.zero_unset);
         let mut files = vec![source.name().into_owned()];
         let mut numbers = FxHashMap::from_iter([(files[0].clone(), 0)]);
         let mut stretches: Vec<Stretch> = Vec::new();
@@ -46,9 +52,10 @@ impl Preprocessed {
         for text in expanded.as_deref().unwrap_or(source.text()).split(|&byte| byte == b'\n') {
             let end = start + text.len() as u32;
             if let Some(marker) = Marker::read(text) {
-                // The preprocessor includes one header of its own accord.
-                if marker.enters_system_header && !marker.file.ends_with("/stdc-predef.h") {
-                    dialect = dialect.max(Dialect::Gnu);
+                match (dialect.exempt.last_mut().filter(|last| last.end == Pos::END), marker.is_system) {
+                    (None, true) => dialect.exempt.push(Pos(start)..Pos::END),
+                    (Some(open), false) => open.end = Pos(start),
+                    _ => {}
                 }
                 line = marker.line;
                 file = *numbers.entry(marker.file).or_insert_with_key(|name| {
@@ -77,8 +84,8 @@ impl Preprocessed {
         self.0.zero_unset
     }
 
-    pub(crate) fn dialect(&self) -> Dialect {
-        self.0.dialect
+    pub(crate) fn dialect(&self) -> &Dialect {
+        &self.0.dialect
     }
 
     pub(crate) fn explain(&self, fault: Fault) -> Error {
@@ -98,7 +105,8 @@ impl Preprocessed {
 struct Marker {
     line: u32,
     file: String,
-    enters_system_header: bool,
+    /// Whether what follows comes from a system header, perhaps by way of a macro.
+    is_system: bool,
 }
 
 impl Marker {
@@ -111,11 +119,7 @@ impl Marker {
             '\\' => letters.next().map(|escaped| if escaped == 'n' { '\n' } else { escaped }),
             plain => Some(plain),
         });
-        Some(Marker {
-            line: line.parse().ok()?,
-            file: file.collect(),
-            enters_system_header: flags.starts_with(" 1 3"),
-        })
+        Some(Marker { line: line.parse().ok()?, file: file.collect(), is_system: flags.contains('3') })
     }
 }
 

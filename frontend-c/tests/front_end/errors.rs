@@ -4,14 +4,19 @@ use frontend_c::Options;
 
 use crate::{compile, compile_files};
 
-#[test]
-fn errors_name_their_place_and_cause() {
-    let mut failures = Vec::new();
-    for case in include_str!("errors.txt").split("\n\n").skip(1) {
+fn pedantic(standard: &str) -> Options {
+    Options { pedantic_errors: true, standard: Some(standard.into()), ..Options::default() }
+}
+
+/// Checks the fault that each paragraph marks, and gives the paragraphs without their marks.
+fn check_faults(cases: &str, options: &Options) -> Vec<String> {
+    let (mut units, mut failures) = (Vec::new(), Vec::new());
+    for case in cases.split("\n\n").skip(1) {
         let mut lines: Vec<_> = case.lines().collect();
         let line = lines.iter().position(|line| line.trim_start().starts_with('^')).unwrap();
         let (indent, message) = lines.remove(line).split_once("^ ").unwrap();
-        match compile(lines.join("\n")) {
+        let unit = lines.join("\n");
+        match compile_files(&[("test.c", unit.as_bytes())], options) {
             Err(error)
                 if (&*error.file, error.line as usize, error.column as usize)
                     == ("test.c", line, indent.len() + 1)
@@ -19,25 +24,39 @@ fn errors_name_their_place_and_cause() {
                     && error.source_line == lines[line - 1] => {}
             other => failures.push(format!("{case}\ngave {:?}", other.err())),
         }
+        units.push(unit);
     }
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    units
 }
 
 #[test]
-fn the_dialect_follows_the_unit_and_the_options() {
-    let gnu = "struct empty {}; char *f(void *p) { unsigned char *q = p + 1; return q; }\n";
-    assert!(compile(gnu).is_err());
-    for sign in
-        ["#include <stddef.h>", "int main() {}", "__extension__ int x;", "typedef int t;", "const int c;"]
-    {
-        compile(format!("{gnu}{sign}")).unwrap();
-    }
-    let traditional = "int f(void) { char *p = 1; return g(p); }\n";
-    assert!(compile(format!("#include <stddef.h>\n{traditional}")).is_err());
-    compile(format!("{traditional}int h(a) {{ return a; }}")).unwrap();
+fn errors_name_their_place_and_cause() {
+    check_faults(include_str!("errors.txt"), &Options::default());
+}
 
-    let with = |text: &str, options| compile_files(&[("test.c", text.as_bytes())], &options).unwrap();
-    with(gnu, Options { standard: Some("gnu17".into()), ..Options::default() });
-    with(traditional, Options { standard: Some("c89".into()), ..Options::default() });
-    with(traditional, Options { permissive: true, ..Options::default() });
+#[test]
+fn extensions_are_refused_only_under_pedantic_errors() {
+    for unit in check_faults(include_str!("extensions.txt"), &pedantic("c17")) {
+        compile(&unit).unwrap();
+    }
+}
+
+#[test]
+fn pedantic_errors_spare_what_the_standard_or_the_unit_allows() {
+    for (standard, unit) in [
+        ("c90", "f(a) { if (a) return; return g(a); }"),
+        ("c2x", "int f(int) { end: int a[2] = {}; return 0b1; }"),
+        ("c17", "int f(a) int a; { void (*p)(void) = (void *)0; return p == (void *)0; }"),
+        (
+            "c17",
+            "__extension__ struct s {}; int f(void) { __extension__ int a[0]; return __extension__ ({ 1; }); }",
+        ),
+        (
+            "gnu17",
+            "#include <assert.h>\n#include <fcntl.h>\nvoid f(const char *s) { assert(__builtin_strlen(s)); }",
+        ),
+    ] {
+        compile_files(&[("test.c", unit.as_bytes())], &pedantic(standard)).unwrap();
+    }
 }

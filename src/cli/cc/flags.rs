@@ -84,7 +84,6 @@ const IGNORED: &[&str] = &[
     "-v",
     "-pipe",
     "-pedantic",
-    "-pedantic-errors",
     "--fold-constants",
     "--eliminate-unreachable-code",
     "--propagate-copies",
@@ -171,7 +170,7 @@ impl Flags {
         } else {
             match flag {
                 "-ansi" => self.c_options.standard = Some("c90".into()),
-                "-fpermissive" => self.c_options.permissive = true,
+                "-pedantic-errors" | "--pedantic-errors" => self.c_options.pedantic_errors = true,
                 "-fzero-unset" | "-fno-zero-unset" => self.c_options.zero_unset = flag == "-fzero-unset",
                 "--timings" => self.timings = true,
                 "-MD" | "-MMD" => {
