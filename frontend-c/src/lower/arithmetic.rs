@@ -10,19 +10,19 @@ impl Lowering<'_, '_> {
     pub fn scalar(&self, operand: Operand) -> Option<Scalar> {
         match operand {
             Operand::Constant(constant) => Some(constant.ty()),
-            Operand::Value(value) => self.types.classify(self.draft.type_of(value)),
+            Operand::Value(value) => self.types.classify(self.builder.type_of(value)),
             Operand::Truth { ty, .. } => Some(ty),
         }
     }
 
-    pub fn literal(&mut self, ty: ir::Type, bits: u128) -> ValueId {
+    fn literal(&mut self, ty: ir::Type, bits: u128) -> ValueId {
         let op =
             ir::Constant::from_bits(ty.clone(), bits).map_or(Op::Undef, |value| Op::Const(Box::new(value)));
-        self.draft.value(op, ty)
+        self.builder.define(op, ty)
     }
 
     fn cast(&mut self, op: CastOp, value: ValueId, to: Scalar) -> ValueId {
-        self.draft.value(Op::Cast(op, value), self.types.scalar(to).clone())
+        self.builder.cast(op, self.types.scalar(to).clone(), value)
     }
 
     /// An IR value. A pointer may have any pointee or signature.
@@ -31,7 +31,7 @@ impl Lowering<'_, '_> {
             Operand::Value(value) => value,
             Operand::Constant(constant) => match (constant.ty(), constant.bits()) {
                 (Scalar::FunctionPointer, 0) => {
-                    self.draft.value(Op::NullFunction, self.types.scalar(constant.ty()).clone())
+                    self.builder.define(Op::NullFunction, self.types.scalar(constant.ty()).clone())
                 }
                 (ty, bits) if ty.is_pointer() => {
                     let address = self.literal(ir::Type::U64, bits);
@@ -42,9 +42,7 @@ impl Lowering<'_, '_> {
             Operand::Truth { mut test, when, ty } => {
                 if !when {
                     let no = self.literal(ir::Type::Bool, 0);
-                    test = self
-                        .draft
-                        .value(Op::Compare(Predicate::Icmp(IntPredicate::Eq), test, no), ir::Type::Bool);
+                    test = self.builder.icmp(IntPredicate::Eq, test, no);
                 }
                 self.cast(CastOp::Zext, test, ty)
             }
@@ -54,16 +52,16 @@ impl Lowering<'_, '_> {
     /// An IR value of exactly that type, which differs from the operand's own only as pointers do.
     pub fn coerce(&mut self, operand: Operand, ty: &ir::Type) -> ValueId {
         let value = self.materialize(operand);
-        if self.draft.type_of(value) == ty {
+        if self.builder.type_of(value) == ty {
             return value;
         }
-        self.draft.value(Op::Cast(CastOp::PtrCast, value), ty.clone())
+        self.builder.ptrcast(ty.clone(), value)
     }
 
     /// Two IR values of one type.
     pub fn pair(&mut self, left: Operand, right: Operand) -> (ValueId, ValueId) {
         let left = self.materialize(left);
-        (left, self.coerce(right, &self.draft.type_of(left).clone()))
+        (left, self.coerce(right, &self.builder.type_of(left).clone()))
     }
 
     /// A `bool`, and the value that it has when the operand is not zero.
@@ -90,11 +88,11 @@ impl Lowering<'_, '_> {
             (UnaryOperator::Negate, _) => UnaryOp::Neg,
         };
         let value = self.materialize(operand);
-        Operand::Value(self.draft.value(Op::Unary(op, value), self.draft.type_of(value).clone()))
+        Operand::Value(self.builder.unary(op, self.builder.type_of(value).clone(), value))
     }
 
     pub fn binary(&mut self, operator: BinaryOperator, left: Operand, right: Operand) -> Operand {
-        use BinaryOperator::*;
+        use {BinaryOperator::*, FloatPredicate as Float, IntPredicate::*};
         match (left, operator, right) {
             (Operand::Constant(left), _, Operand::Constant(right))
                 if let Some(folded) = left.binary(operator, right) =>
@@ -130,22 +128,25 @@ impl Lowering<'_, '_> {
             ShiftLeft => BinaryOp::Shl,
             ShiftRight if ty.is_signed() => BinaryOp::Ashr,
             ShiftRight => BinaryOp::Lshr,
-            _ => return self.compare(operator, ty, left, right),
+            Equal => return self.compare((Float::Oeq, Eq, Eq), ty, left, right),
+            NotEqual => return self.compare((Float::Une, Ne, Ne), ty, left, right),
+            LessThan => return self.compare((Float::Olt, Slt, Ult), ty, left, right),
+            LessOrEqual => return self.compare((Float::Ole, Sle, Ule), ty, left, right),
+            GreaterThan => return self.compare((Float::Ogt, Sgt, Ugt), ty, left, right),
+            GreaterOrEqual => return self.compare((Float::Oge, Sge, Uge), ty, left, right),
         };
         let (left, right) = self.pair(left, right);
-        Operand::Value(self.draft.value(Op::Binary(op, left, right), self.types.scalar(ty).clone()))
+        Operand::Value(self.builder.binary(op, self.types.scalar(ty).clone(), left, right))
     }
 
-    fn compare(&mut self, operator: BinaryOperator, ty: Scalar, left: Operand, right: Operand) -> Operand {
-        use {FloatPredicate as Float, IntPredicate::*};
-        let (float, signed, unsigned) = match operator {
-            BinaryOperator::Equal => (Float::Oeq, Eq, Eq),
-            BinaryOperator::NotEqual => (Float::Une, Ne, Ne),
-            BinaryOperator::LessThan => (Float::Olt, Slt, Ult),
-            BinaryOperator::LessOrEqual => (Float::Ole, Sle, Ule),
-            BinaryOperator::GreaterThan => (Float::Ogt, Sgt, Ugt),
-            _ => (Float::Oge, Sge, Uge),
-        };
+    fn compare(
+        &mut self,
+        (float, signed, unsigned): (FloatPredicate, IntPredicate, IntPredicate),
+        ty: Scalar,
+        left: Operand,
+        right: Operand,
+    ) -> Operand {
+        use IntPredicate::*;
         let integer = if ty.is_signed() { signed } else { unsigned };
         let predicate = if ty.is_float() { Predicate::Fcmp(float) } else { Predicate::Icmp(integer) };
         let (one, other) = match integer {
@@ -153,10 +154,9 @@ impl Lowering<'_, '_> {
             _ => self.pair(left, right),
         };
         let (test, when) = match integer {
-            Eq | Ne if ty.is_pointer() => (Op::SameAddress(one, other), integer == Eq),
-            _ => (Op::Compare(predicate, one, other), true),
+            Eq | Ne if ty.is_pointer() => (self.builder.same_address(one, other), integer == Eq),
+            _ => (self.builder.compare(predicate, one, other), true),
         };
-        let test = self.draft.value(test, ir::Type::Bool);
         Operand::Truth { test, when, ty: Scalar::I32 }
     }
 

@@ -7,9 +7,13 @@ use crate::error::Result;
 use crate::tacky::{Call, Callee, Type};
 
 impl Lowering<'_, '_> {
+    fn signature_of(&mut self, function: FunctionId) -> ir::FunctionSignature {
+        self.builder.module().as_module().declarations[function].signature.clone()
+    }
+
     pub fn function_address(&mut self, function: FunctionId) -> Operand {
-        let ty = ir::Type::fn_ptr(self.linker.module.declarations[function].signature.clone());
-        Operand::Value(self.draft.value(Op::FunctionAddr(function), ty))
+        let ty = ir::Type::fn_ptr(self.signature_of(function));
+        Operand::Value(self.builder.define(Op::FunctionAddr(function), ty))
     }
 
     pub fn call(&mut self, call: &Call) -> Result<()> {
@@ -29,14 +33,14 @@ impl Lowering<'_, '_> {
             Op::Call(callee, arguments.into_iter().zip(&types).map(|(it, ty)| self.adapt(it, ty)).collect());
         let result = match signature.ret {
             ir::Type::Void => {
-                self.draft.effect(op);
+                self.builder.append(op, None);
                 wanted.map(|ty| self.placeholder(&self.types.of(ty)))
             }
-            ty => Some(self.draft.value(op, ty)),
+            ty => Some(self.builder.define(op, ty)),
         };
         if let Some(((variable, ty), result)) = call.result.zip(wanted).zip(result) {
             let result = self.adapt(Operand::Value(result), &self.types.of(ty));
-            self.write(variable, Operand::Value(result));
+            self.write(variable, Operand::Value(result))?;
         }
         Ok(())
     }
@@ -52,15 +56,15 @@ impl Lowering<'_, '_> {
         let pointer = match call.callee {
             Callee::Indirect(pointer) => self.read(pointer)?,
             Callee::Direct(symbol) => {
-                let function = self.linker.function((self.unit, symbol));
-                let own = &self.linker.module.declarations[function].signature;
+                let function = self.linker.function(self.builder.module(), (self.unit, symbol))?;
+                let own = self.signature_of(function);
                 let takes_arguments = given.len() >= own.params.len()
                     && given.iter().zip(&own.params).all(|(given, own)| self.can_adapt(given, own));
                 if takes_arguments
                     && wanted
                         .is_none_or(|wanted| own.ret == ir::Type::Void || self.can_adapt(wanted, &own.ret))
                 {
-                    return Ok((ir::Callee::Direct(function), own.clone()));
+                    return Ok((ir::Callee::Direct(function), own));
                 }
                 self.function_address(function)
             }

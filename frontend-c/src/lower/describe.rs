@@ -1,15 +1,13 @@
 //! Tells debuggers the names, types and scopes of the source.
 
 use ir::{
-    Description, FunctionId, ScalarKind, SourceMember, SourceType, SourceTypeId, StorageId, Table, ValueId,
+    Description, FunctionId, ModuleBuilder, ScalarKind, SourceMember, SourceType, SourceTypeId, ValueId,
 };
 use rustc_hash::FxHashMap;
 
 use crate::check::spelling::spell_basic;
 use crate::check::types::{Basic, Kind, Length, Type};
 use crate::tacky::{Home, Program, Symbol, Variable};
-
-type SourceTypes = Table<SourceTypeId, SourceType>;
 
 /// Describes what one unit declares, and each of its types once.
 pub(super) struct Describer<'a> {
@@ -24,97 +22,78 @@ impl<'a> Describer<'a> {
         Describer { program, known: FxHashMap::default(), pending: Vec::new() }
     }
 
-    pub fn function(&mut self, module: &mut ir::Module, id: FunctionId, symbol: &Symbol) {
-        let result = self.program.types.signature(symbol.declared).map_or(Type::VOID, |it| it.result);
-        let description = self.item(module, symbol, result, None);
-        module.descriptions.functions.extend(description.map(|description| (id, description)));
-    }
-
-    pub fn storage(
+    /// Describes a symbol that has a name. A function is described by the type of its result.
+    pub fn symbol(
         &mut self,
-        module: &mut ir::Module,
-        id: StorageId,
+        module: &mut ModuleBuilder,
         symbol: &Symbol,
-        owner: Option<FunctionId>,
-    ) {
-        let description = self.item(module, symbol, symbol.declared, owner);
-        module.descriptions.storage.extend(description.map(|description| (id, description)));
-    }
-
-    fn item(
-        &mut self,
-        module: &mut ir::Module,
-        symbol: &Symbol,
-        ty: Type,
         owner: Option<FunctionId>,
     ) -> Option<Description> {
         let name = symbol.name.as_deref()?.into();
-        Some(Description { name, ty: self.describe(&mut module.descriptions.types, ty), owner })
+        let ty = self.program.types.signature(symbol.declared).map_or(symbol.declared, |it| it.result);
+        Some(Description { name, ty: self.describe(module, ty), owner })
     }
 
     /// A variable that lives in `slot`. `starts` holds the first value of each TACKY instruction.
     pub fn local(
         &mut self,
-        module: &mut ir::Module,
+        module: &mut ModuleBuilder,
         variable: &Variable,
         slot: ValueId,
         starts: &[ValueId],
     ) -> Option<ir::Variable> {
         let (Some(name), Home::Frame(home)) = (&variable.name, &variable.home) else { return None };
-        let (types, declared) = (&mut module.descriptions.types, home.declared?);
+        let declared = home.declared?;
         let ty = match self.program.types.array(declared) {
             Some((element, _)) if self.program.types.is_variable(declared) => {
-                let element = self.describe(types, element);
-                types.push(SourceType::Pointer(element))
+                let element = self.describe(module, element);
+                module.add_source_type(SourceType::Pointer(element))
             }
-            _ => self.describe(types, declared),
+            _ => self.describe(module, declared),
         };
         let scope = home.scope.as_ref().map(|scope| starts[scope.start]..starts[scope.end]);
-        Some(ir::Variable {
-            name: (**name).into(),
-            slot,
-            is_parameter: home.is_parameter,
-            ty: Some(ty),
-            scope,
-        })
+        let (name, is_parameter) = ((**name).into(), home.is_parameter);
+        Some(ir::Variable { name, slot, is_parameter, ty: Some(ty), scope })
     }
 
-    fn describe(&mut self, out: &mut SourceTypes, ty: Type) -> SourceTypeId {
-        let id = self.id(out, ty);
+    fn describe(&mut self, module: &mut ModuleBuilder, ty: Type) -> SourceTypeId {
+        let id = self.id(module, ty);
         while let Some((ty, id)) = self.pending.pop() {
-            out[id] = self.outermost(out, ty);
+            let described = self.outermost(module, ty);
+            module.set_source_type(id, described);
         }
         id
     }
 
-    fn id(&mut self, out: &mut SourceTypes, ty: Type) -> SourceTypeId {
+    fn id(&mut self, module: &mut ModuleBuilder, ty: Type) -> SourceTypeId {
         *self.known.entry(ty).or_insert_with(|| {
-            self.pending.push((ty, out.next_id()));
-            out.push(SourceType::Plain(ir::Type::Void))
+            let id = module.add_source_type(SourceType::Plain(ir::Type::Void));
+            self.pending.push((ty, id));
+            id
         })
     }
 
-    fn outermost(&mut self, out: &mut SourceTypes, mut ty: Type) -> SourceType {
+    fn outermost(&mut self, module: &mut ModuleBuilder, mut ty: Type) -> SourceType {
         let Program { types, names, .. } = self.program;
         if let Some((element, length)) = types.array(ty) {
             let length = if let Length::Known(length) = length { Some(length) } else { None };
-            SourceType::Array(self.id(out, element), length)
+            SourceType::Array(self.id(module, element), length)
         } else if std::mem::take(&mut ty.qualifiers.is_const) {
-            SourceType::Const(self.id(out, ty))
+            SourceType::Const(self.id(module, ty))
         } else if std::mem::take(&mut ty.qualifiers.is_volatile) {
-            SourceType::Volatile(self.id(out, ty))
+            SourceType::Volatile(self.id(module, ty))
         } else if let Some(pointee) = types.pointee(ty) {
-            SourceType::Pointer(self.id(out, pointee))
+            SourceType::Pointer(self.id(module, pointee))
         } else if let Some(signature) = types.signature(ty) {
             SourceType::Function {
-                result: self.id(out, signature.result),
-                parameters: signature.parameters.iter().map(|&ty| self.id(out, ty)).collect(),
+                result: self.id(module, signature.result),
+                parameters: signature.parameters.iter().map(|&ty| self.id(module, ty)).collect(),
                 is_variadic: signature.is_variadic,
             }
         } else if let Some(record) = types.record(ty) {
             let members = record.body.iter().flat_map(|body| &body.members).map(|member| SourceMember {
                 name: member.name.map(|name| (*names[name]).into()),
-                ty: self.id(out, member.ty),
+                ty: self.id(module, member.ty),
                 offset: member.offset,
                 bits: member.bits.map(|bits| bits.shift..bits.shift + bits.width),
             });
@@ -127,7 +106,7 @@ impl<'a> Describer<'a> {
         } else if let (Some(enumeration), Some(basic)) = (types.enumeration(ty), ty.integer()) {
             SourceType::Enum {
                 name: enumeration.tag.map(|tag| (*names[tag]).into()),
-                underlying: self.id(out, basic.into()),
+                underlying: self.id(module, basic.into()),
                 size: basic.size(),
                 values: enumeration
                     .values

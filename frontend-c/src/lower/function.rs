@@ -1,15 +1,14 @@
-//! Lowers a function's control flow and variables.
+//! Lowers a function's instructions, control flow and variables.
 
-use ir::{BlockId, FunctionId, Id, Op, Table, Terminator, ValueId};
+use std::collections::VecDeque;
+
+use ir::{BlockId, FunctionBuilder, FunctionId, Id, Location, ModuleBuilder, Table, Terminator, ValueId};
 
 use super::IrTypes;
-use super::draft::Draft;
 use super::link::Linker;
 use crate::Pos;
-use crate::error::{Result, fail};
-use crate::tacky::{
-    AccessKind, Body, Constant, Function, Home, Instruction, Label, Scalar, Value, VariableId,
-};
+use crate::error::{Fault, Result, fail};
+use crate::tacky::{AccessKind, Body, Constant, Home, Instruction, Label, Scalar, Value, VariableId};
 
 /// A value, in a form that puts off instructions which its user may not need.
 #[derive(Clone, Copy)]
@@ -29,187 +28,238 @@ pub(super) struct Lowering<'a, 'b> {
     pub types: &'a IrTypes,
     pub unit: usize,
     pub body: &'a Body,
-    pub draft: Draft,
-    /// The place that the draft's location stands for.
+    pub builder: FunctionBuilder<'b>,
+    result: ir::Type,
+    /// The place that the builder's location stands for.
     pos: Pos,
     /// The value of each temporary, and the address of each variable in the frame.
     known: Table<VariableId, Option<Operand>>,
     /// The labels that reachable code jumps to.
     targets: Table<Label, Option<BlockId>>,
+    /// The blocks that follow the conditional jumps which are still to come.
+    continuations: VecDeque<BlockId>,
 }
 
 impl<'a, 'b> Lowering<'a, 'b> {
     pub fn run(
         linker: &'b mut Linker<'a>,
+        module: &'b mut ModuleBuilder,
         unit: usize,
         id: FunctionId,
-        function: &Function,
         body: &'a Body,
         pos: Pos,
-    ) -> Result<ir::Function> {
-        let (location, types) = (linker.location(unit, pos), linker.types);
-        let (known, targets) = (body.variables.map(|_| None), body.labels.map(|_| None));
-        let draft = Draft::new(location, body.instructions.len());
-        let mut lowering = Lowering { linker, types, unit, body, draft, pos, known, targets };
-        let params: Vec<_> = body.parameters.iter().map(|&variable| lowering.parameter(variable)).collect();
-        for (&variable, parameter) in body.parameters.iter().zip(&params) {
-            lowering.write(variable, Operand::Value(parameter.value));
+    ) -> Result<()> {
+        let location = linker.location(module, unit, pos);
+        module.set_location(location);
+        let result = module.as_module().declarations[id].signature.ret.clone();
+        let names = body.parameters.iter().map(|&id| {
+            body.variables[id].name.as_deref().map_or_else(|| format!("argument.{}", id.raw()), String::from)
+        });
+        let begun = module.begin_declared_function(id, names.collect());
+        let mut builder = begun.map_err(|cause| Fault::new(pos, cause.to_string()))?;
+        builder.inlining(body.inlining);
+        if body.zero_unset {
+            builder.zero_unset();
         }
-        let result = function.result.as_ref().map(|ty| types.of(ty));
-        let is_reachable = lowering.find_reachable();
-        let mut starts = Vec::with_capacity(body.instructions.len() + 1);
-        for ((instruction, pos), is_reachable) in body.instructions.iter().zip(is_reachable) {
-            starts.push(lowering.draft.values.next_id());
+        let (known, targets) = (body.variables.map(|_| None), body.labels.map(|_| None));
+        let (types, continuations) = (linker.types, VecDeque::new());
+        Lowering { linker, types, unit, body, builder, result, pos, known, targets, continuations }.build()
+    }
+
+    fn build(mut self) -> Result<()> {
+        for (index, &variable) in self.body.parameters.iter().enumerate() {
+            let value = self.builder.param(index);
+            self.write(variable, Operand::Value(value))?;
+        }
+        let is_reachable = self.create_blocks();
+        let mut starts = Vec::with_capacity(self.body.instructions.len() + 1);
+        for ((instruction, pos), is_reachable) in self.body.instructions.iter().zip(is_reachable) {
+            starts.push(self.builder.next_value());
             if is_reachable {
-                lowering.move_to(*pos);
-                lowering.control(instruction, result.as_ref())?;
+                self.move_to(*pos);
+                self.instruction(instruction)?;
             }
         }
-        starts.push(lowering.draft.values.next_id());
-        let variables = lowering.describe_variables(id, &starts);
-        let (values, blocks) = lowering.draft.finish();
-        Ok(ir::Function {
-            id,
-            params,
-            values,
-            blocks,
-            entry: BlockId::from_raw(0),
-            zero_unset: body.zero_unset,
-            inlining: body.inlining,
-            variables,
-            location,
-        })
+        starts.push(self.builder.next_value());
+        self.describe_variables(&starts);
+        self.builder.finish();
+        Ok(())
     }
 
     /// `starts` holds the first value of each instruction.
-    fn describe_variables(&mut self, function: FunctionId, starts: &[ValueId]) -> Vec<ir::Variable> {
-        let mut variables = Vec::new();
+    fn describe_variables(&mut self, starts: &[ValueId]) {
         for (id, variable) in self.body.variables.iter().filter(|(_, variable)| variable.name.is_some()) {
+            let (function, module) = (self.builder.id(), self.builder.module());
             if let Home::Static(symbol) = variable.home {
-                self.linker.describe_local_storage((self.unit, symbol), function);
-            } else if let Some(Operand::Value(slot)) = self.known[id] {
-                let Linker { describers, module, .. } = self.linker;
-                variables.extend(describers[self.unit].local(module, variable, slot, starts));
+                self.linker.describe_storage(module, (self.unit, symbol), Some(function));
+            } else if let Some(Operand::Value(slot)) = self.known[id]
+                && let Some(local) = self.linker.describers[self.unit].local(module, variable, slot, starts)
+            {
+                self.builder.describe_variable(local);
             }
         }
-        variables
     }
 
-    fn parameter(&mut self, id: VariableId) -> ir::Parameter {
-        let variable = &self.body.variables[id];
-        let name = variable.name.as_deref().map_or_else(|| format!("argument.{}", id.raw()), String::from);
-        ir::Parameter { name, value: self.draft.new_value(self.types.of(&variable.ty)) }
-    }
-
-    /// Marks each instruction that can run, and promises a block for each label that one of them names.
-    fn find_reachable(&mut self) -> Vec<bool> {
-        let instructions = &self.body.instructions;
-        let mut positions = self.body.labels.map(|_| usize::MAX);
-        for (position, (instruction, _)) in instructions.iter().enumerate() {
-            if let Instruction::Label(label) = instruction {
-                positions[*label] = position;
-            }
-        }
+    /// Creates the blocks of the code that can run, in its order. Tells for each instruction whether it can.
+    fn create_blocks(&mut self) -> Vec<bool> {
+        let (instructions, positions) = (&self.body.instructions, self.body.label_positions());
         let (mut is_reachable, mut pending) = (vec![false; instructions.len()], vec![0]);
+        let mut is_target = self.body.labels.map(|_| false);
         while let Some(position) = pending.pop() {
             let Some(seen @ false) = is_reachable.get_mut(position) else { continue };
             *seen = true;
             let (instruction, _) = &instructions[position];
             for label in instruction.targets() {
-                self.targets[label].get_or_insert_with(|| self.draft.promise());
+                is_target[label] = true;
                 pending.push(positions[label]);
             }
             pending.extend(instruction.falls_through().then_some(position + 1));
         }
+        for ((instruction, _), _) in instructions.iter().zip(&is_reachable).filter(|&(_, &can_run)| can_run) {
+            if let Instruction::Label(label) = *instruction {
+                self.targets[label] = is_target[label].then(|| self.builder.create_block("label"));
+            } else if instruction.falls_through() && instruction.targets().next().is_some() {
+                self.continuations.push_back(self.builder.create_block("next"));
+            }
+        }
         is_reachable
+    }
+
+    fn locate(&mut self, pos: Pos) -> Location {
+        self.linker.location(self.builder.module(), self.unit, pos)
     }
 
     fn move_to(&mut self, pos: Pos) {
         if std::mem::replace(&mut self.pos, pos) != pos {
-            self.draft.location = self.linker.location(self.unit, pos);
+            let location = self.locate(pos);
+            self.builder.set_location(location);
         }
     }
 
     fn target(&self, label: Label) -> BlockId {
-        self.targets[label].unwrap_or(BlockId::from_raw(0))
+        self.targets[label].unwrap_or(self.builder.entry_block())
     }
 
-    fn control(&mut self, instruction: &Instruction, result: Option<&ir::Type>) -> Result<()> {
+    fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
         match *instruction {
+            Instruction::Copy(source, to) => self.compute(source, to, |_, value| value)?,
+            Instruction::Unary(operator, source, to) => {
+                self.compute(source, to, |it, value| it.unary(operator, value))?
+            }
+            Instruction::Binary(operator, left, right, to) => {
+                let left = self.read(left)?;
+                self.compute(right, to, |it, right| it.binary(operator, left, right))?;
+            }
+            Instruction::Convert(source, to) => {
+                self.compute(source, to, |it, value| it.convert(value, it.scalar_of(to)))?
+            }
+            Instruction::Reinterpret(source, to) => {
+                self.compute(source, to, |it, value| it.reinterpret(value, it.scalar_of(to)))?
+            }
+            Instruction::GetAddress(variable, to) => {
+                let address = self.address_of(variable)?;
+                self.write(to, Operand::Value(address))?;
+            }
+            Instruction::GetFunction(symbol, to) => {
+                let function = self.linker.function(self.builder.module(), (self.unit, symbol))?;
+                let address = self.function_address(function);
+                self.write(to, address)?;
+            }
+            Instruction::AddPtr(ref displacement, to) => {
+                self.displace(displacement).and_then(|sum| self.write(to, sum))?
+            }
+            Instruction::SubtractPtr(left, right, to) => {
+                let left = self.read(left)?;
+                self.compute(right, to, |it, right| it.distance(left, right))?;
+            }
+            Instruction::Load(from, to) => {
+                let ty = self.types.of(&self.body.variables[to].ty);
+                self.compute(from.pointer, to, |it, pointer| it.load(pointer, &ty, from.align, from.kind))?;
+            }
+            Instruction::Store(value, to) => {
+                let (value, pointer) = (self.read(value)?, self.read(to.pointer)?);
+                self.store(value, pointer, to.align, to.kind);
+            }
+            Instruction::CopyMemory { from, to, len, may_overlap } => {
+                let (from, to) = (self.read(from)?, self.read(to)?);
+                self.copy_memory(from, to, len, may_overlap);
+            }
+            Instruction::ZeroMemory(to, len) => {
+                let to = self.read(to).map(|to| self.bytes(to))?;
+                let (zero, len) = (self.builder.const_u8(0), self.builder.const_u64(len));
+                self.builder.memset(to, zero, len, 1);
+            }
+            Instruction::Settle(to, unit) => {
+                let (to, _) = self.read(to).map(|to| self.view(to, self.types.scalar(unit)))?;
+                self.builder.settle(to, 1);
+            }
+            Instruction::Uninitialize(variable) => {
+                self.address_of(variable).map(|it| self.builder.uninit(it, 1))?
+            }
+            Instruction::Begin(variable) => self.begin(variable),
+            Instruction::End(variable) => {
+                self.address_of(variable).map(|it| self.builder.lifetime_end(it))?
+            }
+            Instruction::Fence(ordering) => self.builder.fence(ordering),
+            Instruction::Allocate(len, align, to) => {
+                let address = self.read_value(len).map(|len| self.builder.alloca_bytes(len, align))?;
+                self.write(to, Operand::Value(address))?;
+            }
+            Instruction::Release(pointer) => {
+                self.read_value(pointer).map(|it| self.builder.lifetime_end(it))?
+            }
+            Instruction::VaStart(list) => {
+                let list = self.read(list).map(|list| self.bytes(list))?;
+                self.builder.va_start(list);
+            }
+            Instruction::FunCall(ref call) => self.call(call)?,
             Instruction::Label(label) => {
-                self.targets[label].into_iter().for_each(|block| self.draft.start(block, "label"))
+                let Some(block) = self.targets[label] else { return Ok(()) };
+                if !self.builder.is_terminated() {
+                    self.builder.br(block);
+                }
+                self.builder.switch_to_block(block);
             }
-            Instruction::Jump(label) => self.draft.end(Terminator::Br(self.target(label))),
-            Instruction::JumpIfZero(value, label) | Instruction::JumpIfNotZero(value, label) => {
-                let (test, when) = self.read(value).map(|value| self.truth(value))?;
-                let (taken, next) = (self.target(label), self.draft.promise());
-                let jumps_if_true = when == matches!(instruction, Instruction::JumpIfNotZero(..));
-                let (yes, no) = if jumps_if_true { (taken, next) } else { (next, taken) };
-                self.draft.end(Terminator::Cbr(test, yes, no));
-                self.draft.start(next, "next");
-            }
+            Instruction::Jump(label) => self.builder.br(self.target(label)),
+            Instruction::JumpIfZero(value, label) => self.branch(value, false, label)?,
+            Instruction::JumpIfNotZero(value, label) => self.branch(value, true, label)?,
             Instruction::Switch(value, ref cases, default) => {
-                let value = self.read(value).map(|value| self.materialize(value))?;
+                let value = self.read_value(value)?;
                 let cases = cases.iter().map(|&(key, label)| (key.bits(), self.target(label))).collect();
-                self.draft.end(Terminator::Switch { value, default: self.target(default), cases });
+                self.builder.terminate(Terminator::Switch { value, default: self.target(default), cases });
             }
-            Instruction::Trap(reason) => self.draft.end(Terminator::Trap(reason.into())),
+            Instruction::Trap(reason) => self.builder.trap(reason),
             Instruction::Return(value) => {
-                let value = value.map(|value| self.read(value)).transpose()?;
-                let value = result.map(|ty| match value {
-                    Some(value) => self.coerce(value, ty),
-                    None => self.placeholder(ty),
+                let (value, ty) = (value.map(|value| self.read(value)).transpose()?, self.result.clone());
+                let value = (ty != ir::Type::Void).then(|| match value {
+                    Some(value) => self.coerce(value, &ty),
+                    None => self.placeholder(&ty),
                 });
-                self.draft.end(Terminator::Ret(value));
+                self.builder.ret(value);
             }
-            _ => self.step(instruction)?,
         }
         Ok(())
     }
 
-    fn step(&mut self, instruction: &Instruction) -> Result<()> {
-        let (result, to) = match *instruction {
-            Instruction::Copy(source, to) => (self.read(source)?, to),
-            Instruction::Unary(operator, source, to) => {
-                (self.read(source).map(|it| self.unary(operator, it))?, to)
-            }
-            Instruction::Binary(operator, left, right, to) => {
-                let (left, right) = (self.read(left)?, self.read(right)?);
-                (self.binary(operator, left, right), to)
-            }
-            Instruction::Convert(source, to) => {
-                (self.read(source).map(|it| self.convert(it, self.scalar_of(to)))?, to)
-            }
-            Instruction::Reinterpret(source, to) => {
-                (self.read(source).map(|it| self.reinterpret(it, self.scalar_of(to)))?, to)
-            }
-            Instruction::GetAddress(variable, to) => (Operand::Value(self.address_of(variable)), to),
-            Instruction::GetFunction(symbol, to) => {
-                let function = self.linker.function((self.unit, symbol));
-                (self.function_address(function), to)
-            }
-            Instruction::Load(from, to) => {
-                let (pointer, ty) = (self.read(from.pointer)?, self.types.of(&self.body.variables[to].ty));
-                (self.load(pointer, &ty, from.align, from.kind), to)
-            }
-            Instruction::AddPtr(ref displacement, to) => (self.displace(displacement)?, to),
-            Instruction::SubtractPtr(left, right, to) => {
-                let (left, right) = (self.read(left)?, self.read(right)?);
-                (self.distance(left, right), to)
-            }
-            Instruction::Allocate(len, align, to) => {
-                let len = self.read(len).map(|len| self.materialize(len))?;
-                let ty = self.types.scalar(Scalar::DataPointer).clone();
-                (Operand::Value(self.draft.value(Op::AllocaBytes { len, align }, ty)), to)
-            }
-            Instruction::Begin(variable) => {
-                self.begin(variable);
-                return Ok(());
-            }
-            Instruction::FunCall(ref call) => return self.call(call),
-            _ => return self.memory_effect(instruction),
-        };
-        self.write(to, result);
+    /// Reads an operand, and writes what `operation` makes of it.
+    fn compute(
+        &mut self,
+        source: Value,
+        to: VariableId,
+        operation: impl FnOnce(&mut Self, Operand) -> Operand,
+    ) -> Result<()> {
+        let result = self.read(source).map(|value| operation(self, value))?;
+        self.write(to, result)
+    }
+
+    /// Jumps if the value's truth is `wanted`.
+    fn branch(&mut self, value: Value, wanted: bool, label: Label) -> Result<()> {
+        let (test, when) = self.read(value).map(|value| self.truth(value))?;
+        let taken = self.target(label);
+        let next = self.continuations.pop_front().unwrap_or(taken);
+        let (yes, no) = if when == wanted { (taken, next) } else { (next, taken) };
+        self.builder.cbr(test, yes, no);
+        self.builder.switch_to_block(next);
         Ok(())
     }
 
@@ -230,51 +280,55 @@ impl<'a, 'b> Lowering<'a, 'b> {
             (Home::Temporary, Some(value)) => Ok(value),
             (Home::Temporary, None) => fail!(pos, "a jump enters the middle of this expression"),
             _ => {
-                let (outer, scalar) = ((self.pos, self.draft.location), self.scalar_of(id));
+                let (outer_pos, outer_location, scalar) =
+                    (self.pos, self.builder.location(), self.scalar_of(id));
                 self.move_to(pos);
-                let address = Operand::Value(self.address_of(id));
+                let address = Operand::Value(self.address_of(id)?);
                 let value = self.load(address, self.types.scalar(scalar), scalar.size(), kind);
-                (self.pos, self.draft.location) = outer;
+                self.pos = outer_pos;
+                self.builder.set_location(outer_location);
                 Ok(value)
             }
         }
     }
 
-    pub fn write(&mut self, id: VariableId, value: Operand) {
+    fn read_value(&mut self, value: Value) -> Result<ValueId> {
+        self.read(value).map(|value| self.materialize(value))
+    }
+
+    pub fn write(&mut self, id: VariableId, value: Operand) -> Result<()> {
         if let Home::Temporary = self.body.variables[id].home {
             self.known[id] = Some(value);
         } else {
-            let address = Operand::Value(self.address_of(id));
+            let address = Operand::Value(self.address_of(id)?);
             self.store(value, address, self.scalar_of(id).size(), AccessKind::Plain);
         }
+        Ok(())
     }
 
     fn begin(&mut self, id: VariableId) {
         let Home::Frame(slot) = &self.body.variables[id].home else { return };
         self.move_to(slot.pos);
-        let address = self.draft.value(Op::Alloca { align: slot.align }, self.types.pointer_to(&slot.layout));
-        self.known[id] = Some(Operand::Value(address));
+        self.known[id] = Some(Operand::Value(self.builder.alloca_here(slot.layout.clone(), slot.align)));
     }
 
     /// The address of a variable that is not a temporary.
-    pub fn address_of(&mut self, id: VariableId) -> ValueId {
-        let variable = &self.body.variables[id];
-        match (&variable.home, self.known[id]) {
+    fn address_of(&mut self, id: VariableId) -> Result<ValueId> {
+        Ok(match (&self.body.variables[id].home, self.known[id]) {
             (Home::Frame(_), Some(Operand::Value(slot))) => slot,
             (Home::Frame(slot), _) => {
-                let location = self.linker.location(self.unit, slot.pos);
-                let address = self.draft.alloca(self.types.pointer_to(&slot.layout), slot.align, location);
+                let (outer, declared) = (self.builder.location(), self.locate(slot.pos));
+                self.builder.set_location(declared);
+                let address = self.builder.alloca(slot.layout.clone(), slot.align);
+                self.builder.set_location(outer);
                 self.known[id] = Some(Operand::Value(address));
                 address
             }
             (Home::Static(symbol), _) => {
-                let storage = self.linker.storage((self.unit, *symbol));
-                self.draft.value(
-                    Op::GlobalAddr(storage),
-                    self.types.pointer_to(&self.linker.module.storage[storage].ty),
-                )
+                let storage = self.linker.storage(self.builder.module(), (self.unit, *symbol))?;
+                self.builder.global_addr(storage)
             }
             (Home::Temporary, _) => unreachable!("TACKY takes no temporary's address"),
-        }
+        })
     }
 }

@@ -1,28 +1,28 @@
 //! Builds the module: joins the units' external names, and declares what their code uses.
 
 use ir::library::Scope;
-use ir::{FunctionId, Id, LibraryFunction, Linkage, Location, StorageId, TrackedImport};
+use ir::{
+    BuildError, FunctionId, LibraryFunction, Linkage, Location, ModuleBuilder, StorageId, TrackedImport,
+};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::IrTypes;
 use super::describe::Describer;
 use super::function::Lowering;
-use crate::error::Fault;
+use crate::error::{self, Fault};
 use crate::preprocess::Locator;
-use crate::tacky::{Data, Function, Program, Scalar, StaticInit, Symbol, SymbolId, SymbolKind};
+use crate::tacky::{Body, Data, Function, Program, Scalar, StaticInit, Symbol, SymbolId, SymbolKind};
 use crate::{Error, Pos};
 
 /// A unit's position and one of its symbols.
 type Key = (usize, SymbolId);
 
 pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
-    let (types, target) = (IrTypes::new(), ir::Target::X86_64_LINUX);
-    let mut builder = ir::ModuleBuilder::new(target.name(), target.data_layout());
-    builder.enable_c_extension();
+    let (types, mut module) = (IrTypes::new(), ModuleBuilder::default());
+    module.enable_c_extension();
     let mut linker = Linker {
         programs,
         types: &types,
-        module: builder.finish(),
         externals: join_externals(programs)?,
         functions: FxHashMap::default(),
         storage: FxHashMap::default(),
@@ -34,23 +34,19 @@ pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
         origins: FxHashMap::default(),
     };
     for (key, symbol) in all_symbols(programs) {
-        match &symbol.kind {
-            _ if linker.resolve(key) != key => {}
-            SymbolKind::Function(function @ Function { body: Some(body), .. }) => {
-                linker.origins =
-                    FxHashMap::with_capacity_and_hasher(body.instructions.len() * 2, FxBuildHasher);
-                let id = linker.function(key);
-                linker.describers[key.0].function(&mut linker.module, id, symbol);
-                let lowered = Lowering::run(&mut linker, key.0, id, function, body, symbol.pos);
-                linker.module.functions.push(lowered.map_err(|fault| programs[key.0].unit.explain(fault))?);
+        let defined = match &symbol.kind {
+            _ if linker.resolve(key) != key => Ok(()),
+            SymbolKind::Function(Function { body: Some(body), .. }) => {
+                linker.define_function(&mut module, key, body)
             }
             SymbolKind::Data(Data { initializers: Some(initializers), .. }) => {
-                linker.define_storage(key, initializers)
+                linker.define_storage(&mut module, key, initializers)
             }
-            _ => {}
-        }
+            SymbolKind::Function(_) | SymbolKind::Data(_) => Ok(()),
+        };
+        defined.map_err(|fault| programs[key.0].unit.explain(fault))?;
     }
-    Ok(linker.module)
+    Ok(module.finish())
 }
 
 fn all_symbols(programs: &[Program]) -> impl Iterator<Item = (Key, &Symbol)> {
@@ -107,7 +103,6 @@ fn join_externals(programs: &[Program]) -> Result<FxHashMap<&str, Key>, Error> {
 pub(super) struct Linker<'a> {
     programs: &'a [Program],
     pub types: &'a IrTypes,
-    pub module: ir::Module,
     externals: FxHashMap<&'a str, Key>,
     functions: FxHashMap<Key, FunctionId>,
     storage: FxHashMap<Key, StorageId>,
@@ -129,22 +124,35 @@ impl<'a> Linker<'a> {
         self.symbol(key).link_name.as_deref().map_or(key, |name| self.externals[name])
     }
 
-    pub fn location(&mut self, unit: usize, pos: Pos) -> Location {
-        let sources = &mut self.module.sources;
+    pub fn location(&mut self, module: &mut ModuleBuilder, unit: usize, pos: Pos) -> Location {
         let origin = *self.origins.entry((unit, pos)).or_insert_with(|| {
             let (file, start) = self.locators[unit].locate(pos);
             let file = *self.files.entry((unit, file)).or_insert_with(|| {
-                let path = self.programs[unit].unit.file_name(file);
-                let path = if path.is_empty() { "<input>".into() } else { path.replace('\0', "") };
-                sources.files.push(ir::SourceFile { number: sources.files.len() as u32, path })
+                let path = self.programs[unit].unit.file_name(file).replace('\0', "");
+                module.source_file(if path.is_empty() { "<input>" } else { &path })
             });
-            let end = ir::Position { column: start.column + 1, ..start };
-            sources.origins.push(ir::Origin {
-                number: sources.origins.len() as u64,
-                span: Some(ir::Span { file, start, end }),
+            module.new_origin(ir::Span {
+                file,
+                start,
+                end: ir::Position { column: start.column + 1, ..start },
             })
         });
         Location { origin: Some(origin), ..Location::default() }
+    }
+
+    /// Declares a symbol at the place where it is defined. The code that uses it keeps its own location.
+    fn declare<T>(
+        &mut self,
+        module: &mut ModuleBuilder,
+        used: Key,
+        declare: impl FnOnce(&mut Self, &mut ModuleBuilder) -> Result<T, BuildError>,
+    ) -> error::Result<T> {
+        let key = self.resolve(used);
+        let (outer, location) = (module.location(), self.location(module, key.0, self.symbol(key).pos));
+        module.set_location(location);
+        let declared = declare(self, module);
+        module.set_location(outer);
+        declared.map_err(|cause| Fault::new(self.symbol(used).pos, cause.to_string()))
     }
 
     /// A name that is unique in the module. External things have the first claim on theirs.
@@ -158,83 +166,64 @@ impl<'a> Linker<'a> {
         claimed
     }
 
-    pub fn function(&mut self, key: Key) -> FunctionId {
-        let key = self.resolve(key);
+    pub fn function(&mut self, module: &mut ModuleBuilder, used: Key) -> error::Result<FunctionId> {
+        let key = self.resolve(used);
         if let Some(&known) = self.functions.get(&key) {
-            return known;
+            return Ok(known);
         }
-        let symbol = self.symbol(key);
-        let (link_name, location) = (symbol.link_name.as_deref(), self.location(key.0, symbol.pos));
-        let id = match (link_name.zip(library_import(symbol)), &symbol.kind) {
-            (Some((name, function)), _) => self.declare_library(name, function, location),
-            (_, SymbolKind::Function(function)) => {
-                let signature = self.types.signature(
-                    &function.parameters,
-                    function.result.as_ref(),
-                    function.is_variadic,
-                );
-                self.declare(symbol.name.as_deref(), link_name, signature, location)
-            }
-            _ => unreachable!("`join_externals` keeps functions and variables apart"),
+        let symbol @ Symbol { name, link_name, kind: SymbolKind::Function(function), .. } = self.symbol(key)
+        else {
+            unreachable!("`join_externals` keeps functions and variables apart");
         };
+        let link_name = link_name.as_deref();
+        let id = self.declare(module, used, |linker, module| {
+            if let Some((name, function)) = link_name.zip(library_import(symbol)) {
+                return linker.declare_library(module, name, function);
+            }
+            let Function { parameters, result, is_variadic, .. } = function;
+            let signature = linker.types.signature(parameters, result.as_ref(), *is_variadic);
+            let name = linker.claim(name.as_deref(), link_name);
+            module.declare_function(name, signature, linkage(link_name), link_name.map(String::from))
+        })?;
         self.functions.insert(key, id);
-        id
-    }
-
-    fn declare(
-        &mut self,
-        name: Option<&str>,
-        link_name: Option<&str>,
-        signature: ir::FunctionSignature,
-        location: Location,
-    ) -> FunctionId {
-        let (name, number) = (self.claim(name, link_name), self.module.declarations.next_id().raw());
-        let (linkage, link_name) = (linkage(link_name), link_name.map(String::from));
-        self.module.declarations.push(ir::FunctionDeclaration {
-            number,
-            name,
-            signature,
-            linkage,
-            link_name,
-            location,
-        })
+        Ok(id)
     }
 
     /// The library's `memmove`, unless the program has given that name to something of its own.
-    pub fn memmove(&mut self, location: Location) -> Option<FunctionId> {
+    pub fn memmove(&mut self, module: &mut ModuleBuilder) -> Option<FunctionId> {
         let name = TrackedImport::Memmove.word();
         let own = self.externals.get(name).map(|&key| &self.symbol(key).kind);
         let is_import = matches!(own, None | Some(SymbolKind::Function(Function { body: None, .. })));
-        LibraryFunction::named(name).filter(|_| is_import).map(|it| self.declare_library(name, it, location))
+        self.declare_library(module, name, LibraryFunction::named(name).filter(|_| is_import)?).ok()
     }
 
     /// Declares an import with its true signature, whatever the program says, so that engines know it.
     fn declare_library(
         &mut self,
+        module: &mut ModuleBuilder,
         name: &'a str,
         function: LibraryFunction,
-        location: Location,
-    ) -> FunctionId {
+    ) -> Result<FunctionId, BuildError> {
         if let Some(&known) = self.library.get(name) {
-            return known;
+            return Ok(known);
         }
         let [data, code] = [Scalar::DataPointer, Scalar::FunctionPointer].map(|it| self.types.scalar(it));
-        let id = self.declare(Some(name), Some(name), function.signature(data, code), location);
+        let (own_name, signature) = (self.claim(Some(name), Some(name)), function.signature(data, code));
+        let id = module.declare_function(own_name, signature, Linkage::External, Some(name.into()))?;
         self.library.insert(name, id);
-        id
+        Ok(id)
     }
 
     /// Declares an item as imported, which it stays unless [`Self::define_storage`] comes to it.
-    pub fn storage(&mut self, key: Key) -> StorageId {
-        let key = self.resolve(key);
+    pub fn storage(&mut self, module: &mut ModuleBuilder, used: Key) -> error::Result<StorageId> {
+        let key = self.resolve(used);
         if let Some(&known) = self.storage.get(&key) {
-            return known;
+            return Ok(known);
         }
-        let Symbol { name, link_name, pos, kind: SymbolKind::Data(data), .. } = self.symbol(key) else {
+        let Symbol { name, link_name, kind: SymbolKind::Data(data), .. } = self.symbol(key) else {
             unreachable!("`join_externals` keeps functions and variables apart");
         };
-        let item = ir::Storage {
-            number: self.module.storage.next_id().raw(),
+        let item = ir::StorageDeclaration {
             name: self.claim(name.as_deref(), link_name.as_deref()),
             ty: data.layout.clone(),
             initializer: ir::Initializer::Imported,
@@ -242,37 +231,52 @@ impl<'a> Linker<'a> {
             readonly: data.is_readonly,
             linkage: linkage(link_name.as_deref()),
             link_name: link_name.as_deref().map(String::from),
-            location: self.location(key.0, *pos),
         };
-        let id = self.module.storage.push(item);
+        let id = self.declare(module, used, |_, module| module.declare_storage(item))?;
         self.storage.insert(key, id);
-        id
+        Ok(id)
     }
 
-    /// Describes a variable that a function uses, if it is one of that function's own.
-    pub fn describe_local_storage(&mut self, key: Key, owner: FunctionId) {
+    /// Describes a variable that is declared in `owner`, or else at file scope.
+    pub fn describe_storage(&mut self, module: &mut ModuleBuilder, key: Key, owner: Option<FunctionId>) {
         let symbol = self.symbol(key);
-        if let Some(&id) = self.storage.get(&key).filter(|_| symbol.is_local) {
-            self.describers[key.0].storage(&mut self.module, id, symbol, Some(owner));
+        if let Some(&id) = self.storage.get(&key).filter(|_| symbol.is_local == owner.is_some())
+            && let Some(description) = self.describers[key.0].symbol(module, symbol, owner)
+        {
+            module.describe_storage(id, description);
         }
     }
 
-    fn define_storage(&mut self, key: Key, initializers: &[(u64, StaticInit)]) {
-        let (id, symbol) = (self.storage(key), self.symbol(key));
-        if !symbol.is_local {
-            self.describers[key.0].storage(&mut self.module, id, symbol, None);
+    fn define_function(&mut self, module: &mut ModuleBuilder, key: Key, body: &'a Body) -> error::Result<()> {
+        self.origins = FxHashMap::with_capacity_and_hasher(body.instructions.len() * 2, FxBuildHasher);
+        let (id, symbol) = (self.function(module, key)?, self.symbol(key));
+        if let Some(description) = self.describers[key.0].symbol(module, symbol, None) {
+            module.describe_function(id, description);
         }
-        let pieces = initializers.iter().map(|(offset, part)| {
+        Lowering::run(self, module, key.0, id, body, symbol.pos)
+    }
+
+    fn define_storage(
+        &mut self,
+        module: &mut ModuleBuilder,
+        key: Key,
+        initializers: &[(u64, StaticInit)],
+    ) -> error::Result<()> {
+        let id = self.storage(module, key)?;
+        self.describe_storage(module, key, None);
+        let mut pieces = Vec::with_capacity(initializers.len());
+        for (offset, part) in initializers {
             let piece = match *part {
                 StaticInit::Bytes(ref bytes) => ir::Piece::Bytes(bytes.clone()),
                 StaticInit::Address(target, moved) => match self.symbol((key.0, target)).kind {
-                    SymbolKind::Function(_) => ir::Piece::Function(self.function((key.0, target))),
-                    SymbolKind::Data(_) => ir::Piece::Address(self.storage((key.0, target)), moved),
+                    SymbolKind::Function(_) => ir::Piece::Function(self.function(module, (key.0, target))?),
+                    SymbolKind::Data(_) => ir::Piece::Address(self.storage(module, (key.0, target))?, moved),
                 },
             };
-            (*offset, piece)
-        });
-        self.module.storage[id].initializer = ir::Initializer::Image(pieces.collect());
+            pieces.push((*offset, piece));
+        }
+        module.set_initializer(id, ir::Initializer::Image(pieces));
+        Ok(())
     }
 }
 

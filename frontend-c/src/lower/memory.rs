@@ -1,36 +1,34 @@
 //! Lowers pointer arithmetic and accesses.
 
-use ir::{Access, Op, ValueId};
+use ir::{Op, ValueId};
 
 use super::function::{Lowering, Operand};
 use crate::error::Result;
-use crate::tacky::{AccessKind, BinaryOperator, Constant, Displacement, Instruction, Scalar};
+use crate::tacky::{AccessKind, BinaryOperator, Constant, Displacement, Scalar};
 
 impl Lowering<'_, '_> {
     /// A pointer through which a `ty` can be accessed, and its pointee. Any data pointer does for another.
-    fn view(&mut self, pointer: Operand, ty: &ir::Type) -> (ValueId, ir::Type) {
+    pub fn view(&mut self, pointer: Operand, ty: &ir::Type) -> (ValueId, ir::Type) {
         let pointer = self.materialize(pointer);
-        match (self.draft.type_of(pointer).pointee(), ty) {
+        match (self.builder.type_of(pointer).pointee(), ty) {
             (Some(own @ ir::Type::Ptr(_)), ir::Type::Ptr(_)) => (pointer, own.clone()),
             (Some(own), _) if own == ty => (pointer, ty.clone()),
             _ => (self.coerce(Operand::Value(pointer), &self.types.pointer_to(ty)), ty.clone()),
         }
     }
 
-    fn bytes(&mut self, pointer: Operand) -> ValueId {
+    pub fn bytes(&mut self, pointer: Operand) -> ValueId {
         self.coerce(pointer, self.types.scalar(Scalar::DataPointer))
     }
 
     pub fn load(&mut self, pointer: Operand, ty: &ir::Type, align: u32, kind: AccessKind) -> Operand {
         let (pointer, ty) = self.view(pointer, ty);
-        let from = Access { pointer, align };
-        let op = match kind {
-            AccessKind::Plain if !ty.is_aggregate() => Op::Load { from, volatile: false },
-            AccessKind::Plain | AccessKind::Partial => Op::LoadPartial(from),
-            AccessKind::Volatile => Op::Load { from, volatile: true },
-            AccessKind::Atomic(ordering) => Op::AtomicLoad(from, ordering),
-        };
-        Operand::Value(self.draft.value(op, ty))
+        Operand::Value(match kind {
+            AccessKind::Plain if !ty.is_aggregate() => self.builder.load(ty, pointer, align),
+            AccessKind::Plain | AccessKind::Partial => self.builder.load_partial(ty, pointer, align),
+            AccessKind::Volatile => self.builder.volatile_load(ty, pointer, align),
+            AccessKind::Atomic(ordering) => self.builder.atomic_load(ty, pointer, align, ordering),
+        })
     }
 
     pub fn store(&mut self, value: Operand, pointer: Operand, align: u32, kind: AccessKind) {
@@ -38,17 +36,16 @@ impl Lowering<'_, '_> {
             Some(scalar) => self.types.scalar(scalar).clone(),
             None => {
                 let aggregate = self.materialize(value);
-                self.draft.type_of(aggregate).clone()
+                self.builder.type_of(aggregate).clone()
             }
         };
         let (pointer, ty) = self.view(pointer, &ty);
         let value = self.coerce(value, &ty);
-        let to = Access { pointer, align };
-        self.draft.effect(match kind {
-            AccessKind::Plain | AccessKind::Partial => Op::Store { value, to, volatile: false },
-            AccessKind::Volatile => Op::Store { value, to, volatile: true },
-            AccessKind::Atomic(ordering) => Op::AtomicStore { value, to, ordering },
-        });
+        match kind {
+            AccessKind::Plain | AccessKind::Partial => self.builder.store(value, pointer, align),
+            AccessKind::Volatile => self.builder.volatile_store(value, pointer, align),
+            AccessKind::Atomic(ordering) => self.builder.atomic_store(value, pointer, align, ordering),
+        }
     }
 
     /// A value for a result that the source does not give: zero, or a struct that is not initialised.
@@ -56,7 +53,7 @@ impl Lowering<'_, '_> {
         let value = match self.types.classify(ty) {
             Some(scalar) => Operand::Constant(Constant::new(scalar, 0)),
             None => {
-                let slot = self.draft.alloca(self.types.pointer_to(ty), 1, self.draft.location);
+                let slot = self.builder.alloca(ty.clone(), 1);
                 self.load(Operand::Value(slot), ty, 1, AccessKind::Plain)
             }
         };
@@ -82,7 +79,7 @@ impl Lowering<'_, '_> {
         let pointer = self.materialize(pointer);
         Ok(Operand::Value(steps.fold(pointer, |pointer, bytes| {
             let bytes = self.materialize(bytes);
-            self.draft.value(Op::Offset(pointer, bytes), self.draft.type_of(pointer).clone())
+            self.builder.offset(pointer, bytes)
         })))
     }
 
@@ -97,53 +94,18 @@ impl Lowering<'_, '_> {
         self.convert(bytes, Scalar::I64)
     }
 
-    /// The instructions that act on memory and give nothing.
-    pub fn memory_effect(&mut self, instruction: &Instruction) -> Result<()> {
-        let unaligned = |pointer| Access { pointer, align: 1 };
-        let op = match *instruction {
-            Instruction::Store(value, to) => {
-                let (value, pointer) = (self.read(value)?, self.read(to.pointer)?);
-                self.store(value, pointer, to.align, to.kind);
-                return Ok(());
-            }
-            Instruction::CopyMemory { from, to, len, may_overlap } => {
-                let (from, to) = (self.read(from)?, self.read(to)?);
-                let (mut from, to, count) =
-                    (self.bytes(from), self.bytes(to), self.literal(ir::Type::U64, len.into()));
-                if may_overlap && let Some(memmove) = self.linker.memmove(self.draft.location) {
-                    let call = Op::Call(ir::Callee::Direct(memmove), [to, from, count].into());
-                    self.draft.value(call, self.types.scalar(Scalar::DataPointer).clone());
-                    return Ok(());
-                } else if may_overlap {
-                    let buffer = self.draft.alloca(
-                        ir::Type::ptr(ir::Type::array(ir::Type::U8, len)),
-                        16,
-                        self.draft.location,
-                    );
-                    let buffer = self.bytes(Operand::Value(buffer));
-                    self.draft.effect(Op::Memcpy { to: unaligned(buffer), from, len: count });
-                    from = buffer;
-                }
-                Op::Memcpy { to: unaligned(to), from, len: count }
-            }
-            Instruction::ZeroMemory(to, len) => Op::Memset {
-                to: unaligned(self.read(to).map(|to| self.bytes(to))?),
-                byte: self.literal(ir::Type::U8, 0),
-                len: self.literal(ir::Type::U64, len.into()),
-            },
-            Instruction::Settle(to, unit) => {
-                Op::Settle(unaligned(self.read(to).map(|to| self.view(to, self.types.scalar(unit)).0)?))
-            }
-            Instruction::Uninitialize(variable) => Op::Uninit(unaligned(self.address_of(variable))),
-            Instruction::End(variable) => Op::LifetimeEnd(self.address_of(variable)),
-            Instruction::Fence(ordering) => Op::Fence(ordering),
-            Instruction::Release(pointer) => {
-                Op::LifetimeEnd(self.read(pointer).map(|it| self.materialize(it))?)
-            }
-            Instruction::VaStart(list) => Op::VaStart(self.read(list).map(|it| self.bytes(it))?),
-            _ => return Ok(()),
-        };
-        self.draft.effect(op);
-        Ok(())
+    pub fn copy_memory(&mut self, from: Operand, to: Operand, len: u64, may_overlap: bool) {
+        let (mut from, to, count) = (self.bytes(from), self.bytes(to), self.builder.const_u64(len));
+        if may_overlap && let Some(memmove) = self.linker.memmove(self.builder.module()) {
+            let call = Op::Call(ir::Callee::Direct(memmove), [to, from, count].into());
+            self.builder.define(call, self.types.scalar(Scalar::DataPointer).clone());
+            return;
+        } else if may_overlap {
+            let buffer = self.builder.alloca(ir::Type::array(ir::Type::U8, len), 16);
+            let buffer = self.bytes(Operand::Value(buffer));
+            self.builder.memcpy(buffer, from, count, 1);
+            from = buffer;
+        }
+        self.builder.memcpy(to, from, count, 1);
     }
 }

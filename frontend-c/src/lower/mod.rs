@@ -3,7 +3,6 @@
 mod arithmetic;
 mod call;
 mod describe;
-mod draft;
 mod function;
 mod link;
 mod memory;

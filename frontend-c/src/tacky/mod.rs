@@ -311,22 +311,57 @@ pub enum Instruction {
     Trap(&'static str),
 }
 
+/// The pattern of the instructions after which control always passes to the next.
+macro_rules! straight_line {
+    () => {
+        Instruction::Unary(..)
+            | Instruction::Binary(..)
+            | Instruction::Copy(..)
+            | Instruction::Convert(..)
+            | Instruction::Reinterpret(..)
+            | Instruction::GetAddress(..)
+            | Instruction::GetFunction(..)
+            | Instruction::Load(..)
+            | Instruction::Store(..)
+            | Instruction::AddPtr(..)
+            | Instruction::SubtractPtr(..)
+            | Instruction::CopyMemory { .. }
+            | Instruction::ZeroMemory(..)
+            | Instruction::Settle(..)
+            | Instruction::Uninitialize(_)
+            | Instruction::Begin(_)
+            | Instruction::End(_)
+            | Instruction::Fence(_)
+            | Instruction::Allocate(..)
+            | Instruction::Release(_)
+            | Instruction::VaStart(_)
+            | Instruction::FunCall(_)
+            | Instruction::Label(_)
+    };
+}
+use straight_line;
+
 impl Instruction {
     /// Whether control may pass to the next instruction.
     pub fn falls_through(&self) -> bool {
-        !matches!(self, Self::Return(_) | Self::Jump(_) | Self::Switch(..) | Self::Trap(_))
+        self.successors().2
     }
 
     /// The labels that it may go to.
     pub fn targets(&self) -> impl Iterator<Item = Label> {
-        let (cases, last) = match self {
-            Self::Jump(label) | Self::JumpIfZero(_, label) | Self::JumpIfNotZero(_, label) => {
-                (&[][..], Some(*label))
-            }
-            Self::Switch(_, cases, default) => (&cases[..], Some(*default)),
-            _ => (&[][..], None),
-        };
+        let (cases, last, _) = self.successors();
         cases.iter().map(|&(_, label)| label).chain(last)
+    }
+
+    /// Its cases, its other target, and whether it falls through.
+    fn successors(&self) -> (&[(Constant, Label)], Option<Label>, bool) {
+        match *self {
+            Self::Return(_) | Self::Trap(_) => (&[], None, false),
+            Self::Jump(label) => (&[], Some(label), false),
+            Self::JumpIfZero(_, label) | Self::JumpIfNotZero(_, label) => (&[], Some(label), true),
+            Self::Switch(_, ref cases, default) => (cases, Some(default), false),
+            straight_line!() => (&[], None, true),
+        }
     }
 }
 
@@ -352,6 +387,17 @@ impl Body {
         };
         let slot = Slot { layout, align, is_parameter: false, pos, declared: None, scope: None };
         self.variables.push(Variable { name: None, ty, home: Home::Frame(Box::new(slot)) })
+    }
+
+    /// Where each label stands among the instructions.
+    pub(crate) fn label_positions(&self) -> Table<Label, usize> {
+        let mut positions = self.labels.map(|_| 0);
+        for (position, (instruction, _)) in self.instructions.iter().enumerate() {
+            if let Instruction::Label(label) = *instruction {
+                positions[label] = position;
+            }
+        }
+        positions
     }
 
     /// The type of an operand.

@@ -133,6 +133,16 @@ impl<'m> FunctionBuilder<'m> {
         variables.push(Variable { name: name.into(), slot, is_parameter, ty, scope: None });
     }
 
+    /// Adds a variable that states its own scope, as a range between two results of [`Self::next_value`].
+    pub fn describe_variable(&mut self, variable: Variable) {
+        self.function.variables.push(variable);
+    }
+
+    /// The id that the next value will get.
+    pub fn next_value(&self) -> ValueId {
+        self.function.values.next_id()
+    }
+
     /// Starts a scope: debuggers show the variables that are added in it only at its instructions.
     pub fn open_scope(&mut self) -> OpenScope {
         self.scopes.push((self.function.values.next_id(), Vec::new()));

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use crate::verify::{TypeChecker, require, rules};
 use crate::{
-    BuildError, CallingConvention, ConstNode, ConstTree, DataLayout, FunctionBuilder, FunctionDeclaration,
-    FunctionId, FunctionSignature, Global, GlobalId, Initializer, Linkage, Location, Misuse, Module, Origin,
-    OriginId, Position, SourceFile, SourceFileId, Span, Storage, StorageId, Table, Type, fold,
+    BuildError, CallingConvention, ConstNode, ConstTree, DataLayout, Description, FunctionBuilder,
+    FunctionDeclaration, FunctionId, FunctionSignature, Global, GlobalId, Initializer, Linkage, Location,
+    Misuse, Module, Origin, OriginId, Position, SourceFile, SourceFileId, SourceType, SourceTypeId, Span,
+    Storage, StorageId, Table, Type, fold,
 };
 
 /// Builds a [`Module`].
@@ -252,8 +253,26 @@ impl ModuleBuilder {
     }
 
     /// Adds a type of the source language, for debuggers.
-    pub fn add_source_type(&mut self, ty: crate::SourceType) -> crate::SourceTypeId {
+    pub fn add_source_type(&mut self, ty: SourceType) -> SourceTypeId {
         self.module.descriptions.types.push(ty)
+    }
+
+    /// Replaces a type of the source language, which may so refer to itself or to types added after it.
+    pub fn set_source_type(&mut self, id: SourceTypeId, ty: SourceType) {
+        match self.module.descriptions.types.get_mut(id) {
+            Some(earlier) => *earlier = ty,
+            None => self.note_misuse(BuildError::UnknownItem("a source type"), None),
+        }
+    }
+
+    /// Tells debuggers a function's name in the source, and the type of its result.
+    pub fn describe_function(&mut self, id: FunctionId, description: Description) {
+        self.module.descriptions.functions.push((id, description));
+    }
+
+    /// Tells debuggers a storage item's name and type in the source. Once any is described, they see no others.
+    pub fn describe_storage(&mut self, id: StorageId, description: Description) {
+        self.module.descriptions.storage.push((id, description));
     }
 
     /// Sets the location to a line and column, both from 1, of a source file.

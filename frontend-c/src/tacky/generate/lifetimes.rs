@@ -20,12 +20,7 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
     if scopes.iter().all(|scope| scope.locals.is_empty()) {
         return;
     }
-    let mut positions = body.labels.map(|_| 0);
-    for (position, (instruction, _)) in body.instructions.iter().enumerate() {
-        if let Instruction::Label(label) = *instruction {
-            positions[label] = position;
-        }
-    }
+    let positions = body.label_positions();
     let is_fresh = hoist(body, &positions, &mut scopes);
     scopes.retain(|scope| !scope.locals.is_empty() && !scope.instructions.is_empty());
 
@@ -43,7 +38,11 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
             Instruction::Jump(target) => marker.jump(target),
             Instruction::Switch(value, cases, default) => marker.switch(value, cases, default),
             // A conditional jump stays within its statement, and a return ends every local by itself.
-            other => marker.emit(other),
+            Instruction::JumpIfZero(..)
+            | Instruction::JumpIfNotZero(..)
+            | Instruction::Return(_)
+            | Instruction::Trap(_)
+            | straight_line!() => marker.emit(instruction),
         }
         while let Some(open) = marker.open.pop_if(|open| open.scope.instructions.end == position + 1) {
             marker.leave(open);
