@@ -78,27 +78,48 @@ pub struct Global {
     pub location: Location,
 }
 
-/// A variable that lasts as long as the program.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Storage {
-    /// The `N` of `@gN`.
-    pub number: u32,
+/// Defines [`Storage`] and [`StorageDeclaration`] from the fields that they share.
+macro_rules! storage {
+    ($($(#[$doc:meta])* $field:ident: $ty:ty,)*) => {
+        /// A variable that lasts as long as the program.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub struct Storage {
+            /// The `N` of `@gN`.
+            pub number: u32,
+            $($(#[$doc])* pub $field: $ty,)*
+            /// Where it came from.
+            pub location: Location,
+        }
+
+        /// What [`crate::ModuleBuilder::declare_storage`] needs to know.
+        #[derive(Clone, Debug)]
+        pub struct StorageDeclaration {
+            $($(#[$doc])* pub $field: $ty,)*
+        }
+
+        impl StorageDeclaration {
+            pub(crate) fn into_storage(self, number: u32, location: Location) -> Storage {
+                Storage { number, $($field: self.$field,)* location }
+            }
+        }
+    };
+}
+
+storage! {
     /// Its name.
-    pub name: String,
+    name: String,
     /// A scalar; any storable type with the C extension.
-    pub ty: Type,
+    ty: Type,
     /// What it holds at first.
-    pub initializer: Initializer,
+    initializer: Initializer,
     /// The least alignment.
-    pub align: u32,
+    align: u32,
     /// Whether writing to it traps.
-    pub readonly: bool,
+    readonly: bool,
     /// Whether other modules see it.
-    pub linkage: Linkage,
+    linkage: Linkage,
     /// Its symbol; present exactly when it is external.
-    pub link_name: Option<String>,
-    /// Where it came from.
-    pub location: Location,
+    link_name: Option<String>,
 }
 
 /// What a [`Storage`] item holds at first. Those marked "C" need [`Module::c_extension`].
@@ -231,6 +252,15 @@ impl Module {
             functions: Vec::new(),
             misuse: None,
         }
+    }
+}
+
+impl StorageDeclaration {
+    /// An internal, writable item that demands no more than its type's alignment.
+    pub fn new(name: impl Into<String>, ty: Type, initializer: Initializer) -> Self {
+        let align = ty.placement_align().unwrap_or(1);
+        let (name, linkage) = (name.into(), Linkage::Internal);
+        StorageDeclaration { name, ty, initializer, align, readonly: false, linkage, link_name: None }
     }
 }
 

@@ -8,7 +8,7 @@ mod instructions;
 mod module;
 
 pub use function::{FunctionBuilder, OpenScope};
-pub use module::{ModuleBuilder, StorageDeclaration};
+pub use module::ModuleBuilder;
 
 /// Why the builder refused a call: the rule that the module would have broken.
 pub type BuildError = crate::VerifyErrorKind;

@@ -7,7 +7,7 @@ use crate::{
     BuildError, CallingConvention, ConstNode, ConstTree, DataLayout, Description, FunctionBuilder,
     FunctionDeclaration, FunctionId, FunctionSignature, Global, GlobalId, Initializer, Linkage, Location,
     Misuse, Module, Origin, OriginId, Position, SourceFile, SourceFileId, SourceType, SourceTypeId, Span,
-    Storage, StorageId, Table, Type, fold,
+    StorageDeclaration, StorageId, Table, Type, fold,
 };
 
 /// Builds a [`Module`].
@@ -40,28 +40,6 @@ pub struct ModuleBuilder {
     link_names: HashSet<String>,
     files: HashMap<String, SourceFileId>,
     next_origin: u64,
-}
-
-/// What [`ModuleBuilder::declare_storage`] needs to know; the fields are those of [`Storage`].
-#[derive(Clone, Debug)]
-#[allow(missing_docs, reason = "documented on `Storage`")]
-pub struct StorageDeclaration {
-    pub name: String,
-    pub ty: Type,
-    pub initializer: Initializer,
-    pub align: u32,
-    pub readonly: bool,
-    pub linkage: Linkage,
-    pub link_name: Option<String>,
-}
-
-impl StorageDeclaration {
-    /// An internal, writable item that demands no more than its type's alignment.
-    pub fn new(name: impl Into<String>, ty: Type, initializer: Initializer) -> Self {
-        let align = ty.placement_align().unwrap_or(1);
-        let (name, linkage) = (name.into(), Linkage::Internal);
-        StorageDeclaration { name, ty, initializer, align, readonly: false, linkage, link_name: None }
-    }
 }
 
 /// An empty module for x86-64 Linux.
@@ -196,15 +174,12 @@ impl ModuleBuilder {
 
     /// Adds a variable that lasts as long as the program.
     pub fn declare_storage(&mut self, declared: StorageDeclaration) -> Result<StorageId, BuildError> {
-        let StorageDeclaration { name, ty, initializer, align, readonly, linkage, link_name } = declared;
-        self.types.storable(&ty)?;
-        rules::link_name(linkage, link_name.as_deref())?;
-        self.require_new_data_name(&name)?;
-        self.claim_link_name(link_name.as_deref())?;
-        let (number, location) = (self.claim_data_name(&name), self.location);
-        let storage =
-            Storage { number, name, ty, initializer, align, readonly, linkage, link_name, location };
-        Ok(self.module.storage.push(storage))
+        self.types.storable(&declared.ty)?;
+        rules::link_name(declared.linkage, declared.link_name.as_deref())?;
+        self.require_new_data_name(&declared.name)?;
+        self.claim_link_name(declared.link_name.as_deref())?;
+        let number = self.claim_data_name(&declared.name);
+        Ok(self.module.storage.push(declared.into_storage(number, self.location)))
     }
 
     /// Replaces what a storage item holds at first, which may so refer to items declared after it.
