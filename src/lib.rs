@@ -14,6 +14,7 @@
 //!
 //! No module can harm a host that uses only the safe part of this API.
 
+mod code_options;
 mod error;
 mod input;
 mod output;

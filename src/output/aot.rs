@@ -5,6 +5,7 @@ use backend::{Cpu, Options, Stage};
 use ir::{CallingConvention, FunctionId};
 
 use super::header;
+use crate::code_options::code_setters;
 use crate::input::{Names, Quoted};
 use crate::{Error, IntoModule, Module, Selector};
 
@@ -33,17 +34,7 @@ impl Aot {
         Self::default()
     }
 
-    /// Chooses between `-O2`, the default, and `-O0`. Results and traps are the same.
-    pub fn optimize(mut self, optimize: bool) -> Self {
-        self.options.optimize = optimize;
-        self
-    }
-
-    /// Adds DWARF 5: lines, and without optimisation variables too.
-    pub fn debug(mut self, debug: bool) -> Self {
-        self.options.debug = debug;
-        self
-    }
+    code_setters!();
 
     /// Sets the instructions that the code may use.
     pub fn cpu(mut self, cpu: Cpu) -> Self {

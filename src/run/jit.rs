@@ -9,6 +9,7 @@ use backend::{Cpu, Options, Stage};
 use super::program::{Engine, Program};
 use super::settings::{Settings, setters};
 use super::symbols::Symbols;
+use crate::code_options::code_setters;
 use crate::input::Names;
 use crate::{Error, IntoModule};
 
@@ -45,18 +46,7 @@ impl Jit {
     }
 
     setters!();
-
-    /// Chooses between `-O2`, the default, and `-O0`. Results and traps are the same.
-    pub fn optimize(mut self, optimize: bool) -> Self {
-        self.options.optimize = optimize;
-        self
-    }
-
-    /// Describes the code's lines and variables to debuggers.
-    pub fn debug(mut self, debug: bool) -> Self {
-        self.options.debug = debug;
-        self
-    }
+    code_setters!();
 
     /// Bounds the stack of one call. The calling thread's own stack is always a bound.
     pub fn max_stack(mut self, bytes: usize) -> Self {
