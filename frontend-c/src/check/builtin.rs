@@ -96,8 +96,9 @@ impl Expansion<'_, '_> {
             ("unreachable", []) => self.add(ExprKind::Trap("__builtin_unreachable was reached"), Type::VOID),
             ("prefetch", &[address, ..]) => self.checker.force(address, Type::VOID, self.pos),
             ("assume_aligned", &[address, ..]) => {
-                let ty = self.checker.unit.types.pointer_to(Type::VOID);
-                self.pass(address, ty)?
+                let types = &mut self.checker.unit.types;
+                let (parameter, result) = (types.any_pointer(), types.pointer_to(Type::VOID));
+                self.pass(address, parameter).map(|address| self.checker.convert(address, result))?
             }
             ("object_size" | "dynamic_object_size", &[_, kind]) => {
                 let wants_least =
