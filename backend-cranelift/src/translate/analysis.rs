@@ -1,6 +1,6 @@
 //! What translation must know of a function before it starts.
 
-use ir::{Access, BlockId, Constant, Dominators, Function, Id, Op, Table, ValueId};
+use ir::{Access, BlockId, Constant, Dominators, Function, Op, Table, ValueId};
 
 use crate::abi::internal::part_types;
 
@@ -142,7 +142,7 @@ impl<'a> Analysis<'a> {
 
     /// Whether the value is a partial scalar.
     pub fn is_partial(&self, value: ValueId) -> bool {
-        self.is_partial.get(value.raw() as usize) == Some(&true)
+        self.is_partial.get(self.definitions.position(value)) == Some(&true)
     }
 
     /// Whether some bytes of the variable may be unset while others are not.
