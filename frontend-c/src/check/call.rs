@@ -30,7 +30,7 @@ impl Checker<'_> {
         ids.iter().map(|&id| self.value(id)).collect()
     }
 
-    fn call_undeclared(&mut self, name: Name, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
+    fn call_undeclared(&mut self, name: Name, mut arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
         let spelling = &*self.ast.names[name];
         let is_atomic = spelling.starts_with("__atomic_") || spelling.starts_with("__sync_");
         if !is_atomic && !spelling.starts_with("__builtin_") {
@@ -44,7 +44,12 @@ impl Checker<'_> {
         }
         let known = self.library_function(builtin.unwrap_or(spelling), pos);
         let function = match known.filter(|_| builtin.is_some() || !self.defines(name)) {
-            Some(function) => function,
+            Some(function) => {
+                arguments
+                    .iter_mut()
+                    .for_each(|argument| *argument = self.without_qualified_pointee(*argument));
+                function
+            }
             None if is_atomic => return self.atomic(spelling, &arguments, pos),
             None => self.declare_implicitly(name, builtin.is_some(), pos),
         };
@@ -55,6 +60,17 @@ impl Checker<'_> {
         let callee = self.object(function, pos);
         let callee = self.decay(callee)?;
         self.apply_function(callee, arguments, pos)
+    }
+
+    /// The library's table does not say which parameters point to `const`, so all take such pointers.
+    fn without_qualified_pointee(&mut self, argument: ExprId) -> ExprId {
+        match self.unit.types.pointee(self.type_of(argument)) {
+            Some(pointee) if pointee.qualifiers != Default::default() => {
+                let plain = self.unit.types.pointer_to(Type::VOID);
+                self.convert(argument, plain)
+            }
+            _ => argument,
+        }
     }
 
     /// Whether the unit has a function of this name, which may come after its first call.

@@ -23,7 +23,7 @@ pub(super) fn function_type(name: &str, types: &mut Types) -> Option<Type> {
             let any = types.function(any);
             types.pointer_to(any)
         }
-        _ => types.any_pointer(),
+        _ => types.pointer_to(Type::VOID),
     };
     let parameters = function.roles().map(&mut parameter_type).collect();
     let result = match function.description().result {
