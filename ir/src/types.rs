@@ -168,6 +168,7 @@ impl Type {
     }
 
     /// What a data pointer points to.
+    #[inline]
     pub fn pointee(&self) -> Option<&Type> {
         if let Type::Ptr(pointee) = self { Some(pointee) } else { None }
     }

@@ -30,7 +30,7 @@ pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
         names: FxHashSet::default(),
         locators: programs.iter().map(|program| Locator::new(&program.unit)).collect(),
         describers: programs.iter().map(Describer::new).collect(),
-        files: FxHashMap::default(),
+        files: programs.iter().map(|program| vec![None; program.unit.file_count()]).collect(),
         origins: FxHashMap::default(),
     };
     for (key, symbol) in all_symbols(programs) {
@@ -110,7 +110,8 @@ pub(super) struct Linker<'a> {
     names: FxHashSet<String>,
     locators: Vec<Locator<'a>>,
     pub describers: Vec<Describer<'a>>,
-    files: FxHashMap<(usize, usize), ir::SourceFileId>,
+    /// By unit, and by its number for the file.
+    files: Vec<Vec<Option<ir::SourceFileId>>>,
     /// Those of the function at hand.
     origins: FxHashMap<(usize, Pos), ir::OriginId>,
 }
@@ -127,7 +128,7 @@ impl<'a> Linker<'a> {
     pub fn location(&mut self, module: &mut ModuleBuilder, unit: usize, pos: Pos) -> Location {
         let origin = *self.origins.entry((unit, pos)).or_insert_with(|| {
             let (file, start) = self.locators[unit].locate(pos);
-            let file = *self.files.entry((unit, file)).or_insert_with(|| {
+            let file = *self.files[unit][file].get_or_insert_with(|| {
                 let path = self.programs[unit].unit.file_name(file).replace('\0', "");
                 module.source_file(if path.is_empty() { "<input>" } else { &path })
             });

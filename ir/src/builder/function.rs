@@ -18,10 +18,12 @@ pub struct FunctionBuilder<'m> {
     pub(super) parent: &'m mut ModuleBuilder,
     pub(super) function: Function,
     current: BlockId,
+    /// The current block's new instructions. One buffer serves all blocks, so that each is allocated once.
+    pending: Vec<Instruction>,
     /// The allocas that `finish` puts at the start of the entry block.
     hoisted: Vec<Instruction>,
-    /// For each value, the field that it would select in a `gep`.
-    pub(super) field_indices: Table<ValueId, Option<u32>>,
+    /// The constants that could select a field in a `gep`, with that field, in the order of their ids.
+    pub(super) field_indices: Vec<(ValueId, u32)>,
     /// For each open scope, its first value and the positions of its variables.
     scopes: Vec<(ValueId, Vec<usize>)>,
     late_phi_inputs: FxHashMap<ValueId, Vec<(ValueId, BlockId)>>,
@@ -48,17 +50,18 @@ impl<'m> FunctionBuilder<'m> {
             location: parent.location,
         };
         let mut builder = FunctionBuilder {
-            field_indices: Table::starting_at(parent.next_value),
+            field_indices: Vec::new(),
             parent,
             function,
             current: entry,
+            pending: Vec::with_capacity(32),
             hoisted: Vec::new(),
             scopes: Vec::new(),
             late_phi_inputs: FxHashMap::default(),
         };
         for (position, name) in param_names.into_iter().enumerate() {
             let ty = builder.parent.module.declarations[id].signature.params[position].clone();
-            let value = builder.new_value(ty, None);
+            let value = builder.new_value(ty);
             builder.function.params.push(Parameter { name, value });
         }
         builder.create_block("entry");
@@ -67,6 +70,7 @@ impl<'m> FunctionBuilder<'m> {
 
     /// Adds the function to its module.
     pub fn finish(mut self) -> FunctionId {
+        self.flush();
         self.merge_phi_inputs();
         let FunctionBuilder { parent, mut function, hoisted, .. } = self;
         function.blocks[function.entry].instructions.splice(0..0, hoisted);
@@ -111,6 +115,7 @@ impl<'m> FunctionBuilder<'m> {
     }
 
     /// The type of a value; `void` if it does not belong to this function.
+    #[inline]
     pub fn type_of(&self, value: ValueId) -> &Type {
         self.function.values.get(value).map_or(&Type::Void, |definition| &definition.ty)
     }
@@ -139,6 +144,7 @@ impl<'m> FunctionBuilder<'m> {
     }
 
     /// The id that the next value will get.
+    #[inline]
     pub fn next_value(&self) -> ValueId {
         self.function.values.next_id()
     }
@@ -180,6 +186,7 @@ impl<'m> FunctionBuilder<'m> {
 
     /// Makes `block` the current one.
     pub fn switch_to_block(&mut self, block: BlockId) {
+        self.flush();
         match self.function.blocks.get(block) {
             Some(_) => self.current = block,
             None => self.misuse(BuildError::UnknownBlock),
@@ -197,6 +204,7 @@ impl<'m> FunctionBuilder<'m> {
     }
 
     /// Whether the current block has its terminator.
+    #[inline]
     pub fn is_terminated(&self) -> bool {
         self.function.blocks[self.current].terminator.is_some()
     }
@@ -211,15 +219,19 @@ impl<'m> FunctionBuilder<'m> {
     }
 
     /// Appends any instruction that has a result.
+    #[inline]
     pub fn define(&mut self, op: Op, ty: Type) -> ValueId {
-        let value = self.new_value(ty, op.constant().and_then(Constant::as_field_index));
+        let value = self.new_value(ty);
+        if let Some(field) = op.constant().and_then(Constant::as_field_index) {
+            self.field_indices.push((value, field));
+        }
         self.push(op, Some(value));
         value
     }
 
     /// `alloca` in the entry block, after those already there: one slot for each call of the function.
     pub fn alloca(&mut self, ty: Type, align: u32) -> ValueId {
-        let slot = self.new_value(Type::ptr(ty), None);
+        let slot = self.new_value(Type::ptr(ty));
         let location = self.location();
         self.hoisted.push(Instruction { result: Some(slot), op: Op::Alloca { align }, location });
         slot
@@ -271,35 +283,44 @@ impl<'m> FunctionBuilder<'m> {
         self.terminate(Terminator::Trap(reason.into()));
     }
 
+    #[inline]
     pub(super) fn push(&mut self, op: Op, result: Option<ValueId>) {
         if self.is_terminated() {
             return self.misuse(BuildError::InstructionAfterTerminator);
         }
         let location = self.location();
-        self.function.blocks[self.current].instructions.push(Instruction { result, op, location });
+        self.pending.push(Instruction { result, op, location });
+    }
+
+    fn flush(&mut self) {
+        let instructions = &mut self.function.blocks[self.current].instructions;
+        if instructions.is_empty() {
+            instructions.reserve_exact(self.pending.len());
+        }
+        instructions.append(&mut self.pending);
     }
 
     /// Notes a misuse, and gives the caller a value to go on with.
     pub(super) fn stand_in(&mut self, kind: BuildError) -> ValueId {
         self.misuse(kind);
-        self.new_value(Type::Void, None)
+        self.new_value(Type::Void)
     }
 
+    #[cold]
     fn misuse(&mut self, kind: BuildError) {
         self.parent.note_misuse(kind, Some(self.function.id));
     }
 
-    fn new_value(&mut self, ty: Type, field_index: Option<u32>) -> ValueId {
+    #[inline]
+    fn new_value(&mut self, mut ty: Type) -> ValueId {
         // Later calls compare and print the type, which only one within the limits can bear.
-        let ty = match self.parent.types.storable(&ty) {
-            Err(kind @ (BuildError::TypeTooDeep | BuildError::TypeTooLarge)) => {
-                self.misuse(kind);
-                Type::Void
-            }
-            _ => ty,
-        };
-        let number = self.field_indices.push(field_index).raw();
-        self.function.values.push(ValueDefinition { number, ty })
+        if let Err(kind @ (BuildError::TypeTooDeep | BuildError::TypeTooLarge)) =
+            self.parent.types.storable(&ty)
+        {
+            self.misuse(kind);
+            ty = Type::Void;
+        }
+        self.function.values.push(ValueDefinition { number: self.next_value().raw(), ty })
     }
 
     fn merge_phi_inputs(&mut self) {

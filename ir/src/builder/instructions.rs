@@ -205,7 +205,10 @@ impl FunctionBuilder<'_> {
 
     /// `gep`
     pub fn gep(&mut self, base: ValueId, indices: Vec<ValueId>) -> ValueId {
-        let constant = |index| *self.field_indices.get(index)?;
+        let constant = |index| {
+            let found = self.field_indices.binary_search_by_key(&index, |&(value, _)| value);
+            Some(self.field_indices[found.ok()?].1)
+        };
         let target =
             rules::gep_target(&self.parent.module, &self.function.values, (base, &indices), constant);
         let ty = target.map(|target| match indices.len() {

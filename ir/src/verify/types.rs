@@ -35,7 +35,9 @@ impl TypeChecker {
     /// A type that values and memory can have.
     #[inline]
     pub(crate) fn storable(&mut self, ty: &Type) -> Checked {
-        if ty.bits().is_some() {
+        // Nearly every value is a number, or is one or two pointers away from one.
+        let pointee = ty.pointee().unwrap_or(ty);
+        if pointee.pointee().unwrap_or(pointee).bits().is_some() {
             return Ok(());
         }
         self.measure(ty, MAX_TYPE_DEPTH)?;
