@@ -24,7 +24,7 @@ pub(crate) use ids;
 
 /// Runs one step of a recursion over the input, on a new piece of stack if little is left.
 #[inline]
-pub(crate) fn descend<T>(step: impl FnOnce() -> T) -> T {
+pub(crate) fn ensure_stack<T>(step: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(96 << 10, 4 << 20, step)
 }
 

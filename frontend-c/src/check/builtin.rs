@@ -94,7 +94,7 @@ impl Expansion<'_, '_> {
             ("constant_p", &[value]) => self.int(self.checker.unit.evaluate_number(value).is_some().into()),
             ("trap", []) => self.add(ExprKind::Trap("__builtin_trap was called"), Type::VOID),
             ("unreachable", []) => self.add(ExprKind::Trap("__builtin_unreachable was reached"), Type::VOID),
-            ("prefetch", &[address, ..]) => self.checker.force(address, Type::VOID, self.pos),
+            ("prefetch", &[address, ..]) => self.checker.convert_to_rvalue(address, Type::VOID, self.pos),
             ("assume_aligned", &[address, ..]) => {
                 let types = &mut self.checker.unit.types;
                 let (parameter, result) = (types.any_pointer(), types.pointer_to(Type::VOID));

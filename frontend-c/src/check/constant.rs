@@ -5,38 +5,40 @@ use rustc_hash::FxHashMap;
 use super::tree::{Checked, Definition, ExprId, ExprKind, ObjectId, Storage};
 use super::types::Basic;
 use crate::scalar::{BinaryOperator, Constant, Scalar, UnaryOperator};
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 /// A value that is known before the program runs.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Known {
+pub(crate) enum ConstantValue {
     Number(Constant),
     /// A static object, and an offset in bytes.
     Address(ObjectId, i64),
 }
 
-impl Known {
+impl ConstantValue {
     pub fn is_true(self) -> bool {
-        !matches!(self, Known::Number(number) if number.is_zero())
+        !matches!(self, ConstantValue::Number(number) if number.is_zero())
     }
 
     fn number(self) -> Option<Constant> {
-        if let Known::Number(number) = self { Some(number) } else { None }
+        if let ConstantValue::Number(number) = self { Some(number) } else { None }
     }
 
-    fn moved(self, bytes: i64) -> Known {
+    fn moved(self, bytes: i64) -> ConstantValue {
         match self {
-            Known::Number(base) => {
-                Known::Number(Constant::new(base.ty(), base.bits().wrapping_add(bytes as u128)))
+            ConstantValue::Number(base) => {
+                ConstantValue::Number(Constant::new(base.ty(), base.bits().wrapping_add(bytes as u128)))
             }
-            Known::Address(object, offset) => Known::Address(object, offset.wrapping_add(bytes)),
+            ConstantValue::Address(object, offset) => {
+                ConstantValue::Address(object, offset.wrapping_add(bytes))
+            }
         }
     }
 }
 
 impl Checked {
     /// The value of an expression that has no side effect, cannot trap and needs nothing from the run.
-    pub(crate) fn evaluate(&self, id: ExprId) -> Option<Known> {
+    pub(crate) fn evaluate(&self, id: ExprId) -> Option<ConstantValue> {
         Evaluator { unit: self, saved: FxHashMap::default() }.value(id)
     }
 
@@ -47,28 +49,28 @@ impl Checked {
 
 struct Evaluator<'a> {
     unit: &'a Checked,
-    saved: FxHashMap<ExprId, Known>,
+    saved: FxHashMap<ExprId, ConstantValue>,
 }
 
 impl Evaluator<'_> {
-    fn value(&mut self, id: ExprId) -> Option<Known> {
-        descend(|| self.step(id))
+    fn value(&mut self, id: ExprId) -> Option<ConstantValue> {
+        ensure_stack(|| self.step(id))
     }
 
     fn number(&mut self, id: ExprId) -> Option<Constant> {
         self.value(id)?.number()
     }
 
-    fn step(&mut self, id: ExprId) -> Option<Known> {
+    fn step(&mut self, id: ExprId) -> Option<ConstantValue> {
         let expr = &self.unit.exprs[id];
         let scalar = self.unit.types.scalar(expr.ty)?;
-        Some(Known::Number(match expr.kind {
+        Some(ConstantValue::Number(match expr.kind {
             ExprKind::Constant(constant) => constant,
             ExprKind::Object(_) | ExprKind::Dereference(_) | ExprKind::Member(..) => self.read(id, scalar)?,
             ExprKind::AddressOf(operand) => return self.address(operand),
             ExprKind::Convert(operand) => match self.value(operand)? {
                 known if expr.ty.is(Basic::Bool) => Constant::new(scalar, known.is_true().into()),
-                Known::Number(number) => number.convert(scalar)?,
+                ConstantValue::Number(number) => number.convert(scalar)?,
                 address => return (scalar.size() == 8 && !scalar.is_float()).then_some(address),
             },
             ExprKind::Reinterpret(operand) => Constant::new(scalar, self.number(operand)?.bits()),
@@ -76,12 +78,14 @@ impl Evaluator<'_> {
             ExprKind::Unary(operator, operand) => self.number(operand)?.unary(operator),
             ExprKind::Binary(operator, left, right) => {
                 match (self.value(left)?, operator, self.value(right)?) {
-                    (Known::Number(left), _, Known::Number(right)) => left.binary(operator, right)?,
-                    (address, BinaryOperator::Add, Known::Number(bytes))
-                    | (Known::Number(bytes), BinaryOperator::Add, address) => {
+                    (ConstantValue::Number(left), _, ConstantValue::Number(right)) => {
+                        left.binary(operator, right)?
+                    }
+                    (address, BinaryOperator::Add, ConstantValue::Number(bytes))
+                    | (ConstantValue::Number(bytes), BinaryOperator::Add, address) => {
                         return Some(address.moved(bytes.integer() as i64));
                     }
-                    (address, BinaryOperator::Subtract, Known::Number(bytes)) => {
+                    (address, BinaryOperator::Subtract, ConstantValue::Number(bytes)) => {
                         return Some(address.moved((bytes.integer() as i64).wrapping_neg()));
                     }
                     _ => return None,
@@ -92,10 +96,10 @@ impl Evaluator<'_> {
                 return Some(self.value(pointer)?.moved(index.wrapping_mul(scale as i64)));
             }
             ExprKind::Distance(left, right) => match (self.value(left)?, self.value(right)?) {
-                (Known::Number(left), Known::Number(right)) => {
+                (ConstantValue::Number(left), ConstantValue::Number(right)) => {
                     Constant::new(scalar, left.bits().wrapping_sub(right.bits()))
                 }
-                (Known::Address(one, left), Known::Address(other, right)) if one == other => {
+                (ConstantValue::Address(one, left), ConstantValue::Address(other, right)) if one == other => {
                     Constant::new(scalar, left.wrapping_sub(right) as u128)
                 }
                 _ => return None,
@@ -122,7 +126,7 @@ impl Evaluator<'_> {
         }))
     }
 
-    fn address(&mut self, mut id: ExprId) -> Option<Known> {
+    fn address(&mut self, mut id: ExprId) -> Option<ConstantValue> {
         let mut offset = 0i64;
         let base = loop {
             match self.unit.exprs[id].kind {
@@ -130,7 +134,7 @@ impl Evaluator<'_> {
                     (id, offset) = (whole, offset.wrapping_add(member.offset as i64))
                 }
                 ExprKind::Object(object) if self.unit.objects[object].storage.is_static() => {
-                    break Known::Address(object, 0);
+                    break ConstantValue::Address(object, 0);
                 }
                 ExprKind::Dereference(pointer) => break self.value(pointer)?,
                 _ => return None,
@@ -141,7 +145,7 @@ impl Evaluator<'_> {
 
     /// Reads a number from static storage that cannot change.
     fn read(&mut self, id: ExprId, scalar: Scalar) -> Option<Constant> {
-        let Known::Address(object, offset) = self.address(id)? else { return None };
+        let ConstantValue::Address(object, offset) = self.address(id)? else { return None };
         let object = &self.unit.objects[object];
         let Definition::Data(image) = &object.definition else { return None };
         let is_fixed = object.ty.qualifiers.is_const || object.storage == Storage::StringLiteral;

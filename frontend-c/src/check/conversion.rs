@@ -52,11 +52,11 @@ impl Checker<'_> {
 
     /// Converts between scalar types, or to `void`, without asking whether C allows it.
     pub(super) fn convert(&mut self, id: ExprId, to: Type) -> ExprId {
-        if self.type_of(id).kind == to.kind { id } else { self.force(id, to, self.pos_of(id)) }
+        if self.type_of(id).kind == to.kind { id } else { self.convert_to_rvalue(id, to, self.pos_of(id)) }
     }
 
     /// Converts, and gives something that is not an lvalue even if the type stays.
-    pub(super) fn force(&mut self, id: ExprId, to: Type, pos: Pos) -> ExprId {
+    pub(super) fn convert_to_rvalue(&mut self, id: ExprId, to: Type, pos: Pos) -> ExprId {
         let folded = match (&self.unit.exprs[id].kind, self.unit.types.scalar(to)) {
             (ExprKind::Constant(value), Some(scalar)) if to.is(Basic::Bool) => {
                 Some(Constant::new(scalar, (!value.is_zero()).into()))
@@ -93,7 +93,7 @@ impl Checker<'_> {
     }
 
     /// Applies the usual arithmetic conversions.
-    pub(super) fn balance(&mut self, left: ExprId, right: ExprId) -> (ExprId, ExprId, Type) {
+    pub(super) fn usual_conversions(&mut self, left: ExprId, right: ExprId) -> (ExprId, ExprId, Type) {
         let (left, right) = (self.promote(left), self.promote(right));
         let ty = self.type_of(left).common(self.type_of(right)).unqualified();
         (self.convert(left, ty), self.convert(right, ty), ty)
@@ -114,7 +114,7 @@ impl Checker<'_> {
     /// Whether ISO C lets pointers to these two types mix without a cast.
     pub(super) fn pointees_mix(&mut self, one: Type, other: Type) -> bool {
         (one.is_void() || other.is_void()) && !one.is_function() && !other.is_function()
-            || self.unit.types.are_alike(one, other)
+            || self.unit.types.are_compatible(one, other)
     }
 
     /// Converts a value that is assigned, passed, returned or used as an initialiser.
@@ -149,16 +149,17 @@ impl Checker<'_> {
             |one: Type, other: Type| one.is_pointer() && !other.is_pointer() && !other.is_integer();
         let is_plain = from.is_scalar() && to.is_scalar() && !mixes_float(from, to) && !mixes_float(to, from);
         if is_plain || to.is_void() {
-            return Ok(self.force(id, to, pos));
+            return Ok(self.convert_to_rvalue(id, to, pos));
         }
         let message = |checker: &Self| format!("cannot cast {} to {}", checker.show(from), checker.show(to));
         self.ast.dialect.extension(pos, || message(self))?;
         if to.is_record() && from.kind == to.kind {
-            return Ok(self.force(id, to, pos));
+            return Ok(self.convert_to_rvalue(id, to, pos));
         }
         let is_union = self.unit.types.record(to).is_some_and(|record| record.is_union);
         let members = self.unit.types.body(to).filter(|_| is_union).map(|body| body.members.clone());
-        let Some(member) = members.iter().flatten().find(|member| self.unit.types.are_alike(member.ty, from))
+        let Some(member) =
+            members.iter().flatten().find(|member| self.unit.types.are_compatible(member.ty, from))
         else {
             return Err(Fault::new(pos, message(self)));
         };

@@ -92,20 +92,20 @@ impl Checker<'_> {
 
     fn typedef(&mut self, identifier: Identifier, declared: &Declared) -> Result<()> {
         if let Kind::Record(id) = declared.ty.kind {
-            self.unit.types.records[id].is_transparent |= declared.traits.is_transparent;
+            self.unit.types.records[id].is_transparent |= declared.attrs.is_transparent;
         }
         self.bind_new(identifier, Meaning::Typedef(declared.aligned_type()))
     }
 
-    fn apply_traits(&mut self, id: ObjectId, declared: &Declared) {
-        let (object, traits) = (&mut self.unit.objects[id], &declared.traits);
-        object.align = object.align.max(traits.align.unwrap_or(1));
-        object.unsupported = object.unsupported.or(traits.unsupported_object);
-        object.runs_uncalled |= traits.runs_uncalled;
-        object.zero_unset |= traits.zero_unset;
-        object.never_returns |= traits.never_returns;
-        object.inlining = object.inlining.max(traits.inlining);
-        if let Some(symbol) = &traits.symbol {
+    fn apply_attrs(&mut self, id: ObjectId, declared: &Declared) {
+        let (object, attrs) = (&mut self.unit.objects[id], &declared.attrs);
+        object.align = object.align.max(attrs.align.unwrap_or(1));
+        object.unsupported = object.unsupported.or(attrs.unsupported_object);
+        object.is_constructor |= attrs.is_constructor;
+        object.zero_unset |= attrs.zero_unset;
+        object.never_returns |= attrs.never_returns;
+        object.inlining = object.inlining.max(attrs.inlining);
+        if let Some(symbol) = &attrs.symbol {
             object.symbol = Some(symbol.as_str().into());
         }
     }
@@ -135,15 +135,15 @@ impl Checker<'_> {
             fail!(pos, "a variable-length array cannot have linkage");
         }
         let is_inline_only = specifiers.is_inline
-            && (specifiers.storage == Some(StorageClass::Extern)) == declared.traits.is_gnu_inline;
-        let fits_a_guess = self
+            && (specifiers.storage == Some(StorageClass::Extern)) == declared.attrs.is_gnu_inline;
+        let fits_implicit = self
             .unit
             .types
             .signature(ty)
             .is_some_and(|it| it.result.is_void() || it.result.kind == Type::INT.kind);
         let id = match self.linked.get(&name) {
             Some(&id)
-                if !matches!(self.unit.objects[id].definition, Definition::Implicit) || !fits_a_guess =>
+                if !matches!(self.unit.objects[id].definition, Definition::Implicit) || !fits_implicit =>
             {
                 let earlier = self.unit.objects[id].ty;
                 let Some(merged) = self.unit.types.composite(earlier, ty) else {
@@ -159,7 +159,7 @@ impl Checker<'_> {
                     fail!(pos, "`{spelling}` is declared both with and without `static`");
                 }
                 object.ty = merged;
-                if declared.traits.is_gnu_inline {
+                if declared.attrs.is_gnu_inline {
                     object.is_inline_only = is_inline_only;
                 } else if self.names.at_file_scope() {
                     object.is_inline_only &= is_inline_only;
@@ -175,7 +175,7 @@ impl Checker<'_> {
                 id
             }
         };
-        self.apply_traits(id, declared);
+        self.apply_attrs(id, declared);
         self.bind_new(identifier, Meaning::Object(id))?;
         Ok(id)
     }
@@ -224,7 +224,7 @@ impl Checker<'_> {
             _ => Storage::Automatic,
         };
         let id = self.add_object(Some(identifier.name), ty, storage, pos);
-        self.apply_traits(id, declared);
+        self.apply_attrs(id, declared);
         self.bind_new(identifier, Meaning::Object(id))?;
         let initializer = initializer.map(|initializer| self.initializer(id, initializer)).transpose()?;
         self.require_complete(id)?;
@@ -238,7 +238,7 @@ impl Checker<'_> {
             }
         };
         out.push(Statement { kind, pos });
-        if let Some(function) = declared.traits.cleanup {
+        if let Some(function) = declared.attrs.cleanup {
             let variable = self.object(id, pos);
             let (function, address) = (self.value(function)?, self.address_of(variable, pos)?);
             out.push(Statement {

@@ -9,7 +9,7 @@ use crate::lex::Name;
 use crate::parse::ast::{
     self, ArrayLength, Attribute, BaseType, Derivation, Identifier, Operand, StorageClass,
 };
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 /// The greatest size of a type, which a `ptrdiff_t` can still span.
 pub(super) const MAX_SIZE: u64 = i64::MAX as u64;
@@ -18,7 +18,7 @@ const MAX_TYPE_DEPTH: u32 = 1000;
 
 /// What the attributes of a declaration add up to.
 #[derive(Clone, Default)]
-pub(super) struct Traits {
+pub(super) struct AttributeSet {
     pub align: Option<u32>,
     pub mode: Option<u32>,
     pub is_packed: bool,
@@ -26,7 +26,7 @@ pub(super) struct Traits {
     pub is_gnu_inline: bool,
     pub symbol: Option<String>,
     pub cleanup: Option<ast::ExprId>,
-    pub runs_uncalled: bool,
+    pub is_constructor: bool,
     pub never_returns: bool,
     pub zero_unset: bool,
     pub inlining: ir::Inlining,
@@ -37,7 +37,7 @@ pub(super) struct Traits {
 /// What specifiers, and perhaps a declarator, say.
 pub(super) struct Declared {
     pub ty: Type,
-    pub traits: Traits,
+    pub attrs: AttributeSet,
     /// Present if the declarator ends in a prototype.
     pub parameters: Option<Parameters>,
 }
@@ -52,42 +52,43 @@ pub(super) struct Parameters {
 }
 
 impl Checker<'_> {
-    pub(super) fn traits(&mut self, attributes: &[Attribute]) -> Result<Traits> {
-        self.add_traits(Traits::default(), attributes)
+    pub(super) fn attrs(&mut self, attributes: &[Attribute]) -> Result<AttributeSet> {
+        self.add_attrs(AttributeSet::default(), attributes)
     }
 
-    fn add_traits(&mut self, mut traits: Traits, attributes: &[Attribute]) -> Result<Traits> {
+    fn add_attrs(&mut self, mut attrs: AttributeSet, attributes: &[Attribute]) -> Result<AttributeSet> {
         for attribute in attributes {
             match attribute {
-                Attribute::Aligned(None) => traits.align = traits.align.max(Some(16)),
+                Attribute::Aligned(None) => attrs.align = attrs.align.max(Some(16)),
                 Attribute::Aligned(Some(value)) | Attribute::Alignas(Operand::Expr(value)) => {
-                    let (align, pos) = (self.natural(*value, "an alignment")?, self.ast.exprs[*value].pos);
+                    let (align, pos) =
+                        (self.unsigned_constant(*value, "an alignment")?, self.ast.exprs[*value].pos);
                     if align > MAX_ALIGN {
                         fail!(pos, "this alignment passes the limit of {MAX_ALIGN} bytes");
                     } else if align != 0 && !align.is_power_of_two() {
                         fail!(pos, "an alignment must be a power of two");
                     }
-                    traits.align = traits.align.max(Some(align as u32).filter(|&align| align != 0));
+                    attrs.align = attrs.align.max(Some(align as u32).filter(|&align| align != 0));
                 }
                 Attribute::Alignas(Operand::Type(name)) => {
                     let ty = self.type_name(name)?;
-                    traits.align = traits.align.max(Some(self.unit.types.align(ty)));
+                    attrs.align = attrs.align.max(Some(self.unit.types.align(ty)));
                 }
-                Attribute::Cleanup(function) => traits.cleanup = Some(*function),
-                Attribute::RunsUncalled => traits.runs_uncalled = true,
-                Attribute::Inlining(advice) => traits.inlining = traits.inlining.max(*advice),
-                Attribute::NeverReturns => traits.never_returns = true,
-                Attribute::ZeroUnset => traits.zero_unset = true,
-                Attribute::Packed => traits.is_packed = true,
-                Attribute::Mode(size) => traits.mode = Some(*size),
-                Attribute::TransparentUnion => traits.is_transparent = true,
-                Attribute::GnuInline => traits.is_gnu_inline = true,
-                Attribute::Symbol(symbol) => traits.symbol = Some(symbol.clone()),
-                Attribute::UnsupportedType(feature) => traits.unsupported_type = Some(feature),
-                Attribute::UnsupportedObject(feature) => traits.unsupported_object = Some(feature),
+                Attribute::Cleanup(function) => attrs.cleanup = Some(*function),
+                Attribute::Constructor => attrs.is_constructor = true,
+                Attribute::Inlining(advice) => attrs.inlining = attrs.inlining.max(*advice),
+                Attribute::NeverReturns => attrs.never_returns = true,
+                Attribute::ZeroUnset => attrs.zero_unset = true,
+                Attribute::Packed => attrs.is_packed = true,
+                Attribute::Mode(size) => attrs.mode = Some(*size),
+                Attribute::TransparentUnion => attrs.is_transparent = true,
+                Attribute::GnuInline => attrs.is_gnu_inline = true,
+                Attribute::Symbol(symbol) => attrs.symbol = Some(symbol.clone()),
+                Attribute::UnsupportedType(feature) => attrs.unsupported_type = Some(feature),
+                Attribute::UnsupportedObject(feature) => attrs.unsupported_object = Some(feature),
             }
         }
-        Ok(traits)
+        Ok(attrs)
     }
 
     /// `is_alone` says that no declarator follows.
@@ -100,7 +101,7 @@ impl Checker<'_> {
                 Some(Meaning::Typedef(ty)) => ty,
                 _ => fail!(*pos, "`{}` is not a type", self.ast.names[*name]),
             },
-            BaseType::Record(record) => descend(|| self.record_type(record, is_alone))?,
+            BaseType::Record(record) => ensure_stack(|| self.record_type(record, is_alone))?,
             BaseType::Enum(written) => self.enum_type(written)?,
             BaseType::Typeof(Operand::Type(name)) => self.type_name(name)?,
             BaseType::Typeof(Operand::Expr(operand)) => {
@@ -111,16 +112,16 @@ impl Checker<'_> {
                 fail!(specifiers.pos, "`__auto_type` needs one variable with an initialiser")
             }
         };
-        let traits = descend(|| self.traits(&specifiers.attributes))?;
-        Ok(Declared { ty: ty.qualified(specifiers.qualifiers), traits, parameters: None })
+        let attrs = ensure_stack(|| self.attrs(&specifiers.attributes))?;
+        Ok(Declared { ty: ty.qualified(specifiers.qualifiers), attrs, parameters: None })
     }
 
     pub(super) fn declared(&mut self, base: &Declared, declarator: &ast::Declarator) -> Result<Declared> {
-        let traits = self.add_traits(base.traits.clone(), &declarator.attributes)?;
+        let attrs = self.add_attrs(base.attrs.clone(), &declarator.attributes)?;
         let (mut ty, mut parameters, pos) = (base.ty, None, declarator.pos);
-        if traits.unsupported_type.is_some() {
+        if attrs.unsupported_type.is_some() {
             ty.kind = Kind::Unsupported(UnsupportedType::Attributed);
-        } else if let Some((size, integer)) = traits.mode.zip(ty.integer()) {
+        } else if let Some((size, integer)) = attrs.mode.zip(ty.integer()) {
             ty.kind = Kind::Basic(Basic::integer(size, integer.is_signed()));
         }
         for derivation in declarator.derivations.iter().rev() {
@@ -137,8 +138,8 @@ impl Checker<'_> {
                 Derivation::OldStyle(_) => self.old_style_function(ty, Vec::new()),
                 Derivation::Prototype { parameters: written, is_variadic } => {
                     let written = &self.ast.parameters[*written];
-                    let found =
-                        parameters.insert(descend(|| self.scoped(|checker| checker.parameters(written)))?);
+                    let found = parameters
+                        .insert(ensure_stack(|| self.scoped(|checker| checker.parameters(written)))?);
                     let types = found.objects.iter().map(|&object| self.passed_as(object));
                     let (result, parameters) = (ty.unqualified(), types.collect());
                     let signature =
@@ -149,7 +150,7 @@ impl Checker<'_> {
             self.limit_depth(ty, pos)?;
         }
         self.limit_depth(ty, pos)?;
-        Ok(Declared { ty, traits, parameters })
+        Ok(Declared { ty, attrs, parameters })
     }
 
     pub(super) fn limit_depth(&self, ty: Type, pos: Pos) -> Result<()> {
@@ -165,7 +166,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn type_name(&mut self, name: &ast::TypeName) -> Result<Type> {
-        descend(|| {
+        ensure_stack(|| {
             let base = self.specified(name.specifiers, false)?;
             Ok(self.declared(&base, &name.declarator)?.aligned_type())
         })
@@ -270,9 +271,6 @@ impl Checker<'_> {
 impl Declared {
     /// The type as a typedef or type name gives it, where an alignment belongs to the type itself.
     pub fn aligned_type(&self) -> Type {
-        Type {
-            align_log: self.traits.align.map(|align| align.ilog2() as u8).or(self.ty.align_log),
-            ..self.ty
-        }
+        Type { align_log: self.attrs.align.map(|align| align.ilog2() as u8).or(self.ty.align_log), ..self.ty }
     }
 }

@@ -9,7 +9,7 @@ use crate::error::{Result, fail};
 use crate::lex::{Encoding, Name, Number};
 use crate::parse::ast::{self, Designator, ExprKind as Written, Identifier, Operand};
 use crate::scalar::{BinaryOperator, Constant, Scalar};
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 impl Encoding {
     fn unit(self) -> Basic {
@@ -26,7 +26,7 @@ impl Checker<'_> {
     /// Checks an expression, which may be an array or a function.
     pub(super) fn expression(&mut self, id: ast::ExprId) -> Result<ExprId> {
         let ast::Expr { ref kind, pos } = self.ast.exprs[id];
-        descend(|| self.expression_of_kind(kind, pos))
+        ensure_stack(|| self.expression_of_kind(kind, pos))
     }
 
     pub(super) fn value(&mut self, id: ast::ExprId) -> Result<ExprId> {
@@ -62,7 +62,7 @@ impl Checker<'_> {
     }
 
     /// An integer constant that is not negative.
-    pub(super) fn natural(&mut self, id: ast::ExprId, role: &str) -> Result<u64> {
+    pub(super) fn unsigned_constant(&mut self, id: ast::ExprId, role: &str) -> Result<u64> {
         match i64::try_from(self.integer_constant(id, role)?.integer()) {
             Ok(value @ 0..) => Ok(value as u64),
             _ => fail!(self.ast.exprs[id].pos, "{role} cannot be negative, or as large as this"),
@@ -158,9 +158,11 @@ impl Checker<'_> {
                 let (ty, operand) = (self.type_name(name)?, self.value(*operand)?);
                 self.cast(operand, ty, pos)
             }
-            Written::Sizeof(operand) => self.measured(operand, pos).and_then(|(ty, _)| self.size_of(ty, pos)),
+            Written::Sizeof(operand) => {
+                self.sizeof_operand(operand, pos).and_then(|(ty, _)| self.size_of(ty, pos))
+            }
             Written::Alignof(operand) => {
-                let (ty, asked) = self.measured(operand, pos)?;
+                let (ty, asked) = self.sizeof_operand(operand, pos)?;
                 if !ty.is_array() {
                     self.size_of(ty, pos)?;
                 }
@@ -183,8 +185,8 @@ impl Checker<'_> {
             Written::Offsetof(name, designators) => self.offset_of(name, designators, pos),
             Written::TypesCompatible(names) => {
                 let (one, other) = (self.type_name(&names[0])?, self.type_name(&names[1])?);
-                let are_alike = self.unit.types.are_alike(one, other);
-                Ok(self.integer(are_alike.into(), Basic::Int, pos))
+                let are_compatible = self.unit.types.are_compatible(one, other);
+                Ok(self.integer(are_compatible.into(), Basic::Int, pos))
             }
             _ => self.expression_of_kind(kind, pos),
         }
@@ -220,7 +222,7 @@ impl Checker<'_> {
     }
 
     /// The type of an operand, and the alignment that its declaration gives it.
-    fn measured(&mut self, operand: &Operand, pos: Pos) -> Result<(Type, Option<u32>)> {
+    fn sizeof_operand(&mut self, operand: &Operand, pos: Pos) -> Result<(Type, Option<u32>)> {
         let operand = match operand {
             Operand::Type(name) => return Ok((self.type_name(name)?, None)),
             Operand::Expr(operand) => self.unevaluated(*operand)?,

@@ -1,7 +1,7 @@
 //! Computes what static storage holds at first.
 
 use super::Checker;
-use super::constant::Known;
+use super::constant::ConstantValue;
 use super::tree::{Content, Definition, ExprKind, Image, Initializer, ObjectId, Storage, Write};
 use super::types::Bits;
 use crate::Pos;
@@ -74,12 +74,14 @@ impl Checker<'_> {
             return self.copy(source, image, offset, len, pos);
         }
         match (self.unit.evaluate(value), bits) {
-            (Some(Known::Number(number)), None) => image.write(offset, &number.bits().to_le_bytes(), pos),
-            (Some(Known::Number(number)), Some(Bits { shift, width })) => {
+            (Some(ConstantValue::Number(number)), None) => {
+                image.write(offset, &number.bits().to_le_bytes(), pos)
+            }
+            (Some(ConstantValue::Number(number)), Some(Bits { shift, width })) => {
                 let mask = (u128::MAX >> (128 - width)) << shift;
                 image.write(offset, &(before & !mask | number.bits() << shift & mask).to_le_bytes(), pos)
             }
-            (Some(Known::Address(target, into)), None) => {
+            (Some(ConstantValue::Address(target, into)), None) => {
                 image.addresses.insert(offset, (target, into));
                 Ok(())
             }

@@ -8,7 +8,7 @@ use super::types::{Bits, Kind, Length, Type};
 use crate::Pos;
 use crate::error::{Fault, Result, fail};
 use crate::parse::ast::{self, Designator};
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 /// How many writes the ranges of one initialiser may expand to.
 const MAX_WRITES: u64 = 1 << 24;
@@ -86,7 +86,7 @@ impl Checker<'_> {
     }
 
     /// The string literal that `value` is, if `ty` is an array of integers, which it then stands for as a whole.
-    fn text_for(&self, ty: Type, value: ExprId) -> Option<ObjectId> {
+    fn string_literal_for(&self, ty: Type, value: ExprId) -> Option<ObjectId> {
         let ExprKind::Object(literal) = self.unit.exprs[value].kind else { return None };
         let holds_integers = self.unit.types.array(ty)?.0.is_integer();
         (holds_integers && self.unit.objects[literal].storage == Storage::StringLiteral).then_some(literal)
@@ -101,7 +101,7 @@ impl Checker<'_> {
             self.write(part, Content::Value(value), progress);
             return Ok(1);
         };
-        let literal = self.text_for(part.ty, value).zip(self.unit.types.array(self.type_of(value)));
+        let literal = self.string_literal_for(part.ty, value).zip(self.unit.types.array(self.type_of(value)));
         let fits = |unit| self.unit.types.size(unit) == self.unit.types.size(element);
         let Some((literal, (_, Length::Known(units)))) = literal.filter(|&(_, (unit, _))| fits(unit)) else {
             fail!(pos, "cannot initialise {} from {}", self.show(part.ty), self.show(self.type_of(value)));
@@ -141,7 +141,7 @@ impl Checker<'_> {
             if let Some(value) = value
                 && entries.len() == 1
                 && designators.is_empty()
-                && self.text_for(whole.ty, value).is_some()
+                && self.string_literal_for(whole.ty, value).is_some()
             {
                 return self.write_value(whole, value, progress);
             }
@@ -151,7 +151,9 @@ impl Checker<'_> {
             };
             let first_write = progress.result.writes.len();
             match (&self.ast.initializers[*entry], value) {
-                (ast::Initializer::List(_, inner), _) => descend(|| self.braces(part, pos, inner, progress))?,
+                (ast::Initializer::List(_, inner), _) => {
+                    ensure_stack(|| self.braces(part, pos, inner, progress))?
+                }
                 (_, value) => value.map_or(Ok(0), |value| self.write_value(part, value, progress))?,
             };
             self.repeat(first_write, &ranges, pos, progress)?;
@@ -197,7 +199,7 @@ impl Checker<'_> {
                 continue;
             };
             let takes = |value| {
-                self.text_for(part.ty, value).is_some()
+                self.string_literal_for(part.ty, value).is_some()
                     || self.type_of(value).kind == part.ty.kind && part.ty.is_record()
             };
             if part.ty.is_scalar() || value.is_none_or(takes) {
@@ -232,8 +234,8 @@ impl Checker<'_> {
                     let Some((element, _)) = self.unit.types.array(whole.ty) else {
                         fail!(pos, "an index cannot designate a part of {}", self.show(whole.ty));
                     };
-                    let first = self.natural(first, "an index")?;
-                    let last = last.map_or(Ok(first), |last| self.natural(last, "an index"))?;
+                    let first = self.unsigned_constant(first, "an index")?;
+                    let last = last.map_or(Ok(first), |last| self.unsigned_constant(last, "an index"))?;
                     if last < first {
                         fail!(pos, "this range is empty");
                     } else if last > first {

@@ -143,7 +143,7 @@ impl Checker<'_> {
             symbol: None,
             definition: Definition::Absent,
             is_inline_only: false,
-            runs_uncalled: false,
+            is_constructor: false,
             never_returns: false,
             zero_unset: false,
             inlining: ir::Inlining::Unstated,

@@ -72,7 +72,7 @@ impl Checker<'_> {
                 (left, self.convert(right, ty), ty)
             }
             _ if are_integers || takes_floats && left_type.is_arithmetic() && right_type.is_arithmetic() => {
-                self.balance(left, right)
+                self.usual_conversions(left, right)
             }
             Add | Subtract if left_type.is_pointer() && right_type.is_integer() => {
                 return self.offset(left, right, operator == Subtract, pos);
@@ -108,7 +108,7 @@ impl Checker<'_> {
             (Some(one), Some(other)) if is_equality => {
                 self.is_null_constant(pointer) || self.pointees_mix(one, other)
             }
-            (Some(one), Some(other)) => self.unit.types.are_alike(one, other) && !one.is_function(),
+            (Some(one), Some(other)) => self.unit.types.are_compatible(one, other) && !one.is_function(),
             (Some(_), None) if other_type.is_integer() => false,
             _ => return Err(self.invalid_operands(&[left, right], pos)),
         };
@@ -182,7 +182,7 @@ impl Checker<'_> {
     fn difference(&mut self, left: ExprId, right: ExprId, pos: Pos) -> Result<ExprId> {
         let pointees =
             [left, right].map(|id| self.unit.types.pointee(self.type_of(id)).unwrap_or(Type::VOID));
-        if !self.unit.types.are_alike(pointees[0], pointees[1]) {
+        if !self.unit.types.are_compatible(pointees[0], pointees[1]) {
             return Err(self.invalid_operands(&[left, right], pos));
         }
         let size = self.size_of(pointees[0], pos)?;
@@ -287,7 +287,7 @@ impl Checker<'_> {
     ) -> Result<ExprId> {
         let (one, other) = (self.type_of(then).unqualified(), self.type_of(otherwise).unqualified());
         if one.is_arithmetic() && other.is_arithmetic() {
-            let (then, otherwise, ty) = self.balance(then, otherwise);
+            let (then, otherwise, ty) = self.usual_conversions(then, otherwise);
             return Ok(self.add(ExprKind::Conditional(condition, then, otherwise), ty, pos));
         }
         let (ty, is_standard) = match (self.unit.types.pointee(one), self.unit.types.pointee(other)) {

@@ -1,6 +1,6 @@
 //! Structs, unions and enums: their tags, members and layout.
 
-use super::declarator::{MAX_SIZE, Traits};
+use super::declarator::{AttributeSet, MAX_SIZE};
 use super::types::*;
 use super::{Checker, Meaning, Tag};
 use crate::Pos;
@@ -38,9 +38,9 @@ struct Layout {
 
 impl Layout {
     /// Makes room for a member as gcc does. Gives its offset in bits, and its alignment.
-    fn place(&mut self, size: u64, natural: u32, width: Option<u8>, traits: &Traits) -> (u128, u32) {
-        let is_packed = self.is_packed || traits.is_packed;
-        let asked = traits.align.unwrap_or(1);
+    fn place(&mut self, size: u64, natural: u32, width: Option<u8>, attrs: &AttributeSet) -> (u128, u32) {
+        let is_packed = self.is_packed || attrs.is_packed;
+        let asked = attrs.align.unwrap_or(1);
         let limited = |align: u32| align.min(self.max_align.unwrap_or(u32::MAX));
         let align = limited(asked.max(if is_packed { 1 } else { natural }));
         let from = if self.is_union { 0 } else { self.end };
@@ -52,7 +52,7 @@ impl Layout {
                 let straddles = from % (8 * u128::from(natural)) + u128::from(width) > 8 * u128::from(size);
                 match straddles && !is_packed && self.max_align.is_none() {
                     true => round_up(align),
-                    false => traits.align.map_or(from, |_| round_up(limited(asked))),
+                    false => attrs.align.map_or(from, |_| round_up(limited(asked))),
                 }
             }
         };
@@ -80,13 +80,13 @@ impl Checker<'_> {
         };
         let ty = Kind::Record(id).into();
         if let Some(members) = &record.members {
-            let traits = self.traits(&record.attributes)?;
-            if let Some(feature) = traits.unsupported_type {
+            let attrs = self.attrs(&record.attributes)?;
+            if let Some(feature) = attrs.unsupported_type {
                 return Err(Fault::unsupported(record.pos, feature));
             }
-            let body = self.record_body(record, members, &traits)?;
+            let body = self.record_body(record, members, &attrs)?;
             let defined = &mut self.unit.types.records[id];
-            defined.is_transparent = traits.is_transparent;
+            defined.is_transparent = attrs.is_transparent;
             if defined.body.replace(body).is_some() {
                 fail!(record.pos, "{} is defined twice", self.show(ty));
             }
@@ -103,12 +103,12 @@ impl Checker<'_> {
         &mut self,
         record: &ast::RecordSpecifier,
         members: &[MemberDeclaration],
-        traits: &Traits,
+        attrs: &AttributeSet,
     ) -> Result<RecordBody> {
         let mut layout = Layout {
-            body: RecordBody { align: traits.align.unwrap_or(1), ..RecordBody::default() },
+            body: RecordBody { align: attrs.align.unwrap_or(1), ..RecordBody::default() },
             is_union: record.is_union,
-            is_packed: traits.is_packed,
+            is_packed: attrs.is_packed,
             max_align: record.max_align,
             end: 0,
             flexible_array: None,
@@ -124,7 +124,7 @@ impl Checker<'_> {
             let base = self.specified(specifiers, false)?;
             let ast::Specifiers { base: written, pos, .. } = &self.ast.specifiers[specifiers];
             if declarators.is_empty() && matches!(written, BaseType::Record(inner) if inner.tag.is_none()) {
-                self.add_member(&mut layout, None, base.ty, None, &base.traits, *pos)?;
+                self.add_member(&mut layout, None, base.ty, None, &base.attrs, *pos)?;
             }
             for (declarator, width) in declarators {
                 let declared = self.declared(&base, declarator)?;
@@ -134,7 +134,7 @@ impl Checker<'_> {
                     declarator.name,
                     declared.ty,
                     width,
-                    &declared.traits,
+                    &declared.attrs,
                     declarator.pos,
                 )?;
             }
@@ -150,7 +150,7 @@ impl Checker<'_> {
         let Some(integer) = ty.integer() else {
             fail!(declarator.pos, "a bit-field must have an integer type")
         };
-        match self.natural(width, "a bit-field's width")? {
+        match self.unsigned_constant(width, "a bit-field's width")? {
             0 if declarator.name.is_some() => {
                 fail!(declarator.pos, "a bit-field of width 0 cannot have a name")
             }
@@ -168,7 +168,7 @@ impl Checker<'_> {
         name: Option<crate::lex::Name>,
         ty: Type,
         width: Option<u8>,
-        traits: &Traits,
+        attrs: &AttributeSet,
         pos: Pos,
     ) -> Result<()> {
         let types = &self.unit.types;
@@ -186,7 +186,7 @@ impl Checker<'_> {
             }
             _ => fail!(pos, "a member cannot have the incomplete type {}", self.show(ty)),
         };
-        let (start, align) = layout.place(size, types.align(ty), width, traits);
+        let (start, align) = layout.place(size, types.align(ty), width, attrs);
         if let (None, Some(width)) = (name, width) {
             let bytes = (start / 8) as u64..(start + u128::from(width)).div_ceil(8) as u64;
             layout.body.unnamed_bytes.extend((width > 0).then_some(bytes));
@@ -273,8 +273,8 @@ impl Checker<'_> {
             next = next.binary(BinaryOperator::Add, Constant::new(Scalar::I128, 1)).unwrap_or(next);
         }
         let is_signed = values.iter().any(|(_, value, _)| value.integer() < 0);
-        let traits = self.traits(&written.attributes)?;
-        let least = traits.mode.unwrap_or(if traits.is_packed { 1 } else { 4 });
+        let attrs = self.attrs(&written.attributes)?;
+        let least = attrs.mode.unwrap_or(if attrs.is_packed { 1 } else { 4 });
         let sizes = [1, 2, 4, 8].into_iter().filter(|&size| size >= least);
         let mut candidates = sizes.map(|size| Basic::integer(size, is_signed));
         let underlying =

@@ -10,7 +10,7 @@ use crate::dialect::Standard;
 use crate::error::{Result, fail};
 use crate::parse::ast::{self, StatementKind as Written};
 use crate::scalar::{BinaryOperator, Constant, Scalar};
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 /// The labels of a `switch` whose body is being checked.
 pub(super) struct Cases {
@@ -27,7 +27,7 @@ impl Checker<'_> {
         fill: impl FnOnce(&mut Self, &mut Vec<Statement>) -> Result<()>,
     ) -> Result<BlockId> {
         let mut statements = Vec::new();
-        descend(|| self.scoped(|checker| fill(checker, &mut statements)))?;
+        ensure_stack(|| self.scoped(|checker| fill(checker, &mut statements)))?;
         Ok(self.unit.blocks.push(statements))
     }
 
@@ -66,22 +66,25 @@ impl Checker<'_> {
                 ))
             })?,
             Written::While(condition, body) => {
-                self.scoped(|checker| checker.repetition(Some(condition), true, None, body, pos))?
+                self.scoped(|checker| checker.loop_statement(Some(condition), true, None, body, pos))?
             }
             Written::DoWhile(body, condition) => {
-                self.scoped(|checker| checker.repetition(Some(condition), false, None, body, pos))?
+                self.scoped(|checker| checker.loop_statement(Some(condition), false, None, body, pos))?
             }
             Written::For { start, condition, step, body } => {
                 StatementKind::Block(self.block(|checker, out| {
                     checker.for_start(start, out)?;
-                    out.push(Statement { kind: checker.repetition(condition, true, step, body, pos)?, pos });
+                    out.push(Statement {
+                        kind: checker.loop_statement(condition, true, step, body, pos)?,
+                        pos,
+                    });
                     Ok(())
                 })?)
             }
             Written::Switch(value, body) => self.scoped(|checker| checker.switch(value, body, pos))?,
             Written::Labelled(ref labels, statement) => {
                 self.labels(labels, out)?;
-                return descend(|| self.statement(statement, out));
+                return ensure_stack(|| self.statement(statement, out));
             }
             Written::Goto(name) => {
                 let label = self.named_label(name)?;
@@ -148,7 +151,7 @@ impl Checker<'_> {
         self.statement(start, out)
     }
 
-    fn repetition(
+    fn loop_statement(
         &mut self,
         condition: Option<ast::ExprId>,
         tests_first: bool,

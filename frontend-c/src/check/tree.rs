@@ -45,7 +45,7 @@ pub(crate) struct Object {
     /// Whether the definition is an inline one, which other units do not see.
     pub is_inline_only: bool,
     /// Whether it is a constructor or destructor.
-    pub runs_uncalled: bool,
+    pub is_constructor: bool,
     /// Whether it is a function that is declared not to return.
     pub never_returns: bool,
     /// Whether it is a function that reads unset bytes as zeros.

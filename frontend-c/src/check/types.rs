@@ -11,7 +11,7 @@ use super::tree::ObjectId;
 use crate::lex::Name;
 pub(crate) use crate::parse::ast::{Basic, Qualifiers};
 use crate::scalar::Scalar;
-use crate::support::{descend, ids};
+use crate::support::{ensure_stack, ids};
 
 ids! {
     PointerId,
@@ -421,7 +421,7 @@ impl Types {
         if left.kind == right.kind {
             return Some(left);
         }
-        descend(|| {
+        ensure_stack(|| {
             let merged = match (left.kind, right.kind) {
                 (Kind::Pointer(_), Kind::Pointer(_)) => {
                     let pointee = self.composite(self.pointee(left)?, self.pointee(right)?)?;
@@ -488,7 +488,7 @@ impl Types {
     }
 
     /// Whether the types are compatible, apart from their own qualifiers.
-    pub fn are_alike(&mut self, left: Type, right: Type) -> bool {
+    pub fn are_compatible(&mut self, left: Type, right: Type) -> bool {
         self.composite(left.unqualified(), right.unqualified()).is_some()
     }
 }

@@ -190,7 +190,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
                 self.builder.memset(to, zero, len, 1);
             }
             Instruction::Settle(to, unit) => {
-                let (to, _) = self.read(to).map(|to| self.view(to, self.types.scalar(unit)))?;
+                let (to, _) = self.read(to).map(|to| self.typed_pointer(to, self.types.scalar(unit)))?;
                 self.builder.settle(to, 1);
             }
             Instruction::Uninitialize(variable) => {

@@ -157,7 +157,7 @@ impl<'a> Linker<'a> {
     }
 
     /// A name that is unique in the module. External things have the first claim on theirs.
-    fn claim(&mut self, name: Option<&str>, link_name: Option<&str>) -> String {
+    fn unique_name(&mut self, name: Option<&str>, link_name: Option<&str>) -> String {
         let is_free = |name: &&str| {
             !self.names.contains(*name) && (link_name == Some(name) || !self.externals.contains_key(name))
         };
@@ -183,7 +183,7 @@ impl<'a> Linker<'a> {
             }
             let Function { parameters, result, is_variadic, .. } = function;
             let signature = linker.types.signature(parameters, result.as_ref(), *is_variadic);
-            let name = linker.claim(name.as_deref(), link_name);
+            let name = linker.unique_name(name.as_deref(), link_name);
             module.declare_function(name, signature, linkage(link_name), link_name.map(String::from))
         })?;
         self.functions.insert(key, id);
@@ -209,7 +209,8 @@ impl<'a> Linker<'a> {
             return Ok(known);
         }
         let [data, code] = [Scalar::DataPointer, Scalar::FunctionPointer].map(|it| self.types.scalar(it));
-        let (own_name, signature) = (self.claim(Some(name), Some(name)), function.signature(data, code));
+        let (own_name, signature) =
+            (self.unique_name(Some(name), Some(name)), function.signature(data, code));
         let id = module.declare_function(own_name, signature, Linkage::External, Some(name.into()))?;
         self.library.insert(name, id);
         Ok(id)
@@ -225,7 +226,7 @@ impl<'a> Linker<'a> {
             unreachable!("`join_externals` keeps functions and variables apart");
         };
         let item = ir::StorageDeclaration {
-            name: self.claim(name.as_deref(), link_name.as_deref()),
+            name: self.unique_name(name.as_deref(), link_name.as_deref()),
             ty: data.layout.clone(),
             initializer: ir::Initializer::Imported,
             align: data.align,

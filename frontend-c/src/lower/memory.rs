@@ -8,7 +8,7 @@ use crate::tacky::{AccessKind, BinaryOperator, Constant, Displacement, Scalar};
 
 impl Lowering<'_, '_> {
     /// A pointer through which a `ty` can be accessed, and its pointee. Any data pointer does for another.
-    pub fn view(&mut self, pointer: Operand, ty: &ir::Type) -> (ValueId, ir::Type) {
+    pub fn typed_pointer(&mut self, pointer: Operand, ty: &ir::Type) -> (ValueId, ir::Type) {
         let pointer = self.materialize(pointer);
         match (self.builder.type_of(pointer).pointee(), ty) {
             (Some(own @ ir::Type::Ptr(_)), ir::Type::Ptr(_)) => (pointer, own.clone()),
@@ -22,7 +22,7 @@ impl Lowering<'_, '_> {
     }
 
     pub fn load(&mut self, pointer: Operand, ty: &ir::Type, align: u32, kind: AccessKind) -> Operand {
-        let (pointer, ty) = self.view(pointer, ty);
+        let (pointer, ty) = self.typed_pointer(pointer, ty);
         Operand::Value(match kind {
             AccessKind::Plain if !ty.is_aggregate() => self.builder.load(ty, pointer, align),
             AccessKind::Plain | AccessKind::Partial => self.builder.load_partial(ty, pointer, align),
@@ -39,7 +39,7 @@ impl Lowering<'_, '_> {
                 self.builder.type_of(aggregate).clone()
             }
         };
-        let (pointer, ty) = self.view(pointer, &ty);
+        let (pointer, ty) = self.typed_pointer(pointer, &ty);
         let value = self.coerce(value, &ty);
         match kind {
             AccessKind::Plain | AccessKind::Partial => self.builder.store(value, pointer, align),

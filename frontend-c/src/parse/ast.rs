@@ -181,7 +181,7 @@ pub(crate) enum Attribute {
     /// The function that is given a variable's address when its scope ends.
     Cleanup(ExprId),
     /// `constructor` or `destructor`
-    RunsUncalled,
+    Constructor,
     /// `no_sanitize("memory")`
     ZeroUnset,
     /// `asm("symbol")`

@@ -53,7 +53,7 @@ impl Parser<'_> {
                 return Ok(Some(Attribute::Aligned(Some(self.attribute_operand()?))));
             }
             b"cleanup" => return Ok(Some(Attribute::Cleanup(self.attribute_operand()?))),
-            b"constructor" | b"destructor" => Some(Attribute::RunsUncalled),
+            b"constructor" | b"destructor" => Some(Attribute::Constructor),
             b"no_sanitize_memory" => Some(Attribute::ZeroUnset),
             b"no_sanitize" if has_operands => {
                 let lists = self.parenthesized(|parser| parser.separated(Self::text_literal))?;

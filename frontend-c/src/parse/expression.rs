@@ -174,8 +174,8 @@ impl Parser<'_> {
                 return self.maybe_exempt(|parser| parser.nested(Self::cast));
             }
             TokenKind::Keyword(Keyword::ComplexPart) => self.prefixed().map(|_| ExprKind::ComplexPart)?,
-            TokenKind::Keyword(Keyword::Sizeof) => ExprKind::Sizeof(self.nested(Self::measured)?),
-            TokenKind::Keyword(Keyword::Alignof) => ExprKind::Alignof(self.nested(Self::measured)?),
+            TokenKind::Keyword(Keyword::Sizeof) => ExprKind::Sizeof(self.nested(Self::sizeof_operand)?),
+            TokenKind::Keyword(Keyword::Alignof) => ExprKind::Alignof(self.nested(Self::sizeof_operand)?),
             _ => {
                 let primary = self.primary()?;
                 return self.postfix(primary);
@@ -185,7 +185,7 @@ impl Parser<'_> {
     }
 
     /// `sizeof` or `_Alignof`, and its operand.
-    fn measured(&mut self) -> Result<Operand> {
+    fn sizeof_operand(&mut self) -> Result<Operand> {
         self.advance();
         let pos = self.pos();
         Ok(match self.parenthesized_type()? {
@@ -255,7 +255,7 @@ impl Parser<'_> {
             }
             TokenKind::Keyword(keyword @ (Generic | VaArg | Offsetof | TypesCompatible | ChooseExpr)) => {
                 self.advance();
-                self.nested(|parser| parser.parenthesized(|parser| parser.special_form(keyword)))?
+                self.nested(|parser| parser.parenthesized(|parser| parser.keyword_builtin(keyword)))?
             }
             _ => return Err(self.expected("an expression")),
         };
@@ -269,7 +269,7 @@ impl Parser<'_> {
     }
 
     /// The operands of what looks like a call, but takes types or leaves operands unevaluated.
-    fn special_form(&mut self, keyword: Keyword) -> Result<ExprKind> {
+    fn keyword_builtin(&mut self, keyword: Keyword) -> Result<ExprKind> {
         Ok(match keyword {
             Keyword::Generic => ExprKind::Generic(
                 self.before_comma(Self::assignment)?,

@@ -14,7 +14,7 @@ use ir::Table;
 
 use crate::error::{Fault, Result, fail};
 use crate::lex::{Keyword, Number, Punct, Token, TokenKind, Tokens};
-use crate::support::{Scopes, descend};
+use crate::support::{Scopes, ensure_stack};
 use crate::{Pos, Preprocessed};
 
 /// How deep constructs may lie inside each other. Chains of operators, of `else if` and of labels are flat.
@@ -137,7 +137,7 @@ impl<'a> Parser<'a> {
             fail!(self.pos(), "nesting passes the limit of {MAX_DEPTH} levels");
         }
         self.depth += 1;
-        let parsed = descend(|| parse(self));
+        let parsed = ensure_stack(|| parse(self));
         self.depth -= 1;
         parsed
     }

@@ -8,14 +8,14 @@ use crate::lex::{Keyword, Punct, TokenKind};
 
 /// The keywords of a basic type, which may come in any order.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Words {
+struct TypeKeywords {
     main: Option<Keyword>,
     sign: Option<Keyword>,
     shorts: u8,
     longs: u8,
 }
 
-impl Words {
+impl TypeKeywords {
     fn basic(self) -> Option<Basic> {
         use Basic::*;
         let either =
@@ -68,7 +68,7 @@ impl Parser<'_> {
     pub(super) fn specifiers(&mut self) -> Result<SpecifiersId> {
         use Keyword::*;
         let pos = self.pos();
-        let (mut words, mut named, mut is_complex) = (Words::default(), None, false);
+        let (mut words, mut named, mut is_complex) = (TypeKeywords::default(), None, false);
         let (mut storage, mut is_inline) = (None, false);
         let (mut qualifiers, mut attributes) = (Qualifiers::default(), Vec::new());
         loop {
@@ -78,7 +78,7 @@ impl Parser<'_> {
                 TokenKind::Keyword(Extension) => Extension,
                 _ if !self.sees_specifiers(0) => break,
                 TokenKind::Keyword(keyword) => keyword,
-                _ if named.is_some() || words != Words::default() => break,
+                _ if named.is_some() || words != TypeKeywords::default() => break,
                 _ => {
                     named = Some(BaseType::Typedef(self.identifier()?));
                     continue;
@@ -112,11 +112,12 @@ impl Parser<'_> {
                 _ if storage.is_some() => fail!(here, "a declaration can have only one storage class"),
                 _ => storage = storage_class(keyword),
             }
-            if is_repeated || words.basic().is_none() || (named.is_some() && words != Words::default()) {
+            if is_repeated || words.basic().is_none() || (named.is_some() && words != TypeKeywords::default())
+            {
                 fail!(here, "`{}` does not go with the type before it", keyword.spelling());
             }
         }
-        if named.is_none() && words == Words::default() && !is_complex {
+        if named.is_none() && words == TypeKeywords::default() && !is_complex {
             self.refuse_unknown_type()?;
             self.ast.dialect.only_in(Standard::C90, self.pos(), || self.expected("a type").message)?;
         }

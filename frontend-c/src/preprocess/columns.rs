@@ -1,7 +1,7 @@
 //! Recovers the user's columns, which the preprocessor loses by squeezing blanks and expanding macros.
 
 /// A word, or one other visible character.
-struct Atom<'a> {
+struct Lexeme<'a> {
     text: &'a [u8],
     offset: u32,
     column: u32,
@@ -14,7 +14,7 @@ pub(super) fn align(expanded: &[u8], original: &[u8]) -> Vec<(u32, u32)> {
         return Vec::new();
     }
     let end = (expanded.len() as u32, String::from_utf8_lossy(original).chars().count() as u32 + 1);
-    let (expanded, original) = (atoms(expanded), atoms(original));
+    let (expanded, original) = (lexemes(expanded), lexemes(original));
     let mut pairs = Vec::with_capacity(expanded.len() + 1);
     let (mut made, mut written) = (&expanded[..], &original[..]);
     while let ([first, ..], [name, rest @ ..]) = (made, written) {
@@ -24,7 +24,7 @@ pub(super) fn align(expanded: &[u8], original: &[u8]) -> Vec<(u32, u32)> {
         } else {
             written = &rest[rest.first().filter(|next| next.text == b"(").map_or(0, |_| group_len(rest))..];
             let Some(next) = written.first() else { break };
-            while made.first().is_some_and(|atom| atom.text != next.text) {
+            while made.first().is_some_and(|lexeme| lexeme.text != next.text) {
                 made = &made[group_len(made)..];
             }
         }
@@ -33,20 +33,20 @@ pub(super) fn align(expanded: &[u8], original: &[u8]) -> Vec<(u32, u32)> {
     pairs
 }
 
-/// How many atoms the first one spans: itself, or all up to its closing parenthesis.
-fn group_len(atoms: &[Atom]) -> usize {
+/// How many lexemes the first one spans: itself, or all up to its closing parenthesis.
+fn group_len(lexemes: &[Lexeme]) -> usize {
     let mut depth = 0;
-    let closes = |atom: &Atom| {
-        depth += i64::from(atom.text == b"(") - i64::from(atom.text == b")");
+    let closes = |lexeme: &Lexeme| {
+        depth += i64::from(lexeme.text == b"(") - i64::from(lexeme.text == b")");
         depth <= 0
     };
-    atoms.iter().position(closes).map_or(atoms.len(), |last| last + 1)
+    lexemes.iter().position(closes).map_or(lexemes.len(), |last| last + 1)
 }
 
 /// Leaves out blanks, comments and line markers.
-fn atoms(text: &[u8]) -> Vec<Atom<'_>> {
+fn lexemes(text: &[u8]) -> Vec<Lexeme<'_>> {
     let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..);
-    let mut atoms = Vec::new();
+    let mut lexemes = Vec::new();
     let (mut at, mut column) = (0, 1);
     while let rest @ [first, ..] = &text[at..] {
         let until = |end: &[u8]| rest[2..].windows(end.len()).position(|window| window == end);
@@ -59,12 +59,12 @@ fn atoms(text: &[u8]) -> Vec<Atom<'_>> {
             _ => (rest.iter().take_while(|byte| in_word(byte)).count().max(1), !first.is_ascii_whitespace()),
         };
         if is_atom {
-            atoms.push(Atom { text: &rest[..len], offset: at as u32, column });
+            lexemes.push(Lexeme { text: &rest[..len], offset: at as u32, column });
         }
         column += rest[..len].iter().filter(|&byte| byte & 0xc0 != 0x80).count() as u32;
         at += len;
     }
-    atoms
+    lexemes
 }
 
 fn quoted_len(text: &[u8]) -> usize {

@@ -30,12 +30,12 @@ struct Unit {
     dialect: Dialect,
     zero_unset: bool,
     files: Vec<String>,
-    stretches: Vec<Stretch>,
+    spans: Vec<LineSpan>,
 }
 
 /// The text that one line of a file became. The preprocessor may break it up with line markers.
 #[derive(Clone, Copy, Debug)]
-struct Stretch {
+struct LineSpan {
     start: u32,
     end: u32,
     file: usize,
@@ -47,11 +47,11 @@ impl Preprocessed {
         let (mut dialect, zero_unset) = (Dialect::new(options), options.zero_unset);
         let mut files = vec![source.name().into_owned()];
         let mut numbers = FxHashMap::from_iter([(files[0].clone(), 0)]);
-        let mut stretches: Vec<Stretch> = Vec::new();
+        let mut spans: Vec<LineSpan> = Vec::new();
         let (mut start, mut file, mut line) = (0, 0, 1u32);
         for text in expanded.as_deref().unwrap_or(source.text()).split(|&byte| byte == b'\n') {
             let end = start + text.len() as u32;
-            if let Some(marker) = Marker::read(text) {
+            if let Some(marker) = LineMarker::read(text) {
                 match (dialect.exempt.last_mut().filter(|last| last.end == Pos::END), marker.is_system) {
                     (None, true) => dialect.exempt.push(Pos(start)..Pos::END),
                     (Some(open), false) => open.end = Pos(start),
@@ -63,16 +63,16 @@ impl Preprocessed {
                     files.len() - 1
                 });
             } else {
-                match stretches.last_mut() {
+                match spans.last_mut() {
                     _ if text.is_empty() => {}
                     Some(last) if (last.file, last.line) == (file, line) => last.end = end,
-                    _ => stretches.push(Stretch { start, end, file, line }),
+                    _ => spans.push(LineSpan { start, end, file, line }),
                 }
                 line = line.saturating_add(1);
             }
             start = end + 1;
         }
-        Preprocessed(Arc::new(Unit { source, expanded, dialect, zero_unset, files, stretches }))
+        Preprocessed(Arc::new(Unit { source, expanded, dialect, zero_unset, files, spans }))
     }
 
     /// The text, with the preprocessor's line markers.
@@ -106,15 +106,15 @@ impl Preprocessed {
 }
 
 /// A line of the form `# LINE "FILE" FLAGS`.
-struct Marker {
+struct LineMarker {
     line: u32,
     file: String,
     /// Whether what follows comes from a system header, perhaps by way of a macro.
     is_system: bool,
 }
 
-impl Marker {
-    fn read(text: &[u8]) -> Option<Marker> {
+impl LineMarker {
+    fn read(text: &[u8]) -> Option<LineMarker> {
         let text = String::from_utf8_lossy(text.strip_prefix(b"# ")?);
         let (line, rest) = text.split_once(" \"")?;
         let (quoted, flags) = rest.rsplit_once('"')?;
@@ -123,7 +123,7 @@ impl Marker {
             '\\' => letters.next().map(|escaped| if escaped == 'n' { '\n' } else { escaped }),
             plain => Some(plain),
         });
-        Some(Marker { line: line.parse().ok()?, file: file.collect(), is_system: flags.contains('3') })
+        Some(LineMarker { line: line.parse().ok()?, file: file.collect(), is_system: flags.contains('3') })
     }
 }
 
@@ -132,9 +132,9 @@ pub(crate) struct Locator<'a> {
     unit: &'a Preprocessed,
     /// By file: its text and the offset of each line.
     originals: FxHashMap<usize, (Source, Vec<usize>)>,
-    /// By stretch: the result of [`columns::align`].
+    /// By span: the result of [`columns::align`].
     alignments: Vec<Option<Vec<(u32, u32)>>>,
-    /// The stretch of the last look-up. The next is likely to be near it.
+    /// The span of the last look-up. The next is likely to be near it.
     latest: usize,
 }
 
@@ -143,7 +143,7 @@ impl<'a> Locator<'a> {
         Locator {
             unit,
             originals: FxHashMap::default(),
-            alignments: vec![None; unit.0.stretches.len()],
+            alignments: vec![None; unit.0.spans.len()],
             latest: 0,
         }
     }
@@ -151,13 +151,12 @@ impl<'a> Locator<'a> {
     /// The number of the file that `pos` came from, and the place in it.
     pub fn locate(&mut self, pos: Pos) -> (usize, ir::Position) {
         let unit = self.unit;
-        let stretches = &unit.0.stretches;
-        let holds =
-            |&index: &usize| stretches.get(index).is_some_and(|it| (it.start..=it.end).contains(&pos.0));
-        let search = || stretches.partition_point(|stretch| stretch.start <= pos.0).saturating_sub(1);
+        let spans = &unit.0.spans;
+        let holds = |&index: &usize| spans.get(index).is_some_and(|it| (it.start..=it.end).contains(&pos.0));
+        let search = || spans.partition_point(|span| span.start <= pos.0).saturating_sub(1);
         let index = (self.latest..self.latest + 3).find(holds).unwrap_or_else(search);
         self.latest = index;
-        let Some(&Stretch { start, end, file, line }) = stretches.get(index) else {
+        let Some(&LineSpan { start, end, file, line }) = spans.get(index) else {
             return (0, ir::Position { line: 1, column: 1 });
         };
         if self.alignments[index].is_none() {

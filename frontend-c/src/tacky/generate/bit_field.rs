@@ -19,7 +19,7 @@ pub(super) fn pieces(whole: Place, bits: Bits) -> impl Iterator<Item = (Place, S
 
 impl Generator<'_, '_> {
     pub(super) fn load_bits(&mut self, place: Place, bits: Bits, pos: Pos) -> Result<Value> {
-        let place = self.fix(place, pos);
+        let place = self.stabilize(place, pos);
         let parts =
             pieces(place, bits).map(|(piece, ..)| self.load(piece, pos)).collect::<Result<Vec<_>>>()?;
         let (unit, wide) = self.join(&parts, place, bits, pos);
@@ -28,7 +28,7 @@ impl Generator<'_, '_> {
 
     /// As [`Self::load_bits`], but a field that was never written gives an unset value.
     pub(super) fn move_bits(&mut self, place: Place, bits: Bits, pos: Pos) -> Result<Value> {
-        let (place, ty) = (self.fix(place, pos), self.scalar(place.ty, pos)?);
+        let (place, ty) = (self.stabilize(place, pos), self.scalar(place.ty, pos)?);
         let parts = pieces(place, bits)
             .map(|(piece, ..)| self.load_partial(piece, pos))
             .collect::<Result<Vec<_>>>()?;
@@ -74,14 +74,14 @@ impl Generator<'_, '_> {
     }
 
     pub(super) fn store_bits(&mut self, value: Value, place: Place, bits: Bits, pos: Pos) -> Result<()> {
-        let (place, wide) = (self.fix(place, pos), Scalar::unsigned(bits.span().max(4)));
+        let (place, wide) = (self.stabilize(place, pos), Scalar::unsigned(bits.span().max(4)));
         let value = self.settled(value, pos);
         let value = self.convert_scalar(value, wide, pos);
         let shifted = self.shift(ShiftLeft, value, wide, bits.shift.into(), pos);
         let mask = u128::MAX >> (128 - bits.width) << bits.shift;
         for (piece, unit, offset) in pieces(place, bits) {
             let part = self.shift(ShiftRight, shifted, wide, 8 * offset as u32, pos);
-            let (mut part, piece) = (self.convert_scalar(part, unit, pos), self.fix(piece, pos));
+            let (mut part, piece) = (self.convert_scalar(part, unit, pos), self.stabilize(piece, pos));
             let kept = Constant::new(unit, !(mask >> (8 * offset)));
             if !kept.is_zero() {
                 self.settle(piece, pos)?;

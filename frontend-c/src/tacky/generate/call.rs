@@ -1,8 +1,8 @@
 //! Calls, and the arguments after `...`.
 
-use super::expression::nothing;
+use super::expression::void_value;
+use super::layout::Class;
 use super::place::Place;
-use super::shape::Class;
 use super::*;
 use crate::check::tree::ExprKind;
 use crate::check::types::Basic;
@@ -51,20 +51,20 @@ impl Generator<'_, '_> {
             arguments.push(if position > leaves { self.snapshot(value) } else { value });
         }
         arguments.reverse();
-        let result = (!ty.is_void()).then(|| self.symbols.shapes.value_type(ty, pos)).transpose()?;
+        let result = (!ty.is_void()).then(|| self.symbols.layouts.value_type(ty, pos)).transpose()?;
         let result = result.map(|ty| self.temporary(ty));
         self.emit(Instruction::FunCall(Box::new(Call { callee, arguments, variadic_after, result })), pos);
-        Ok(result.map_or(nothing(), |result| Value::Var(result, pos)))
+        Ok(result.map_or(void_value(), |result| Value::Var(result, pos)))
     }
 
     /// `va_arg`, by the algorithm of the System V ABI.
     pub(super) fn next_argument(&mut self, list: ExprId, ty: types::Type, pos: Pos) -> Result<Place> {
-        self.symbols.shapes.value_type(ty, pos)?;
+        self.symbols.layouts.value_type(ty, pos)?;
         let pointer_type = self.checked.exprs[list].ty.unqualified();
         let list = self.value(list).map(|list| Place::at(self.snapshot(list), pointer_type))?;
         let (found, on_stack, end) =
             (self.scalar_scratch(Scalar::DataPointer, pos), self.label(), self.label());
-        if let Some(classes) = self.symbols.shapes.registers(ty, pos)? {
+        if let Some(classes) = self.symbols.layouts.registers(ty, pos)? {
             let address = self.argument_in_registers(list, ty, &classes, on_stack, pos)?;
             self.emit(Instruction::Copy(address, found), pos);
             self.emit(Instruction::Jump(end), pos);

@@ -4,23 +4,23 @@ use super::place::Place;
 use super::*;
 use crate::check::tree::ExprKind;
 use crate::check::types::Basic;
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 /// Stands in for the value of a `void` expression.
-pub(super) fn nothing() -> Value {
+pub(super) fn void_value() -> Value {
     constant(Scalar::I32, 0u8)
 }
 
 impl Generator<'_, '_> {
     pub(super) fn value(&mut self, id: ExprId) -> Result<Value> {
-        descend(|| self.find_value(id))
+        ensure_stack(|| self.find_value(id))
     }
 
     fn find_value(&mut self, id: ExprId) -> Result<Value> {
         let tree::Expr { ref kind, ty, pos } = self.checked.exprs[id];
         let scalar = match *kind {
             ExprKind::Call(callee, ref arguments) => return self.call(callee, arguments, ty, pos),
-            _ if ty.is_void() => return self.effects(id).map(|()| nothing()),
+            _ if ty.is_void() => return self.effects(id).map(|()| void_value()),
             _ if ty.is_record() => return self.place(id).and_then(|place| self.load(place, pos)),
             _ => self.scalar(ty, pos)?,
         };
@@ -59,7 +59,7 @@ impl Generator<'_, '_> {
             ExprKind::Conditional(condition, then, otherwise)
                 if let Some(known) = self.checked.evaluate(condition).filter(|_| scalar.is_pointer()) =>
             {
-                descend(|| self.value(if known.is_true() { then } else { otherwise }))?
+                ensure_stack(|| self.value(if known.is_true() { then } else { otherwise }))?
             }
             ExprKind::Conditional(..) => {
                 let result = self.scalar_scratch(scalar, pos);
@@ -108,7 +108,7 @@ impl Generator<'_, '_> {
             return Ok(Value::Var(result, pos).partial_if(value.is_partial()));
         };
         let mut is_partial = false;
-        descend(|| {
+        ensure_stack(|| {
             self.choose(condition, [then, otherwise], pos, |generator, arm| {
                 generator.value_into(arm, result, pos, evaluate).map(|value| is_partial |= value.is_partial())
             })
@@ -119,7 +119,7 @@ impl Generator<'_, '_> {
     /// Evaluates an expression whose value is not used. A plain variable is not even read.
     pub(super) fn effects(&mut self, id: ExprId) -> Result<()> {
         let tree::Expr { ref kind, ty, pos } = self.checked.exprs[id];
-        descend(|| match *kind {
+        ensure_stack(|| match *kind {
             ExprKind::Call(callee, ref arguments) => self.call(callee, arguments, ty, pos).map(drop),
             ExprKind::Convert(operand) if ty.is_void() => self.effects(operand),
             ExprKind::Comma(first, second) => self.effects(first).and_then(|()| self.effects(second)),
@@ -206,7 +206,7 @@ impl Generator<'_, '_> {
             return self.value(id);
         };
         let read_at = self.checked.exprs[target].pos;
-        let place = self.place(target).map(|place| self.fix(place, read_at))?;
+        let place = self.place(target).map(|place| self.stabilize(place, read_at))?;
         if settles && !self.body.zero_unset {
             self.settle(place, read_at)?;
         }
@@ -272,7 +272,7 @@ impl Generator<'_, '_> {
     /// Jumps to `target` if the truth of the condition is `when`.
     pub(super) fn branch(&mut self, condition: ExprId, when: bool, target: Label) -> Result<()> {
         let tree::Expr { ref kind, pos, .. } = self.checked.exprs[condition];
-        descend(|| match *kind {
+        ensure_stack(|| match *kind {
             ExprKind::Unary(UnaryOperator::Not, operand) => self.branch(operand, !when, target),
             ExprKind::Convert(operand) if self.keeps_truth(condition, operand) => {
                 self.branch(operand, when, target)

@@ -25,7 +25,8 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
     scopes.retain(|scope| !scope.locals.is_empty() && !scope.instructions.is_empty());
 
     let old = std::mem::take(&mut body.instructions);
-    let mut marker = Marker { body, positions, open: Vec::new(), selector: None, pos: Pos::default() };
+    let mut marker =
+        LifetimeMarker { body, positions, open: Vec::new(), selector: None, pos: Pos::default() };
     let (mut scopes, mut moved_to) = (scopes.into_iter().peekable(), Vec::with_capacity(old.len() + 1));
     for (position, (instruction, pos)) in old.into_iter().enumerate() {
         moved_to.push(marker.body.instructions.len());
@@ -59,16 +60,16 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
 /// Lets the locals of each block that a jump enters last as long as the call, so that an interpreter's loop does not
 /// make them anew in every turn. Tells for each variable whether it begins anew each time that its declaration is reached.
 fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> Table<VariableId, bool> {
-    let mut arrivals = vec![Arrivals::NONE; body.instructions.len()];
+    let mut incoming = vec![IncomingJumps::NONE; body.instructions.len()];
     for (source, (instruction, _)) in body.instructions.iter().enumerate() {
         for label in instruction.targets() {
             let is_named = body.labels[label].is_some();
-            arrivals[positions[label]].join(Arrivals { first: source, last: source, is_named });
+            incoming[positions[label]].join(IncomingJumps { first: source, last: source, is_named });
         }
     }
-    let mut inside = vec![Arrivals::NONE; scopes.len()];
+    let mut inside = vec![IncomingJumps::NONE; scopes.len()];
     let (mut next, mut open) = (0, Vec::new());
-    for (position, &here) in arrivals.iter().enumerate() {
+    for (position, &here) in incoming.iter().enumerate() {
         while scopes.get(next).is_some_and(|scope| scope.instructions.start == position) {
             open.push(next);
             next += 1;
@@ -82,7 +83,7 @@ fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> 
     }
 
     let mut is_fresh = body.variables.map(|_| false);
-    for (scope, Arrivals { first, last, is_named }) in scopes.iter_mut().zip(inside) {
+    for (scope, IncomingJumps { first, last, is_named }) in scopes.iter_mut().zip(inside) {
         if first >= scope.instructions.start && last < scope.instructions.end {
             scope.locals.iter().for_each(|&local| is_fresh[local] = !is_named);
         } else {
@@ -94,7 +95,7 @@ fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> 
 
 /// The jumps to some labels.
 #[derive(Clone, Copy)]
-struct Arrivals {
+struct IncomingJumps {
     /// The positions of the first and the last of them.
     first: usize,
     last: usize,
@@ -102,10 +103,10 @@ struct Arrivals {
     is_named: bool,
 }
 
-impl Arrivals {
-    const NONE: Arrivals = Arrivals { first: usize::MAX, last: 0, is_named: false };
+impl IncomingJumps {
+    const NONE: IncomingJumps = IncomingJumps { first: usize::MAX, last: 0, is_named: false };
 
-    fn join(&mut self, other: Arrivals) {
+    fn join(&mut self, other: IncomingJumps) {
         self.first = self.first.min(other.first);
         self.last = self.last.max(other.last);
         self.is_named |= other.is_named;
@@ -113,7 +114,7 @@ impl Arrivals {
 }
 
 /// A block whose locals have begun.
-struct Open {
+struct OpenScope {
     scope: Scope,
     /// How many locals have begun, its own included.
     live: usize,
@@ -125,17 +126,17 @@ struct Open {
     least_kept: usize,
 }
 
-struct Marker<'a> {
+struct LifetimeMarker<'a> {
     body: &'a mut Body,
     /// Where each label stood before anything was added.
     positions: Table<Label, usize>,
-    open: Vec<Open>,
+    open: Vec<OpenScope>,
     /// Holds the number of the label that a jump through shared code is bound for.
     selector: Option<VariableId>,
     pos: Pos,
 }
 
-impl Marker<'_> {
+impl LifetimeMarker<'_> {
     fn emit(&mut self, instruction: Instruction) {
         self.body.instructions.push((instruction, self.pos));
     }
@@ -143,7 +144,7 @@ impl Marker<'_> {
     fn enter(&mut self, scope: Scope) {
         scope.locals.iter().for_each(|&local| self.emit(Instruction::Begin(local)));
         let live = self.live(self.open.len()) + scope.locals.len();
-        self.open.push(Open { scope, live, exit: None, targets: Vec::new(), least_kept: usize::MAX });
+        self.open.push(OpenScope { scope, live, exit: None, targets: Vec::new(), least_kept: usize::MAX });
     }
 
     /// The number of locals in that many of the open blocks.
@@ -197,7 +198,7 @@ impl Marker<'_> {
         *open.exit.get_or_insert_with(|| self.body.labels.push(None))
     }
 
-    fn leave(&mut self, Open { scope, exit, mut targets, least_kept, .. }: Open) {
+    fn leave(&mut self, OpenScope { scope, exit, mut targets, least_kept, .. }: OpenScope) {
         let end_locals = |marker: &mut Self| {
             scope.locals.iter().rev().for_each(|&local| marker.emit(Instruction::End(local)));
         };

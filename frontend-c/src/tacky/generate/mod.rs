@@ -6,10 +6,10 @@ mod bit_field;
 mod call;
 mod escapes;
 mod expression;
+mod layout;
 mod lifetimes;
 mod moves;
 mod place;
-mod shape;
 mod statement;
 
 use ir::{Id, Table};
@@ -21,7 +21,7 @@ use crate::check::tree::{self, Checked, Definition, ExprId, Image, ObjectId, Sto
 use crate::check::types;
 use crate::error::{Fault, Result, fail};
 
-use shape::Shapes;
+use layout::IrLayouts;
 
 pub(crate) fn generate(checked: Checked, unit: &Preprocessed) -> Result<Program> {
     let symbols = translate_needed(&checked, unit.zero_unset())?;
@@ -31,14 +31,14 @@ pub(crate) fn generate(checked: Checked, unit: &Preprocessed) -> Result<Program>
 fn translate_needed(checked: &Checked, zero_unset: bool) -> Result<Table<SymbolId, Symbol>> {
     let mut symbols = Symbols {
         checked,
-        shapes: Shapes::new(&checked.types),
+        layouts: IrLayouts::new(&checked.types),
         needed: Vec::new(),
         ids: FxHashMap::default(),
         zero_unset,
     };
     for (id, object) in checked.objects.iter() {
         let is_defined = !matches!(object.definition, Definition::Absent | Definition::Implicit);
-        if is_defined && object.runs_uncalled {
+        if is_defined && object.is_constructor {
             return Err(Fault::unsupported(object.pos, "the `constructor` and `destructor` attributes"));
         } else if is_defined && is_exported(object) {
             symbols.id(id, object.pos)?;
@@ -59,7 +59,7 @@ fn is_exported(object: &tree::Object) -> bool {
 /// The static objects that the program needs, in the order of their first mention.
 struct Symbols<'a> {
     checked: &'a Checked,
-    shapes: Shapes<'a>,
+    layouts: IrLayouts<'a>,
     needed: Vec<ObjectId>,
     ids: FxHashMap<ObjectId, SymbolId>,
     /// Whether every function reads unset bytes as zeros.
@@ -83,7 +83,7 @@ impl<'a> Symbols<'a> {
         }
         if let Some(signature) = self.checked.types.signature(object.ty) {
             for &ty in signature.parameters.iter().chain([&signature.result]).filter(|ty| !ty.is_void()) {
-                self.shapes.value_type(ty, pos)?;
+                self.layouts.value_type(ty, pos)?;
             }
         }
         let symbol = SymbolId::from_raw(self.needed.len() as u32);
@@ -117,7 +117,7 @@ impl<'a> Symbols<'a> {
         let Some(signature) = self.checked.types.signature(definition.map_or(object.ty, |it| it.ty)) else {
             fail!(object.pos, "this is not a function");
         };
-        let mut value_type = |ty| self.shapes.value_type(ty, object.pos);
+        let mut value_type = |ty| self.layouts.value_type(ty, object.pos);
         let parameters = signature.parameters.iter().map(|&ty| value_type(ty)).collect::<Result<Vec<_>>>()?;
         let result = (!signature.result.is_void()).then(|| value_type(signature.result)).transpose()?;
         let is_variadic = signature.is_variadic || !signature.is_prototype && definition.is_none();
@@ -127,7 +127,7 @@ impl<'a> Symbols<'a> {
     }
 
     fn data(&mut self, object: &tree::Object) -> Result<Data> {
-        let mut layout = self.shapes.layout(object.ty);
+        let mut layout = self.layouts.layout(object.ty);
         let initializers = match &object.definition {
             Definition::Data(image) => {
                 if self.checked.types.size(object.ty) != Some(image.size) {
@@ -142,7 +142,7 @@ impl<'a> Symbols<'a> {
         Ok(Data {
             layout,
             align: if initializers.is_some() {
-                self.shapes.placement(object)
+                self.layouts.object_align(object)
             } else {
                 self.checked.types.align(object.ty)
             },
@@ -230,7 +230,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         for (&id, &passed) in self.function.parameters.iter().zip(passed) {
             let tree::Object { ty, pos, .. } = self.checked.objects[id];
             let (variable, arriving) =
-                (self.variable(id, pos)?, self.symbols.shapes.value_type(passed, pos)?);
+                (self.variable(id, pos)?, self.symbols.layouts.value_type(passed, pos)?);
             if let Home::Frame(slot) = &mut self.body.variables[variable].home {
                 slot.is_parameter = true;
             }
@@ -287,7 +287,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         }
         let (object, types) = (&self.checked.objects[id], &self.checked.types);
         let is_variable = types.is_variable(object.ty);
-        let layout = self.symbols.shapes.layout(object.ty);
+        let layout = self.symbols.layouts.layout(object.ty);
         let scalar = if is_variable { Some(Scalar::DataPointer) } else { types.scalar(object.ty) };
         let ty = scalar.map_or_else(|| Type::Aggregate(layout.clone()), Type::Scalar);
         let home = if object.storage.is_static() {
@@ -295,7 +295,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         } else if let Some(feature) = object.unsupported {
             return Err(Fault::unsupported(pos, feature));
         } else {
-            let align = if is_variable { 8 } else { self.symbols.shapes.placement(object) };
+            let align = if is_variable { 8 } else { self.symbols.layouts.object_align(object) };
             Home::Frame(Box::new(Slot {
                 layout,
                 align,
@@ -314,7 +314,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn scalar(&self, ty: types::Type, pos: Pos) -> Result<Scalar> {
-        self.symbols.shapes.scalar(ty, pos)
+        self.symbols.layouts.scalar(ty, pos)
     }
 }
 

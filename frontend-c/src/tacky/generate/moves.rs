@@ -4,7 +4,7 @@ use super::place::Place;
 use super::*;
 use crate::check::tree::ExprKind;
 use crate::check::types::Basic;
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 impl Generator<'_, '_> {
     /// The value of `source`, for a store to an object of type `target`.
@@ -20,7 +20,7 @@ impl Generator<'_, '_> {
     pub(super) fn moved_value(&mut self, id: ExprId) -> Result<Value> {
         let tree::Expr { ref kind, ty, pos } = self.checked.exprs[id];
         let scalar = self.scalar(ty, pos)?;
-        descend(|| match *kind {
+        ensure_stack(|| match *kind {
             ExprKind::Convert(operand) if self.keeps_bytes(self.checked.exprs[operand].ty, ty) => {
                 self.moved_value(operand).map(|value| self.convert_scalar(value, scalar, pos))
             }

@@ -4,7 +4,7 @@ use super::bit_field::pieces;
 use super::*;
 use crate::check::tree::{Content, ExprKind, Initializer};
 use crate::check::types::Bits;
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 /// A part of memory. Steps towards it are collected, so that one `AddPtr` can take them all.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ impl Place {
 impl Generator<'_, '_> {
     /// The place of an lvalue, or of any struct or union.
     pub(super) fn place(&mut self, id: ExprId) -> Result<Place> {
-        descend(|| self.find_place(id))
+        ensure_stack(|| self.find_place(id))
     }
 
     fn find_place(&mut self, id: ExprId) -> Result<Place> {
@@ -106,7 +106,7 @@ impl Generator<'_, '_> {
     }
 
     pub(super) fn aggregate_scratch(&mut self, ty: types::Type, pos: Pos) -> Place {
-        let layout = Type::Aggregate(self.symbols.shapes.layout(ty));
+        let layout = Type::Aggregate(self.symbols.layouts.layout(ty));
         Place::of_variable(
             self.body.scratch(layout, self.checked.types.align(ty).max(8), pos),
             ty.unqualified(),
@@ -136,10 +136,10 @@ impl Generator<'_, '_> {
             ExprKind::Convert(operand)
                 if is_data_pointer(ty) && is_data_pointer(self.checked.exprs[operand].ty) =>
             {
-                descend(|| self.pointee(operand))
+                ensure_stack(|| self.pointee(operand))
             }
             ExprKind::Offset(pointer, index, scale) => {
-                let (mut place, index) = (descend(|| self.pointee(pointer))?, self.value(index)?);
+                let (mut place, index) = (ensure_stack(|| self.pointee(pointer))?, self.value(index)?);
                 if let Value::Constant(steps) = index
                     && let Ok(offset) =
                         i64::try_from(i128::from(place.offset) + steps.integer() * i128::from(scale))
@@ -184,7 +184,7 @@ impl Generator<'_, '_> {
     }
 
     /// Computes the address once, for a place that is both read and written.
-    pub(super) fn fix(&mut self, place: Place, pos: Pos) -> Place {
+    pub(super) fn stabilize(&mut self, place: Place, pos: Pos) -> Place {
         if self.whole_variable(place).is_some() {
             return place;
         }
@@ -207,7 +207,7 @@ impl Generator<'_, '_> {
 
     /// A variable is not read until an instruction uses the result; see [`Self::snapshot`].
     pub(super) fn load(&mut self, place: Place, pos: Pos) -> Result<Value> {
-        let ty = self.symbols.shapes.value_type(place.ty, pos)?;
+        let ty = self.symbols.layouts.value_type(place.ty, pos)?;
         if let Some(bits) = place.bits {
             return self.load_bits(place, bits, pos);
         } else if let Some(variable) = self.whole_variable(place) {
@@ -219,7 +219,7 @@ impl Generator<'_, '_> {
     }
 
     pub(super) fn store(&mut self, value: Value, place: Place, pos: Pos) -> Result<()> {
-        self.symbols.shapes.value_type(place.ty, pos)?;
+        self.symbols.layouts.value_type(place.ty, pos)?;
         let instruction = match (place.bits, self.whole_variable(place)) {
             (Some(bits), _) => return self.store_bits(value, place, bits, pos),
             (_, Some(variable)) => Instruction::Copy(value, variable),
@@ -259,7 +259,7 @@ impl Generator<'_, '_> {
 
     pub(super) fn initialize(&mut self, id: ObjectId, initializer: &Initializer, pos: Pos) -> Result<Place> {
         let whole = self.place_of_object(id, pos)?;
-        let align = self.symbols.shapes.placement(&self.checked.objects[id]);
+        let align = self.symbols.layouts.object_align(&self.checked.objects[id]);
         if initializer.has_gaps {
             self.zero(whole, pos);
         }

@@ -3,7 +3,7 @@
 use super::*;
 
 use crate::check::tree::{BlockId, LabelId, Loop, Statement, StatementKind};
-use crate::support::descend;
+use crate::support::ensure_stack;
 
 /// A longer `case` range is tested by a comparison, and not value by value.
 const MAX_LISTED_RANGE: u128 = 255;
@@ -38,7 +38,7 @@ impl Generator<'_, '_> {
             self.scope = Some(self.scopes.len());
             self.scopes.push(lifetimes::Scope { parent, instructions: start..start, locals: Vec::new() });
         }
-        descend(|| statements.iter().try_for_each(|statement| self.statement(statement)))?;
+        ensure_stack(|| statements.iter().try_for_each(|statement| self.statement(statement)))?;
         let result = last(self)?;
         if let Some(last) = statements.last() {
             self.run_cleanups(outer, last.pos)?;
@@ -88,7 +88,7 @@ impl Generator<'_, '_> {
                 }
             }
             StatementKind::Allocate(object, size) => {
-                let align = self.symbols.shapes.placement(&self.checked.objects[object]);
+                let align = self.symbols.layouts.object_align(&self.checked.objects[object]);
                 let (size, variable) = (self.value(size)?, self.variable(object, pos)?);
                 self.emit(Instruction::Allocate(size, align, variable), pos);
                 self.cleanups.push(Cleanup::Release(variable));
@@ -107,7 +107,7 @@ impl Generator<'_, '_> {
                 }
                 self.emit(Instruction::Label(end), pos);
             }
-            StatementKind::Loop(ref repeated) => self.repetition(repeated, pos)?,
+            StatementKind::Loop(ref repeated) => self.loop_statement(repeated, pos)?,
             StatementKind::Switch(ref switch) => self.switch(switch, pos)?,
             StatementKind::Label(label) => self.emit(Instruction::Label(label_of(label)), pos),
             StatementKind::Goto(label) => {
@@ -127,7 +127,7 @@ impl Generator<'_, '_> {
         Ok(())
     }
 
-    fn repetition(&mut self, repeated: &Loop, pos: Pos) -> Result<()> {
+    fn loop_statement(&mut self, repeated: &Loop, pos: Pos) -> Result<()> {
         let outer = std::mem::replace(&mut self.may_repeat, true);
         let start = self.label();
         self.emit(Instruction::Label(start), pos);

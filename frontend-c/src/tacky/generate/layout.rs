@@ -6,7 +6,7 @@ use crate::Pos;
 use crate::check::tree::{Object, Storage};
 use crate::check::types::{Kind, RecordBody, Type, Types};
 use crate::error::{Fault, Result, fail};
-use crate::support::descend;
+use crate::support::ensure_stack;
 use crate::tacky::{self, Scalar};
 
 /// Types with more parts than this are plain bytes to the IR; only debuggers see the difference.
@@ -19,7 +19,7 @@ pub(super) enum Class {
     Integer,
 }
 
-pub(super) struct Shapes<'a> {
+pub(super) struct IrLayouts<'a> {
     types: &'a Types,
     /// Each with the number of its parts.
     layouts: FxHashMap<Kind, (ir::Type, u32)>,
@@ -28,9 +28,9 @@ pub(super) struct Shapes<'a> {
     classes: FxHashMap<(Kind, u64), [Option<Class>; 2]>,
 }
 
-impl<'a> Shapes<'a> {
+impl<'a> IrLayouts<'a> {
     pub fn new(types: &'a Types) -> Self {
-        Shapes {
+        IrLayouts {
             types,
             layouts: FxHashMap::default(),
             passed: FxHashMap::default(),
@@ -47,7 +47,7 @@ impl<'a> Shapes<'a> {
     }
 
     /// The alignment of a whole object. Programs count on buffers being aligned as gcc aligns them.
-    pub fn placement(&self, object: &Object) -> u32 {
+    pub fn object_align(&self, object: &Object) -> u32 {
         let size = self.types.size(object.ty).unwrap_or(16);
         let is_buffer = !object.ty.is_scalar() && object.storage != Storage::StringLiteral;
         let generous = if is_buffer { 1 << size.clamp(1, 16).ilog2() } else { 1 };
@@ -64,7 +64,7 @@ impl<'a> Shapes<'a> {
         if let Some(known) = self.layouts.get(&ty.kind) {
             return known.clone();
         }
-        let structured = descend(|| self.structured_layout(ty)).filter(|&(_, parts)| parts <= MAX_PARTS);
+        let structured = ensure_stack(|| self.structured_layout(ty)).filter(|&(_, parts)| parts <= MAX_PARTS);
         let found = structured.unwrap_or_else(|| match self.types.scalar(ty) {
             Some(scalar) => (scalar.to_ir(), 2),
             None => (ir::Type::array(ir::Type::U8, self.types.size(ty).unwrap_or(0)), 2),
@@ -140,13 +140,13 @@ impl<'a> Shapes<'a> {
             return Ok(classes);
         } else if let Some((element, _)) = types.array(ty) {
             for start in (0..size).step_by(types.size(element).unwrap_or(1) as usize) {
-                classes = merge(classes, descend(|| self.classify(element, offset + start, pos))?);
+                classes = merge(classes, ensure_stack(|| self.classify(element, offset + start, pos))?);
             }
         } else if let Some(body) = types.body(ty) {
             for member in &body.members {
                 let own = match member.bits {
                     Some(bits) => covering(Class::Integer, offset + member.offset, bits.span()),
-                    None => descend(|| self.classify(member.ty, offset + member.offset, pos))?,
+                    None => ensure_stack(|| self.classify(member.ty, offset + member.offset, pos))?,
                 };
                 classes = merge(classes, own);
             }
