@@ -103,6 +103,15 @@ fn unset_bytes_read_as_zeros_on_request() {
 }
 
 #[test]
+fn extensions_of_c_are_refused_on_request() {
+    let shell = Shell::with(&[("empty.c", "struct empty {}; int main(void) { return 0; }")]);
+    assert_eq!(shell.out("whale jit empty.c && whale cc empty.c && ./empty"), "");
+    for command in ["cc -pedantic-errors", "jit --pedantic-errors", "aot --pedantic-errors -o empty.o"] {
+        shell.fails(&format!("whale {command} empty.c"), 1, "needs a member");
+    }
+}
+
+#[test]
 fn advice_on_inlining_is_followed_and_survives_text() {
     let source = format!(
         "static inline __attribute__((always_inline)) int large(volatile int *p) {{ return 0 {}; }}

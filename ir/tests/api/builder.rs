@@ -2,8 +2,8 @@
 
 use ir::{
     BuildError, Callee, CallingConvention, ConstNode, ConstTree, Constant, FunctionBuilder,
-    FunctionSignature, Id, Initializer, IntPredicate, Linkage, ModuleBuilder, Position, StorageDeclaration,
-    StorageId, Target, Type, ValueId,
+    FunctionSignature, Id, Initializer, IntPredicate, Linkage, ModuleBuilder, Position, SourceType,
+    StorageDeclaration, StorageId, Target, Type, ValueId,
 };
 
 use crate::{assert_refused, new_module};
@@ -262,4 +262,14 @@ fn an_error_carries_its_site_and_source_position() {
     assert_eq!((error.function, error.site.map(|site| site.index)), (Some(id), Some(1)));
     assert_eq!(error.source_position(), Some(("main.wave", Position { line: 7, column: 3 })));
     assert_eq!(error.to_string(), error.message() + " at main.wave:7:3");
+}
+
+#[test]
+fn a_source_type_can_refer_to_itself() {
+    let mut module = new_module();
+    let node = module.add_source_type(SourceType::Plain(Type::Void));
+    module.set_source_type(node, SourceType::Pointer(node));
+    assert_eq!(module.as_module().descriptions.types[node], SourceType::Pointer(node));
+    module.set_source_type(Id::from_raw(1), SourceType::Pointer(node));
+    assert_refused(&module.finish(), "a source type");
 }
