@@ -1,26 +1,6 @@
-//! Small tools that every stage uses: ids, scopes and deep recursion.
+//! Small tools that every stage uses: scopes and deep recursion.
 
 use crate::lex::Name;
-
-/// Defines typed ids for [`ir::Table`]. Trees live in such tables, so dropping one does not recurse.
-macro_rules! ids {
-    ($($(#[$doc:meta])* $name:ident,)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(u32);
-
-        impl ir::Id for $name {
-            fn from_raw(raw: u32) -> Self {
-                Self(raw)
-            }
-
-            fn raw(self) -> u32 {
-                self.0
-            }
-        }
-    )*};
-}
-pub(crate) use ids;
 
 /// Runs one step of a recursion over the input, on a new piece of stack if little is left.
 #[inline]

@@ -13,13 +13,16 @@ pub trait Id: Copy {
     fn raw(self) -> u32;
 }
 
+/// Defines types that implement [`Id`].
+#[doc(hidden)]
+#[macro_export]
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(u32);
 
-        impl Id for $name {
+        impl $crate::Id for $name {
             fn from_raw(raw: u32) -> Self {
                 Self(raw)
             }

@@ -96,9 +96,9 @@ impl Expansion<'_, '_> {
             ("unreachable", []) => self.add(ExprKind::Trap("__builtin_unreachable was reached"), Type::VOID),
             ("prefetch", &[address, ..]) => self.checker.convert_to_rvalue(address, Type::VOID, self.pos),
             ("assume_aligned", &[address, ..]) => {
-                let types = &mut self.checker.unit.types;
-                let (parameter, result) = (types.any_pointer(), types.pointer_to(Type::VOID));
-                self.pass(address, parameter).map(|address| self.checker.convert(address, result))?
+                let ty = self.checker.unit.types.pointer_to(Type::VOID);
+                let address = self.checker.without_qualified_pointee(address);
+                self.pass(address, ty)?
             }
             ("object_size" | "dynamic_object_size", &[_, kind]) => {
                 let wants_least =

@@ -45,9 +45,7 @@ impl Checker<'_> {
         let known = self.library_function(builtin.unwrap_or(spelling), pos);
         let function = match known.filter(|_| builtin.is_some() || !self.defines(name)) {
             Some(function) => {
-                arguments
-                    .iter_mut()
-                    .for_each(|argument| *argument = self.without_qualified_pointee(*argument));
+                arguments.iter_mut().for_each(|it| *it = self.without_qualified_pointee(*it));
                 function
             }
             None if is_atomic => return self.atomic(spelling, &arguments, pos),
@@ -62,8 +60,8 @@ impl Checker<'_> {
         self.apply_function(callee, arguments, pos)
     }
 
-    /// The library's table does not say which parameters point to `const`, so all take such pointers.
-    fn without_qualified_pointee(&mut self, argument: ExprId) -> ExprId {
+    /// Built-in operations and undeclared library functions take pointers to `const` as any others.
+    pub(super) fn without_qualified_pointee(&mut self, argument: ExprId) -> ExprId {
         match self.unit.types.pointee(self.type_of(argument)) {
             Some(pointee) if pointee.qualifiers != Default::default() => {
                 let plain = self.unit.types.pointer_to(Type::VOID);

@@ -121,11 +121,8 @@ impl Checker<'_> {
     pub(super) fn convert_as_if_assigned(&mut self, id: ExprId, to: Type) -> Result<ExprId> {
         let (from, pos) = (self.type_of(id), self.pos_of(id));
         let message = |checker: &Self| {
-            format!(
-                "cannot convert {} to {}",
-                checker.show(from.unqualified()),
-                checker.show(to.unqualified())
-            )
+            let [from, to] = [from, to].map(|ty| checker.show(ty.unqualified()));
+            format!("cannot convert {from} to {to}")
         };
         let is_standard = match (self.unit.types.pointee(from), self.unit.types.pointee(to)) {
             _ if from.is_arithmetic() && to.is_arithmetic() || from.is_record() && from.kind == to.kind => {

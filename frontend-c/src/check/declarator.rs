@@ -261,7 +261,7 @@ impl Checker<'_> {
         let is_transparent = types.record(ty).is_some_and(|record| record.is_transparent);
         match types.body(ty) {
             Some(body) if is_transparent && body.members.iter().all(|member| member.ty.is_pointer()) => {
-                types.any_pointer()
+                types.pointer_to(Type::VOID.qualified(Qualifiers { is_const: true, ..Qualifiers::default() }))
             }
             _ => ty.unqualified(),
         }

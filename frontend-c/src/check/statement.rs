@@ -93,7 +93,8 @@ impl Checker<'_> {
                 StatementKind::Goto(label)
             }
             Written::ComputedGoto(target) => {
-                let (target, ty) = (self.value(target)?, self.unit.types.any_pointer());
+                let (target, ty) = (self.value(target)?, self.unit.types.pointer_to(Type::VOID));
+                let target = self.without_qualified_pointee(target);
                 let (target, table) = (self.convert_as_if_assigned(target, ty)?, self.label_table(pos)?);
                 // Unlike casts to integers, a difference of pointers reveals neither.
                 let bytes = self.unit.types.pointer_to(Basic::Char.into());

@@ -9,9 +9,8 @@ use super::types::{Bits, Member, Type, Types};
 use crate::Pos;
 
 use crate::scalar::{BinaryOperator, Constant, UnaryOperator};
-use crate::support::ids;
 
-ids! {
+ir::ids! {
     ObjectId,
     ExprId,
     BlockId,
@@ -121,11 +120,7 @@ pub(crate) struct Label {
     pub is_address_taken: bool,
 }
 
-#[derive(Debug)]
-pub(crate) struct Statement {
-    pub kind: StatementKind,
-    pub pos: Pos,
-}
+pub(crate) type Statement = crate::parse::ast::Statement<StatementKind>;
 
 #[derive(Debug)]
 pub(crate) enum StatementKind {

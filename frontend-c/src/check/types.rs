@@ -11,9 +11,9 @@ use super::tree::ObjectId;
 use crate::lex::Name;
 pub(crate) use crate::parse::ast::{Basic, Qualifiers};
 use crate::scalar::Scalar;
-use crate::support::{ensure_stack, ids};
+use crate::support::ensure_stack;
 
-ids! {
+ir::ids! {
     PointerId,
     ArrayId,
     SignatureId,
@@ -303,10 +303,8 @@ impl Types {
     }
 
     pub fn function(&mut self, signature: Signature) -> Type {
-        let depth = signature
-            .parameters
-            .iter()
-            .fold(self.depth(signature.result), |most, &ty| most.max(self.depth(ty)));
+        let depth = |&ty| self.depth(ty);
+        let depth = signature.parameters.iter().map(depth).fold(depth(&signature.result), u32::max);
         Kind::Function(self.signatures.intern(signature, depth)).into()
     }
 
@@ -476,15 +474,6 @@ impl Types {
             return None;
         }
         Some(self.function(Signature { result, ..merged }))
-    }
-
-    /// `const volatile void *`, to which every data pointer converts.
-    pub fn any_pointer(&mut self) -> Type {
-        self.pointer_to(Type::VOID.qualified(Qualifiers {
-            is_const: true,
-            is_volatile: true,
-            is_atomic: false,
-        }))
     }
 
     /// Whether the types are compatible, apart from their own qualifiers.

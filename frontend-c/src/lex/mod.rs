@@ -85,7 +85,6 @@ impl<'a> Lexer<'a> {
                 [b'u', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Utf16)?,
                 [b'U', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Utf32)?,
                 [b'L', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Wide)?,
-
                 _ if in_word(*first) => self.word(pos)?,
                 _ => {
                     let fits = |spelling: &str| {

@@ -22,15 +22,9 @@ impl Lowering<'_, '_> {
         let given: Vec<_> = call.arguments.iter().map(|&argument| self.body.type_of(argument)).collect();
         let wanted = call.result.map(|result| &self.body.variables[result].ty);
         let (callee, signature) = self.callee(call, &given, wanted)?;
-        let passed = if signature.variadic { arguments.len() } else { signature.params.len() };
-        let types = signature
-            .params
-            .iter()
-            .cloned()
-            .chain(given.iter().skip(signature.params.len()).map(|ty| self.types.of(ty)));
-        let types: Vec<_> = types.take(passed).collect();
-        let op =
-            Op::Call(callee, arguments.into_iter().zip(&types).map(|(it, ty)| self.adapt(it, ty)).collect());
+        let variadic = given.iter().skip(signature.params.len()).filter(|_| signature.variadic);
+        let passed = signature.params.into_iter().chain(variadic.map(|ty| self.types.of(ty)));
+        let op = Op::Call(callee, passed.zip(arguments).map(|(ty, it)| self.adapt(it, &ty)).collect());
         let result = match signature.ret {
             ir::Type::Void => {
                 self.builder.append(op, None);

@@ -1,8 +1,6 @@
 //! Tells debuggers the names, types and scopes of the source.
 
-use ir::{
-    Description, FunctionId, ModuleBuilder, ScalarKind, SourceMember, SourceType, SourceTypeId, ValueId,
-};
+use ir::{Description, ModuleBuilder, ScalarKind, SourceMember, SourceType, SourceTypeId, ValueId};
 use rustc_hash::FxHashMap;
 
 use crate::check::spelling::spell_basic;
@@ -23,15 +21,10 @@ impl<'a> Describer<'a> {
     }
 
     /// Describes a symbol that has a name. A function is described by the type of its result.
-    pub fn symbol(
-        &mut self,
-        module: &mut ModuleBuilder,
-        symbol: &Symbol,
-        owner: Option<FunctionId>,
-    ) -> Option<Description> {
+    pub fn symbol(&mut self, module: &mut ModuleBuilder, symbol: &Symbol) -> Option<Description> {
         let name = symbol.name.as_deref()?.into();
         let ty = self.program.types.signature(symbol.declared).map_or(symbol.declared, |it| it.result);
-        Some(Description { name, ty: self.describe(module, ty), owner })
+        Some(Description { name, ty: self.describe(module, ty), owner: None })
     }
 
     /// A variable that lives in `slot`. `starts` holds the first value of each TACKY instruction.
@@ -104,15 +97,12 @@ impl<'a> Describer<'a> {
                 members: members.collect(),
             }
         } else if let (Some(enumeration), Some(basic)) = (types.enumeration(ty), ty.integer()) {
+            let values = enumeration.values.iter().map(|&(name, value)| ((*names[name]).into(), value));
             SourceType::Enum {
                 name: enumeration.tag.map(|tag| (*names[tag]).into()),
                 underlying: self.id(module, basic.into()),
                 size: basic.size(),
-                values: enumeration
-                    .values
-                    .iter()
-                    .map(|&(name, value)| ((*names[name]).into(), value))
-                    .collect(),
+                values: values.collect(),
             }
         } else if let Kind::Basic(basic) = ty.kind {
             scalar(basic)

@@ -157,8 +157,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
                 self.compute(source, to, |it, value| it.reinterpret(value, it.scalar_of(to)))?
             }
             Instruction::GetAddress(variable, to) => {
-                let address = self.address_of(variable)?;
-                self.write(to, Operand::Value(address))?;
+                self.address_of(variable).and_then(|address| self.write(to, Operand::Value(address)))?
             }
             Instruction::GetFunction(symbol, to) => {
                 let function = self.linker.function(self.builder.module(), (self.unit, symbol))?;
@@ -242,14 +241,11 @@ impl<'a, 'b> Lowering<'a, 'b> {
     }
 
     /// Reads an operand, and writes what `operation` makes of it.
-    fn compute(
-        &mut self,
-        source: Value,
-        to: VariableId,
-        operation: impl FnOnce(&mut Self, Operand) -> Operand,
-    ) -> Result<()> {
-        let result = self.read(source).map(|value| operation(self, value))?;
-        self.write(to, result)
+    fn compute<F>(&mut self, source: Value, to: VariableId, operation: F) -> Result<()>
+    where
+        F: FnOnce(&mut Self, Operand) -> Operand,
+    {
+        self.read(source).map(|value| operation(self, value)).and_then(|result| self.write(to, result))
     }
 
     /// Jumps if the value's truth is `wanted`.

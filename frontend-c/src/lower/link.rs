@@ -17,7 +17,8 @@ use crate::{Error, Pos};
 /// A unit's position and one of its symbols.
 type Key = (usize, SymbolId);
 
-pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
+/// Joins translation units into one module, which is not verified yet.
+pub fn lower(programs: &[Program]) -> Result<ir::Module, Error> {
     let (types, mut module) = (IrTypes::new(), ModuleBuilder::default());
     module.enable_c_extension();
     let mut linker = Linker {
@@ -26,11 +27,10 @@ pub(super) fn link(programs: &[Program]) -> Result<ir::Module, Error> {
         externals: join_externals(programs)?,
         functions: FxHashMap::default(),
         storage: FxHashMap::default(),
-        library: FxHashMap::default(),
         names: FxHashSet::default(),
         locators: programs.iter().map(|program| Locator::new(&program.unit)).collect(),
         describers: programs.iter().map(Describer::new).collect(),
-        files: programs.iter().map(|program| vec![None; program.unit.file_count()]).collect(),
+        files: programs.iter().map(|program| vec![None; program.unit.files().len()]).collect(),
         origins: FxHashMap::default(),
     };
     for (key, symbol) in all_symbols(programs) {
@@ -93,9 +93,8 @@ fn join_externals(programs: &[Program]) -> Result<FxHashMap<&str, Key>, Error> {
             continue;
         };
         let Error { file, line, .. } = earlier_unit.explain(Fault::new(earlier.pos, ""));
-        return Err(programs[key.0]
-            .unit
-            .explain(Fault::new(symbol.pos, format!("`{name}` {clash} {file}:{line}"))));
+        let fault = Fault::new(symbol.pos, format!("`{name}` {clash} {file}:{line}"));
+        return Err(programs[key.0].unit.explain(fault));
     }
     Ok(externals)
 }
@@ -106,7 +105,6 @@ pub(super) struct Linker<'a> {
     externals: FxHashMap<&'a str, Key>,
     functions: FxHashMap<Key, FunctionId>,
     storage: FxHashMap<Key, StorageId>,
-    library: FxHashMap<&'a str, FunctionId>,
     names: FxHashSet<String>,
     locators: Vec<Locator<'a>>,
     pub describers: Vec<Describer<'a>>,
@@ -129,14 +127,11 @@ impl<'a> Linker<'a> {
         let origin = *self.origins.entry((unit, pos)).or_insert_with(|| {
             let (file, start) = self.locators[unit].locate(pos);
             let file = *self.files[unit][file].get_or_insert_with(|| {
-                let path = self.programs[unit].unit.file_name(file).replace('\0', "");
+                let path = self.programs[unit].unit.files()[file].replace('\0', "");
                 module.source_file(if path.is_empty() { "<input>" } else { &path })
             });
-            module.new_origin(ir::Span {
-                file,
-                start,
-                end: ir::Position { column: start.column + 1, ..start },
-            })
+            let end = ir::Position { column: start.column + 1, ..start };
+            module.new_origin(ir::Span { file, start, end })
         });
         Location { origin: Some(origin), ..Location::default() }
     }
@@ -202,18 +197,12 @@ impl<'a> Linker<'a> {
     fn declare_library(
         &mut self,
         module: &mut ModuleBuilder,
-        name: &'a str,
+        name: &str,
         function: LibraryFunction,
     ) -> Result<FunctionId, BuildError> {
-        if let Some(&known) = self.library.get(name) {
-            return Ok(known);
-        }
         let [data, code] = [Scalar::DataPointer, Scalar::FunctionPointer].map(|it| self.types.scalar(it));
-        let (own_name, signature) =
-            (self.unique_name(Some(name), Some(name)), function.signature(data, code));
-        let id = module.declare_function(own_name, signature, Linkage::External, Some(name.into()))?;
-        self.library.insert(name, id);
-        Ok(id)
+        self.names.insert(name.into());
+        module.declare_function(name, function.signature(data, code), Linkage::External, Some(name.into()))
     }
 
     /// Declares an item as imported, which it stays unless [`Self::define_storage`] comes to it.
@@ -243,16 +232,16 @@ impl<'a> Linker<'a> {
     pub fn describe_storage(&mut self, module: &mut ModuleBuilder, key: Key, owner: Option<FunctionId>) {
         let symbol = self.symbol(key);
         if let Some(&id) = self.storage.get(&key).filter(|_| symbol.is_local == owner.is_some())
-            && let Some(description) = self.describers[key.0].symbol(module, symbol, owner)
+            && let Some(description) = self.describers[key.0].symbol(module, symbol)
         {
-            module.describe_storage(id, description);
+            module.describe_storage(id, ir::Description { owner, ..description });
         }
     }
 
     fn define_function(&mut self, module: &mut ModuleBuilder, key: Key, body: &'a Body) -> error::Result<()> {
         self.origins = FxHashMap::with_capacity_and_hasher(body.instructions.len() * 2, FxBuildHasher);
         let (id, symbol) = (self.function(module, key)?, self.symbol(key));
-        if let Some(description) = self.describers[key.0].symbol(module, symbol, None) {
+        if let Some(description) = self.describers[key.0].symbol(module, symbol) {
             module.describe_function(id, description);
         }
         Lowering::run(self, module, key.0, id, body, symbol.pos)

@@ -10,14 +10,9 @@ mod memory;
 use std::mem::discriminant;
 
 use ir::{CallingConvention, FunctionSignature};
+pub use link::lower;
 
-use crate::Error;
-use crate::tacky::{Program, Scalar, Type};
-
-/// Joins translation units into one module, which is not verified yet.
-pub fn lower(programs: &[Program]) -> Result<ir::Module, Error> {
-    link::link(programs)
-}
+use crate::tacky::{Scalar, Type};
 
 /// The IR types of the scalars and of pointers to them, made once.
 struct IrTypes {
@@ -51,13 +46,10 @@ impl IrTypes {
 
     /// The scalar that an IR type stands for.
     fn classify(&self, ty: &ir::Type) -> Option<Scalar> {
+        let is_like = |scalar: &ir::Type| discriminant(scalar) == discriminant(ty);
         match ty {
             ir::Type::Ptr(_) => Some(Scalar::DataPointer),
-            ir::Type::FnPtr(_) => Some(Scalar::FunctionPointer),
-            _ => Some(
-                Scalar::ALL
-                    [self.scalars.iter().position(|scalar| discriminant(scalar) == discriminant(ty))?],
-            ),
+            _ => self.scalars.iter().position(is_like).map(|index| Scalar::ALL[index]),
         }
     }
 

@@ -6,9 +6,8 @@ use crate::Pos;
 use crate::dialect::Dialect;
 use crate::lex::{Encoding, Name, Names, Number};
 use crate::scalar::{BinaryOperator, UnaryOperator};
-use crate::support::ids;
 
-ids! {
+ir::ids! {
     ExprId,
     StatementId,
     SpecifiersId,
@@ -244,8 +243,8 @@ pub(crate) enum Designator {
 }
 
 #[derive(Debug)]
-pub(crate) struct Statement {
-    pub kind: StatementKind,
+pub(crate) struct Statement<Kind = StatementKind> {
+    pub kind: Kind,
     pub pos: Pos,
 }
 

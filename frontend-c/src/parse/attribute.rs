@@ -74,7 +74,6 @@ impl Parser<'_> {
             }
             b"ms_struct" => Some(Attribute::UnsupportedType("the `ms_struct` attribute")),
             b"alias" | b"weakref" | b"ifunc" => Some(Attribute::UnsupportedObject("symbol aliases")),
-
             b"ms_abi" => Some(Attribute::UnsupportedObject("the `ms_abi` attribute")),
             _ => None,
         };

@@ -352,9 +352,7 @@ impl Parser<'_> {
     /// A constant expression, or two with `...` between them.
     pub(super) fn range(&mut self) -> Result<(ExprId, Option<ExprId>)> {
         let first = self.conditional()?;
-        if self.sees(Punct::Ellipsis) {
-            self.extension("ISO C has no ranges")?;
-        }
+        self.extension_if(self.sees(Punct::Ellipsis), "ISO C has no ranges")?;
         Ok((first, self.eat(Punct::Ellipsis).then(|| self.conditional()).transpose()?))
     }
 }

@@ -93,9 +93,7 @@ impl Parser<'_> {
         let mut last = self.binary(0)?;
         while self.sees(Punct::Question) {
             let pos = self.advance();
-            if self.sees(Punct::Colon) {
-                self.extension("ISO C needs an operand between `?` and `:`")?;
-            }
+            self.extension_if(self.sees(Punct::Colon), "ISO C needs an operand between `?` and `:`")?;
             let then = (!self.sees(Punct::Colon)).then(|| self.nested(Self::expression)).transpose()?;
             self.expect(Punct::Colon)?;
             arms.push((pos, last, then));

@@ -199,6 +199,10 @@ impl<'a> Parser<'a> {
         self.ast.dialect.extension(self.pos(), || message)
     }
 
+    fn extension_if(&self, is_used: bool, message: &str) -> Result<()> {
+        if is_used { self.extension(message) } else { Ok(()) }
+    }
+
     /// Parses something that may follow `__extension__`, and may then use extensions in any dialect.
     fn maybe_exempt<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if !self.sees(Keyword::Extension) {

@@ -75,7 +75,6 @@ impl Parser<'_> {
             self.qualifiers(&mut qualifiers, &mut attributes)?;
             let here = self.pos();
             let keyword = match self.peek() {
-                TokenKind::Keyword(Extension) => Extension,
                 _ if !self.sees_specifiers(0) => break,
                 TokenKind::Keyword(keyword) => keyword,
                 _ if named.is_some() || words != TypeKeywords::default() => break,
@@ -84,9 +83,7 @@ impl Parser<'_> {
                     continue;
                 }
             };
-            if keyword == Int128 {
-                self.extension("ISO C has no `__int128`")?;
-            }
+            self.extension_if(keyword == Int128, "ISO C has no `__int128`")?;
             self.advance();
             let mut is_repeated = false;
             match keyword {
@@ -99,7 +96,6 @@ impl Parser<'_> {
                 Complex => is_complex = true,
                 Inline => is_inline = true,
                 Noreturn => attributes.push(super::ast::Attribute::NeverReturns),
-                Extension => {}
                 ThreadLocal => {
                     attributes.push(super::ast::Attribute::UnsupportedObject("thread-local storage"))
                 }
@@ -228,9 +224,7 @@ impl Parser<'_> {
     }
 
     fn members(&mut self) -> Result<Vec<MemberDeclaration>> {
-        if self.sees(Punct::CloseBrace) {
-            self.extension("a struct or union needs a member")?;
-        }
+        self.extension_if(self.sees(Punct::CloseBrace), "a struct or union needs a member")?;
         let mut members = Vec::new();
         while !self.eat(Punct::CloseBrace) {
             if self.sees(Punct::Semicolon) {

@@ -95,13 +95,9 @@ impl Preprocessed {
         Error { file: self.0.files[file].clone(), line, column, message: fault.message.into(), source_line }
     }
 
-    pub(crate) fn file_count(&self) -> usize {
-        self.0.files.len()
-    }
-
-    /// The name of a file that [`Locator::locate`] gave.
-    pub(crate) fn file_name(&self, file: usize) -> &str {
-        &self.0.files[file]
+    /// The names of the files, by the numbers that [`Locator::locate`] gives.
+    pub(crate) fn files(&self) -> &[String] {
+        &self.0.files
     }
 }
 

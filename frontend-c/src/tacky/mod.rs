@@ -14,10 +14,9 @@ use ir::{Ordering, Table};
 use crate::check::types;
 use crate::lex::Names;
 pub use crate::scalar::{BinaryOperator, Constant, Scalar, UnaryOperator};
-use crate::support::ids;
 use crate::{Pos, Preprocessed};
 
-ids! {
+ir::ids! {
     /// A function or static object of a [`Program`].
     SymbolId,
     /// A variable of a [`Body`].
@@ -312,31 +311,16 @@ pub enum Instruction {
 }
 
 /// The pattern of the instructions after which control always passes to the next.
+#[rustfmt::skip]
 macro_rules! straight_line {
     () => {
-        Instruction::Unary(..)
-            | Instruction::Binary(..)
-            | Instruction::Copy(..)
-            | Instruction::Convert(..)
-            | Instruction::Reinterpret(..)
-            | Instruction::GetAddress(..)
-            | Instruction::GetFunction(..)
-            | Instruction::Load(..)
-            | Instruction::Store(..)
-            | Instruction::AddPtr(..)
-            | Instruction::SubtractPtr(..)
-            | Instruction::CopyMemory { .. }
-            | Instruction::ZeroMemory(..)
-            | Instruction::Settle(..)
-            | Instruction::Uninitialize(_)
-            | Instruction::Begin(_)
-            | Instruction::End(_)
-            | Instruction::Fence(_)
-            | Instruction::Allocate(..)
-            | Instruction::Release(_)
-            | Instruction::VaStart(_)
-            | Instruction::FunCall(_)
-            | Instruction::Label(_)
+        Instruction::Unary(..) | Instruction::Binary(..) | Instruction::Copy(..) | Instruction::Convert(..)
+        | Instruction::Reinterpret(..) | Instruction::GetAddress(..) | Instruction::GetFunction(..)
+        | Instruction::Load(..) | Instruction::Store(..) | Instruction::AddPtr(..) | Instruction::SubtractPtr(..)
+        | Instruction::CopyMemory { .. } | Instruction::ZeroMemory(..) | Instruction::Settle(..)
+        | Instruction::Uninitialize(_) | Instruction::Begin(_) | Instruction::End(_) | Instruction::Fence(_)
+        | Instruction::Allocate(..) | Instruction::Release(_) | Instruction::VaStart(_)
+        | Instruction::FunCall(_) | Instruction::Label(_)
     };
 }
 use straight_line;
@@ -365,6 +349,12 @@ impl Instruction {
     }
 }
 
+impl Home {
+    fn frame(layout: ir::Type, align: u32, pos: Pos, declared: Option<types::Type>) -> Home {
+        Home::Frame(Box::new(Slot { layout, align, is_parameter: false, pos, declared, scope: None }))
+    }
+}
+
 impl Value {
     fn partial_if(self, is_partial: bool) -> Value {
         match self {
@@ -385,8 +375,7 @@ impl Body {
             Type::Scalar(scalar) => scalar.to_ir(),
             Type::Aggregate(layout) => layout.clone(),
         };
-        let slot = Slot { layout, align, is_parameter: false, pos, declared: None, scope: None };
-        self.variables.push(Variable { name: None, ty, home: Home::Frame(Box::new(slot)) })
+        self.variables.push(Variable { name: None, ty, home: Home::frame(layout, align, pos, None) })
     }
 
     /// Where each label stands among the instructions.

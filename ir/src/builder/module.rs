@@ -279,14 +279,8 @@ impl ModuleBuilder {
         let (number, location) = (self.module.declarations.len() as u32, self.location);
         let id = self.has_body.push(false);
         self.functions.entry(name.clone()).or_insert(id);
-        self.module.declarations.push(FunctionDeclaration {
-            number,
-            name,
-            signature,
-            linkage,
-            link_name,
-            location,
-        })
+        let declaration = FunctionDeclaration { number, name, signature, linkage, link_name, location };
+        self.module.declarations.push(declaration)
     }
 
     fn claim_body(&mut self, id: FunctionId) -> Result<(), BuildError> {

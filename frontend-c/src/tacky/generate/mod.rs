@@ -99,15 +99,8 @@ impl<'a> Symbols<'a> {
             false => SymbolKind::Data(self.data(object)?),
         };
         let link_name = object.symbol.clone().or(object.name.clone()).filter(|_| is_exported(object));
-        let is_local = object.storage == Storage::Unlinked;
-        Ok(Symbol {
-            name: object.name.clone(),
-            link_name,
-            pos: object.pos,
-            kind,
-            declared: object.ty,
-            is_local,
-        })
+        let (name, is_local) = (object.name.clone(), object.storage == Storage::Unlinked);
+        Ok(Symbol { name, link_name, pos: object.pos, kind, declared: object.ty, is_local })
     }
 
     fn function(&mut self, id: ObjectId) -> Result<Function> {
@@ -138,15 +131,12 @@ impl<'a> Symbols<'a> {
             Definition::Tentative => Some(Vec::new()),
             _ => None,
         };
+        let (types, is_defined) = (&self.checked.types, initializers.is_some());
         let is_const = object.ty.qualifiers.is_const && !object.ty.qualifiers.is_volatile;
         Ok(Data {
             layout,
-            align: if initializers.is_some() {
-                self.layouts.object_align(object)
-            } else {
-                self.checked.types.align(object.ty)
-            },
-            is_readonly: initializers.is_some() && (is_const || object.storage == Storage::StringLiteral),
+            align: if is_defined { self.layouts.object_align(object) } else { types.align(object.ty) },
+            is_readonly: is_defined && (is_const || object.storage == Storage::StringLiteral),
             is_tentative: matches!(object.definition, Definition::Tentative),
             initializers,
         })
@@ -296,14 +286,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             return Err(Fault::unsupported(pos, feature));
         } else {
             let align = if is_variable { 8 } else { self.symbols.layouts.object_align(object) };
-            Home::Frame(Box::new(Slot {
-                layout,
-                align,
-                is_parameter: false,
-                pos: object.pos,
-                declared: Some(object.ty),
-                scope: None,
-            }))
+            Home::frame(layout, align, object.pos, Some(object.ty))
         };
         let variable = self.body.variables.push(Variable { name: object.name.clone(), ty, home });
         self.variables.insert(id, variable);
