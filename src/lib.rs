@@ -15,14 +15,16 @@
 //! No module can harm a host that uses only the safe part of this API.
 
 mod code_options;
+mod diagnostic;
 mod error;
 mod input;
 mod output;
 mod run;
 mod values;
 
-pub use backend::{Cpu, Stage};
-pub use error::{Diagnostic, Error, Excerpt, SourcePlace};
+pub use backend::{Cpu, Pass, Stage};
+pub use diagnostic::{Diagnostic, Excerpt, SourcePlace};
+pub use error::Error;
 pub use frontend_c as c;
 pub use input::{
     Format, IntoModule, Loader, Module, Selector, Source, Unverified, entry, from_c, from_json, from_wir,

@@ -1,6 +1,13 @@
 //! Why a program was refused.
 
-use crate::Pos;
+/// A place in a [`crate::Preprocessed`] unit: the offset of a byte.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pos(pub(crate) u32);
+
+impl Pos {
+    /// Past the end of any unit.
+    pub(crate) const END: Pos = Pos(u32::MAX);
+}
 
 /// A refused program. It displays as `FILE:LINE:COLUMN: MESSAGE`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

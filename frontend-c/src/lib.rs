@@ -29,12 +29,12 @@ mod support;
 pub mod tacky;
 
 pub use check::Checked;
-pub use error::Error;
+pub use error::{Error, Pos};
 pub use lex::Tokens;
 pub use lower::lower;
 pub use options::{Macro, Options};
 pub use parse::Ast;
-pub use preprocess::{Pos, Preprocessed, Source, preprocess};
+pub use preprocess::{Preprocessed, Source, preprocess};
 
 /// Compiles translation units into one module, which is not verified yet.
 ///

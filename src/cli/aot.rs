@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use whale::{Aot, Module, Selector, Stage};
+use whale::{Aot, Module, Pass, Selector, Stage};
 
 use super::args::{AotArgs, Emit};
 use super::link::Linker;
@@ -33,7 +33,9 @@ pub fn run(args: &AotArgs, session: &mut Session) -> Result<()> {
         Some(form) => (
             session
                 .timings
-                .time("compile", || emit(form, &module, |stage| aot.listing(&*module, stage)))?
+                .time("compile", || {
+                    emit(form, args.code.after, &module, |stage| aot.listing(&*module, stage))
+                })?
                 .into(),
             Mode::Data,
         ),
@@ -60,12 +62,16 @@ pub fn run(args: &AotArgs, session: &mut Session) -> Result<()> {
 /// The text that `--emit` asks for.
 pub fn emit(
     form: Emit,
+    after: Option<Pass>,
     module: &Module,
     listing: impl FnOnce(Stage) -> Result<String, whale::Error>,
 ) -> Result<String> {
+    if after.is_some() && form != Emit::Clif {
+        bail!(Usage("--after goes with --emit clif".into()));
+    }
     Ok(match form {
         Emit::Wir => whale::ir::print_module(module),
-        Emit::Clif => listing(Stage::Clif)?,
+        Emit::Clif => listing(after.map_or(Stage::Clif, Stage::ClifAfter))?,
         Emit::Asm => listing(Stage::Asm)?,
         Emit::Dot => whale::control_flow_graph(module),
     })

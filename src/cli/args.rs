@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use whale::Pass;
 
 /// A native compiler for Whale IR and C: fast x86-64 code in which every fault is a precise trap
 #[derive(Parser)]
@@ -151,6 +153,14 @@ pub struct CodeArgs {
     /// Write this form of the program, and nothing else
     #[arg(long, value_name = "FORM")]
     pub emit: Option<Emit>,
+    /// With --emit clif: show it as this pass leaves it
+    #[arg(long, value_name = "PASS", requires = "emit", value_parser = pass_by_name())]
+    pub after: Option<Pass>,
+}
+
+fn pass_by_name() -> impl TypedValueParser<Value = Pass> {
+    let names = PossibleValuesParser::new(Pass::all().map(Pass::name));
+    names.try_map(|name| Pass::all().find(|pass| pass.name() == name).ok_or("no such pass"))
 }
 
 impl CodeArgs {
@@ -250,7 +260,7 @@ pub enum InputFormat {
     C,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Emit {
     /// Text IR
     Wir,

@@ -16,7 +16,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
-use self::report::Reporter;
+use self::report::{Reporter, Usage};
 use self::timings::Timings;
 
 /// The statuses with which the command ends, unless a C program gives its own.
@@ -26,11 +26,6 @@ mod status {
     pub const USAGE: i32 = 2;
     pub const TRAP: i32 = 134;
 }
-
-/// A mistake in the command line that the parser of flags cannot see.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
 
 /// What every command has at hand.
 struct Session {

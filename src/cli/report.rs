@@ -12,7 +12,12 @@ use whale::{Diagnostic, Excerpt, Site, SourcePlace, Trap};
 
 use super::args::ErrorFormat;
 use super::link::ToolFailure;
-use super::{Usage, status};
+use super::status;
+
+/// A mistake in the command line that the parser of flags cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
 
 const ALARM: Style = AnsiColor::Red.on_default().bold();
 

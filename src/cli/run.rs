@@ -19,9 +19,9 @@ pub fn jit(args: &JitArgs, session: &mut Session) -> Result<i32> {
     jit = args.call.timeout.into_iter().fold(jit, Jit::timeout);
     if let Some(form) = args.code.emit {
         let jit = args.call.function.iter().fold(jit, Jit::entry);
-        let text = session
-            .timings
-            .time("compile", || aot::emit(form, &module, |stage| jit.listing(&*module, stage)))?;
+        let text = session.timings.time("compile", || {
+            aot::emit(form, args.code.after, &module, |stage| jit.listing(&*module, stage))
+        })?;
         return output::print(text).map(|()| status::SUCCESS);
     }
 

@@ -2,15 +2,26 @@
 
 use std::time::{Duration, Instant};
 
+use whale::Pass;
+
 pub struct Timings {
-    pub enabled: bool,
+    enabled: bool,
     start: Instant,
     stages: Vec<(&'static str, Duration)>,
 }
 
 impl Timings {
     pub fn new(enabled: bool) -> Self {
-        Timings { enabled, start: Instant::now(), stages: Vec::new() }
+        let mut timings = Timings { enabled: false, start: Instant::now(), stages: Vec::new() };
+        timings.enable_if(enabled);
+        timings
+    }
+
+    pub fn enable_if(&mut self, is_wanted: bool) {
+        if is_wanted {
+            self.enabled = true;
+            Pass::record_times();
+        }
     }
 
     /// Adds the time of some work to a stage.
@@ -27,7 +38,11 @@ impl Timings {
     pub fn print(&self) {
         if self.enabled {
             for (stage, time) in self.stages.iter().chain([&("total", self.start.elapsed())]) {
-                super::report::write(format_args!("{stage:8}{:10.3} ms\n", time.as_secs_f64() * 1e3));
+                let steps = Pass::times().filter(|_| *stage == "compile").map(|(step, time)| (2, step, time));
+                for (indent, name, time) in [(0, *stage, *time)].into_iter().chain(steps) {
+                    let name = " ".repeat(indent) + name;
+                    super::report::write(format_args!("{name:17}{:10.3} ms\n", time.as_secs_f64() * 1e3));
+                }
             }
         }
     }

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Deref;
 
-use ir::FunctionId;
+use ir::{FunctionId, VerifiedModule};
 use runtime::trap::{AllocationReport, Cause, Place, Reason, Report};
 
-use crate::{Module, SourcePlace};
+use crate::SourcePlace;
 
 /// A fault that ended a call. The program stays usable, and keeps the effects that came before.
 ///
@@ -120,7 +120,7 @@ impl Trap {
 
     /// A call that could not begin, placed at the function's first instruction.
     #[cold]
-    pub(super) fn refusal(module: &Module, function: FunctionId, reason: impl fmt::Display) -> Self {
+    pub(super) fn refusal(module: &VerifiedModule, function: FunctionId, reason: impl fmt::Display) -> Self {
         let start = module.body(function).map(|body| ir::Site { function, block: body.entry, index: 0 });
         let place = start.map(|site| backend::place(module, site)).unwrap_or_default();
         Trap::worded(Cause::RawPointer, reason.to_string(), place)

@@ -213,11 +213,22 @@ fn other_forms_timings_and_completions() {
     let graph = shell.out("whale jit examples/gcd.json --emit dot");
     assert!(graph.contains("f0_b1 -> f0_b2 [label=\"true\"];") && graph.contains("urem u64"), "{graph}");
     let timed = shell.run("whale jit examples/gcd.json --timings");
-    let stages: Vec<_> = timed.err.lines().filter_map(|line| line.split(' ').next()).collect();
+    let stages: Vec<_> =
+        timed.err.lines().filter_map(|line| line.split(' ').next().filter(|it| !it.is_empty())).collect();
     assert_eq!(
         (&*timed.out, &stages[..]),
         ("u64 21\n", &["read", "parse", "verify", "compile", "run", "total"][..])
     );
+    assert!(
+        ["\n  translate ", "\n  rotate ", "\n  codegen "].iter().all(|step| timed.err.contains(step)),
+        "{}",
+        timed.err
+    );
+    let [first, later] = ["translate", "traps"]
+        .map(|pass| shell.out(&format!("whale jit examples/gcd.json --emit clif --after {pass}")));
+    assert!(first.contains("trapz") && later.contains("urem") && !later.contains("trapz"), "{first}{later}");
+    assert!(shell.run("whale jit examples/gcd.json --emit clif --after rotat").err.contains("rotate"));
+    assert!(shell.run("whale jit examples/gcd.json --emit asm --after rotate").err.contains("--emit clif"));
     shell.out("whale completions bash | bash -n");
     for command in ["", "jit", "aot", "cc", "ir run", "ir lower"] {
         assert!(shell.out(&format!("whale {command} --help")).contains("Example"), "{command}");
@@ -256,4 +267,14 @@ fn a_report_finds_a_block_that_another_thread_freed_long_ago() {
         assert!(report.contains("allocated by main at stale.c:11:"), "{report}");
         assert!(report.contains("freed by end at stale.c:5:"), "{report}");
     }
+}
+
+#[test]
+fn a_link_in_the_place_of_perfs_map_is_refused() {
+    let shell = Shell::with(&[("victim", "untouched")]);
+    let plant = "echo $$ > pid; ln -s $PWD/victim /tmp/perf-$$.map; exec whale jit examples/gcd.json";
+    let refused =
+        shell.run(&format!("PERF_BUILDID_DIR=. sh -c '{plant}'; rm /tmp/perf-$(cat pid).map; cat victim"));
+    assert!(refused.err.contains("cannot write the map for perf"), "{}", refused.err);
+    assert_eq!(refused.out, "untouched");
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 pub(crate) use places::Locator;
-pub use places::{Pos, Preprocessed};
+pub use places::Preprocessed;
 pub use source::Source;
 
 use crate::{Error, Macro, Options};

@@ -6,17 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Source, columns};
 use crate::dialect::Dialect;
-use crate::error::Fault;
+use crate::error::{Fault, Pos};
 use crate::{Error, Options};
-
-/// A place in a [`Preprocessed`] unit: the offset of a byte.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Pos(pub(crate) u32);
-
-impl Pos {
-    /// Past the end of any unit.
-    pub(crate) const END: Pos = Pos(u32::MAX);
-}
 
 /// A translation unit after preprocessing. Cloning one is cheap.
 #[derive(Clone, Debug)]

@@ -320,3 +320,11 @@ impl fmt::Display for VerifyError {
 }
 
 impl std::error::Error for VerifyError {}
+
+/// The outcome of one rule, before the place is added.
+pub(crate) type Checked<T = ()> = Result<T, VerifyErrorKind>;
+
+/// Fails with the error unless the rule holds.
+pub(crate) fn require(holds: bool, error: impl FnOnce() -> VerifyErrorKind) -> Checked {
+    if holds { Ok(()) } else { Err(error()) }
+}

@@ -21,9 +21,6 @@ pub use verified::*;
 
 use crate::Module;
 
-/// The outcome of one rule, before the place is added.
-pub(crate) type Checked<T = ()> = Result<T, VerifyErrorKind>;
-
 /// Checks every rule, and returns the first that is broken.
 pub fn verify_module(module: &Module) -> Result<(), VerifyError> {
     if let Some(misuse) = &module.misuse {
@@ -41,11 +38,6 @@ impl Module {
         verify_module(&self)?;
         Ok(VerifiedModule::trusting(self))
     }
-}
-
-/// Fails with the error unless the rule holds.
-pub(crate) fn require(holds: bool, error: impl FnOnce() -> VerifyErrorKind) -> Checked {
-    if holds { Ok(()) } else { Err(error()) }
 }
 
 /// The position of the first key that repeats an earlier one.

@@ -21,7 +21,7 @@ pub fn run(words: Vec<OsString>, session: &mut Session) -> Result<i32> {
         return Ok(status);
     }
     let flags = Flags::parse(words)?;
-    session.timings.enabled |= flags.timings;
+    session.timings.enable_if(flags.timings);
     session.reporter = flags.error_format.map_or(session.reporter, Reporter::new);
     let mut driver = Driver { flags: &flags, timings: &mut session.timings };
     match (flags.stop, flags.inputs().count()) {

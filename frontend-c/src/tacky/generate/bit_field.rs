@@ -1,21 +1,10 @@
 //! Bit-fields. Only the bytes that hold a field are touched, so its neighbours stay uninitialised.
 
 use super::place::Place;
+use super::place::pieces;
 use super::*;
 use crate::check::types::{Basic, Bits};
 use BinaryOperator::*;
-
-/// The bytes of a field as the fewest unsigned integers, each with its offset.
-pub(super) fn pieces(whole: Place, bits: Bits) -> impl Iterator<Item = (Place, Scalar, u64)> {
-    let sizes = [16, 8, 4, 2, 1].into_iter().filter(move |size| bits.span() & size != 0);
-    sizes.map(move |size| {
-        let offset = bits.span() & !(2 * size - 1);
-        let ty = types::Type::from(Basic::integer(size as u32, false)).qualified(whole.ty.qualifiers);
-        let mut piece = whole.part(offset, ty);
-        piece.max_align = 1;
-        (piece, Scalar::unsigned(size), offset)
-    })
-}
 
 impl Generator<'_, '_> {
     pub(super) fn load_bits(&mut self, place: Place, bits: Bits, pos: Pos) -> Result<Value> {

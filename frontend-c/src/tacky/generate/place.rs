@@ -1,9 +1,8 @@
 //! Where an lvalue is, and how it is read and written.
 
-use super::bit_field::pieces;
 use super::*;
 use crate::check::tree::{Content, ExprKind, Initializer};
-use crate::check::types::Bits;
+use crate::check::types::{Basic, Bits};
 use crate::support::ensure_stack;
 
 /// A part of memory. Steps towards it are collected, so that one `AddPtr` can take them all.
@@ -46,6 +45,18 @@ impl Place {
     pub fn function(self) -> Option<SymbolId> {
         if let Base::Function(symbol) = self.base { Some(symbol) } else { None }
     }
+}
+
+/// The bytes of a field as the fewest unsigned integers, each with its offset.
+pub(super) fn pieces(whole: Place, bits: Bits) -> impl Iterator<Item = (Place, Scalar, u64)> {
+    let sizes = [16, 8, 4, 2, 1].into_iter().filter(move |size| bits.span() & size != 0);
+    sizes.map(move |size| {
+        let offset = bits.span() & !(2 * size - 1);
+        let ty = types::Type::from(Basic::integer(size as u32, false)).qualified(whole.ty.qualifiers);
+        let mut piece = whole.part(offset, ty);
+        piece.max_align = 1;
+        (piece, Scalar::unsigned(size), offset)
+    })
 }
 
 impl Generator<'_, '_> {
