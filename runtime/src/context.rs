@@ -1,4 +1,4 @@
-//! The state that running code reaches through `r15`.
+//! The state that running code reaches through a register of its own.
 
 use core::cell::{Cell, Ref, RefCell, UnsafeCell};
 use core::iter::successors;
@@ -313,7 +313,7 @@ impl Context {
     /// Traps if a function would take the stack down to `wanted`, unless the code runs on a stack that is not this
     /// thread's own, such as a coroutine's.
     pub(crate) fn stack_low(&self, wanted: usize) -> Outcome {
-        let overflows = |stack: Stack| wanted < stack.limit && stack.holds(Stack::pointer());
+        let overflows = |stack: Stack| wanted < stack.limit && stack.holds(crate::arch::stack_pointer());
         // A C program may have raised its limit since. The host's calls have limits of their own.
         let may_have_grown = overflows(self.known_stack()) && self.root().boundary.get() == usize::MAX;
         may_have_grown.then(Stack::initial).flatten().into_iter().for_each(|stack| self.learn_stack(stack));

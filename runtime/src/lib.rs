@@ -1,16 +1,15 @@
 //! Traps, tracked memory and arithmetic for compiled Whale programs.
 //!
 //! The JIT links this crate, and every object file carries a copy of it. It needs only the C library.
-//! Generated code keeps a [`Context`] in `r15` and calls [`Routine`]s. A routine records a fault and
+//! Generated code keeps a [`Context`] in a register and calls [`Routine`]s. A routine records a fault and
 //! returns; the stub that called it raises the trap, so no trap jumps over a Rust frame.
 //!
 //! This crate is a part of Whale's implementation: use it through the `whale` crate.
 
 #![cfg_attr(not(test), no_std)]
 
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-compile_error!("Whale generates and runs code for x86-64 Linux only");
-
+#[macro_use]
+mod arch;
 mod arithmetic;
 mod context;
 mod entry;
@@ -29,8 +28,9 @@ mod thread;
 pub mod trap;
 mod word;
 
+pub use arch::{Registers, callback_entry, host_entry};
 pub use context::{Context, Domain, OwnedContext};
-pub use entry::{HostCall, HostTarget, Registers, callback_entry, enter, host_entry};
+pub use entry::{HostCall, HostTarget, enter};
 pub use image::{ImageHeader, PointerCell, StaticItem};
 pub use printed::{Printed, PrintedKind};
 pub use routine::{Linkage, Routine};

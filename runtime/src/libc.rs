@@ -2,6 +2,8 @@
 
 use core::ffi::{c_char, c_int, c_uint, c_void};
 
+use crate::arch::SYS_POLL;
+
 /// Room for a `pthread_attr_t`, which takes 56 bytes.
 pub type ThreadAttributes = [u64; 8];
 
@@ -36,10 +38,6 @@ pub const MAP_ANONYMOUS: c_int = 0x20;
 pub const MAP_FAILED: usize = usize::MAX;
 pub const MFD_CLOEXEC: c_uint = 1;
 pub const O_NONBLOCK: c_int = 0o4000;
-const SYS_POLL: isize = 7;
-pub const SYS_GETTID: isize = 186;
-pub const SYS_TIMER_CREATE: isize = 222;
-pub const SYS_TIMER_SETTIME: isize = 223;
 
 unsafe extern "C" {
     pub safe fn malloc(size: usize) -> *mut u8;
@@ -163,14 +161,4 @@ pub fn is_on_signal_stack() -> bool {
     let mut stack = [0; 3];
     // SAFETY: a `stack_t` is three words, of which the second starts with its flags.
     unsafe { sigaltstack(core::ptr::null(), &mut stack) == 0 && stack[1] & SS_ONSTACK != 0 }
-}
-
-/// Zeroes a new block, without writing to the pages that are zero already and may take no memory yet.
-///
-/// # Safety
-/// The bytes are writable.
-pub unsafe fn zero_lazily(start: *mut u8, len: usize) {
-    // SAFETY: as promised by the caller.
-    let pages = unsafe { core::slice::from_raw_parts_mut(start, len) }.chunks_mut(crate::pages::PAGE);
-    pages.filter(|page| page.iter().fold(0, |any, byte| any | byte) != 0).for_each(|page| page.fill(0));
 }

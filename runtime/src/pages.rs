@@ -3,9 +3,8 @@
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicPtr, Ordering};
 
+pub use crate::arch::PAGE;
 use crate::libc;
-
-pub const PAGE: usize = 4096;
 
 /// Zeroed pages, which cost nothing until they are touched.
 pub fn map(len: usize) -> Option<usize> {
@@ -48,6 +47,16 @@ pub unsafe fn fill_lazily(start: usize, len: usize, byte: u8) -> bool {
         libc::close(file);
         is_filled
     })
+}
+
+/// Zeroes a new block, without writing to the pages that are zero already and may take no memory yet.
+///
+/// # Safety
+/// The bytes are writable.
+pub unsafe fn zero_lazily(start: *mut u8, len: usize) {
+    // SAFETY: as promised by the caller.
+    let pages = unsafe { core::slice::from_raw_parts_mut(start, len) }.chunks_mut(PAGE);
+    pages.filter(|page| page.iter().fold(0, |any, byte| any | byte) != 0).for_each(|page| page.fill(0));
 }
 
 /// Mappings that are all given back at once. Any thread may add one.

@@ -1,11 +1,8 @@
-//! The routines that generated code calls, and the stubs through which it calls them.
-
-use core::arch::naked_asm;
-use core::mem::offset_of;
+//! The routines that generated code calls.
 
 use crate::memory::{Access, Authority, Intent, OffsetTerm, Pointer, RegisterCopy, Shape, SmallCopy, state};
 use crate::trap::{Cause, Fault, Outcome};
-use crate::{Context, arithmetic, entry, image, library, printed, thread};
+use crate::{Context, arch, arithmetic, image, library, printed};
 
 /// How a routine treats registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,87 +10,13 @@ pub enum Linkage {
     /// Changes none, so that a cold call costs the hot path nothing. Operands and result go through
     /// the context.
     Preserving,
-    /// Follows the C convention, takes the context from `r15`, and may trap.
+    /// Follows the C convention, takes the context from its register, and may trap.
     Checked,
     /// Is a plain C function.
     Plain,
 }
 
-/// A stub that passes the context before the arguments, and raises the trap that its target recorded.
-macro_rules! stub {
-    ($target:path, $words:expr) => {
-        naked_asm!(
-            ".cfi_startproc",
-            "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
-            "mov rbp, rsp", ".cfi_def_cfa_register rbp",
-            "mov rax, [rbp + 8]", "mov [r15 + {caller}], rax",
-            ".if {words} > 5", "push r9", "push r9", ".endif",
-            ".if {words} > 4", "mov r9, r8", ".endif",
-            ".if {words} > 3", "mov r8, rcx", ".endif",
-            ".if {words} > 2", "mov rcx, rdx", ".endif",
-            "mov rdx, rsi", "mov rsi, rdi", "mov rdi, r15",
-            "call {target}",
-            "cmp byte ptr [r15 + {trapped}], 0",
-            "jne {raise}",
-            "leave", ".cfi_def_cfa rsp, 8",
-            "ret",
-            ".cfi_endproc",
-            caller = const offset_of!(Context, caller),
-            trapped = const offset_of!(Context, trapped),
-            words = const $words,
-            target = sym $target,
-            raise = sym entry::raise,
-        )
-    };
-}
-
-/// Calls the function in `rax`, which was pushed, with the context and its five operands, and keeps every
-/// register. Cranelift uses no more than the low 128 bits of a vector register.
-#[unsafe(naked)]
-unsafe extern "C" fn preserving() {
-    naked_asm!(
-        ".cfi_startproc", ".cfi_def_cfa rbp, 16", ".cfi_offset rbp, -16",
-        ".irp r, rcx,rdx,rsi,rdi,r8,r9,r10,r11", "push \\r", ".endr",
-        "sub rsp, 264",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps [rsp + 16 * \\n], xmm\\n", ".endr",
-        "mov rdi, r15",
-        // `attach` comes here before there is a context.
-        "test r15, r15", "jz 2f",
-        "mov rsi, [rbp + 8]", "mov [r15 + {caller}], rsi",
-        "mov rsi, [r15 + {operands}]", "mov rdx, [r15 + {operands} + 8]", "mov rcx, [r15 + {operands} + 16]",
-        "mov r8, [r15 + {operands} + 24]", "mov r9, [r15 + {operands} + 32]",
-        "2:",
-        "call rax",
-        "test al, al",
-        "jnz {raise}",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps xmm\\n, [rsp + 16 * \\n]", ".endr",
-        "add rsp, 264",
-        ".irp r, r11,r10,r9,r8,rdi,rsi,rdx,rcx,rax,rbp", "pop \\r", ".endr",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-        operands = const Context::OPERANDS,
-        caller = const offset_of!(Context, caller),
-        raise = sym entry::raise,
-    )
-}
-
-/// A stub for a function that tells whether it trapped.
-macro_rules! preserving_stub {
-    ($target:path) => {
-        naked_asm!(
-            ".cfi_startproc",
-            "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
-            "mov rbp, rsp", ".cfi_def_cfa_register rbp",
-            "push rax", "lea rax, [rip + {target}]", "jmp {preserving}",
-            ".cfi_endproc",
-            target = sym $target,
-            preserving = sym preserving,
-        )
-    };
-}
-
-/// What a routine returns in `rax` and `rdx`.
+/// What a routine returns in registers.
 trait Returned {
     const WORDS: usize;
     fn after_trap() -> Self;
@@ -188,7 +111,7 @@ macro_rules! routines {
                         Returned::after_trap()
                     })
                 }
-                stub!(run, 0 $(+ size_of::<$c_ty>().div_ceil(8))*)
+                checked_stub!(run, 0 $(+ size_of::<$c_ty>().div_ceil(8))*)
             }
         )*
         $(
@@ -196,7 +119,7 @@ macro_rules! routines {
             #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($plain))))]
             #[unsafe(naked)]
             unsafe extern "C" fn $plain() {
-                naked_asm!(".cfi_startproc", "jmp {}", ".cfi_endproc", sym $function)
+                plain_stub!($function)
             }
         )*
     };
@@ -353,12 +276,12 @@ routines! {
         FromC(context, address: usize) -> Authority { Ok(context.authority_from_c(address)) }
     }
     plain {
-        /// Loads the context for an entry from C, whose frame is in `rbp`, into `r15`.
-        Attach(Preserving, 0 -> 0) = thread::attach;
-        /// Undoes `Attach`, but leaves `r15` alone.
-        Detach(Preserving, 0 -> 0) = thread::detach;
+        /// Loads the context for an entry from C, whose frame is the current one, into its register.
+        Attach(Preserving, 0 -> 0) = arch::attach;
+        /// Undoes `Attach`, but leaves that register alone.
+        Detach(Preserving, 0 -> 0) = arch::detach;
         /// Enters the variadic C function at the context's callee, with the caller's arguments.
-        CallVariadic(Plain, 0 -> 0) = call_variadic;
+        CallVariadic(Plain, 0 -> 0) = arch::call_variadic;
         /// Sets up an object file, given its [`crate::ImageHeader`].
         Load(Plain, 1 -> 0) = image::load;
         /// Undoes `Load`.
@@ -403,19 +326,4 @@ impl Context {
         self.results.set([result, 0, 0]);
         Ok(())
     }
-}
-
-/// [`thread::prepare`], with every register kept. `r15` is 0, and `rsi` holds the operand.
-#[unsafe(naked)]
-pub(crate) unsafe extern "C" fn prepare_entry() {
-    preserving_stub!(thread::prepare)
-}
-
-/// Cranelift cannot set `al`, which bounds the number of vector registers that a variadic call uses.
-#[unsafe(naked)]
-unsafe extern "C" fn call_variadic() {
-    naked_asm!(
-        ".cfi_startproc", "mov eax, 8", "jmp [r15 + {callee}]", ".cfi_endproc",
-        callee = const Context::CALLEE,
-    )
 }

@@ -6,8 +6,6 @@ use core::sync::atomic::AtomicBool;
 use crate::pages::Mappings;
 use crate::word::Word;
 
-/// The width of an address.
-pub const ADDRESS_BITS: u32 = 47;
 /// Each of the three levels takes this much of a key.
 const LEVEL_BITS: u32 = 16;
 

@@ -1,9 +1,7 @@
 //! The machine stack.
 
-use core::arch::asm;
-
+use crate::arch::{PAGE, stack_pointer};
 use crate::libc;
-use crate::pages::PAGE;
 
 /// A machine stack, and how far generated code may use it.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +34,7 @@ impl Stack {
         // SAFETY: it writes two words.
         unsafe { libc::getrlimit(RLIMIT_STACK, &mut limits) };
         let stack = Self::between(high.checked_sub(limits[0].min(Self::LARGEST))?, high);
-        stack.holds(Self::pointer()).then_some(stack)
+        stack.holds(stack_pointer()).then_some(stack)
     }
 
     fn from_attributes() -> Stack {
@@ -59,20 +57,20 @@ impl Stack {
 
     #[inline(always)]
     fn assumed() -> Stack {
-        Self::between(Self::pointer() - Self::ASSUMED, Self::pointer() + Self::ASSUMED)
+        Self::between(stack_pointer() - Self::ASSUMED, stack_pointer() + Self::ASSUMED)
     }
 
     /// The part of this stack that a call made now may use, if it is to take at most `bytes`.
     #[inline(always)]
     pub fn for_call(self, bytes: usize) -> Stack {
-        let here = Self::pointer();
+        let here = stack_pointer();
         let stack = if self.holds(here) { self } else { Self::assumed() };
         Stack { limit: stack.limit.max(here.saturating_sub(bytes)), ..stack }
     }
 
     /// Stands for the stack of a thread that has just entered, until a call goes this far below.
     pub(crate) fn shallow() -> Stack {
-        Stack { limit: Self::pointer() - (8 << 10), ..Self::UNKNOWN }
+        Stack { limit: stack_pointer() - (8 << 10), ..Self::UNKNOWN }
     }
 
     pub(crate) fn is_known(self) -> bool {
@@ -82,13 +80,5 @@ impl Stack {
     #[inline]
     pub(crate) fn holds(self, address: usize) -> bool {
         (self.low..self.high).contains(&address)
-    }
-
-    #[inline]
-    pub(crate) fn pointer() -> usize {
-        let pointer;
-        // SAFETY: only reads a register.
-        unsafe { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
-        pointer
     }
 }

@@ -1,57 +1,12 @@
 //! The contexts with which C's threads enter generated code. Nothing here takes a lock.
 
-use core::arch::{asm, global_asm, naked_asm};
 use core::ffi::c_void;
 use core::iter::successors;
-use core::mem::offset_of;
 use core::ptr;
 
+use crate::arch::{replace_running, running};
 use crate::word::Word;
 use crate::{Context, Domain, Stack, libc};
-
-// One word for each thread: the context that is running, or else the thread's root. Stable Rust has no `no_std` way to say so.
-global_asm!(
-    ".pushsection .tbss.whale_context,\"awT\",@nobits",
-    ".weak whale_context",
-    ".hidden whale_context",
-    ".type whale_context,@object",
-    ".p2align 3",
-    "whale_context: .zero 8",
-    ".size whale_context,8",
-    ".popsection",
-);
-
-#[inline]
-fn running() -> *const Context {
-    let context;
-    // SAFETY: reads this thread's own word.
-    unsafe {
-        asm!(
-            "mov {0}, [rip + whale_context@GOTTPOFF]",
-            "mov {0}, fs:[{0}]",
-            out(reg) context,
-            options(nostack, readonly, preserves_flags),
-        );
-    }
-    context
-}
-
-/// Sets this thread's word, and gives what it held.
-#[inline]
-pub fn replace_running(context: *const Context) -> *const Context {
-    let former = running();
-    // SAFETY: writes this thread's own word.
-    unsafe {
-        asm!(
-            "mov {offset}, [rip + whale_context@GOTTPOFF]",
-            "mov fs:[{offset}], {context}",
-            offset = out(reg) _,
-            context = in(reg) context,
-            options(nostack, preserves_flags),
-        );
-    }
-    former
-}
 
 /// Who uses an outermost context of the process. The blocks of a thread may outlive it; those of a host do not.
 #[derive(Clone, Copy)]
@@ -165,7 +120,7 @@ impl Context {
     }
 }
 
-/// Readies the context that [`attach`] is to take for an entry whose frame lies just below `above`.
+/// Readies the context that [`crate::Routine::Attach`] is to take for an entry whose frame lies just below `above`.
 pub extern "C" fn prepare(_: usize, above: usize) -> bool {
     libc::keeping_errno(|| {
         // SAFETY: the word holds null, or a context of the process.
@@ -183,58 +138,4 @@ pub extern "C" fn prepare(_: usize, above: usize) -> bool {
         }
     });
     false
-}
-
-/// See [`crate::Routine::Attach`].
-#[unsafe(naked)]
-pub unsafe extern "C" fn attach() {
-    naked_asm!(
-        ".cfi_startproc",
-        "push rax", ".cfi_def_cfa_offset 16",
-        "mov r15, [rip + whale_context@GOTTPOFF]",
-        "mov r15, fs:[r15]",
-        "test r15, r15", "jz 3f",
-        "lea rax, [rbp + 2]", "cmp [r15 + {boundary}], rax", "jb 3f",
-        "mov rax, [r15 + {inner}]", "test rax, rax", "jz 3f",
-        "cmp qword ptr [rax + {boundary}], 0", "jne 3f",
-        "2:",
-        "push qword ptr [r15 + {stack_limit}]", ".cfi_adjust_cfa_offset 8",
-        "pop qword ptr [rax + {stack_limit}]", ".cfi_adjust_cfa_offset -8",
-        "mov r15, [r15 + {interrupt}]", "mov [rax + {interrupt}], r15",
-        "mov r15, rax",
-        "mov rax, [rip + whale_context@GOTTPOFF]", "mov fs:[rax], r15",
-        ".cfi_remember_state", "pop rax", ".cfi_def_cfa_offset 8",
-        "ret",
-        "3:", ".cfi_restore_state",
-        "push rsi", "push rsi", ".cfi_adjust_cfa_offset 16",
-        "lea rsi, [rbp + 2]", "xor r15d, r15d",
-        "call {slowly}",
-        "pop rsi", "pop rsi", ".cfi_adjust_cfa_offset -16",
-        "mov r15, [rip + whale_context@GOTTPOFF]",
-        "mov r15, fs:[r15]",
-        "mov rax, [r15 + {inner}]",
-        "jmp 2b",
-        ".cfi_endproc",
-        boundary = const Context::BOUNDARY,
-        inner = const offset_of!(Context, inner),
-        stack_limit = const Context::STACK_LIMIT,
-        interrupt = const Context::INTERRUPT,
-        slowly = sym crate::routine::prepare_entry,
-    )
-}
-
-/// See [`crate::Routine::Detach`].
-#[unsafe(naked)]
-pub unsafe extern "C" fn detach() {
-    naked_asm!(
-        ".cfi_startproc",
-        "push rax", ".cfi_def_cfa_offset 16",
-        "mov rax, [rip + whale_context@GOTTPOFF]",
-        "push qword ptr [r15 + {outer}]", ".cfi_def_cfa_offset 24",
-        "pop qword ptr fs:[rax]", ".cfi_def_cfa_offset 16",
-        "pop rax", ".cfi_def_cfa_offset 8",
-        "ret",
-        ".cfi_endproc",
-        outer = const offset_of!(Context, outer),
-    )
 }

@@ -1,7 +1,6 @@
 //! The arguments of `main`.
 
 use super::memory::{self, Access};
-use super::moved;
 use super::text::c_text;
 use crate::Context;
 use crate::memory::Pointer;
@@ -18,7 +17,7 @@ pub fn track_arguments(context: &Context, count: usize, vector: Pointer) -> Outc
         return Ok(vector);
     }
     let tracked = memory::track(context, vector.address, (count + 1) * WORD)?;
-    for cell in (0..count).map(|index| moved(tracked, index * WORD)) {
+    for cell in (0..count).map(|index| tracked.plus(index * WORD)) {
         // SAFETY: whoever calls `main` gives it that many pointers.
         let mut text = memory::from_c(context, unsafe { (cell.address as *const usize).read() })?;
         if is_foreign(text) {

@@ -1,9 +1,8 @@
 //! The functions of `<string.h>` that compare. Each uses no byte after the first difference.
 
-use super::machine::call_with_words;
-use super::memory::{self, Access};
-use super::text::{CHUNK, Chunk, byte_at};
-use super::{Call, int};
+use super::memory::{self, Access, byte_at};
+use super::{Call, call_with_words, int};
+use crate::arch::{CHUNK, Chunk};
 use crate::memory::Pointer;
 use crate::trap::Outcome;
 

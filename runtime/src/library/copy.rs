@@ -1,7 +1,7 @@
 //! The functions of `<string.h>` that copy and fill. Each checks its source, its destination, then for an overlap.
 
+use super::Call;
 use super::memory::{self, Access, number};
-use super::{Call, moved};
 use crate::memory::{Pointer, state};
 use crate::trap::{Cause, Fault, Outcome};
 
@@ -32,7 +32,7 @@ fn put_text(call: &Call, to: Pointer, most: usize, size: impl FnOnce(usize) -> u
 }
 
 pub fn stpcpy(call: &Call) -> Outcome<Pointer> {
-    put_text(call, call.pointer(0), usize::MAX, |len| len + 1).map(|len| moved(call.pointer(0), len))
+    put_text(call, call.pointer(0), usize::MAX, |len| len + 1).map(|len| call.pointer(0).plus(len))
 }
 
 pub fn strcpy(call: &Call) -> Outcome<Pointer> {
@@ -40,7 +40,7 @@ pub fn strcpy(call: &Call) -> Outcome<Pointer> {
 }
 
 pub fn stpncpy(call: &Call) -> Outcome<Pointer> {
-    put_text(call, call.pointer(0), call.word(2), |_| call.word(2)).map(|len| moved(call.pointer(0), len))
+    put_text(call, call.pointer(0), call.word(2), |_| call.word(2)).map(|len| call.pointer(0).plus(len))
 }
 
 pub fn strncpy(call: &Call) -> Outcome<Pointer> {
@@ -49,7 +49,7 @@ pub fn strncpy(call: &Call) -> Outcome<Pointer> {
 
 fn append(call: &Call, most: usize) -> Outcome<Pointer> {
     let to = call.pointer(0);
-    put_text(call, moved(to, call.text(to)?.len()), most, |len| len + 1).map(|_| to)
+    put_text(call, to.plus(call.text(to)?.len()), most, |len| len + 1).map(|_| to)
 }
 
 pub fn strcat(call: &Call) -> Outcome<Pointer> {
@@ -66,7 +66,7 @@ fn copy_apart(call: &Call, len: usize) -> Outcome<Pointer> {
     memory::check_bounds(call.context, from, len, Access::Read)?;
     memory::check_bounds(call.context, to, len, Access::Write)?;
     check_apart(to, len, from, len)?;
-    memory::copy(call.context, to, from, len).map(|()| moved(to, len))
+    memory::copy(call.context, to, from, len).map(|()| to.plus(len))
 }
 
 pub fn mempcpy(call: &Call) -> Outcome<Pointer> {

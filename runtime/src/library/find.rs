@@ -1,8 +1,8 @@
 //! The functions of `<string.h>` that measure and search. Each reads no further than its answer.
 
-use super::memory::number;
-use super::text::{byte_at, position, position_of_either};
-use super::{Call, moved};
+use super::Call;
+use super::memory::{byte_at, number};
+use super::text::{position, position_of_either};
 use crate::memory::Pointer;
 use crate::trap::Outcome;
 
@@ -26,7 +26,7 @@ pub fn strnlen(call: &Call) -> Outcome<Pointer> {
 pub fn memchr(call: &Call) -> Outcome<Pointer> {
     let (start, len) = (call.pointer(0), call.word(2));
     let stop = call.find(start, call.word(1) as u8, len)?;
-    Ok(if stop < len { moved(start, stop) } else { number(0) })
+    Ok(if stop < len { start.plus(stop) } else { number(0) })
 }
 
 #[inline(always)]
@@ -35,7 +35,7 @@ pub fn strchrnul(call: &Call) -> Outcome<Pointer> {
     let extent = call.extent(start)?;
     // SAFETY: the limit is the allocation's end; for foreign memory the program vouches.
     let stop = unsafe { position_of_either(start.address, extent, [call.word(1) as u8, 0]) };
-    call.check_search(start, stop, usize::MAX, extent).map(|()| moved(start, stop))
+    call.check_search(start, stop, usize::MAX, extent).map(|()| start.plus(stop))
 }
 
 #[inline(always)]
@@ -57,7 +57,7 @@ pub fn strstr(call: &Call) -> Outcome<Pointer> {
             (len, memmem(start.address, len, needle.as_ptr(), needle.len()))
         };
         if let Some(offset) = found.checked_sub(start.address) {
-            return call.check_set(start, offset + needle.len()).map(|()| moved(start, offset));
+            return call.check_set(start, offset + needle.len()).map(|()| start.plus(offset));
         }
         if len < window {
             return call.check_search(start, len, usize::MAX, extent).map(|()| number(0));
@@ -103,5 +103,5 @@ pub fn strcspn(call: &Call) -> Outcome<Pointer> {
 
 pub fn strpbrk(call: &Call) -> Outcome<Pointer> {
     let (len, is_found) = Letters::of(call, call.pointer(1))?.span_until(call, call.pointer(0))?;
-    Ok(if is_found { moved(call.pointer(0), len) } else { number(0) })
+    Ok(if is_found { call.pointer(0).plus(len) } else { number(0) })
 }

@@ -1,8 +1,7 @@
 //! The functions that allocate. What the C library allocates for them is copied into a tracked block.
 
-use super::machine::call_with_words;
 use super::memory::{self, number};
-use super::{Call, int, moved, roles};
+use super::{Call, call_with_words, int, roles};
 use crate::libc::{self, EINVAL, ENOMEM};
 use crate::memory::Pointer;
 use crate::trap::Outcome;
@@ -16,7 +15,7 @@ impl Call<'_> {
         let block = memory::allocate(self.context, self.site(), 1, least.max(bytes.len() + zeros));
         if block.address != 0 {
             self.store(block, bytes)?;
-            self.store(moved(block, bytes.len()), &[0; 4][..zeros.min(4)])?;
+            self.store(block.plus(bytes.len()), &[0; 4][..zeros.min(4)])?;
         }
         Ok(block)
     }

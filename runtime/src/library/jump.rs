@@ -4,26 +4,15 @@
 //! buffer. The function that called `setjmp` puts the context in order each time that call returns. What
 //! `longjmp` checks lies at the end of the buffer, where glibc keeps room for signals that Linux does not have.
 
-use super::machine::call_with_words;
 use super::memory::{self, Access, number};
-use super::{Call, moved};
+use super::{Call, call_with_words};
+use crate::Context;
+use crate::arch::jmp_buf::{
+    Buffer, CONTEXT, HOST_CALLS, REGISTERS, RETURN_ADDRESS, SEAL, STACK_POINTER, WITNESS,
+};
+use crate::arch::replace_running;
 use crate::memory::Pointer;
 use crate::trap::{Cause, Fault, Outcome};
-use crate::{Context, thread};
-
-/// The words of a `jmp_buf`.
-type Buffer = [usize; 25];
-
-/// The bytes that glibc always uses. `pthread_cleanup_push` has a buffer with little more.
-const REGISTERS: usize = 72;
-const STACK_POINTER: usize = 6;
-const RETURN_ADDRESS: usize = 7;
-const CONTEXT: usize = 21;
-const HOST_CALLS: usize = 22;
-/// Tells that our code, and not C, was the last to set the buffer.
-const SEAL: usize = 23;
-/// A pointer to a local of the call that set the buffer.
-const WITNESS: usize = 24;
 
 fn word(buffer: Pointer, index: usize) -> *mut usize {
     (buffer.address + index * size_of::<usize>()) as *mut usize
@@ -43,7 +32,7 @@ fn is_whole(context: &Context, buffer: Pointer) -> Outcome<bool> {
 /// See [`crate::Routine::PrepareJump`].
 pub fn prepare_jump(context: &Context, buffer: Pointer, witness: Pointer) -> Outcome<Pointer> {
     if is_whole(context, buffer)? {
-        let cell = moved(buffer, WITNESS * size_of::<usize>());
+        let cell = buffer.plus(WITNESS * size_of::<usize>());
         memory::mark_set(context, buffer, cell.address - buffer.address)?;
         memory::store_pointer(context, cell, witness)?;
         // SAFETY: the buffer was just checked.
@@ -61,7 +50,7 @@ pub fn prepare_jump(context: &Context, buffer: Pointer, witness: Pointer) -> Out
 pub fn land(context: &Context, buffer: Pointer, result: u32, mark: usize) -> Outcome {
     if result != 0 {
         context.abandon_inner();
-        thread::replace_running(context);
+        replace_running(context);
         memory::leave_frame(context, mark);
     } else if is_whole(context, buffer)? {
         // SAFETY: `prepare_jump` has checked the buffer.
@@ -81,7 +70,7 @@ pub fn longjmp(call: &Call) -> Outcome<Pointer> {
     }
     // SAFETY: as above.
     if read(SEAL) == unsafe { seal(buffer) } {
-        let witness = memory::load_pointer(context, moved(buffer, WITNESS * size_of::<usize>()))?;
+        let witness = memory::load_pointer(context, buffer.plus(WITNESS * size_of::<usize>()))?;
         if let Err(Fault { cause: Cause::LifetimeEnded, .. }) = call.extent(witness) {
             return Err(Fault::new(Cause::LifetimeEnded));
         }

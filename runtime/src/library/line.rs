@@ -1,10 +1,9 @@
 //! `fgets`. A line may hold NULs, so neither its result nor the program's buffer tells how much it wrote. C
 //! therefore reads the line in pieces, each into room that holds no NUL beforehand.
 
-use super::machine::call_with_words;
 use super::memory::{self, Access, number};
 use super::text::position;
-use super::{Call, moved, roles};
+use super::{Call, call_with_words, roles};
 use crate::libc::{self, Stream};
 use crate::memory::Pointer;
 use crate::trap::Outcome;
@@ -58,7 +57,7 @@ fn read_pieces(call: &Call, size: usize, stream: *mut Stream) -> Outcome<Pointer
             true => first_nul,
             false => piece[..room].iter().rposition(|&byte| byte == 0).unwrap_or(0),
         };
-        call.store(moved(to, done), &piece[..=len])?;
+        call.store(to.plus(done), &piece[..=len])?;
         done += len;
         if is_whole(len) || len + 1 < room || done + 1 == size {
             return Ok(to);

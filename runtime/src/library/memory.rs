@@ -112,3 +112,11 @@ pub fn reveal(context: &Context, pointer: Pointer) -> Outcome {
 pub fn expose(context: &Context, pointer: Pointer) -> Outcome {
     context.expose(pointer, true)
 }
+
+/// # Safety
+/// The byte is readable.
+#[inline(always)]
+pub unsafe fn byte_at(address: usize) -> u8 {
+    // SAFETY: as promised by the caller.
+    unsafe { (address as *const u8).read() }
+}

@@ -17,7 +17,6 @@ mod format;
 mod heap;
 mod jump;
 mod line;
-mod machine;
 mod memory;
 mod numeral;
 mod print;
@@ -39,6 +38,7 @@ pub use self::jump::{land, prepare_jump};
 use self::memory::{Access, number};
 pub use self::thread::end_thread;
 use crate::Context;
+use crate::arch::caller_of;
 use crate::memory::Pointer;
 use crate::trap::{Cause, Fault, Outcome};
 
@@ -152,10 +152,7 @@ impl Call<'_> {
     fn site(&self) -> usize {
         let is_variadic = self.description.parameters().last().is_some_and(|last| last.role == Role::Rest);
         // SAFETY: adapters keep frame pointers, and a variadic one is called by the one that makes its list.
-        unsafe {
-            let frame = if is_variadic { (self.frame as *const usize).read() } else { self.frame };
-            (frame as *const usize).add(1).read()
-        }
+        unsafe { caller_of(if is_variadic { caller_of(self.frame).0 } else { self.frame }).1 }
     }
 
     #[inline]
@@ -219,13 +216,18 @@ impl Call<'_> {
     }
 }
 
-#[inline]
-fn moved(pointer: Pointer, by: usize) -> Pointer {
-    Pointer { address: pointer.address.wrapping_add(by), ..pointer }
-}
-
 /// The result of a function that gives an `int`.
 #[inline]
 fn int(value: i32) -> Pointer {
     number(value as usize)
+}
+
+/// # Safety
+/// The target is a C function that may be called with the first of these, and is not variadic.
+#[inline]
+unsafe fn call_with_words(target: usize, [a, b, c, d]: [usize; 4]) -> usize {
+    // SAFETY: as promised by the caller; a function ignores the registers that it has no parameters for.
+    unsafe {
+        core::mem::transmute::<usize, extern "C" fn(usize, usize, usize, usize) -> usize>(target)(a, b, c, d)
+    }
 }

@@ -5,10 +5,9 @@ use core::mem::MaybeUninit;
 
 use super::description::Role;
 use super::format::Reader;
-use super::machine::Arguments;
 use super::memory::{self, number};
-use super::variadic::{Class, RawList};
-use super::{Call, int, moved};
+use super::{Call, int};
+use crate::arch::{Arguments, Class, VaList};
 use crate::libc;
 use crate::memory::Pointer;
 use crate::trap::Outcome;
@@ -27,7 +26,7 @@ unsafe extern "C" {
         flag: c_int,
         room: usize,
         format: usize,
-        list: &mut RawList,
+        list: &mut VaList,
     ) -> c_int;
 }
 
@@ -97,7 +96,7 @@ impl Slot {
 }
 
 /// Checks the format and the list that end the parameters, and runs `print` on the list and its arguments.
-fn checked<T>(call: &Call, print: impl FnOnce(RawList, &[Slot]) -> Outcome<T>) -> Outcome<T> {
+fn checked<T>(call: &Call, print: impl FnOnce(VaList, &[Slot]) -> Outcome<T>) -> Outcome<T> {
     let (format, list_at) = (call.text(call.pointer(call.count() - 2))?, call.pointer(call.count() - 1));
     let mut list = call.list(list_at)?;
     let (raw, mut near) = (list.raw(), [MaybeUninit::<Slot>::uninit(); SHORT_FORMAT]);
@@ -152,7 +151,7 @@ fn pointer_in(call: &Call, slot: Slot) -> Outcome<Pointer> {
 }
 
 fn check_wide_text(call: &Call, text: Pointer, most: usize) -> Outcome {
-    for letter in (0..most).map(|index| moved(text, WIDE * index)) {
+    for letter in (0..most).map(|index| text.plus(WIDE * index)) {
         call.check_read(letter, WIDE)?;
         // SAFETY: the letter was just checked.
         if unsafe { (letter.address as *const u32).read_unaligned() } == 0 {
@@ -186,7 +185,7 @@ pub fn printf(call: &Call, words: &[usize]) -> Outcome<Pointer> {
 /// Prints into room of its own, so that the length is known before the program's memory is touched, and gives
 /// `store` up to `most` letters. Gives the whole length, or -1.
 fn print_then(call: &Call, most: usize, store: impl FnOnce(&[u8]) -> Outcome<bool>) -> Outcome<Pointer> {
-    let print = |mut list: RawList, room: &mut [MaybeUninit<u8>]| {
+    let print = |mut list: VaList, room: &mut [MaybeUninit<u8>]| {
         let (format, size) = (call.word(call.count() - 2), room.len());
         // SAFETY: the format and all that it uses were checked, and the room is that large.
         unsafe { __vsnprintf_chk(room.as_mut_ptr().cast(), size, 0, size, format, &mut list) }

@@ -1,10 +1,10 @@
 //! Calls of the C library's own functions, between the checks that the roles of their parameters ask for.
 
 use super::description::{Amount, Description, Gives, Parameter, Role, Source, Written};
-use super::machine::Arguments;
 use super::memory::{self, Access, number};
 use super::text::{c_text, position};
-use super::{Call, moved, numeral, print};
+use super::{Call, numeral, print};
+use crate::arch::Arguments;
 use crate::libc;
 use crate::memory::Pointer;
 use crate::trap::{Cause, Fault, Outcome};
@@ -128,7 +128,7 @@ fn check_texts(call: &Call, mut cell: Pointer) -> Outcome {
             Pointer { address: 0, .. } => return Ok(()),
             text => _ = call.text(text)?,
         }
-        cell = moved(cell, size_of::<usize>());
+        cell = cell.plus(size_of::<usize>());
     }
 }
 
@@ -203,8 +203,8 @@ fn record(
     }
     memory::mark_set(call.context, to, len)?;
     if written == Written::Time {
-        let zone = memory::from_c(call.context, call.load_word(moved(to, ZONE))?)?;
-        memory::store_pointer(call.context, moved(to, ZONE), zone)?;
+        let zone = memory::from_c(call.context, call.load_word(to.plus(ZONE))?)?;
+        memory::store_pointer(call.context, to.plus(ZONE), zone)?;
     }
     Ok(())
 }
@@ -214,7 +214,7 @@ fn with_authority(call: &Call, words: &Words, source: Source, result: usize) -> 
     let given = |position: u8| words.get(usize::from(position)).copied().unwrap_or(0);
     match source {
         Source::Within(position) | Source::GivenOrNew(position) if given(position) != 0 => {
-            Ok(moved(call.pointer(position.into()), result.wrapping_sub(given(position))))
+            Ok(call.pointer(position.into()).plus(result.wrapping_sub(given(position))))
         }
         Source::GivenOrNew(position) => {
             // SAFETY: the function made a string with `malloc`.

@@ -7,11 +7,10 @@ use core::mem::MaybeUninit;
 
 use super::description::Role;
 use super::format::Reader;
-use super::machine::Arguments;
 use super::memory::{self, number};
 use super::text::c_text;
-use super::variadic::{Class, RawList};
 use super::{Call, int, roles};
+use crate::arch::{Arguments, Class, LONG_DOUBLE, VaList};
 use crate::libc;
 use crate::memory::Pointer;
 use crate::trap::Outcome;
@@ -21,8 +20,6 @@ const FEW: usize = 16;
 /// The most that rewriting adds to a conversion.
 const GROWTH: usize = " %lnm%ln".len();
 const WIDE: usize = 4;
-/// The bytes of a `long double` that hold its value.
-const LONG_DOUBLE: usize = 10;
 
 /// What a conversion assigns.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -168,7 +165,7 @@ pub fn scanf(call: &Call) -> Outcome<Pointer> {
 fn convert(call: &Call, leading: &[usize], format: usize, cells: &mut [Cell]) -> Outcome<i32> {
     let (mut targets, mut stack) = ([MaybeUninit::uninit(); 3 * FEW], [MaybeUninit::uninit(); 3 * FEW]);
     let targets = call.room(&mut targets, 3 * cells.len())?;
-    let mut list = RawList::of_words(targets.as_mut_ptr() as usize);
+    let mut list = VaList::of_words(targets.as_mut_ptr() as usize);
     let takes_list = call.description.parameters().last().is_some_and(|last| last.role == Role::List);
     let mut arguments = Arguments::new(call.room(&mut stack, 3 * cells.len())?);
     leading.iter().chain([&format]).for_each(|&word| arguments.push_integer(word));

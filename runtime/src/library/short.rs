@@ -3,10 +3,10 @@
 //! These look at bytes and their states together, and call nothing. They answer only if every byte that counts is
 //! in bounds and set. All else, and so every fault, is left to the methods.
 
-use super::memory::number;
-use super::text::{CHUNK, Chunk, byte_at};
-use super::{int, moved};
-use crate::memory::Pointer;
+use super::int;
+use super::memory::{byte_at, number};
+use crate::arch::{CHUNK, Chunk};
+use crate::memory::{Pointer, state};
 
 /// After this many bytes, the methods are faster.
 const LONGEST: usize = 4 * CHUNK;
@@ -48,6 +48,7 @@ fn scan<const N: usize>(
     if matches!(span, Span::Exactly(_)) && limit < most {
         return None;
     }
+    const { assert!(state::UNSET == 0x80) };
     let mut offset = 0;
     while offset < limit.min(LONGEST) {
         let (mut chunks, mut unset) = ([Chunk::zeros(); N], 0);
@@ -56,7 +57,7 @@ fn scan<const N: usize>(
             // the scan, and the program vouches for this one.
             unsafe {
                 chunks[side] = Chunk::at(starts[side].address + offset)?;
-                unset |= Chunk::at(states[side] + offset)?.unset();
+                unset |= Chunk::at(states[side] + offset)?.high_bits();
             }
         }
         let first = (stops(chunks) | unset | 1 << CHUNK).trailing_zeros() as usize;
@@ -81,12 +82,12 @@ pub fn strlen(text: Pointer) -> Option<Pointer> {
 
 #[inline(always)]
 pub fn memchr(bytes: Pointer, byte: u32, len: usize) -> Option<Pointer> {
-    find(bytes, byte as u8, len).map(|stop| if stop < len { moved(bytes, stop) } else { number(0) })
+    find(bytes, byte as u8, len).map(|stop| if stop < len { bytes.plus(stop) } else { number(0) })
 }
 
 #[inline(always)]
 pub fn strchr(text: Pointer, letter: u32) -> Option<Pointer> {
-    let stop = moved(text, scan([text], Span::STRING, |[chunk]| chunk.holds(letter as u8) | chunk.holds(0))?);
+    let stop = text.plus(scan([text], Span::STRING, |[chunk]| chunk.holds(letter as u8) | chunk.holds(0))?);
     // SAFETY: the scan stopped at this byte.
     Some(if unsafe { byte_at(stop.address) } == letter as u8 { stop } else { number(0) })
 }

@@ -6,9 +6,9 @@
 use core::hint::select_unpredictable;
 use core::mem::MaybeUninit;
 
-use super::machine::Callback;
+use super::Call;
 use super::memory::{self, Access, number};
-use super::{Call, moved};
+use crate::arch::Callback;
 use crate::memory::Pointer;
 use crate::trap::{Fault, Outcome};
 
@@ -55,7 +55,7 @@ struct Sorter<'a> {
 impl Sorter<'_> {
     #[inline(always)]
     fn item(&self, position: usize) -> Pointer {
-        moved(self.items, position * self.size)
+        self.items.plus(position * self.size)
     }
 
     /// Sorts the positions of the items from `first` on. With `settles`, it also moves the items there.
@@ -153,7 +153,7 @@ pub fn bsearch(call: &Call) -> Outcome<Pointer> {
     memory::check_bounds(call.context, call.pointer(1), high.saturating_mul(call.word(3)), Access::Read)?;
     while low < high {
         let middle = low.midpoint(high);
-        let item = moved(call.pointer(1), middle * call.word(3));
+        let item = call.pointer(1).plus(middle * call.word(3));
         match order.of(call.pointer(0), item) {
             0 => return Ok(item),
             ..0 => high = middle,

@@ -1,89 +1,18 @@
 //! Finding the end of a string, or a byte in it, without leaving its allocation.
 
-use core::arch::asm;
-use core::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_movemask_epi8, _mm_set1_epi8};
 use core::ffi::c_int;
 
-use super::{Call, memory, short};
+use super::memory::{self, byte_at};
+use super::{Call, short};
+use crate::arch::{CHUNK, Chunk};
 use crate::memory::Pointer;
-use crate::memory::state::UNSET;
 use crate::trap::Outcome;
 
-pub const CHUNK: usize = 16;
-const PAGE: usize = 4096;
 /// Past this many bytes, the C library's wider vectors pay for a call.
 const SHORT: usize = 48;
 
 unsafe extern "C" {
     fn memchr(start: usize, byte: c_int, len: usize) -> usize;
-}
-
-/// Sixteen bytes, of which some may lie past the end of their allocation.
-#[derive(Clone, Copy)]
-pub struct Chunk(__m128i);
-
-impl Chunk {
-    /// `None` if the bytes reach into another page, which may not be there.
-    ///
-    /// # Safety
-    /// The first byte is readable.
-    #[inline(always)]
-    pub unsafe fn at(address: usize) -> Option<Self> {
-        (address % PAGE <= PAGE - CHUNK).then(|| {
-            let bytes;
-            // SAFETY: all lie in the page of the first. It is assembly, as Rust may not read past an object.
-            unsafe {
-                asm!("movdqu {}, [{}]", out(xmm_reg) bytes, in(reg) address, options(pure, readonly, nostack, preserves_flags))
-            };
-            Chunk(bytes)
-        })
-    }
-
-    #[inline(always)]
-    pub fn zeros() -> Self {
-        Self::each(0)
-    }
-
-    #[inline(always)]
-    fn each(byte: u8) -> Self {
-        // SAFETY: every x86-64 processor has SSE2.
-        Chunk(unsafe { _mm_set1_epi8(byte as i8) })
-    }
-
-    /// A bit for each byte that is the same in both.
-    #[inline(always)]
-    fn equal(self, other: Chunk) -> u32 {
-        // SAFETY: as above.
-        unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(self.0, other.0)) as u32 }
-    }
-
-    /// A bit for each byte that has this value.
-    #[inline(always)]
-    pub fn holds(self, byte: u8) -> u32 {
-        self.equal(Self::each(byte))
-    }
-
-    /// A bit for each byte that differs in the two, or at which a string ends.
-    #[inline(always)]
-    pub fn mismatches(self, other: Chunk, is_text: bool) -> u32 {
-        (self.equal(other) ^ 0xffff) | if is_text { self.holds(0) } else { 0 }
-    }
-
-    /// For a chunk of states: a bit for each byte that has no value.
-    #[inline(always)]
-    pub fn unset(self) -> u32 {
-        const { assert!(UNSET == 0x80) };
-        // SAFETY: as above.
-        unsafe { _mm_movemask_epi8(self.0) as u32 }
-    }
-}
-
-/// # Safety
-/// The byte is readable.
-#[inline(always)]
-pub unsafe fn byte_at(address: usize) -> u8 {
-    // SAFETY: as promised by the caller.
-    unsafe { (address as *const u8).read() }
 }
 
 /// The offset of the first byte that is one of two; at least `limit` if there is none before that.

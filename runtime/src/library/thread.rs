@@ -3,10 +3,9 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::machine::call_with_words;
 use super::memory::{self, number};
 use super::token::SavedPointer;
-use super::{Call, int, roles};
+use super::{Call, call_with_words, int, roles};
 use crate::memory::Pointer;
 use crate::trap::Outcome;
 use crate::{Context, libc};

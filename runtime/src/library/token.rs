@@ -3,9 +3,9 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::Call;
 use super::find::Letters;
 use super::memory::{self, number};
-use super::{Call, moved};
 use crate::memory::Pointer;
 use crate::trap::Outcome;
 
@@ -36,17 +36,17 @@ impl SavedPointer {
 fn cut(call: &Call, separators: &Letters, start: Pointer) -> Outcome<(Pointer, bool)> {
     let (len, is_separator) = separators.span_until(call, start)?;
     if is_separator {
-        call.store(moved(start, len), &[0])?;
+        call.store(start.plus(len), &[0])?;
     }
-    Ok((moved(start, len), is_separator))
+    Ok((start.plus(len), is_separator))
 }
 
 /// The next token or null, and where the one after it is looked for.
 fn next_token(call: &Call, rest: Pointer) -> Outcome<(Pointer, Pointer)> {
     let separators = Letters::of(call, call.pointer(1))?;
-    let start = moved(rest, separators.span(call, rest)?);
+    let start = rest.plus(separators.span(call, rest)?);
     let (end, is_separator) = cut(call, &separators, start)?;
-    Ok((if end.address == start.address { number(0) } else { start }, moved(end, is_separator.into())))
+    Ok((if end.address == start.address { number(0) } else { start }, end.plus(is_separator.into())))
 }
 
 pub fn strtok(call: &Call) -> Outcome<Pointer> {
@@ -68,7 +68,7 @@ pub fn strsep(call: &Call) -> Outcome<Pointer> {
     let start = call.load_pointer(cell)?;
     if start.address != 0 {
         let (end, is_separator) = cut(call, &Letters::of(call, call.pointer(1))?, start)?;
-        memory::store_pointer(call.context, cell, if is_separator { moved(end, 1) } else { number(0) })?;
+        memory::store_pointer(call.context, cell, if is_separator { end.plus(1) } else { number(0) })?;
     }
     Ok(start)
 }

@@ -6,13 +6,13 @@ use super::header::{Kind, flag};
 use super::planes::Planes;
 use super::pool::{Class, Spare};
 use super::state::{self, UNSET};
-use super::{Header, Pointer};
+use super::{Authority, Header, Pointer};
 use crate::libc::{EINVAL, ENOMEM};
 use crate::trap::{Cause, Fault, Outcome};
-use crate::{Context, libc};
+use crate::{Context, libc, pages};
 
 /// No allocation reaches this size, which keeps every offset well below a generation.
-const TOO_LARGE: usize = 1 << 46;
+const TOO_LARGE: usize = Authority::GENERATION / 2;
 /// What a block counts against the heap's limit besides its size.
 const OVERHEAD: usize = 112;
 
@@ -136,7 +136,7 @@ impl Context {
         // SAFETY: the block is new, and that large.
         unsafe {
             if align > 16 {
-                libc::zero_lazily(block, size);
+                pages::zero_lazily(block, size);
             }
             self.track_block(block as usize, size, state).or_else(|| {
                 libc::free(block);

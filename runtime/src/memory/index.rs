@@ -9,8 +9,9 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::header::Kind;
 use super::{Authority, Header};
+use crate::arch::ADDRESS_BITS;
 use crate::pages::{self, PAGE};
-use crate::sparse::{ADDRESS_BITS, Sparse};
+use crate::sparse::Sparse;
 use crate::word::Word;
 
 /// The size of a granule on each level, as a power of two.

@@ -2,7 +2,7 @@
 
 use super::Header;
 use super::header::{FOREIGN, Kind, NONE};
-use crate::sparse::ADDRESS_BITS;
+use crate::arch::ADDRESS_BITS;
 use crate::trap::{Cause, Fault, Outcome};
 
 /// The right to use an allocation: its generation, the address of its header, and two bits.
@@ -25,7 +25,7 @@ impl Authority {
     /// Below this, an authority is the last that its header gives.
     pub const LAST_BUT_ONE: usize = 4 * Self::GENERATION;
     /// Keeps authorities below 2^63, with room for the carries of adding an address and a size.
-    pub(super) const FIRST_GENERATION: usize = ((1 << 16) - 4) * Self::GENERATION;
+    pub(super) const FIRST_GENERATION: usize = ((1 << (63 - ADDRESS_BITS)) - 4) * Self::GENERATION;
 
     /// The authority of null and of raw pointers.
     #[inline]
@@ -108,6 +108,11 @@ impl Pointer {
     #[inline]
     pub(crate) fn at(self, address: usize) -> Self {
         Pointer { address, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn plus(self, offset: usize) -> Self {
+        self.at(self.address.wrapping_add(offset))
     }
 
     /// The header of a pointer that is not null, raw or ended.

@@ -1,15 +1,8 @@
 //! Hints to the cache. They take any pointer, and change nothing.
 
-use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-
 use super::state::{self, Bytes, POINTER, each};
 use super::{Authority, Header, Pointer};
-
-#[inline(always)]
-fn prefetch(address: usize) {
-    // SAFETY: every x86-64 processor has the instruction, which takes any address.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
-}
+use crate::arch::prefetch;
 
 impl Pointer {
     /// Asks the cache for the byte at it, with its state and its stored authority.

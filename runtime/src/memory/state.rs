@@ -2,12 +2,12 @@
 //!
 //! A number's state is 0, so zeroed pages describe zeroed memory. The content of an unset byte is zero.
 
-use core::arch::x86_64::__m128i;
 use core::mem::MaybeUninit;
 use core::ptr;
 
 use super::header::flag;
 use super::{Header, Pointer};
+use crate::arch::Chunk;
 
 /// The byte has no value.
 pub const UNSET: u8 = 0x80;
@@ -102,7 +102,7 @@ pub(crate) unsafe fn copy(to: usize, from: usize, len: usize) {
     unsafe {
         match len {
             8..=16 => both_ends::<u64>(to, from, len),
-            17..=32 => both_ends::<__m128i>(to, from, len),
+            17..=32 => both_ends::<Chunk>(to, from, len),
             4..=7 => both_ends::<u32>(to, from, len),
             2..=3 => both_ends::<u16>(to, from, len),
             1 => both_ends::<u8>(to, from, len),

@@ -36,10 +36,6 @@ fn load_pointer(context: &Context, from: Pointer) -> Outcome<Pointer> {
     context.load_pointer(from, access).map(|loaded| loaded.0)
 }
 
-fn moved(pointer: Pointer, by: usize) -> Pointer {
-    pointer.at(pointer.address.wrapping_add(by))
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Byte {
     Unset,
@@ -87,7 +83,7 @@ impl Block {
         let header = self.start.authority.header();
         assert!(!header.has(flag::PLAIN) || self.bytes.iter().all(|&byte| byte == Byte::Number));
         for (offset, &byte) in self.bytes.iter().enumerate() {
-            let pointer = moved(self.start, offset);
+            let pointer = self.start.plus(offset);
             let is_unset = Bytes::whole(header).part(offset, 1).any() & UNSET != 0;
             assert_eq!(is_unset, byte == Byte::Unset, "byte {offset}");
             // SAFETY: the byte lies in the block.
@@ -112,7 +108,7 @@ fn change(context: &Context, blocks: &mut [Block], targets: &[Pointer], random: 
     let (action, len) = (random.below(10), random.pick(&lengths).min(most));
     let len = if action < 2 { 8 } else { len };
     let (offset, source) = (blocks[this].offset(len, random), blocks[other].offset(len, random));
-    let (to, from) = (moved(blocks[this].start, offset), moved(blocks[other].start, source));
+    let (to, from) = (blocks[this].start.plus(offset), blocks[other].start.plus(source));
     let copied = blocks[other].bytes[source..source + len].to_vec();
     let bytes = &mut blocks[this].bytes[offset..offset + len];
     match action {
@@ -195,7 +191,7 @@ fn no_offset_brings_a_stale_pointer_back() {
         context.free(stale).unwrap();
         assert_eq!(context.calloc(8, 1).authority.header().address(), stale.authority.header().address());
         for generations in [1, 2, usize::MAX, usize::MAX - 1, 1 << 16] {
-            let stray = moved(stale, generations.wrapping_mul(Authority::GENERATION));
+            let stray = stale.plus(generations.wrapping_mul(Authority::GENERATION));
             assert_eq!(stray.check_read(1).unwrap_err().cause, Cause::LifetimeEnded);
         }
     });
@@ -254,14 +250,14 @@ fn huge_blocks_and_locals_start_unset_and_keep_their_states_when_they_grow() {
         let size = 3 * HUGE + 5;
         let [block, local] = [context.malloc(size), context.alloca(size, 4096).unwrap()];
         for start in [block, local] {
-            context.store_pointer(moved(start, HUGE), local, 8).unwrap();
+            context.store_pointer(start.plus(HUGE), local, 8).unwrap();
             for offset in [0, HUGE - 1, HUGE + 8, size - 1] {
-                assert_eq!(moved(start, offset).check_read(1).unwrap_err().operand, offset as u64);
+                assert_eq!(start.plus(offset).check_read(1).unwrap_err().operand, offset as u64);
             }
         }
         let grown = context.realloc(block, 2 * size).unwrap();
-        assert_eq!(load_pointer(context, moved(grown, HUGE)).unwrap(), local);
-        assert_eq!(moved(grown, 2 * size - 1).check_read(1).unwrap_err().cause, Cause::Uninitialized);
+        assert_eq!(load_pointer(context, grown.plus(HUGE)).unwrap(), local);
+        assert_eq!(grown.plus(2 * size - 1).check_read(1).unwrap_err().cause, Cause::Uninitialized);
         context.leave_frame(0);
     });
 }
@@ -306,9 +302,9 @@ fn random_text(context: &Context, random: &mut Random) -> (Pointer, Vec<Option<u
         bytes.get_mut(start + random.below(120)).into_iter().for_each(|byte| *byte = odd);
     }
     for (offset, byte) in bytes.iter().enumerate().skip(start) {
-        byte.iter().for_each(|&byte| moved(block, offset).fill(byte, 1, 1).unwrap());
+        byte.iter().for_each(|&byte| block.plus(offset).fill(byte, 1, 1).unwrap());
     }
-    (moved(block, start), bytes.split_off(start))
+    (block.plus(start), bytes.split_off(start))
 }
 
 /// Reads the texts side by side, until `stops` or for `most` bytes. Gives where it stopped, or `None` for a fault.
@@ -380,7 +376,7 @@ fn a_strided_test_sees_an_unset_byte_only_in_the_fields_that_it_reads() {
             let len = 3 * STRIDE + size;
             for unset in 0..4 * STRIDE {
                 let block = context.calloc(4, STRIDE);
-                moved(block, unset).uninit(1, 1).unwrap();
+                block.plus(unset).uninit(1, 1).unwrap();
                 assert_eq!(
                     context.allows_strided(block, len, STRIDE, size, Intent::Read),
                     unset % STRIDE >= size

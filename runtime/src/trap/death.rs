@@ -1,7 +1,6 @@
 //! Ending the process after a trap. Nothing here allocates, runs the program's code or waits without a limit, since
 //! the trap may lie in a signal handler, another thread may hold any lock, and a pipe may have lost its reader.
 
-use core::arch::asm;
 use core::fmt::Write;
 use core::str;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +11,7 @@ use super::{Record, Report};
 use crate::libc::{self, Output, Stream};
 use crate::lock::patiently;
 use crate::word::Word;
-use crate::{Context, pages};
+use crate::{Context, arch, pages};
 
 /// The status with which a trap ends a process.
 const TRAP_STATUS: i32 = 134;
@@ -46,10 +45,8 @@ impl Context {
 /// Reports the trap and ends the process, on a new stack: a thread's or a handler's may have little room left.
 pub(super) fn die(trap: &Record) -> ! {
     let Some(stack) = pages::map(STACK) else { report_and_end(trap) };
-    // SAFETY: the pages are ours and their end is aligned; the call never returns to the old stack, which stays.
-    unsafe {
-        asm!("mov rsp, {}", "call {}", in(reg) stack + STACK, sym report_and_end, in("rdi") trap, options(noreturn))
-    }
+    // SAFETY: the pages are ours, and their end is aligned.
+    unsafe { arch::call_on_stack(stack + STACK, report_and_end, trap) }
 }
 
 #[inline(never)]

@@ -2,6 +2,7 @@
 
 use super::{Cause, MAX_CALLERS};
 use crate::Context;
+use crate::arch::caller_of;
 use crate::memory::{History, Pointer};
 
 /// A failed check.
@@ -79,15 +80,15 @@ impl Record {
 ///
 /// # Safety
 /// `frame` starts a chain of frame pointers that leads to the context's boundary.
-pub unsafe extern "C" fn record_frames(context: &Context, mut frame: *const usize) {
+pub unsafe extern "C" fn record_frames(context: &Context, mut frame: usize) {
     context.begin_trap();
     let boundary = context.boundary.get();
     let mut record = context.record.borrow_mut();
     record.depth = 0;
-    while frame as usize != boundary & !Context::ENTERED_FROM_C && record.depth < MAX_FRAMES {
+    while frame != boundary & !Context::ENTERED_FROM_C && record.depth < MAX_FRAMES {
         let depth = record.depth;
-        // SAFETY: a frame pointer points to the previous one, which the return address follows.
-        (frame, record.frames[depth]) = unsafe { (frame.read() as *const usize, frame.add(1).read()) };
+        // SAFETY: as promised by the caller.
+        (frame, record.frames[depth]) = unsafe { caller_of(frame) };
         record.depth += 1;
     }
     if boundary & Context::ENTERED_FROM_C != 0 {

@@ -3,6 +3,7 @@
 use core::ffi::c_int;
 use core::ptr;
 
+use crate::arch::{SYS_GETTID, SYS_TIMER_CREATE, SYS_TIMER_SETTIME};
 use crate::libc::{self, SignalAction, SignalSet};
 
 /// The last real-time signal but one; Valgrind keeps the last.
@@ -36,9 +37,8 @@ impl Alarm {
         let (mut event, mut timer): ([c_int; 16], c_int) = ([0; _], 0);
         // SAFETY: the kernel reads a `sigevent` of 64 bytes, and writes an `int`.
         let status = unsafe {
-            [event[2], event[3], event[4]] =
-                [ALARM, SIGEV_THREAD_ID, libc::syscall(libc::SYS_GETTID) as c_int];
-            libc::syscall(libc::SYS_TIMER_CREATE, CLOCK_MONOTONIC, &raw const event, &raw mut timer)
+            [event[2], event[3], event[4]] = [ALARM, SIGEV_THREAD_ID, libc::syscall(SYS_GETTID) as c_int];
+            libc::syscall(SYS_TIMER_CREATE, CLOCK_MONOTONIC, &raw const event, &raw mut timer)
         };
         Alarm((status == 0).then_some(timer))
     }
@@ -50,7 +50,7 @@ impl Alarm {
         let action = SignalAction { handler, mask: SignalSet::default(), flags: 0, restorer: 0 };
         // SAFETY: the calls read an `itimerspec` and a `sigaction`, and store no former ones.
         unsafe {
-            libc::syscall(libc::SYS_TIMER_SETTIME, timer as usize, 0usize, &raw const times, 0usize);
+            libc::syscall(SYS_TIMER_SETTIME, timer as usize, 0usize, &raw const times, 0usize);
             libc::sigaction(ALARM, &action, ptr::null_mut());
         }
         block(!(1 << (ALARM - 1)));

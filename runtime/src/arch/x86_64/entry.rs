@@ -1,0 +1,147 @@
+//! The ways from Rust into generated code and back. It follows the System V convention on flattened words.
+
+use core::arch::naked_asm;
+use core::mem::offset_of;
+
+use super::Registers;
+use crate::Context;
+use crate::memory::Pointer;
+use crate::trap::record_frames;
+
+/// # Safety
+/// As for [`crate::enter`].
+#[unsafe(naked)]
+pub unsafe extern "C" fn call(_: &Context, _code: usize, _: &mut Registers, _stack: *const u64, _len: usize) {
+    naked_asm!(
+        prologue!(),
+        "push rbx", "push r12", "push r13", "push r14", "push r15",
+        ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
+        ".cfi_offset r14, -48", ".cfi_offset r15, -56",
+        "mov r15, rdi",
+        "push qword ptr [r15 + {boundary}]",
+        "mov [r15 + {boundary}], rbp",
+        "mov rbx, rdx",
+        "mov r11, rsi",
+        // Six words were pushed, so the stack is aligned.
+        push_words!("rcx", "r8"), load_integers!("rbx"), load_floats!("rbx"),
+        "call r11",
+        "mov [rbx], rax", "mov [rbx + 8], rdx", "movq [rbx + 48], xmm0",
+        "jmp {leave}",
+        ".cfi_endproc",
+        boundary = const Context::BOUNDARY,
+        leave = sym leave,
+    )
+}
+
+/// Returns from the innermost [`call`], whatever lies above it on the stack.
+#[unsafe(naked)]
+unsafe extern "C" fn leave() {
+    naked_asm!(
+        inherited_frame!(),
+        "mov rbp, [r15 + {boundary}]",
+        ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
+        ".cfi_offset r14, -48", ".cfi_offset r15, -56",
+        "lea rsp, [rbp - 48]",
+        "pop qword ptr [r15 + {boundary}]",
+        "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+        boundary = const Context::BOUNDARY,
+    )
+}
+
+/// Raises the recorded trap. A stub jumps here with its frame in `rbp` and an aligned stack.
+///
+/// Users of a debugger know it as `whale_trap`.
+#[unsafe(naked)]
+pub unsafe extern "C" fn raise() {
+    naked_asm!(
+        inherited_frame!(),
+        ".type whale_trap, @function", "whale_trap:",
+        "mov rdi, r15",
+        "mov rsi, rbp",
+        "call {record}",
+        "jmp {leave}",
+        ".size whale_trap, . - whale_trap",
+        ".cfi_endproc",
+        record = sym record_frames,
+        leave = sym leave,
+    )
+}
+
+/// Stands in for a generated function, and runs the [`crate::HostTarget`] in `r11`.
+///
+/// # Safety
+/// Only generated code may call it.
+#[unsafe(naked)]
+pub unsafe extern "C" fn host_entry() {
+    naked_asm!(
+        prologue!(),
+        "push qword ptr [r15 + {callee}]",
+        "lea rax, [rbp + 16]", "push rax",
+        "sub rsp, 64",
+        ".irp n, 0,1,2,3,4,5,6,7", "movq [rsp + 8 * \\n], xmm\\n", ".endr",
+        "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi",
+        "mov rdi, r11", "mov rsi, r15", "mov rdx, rsp",
+        "inc qword ptr [r15 + {host_calls}]",
+        "call [r11]",
+        "dec qword ptr [r15 + {host_calls}]",
+        "cmp byte ptr [r15 + {trapped}], 0",
+        "jne {raise}",
+        "mov rax, [rsp]", "mov rdx, [rsp + 8]", "movq xmm0, [rsp + 48]",
+        epilogue!(),
+        callee = const Context::CALLEE,
+        host_calls = const offset_of!(Context, host_calls),
+        trapped = const offset_of!(Context, trapped),
+        raise = sym raise,
+    )
+}
+
+/// The code behind a callback from the host: runs the [`crate::HostTarget`] whose address the function's
+/// header gave.
+///
+/// # Safety
+/// Only generated code may call it, right after it resolved the function pointer.
+#[unsafe(naked)]
+pub unsafe extern "C" fn callback_entry() {
+    naked_asm!(
+        ".cfi_startproc", "mov r11, [r15 + {caller}]", "jmp {host}", ".cfi_endproc",
+        caller = const offset_of!(Context, caller),
+        host = sym host_entry,
+    )
+}
+
+/// Generated code that the library calls, with its arguments.
+#[repr(C)]
+pub struct Callback {
+    pub pointers: [Pointer; 4],
+    pub code: usize,
+    pub context: usize,
+    /// The frame that the callee takes for its caller's, as Rust's frames need not be linked to it.
+    pub frame: usize,
+}
+
+impl Callback {
+    /// # Safety
+    /// The code takes these pointers in the internal convention, and the context and frame are the running call's.
+    #[unsafe(naked)]
+    pub unsafe extern "C" fn call(&self) -> i32 {
+        naked_asm!(
+            ".cfi_startproc",
+            "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
+            "push r15", ".cfi_def_cfa_offset 24", ".cfi_offset r15, -24",
+            "push rax", "push qword ptr [rdi + 56]", "push qword ptr [rdi + 48]", ".cfi_def_cfa_offset 48",
+            "mov rax, rdi", "mov r15, [rax + {context}]", "mov rbp, [rax + {frame}]",
+            load_integers!("rax"),
+            "call [rax + {code}]",
+            "add rsp, 24", ".cfi_def_cfa_offset 24",
+            "pop r15", "pop rbp", ".cfi_def_cfa_offset 8",
+            "ret",
+            ".cfi_endproc",
+            code = const offset_of!(Callback, code),
+            context = const offset_of!(Callback, context),
+            frame = const offset_of!(Callback, frame),
+        )
+    }
+}

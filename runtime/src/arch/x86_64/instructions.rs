@@ -1,0 +1,94 @@
+//! What Rust has no portable way to say: vectors, prefetching and the stack pointer.
+
+use core::arch::asm;
+use core::arch::x86_64::{
+    __m128i, _MM_HINT_T0, _mm_cmpeq_epi8, _mm_movemask_epi8, _mm_prefetch, _mm_set1_epi8,
+};
+
+use super::PAGE;
+
+pub const CHUNK: usize = size_of::<Chunk>();
+
+/// Sixteen bytes, of which some may lie past the end of their allocation.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Chunk(__m128i);
+
+impl Chunk {
+    /// `None` if the bytes reach into another page, which may not be there.
+    ///
+    /// # Safety
+    /// The first byte is readable.
+    #[inline(always)]
+    pub unsafe fn at(address: usize) -> Option<Self> {
+        (address % PAGE <= PAGE - CHUNK).then(|| {
+            let bytes;
+            // SAFETY: all lie in the page of the first. It is assembly, as Rust may not read past an object.
+            unsafe {
+                asm!("movdqu {}, [{}]", out(xmm_reg) bytes, in(reg) address, options(pure, readonly, nostack, preserves_flags))
+            };
+            Chunk(bytes)
+        })
+    }
+
+    #[inline(always)]
+    pub fn zeros() -> Self {
+        Self::each(0)
+    }
+
+    #[inline(always)]
+    fn each(byte: u8) -> Self {
+        // SAFETY: every x86-64 processor has SSE2.
+        Chunk(unsafe { _mm_set1_epi8(byte as i8) })
+    }
+
+    /// A bit for each byte that is the same in both.
+    #[inline(always)]
+    fn equal(self, other: Chunk) -> u32 {
+        // SAFETY: as above.
+        unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(self.0, other.0)) as u32 }
+    }
+
+    /// A bit for each byte that has this value.
+    #[inline(always)]
+    pub fn holds(self, byte: u8) -> u32 {
+        self.equal(Self::each(byte))
+    }
+
+    /// A bit for each byte that differs in the two, or at which a string ends.
+    #[inline(always)]
+    pub fn mismatches(self, other: Chunk, is_text: bool) -> u32 {
+        (self.equal(other) ^ 0xffff) | if is_text { self.holds(0) } else { 0 }
+    }
+
+    /// The highest bit of each byte.
+    #[inline(always)]
+    pub fn high_bits(self) -> u32 {
+        // SAFETY: as above.
+        unsafe { _mm_movemask_epi8(self.0) as u32 }
+    }
+}
+
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: every x86-64 processor has the instruction, which takes any address.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
+}
+
+#[inline]
+pub fn stack_pointer() -> usize {
+    let pointer;
+    // SAFETY: only reads a register.
+    unsafe { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
+    pointer
+}
+
+/// # Safety
+/// The bytes below `top`, which is a multiple of 16, are free to serve as a stack.
+#[inline(always)]
+pub unsafe fn call_on_stack<T>(top: usize, function: extern "C" fn(&T) -> !, argument: &T) -> ! {
+    // SAFETY: the call never returns to the old stack, which stays.
+    unsafe {
+        asm!("mov rsp, {}", "call {}", in(reg) top, in(reg) function, in("rdi") argument, options(noreturn))
+    }
+}
