@@ -2,37 +2,15 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use ir::{FunctionId, Initializer, LibraryFunction, Piece, StorageId, Table, TrackedImport, VerifiedModule};
+use ir::{
+    Function, FunctionId, Initializer, LibraryFunction, Piece, StorageId, Table, TrackedImport, Type,
+    VerifiedModule,
+};
 
-use crate::machine::{self, Depth};
 use crate::memory::{Bytes, Code, Kind, Memory, Operand, Pointer, Request, size_of};
-use crate::{Argument, Closure, Error, HostFunction, Stop, Value, host};
-
-/// The value of an interrupt flag that makes a call trap with [`crate::Reason::TimedOut`].
-pub const TIMED_OUT: u8 = 1;
-/// The value of an interrupt flag that makes a call trap with [`crate::Reason::Cancelled`].
-pub const CANCELLED: u8 = 2;
-
-/// Bounds on what a program may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// The instructions, phis and terminators that one call may execute. A budget.
-    pub max_steps: Option<u64>,
-    /// The bytes that all live allocations may take together. A budget.
-    pub max_memory: Option<u64>,
-    /// How many calls may be active. One more is the trap `stack overflow`.
-    pub max_depth: u32,
-    /// The bytes that live heap blocks may take together. Beyond it `malloc` gives null.
-    pub max_heap: Option<u64>,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Limits { max_steps: None, max_memory: None, max_depth: 100_000, max_heap: None }
-    }
-}
+use crate::{Closure, Error, HostFunction, Limits, host};
 
 /// A program that can be called. Its storage and heap last from call to call.
 pub struct Instance {
@@ -47,6 +25,20 @@ pub struct Instance {
     /// Never borrowed while a host function runs, since that may call in again.
     pub(crate) memory: RefCell<Memory>,
     pub(crate) depth: Cell<Depth>,
+}
+
+/// The active calls of an instance, those under a host function included.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Depth {
+    pub calls: u32,
+    pub frame_bytes: u64,
+}
+
+/// The most that the values of one call of the function take.
+fn frame_bytes(function: &Function) -> u64 {
+    let contents = |ty: &Type| if ty.is_aggregate() { size_of(ty).saturating_mul(2) } else { 0 };
+    let operands = (function.values.len() * std::mem::size_of::<Operand>()) as u64;
+    function.values.entries().iter().map(|value| contents(&value.ty)).fold(operands, u64::saturating_add)
 }
 
 /// What stands behind a declaration.
@@ -82,7 +74,7 @@ impl Instance {
             functions[id] = Definition::Host(import.closure);
         }
         for body in &module.functions {
-            functions[body.id] = Definition::Body { frame_bytes: machine::frame_bytes(body) };
+            functions[body.id] = Definition::Body { frame_bytes: frame_bytes(body) };
         }
 
         let mut memory = Memory::new(limits, module.c_extension);
@@ -90,7 +82,7 @@ impl Instance {
         for (id, item) in module.storage.iter().filter(|(_, item)| item.initializer != Initializer::Imported)
         {
             let request = Request {
-                kind: Kind::Fixed { writable: !item.readonly },
+                kind: Kind::Preallocated { writable: !item.readonly },
                 size: size_of(&item.ty),
                 align: item.align.into(),
                 zeroed: false,
@@ -120,25 +112,6 @@ impl Instance {
     /// The module that it runs.
     pub fn module(&self) -> &VerifiedModule {
         &self.module
-    }
-
-    /// Runs a function. A host function may call again while it runs.
-    pub fn call<'a>(
-        &self,
-        function: FunctionId,
-        arguments: impl IntoIterator<Item = Argument<'a>>,
-    ) -> Result<Option<Value>, Stop> {
-        self.call_interruptible(function, arguments, &AtomicU8::new(0))
-    }
-
-    /// Like [`Self::call`], but traps soon after `interrupt` is set to [`TIMED_OUT`] or [`CANCELLED`].
-    pub fn call_interruptible<'a>(
-        &self,
-        function: FunctionId,
-        arguments: impl IntoIterator<Item = Argument<'a>>,
-        interrupt: &AtomicU8,
-    ) -> Result<Option<Value>, Stop> {
-        machine::call(self, function, arguments.into_iter().collect(), interrupt)
     }
 
     /// The bytes of a storage item; `None` where they are uninitialised.

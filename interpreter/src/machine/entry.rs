@@ -4,43 +4,52 @@ use std::sync::atomic::AtomicU8;
 
 use ir::{Constant, FunctionId, Site, Type};
 
-use super::Machine;
+use super::{Machine, is_host_stack_low};
 use crate::memory::{Code, Kind, Operand, Pointer, Request};
 use crate::stop::Halt;
 use crate::{Argument, Error, Instance, PointerValue, Reason, Stop, Value};
 
-/// The host's stack that a call needs. Only calls that come back through host functions or `qsort` use it up.
-pub const HOST_STACK: usize = 64 << 10;
-
-pub fn call(
-    instance: &Instance,
-    function: FunctionId,
-    arguments: Vec<Argument>,
-    interrupt: &AtomicU8,
-) -> Result<Option<Value>, Stop> {
-    let body = instance.module.body(function).ok_or(Error::NoBody)?;
-    let signature = &instance.module.declarations[function].signature;
-    if arguments.len() != signature.params.len() || !arguments.iter().zip(&signature.params).all(fits) {
-        return Err(Error::Arguments.into());
+impl Instance {
+    /// Runs a function. A host function may call again while it runs.
+    pub fn call<'a>(
+        &self,
+        function: FunctionId,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+    ) -> Result<Option<Value>, Stop> {
+        self.call_interruptible(function, arguments, &AtomicU8::new(0))
     }
 
-    let mut loans = Loans { instance, lent: Vec::new() };
-    let mut machine = Machine::new(instance, interrupt, Site { function, block: body.entry, index: 0 });
-    let result = (|| {
-        if instance.depth.get().calls > 0 && stacker::remaining_stack().is_some_and(|left| left < HOST_STACK)
-        {
-            return Err(Reason::StackOverflow.into());
+    /// Like [`Self::call`], but traps soon after `interrupt` is set to [`crate::TIMED_OUT`] or [`crate::CANCELLED`].
+    pub fn call_interruptible<'a>(
+        &self,
+        function: FunctionId,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+        interrupt: &AtomicU8,
+    ) -> Result<Option<Value>, Stop> {
+        let arguments: Vec<_> = arguments.into_iter().collect();
+        let body = self.module.body(function).ok_or(Error::NoBody)?;
+        let signature = &self.module.declarations[function].signature;
+        if arguments.len() != signature.params.len() || !arguments.iter().zip(&signature.params).all(fits) {
+            return Err(Error::Arguments.into());
         }
-        let operands = arguments.into_iter().map(|argument| loans.admit(argument));
-        machine.run(function, operands.collect::<Result<_, Halt>>()?)
-    })();
 
-    Ok(result.map_err(|halt| machine.stop(halt))?.and_then(|operand| match operand {
-        Operand::Number(bits) => Constant::from_bits(signature.ret.clone(), bits).map(Value::Constant),
-        Operand::Pointer(pointer) => Some(Value::Pointer(PointerValue { instance: instance.id, pointer })),
-        Operand::Aggregate(bytes) => Some(Value::Aggregate(bytes.to_vec())),
-        Operand::Partial { .. } => unreachable!("the verifier lets no partial scalar be returned"),
-    }))
+        let mut loans = Loans { instance: self, lent: Vec::new() };
+        let mut machine = Machine::new(self, interrupt, Site { function, block: body.entry, index: 0 });
+        let result = (|| {
+            if self.depth.get().calls > 0 && is_host_stack_low() {
+                return Err(Reason::StackOverflow.into());
+            }
+            let operands = arguments.into_iter().map(|argument| loans.admit(argument));
+            machine.run(function, operands.collect::<Result<_, Halt>>()?)
+        })();
+
+        Ok(result.map_err(|halt| machine.stop(halt))?.and_then(|operand| match operand {
+            Operand::Number(bits) => Constant::from_bits(signature.ret.clone(), bits).map(Value::Constant),
+            Operand::Pointer(pointer) => Some(Value::Pointer(PointerValue { instance: self.id, pointer })),
+            Operand::Aggregate(bytes) => Some(Value::Aggregate(bytes.to_vec())),
+            Operand::Partial { .. } => unreachable!("the verifier lets no partial scalar be returned"),
+        }))
+    }
 }
 
 fn fits((argument, ty): (&Argument, &Type)) -> bool {
@@ -63,7 +72,7 @@ impl<'host> Loans<'_, 'host> {
         let pointer = match argument {
             Argument::Constant(constant) => return Ok(Operand::Number(constant.bits())),
             Argument::Pointer(value) if value.instance == self.instance.id => value.pointer,
-            Argument::Pointer(value) => value.pointer.estranged(),
+            Argument::Pointer(value) => value.pointer.dangling(),
             Argument::Callback(callback) => {
                 self.instance.memory.borrow_mut().define(Code::Callback(callback))
             }
@@ -83,7 +92,7 @@ impl<'host> Loans<'_, 'host> {
 
     fn copy_in(&self, bytes: &[u8], align: u32, writable: bool) -> Result<Pointer, Halt> {
         let mut memory = self.instance.memory.borrow_mut();
-        let (kind, size) = (Kind::Fixed { writable }, bytes.len() as u64);
+        let (kind, size) = (Kind::Preallocated { writable }, bytes.len() as u64);
         let request = Request { kind, size, align: align.into(), zeroed: true, site: None };
         let copy = memory.allocate(request)?.ok_or(Reason::OutOfMemory)?;
         memory.bytes_mut(copy.address).write(0, bytes);

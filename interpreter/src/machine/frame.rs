@@ -8,7 +8,7 @@ use ir::{
     UnaryOp, ValueId,
 };
 
-use super::Depth;
+use crate::instance::Depth;
 use crate::memory::{Bytes, Kind, Memory, Operand, Pointer, Request, size_of};
 use crate::stop::Halt;
 use crate::{Instance, Reason, float, integer};

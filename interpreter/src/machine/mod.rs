@@ -5,35 +5,25 @@ mod frame;
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use ir::{Callee, Constant, Function, FunctionId, FunctionSignature, Op, Site, Terminator, Type, ValueId};
+use ir::{Callee, Constant, FunctionId, FunctionSignature, Op, Site, Terminator, Type, ValueId};
 
-pub use entry::call;
 use frame::Frame;
 
-use crate::instance::Definition;
-use crate::memory::{Code, Kind, Operand, Pointer, Request, size_of};
+use crate::instance::{Definition, Depth};
+use crate::memory::{Code, Kind, Operand, Pointer, Request};
 use crate::stop::Halt;
 use crate::{Budget, Closure, Error, Instance, Reason, Stop, Trap, host, library};
 
 /// What the values of all active calls may take together; beyond it the stack overflows.
 const FRAME_BYTES_LIMIT: u64 = 1 << 30;
 
-/// The active calls of an instance, those under a host function included.
-#[derive(Clone, Copy, Default)]
-pub struct Depth {
-    calls: u32,
-    frame_bytes: u64,
-}
-
-/// The most that the values of one call of the function take.
-pub fn frame_bytes(function: &Function) -> u64 {
-    let contents = |ty: &Type| if ty.is_aggregate() { size_of(ty).saturating_mul(2) } else { 0 };
-    let operands = (function.values.len() * std::mem::size_of::<Operand>()) as u64;
-    function.values.entries().iter().map(|value| contents(&value.ty)).fold(operands, u64::saturating_add)
+/// Only calls that come back through host functions or `qsort` use the host's stack up.
+fn is_host_stack_low() -> bool {
+    stacker::remaining_stack().is_some_and(|left| left < 64 << 10)
 }
 
 /// How far a call got at once.
-enum Begun {
+enum Progress {
     /// Its function has a frame now.
     Entered,
     Finished(Option<Operand>),
@@ -129,7 +119,7 @@ impl<'a> Machine<'a> {
         };
         let extra = arguments[signature.params.len()..].iter().map(|&extra| caller.type_of(extra));
         let zero_unset = caller.zero_unset && matches!(callee, Callee::Direct(_));
-        if let Begun::Finished(result) =
+        if let Progress::Finished(result) =
             self.begin(code, signature, operands, &extra.collect::<Vec<_>>(), zero_unset)?
         {
             self.frame().finish_instruction(result);
@@ -145,7 +135,7 @@ impl<'a> Machine<'a> {
         operands: Vec<Operand>,
         extra: &[&Type],
         zero_unset: bool,
-    ) -> Result<Begun, Halt> {
+    ) -> Result<Progress, Halt> {
         let (instance, site) = (self.instance, self.site());
         let result = match code {
             Code::Callback(callback) => {
@@ -159,7 +149,9 @@ impl<'a> Machine<'a> {
                 return Err(Reason::SignatureMismatch.into());
             }
             Code::Function(id) => match &instance.functions[id] {
-                Definition::Body { .. } => return self.enter(id, operands, extra).map(|()| Begun::Entered),
+                Definition::Body { .. } => {
+                    return self.enter(id, operands, extra).map(|()| Progress::Entered);
+                }
                 Definition::Tracked(import) => instance.memory.borrow_mut().call(*import, &operands, site)?,
                 &Definition::Described(function) => {
                     let (memory, import) = (&instance.memory, &instance.module.declarations[id]);
@@ -175,7 +167,7 @@ impl<'a> Machine<'a> {
                 Definition::Missing => return Err(Error::MissingFunction(id).into()),
             },
         };
-        Ok(Begun::Finished(result))
+        Ok(Progress::Finished(result))
     }
 
     /// Calls a comparison for the C library.
@@ -185,13 +177,13 @@ impl<'a> Machine<'a> {
         signature: &FunctionSignature,
         arguments: Vec<Operand>,
     ) -> Result<i32, Halt> {
-        if stacker::remaining_stack().is_some_and(|left| left < entry::HOST_STACK) {
+        if is_host_stack_low() {
             return Err(Reason::StackOverflow.into());
         }
         let code = self.instance.memory.borrow().callee(callee)?;
         let result = match self.begin(code, signature, arguments, &[], false)? {
-            Begun::Entered => self.finish_call()?,
-            Begun::Finished(result) => result,
+            Progress::Entered => self.finish_call()?,
+            Progress::Finished(result) => result,
         };
         Ok(result.map_or(0, |order| order.number() as i32))
     }

@@ -3,6 +3,7 @@
 mod bytes;
 mod heap;
 mod operand;
+mod pointer;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -11,6 +12,7 @@ use ir::{FunctionId, Site};
 
 pub use bytes::Bytes;
 pub use operand::{Operand, size_of};
+pub use pointer::{Authority, Pointer};
 
 use crate::stop::Halt;
 use crate::{AllocationDetail, Budget, Callback, Limits, Reason};
@@ -28,50 +30,6 @@ const OFFSETS: Range<i128> = -(1 << 47)..(1 << 64) - (1 << 47);
 /// With the C extension, an address below this that has no authority is taken for a member of null.
 const NULL_ZONE: u64 = 1 << 16;
 
-/// A data or function pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pointer {
-    pub address: u64,
-    pub authority: Authority,
-}
-
-/// Addresses are never reused, so an address names an allocation or a function for good.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Authority {
-    None,
-    /// The allocation that starts at this address.
-    Data(u64),
-    /// The function at the pointer's address.
-    Code,
-}
-
-impl Pointer {
-    pub const NULL: Pointer = Pointer::raw(0);
-
-    pub const fn raw(address: u64) -> Self {
-        Pointer { address, authority: Authority::None }
-    }
-
-    pub fn is_null(self) -> bool {
-        self.address == 0
-    }
-
-    /// The pointer moved by an offset, wrapping around.
-    pub fn plus(self, offset: u64) -> Self {
-        Pointer { address: self.address.wrapping_add(offset), ..self }
-    }
-
-    /// A pointer of another instance: what it points to has ended here.
-    pub fn estranged(self) -> Self {
-        const NOWHERE: u64 = 16;
-        match self.authority {
-            Authority::None => self,
-            Authority::Data(_) => Pointer { address: NOWHERE, authority: Authority::Data(NOWHERE) },
-            Authority::Code => Pointer { address: NOWHERE, authority: Authority::Code },
-        }
-    }
-}
-
 /// What a function pointer leads to.
 #[derive(Clone)]
 pub enum Code {
@@ -84,7 +42,7 @@ pub enum Kind {
     Stack,
     Heap,
     /// Storage, or memory that the host lent.
-    Fixed {
+    Preallocated {
         writable: bool,
     },
 }
@@ -169,7 +127,7 @@ impl Memory {
             && match kind {
                 Kind::Stack => self.stack_bytes + size + ALLOCA_OVERHEAD <= STACK_LIMIT,
                 Kind::Heap => self.limits.max_heap.is_none_or(|max| self.heap_bytes + size <= max),
-                Kind::Fixed { .. } => true,
+                Kind::Preallocated { .. } => true,
             };
         if let Some(max) = self.limits.max_memory
             && self.total_bytes.saturating_add(size) > max
@@ -200,7 +158,7 @@ impl Memory {
         match kind {
             Kind::Stack => self.stack_bytes = change(self.stack_bytes, size + ALLOCA_OVERHEAD),
             Kind::Heap => self.heap_bytes = change(self.heap_bytes, size),
-            Kind::Fixed { .. } => {}
+            Kind::Preallocated { .. } => {}
         }
     }
 
@@ -294,7 +252,7 @@ impl Memory {
         let Request { size, kind, .. } = self.live[&place.base].request;
         let reason = if size.checked_sub(place.offset as u64).is_none_or(|room| len > room) {
             Reason::OutOfBounds
-        } else if purpose == Use::Write && kind == (Kind::Fixed { writable: false }) {
+        } else if purpose == Use::Write && kind == (Kind::Preallocated { writable: false }) {
             Reason::ReadOnly
         } else if !pointer.address.is_multiple_of(align.into()) {
             Reason::Misaligned { address: pointer.address, align }
