@@ -3,16 +3,15 @@
 use core::cell::{Cell, Ref, RefCell, UnsafeCell};
 use core::iter::successors;
 use core::mem::offset_of;
-use core::ops::Deref;
-use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicU8, Ordering};
+use core::ptr;
+use core::sync::atomic::AtomicU8;
 
+use crate::Stack;
 use crate::list::List;
 use crate::memory::{Account, Authority, Freed, Index, Locals, Pool, RegisterCopy};
 use crate::pages::{self, Mappings};
-use crate::trap::{Cause, Fault, Outcome, Record};
+use crate::trap::Record;
 use crate::word::Word;
-use crate::{Stack, thread};
 
 /// What the contexts that may exchange pointers have in common.
 pub struct Domain {
@@ -66,7 +65,7 @@ pub struct Context {
     pub(crate) callee: Cell<usize>,
     /// The return address of the running routine, which names the site of an allocation.
     pub(crate) caller: Cell<usize>,
-    /// Zero, or the [`Cause`] for which the running call must stop.
+    /// Zero, or the [`crate::trap::Cause`] for which the running call must stop.
     pub(crate) interrupt: Cell<*const AtomicU8>,
     /// The domain's table of storage.
     storage: Cell<usize>,
@@ -89,7 +88,7 @@ pub struct Context {
     pub(crate) reached: List<Authority>,
     /// How many states loops have had looked at since a whole allocation's were.
     pub(crate) swept: Cell<usize>,
-    pub(crate) lease: thread::Lease,
+    pub(crate) lease: Lease,
     pub(crate) record: RefCell<Record>,
     /// In its [`Room`], and so gone with it.
     pub(crate) freed: &'static Freed,
@@ -97,52 +96,21 @@ pub struct Context {
 
 /// A context's mapping.
 #[repr(C)]
-struct Room {
+pub(crate) struct Room {
     context: Context,
     freed: Freed,
 }
 
+/// The place of an outermost context in the list of the process. Its headers may be in use for ever, so it is never freed.
+#[derive(Default)]
+pub(crate) struct Lease {
+    pub older: Word,
+    pub is_listed: Word,
+    /// The `Tenant` that may take it, or 0.
+    pub free_for: Word,
+}
+
 static NEVER: AtomicU8 = AtomicU8::new(0);
-
-/// Owns a context, which never moves.
-pub struct OwnedContext(NonNull<Context>);
-
-impl OwnedContext {
-    /// A context in which nothing can be found by address, so that no C function may be given a pointer. `None`
-    /// if memory ran out.
-    pub fn isolated() -> Option<Self> {
-        Context::new(None).map(|context| OwnedContext(context.into()))
-    }
-
-    /// A context in [`Domain::process`] that has no heap blocks.
-    pub fn in_process() -> Option<Self> {
-        thread::claim(thread::Tenant::Host).map(|context| OwnedContext(context.into()))
-    }
-}
-
-impl Deref for OwnedContext {
-    type Target = Context;
-
-    #[inline]
-    fn deref(&self) -> &Context {
-        // SAFETY: the context lives until this is dropped.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl Drop for OwnedContext {
-    fn drop(&mut self) {
-        // SAFETY: a context of the process is never freed. Any other is ours alone, and has no inner one.
-        unsafe {
-            if self.is_in_process() {
-                self.pool.unstock();
-                return thread::release(self.0.as_ref(), thread::Tenant::Host);
-            }
-            self.0.drop_in_place();
-            pages::unmap(self.0.as_ptr() as usize, size_of::<Room>());
-        }
-    }
-}
 
 impl Context {
     /// Where generated code finds the stack limit.
@@ -166,7 +134,7 @@ impl Context {
     /// Set in the boundary when the host is C.
     pub const ENTERED_FROM_C: usize = 1;
     /// The most that the locals of all active calls may take, in bytes.
-    pub const LOCAL_LIMIT: usize = 4 << 30;
+    pub const LOCAL_LIMIT: usize = Locals::LIMIT;
 
     /// A context that lasts until its owner, if it gets one, frees it.
     pub(crate) fn new(outer: Option<&'static Context>) -> Option<&'static Context> {
@@ -206,7 +174,7 @@ impl Context {
             pool: const { Pool::new() },
             reached: List::new(),
             swept: Cell::new(0),
-            lease: thread::Lease::default(),
+            lease: Lease::default(),
             record: const { RefCell::new(Record::EMPTY) },
             freed: freed,
         }
@@ -228,7 +196,12 @@ impl Context {
         if ptr::eq(domain, Domain::process()) {
             self.chain().for_each(|context| context.freed.share());
         }
-        ptr::eq(self.domain.replace(domain), domain) || self.enter_all()
+        if ptr::eq(self.domain.replace(domain), domain) {
+            return true;
+        }
+        self.pool.unstock();
+        self.locals.forget_spares();
+        self.pool.headers().all(|header| domain.index.add(header).is_some())
     }
 
     /// Whether it has joined [`Domain::process`].
@@ -266,7 +239,7 @@ impl Context {
         self.stack.replace(stack)
     }
 
-    /// Sets the byte that stops calls once it holds a [`Cause`], and gives the former one.
+    /// Sets the byte that stops calls once it holds a [`crate::trap::Cause`], and gives the former one.
     ///
     /// # Safety
     /// The byte outlives the calls made until it is replaced, and holds 0, `Cause::TimeLimit` or
@@ -287,39 +260,6 @@ impl Context {
         self.record.borrow()
     }
 
-    /// Makes the running host function trap when it returns.
-    pub fn raise(&self, cause: Cause) {
-        self.fail(Some(Fault::new(cause)));
-    }
-
-    /// Makes the running routine trap when it returns; `None` if the site table holds the cause.
-    #[cold]
-    pub(crate) fn fail(&self, fault: Option<Fault>) {
-        self.begin_trap();
-        let history = fault.and_then(|fault| self.history(fault.pointer?.authority));
-        self.record.borrow_mut().set(fault, history);
-        self.trapped.set(true);
-    }
-
-    pub(crate) fn interrupted(&self) -> Outcome {
-        // SAFETY: `replace_interrupt` was promised so.
-        match unsafe { &*self.interrupt.get() }.load(Ordering::Relaxed) {
-            0 => Ok(()),
-            cause if cause == Cause::TimeLimit as u8 => Err(Fault::new(Cause::TimeLimit)),
-            _ => Err(Fault::new(Cause::Cancelled)),
-        }
-    }
-
-    /// Traps if a function would take the stack down to `wanted`, unless the code runs on a stack that is not this
-    /// thread's own, such as a coroutine's.
-    pub(crate) fn stack_low(&self, wanted: usize) -> Outcome {
-        let overflows = |stack: Stack| wanted < stack.limit && stack.holds(crate::arch::stack_pointer());
-        // A C program may have raised its limit since. The host's calls have limits of their own.
-        let may_have_grown = overflows(self.known_stack()) && self.root().boundary.get() == usize::MAX;
-        may_have_grown.then(Stack::initial).flatten().into_iter().for_each(|stack| self.learn_stack(stack));
-        if overflows(self.known_stack()) { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) }
-    }
-
     /// Asking the C library takes its locks. So on a thread that C started, that waits until calls go deep.
     pub(crate) fn known_stack(&self) -> Stack {
         let root = self.root();
@@ -329,7 +269,7 @@ impl Context {
         root.stack.get()
     }
 
-    fn learn_stack(&self, stack: Stack) {
+    pub(crate) fn learn_stack(&self, stack: Stack) {
         self.root().stack.set(stack);
         self.root().chain().for_each(|context| context.stack_limit.set(stack.limit));
     }

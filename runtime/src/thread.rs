@@ -5,6 +5,7 @@ use core::iter::successors;
 use core::ptr;
 
 use crate::arch::{replace_running, running};
+use crate::context::Lease;
 use crate::word::Word;
 use crate::{Context, Domain, Stack, libc};
 
@@ -13,15 +14,6 @@ use crate::{Context, Domain, Stack, libc};
 pub enum Tenant {
     Thread = 1,
     Host,
-}
-
-/// The place of such a context in the list of all. Its headers may be in use for ever, so it is never freed.
-#[derive(Default)]
-pub struct Lease {
-    older: Word,
-    is_listed: Word,
-    /// The [`Tenant`] that may take it, or 0.
-    free_for: Word,
 }
 
 static NEWEST: Word = Word::new(0);

@@ -1,11 +1,12 @@
 //! The checked C library.
 //!
-//! The adapter of an import stores its arguments as pairs of words and calls [`call`], which follows the
+//! The adapter of an import stores its arguments as pairs of words and calls [`call()`], which follows the
 //! function's row in the table. All that a call needs lies on the stack or in locals, so it takes no lock and a
 //! signal handler may make another. No frame here has a destructor: `longjmp`, the end of a thread and a trap in
 //! a callback all leave these frames without returning.
 
 mod arguments;
+mod call;
 mod compare;
 mod copy;
 // These two are `ir`'s files, of which the runtime needs a part.
@@ -30,32 +31,14 @@ mod thread;
 mod token;
 mod variadic;
 
-use core::mem::MaybeUninit;
-
 pub use self::arguments::track_arguments;
-use self::description::{Description, Method, Role};
+use self::call::{Call, call_with_words, int};
+use self::description::Method;
 pub use self::jump::{land, prepare_jump};
-use self::memory::{Access, number};
 pub use self::thread::end_thread;
 use crate::Context;
-use crate::arch::caller_of;
 use crate::memory::Pointer;
 use crate::trap::{Cause, Fault, Outcome};
-
-/// One call of a described function.
-struct Call<'a> {
-    context: &'a Context,
-    description: &'a Description,
-    /// The second word of a number is not written.
-    arguments: *const Pointer,
-    /// The adapter's frame pointer.
-    frame: usize,
-    /// The function as C defines it.
-    target: usize,
-    /// Generated code that takes a function pointer and its arguments, and calls it.
-    callback: usize,
-    zero_unset: bool,
-}
 
 /// See [`crate::Routine::Library`].
 #[inline(always)]
@@ -127,107 +110,5 @@ fn body(method: Method) -> fn(&Call) -> Outcome<Pointer> {
         CreateThread => thread::pthread_create,
         JoinThread => thread::pthread_join,
         ExitThread => thread::pthread_exit,
-    }
-}
-
-impl Call<'_> {
-    /// The bits of a number, or the address of a pointer. An `int` is extended by its sign.
-    #[inline]
-    fn word(&self, position: usize) -> usize {
-        // SAFETY: the adapter stored an argument for each parameter in the row, and methods ask for no other.
-        unsafe { (*self.arguments.add(position)).address }
-    }
-
-    #[inline]
-    fn pointer(&self, position: usize) -> Pointer {
-        // SAFETY: as above, and the row says that it is a pointer.
-        unsafe { self.arguments.add(position).read() }
-    }
-
-    fn count(&self) -> usize {
-        self.description.parameters().len()
-    }
-
-    /// The return address of the program's call, which names the site of an allocation.
-    fn site(&self) -> usize {
-        let is_variadic = self.description.parameters().last().is_some_and(|last| last.role == Role::Rest);
-        // SAFETY: adapters keep frame pointers, and a variadic one is called by the one that makes its list.
-        unsafe { caller_of(if is_variadic { caller_of(self.frame).0 } else { self.frame }).1 }
-    }
-
-    #[inline]
-    fn extent(&self, at: Pointer) -> Outcome<usize> {
-        memory::extent(self.context, at, Access::Read)
-    }
-
-    /// Checks that bytes which are in bounds may be used.
-    #[inline]
-    fn check_set(&self, at: Pointer, len: usize) -> Outcome {
-        if self.zero_unset { Ok(()) } else { memory::check_set(self.context, at, len) }
-    }
-
-    #[inline]
-    fn check_read(&self, at: Pointer, len: usize) -> Outcome {
-        memory::check_bounds(self.context, at, len, Access::Read)?;
-        self.check_set(at, len)
-    }
-
-    fn load_word(&self, from: Pointer) -> Outcome<usize> {
-        self.check_read(from, 8)?;
-        // SAFETY: the bytes were just checked.
-        Ok(unsafe { (from.address as *const usize).read_unaligned() })
-    }
-
-    #[inline]
-    fn load_pointer(&self, from: Pointer) -> Outcome<Pointer> {
-        let loaded = memory::load_pointer(self.context, from);
-        if loaded.is_err() && self.zero_unset { self.load_word(from).map(number) } else { loaded }
-    }
-
-    /// Writes numbers, with every check.
-    #[inline]
-    fn store(&self, to: Pointer, bytes: &[u8]) -> Outcome {
-        memory::mark_set(self.context, to, bytes.len())?;
-        if !bytes.is_empty() {
-            // SAFETY: the destination was just checked.
-            unsafe { core::ptr::copy(bytes.as_ptr(), to.address as *mut u8, bytes.len()) };
-        }
-        Ok(())
-    }
-
-    /// Runs work that makes locals, and ends those.
-    #[inline]
-    fn in_frame<T>(&self, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-        let mark = memory::frame_mark(self.context);
-        let outcome = work();
-        memory::leave_frame(self.context, mark);
-        outcome
-    }
-
-    /// Room for so many items: `near` if they fit, and else a local.
-    fn room<'a, T>(&self, near: &'a mut [MaybeUninit<T>], count: usize) -> Outcome<&'a mut [MaybeUninit<T>]> {
-        if count <= near.len() {
-            return Ok(near);
-        }
-        let local = memory::local(self.context, count.saturating_mul(size_of::<T>()))?;
-        // SAFETY: the local is that large and aligned for any item, nothing else knows it, and callers use it only
-        // inside `in_frame`.
-        Ok(unsafe { core::slice::from_raw_parts_mut(local.address as *mut MaybeUninit<T>, count) })
-    }
-}
-
-/// The result of a function that gives an `int`.
-#[inline]
-fn int(value: i32) -> Pointer {
-    number(value as usize)
-}
-
-/// # Safety
-/// The target is a C function that may be called with the first of these, and is not variadic.
-#[inline]
-unsafe fn call_with_words(target: usize, [a, b, c, d]: [usize; 4]) -> usize {
-    // SAFETY: as promised by the caller; a function ignores the registers that it has no parameters for.
-    unsafe {
-        core::mem::transmute::<usize, extern "C" fn(usize, usize, usize, usize) -> usize>(target)(a, b, c, d)
     }
 }

@@ -120,6 +120,18 @@ pub struct OffsetTerm {
 }
 
 impl Pointer {
+    /// The header of a pointer that is not null, raw or ended.
+    #[inline]
+    pub(super) fn live(self) -> Outcome<&'static Header> {
+        let is_raw = self.authority.is_function() || self.authority == Authority::none();
+        match self.authority.current() {
+            _ if self.address == 0 => Err(Fault::new(Cause::NullPointer)),
+            _ if is_raw => Err(Fault::new(Cause::RawPointer).with(self.address as u64)),
+            Some(header) => Ok(header),
+            None => Err(Fault::at(Cause::LifetimeEnded, self)),
+        }
+    }
+
     /// The bytes that may be accessed.
     #[inline(always)]
     pub(super) fn check(self, len: usize, align: usize, intent: Intent) -> Outcome<Bytes> {

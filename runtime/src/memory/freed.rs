@@ -7,7 +7,6 @@ use core::sync::atomic::Ordering;
 use super::header::{Kind, flag};
 use super::pool::Spare;
 use super::{Authority, Header, state};
-use crate::Context;
 use crate::word::Word;
 
 /// How many freed blocks a context remembers after their headers have gone to others.
@@ -24,6 +23,29 @@ pub struct History {
 }
 
 impl History {
+    /// What is known of the allocation behind an authority. In the process, other threads may have freed it.
+    pub(crate) fn find(
+        authority: Authority,
+        own: impl Iterator<Item = &'static Freed>,
+        is_in_process: bool,
+    ) -> Option<History> {
+        if let Some(header) = authority.allocation() {
+            return Some(History::of(header, authority, 0));
+        }
+        let header = authority.header();
+        let just_ended = header.kind() == Kind::Ended
+            && !authority.is_function()
+            && header.generation() + Authority::GENERATION == authority.generation();
+        let from_header = || {
+            // SAFETY: the cell of a freed block is parked, and so has its planes.
+            let site = || unsafe { state::load(Spare::parked(header).planes.start) as u32 };
+            just_ended
+                .then(|| History::of(header, authority, if header.has(flag::FREED) { site() } else { 0 }))
+        };
+        let others = Freed::shared().take_while(|_| is_in_process);
+        own.chain(others).find_map(|freed| freed.find(authority)).or_else(from_header)
+    }
+
     #[inline(always)]
     fn of(header: &Header, authority: Authority, freed: u32) -> Self {
         let made = header.site.load(Ordering::Relaxed);
@@ -103,27 +125,5 @@ impl Freed {
 
     fn find(&self, authority: Authority) -> Option<History> {
         self.ring.iter().take(self.count.get()).find_map(|entry| entry.get(authority.bits()))
-    }
-}
-
-impl Context {
-    /// What is known of the allocation behind an authority.
-    pub(crate) fn history(&self, authority: Authority) -> Option<History> {
-        if let Some(header) = authority.allocation() {
-            return Some(History::of(header, authority, 0));
-        }
-        let header = authority.header();
-        let just_ended = header.kind() == Kind::Ended
-            && !authority.is_function()
-            && header.generation() + Authority::GENERATION == authority.generation();
-        let from_header = || {
-            // SAFETY: the cell of a freed block is parked, and so has its planes.
-            let site = || unsafe { state::load(Spare::parked(header).planes.start) as u32 };
-            just_ended
-                .then(|| History::of(header, authority, if header.has(flag::FREED) { site() } else { 0 }))
-        };
-        let own = self.root().chain().map(|context| context.freed);
-        let others = Freed::shared().take_while(|_| self.is_in_process());
-        own.chain(others).find_map(|freed| freed.find(authority)).or_else(from_header)
     }
 }

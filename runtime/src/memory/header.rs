@@ -31,10 +31,10 @@ impl Kind {
 
 /// The bits of a header's flags.
 pub mod flag {
-    use crate::memory::{Authority, state};
+    use crate::memory::Authority;
 
     /// C may have written its bytes.
-    pub const FROM_C: u8 = state::FROM_C;
+    pub const FROM_C: u8 = 1;
     /// Its authority has [`Authority::READ_ONLY`].
     pub const READ_ONLY: u8 = (Authority::READ_ONLY << AUTHORITY_SHIFT) as u8;
     /// Its authority has [`Authority::FUNCTION`].

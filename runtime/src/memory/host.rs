@@ -32,11 +32,4 @@ impl Context {
     pub fn heap_blocks(&self) -> isize {
         self.account().blocks.get()
     }
-
-    /// Enters all that lives here in the index of a domain that the context has just joined. False if memory ran out.
-    pub(crate) fn enter_all(&self) -> bool {
-        self.pool.unstock();
-        self.locals.forget_spares();
-        self.index().is_none_or(|index| self.pool.headers().all(|header| index.add(header).is_some()))
-    }
 }

@@ -97,7 +97,7 @@ impl Index {
     }
 
     /// Enters a live allocation or function. `None` if memory ran out.
-    pub(super) fn add(&self, header: &'static Header) -> Option<()> {
+    pub(crate) fn add(&self, header: &'static Header) -> Option<()> {
         let base = header.base.get();
         match header.kind() {
             Kind::Function => {

@@ -7,6 +7,7 @@
 
 mod access;
 mod aggregate;
+mod alloca;
 mod border;
 mod collect;
 mod copy;
@@ -17,6 +18,7 @@ mod heap;
 mod host;
 mod index;
 mod locals;
+mod pack;
 mod pieces;
 mod planes;
 mod pointer;
@@ -26,10 +28,11 @@ mod quarantine;
 mod register_copy;
 mod resize;
 pub mod state;
-mod statics;
+pub(crate) mod statics;
 mod strided;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 pub use access::{Access, AccessKind, Intent, OffsetTerm, OnUnset};
 pub use aggregate::{Shape, ShapeKind};
@@ -37,9 +40,9 @@ pub use copy::SmallCopy;
 pub(crate) use freed::{Freed, History};
 pub use function::CallbackPool;
 pub use header::{Header, flag};
-pub(crate) use heap::Account;
 pub(crate) use index::Index;
 pub use locals::{Local, Locals};
 pub use pointer::{Authority, Pointer};
 pub(crate) use pool::Pool;
 pub use register_copy::RegisterCopy;
+pub(crate) use usage::Account;

@@ -3,7 +3,6 @@
 use super::Header;
 use super::header::{FOREIGN, Kind, NONE};
 use crate::arch::ADDRESS_BITS;
-use crate::trap::{Cause, Fault, Outcome};
 
 /// The right to use an allocation: its generation, the address of its header, and two bits.
 ///
@@ -113,17 +112,5 @@ impl Pointer {
     #[inline]
     pub(crate) fn plus(self, offset: usize) -> Self {
         self.at(self.address.wrapping_add(offset))
-    }
-
-    /// The header of a pointer that is not null, raw or ended.
-    #[inline]
-    pub(super) fn live(self) -> Outcome<&'static Header> {
-        let is_raw = self.authority.is_function() || self.authority == Authority::none();
-        match self.authority.current() {
-            _ if self.address == 0 => Err(Fault::new(Cause::NullPointer)),
-            _ if is_raw => Err(Fault::new(Cause::RawPointer).with(self.address as u64)),
-            Some(header) => Ok(header),
-            None => Err(Fault::at(Cause::LifetimeEnded, self)),
-        }
     }
 }

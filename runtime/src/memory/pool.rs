@@ -271,7 +271,7 @@ impl Pool {
     }
 
     /// Every header that was carved here.
-    pub(super) fn headers(&self) -> impl Iterator<Item = &'static Header> + use<> {
+    pub(crate) fn headers(&self) -> impl Iterator<Item = &'static Header> + use<> {
         let cells = |chunk: &Chunk| (chunk.first_cell()..chunk.end.get()).step_by(chunk.class.stride());
         successors(self.newest.get(), |chunk| chunk.older).flat_map(cells).filter_map(linked)
     }

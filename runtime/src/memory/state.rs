@@ -16,7 +16,7 @@ pub const POINTER: u8 = 0x40;
 /// The byte belongs to a pointer that was cut or is not aligned: see `pieces.rs`.
 pub const PIECE: u8 = 0x20;
 /// The byte may have been written by C, so an address in it may be foreign. It means nothing in a pointer's bytes.
-pub const FROM_C: u8 = 1;
+pub const FROM_C: u8 = flag::FROM_C;
 /// A byte with none of these is a number with a value.
 pub const SPECIAL: u8 = UNSET | POINTER | PIECE;
 

@@ -5,15 +5,39 @@ use super::planes::Planes;
 use super::pool::{Class, Spare};
 use super::state::{Bytes, UNSET};
 use super::{Authority, Header, Index, Pointer};
+use crate::Context;
 use crate::trap::{Fault, Outcome};
-use crate::{Context, StaticItem};
 
 /// For read-only numbers, which need no planes.
 static CONSTANTS: SmallSink = SmallSink::new();
 
+/// A storage item, or a function whose address is taken.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct StaticItem {
+    /// Its authority, whose header is still blank.
+    pub authority: Authority,
+    /// The address that pointers to it hold.
+    pub address: usize,
+    /// A storage item's size, or the hash of a function's signature.
+    pub size: u64,
+    /// The code that a call from generated code enters; for a storage item, the index of its site record.
+    pub detail: usize,
+    /// The constants of this type.
+    pub flags: u64,
+}
+
 impl StaticItem {
     /// Storage items start at least this far apart.
     pub const SPACING: u64 = Index::SPACING as u64;
+    /// Its initial value has pointers.
+    pub const HOLDS_POINTERS: u64 = 1;
+    /// It starts without a value.
+    pub const UNINITIALIZED: u64 = 2;
+    /// C can name it, and so may write to it.
+    pub const SHARED: u64 = 4;
+    /// C defines it, unless another image does.
+    pub const IMPORTED: u64 = 8;
 }
 
 impl Header {

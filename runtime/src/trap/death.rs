@@ -3,7 +3,6 @@
 
 use core::fmt::Write;
 use core::str;
-use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::signals::{self, Alarm};
 use super::sites::with_last_report;
@@ -11,7 +10,7 @@ use super::{Record, Report};
 use crate::libc::{self, Output, Stream};
 use crate::lock::patiently;
 use crate::word::Word;
-use crate::{Context, arch, pages};
+use crate::{arch, pages};
 
 /// The status with which a trap ends a process.
 const TRAP_STATUS: i32 = 134;
@@ -26,21 +25,6 @@ const REPORT_SECONDS: usize = 10;
 
 /// The thread that is reporting a trap, or 0.
 static REPORTER: Word = Word::new(0);
-static ALL_ARE_FATAL: AtomicBool = AtomicBool::new(false);
-
-/// Promises that the host answers every trap with [`end_process`]. A thread that traps then takes no more signals.
-pub fn treat_all_as_fatal() {
-    ALL_ARE_FATAL.store(true, Ordering::Relaxed);
-}
-
-impl Context {
-    /// Keeps signal handlers from leaving or cutting a trap that is to end the process.
-    pub(crate) fn begin_trap(&self) {
-        if self.boundary.get() & Self::ENTERED_FROM_C != 0 || ALL_ARE_FATAL.load(Ordering::Relaxed) {
-            signals::shut_out();
-        }
-    }
-}
 
 /// Reports the trap and ends the process, on a new stack: a thread's or a handler's may have little room left.
 pub(super) fn die(trap: &Record) -> ! {

@@ -2,16 +2,19 @@
 
 mod death;
 mod fault;
+mod raise;
 mod reason;
+mod record;
 mod report;
 mod signals;
 mod sites;
 
-use death::die;
-pub use death::{end_process, treat_all_as_fatal};
-pub use fault::Record;
-pub(crate) use fault::{Fault, Outcome, record_frames};
-pub use reason::{Cause, Reason};
-pub use report::{AllocationReport, MAX_CALLERS, Place, Report, Text};
+pub use death::end_process;
+pub(crate) use fault::{Fault, Outcome};
+pub(crate) use raise::record_frames;
+pub use raise::treat_all_as_fatal;
+pub use reason::{Cause, Reason, Text};
+pub use record::Record;
+pub use report::{AllocationReport, MAX_CALLERS, Place, Report};
 pub(crate) use sites::any_registered;
 pub use sites::{FunctionSites, SiteRecord, SiteTable, TextRange, with_report};

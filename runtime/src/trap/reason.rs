@@ -1,8 +1,6 @@
 //! The reasons for which a program traps.
 
-use core::fmt;
-
-use super::Text;
+use core::fmt::{self, Write};
 
 macro_rules! causes {
     ($($cause:ident $text:literal,)*) => {
@@ -71,4 +69,23 @@ pub struct Reason<'a> {
     pub operands: [u64; 2],
     /// The program's own reason, for [`Cause::Explicit`].
     pub text: &'a str,
+}
+
+/// A user's text, shown on one line and unable to steer a terminal. `{:#}` also escapes `"` and `\`.
+#[derive(Clone, Copy, Debug)]
+pub struct Text<'a>(pub &'a str);
+
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.chars().try_for_each(|letter| match letter {
+            '"' | '\\' if out.alternate() => write!(out, "\\{letter}"),
+            '\n' => out.write_str("\\n"),
+            '\r' => out.write_str("\\r"),
+            '\t' => out.write_str("\\t"),
+            _ if letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}') => {
+                write!(out, "\\u{{{:x}}}", letter as u32)
+            }
+            _ => out.write_char(letter),
+        })
+    }
 }

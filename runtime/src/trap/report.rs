@@ -2,29 +2,10 @@
 
 use core::fmt::{self, Write};
 
-use super::Reason;
+use super::{Reason, Text};
 
 /// How many of the active calls a report lists.
 pub const MAX_CALLERS: usize = 64;
-
-/// A user's text, shown on one line and unable to steer a terminal. `{:#}` also escapes `"` and `\`.
-#[derive(Clone, Copy, Debug)]
-pub struct Text<'a>(pub &'a str);
-
-impl fmt::Display for Text<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.0.chars().try_for_each(|letter| match letter {
-            '"' | '\\' if out.alternate() => write!(out, "\\{letter}"),
-            '\n' => out.write_str("\\n"),
-            '\r' => out.write_str("\\r"),
-            '\t' => out.write_str("\\t"),
-            _ if letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}') => {
-                write!(out, "\\u{{{:x}}}", letter as u32)
-            }
-            _ => out.write_char(letter),
-        })
-    }
-}
 
 /// An instruction of a module as it was given, and its place in the source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,0 +1,47 @@
+//! The contexts of a host in Rust.
+
+use core::ops::Deref;
+use core::ptr::NonNull;
+
+use crate::context::{Context, Room};
+use crate::{pages, thread};
+
+/// Owns a context, which never moves.
+pub struct OwnedContext(NonNull<Context>);
+
+impl OwnedContext {
+    /// A context in which nothing can be found by address, so that no C function may be given a pointer. `None`
+    /// if memory ran out.
+    pub fn isolated() -> Option<Self> {
+        Context::new(None).map(|context| OwnedContext(context.into()))
+    }
+
+    /// A context in [`crate::Domain::process`] that has no heap blocks.
+    pub fn in_process() -> Option<Self> {
+        thread::claim(thread::Tenant::Host).map(|context| OwnedContext(context.into()))
+    }
+}
+
+impl Deref for OwnedContext {
+    type Target = Context;
+
+    #[inline]
+    fn deref(&self) -> &Context {
+        // SAFETY: the context lives until this is dropped.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Drop for OwnedContext {
+    fn drop(&mut self) {
+        // SAFETY: a context of the process is never freed. Any other is ours alone, and has no inner one.
+        unsafe {
+            if self.is_in_process() {
+                self.pool.unstock();
+                return thread::release(self.0.as_ref(), thread::Tenant::Host);
+            }
+            self.0.drop_in_place();
+            pages::unmap(self.0.as_ptr() as usize, size_of::<Room>());
+        }
+    }
+}
