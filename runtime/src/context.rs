@@ -8,7 +8,7 @@ use core::sync::atomic::AtomicU8;
 
 use crate::Stack;
 use crate::list::List;
-use crate::memory::{Account, Authority, Freed, Index, Locals, Pool, RegisterCopy};
+use crate::memory::{Account, Authority, Freed, Index, Locals, Pool, Quarantine, RegisterCopy};
 use crate::pages::{self, Mappings};
 use crate::trap::Record;
 use crate::word::Word;
@@ -84,6 +84,7 @@ pub struct Context {
     /// Carries a small copy between registers and a routine.
     register_copy: UnsafeCell<RegisterCopy>,
     pub(crate) pool: Pool,
+    pub(crate) quarantine: Quarantine,
     /// Allocations that are yet to be exposed.
     pub(crate) reached: List<Authority>,
     /// How many states loops have had looked at since a whole allocation's were.
@@ -172,6 +173,7 @@ impl Context {
             stack: Cell::new(Stack::UNKNOWN),
             register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
             pool: const { Pool::new() },
+            quarantine: const { Quarantine::new() },
             reached: List::new(),
             swept: Cell::new(0),
             lease: Lease::default(),

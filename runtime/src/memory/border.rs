@@ -1,41 +1,18 @@
 //! The border with C: exposing allocations, and finding the authority of an address.
 
+use super::guess::{self, Fate};
 use super::header::{Kind, flag};
-use super::planes::Planes;
-use super::state::{self, Bytes};
+use super::state::{Bytes, SPECIAL, UNSET};
 use super::{Authority, Header, Pointer};
+use crate::Context;
 use crate::arch::ADDRESS_BITS;
-use crate::pages::{self, PAGE};
+use crate::pages::PAGE;
 use crate::sparse::Sparse;
 use crate::trap::{Cause, Fault, Outcome};
 use crate::word::Word;
-use crate::{Context, libc};
-
-/// How far from a pointer that C is given we look for cells that it may be about to fill anew.
-const OUT_CELLS: usize = 256;
-
-/// What `malloc_usable_size` said when a heap block was exposed, by its header.
-static USABLE: Sparse<Word> = Sparse::new();
 
 /// By address: the authority of a pointer that C was given while it lay outside its allocation.
 static STRAYS: Sparse<Word> = Sparse::new();
-
-/// The C library may unmap a block of this size when it is freed.
-const UNMAPPABLE: usize = 64 << 10;
-
-/// Fills the [`slack`] of an exposed block.
-const CANARY: u8 = 0xa5;
-
-fn usable_size(block: &Header) -> usize {
-    // SAFETY: the block is live as far as we know; if C has freed it, its pointers are outside the promise.
-    unsafe { libc::malloc_usable_size(block.base.get() as *mut u8) }
-}
-
-/// The bytes after a heap block that the C library and the planes have room for.
-fn slack(block: &'static Header, usable: usize) -> Bytes {
-    let len = usable.min(Planes::of(block).capacity).saturating_sub(block.size());
-    Bytes { header: block, start: block.base.get() + block.size(), len }
-}
 
 impl Context {
     /// The live allocation or function of ours at an address.
@@ -73,29 +50,20 @@ impl Context {
         })
     }
 
-    /// Whether an allocation is still what C means by this address. C may have put another heap block in its place.
-    /// One of another usable size ends ours. Any other shows only if C has written past our end; ours then grows.
+    /// Whether an allocation is still what C means by this address. Ends or grows it to follow what C did.
     fn survives_c(&self, block: &'static Header, address: usize) -> bool {
-        let may_be_new =
-            block.kind() == Kind::Heap && block.has(flag::EXPOSED) && block.base.get() == address;
-        let known = may_be_new.then(|| USABLE.get(block.address() / size_of::<Header>())).flatten();
-        let Some(usable) = known.map(Word::get) else { return true };
-        if usable >= UNMAPPABLE && !pages::is_mapped(address) || usable != usable_size(block) {
-            self.end_block(block, false);
-            return false;
+        let fate = guess::fate(block, address);
+        match fate {
+            Fate::Unchanged => {}
+            Fate::Freed => self.end_block(block, false),
+            Fate::Grown(added) => {
+                added.set_state(0);
+                self.account().add(-1, block.size());
+                block.end.set(added.start + added.len + block.authority().bits());
+                self.account().add(1, block.size());
+            }
         }
-        let slack = slack(block, usable);
-        // SAFETY: the block has that usable size.
-        if unsafe { core::slice::from_raw_parts(slack.start as *const u8, slack.len) }
-            .iter()
-            .any(|&byte| byte != CANARY)
-        {
-            slack.set_state(0);
-            self.account().add(-1, block.size());
-            block.end.set(slack.start + slack.len + block.authority().bits());
-            self.account().add(1, block.size());
-        }
-        true
+        !matches!(fate, Fate::Freed)
     }
 
     /// The authority of an address that is loaded as a pointer, but was not stored as one.
@@ -132,12 +100,7 @@ impl Context {
         }
         self.expose_reachable(pointer)?;
         if header.kind().is_allocation() && header.holds(pointer, 0) && !pointer.authority.is_read_only() {
-            // C may put a new block of the same address where an ended pointer lies, which its seal would not show.
-            let (whole, offset) = (Bytes::whole(header), pointer.address - header.base.get());
-            whole.part(offset, (whole.len - offset).min(OUT_CELLS)).each_pointer(|cell, held| {
-                held.current().is_none().then(|| cell.set_numbers());
-                Ok(())
-            })?;
+            guess::forget_ended_pointers(header, pointer)?;
         }
         Ok(())
     }
@@ -169,21 +132,19 @@ impl Context {
 
     fn expose_one(&self, header: &'static Header) -> Outcome {
         if header.kind() == Kind::Heap {
-            let usable = USABLE.make(header.address() / size_of::<Header>()).ok_or(Fault::OUT_OF_MEMORY)?;
-            usable.set(usable_size(header));
-            let slack = slack(header, usable.get());
-            // SAFETY: the block has that usable size, and no pointer reaches those bytes.
-            unsafe { state::fill(slack.start, CANARY, slack.len) };
+            guess::watch(header)?;
         }
-        let (whole, written) =
-            (Bytes::whole(header), if header.has(flag::READ_ONLY) { 0 } else { flag::FROM_C });
-        header.set(flag::EXPOSED | flag::ESCAPED | written);
-        if written != 0 {
+        let (whole, is_writable) = (Bytes::whole(header), !header.has(flag::READ_ONLY));
+        header.set(flag::EXPOSED | flag::ESCAPED | if is_writable { flag::FROM_C } else { 0 });
+        let mut special = if header.has(flag::PLAIN) { 0 } else { whole.any() & SPECIAL };
+        if is_writable && special & UNSET != 0 {
             whole.settle();
+            special &= !UNSET;
         }
-        if whole.find(state::SPECIAL).is_none() {
+        if special == 0 {
             // Generated code then hands it to C without a call.
             header.set(flag::PLAIN);
+            return Ok(());
         }
         whole.each_pointer(|cell, held| {
             self.note_if_stray(cell.pointer_with(held))?;

@@ -161,7 +161,7 @@ impl Context {
                 let size = block.size();
                 self.end_block(block, false);
                 // SAFETY: it was a live heap block.
-                unsafe { self.pool.quarantine.admit(pointer.address, size) };
+                unsafe { self.quarantine.admit(pointer.address, size) };
             }
             Some(block) => self.end_block(block, true),
             // SAFETY: what C's own blocks allow is C's affair.

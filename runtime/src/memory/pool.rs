@@ -9,7 +9,6 @@ use core::sync::atomic::Ordering;
 
 use super::Header;
 use super::planes::Planes;
-use super::quarantine::Quarantine;
 use crate::libc;
 use crate::pages::Mappings;
 use crate::word::Word;
@@ -136,7 +135,6 @@ pub struct Pool {
     /// What is left of the newest region.
     unused: Cell<[usize; 2]>,
     next_region: Cell<usize>,
-    pub(super) quarantine: Quarantine,
     pub(super) mappings: Mappings,
 }
 
@@ -150,7 +148,6 @@ impl Pool {
             newest: Cell::new(None),
             unused: Cell::new([0; 2]),
             next_region: Cell::new(FIRST_REGION),
-            quarantine: Quarantine::new(),
             mappings: Mappings::new(),
         }
     }
