@@ -8,7 +8,7 @@ use core::sync::atomic::AtomicU8;
 
 use crate::Stack;
 use crate::list::List;
-use crate::memory::{Account, Authority, Freed, Index, Locals, Pool, Quarantine, RegisterCopy};
+use crate::memory::{Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, RegisterCopy};
 use crate::pages::{self, Mappings};
 use crate::trap::Record;
 use crate::word::Word;
@@ -76,9 +76,9 @@ pub struct Context {
     pub(crate) host_calls: Cell<usize>,
     pub(crate) inner: Cell<Option<&'static Context>>,
     pub(crate) outer: Option<&'static Context>,
-    /// The outermost one, which has the account and the stack.
+    /// The outermost one, which counts the heap and has the stack.
     root: Option<&'static Context>,
-    account: Account,
+    heap_usage: HeapUsage,
     domain: Cell<*const Domain>,
     pub(crate) stack: Cell<Stack>,
     /// Carries a small copy between registers and a routine.
@@ -89,25 +89,25 @@ pub struct Context {
     pub(crate) reached: List<Authority>,
     /// How many states loops have had looked at since a whole allocation's were.
     pub(crate) swept: Cell<usize>,
-    pub(crate) lease: Lease,
+    pub(crate) listing: Listing,
     pub(crate) record: RefCell<Record>,
-    /// In its [`Room`], and so gone with it.
-    pub(crate) freed: &'static Freed,
+    /// In its [`ContextPages`], and so gone with it.
+    pub(crate) freed: &'static FreeLog,
 }
 
 /// A context's mapping.
 #[repr(C)]
-pub(crate) struct Room {
+pub(crate) struct ContextPages {
     context: Context,
-    freed: Freed,
+    freed: FreeLog,
 }
 
 /// The place of an outermost context in the list of the process. Its headers may be in use for ever, so it is never freed.
 #[derive(Default)]
-pub(crate) struct Lease {
+pub(crate) struct Listing {
     pub older: Word,
     pub is_listed: Word,
-    /// The `Tenant` that may take it, or 0.
+    /// The `Owner` that may take it, or 0.
     pub free_for: Word,
 }
 
@@ -139,9 +139,9 @@ impl Context {
 
     /// A context that lasts until its owner, if it gets one, frees it.
     pub(crate) fn new(outer: Option<&'static Context>) -> Option<&'static Context> {
-        let room = pages::map(size_of::<Room>())? as *mut Room;
-        // SAFETY: the pages are new and large enough, and zeros are an empty `Freed`.
-        let (room, freed) = unsafe { (&raw mut (*room).context, &(*room).freed) };
+        let place = pages::map(size_of::<ContextPages>())? as *mut ContextPages;
+        // SAFETY: the pages are new and large enough, and zeros are an empty `FreeLog`.
+        let (place, freed) = unsafe { (&raw mut (*place).context, &(*place).freed) };
         // The whole is too large to be built on the stack, which may be a small thread's or a signal handler's.
         macro_rules! in_place {
             ($($field:ident: $value:expr,)*) => {
@@ -149,7 +149,7 @@ impl Context {
                 $(
                     let value = $value;
                     // SAFETY: the field lies in the new pages.
-                    unsafe { (&raw mut (*room).$field).write(value) };
+                    unsafe { (&raw mut (*place).$field).write(value) };
                 )*
             };
         }
@@ -168,7 +168,7 @@ impl Context {
             inner: Cell::new(None),
             outer: outer,
             root: outer.map(|outer| outer.root.unwrap_or(outer)),
-            account: Account { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
+            heap_usage: HeapUsage { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
             domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
             stack: Cell::new(Stack::UNKNOWN),
             register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
@@ -176,12 +176,12 @@ impl Context {
             quarantine: const { Quarantine::new() },
             reached: List::new(),
             swept: Cell::new(0),
-            lease: Lease::default(),
+            listing: Listing::default(),
             record: const { RefCell::new(Record::EMPTY) },
             freed: freed,
         }
         // SAFETY: every field is written.
-        let context = unsafe { &*room };
+        let context = unsafe { &*place };
         context.locals.begin();
         if context.is_in_process() {
             freed.share();
@@ -201,7 +201,7 @@ impl Context {
         if ptr::eq(self.domain.replace(domain), domain) {
             return true;
         }
-        self.pool.unstock();
+        self.pool.flush_cache();
         self.locals.forget_spares();
         self.pool.headers().all(|header| domain.index.add(header).is_some())
     }
@@ -230,8 +230,8 @@ impl Context {
     }
 
     #[inline]
-    pub(crate) fn account(&self) -> &Account {
-        &self.root().account
+    pub(crate) fn heap_usage(&self) -> &HeapUsage {
+        &self.root().heap_usage
     }
 
     /// Sets the stack that calls run on, and gives the former one.
@@ -254,7 +254,7 @@ impl Context {
     /// Limits the heap. The limit counts what is allocated from now on, less what is freed.
     #[inline]
     pub fn set_heap_budget(&self, bytes: usize) {
-        self.account.budget.set(bytes.min(isize::MAX as usize / 2) as isize);
+        self.heap_usage.budget.set(bytes.min(isize::MAX as usize / 2) as isize);
     }
 
     /// The most recent trap.

@@ -3,7 +3,7 @@
 use core::slice;
 
 use crate::memory::Pointer;
-use crate::thread::{self, Tenant};
+use crate::thread::{self, Owner};
 use crate::trap::{SiteTable, any_registered};
 use crate::{Context, StaticItem, libc};
 
@@ -64,7 +64,7 @@ impl Context {
 }
 
 pub extern "C" fn load(header: &ImageHeader) {
-    let context = thread::claim(Tenant::Thread).unwrap_or_else(|| libc::abort());
+    let context = thread::claim(Owner::Thread).unwrap_or_else(|| libc::abort());
     // SAFETY: only an object's constructor calls this, with the header that the compiler wrote for it.
     unsafe {
         header.sites.register();
@@ -72,7 +72,7 @@ pub extern "C" fn load(header: &ImageHeader) {
             libc::abort();
         }
     }
-    thread::release(context, Tenant::Thread);
+    thread::release(context, Owner::Thread);
 }
 
 pub extern "C" fn unload(header: &ImageHeader) {

@@ -3,7 +3,7 @@
 use core::ops::Deref;
 use core::ptr::NonNull;
 
-use crate::context::{Context, Room};
+use crate::context::{Context, ContextPages};
 use crate::{pages, thread};
 
 /// Owns a context, which never moves.
@@ -18,7 +18,7 @@ impl OwnedContext {
 
     /// A context in [`crate::Domain::process`] that has no heap blocks.
     pub fn in_process() -> Option<Self> {
-        thread::claim(thread::Tenant::Host).map(|context| OwnedContext(context.into()))
+        thread::claim(thread::Owner::Host).map(|context| OwnedContext(context.into()))
     }
 }
 
@@ -37,11 +37,11 @@ impl Drop for OwnedContext {
         // SAFETY: a context of the process is never freed. Any other is ours alone, and has no inner one.
         unsafe {
             if self.is_in_process() {
-                self.pool.unstock();
-                return thread::release(self.0.as_ref(), thread::Tenant::Host);
+                self.pool.flush_cache();
+                return thread::release(self.0.as_ref(), thread::Owner::Host);
             }
             self.0.drop_in_place();
-            pages::unmap(self.0.as_ptr() as usize, size_of::<Room>());
+            pages::unmap(self.0.as_ptr() as usize, size_of::<ContextPages>());
         }
     }
 }

@@ -5,13 +5,13 @@ use core::iter::successors;
 use core::ptr;
 
 use crate::arch::{replace_running, running};
-use crate::context::Lease;
+use crate::context::Listing;
 use crate::word::Word;
 use crate::{Context, Domain, Stack, libc};
 
 /// Who uses an outermost context of the process. The blocks of a thread may outlive it; those of a host do not.
 #[derive(Clone, Copy)]
-pub enum Tenant {
+pub enum Owner {
     Thread = 1,
     Host,
 }
@@ -26,31 +26,31 @@ fn listed(link: &Word) -> Option<&'static Context> {
 }
 
 /// A context of the process that nothing else uses; `None` if memory ran out.
-pub fn claim(tenant: Tenant) -> Option<&'static Context> {
+pub fn claim(owner: Owner) -> Option<&'static Context> {
     let is_taken = |context: &&Context| {
-        context.lease.free_for.get() == tenant as usize
-            && context.lease.free_for.exchange(tenant as usize, 0).is_ok()
+        context.listing.free_for.get() == owner as usize
+            && context.listing.free_for.exchange(owner as usize, 0).is_ok()
     };
-    let context = successors(listed(&NEWEST), |context| listed(&context.lease.older)).find(is_taken);
+    let context = successors(listed(&NEWEST), |context| listed(&context.listing.older)).find(is_taken);
     let context = context.or_else(|| Context::new(None))?;
     // SAFETY: the domain and its contexts are never freed.
     unsafe { context.join(Domain::process()) }.then_some(context)
 }
 
-pub fn release(context: &'static Context, tenant: Tenant) {
-    let Lease { older, is_listed, free_for } = &context.lease;
+pub fn release(context: &'static Context, owner: Owner) {
+    let Listing { older, is_listed, free_for } = &context.listing;
     if is_listed.get() == 0 {
         is_listed.set(1);
         while let Err(newest) = NEWEST.exchange(older.get(), ptr::from_ref(context) as usize) {
             older.set(newest);
         }
     }
-    free_for.set(tenant as usize);
+    free_for.set(owner as usize);
 }
 
 /// Gives this thread a root, in which no code runs.
 fn new_root() -> Option<&'static Context> {
-    let (root, mut key) = (claim(Tenant::Thread)?, 0);
+    let (root, mut key) = (claim(Owner::Thread)?, 0);
     // SAFETY: plain calls with a valid key; without one, the context is merely not reused.
     unsafe {
         if KEY.get() == 0
@@ -82,7 +82,7 @@ extern "C" fn end_thread(root: *const c_void) {
     // `pthread_exit` may have skipped frames of ours.
     root.abandon_inner();
     replace_running(ptr::null());
-    release(root, Tenant::Thread);
+    release(root, Owner::Thread);
 }
 
 /// Stops threads from calling into this runtime when they end, as its library may be unloaded by then.

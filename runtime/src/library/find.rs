@@ -67,13 +67,13 @@ pub fn strstr(call: &Call) -> Outcome<Pointer> {
 }
 
 /// A set of bytes.
-pub struct Letters([u64; 4]);
+pub struct ByteSet([u64; 4]);
 
-impl Letters {
+impl ByteSet {
     pub fn of(call: &Call, text: Pointer) -> Outcome<Self> {
         let mut bits = [0; 4];
         call.text(text)?.iter().for_each(|&letter| bits[usize::from(letter / 64)] |= 1 << (letter % 64));
-        Ok(Letters(bits))
+        Ok(ByteSet(bits))
     }
 
     fn contains(&self, letter: u8) -> bool {
@@ -94,14 +94,14 @@ impl Letters {
 }
 
 pub fn strspn(call: &Call) -> Outcome<Pointer> {
-    Letters::of(call, call.pointer(1))?.span(call, call.pointer(0)).map(number)
+    ByteSet::of(call, call.pointer(1))?.span(call, call.pointer(0)).map(number)
 }
 
 pub fn strcspn(call: &Call) -> Outcome<Pointer> {
-    Letters::of(call, call.pointer(1))?.span_until(call, call.pointer(0)).map(|(len, _)| number(len))
+    ByteSet::of(call, call.pointer(1))?.span_until(call, call.pointer(0)).map(|(len, _)| number(len))
 }
 
 pub fn strpbrk(call: &Call) -> Outcome<Pointer> {
-    let (len, is_found) = Letters::of(call, call.pointer(1))?.span_until(call, call.pointer(0))?;
+    let (len, is_found) = ByteSet::of(call, call.pointer(1))?.span_until(call, call.pointer(0))?;
     Ok(if is_found { call.pointer(0).plus(len) } else { number(0) })
 }

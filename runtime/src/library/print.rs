@@ -41,7 +41,7 @@ enum Use {
 
 #[derive(Clone, Copy)]
 enum Precision {
-    Fixed(usize),
+    ConstHeader(usize),
     /// The position of the `int` that gives it.
     Given(usize),
 }
@@ -56,13 +56,14 @@ fn each_use(format: &[u8], mut visit: impl FnMut(usize, Use) -> Outcome) -> Outc
         while reader.take_any(b" +-#0'I") {}
         let mut amount = |reader: &mut Reader| -> Outcome<Precision> {
             if !reader.take_any(b"*") {
-                return Ok(Precision::Fixed(reader.number().unwrap_or(0)));
+                return Ok(Precision::ConstHeader(reader.number().unwrap_or(0)));
             }
             let position = or_next(reader.position());
             visit(position, Use::Number(Class::Integer)).map(|()| Precision::Given(position))
         };
         amount(&mut reader)?;
-        let most = if reader.take_any(b".") { amount(&mut reader)? } else { Precision::Fixed(usize::MAX) };
+        let most =
+            if reader.take_any(b".") { amount(&mut reader)? } else { Precision::ConstHeader(usize::MAX) };
         let length = reader.length();
         let usage = match reader.take() {
             b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' | b'c' | b'C' => {
@@ -132,7 +133,7 @@ fn check_use(call: &Call, slots: &[Slot], position: usize, usage: Use) -> Outcom
         Use::Text { .. } if slot.word(0) == 0 => Ok(()),
         Use::Text { is_wide, most } => {
             let most = match most {
-                Precision::Fixed(most) => most,
+                Precision::ConstHeader(most) => most,
                 Precision::Given(position) => {
                     let given = slots.get(position).map_or(0, |given| given.word(0) as i32);
                     usize::try_from(given).unwrap_or(usize::MAX)

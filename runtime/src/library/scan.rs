@@ -32,8 +32,8 @@ enum Kind {
     Count {
         size: usize,
     },
-    /// Letters of `unit` bytes each: so many, or else a string. With `allocates`, the program asked for a block.
-    Letters {
+    /// Characters of `unit` bytes each: so many, or else a string. With `allocates`, the program asked for a block.
+    Chars {
         unit: usize,
         count: Option<usize>,
         allocates: bool,
@@ -43,7 +43,7 @@ enum Kind {
 impl Kind {
     /// Whether a `%ln` on either side measures it. C refuses a NUL in a wide string.
     fn is_measured(self) -> bool {
-        matches!(self, Kind::Letters { unit: 1, count: None, .. })
+        matches!(self, Kind::Chars { unit: 1, count: None, .. })
     }
 }
 
@@ -92,8 +92,8 @@ fn rewrite(format: &[u8], mut put: impl FnMut(&[u8]), mut visit: impl FnMut(usiz
             }
             b'p' => Some(Kind::Address),
             b'n' => Some(Kind::Count { size: length.integer }),
-            b'c' | b'C' => Some(Kind::Letters { unit, count: width.or(Some(1)), allocates }),
-            b's' | b'S' | b'[' => Some(Kind::Letters { unit, count: None, allocates }),
+            b'c' | b'C' => Some(Kind::Chars { unit, count: width.or(Some(1)), allocates }),
+            b's' | b'S' | b'[' => Some(Kind::Chars { unit, count: None, allocates }),
             _ => None,
         };
         let kind = kind.filter(|_| assigns);
@@ -106,7 +106,7 @@ fn rewrite(format: &[u8], mut put: impl FnMut(&[u8]), mut visit: impl FnMut(usiz
         put(flags);
         match kind {
             Some(Kind::Count { .. }) => put(b"ln"),
-            Some(Kind::Letters { count: None, .. }) => {
+            Some(Kind::Chars { count: None, .. }) => {
                 put(b"m");
                 put(&format[between(start, reader)]);
             }
@@ -153,7 +153,7 @@ pub fn scanf(call: &Call) -> Outcome<Pointer> {
             };
             if is_assigned { assign(call, cell) } else { Ok(()) }
         });
-        for cell in cells.iter().filter(|cell| matches!(cell.kind, Kind::Letters { count: None, .. })) {
+        for cell in cells.iter().filter(|cell| matches!(cell.kind, Kind::Chars { count: None, .. })) {
             // SAFETY: it is null, or a string that C allocated and that is no longer used.
             unsafe { libc::free(cell.value[0] as *mut u8) };
         }
@@ -175,7 +175,7 @@ fn convert(call: &Call, leading: &[usize], format: usize, cells: &mut [Cell]) ->
     let mut targets = targets.iter_mut();
     for cell in cells {
         let address = match cell.kind {
-            Kind::Letters { unit, count: Some(count), .. }
+            Kind::Chars { unit, count: Some(count), .. }
                 if count.saturating_mul(unit) > size_of_val(&cell.value) =>
             {
                 cell.value[0] = memory::local(call.context, count.saturating_mul(unit))?.address;
@@ -209,7 +209,7 @@ fn assign(call: &Call, cell: &Cell) -> Outcome {
         Kind::Address => {
             memory::store_pointer(call.context, to, memory::from_c(call.context, cell.value[0])?)
         }
-        Kind::Letters { unit, count, allocates } => {
+        Kind::Chars { unit, count, allocates } => {
             let text = cell.value[0];
             let letters = match count.map(|count| count * unit) {
                 Some(size) => bytes(if size > size_of_val(&cell.value) { text } else { own }, size),

@@ -22,12 +22,12 @@ const CACHED: usize = 128;
 const AHEAD: usize = 8;
 
 /// A comparison of the program's.
-struct Order(Callback);
+struct Comparator(Callback);
 
-impl Order {
+impl Comparator {
     fn new(call: &Call, function: usize) -> Self {
         let extra = if call.count() > function + 1 { call.pointer(function + 1) } else { number(0) };
-        Order(Callback {
+        Comparator(Callback {
             pointers: [call.pointer(function), extra, extra, extra],
             code: call.callback,
             context: &raw const *call.context as usize,
@@ -36,7 +36,7 @@ impl Order {
     }
 
     #[inline(always)]
-    fn of(&mut self, left: Pointer, right: Pointer) -> i32 {
+    fn compare(&mut self, left: Pointer, right: Pointer) -> i32 {
         (self.0.pointers[1], self.0.pointers[2]) = (left, right);
         // SAFETY: the adapter gave code that checks the function pointer, and calls it with those that follow.
         unsafe { self.0.call() }
@@ -45,7 +45,7 @@ impl Order {
 
 struct Sorter<'a> {
     call: &'a Call<'a>,
-    order: Order,
+    comparator: Comparator,
     items: Pointer,
     size: usize,
     /// Holds one item.
@@ -58,13 +58,13 @@ impl Sorter<'_> {
         self.items.plus(position * self.size)
     }
 
-    /// Sorts the positions of the items from `first` on. With `settles`, it also moves the items there.
+    /// Sorts the positions of the items from `first` on. With `permutes`, it also moves the items there.
     fn sort(
         &mut self,
         first: usize,
         positions: &mut [u32],
         room: &mut [MaybeUninit<u32>],
-        settles: bool,
+        permutes: bool,
     ) -> Outcome {
         let len = positions.len();
         if len > 1 {
@@ -75,7 +75,7 @@ impl Sorter<'_> {
             }
             self.merge(positions, room);
         }
-        if settles { self.settle(first, positions) } else { Ok(()) }
+        if permutes { self.permute(first, positions) } else { Ok(()) }
     }
 
     fn merge(&mut self, positions: &mut [u32], room: &mut [MaybeUninit<u32>]) {
@@ -85,7 +85,7 @@ impl Sorter<'_> {
         let is_long = len > CACHED;
         while taken < half && next < len {
             let (one, other) = (left[taken], positions[next]);
-            let is_left = self.order.of(self.item(one as usize), self.item(other as usize)) <= 0;
+            let is_left = self.comparator.compare(self.item(one as usize), self.item(other as usize)) <= 0;
             positions[taken + next - half] = if is_left { one } else { other };
             (taken, next) = (taken + usize::from(is_left), next + usize::from(!is_left));
             if is_long {
@@ -107,7 +107,7 @@ impl Sorter<'_> {
     }
 
     /// Moves each item to its place, one cycle of the permutation at a time.
-    fn settle(&self, first: usize, positions: &mut [u32]) -> Outcome {
+    fn permute(&self, first: usize, positions: &mut [u32]) -> Outcome {
         let copy = |to, from| memory::copy(self.call.context, to, from, self.size);
         for start in first..first + positions.len() {
             if positions[start - first] as usize == start {
@@ -143,18 +143,18 @@ pub fn qsort(call: &Call) -> Outcome<Pointer> {
         // SAFETY: each was just written.
         let positions = unsafe { positions.assume_init_mut() };
         let spare = memory::local(call.context, size)?;
-        let mut sorter = Sorter { call, order: Order::new(call, 3), items, size, spare };
+        let mut sorter = Sorter { call, comparator: Comparator::new(call, 3), items, size, spare };
         sorter.sort(0, positions, room, true).map(|()| number(0))
     })
 }
 
 pub fn bsearch(call: &Call) -> Outcome<Pointer> {
-    let (mut order, mut low, mut high) = (Order::new(call, 4), 0, call.word(2));
+    let (mut comparator, mut low, mut high) = (Comparator::new(call, 4), 0, call.word(2));
     memory::check_bounds(call.context, call.pointer(1), high.saturating_mul(call.word(3)), Access::Read)?;
     while low < high {
         let middle = low.midpoint(high);
         let item = call.pointer(1).plus(middle * call.word(3));
-        match order.of(call.pointer(0), item) {
+        match comparator.compare(call.pointer(0), item) {
             0 => return Ok(item),
             ..0 => high = middle,
             1.. => low = middle + 1,

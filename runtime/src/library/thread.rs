@@ -20,21 +20,21 @@ struct Start {
 
 /// The result of a thread that has ended. C keeps its address too, which is all that is left if the place is busy,
 /// or is taken by another before the thread is joined.
-struct Ended {
+struct ThreadResult {
     /// The thread, 0 for none, or [`Self::BUSY`].
     owner: AtomicUsize,
     result: SavedPointer,
 }
 
-static ENDED: [Ended; 256] =
-    [const { Ended { owner: AtomicUsize::new(0), result: SavedPointer::null() } }; _];
+static RESULTS: [ThreadResult; 256] =
+    [const { ThreadResult { owner: AtomicUsize::new(0), result: SavedPointer::null() } }; _];
 
-impl Ended {
+impl ThreadResult {
     const BUSY: usize = 1;
 
-    fn of(thread: usize) -> &'static Ended {
+    fn of(thread: usize) -> &'static ThreadResult {
         // Threads lie whole stacks apart, so the high bits of a product tell them apart best.
-        &ENDED[thread.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56]
+        &RESULTS[thread.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56]
     }
 
     fn put(&self, thread: usize, result: Pointer) {
@@ -83,7 +83,7 @@ pub fn pthread_create(call: &Call) -> Outcome<Pointer> {
 /// See [`crate::Routine::EndThread`].
 pub fn end_thread(context: &Context, result: Pointer) -> Outcome {
     let thread = libc::pthread_self();
-    Ended::of(thread).put(thread, result);
+    ThreadResult::of(thread).put(thread, result);
     memory::reveal(context, result)
 }
 
@@ -97,7 +97,7 @@ pub fn pthread_join(call: &Call) -> Outcome<Pointer> {
     let (thread, cell, mut address) = (call.word(0), call.pointer(1), 0);
     // SAFETY: the cell is ours, and the program vouches for the thread.
     let error = unsafe { call_with_words(call.target, [thread, &raw mut address as usize, 0, 0]) } as i32;
-    let kept = (error == 0).then(|| Ended::of(thread).take(thread));
+    let kept = (error == 0).then(|| ThreadResult::of(thread).take(thread));
     if let Some(kept) = kept.filter(|_| cell.address != 0) {
         let kept = kept.filter(|result| result.address == address);
         let result = kept.map_or_else(|| memory::from_c(call.context, address), Ok)?;

@@ -4,7 +4,7 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::Call;
-use super::find::Letters;
+use super::find::ByteSet;
 use super::memory::{self, number};
 use crate::memory::Pointer;
 use crate::trap::Outcome;
@@ -33,7 +33,7 @@ impl SavedPointer {
 }
 
 /// Ends the token that starts here. Gives where the search stopped, and whether that was at a separator.
-fn cut(call: &Call, separators: &Letters, start: Pointer) -> Outcome<(Pointer, bool)> {
+fn cut(call: &Call, separators: &ByteSet, start: Pointer) -> Outcome<(Pointer, bool)> {
     let (len, is_separator) = separators.span_until(call, start)?;
     if is_separator {
         call.store(start.plus(len), &[0])?;
@@ -43,7 +43,7 @@ fn cut(call: &Call, separators: &Letters, start: Pointer) -> Outcome<(Pointer, b
 
 /// The next token or null, and where the one after it is looked for.
 fn next_token(call: &Call, rest: Pointer) -> Outcome<(Pointer, Pointer)> {
-    let separators = Letters::of(call, call.pointer(1))?;
+    let separators = ByteSet::of(call, call.pointer(1))?;
     let start = rest.plus(separators.span(call, rest)?);
     let (end, is_separator) = cut(call, &separators, start)?;
     Ok((if end.address == start.address { number(0) } else { start }, end.plus(is_separator.into())))
@@ -67,7 +67,7 @@ pub fn strsep(call: &Call) -> Outcome<Pointer> {
     let cell = call.pointer(0);
     let start = call.load_pointer(cell)?;
     if start.address != 0 {
-        let (end, is_separator) = cut(call, &Letters::of(call, call.pointer(1))?, start)?;
+        let (end, is_separator) = cut(call, &ByteSet::of(call, call.pointer(1))?, start)?;
         memory::store_pointer(call.context, cell, if is_separator { end.plus(1) } else { number(0) })?;
     }
     Ok(start)

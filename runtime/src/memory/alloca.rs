@@ -142,21 +142,21 @@ impl Context {
         if local.spare_list.is_null() {
             self.locals.budget.set(self.locals.budget.get() + cost(local.header.size()));
         }
-        let has_future = local.close();
-        if has_future && local.class != BODILESS {
+        let is_reusable = local.close();
+        if is_reusable && local.class != BODILESS {
             self.locals.keep(local)
         } else {
-            self.release_slowly(local, has_future)
+            self.release_slowly(local, is_reusable)
         }
     }
 
     #[cold]
-    fn release_slowly(&self, local: &'static Local, has_future: bool) {
+    fn release_slowly(&self, local: &'static Local, is_reusable: bool) {
         let [start, capacity] = local.body.get();
         if local.class == BODILESS {
             // SAFETY: `new_local` mapped the body, and its allocation has ended.
             unsafe { pages::unmap(start, 3 * capacity) };
-            has_future.then(|| self.locals.keep(local));
+            is_reusable.then(|| self.locals.keep(local));
         } else if let Some(heir) =
             self.new_record(local.class).and_then(|heir| self.give_body(heir, [start, capacity]))
         {

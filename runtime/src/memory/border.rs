@@ -58,9 +58,9 @@ impl Context {
             Fate::Freed => self.end_block(block, false),
             Fate::Grown(added) => {
                 added.set_state(0);
-                self.account().add(-1, block.size());
+                self.heap_usage().add(-1, block.size());
                 block.end.set(added.start + added.len + block.authority().bits());
-                self.account().add(1, block.size());
+                self.heap_usage().add(1, block.size());
             }
         }
         !matches!(fate, Fate::Freed)

@@ -5,7 +5,7 @@ use core::ptr;
 use core::sync::atomic::Ordering;
 
 use super::header::{Kind, flag};
-use super::pool::Spare;
+use super::pool::Slot;
 use super::{Authority, Header, state};
 use crate::word::Word;
 
@@ -26,7 +26,7 @@ impl History {
     /// What is known of the allocation behind an authority. In the process, other threads may have freed it.
     pub(crate) fn find(
         authority: Authority,
-        own: impl Iterator<Item = &'static Freed>,
+        own: impl Iterator<Item = &'static FreeLog>,
         is_in_process: bool,
     ) -> Option<History> {
         if let Some(header) = authority.allocation() {
@@ -37,12 +37,12 @@ impl History {
             && !authority.is_function()
             && header.generation() + Authority::GENERATION == authority.generation();
         let from_header = || {
-            // SAFETY: the cell of a freed block is parked, and so has its planes.
-            let site = || unsafe { state::load(Spare::parked(header).planes.start) as u32 };
+            // SAFETY: the slot of a freed block is parked, and so has its planes.
+            let site = || unsafe { state::load(Slot::parked(header).planes.start) as u32 };
             just_ended
                 .then(|| History::of(header, authority, if header.has(flag::FREED) { site() } else { 0 }))
         };
-        let others = Freed::shared().take_while(|_| is_in_process);
+        let others = FreeLog::shared().take_while(|_| is_in_process);
         own.chain(others).find_map(|freed| freed.find(authority)).or_else(from_header)
     }
 
@@ -84,7 +84,7 @@ impl Entry {
 
 /// The blocks that a context freed last. It starts as zeroed pages, which cost nothing until they are needed.
 #[repr(C, align(32))]
-pub struct Freed {
+pub struct FreeLog {
     count: Word,
     /// The next in the list of those that every thread searches.
     older: Word,
@@ -96,7 +96,7 @@ pub struct Freed {
 /// The start of that list.
 static SHARED: Word = Word::new(0);
 
-impl Freed {
+impl FreeLog {
     /// Lets reports on other threads search it. Its context must never be freed.
     pub(crate) fn share(&'static self) {
         if self.is_shared.exchange(0, 1).is_ok() {
@@ -106,21 +106,21 @@ impl Freed {
         }
     }
 
-    fn shared() -> impl Iterator<Item = &'static Freed> {
+    fn shared() -> impl Iterator<Item = &'static FreeLog> {
         // SAFETY: a link is 0, or was given to `share` and so is never freed.
-        let linked = |link: &Word| unsafe { (link.get() as *const Freed).as_ref() };
+        let linked = |link: &Word| unsafe { (link.get() as *const FreeLog).as_ref() };
         successors(linked(&SHARED), move |freed| linked(&freed.older))
     }
 
-    /// Notes that a block is about to be freed. Its cell's planes tell where until the cell is used again.
+    /// Notes that a block is about to be freed. Its slot's planes tell where until the slot is used again.
     #[inline(always)]
-    pub(super) fn note(&self, cell: Spare, authority: Authority, site: u32) {
+    pub(super) fn note(&self, slot: Slot, authority: Authority, site: u32) {
         let count = self.count.get();
         self.count.set(count + 1);
-        self.ring[count % REMEMBERED].set(History::of(cell.header, authority, site));
-        // SAFETY: a cell's planes are at least a word long, and are no longer needed.
-        unsafe { state::store(cell.planes.start, site.into()) };
-        cell.header.set_alone(flag::FREED);
+        self.ring[count % REMEMBERED].set(History::of(slot.header, authority, site));
+        // SAFETY: a slot's planes are at least a word long, and are no longer needed.
+        unsafe { state::store(slot.planes.start, site.into()) };
+        slot.header.set_alone(flag::FREED);
     }
 
     fn find(&self, authority: Authority) -> Option<History> {

@@ -1,7 +1,7 @@
 //! The targets of function pointers.
 
 use super::header::{Kind, flag};
-use super::pool::{Class, Spare};
+use super::pool::{Class, Slot};
 use super::{Authority, Header, Pointer, Pool};
 use crate::lock::Lock;
 use crate::trap::{Cause, Fault, Outcome};
@@ -25,9 +25,9 @@ impl Header {
     }
 }
 
-/// Where the cell of a callback has the two signatures under which it may be called.
+/// Where the slot of a callback has the two signatures under which it may be called.
 fn signatures(callback: &'static Header) -> *mut [u64; 2] {
-    Spare::bare(callback).planes.start as *mut _
+    Slot::bare(callback).planes.start as *mut _
 }
 
 impl Context {
@@ -92,7 +92,7 @@ impl CallbackPool {
     pub fn open(&'static self, known: [u64; 2]) -> Option<Pointer> {
         let target = self.pool.with(|pool| pool.take(Class::BARE))?.header;
         CALLBACK_HOST.set(&raw const *self.host as usize);
-        // SAFETY: a bare cell has room for two words, and this one is not in use.
+        // SAFETY: a bare slot has room for two words, and this one is not in use.
         unsafe { signatures(target).write_volatile(known) };
         Some(target.open_function(target.generation(), Kind::Callback, target.address(), 0, 0))
     }
@@ -102,6 +102,6 @@ impl CallbackPool {
     /// # Safety
     /// This pool opened it, and has not closed it.
     pub unsafe fn close(&self, authority: Authority) {
-        self.pool.with(|pool| pool.end(Spare::bare(authority.header()), false));
+        self.pool.with(|pool| pool.end(Slot::bare(authority.header()), false));
     }
 }

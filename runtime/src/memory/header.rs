@@ -106,7 +106,7 @@ static FOREIGN_SINK: Sink<{ FOREIGN_MASK as usize + SINK_MARGIN }> = Sink::new()
 
 /// A [`Header`] whose planes are given by address, which a constant can do only with pointers.
 #[repr(C)]
-pub(super) struct Fixed {
+pub(super) struct ConstHeader {
     bounds: [usize; 2],
     planes: [AtomicPtr<u8>; 2],
     mask: i16,
@@ -115,12 +115,13 @@ pub(super) struct Fixed {
     site: u32,
 }
 
-const _: () = assert!(size_of::<Fixed>() == size_of::<Header>() && offset_of!(Fixed, mask) == Header::MASK);
+const _: () =
+    assert!(size_of::<ConstHeader>() == size_of::<Header>() && offset_of!(ConstHeader, mask) == Header::MASK);
 
-impl Fixed {
+impl ConstHeader {
     const fn new(kind: Kind, bounds: [usize; 2], flags: u8) -> Self {
         let planes = [AtomicPtr::new(FOREIGN_SINK.middle()), AtomicPtr::new(FOREIGN_SINK.middle())];
-        Fixed { bounds, planes, mask: FOREIGN_MASK, kind, flags, site: 0 }
+        ConstHeader { bounds, planes, mask: FOREIGN_MASK, kind, flags, site: 0 }
     }
 
     #[inline]
@@ -133,9 +134,9 @@ const FOREIGN_FLAGS: u8 = flag::FOREIGN | flag::FROM_C | flag::GUARDED;
 const FOREIGN_BOUNDS: [usize; 2] = [PAGE, 2 * Authority::GENERATION];
 
 #[cfg_attr(standalone, unsafe(export_name = "whale_none"))]
-pub(super) static NONE: Fixed = Fixed::new(Kind::None, [1, 0], flag::ESCAPED | flag::GUARDED);
+pub(super) static NONE: ConstHeader = ConstHeader::new(Kind::None, [1, 0], flag::ESCAPED | flag::GUARDED);
 #[cfg_attr(standalone, unsafe(export_name = "whale_foreign"))]
-pub(super) static FOREIGN: Fixed = Fixed::new(Kind::Foreign, FOREIGN_BOUNDS, FOREIGN_FLAGS);
+pub(super) static FOREIGN: ConstHeader = ConstHeader::new(Kind::Foreign, FOREIGN_BOUNDS, FOREIGN_FLAGS);
 
 impl Header {
     /// The symbols of [`Authority::none`] and [`Authority::foreign`] in [`crate::OBJECT`].

@@ -2,7 +2,7 @@
 
 use super::header::{Kind, flag};
 use super::planes::Planes;
-use super::pool::{Class, Spare};
+use super::pool::{Class, Slot};
 use super::state::{self, UNSET};
 use super::{Header, Pointer};
 use crate::libc::{EINVAL, ENOMEM};
@@ -15,14 +15,14 @@ pub(super) fn refuse(error: i32) -> Pointer {
     Pointer::null()
 }
 
-/// The cell of a live heap block, and its planes if those lie elsewhere.
+/// The slot of a live heap block, and its planes if those lie elsewhere.
 #[inline(always)]
-pub(super) fn cell_of(header: &'static Header) -> (Spare, Option<Planes>) {
+pub(super) fn slot_of(header: &'static Header) -> (Slot, Option<Planes>) {
     match Planes::of(header) {
         planes if planes.capacity <= Class::LARGEST => {
-            (Spare { header, class: Class::of(planes.capacity), planes }, None)
+            (Slot { header, class: Class::of(planes.capacity), planes }, None)
         }
-        planes => (Spare::bare(header), Some(planes)),
+        planes => (Slot::bare(header), Some(planes)),
     }
 }
 
@@ -43,7 +43,7 @@ impl Context {
         size: usize,
         flags: u8,
     ) -> Pointer {
-        self.account().add(1, size);
+        self.heap_usage().add(1, size);
         planes.attach(header, base);
         header.open(Kind::Heap, flags, base, size, self.caller.get() as u32)
     }
@@ -62,36 +62,36 @@ impl Context {
     /// A block of zeros in one state, that of numbers or [`UNSET`].
     #[inline(always)]
     pub(super) fn allocate(&self, size: usize, align: usize, state: u8) -> Pointer {
-        if !self.account().allows(size, None) {
+        if !self.heap_usage().allows(size, None) {
             return refuse(ENOMEM);
         }
         if size > Class::LARGEST {
             return self.allocate_large(size, align, state).unwrap_or_else(|| refuse(ENOMEM));
         }
         let class = Class::of(size);
-        let stocked = (align <= 16).then(|| self.pool.take_stocked(class)).flatten();
-        let found = stocked.map(|cell| (cell, cell.header.base.get())).or_else(|| self.obtain(class, align));
-        let Some((cell, base)) = found else { return refuse(ENOMEM) };
+        let cached = (align <= 16).then(|| self.pool.take_cached(class)).flatten();
+        let found = cached.map(|slot| (slot, slot.header.base.get())).or_else(|| self.obtain(class, align));
+        let Some((slot, base)) = found else { return refuse(ENOMEM) };
         // SAFETY: the block and its planes have that capacity, and are not in use.
         unsafe {
             state::fill(base, 0, class.capacity());
-            state::fill(cell.planes.start, state, class.capacity());
+            state::fill(slot.planes.start, state, class.capacity());
         }
-        self.open_block(cell.header, Planes { capacity: class.capacity(), ..cell.planes }, base, size, 0)
+        self.open_block(slot.header, Planes { capacity: class.capacity(), ..slot.planes }, base, size, 0)
     }
 
-    /// A cell, and a new block of its capacity.
+    /// A slot, and a new block of its capacity.
     #[inline(never)]
-    fn obtain(&self, class: Class, align: usize) -> Option<(Spare, usize)> {
-        let (cell, len) = (self.pool.take(class)?, class.capacity());
+    fn obtain(&self, class: Class, align: usize) -> Option<(Slot, usize)> {
+        let (slot, len) = (self.pool.take(class)?, class.capacity());
         let block = if align <= 16 { libc::malloc(len) } else { libc::aligned_alloc(align, len) };
-        if block.is_null() || self.index_block(cell.header, block as usize, len).is_none() {
+        if block.is_null() || self.index_block(slot.header, block as usize, len).is_none() {
             // SAFETY: the block is null or new.
             unsafe { libc::free(block) };
-            self.pool.give_back(cell);
+            self.pool.give_back(slot);
             return None;
         }
-        Some((cell, block as usize))
+        Some((slot, block as usize))
     }
 
     #[inline(never)]
@@ -114,14 +114,14 @@ impl Context {
 
     /// Starts to track a block of the C library, with all its bytes in one state. `None` if memory ran out.
     pub(super) fn track_block(&self, base: usize, size: usize, state: u8) -> Option<Pointer> {
-        let cell = self.pool.take(Class::BARE)?;
+        let slot = self.pool.take(Class::BARE)?;
         let Some(planes) =
-            self.index_block(cell.header, base, size).and_then(|()| separate_planes(size, size, state))
+            self.index_block(slot.header, base, size).and_then(|()| separate_planes(size, size, state))
         else {
-            self.pool.give_back(cell);
+            self.pool.give_back(slot);
             return None;
         };
-        Some(self.open_block(cell.header, planes, base, size, if state == 0 { flag::PLAIN } else { 0 }))
+        Some(self.open_block(slot.header, planes, base, size, if state == 0 { flag::PLAIN } else { 0 }))
     }
 
     #[inline(always)]
@@ -182,10 +182,10 @@ impl Context {
     /// Gives the planes if they are separate.
     #[inline(always)]
     pub(super) fn end_block_but_planes(&self, block: &'static Header, bytes: bool) -> Option<Planes> {
-        let (cell, separate) = cell_of(block);
-        self.account().add(-1, block.size());
-        self.freed.note(cell, block.authority(), self.caller.get() as u32);
-        self.pool.end(cell, bytes);
+        let (slot, separate) = slot_of(block);
+        self.heap_usage().add(-1, block.size());
+        self.freed.note(slot, block.authority(), self.caller.get() as u32);
+        self.pool.end(slot, bytes);
         separate
     }
 }

@@ -24,12 +24,12 @@ impl Context {
     /// The bytes that the heap may still take.
     #[inline]
     pub fn heap_budget(&self) -> isize {
-        self.account().budget.get()
+        self.heap_usage().budget.get()
     }
 
     /// The heap blocks made in this context, less those freed in it.
     #[inline]
     pub fn heap_blocks(&self) -> isize {
-        self.account().blocks.get()
+        self.heap_usage().blocks.get()
     }
 }

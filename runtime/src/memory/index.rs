@@ -25,21 +25,21 @@ const LIKELY_ADDRESS: usize = 1 << 32;
 pub struct Index {
     levels: [Sparse<Word>; SHIFTS.len()],
     functions: Sparse<Word>,
-    /// By [`Seen`]: the granules that foreign pointers were seen in.
+    /// By [`Proximity`]: the granules that foreign pointers were seen in.
     foreign: [Sparse<AtomicBool>; 3],
     has_foreign: AtomicBool,
 }
 
 /// How near to an address a foreign pointer was seen.
 #[derive(Clone, Copy)]
-enum Seen {
+enum Proximity {
     Here,
     OnThePage,
     /// Within a megabyte, in memory that was ours before, and it became an integer.
     Recycled,
 }
 
-impl Seen {
+impl Proximity {
     fn granule(self, address: usize) -> usize {
         address >> [SHIFTS[0], PAGE.ilog2(), RECYCLED_SPAN.ilog2()][self as usize]
     }
@@ -134,10 +134,10 @@ impl Index {
     /// Notes that the program has a foreign pointer to this address.
     #[inline]
     pub(super) fn note_foreign(&self, address: usize) {
-        if address >> ADDRESS_BITS == 0 && !self.is_noted(Seen::Here, address) {
+        if address >> ADDRESS_BITS == 0 && !self.is_noted(Proximity::Here, address) {
             self.has_foreign.store(true, Ordering::Relaxed);
-            self.note(Seen::Here, address);
-            self.note(Seen::OnThePage, address);
+            self.note(Proximity::Here, address);
+            self.note(Proximity::OnThePage, address);
         }
     }
 
@@ -145,21 +145,21 @@ impl Index {
     pub(super) fn note_integer(&self, address: usize) {
         self.note_foreign(address);
         if address >> ADDRESS_BITS == 0 && self.was_ours(address) {
-            self.note(Seen::Recycled, address);
-            self.note(Seen::Recycled, address + RECYCLED_SPAN);
+            self.note(Proximity::Recycled, address);
+            self.note(Proximity::Recycled, address + RECYCLED_SPAN);
         }
     }
 
-    fn note(&self, seen: Seen, address: usize) {
-        if let Some(entry) = self.foreign[seen as usize].make(seen.granule(address)) {
+    fn note(&self, near: Proximity, address: usize) {
+        if let Some(entry) = self.foreign[near as usize].make(near.granule(address)) {
             entry.store(true, Ordering::Relaxed);
         }
     }
 
     #[inline]
-    fn is_noted(&self, seen: Seen, address: usize) -> bool {
-        self.foreign[seen as usize]
-            .get(seen.granule(address))
+    fn is_noted(&self, near: Proximity, address: usize) -> bool {
+        self.foreign[near as usize]
+            .get(near.granule(address))
             .is_some_and(|entry| entry.load(Ordering::Relaxed))
     }
 
@@ -175,14 +175,14 @@ impl Index {
         if address >> ADDRESS_BITS != 0 || !self.has_foreign.load(Ordering::Relaxed) {
             return false;
         }
-        if self.is_noted(Seen::Here, address) {
+        if self.is_noted(Proximity::Here, address) {
             return true;
         }
         let is_mapped = || address >= LIKELY_ADDRESS && pages::is_mapped(address);
-        let may = (self.is_noted(Seen::Recycled, address) || !self.was_ours(address))
-            && (self.is_noted(Seen::OnThePage, address) || is_mapped());
+        let may = (self.is_noted(Proximity::Recycled, address) || !self.was_ours(address))
+            && (self.is_noted(Proximity::OnThePage, address) || is_mapped());
         if may {
-            self.note(Seen::OnThePage, address);
+            self.note(Proximity::OnThePage, address);
         }
         may
     }

@@ -1,7 +1,7 @@
 //! Where the headers of heap blocks and storage come from, and where they go when their allocation ends.
 //!
-//! A *cell* is a header and the planes of a small block. A header stays a header as long as its pool lives, so a
-//! stale authority can always be checked. Each pool serves one context; another that ends a cell sends it back.
+//! A *slot* is a header and the planes of a small block. A header stays a header as long as its pool lives, so a
+//! stale authority can always be checked. Each pool serves one context; another that ends a slot sends it back.
 
 use core::cell::Cell;
 use core::iter::successors;
@@ -13,18 +13,18 @@ use crate::libc;
 use crate::pages::Mappings;
 use crate::word::Word;
 
-/// Cells of one class lie in a chunk of this size and alignment.
+/// Slots of one class lie in a chunk of this size and alignment.
 const CHUNK: usize = 64 << 10;
 const FIRST_REGION: usize = 8 * CHUNK;
 const LARGEST_REGION: usize = 64 * CHUNK;
 const CLASSES: usize = 64;
 
-/// The size of a cell's planes.
+/// The size of a slot's planes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Class(usize);
 
 impl Class {
-    /// Of cells whose allocation has its planes elsewhere, or none.
+    /// Of slots whose allocation has its planes elsewhere, or none.
     pub const BARE: Class = Class(0);
     /// The largest block that has a class.
     pub const LARGEST: usize = Class(CLASSES - 1).capacity();
@@ -48,50 +48,50 @@ impl Class {
 
 /// The start of a chunk.
 struct Chunk {
-    /// The pool's list of cells that others have ended.
+    /// The pool's list of slots that others have ended.
     returned: *const Word,
     older: Option<&'static Chunk>,
     class: Class,
-    /// Where its cells end so far.
+    /// Where its slots end so far.
     end: Cell<usize>,
 }
 
 impl Chunk {
     #[inline]
     fn of(header: &Header) -> &'static Chunk {
-        // SAFETY: every cell lies in a chunk, which lives as long as it.
+        // SAFETY: every slot lies in a chunk, which lives as long as it.
         unsafe { &*((header.address() / CHUNK * CHUNK) as *const Chunk) }
     }
 
-    fn first_cell(&self) -> usize {
+    fn first_slot(&self) -> usize {
         &raw const *self as usize + size_of::<Chunk>()
     }
 }
 
 /// A header while it is not in use, and the planes that go with it.
 #[derive(Clone, Copy)]
-pub(super) struct Spare {
+pub(super) struct Slot {
     pub header: &'static Header,
     pub class: Class,
     pub planes: Planes,
 }
 
-impl Spare {
+impl Slot {
     /// A header of a pool whose allocation keeps its planes elsewhere.
     pub fn bare(header: &'static Header) -> Self {
         let planes =
             Planes { start: header.address() + size_of::<Header>(), capacity: Class::BARE.capacity() };
-        Spare { header, class: Class::BARE, planes }
+        Slot { header, class: Class::BARE, planes }
     }
 
-    /// The cell that a header stands for once it is [parked](Self::park).
+    /// The slot that a header stands for once it is [parked](Self::park).
     #[inline(always)]
     pub fn parked(header: &'static Header) -> Self {
         let class = Class(header.mask.load(Ordering::Relaxed) as usize % CLASSES);
-        Spare { header, class, planes: Planes { start: header.state.get(), capacity: class.capacity() } }
+        Slot { header, class, planes: Planes { start: header.state.get(), capacity: class.capacity() } }
     }
 
-    /// Keeps the cell's description, and a link to the next, in the words that an ended header does not need.
+    /// Keeps the slot's description, and a link to the next, in the words that an ended header does not need.
     #[inline(always)]
     fn park(self, next: usize) -> usize {
         self.header.set_planes([self.planes.start, next], self.class.0 as i16);
@@ -99,22 +99,22 @@ impl Spare {
     }
 }
 
-/// Lists of parked cells, by class.
+/// Lists of parked slots, by class.
 struct Lists([Cell<usize>; CLASSES]);
 
 impl Lists {
     #[inline(always)]
-    fn push(&self, spare: Spare) {
-        let first = &self.0[spare.class.0 % CLASSES];
-        first.set(spare.park(first.get()));
+    fn push(&self, slot: Slot) {
+        let first = &self.0[slot.class.0 % CLASSES];
+        first.set(slot.park(first.get()));
     }
 
     #[inline(always)]
-    fn pop(&self, class: Class) -> Option<Spare> {
+    fn pop(&self, class: Class) -> Option<Slot> {
         let first = &self.0[class.0 % CLASSES];
         let header = linked(first.get())?;
         first.set(header.authorities.get());
-        Some(Spare { class, ..Spare::parked(header) })
+        Some(Slot { class, ..Slot::parked(header) })
     }
 }
 
@@ -124,11 +124,11 @@ fn linked(link: usize) -> Option<&'static Header> {
     unsafe { (link as *const Header).as_ref() }
 }
 
-/// A context's cells. It must not move once it has given one out.
+/// A context's slots. It must not move once it has given one out.
 pub struct Pool {
     spare: Lists,
-    /// Spare cells that still have the block of the C library that they described.
-    stocked: Lists,
+    /// Spare slots that still have the block of the C library that they described.
+    cached: Lists,
     returned: Word,
     filling: [Cell<Option<&'static Chunk>>; CLASSES],
     newest: Cell<Option<&'static Chunk>>,
@@ -142,7 +142,7 @@ impl Pool {
     pub const fn new() -> Self {
         Pool {
             spare: Lists([const { Cell::new(0) }; CLASSES]),
-            stocked: Lists([const { Cell::new(0) }; CLASSES]),
+            cached: Lists([const { Cell::new(0) }; CLASSES]),
             returned: Word::new(0),
             filling: [const { Cell::new(None) }; CLASSES],
             newest: Cell::new(None),
@@ -152,39 +152,39 @@ impl Pool {
         }
     }
 
-    /// A cell whose header's base is a block that it may describe again.
+    /// A slot whose header's base is a block that it may describe again.
     #[inline(always)]
-    pub(super) fn take_stocked(&self, class: Class) -> Option<Spare> {
-        self.stocked.pop(class)
+    pub(super) fn take_cached(&self, class: Class) -> Option<Slot> {
+        self.cached.pop(class)
     }
 
-    /// A cell; `None` if memory ran out.
+    /// A slot; `None` if memory ran out.
     #[inline]
-    pub(super) fn take(&self, class: Class) -> Option<Spare> {
+    pub(super) fn take(&self, class: Class) -> Option<Slot> {
         self.spare.pop(class).or_else(|| self.refill(class))
     }
 
     #[inline(never)]
-    fn refill(&self, class: Class) -> Option<Spare> {
+    fn refill(&self, class: Class) -> Option<Slot> {
         let mut next = if self.returned.get() == 0 { 0 } else { self.returned.take() };
         while let Some(header) = linked(next) {
             next = header.authorities.get();
-            self.spare.push(Spare::parked(header));
+            self.spare.push(Slot::parked(header));
         }
         self.spare.pop(class).or_else(|| self.carve(class))
     }
 
-    fn carve(&self, class: Class) -> Option<Spare> {
+    fn carve(&self, class: Class) -> Option<Slot> {
         let has_room = |chunk: &&Chunk| chunk.end.get() % CHUNK + class.stride() < CHUNK;
         let chunk = self.filling[class.0].get().filter(has_room).or_else(|| self.add_chunk(class))?;
         let start = chunk.end.replace(chunk.end.get() + class.stride());
-        // SAFETY: the chunk has room for the cell, which is aligned, and lives as long as the pool.
+        // SAFETY: the chunk has room for the slot, which is aligned, and lives as long as the pool.
         let header = unsafe {
             (start as *mut Header).write(Header::blank(start));
             &*(start as *const Header)
         };
-        let planes = Planes { capacity: class.capacity(), ..Spare::bare(header).planes };
-        Some(Spare { header, class, planes })
+        let planes = Planes { capacity: class.capacity(), ..Slot::bare(header).planes };
+        Some(Slot { header, class, planes })
     }
 
     #[cold]
@@ -192,7 +192,7 @@ impl Pool {
         let [mut start, mut end] = self.unused.get();
         if start == end {
             // Blocks of sizes that are no longer asked for must not pile up.
-            self.unstock();
+            self.flush_cache();
             let len = self.next_region.replace((2 * self.next_region.get()).min(LARGEST_REGION));
             start = self.mappings.add(len + CHUNK)?.next_multiple_of(CHUNK);
             end = start + len;
@@ -219,58 +219,58 @@ impl Pool {
         core::ptr::eq(Chunk::of(header).returned, &self.returned)
     }
 
-    /// Ends a cell's allocation. With `block`, also takes the block of the C library at its base.
+    /// Ends a slot's allocation. With `block`, also takes the block of the C library at its base.
     #[inline(always)]
-    pub(super) fn end(&self, cell: Spare, block: bool) {
-        let has_future = cell.header.close();
-        if has_future && block && cell.class != Class::BARE && self.owns(cell.header) {
-            return self.stocked.push(cell);
+    pub(super) fn end(&self, slot: Slot, block: bool) {
+        let is_reusable = slot.header.close();
+        if is_reusable && block && slot.class != Class::BARE && self.owns(slot.header) {
+            return self.cached.push(slot);
         }
-        self.end_slowly(cell, block, has_future);
+        self.end_slowly(slot, block, is_reusable);
     }
 
     #[inline(never)]
-    fn end_slowly(&self, cell: Spare, block: bool, has_future: bool) {
+    fn end_slowly(&self, slot: Slot, block: bool, is_reusable: bool) {
         if block {
-            free_block(cell.header);
+            free_block(slot.header);
         }
-        if has_future {
-            return self.give_back(cell);
+        if is_reusable {
+            return self.give_back(slot);
         }
-        cell.park(0);
+        slot.park(0);
         // The planes go on with a new header.
-        if let Some(new) = (cell.class != Class::BARE).then(|| self.take(Class::BARE)).flatten() {
-            self.give_back(Spare { header: new.header, ..cell });
+        if let Some(new) = (slot.class != Class::BARE).then(|| self.take(Class::BARE)).flatten() {
+            self.give_back(Slot { header: new.header, ..slot });
         }
     }
 
-    /// Takes back a cell that is not in use.
-    pub(super) fn give_back(&self, cell: Spare) {
-        if self.owns(cell.header) {
-            return self.spare.push(cell);
+    /// Takes back a slot that is not in use.
+    pub(super) fn give_back(&self, slot: Slot) {
+        if self.owns(slot.header) {
+            return self.spare.push(slot);
         }
         // SAFETY: pools that exchange pointers are freed together, or never.
-        let returned = unsafe { &*Chunk::of(cell.header).returned };
+        let returned = unsafe { &*Chunk::of(slot.header).returned };
         let mut first = returned.get();
-        while let Err(other) = returned.exchange(first, cell.park(first)) {
+        while let Err(other) = returned.exchange(first, slot.park(first)) {
             first = other;
         }
     }
 
-    /// Gives the stocked blocks back to the C library.
-    pub(crate) fn unstock(&self) {
+    /// Gives the cached blocks back to the C library.
+    pub(crate) fn flush_cache(&self) {
         for class in (1..CLASSES).map(Class) {
-            while let Some(cell) = self.stocked.pop(class) {
-                free_block(cell.header);
-                self.spare.push(cell);
+            while let Some(slot) = self.cached.pop(class) {
+                free_block(slot.header);
+                self.spare.push(slot);
             }
         }
     }
 
     /// Every header that was carved here.
     pub(crate) fn headers(&self) -> impl Iterator<Item = &'static Header> + use<> {
-        let cells = |chunk: &Chunk| (chunk.first_cell()..chunk.end.get()).step_by(chunk.class.stride());
-        successors(self.newest.get(), |chunk| chunk.older).flat_map(cells).filter_map(linked)
+        let slots = |chunk: &Chunk| (chunk.first_slot()..chunk.end.get()).step_by(chunk.class.stride());
+        successors(self.newest.get(), |chunk| chunk.older).flat_map(slots).filter_map(linked)
     }
 }
 
@@ -281,6 +281,6 @@ fn free_block(header: &Header) {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.unstock();
+        self.flush_cache();
     }
 }

@@ -1,7 +1,7 @@
 //! `realloc`. Growing a block in small steps costs no more than it does in C, as its planes grow ahead of it.
 
 use super::header::flag;
-use super::heap::{cell_of, refuse, separate_planes};
+use super::heap::{refuse, separate_planes, slot_of};
 use super::planes::{HUGE, Planes};
 use super::pool::Class;
 use super::state::{self, Bytes, UNSET};
@@ -19,14 +19,14 @@ impl Context {
         if size == 0 {
             return self.free(pointer).map(|()| Pointer::null());
         }
-        if !self.account().allows(size, old.map(Header::size)) {
+        if !self.heap_usage().allows(size, old.map(Header::size)) {
             return Ok(refuse(ENOMEM));
         }
         let Some(old) = old else { return Ok(self.resize_foreign(pointer.address, size)) };
         let fits = |planes: &Planes| {
             (planes.capacity / 4..=planes.capacity).contains(&size) && size < old.size() + HUGE
         };
-        match cell_of(old).1.filter(fits) {
+        match slot_of(old).1.filter(fits) {
             Some(planes) => Ok(self.resize_within(old, planes, size).unwrap_or_else(|| refuse(ENOMEM))),
             None => self.relocate(old, size),
         }
@@ -40,11 +40,11 @@ impl Context {
 
     /// Keeps the planes, and lets the C library move the bytes if it must.
     fn resize_within(&self, old: &'static Header, planes: Planes, size: usize) -> Option<Pointer> {
-        let (cell, kept) = (self.pool.take(Class::BARE)?, old.size().min(size));
+        let (slot, kept) = (self.pool.take(Class::BARE)?, old.size().min(size));
         // SAFETY: the block is the C library's, and its header ends below unless this gives null.
         let base = unsafe { libc::realloc(old.base.get() as *mut u8, size) } as usize;
         if base == 0 {
-            self.pool.give_back(cell);
+            self.pool.give_back(slot);
             return None;
         }
         let flags = inherited(old);
@@ -55,13 +55,13 @@ impl Context {
             state::fill(planes.start + kept, UNSET, size - kept);
         }
         // The old block is gone, so this cannot fail; without memory, the new one is merely not found by address.
-        let _ = self.index_block(cell.header, base, size);
-        Some(self.open_block(cell.header, planes, base, size, flags))
+        let _ = self.index_block(slot.header, base, size);
+        Some(self.open_block(slot.header, planes, base, size, flags))
     }
 
     /// Copies the block into a new one.
     fn relocate(&self, old: &'static Header, size: usize) -> Outcome<Pointer> {
-        let budget = &self.account().budget;
+        let budget = &self.heap_usage().budget;
         // The old block does not count against the new one.
         let limit = budget.replace(isize::MAX / 2);
         let new = if size <= Class::LARGEST { Some(self.malloc(size)) } else { self.with_room_to_grow(size) };
@@ -74,19 +74,19 @@ impl Context {
     }
 
     fn with_room_to_grow(&self, size: usize) -> Option<Pointer> {
-        let cell = self.pool.take(Class::BARE)?;
+        let slot = self.pool.take(Class::BARE)?;
         let (base, planes) = (libc::calloc(size, 1) as usize, separate_planes(size + size / 2, size, UNSET));
         if let Some(planes) =
-            planes.filter(|_| base != 0 && self.index_block(cell.header, base, size).is_some())
+            planes.filter(|_| base != 0 && self.index_block(slot.header, base, size).is_some())
         {
-            return Some(self.open_block(cell.header, planes, base, size, 0));
+            return Some(self.open_block(slot.header, planes, base, size, 0));
         }
         // SAFETY: both are new, if they are there at all.
         unsafe {
             libc::free(base as *mut u8);
             planes.into_iter().for_each(|planes| planes.free());
         }
-        self.pool.give_back(cell);
+        self.pool.give_back(slot);
         None
     }
 }

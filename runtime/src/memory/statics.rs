@@ -2,7 +2,7 @@
 
 use super::header::{Kind, SmallSink, flag};
 use super::planes::Planes;
-use super::pool::{Class, Spare};
+use super::pool::{Class, Slot};
 use super::state::{Bytes, UNSET};
 use super::{Authority, Header, Index, Pointer};
 use crate::Context;
@@ -101,7 +101,7 @@ impl Context {
     /// The authority came from [`Self::reserve_static`] in this domain, and was not ended before.
     pub unsafe fn end_static(&self, authority: Authority) {
         authority.header().free_storage_planes();
-        self.pool.end(Spare::bare(authority.header()), false);
+        self.pool.end(Slot::bare(authority.header()), false);
     }
 
     /// Tracks bytes of C's that last as long as the process, such as the arguments of `main`.

@@ -9,14 +9,14 @@ const TOO_LARGE: usize = Authority::GENERATION / 2;
 /// What a block counts against the heap's limit besides its size.
 const OVERHEAD: usize = 112;
 
-pub struct Account {
+pub struct HeapUsage {
     /// Bytes that it may still take.
     pub budget: Cell<isize>,
     /// Blocks made, less those freed.
     pub blocks: Cell<isize>,
 }
 
-impl Account {
+impl HeapUsage {
     #[inline(always)]
     pub(super) fn allows(&self, size: usize, instead_of: Option<usize>) -> bool {
         size < TOO_LARGE && cost(size) <= self.budget.get() + instead_of.map_or(0, cost)

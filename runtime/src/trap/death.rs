@@ -4,7 +4,7 @@
 use core::fmt::Write;
 use core::str;
 
-use super::signals::{self, Alarm};
+use super::signals::{self, Timer};
 use super::sites::with_last_report;
 use super::{Record, Report};
 use crate::libc::{self, Output, Stream};
@@ -50,18 +50,18 @@ pub fn end_process(report: impl FnOnce()) -> ! {
     extern "C" fn give_up(_: i32) {
         libc::_exit(TRAP_STATUS)
     }
-    signals::shut_out();
+    signals::block_all();
     // Two reports would be mixed up, so a later one waits for the first to end the process.
     if REPORTER.exchange(0, libc::pthread_self()).is_err_and(|first| first != libc::pthread_self()) {
         (0..50).for_each(|_| patiently(|| false));
     }
-    let alarm = Alarm::new();
+    let timer = Timer::new();
     // SAFETY: the standard streams are never freed, and the others are the library's list. The lock that a flush
     // goes without belongs to a call that is not going on. `fflush(NULL)` would wait for each lock, also for that
     // of a stream which a thread is reading.
     unsafe {
         let flush = |stream| {
-            alarm.every(FLUSH_SECONDS, interrupt);
+            timer.every(FLUSH_SECONDS, interrupt);
             libc::fflush_unlocked(stream);
         };
         // Earlier output comes first unless it would have to wait, as another thread may end the process meanwhile.
@@ -73,9 +73,9 @@ pub fn end_process(report: impl FnOnce()) -> ! {
                 flush(stream);
             }
         }
-        alarm.every(REPORT_SECONDS, give_up);
+        timer.every(REPORT_SECONDS, give_up);
         report();
-        alarm.every(FLUSH_SECONDS, interrupt);
+        timer.every(FLUSH_SECONDS, interrupt);
         let mut stream = libc::_IO_list_all;
         while !stream.is_null() {
             if has_output(stream) {

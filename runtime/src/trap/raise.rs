@@ -19,7 +19,7 @@ impl Context {
     /// Keeps signal handlers from leaving or cutting a trap that is to end the process.
     fn begin_trap(&self) {
         if self.boundary.get() & Self::ENTERED_FROM_C != 0 || ALL_ARE_FATAL.load(Ordering::Relaxed) {
-            signals::shut_out();
+            signals::block_all();
         }
     }
 

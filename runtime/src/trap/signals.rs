@@ -7,10 +7,10 @@ use crate::arch::{SYS_GETTID, SYS_TIMER_CREATE, SYS_TIMER_SETTIME};
 use crate::libc::{self, SignalAction, SignalSet};
 
 /// The last real-time signal but one; Valgrind keeps the last.
-const ALARM: c_int = 63;
+const TIMER_SIGNAL: c_int = 63;
 
 /// Keeps every signal, and cancellation, from this thread.
-pub fn shut_out() {
+pub fn block_all() {
     const PTHREAD_CANCEL_DISABLE: c_int = 1;
     block(u64::MAX);
     // SAFETY: the former state need not be stored.
@@ -27,20 +27,21 @@ fn block(signals: u64) {
 }
 
 /// A timer whose signal goes to this thread alone, and makes a system call that waits fail.
-pub struct Alarm(Option<c_int>);
+pub struct Timer(Option<c_int>);
 
-impl Alarm {
-    /// One that is not running. If the kernel refuses a timer, it never rings.
+impl Timer {
+    /// One that is not running. If the kernel refuses a timer, it never fires.
     pub fn new() -> Self {
         const CLOCK_MONOTONIC: usize = 1;
         const SIGEV_THREAD_ID: c_int = 4;
         let (mut event, mut timer): ([c_int; 16], c_int) = ([0; _], 0);
         // SAFETY: the kernel reads a `sigevent` of 64 bytes, and writes an `int`.
         let status = unsafe {
-            [event[2], event[3], event[4]] = [ALARM, SIGEV_THREAD_ID, libc::syscall(SYS_GETTID) as c_int];
+            [event[2], event[3], event[4]] =
+                [TIMER_SIGNAL, SIGEV_THREAD_ID, libc::syscall(SYS_GETTID) as c_int];
             libc::syscall(SYS_TIMER_CREATE, CLOCK_MONOTONIC, &raw const event, &raw mut timer)
         };
-        Alarm((status == 0).then_some(timer))
+        Timer((status == 0).then_some(timer))
     }
 
     /// Runs `handler` whenever so many seconds have passed, counting from now.
@@ -51,8 +52,8 @@ impl Alarm {
         // SAFETY: the calls read an `itimerspec` and a `sigaction`, and store no former ones.
         unsafe {
             libc::syscall(SYS_TIMER_SETTIME, timer as usize, 0usize, &raw const times, 0usize);
-            libc::sigaction(ALARM, &action, ptr::null_mut());
+            libc::sigaction(TIMER_SIGNAL, &action, ptr::null_mut());
         }
-        block(!(1 << (ALARM - 1)));
+        block(!(1 << (TIMER_SIGNAL - 1)));
     }
 }
