@@ -134,8 +134,6 @@ impl Context {
     pub const REGISTER_COPY: usize = offset_of!(Self, register_copy);
     /// Set in the boundary when the host is C.
     pub const ENTERED_FROM_C: usize = 1;
-    /// The most that the locals of all active calls may take, in bytes.
-    pub const LOCAL_LIMIT: usize = Locals::LIMIT;
 
     /// A context that lasts until its owner, if it gets one, frees it.
     pub(crate) fn new(outer: Option<&'static Context>) -> Option<&'static Context> {

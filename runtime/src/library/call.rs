@@ -51,18 +51,18 @@ impl Call<'_> {
 
     #[inline]
     pub fn extent(&self, at: Pointer) -> Outcome<usize> {
-        memory::extent(self.context, at, Access::Read)
+        memory::extent(at, Access::Read)
     }
 
     /// Checks that bytes which are in bounds may be used.
     #[inline]
     pub fn check_set(&self, at: Pointer, len: usize) -> Outcome {
-        if self.zero_unset { Ok(()) } else { memory::check_set(self.context, at, len) }
+        if self.zero_unset { Ok(()) } else { memory::check_set(at, len) }
     }
 
     #[inline]
     pub fn check_read(&self, at: Pointer, len: usize) -> Outcome {
-        memory::check_bounds(self.context, at, len, Access::Read)?;
+        memory::check_bounds(at, len, Access::Read)?;
         self.check_set(at, len)
     }
 
@@ -81,7 +81,7 @@ impl Call<'_> {
     /// Writes numbers, with every check.
     #[inline]
     pub fn store(&self, to: Pointer, bytes: &[u8]) -> Outcome {
-        memory::mark_set(self.context, to, bytes.len())?;
+        memory::mark_set(to, bytes.len())?;
         if !bytes.is_empty() {
             // SAFETY: the destination was just checked.
             unsafe { core::ptr::copy(bytes.as_ptr(), to.address as *mut u8, bytes.len()) };

@@ -44,8 +44,8 @@ unsafe fn difference(call: &Call, stop: usize, most: usize) -> Pointer {
 #[inline(always)]
 pub fn memcmp(call: &Call) -> Outcome<Pointer> {
     let (left, right, len) = (call.pointer(0), call.pointer(1), call.word(2));
-    memory::check_bounds(call.context, left, len, Access::Read)?;
-    memory::check_bounds(call.context, right, len, Access::Read)?;
+    memory::check_bounds(left, len, Access::Read)?;
+    memory::check_bounds(right, len, Access::Read)?;
     // SAFETY: both ranges were just checked.
     let stop = unsafe { mismatch(left.address, right.address, len, false) };
     call.check_set(left, len.min(stop + 1))?;

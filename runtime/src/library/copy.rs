@@ -19,9 +19,9 @@ fn put_text(call: &Call, to: Pointer, most: usize, size: impl FnOnce(usize) -> u
     let len = call.text_up_to(from, most)?.len();
     let size = size(len);
     if size != 0 {
-        memory::check_bounds(call.context, to, size, Access::Write)?;
+        memory::check_bounds(to, size, Access::Write)?;
         check_apart(to, size, from, most.min(len + 1))?;
-        memory::mark_set(call.context, to, size)?;
+        memory::mark_set(to, size)?;
         // SAFETY: both ranges were just checked, and the size is at least the length.
         unsafe {
             state::copy(to.address, from.address, len);
@@ -63,8 +63,8 @@ pub fn strncat(call: &Call) -> Outcome<Pointer> {
 /// Gives the end of the copy.
 fn copy_apart(call: &Call, len: usize) -> Outcome<Pointer> {
     let (to, from) = (call.pointer(0), call.pointer(1));
-    memory::check_bounds(call.context, from, len, Access::Read)?;
-    memory::check_bounds(call.context, to, len, Access::Write)?;
+    memory::check_bounds(from, len, Access::Read)?;
+    memory::check_bounds(to, len, Access::Write)?;
     check_apart(to, len, from, len)?;
     memory::copy(call.context, to, from, len).map(|()| to.plus(len))
 }
@@ -94,7 +94,7 @@ pub fn bcopy(call: &Call) -> Outcome<Pointer> {
 fn fill(call: &Call, byte: u8, len: usize) -> Outcome<Pointer> {
     let to = call.pointer(0);
     if len != 0 {
-        memory::mark_set(call.context, to, len)?;
+        memory::mark_set(to, len)?;
         // SAFETY: the range was just checked.
         unsafe { (to.address as *mut u8).write_bytes(byte, len) };
     }

@@ -25,15 +25,15 @@ unsafe fn seal(buffer: Pointer) -> usize {
     unsafe { !(word(buffer, STACK_POINTER).read_unaligned() ^ word(buffer, RETURN_ADDRESS).read_unaligned()) }
 }
 
-fn is_whole(context: &Context, buffer: Pointer) -> Outcome<bool> {
-    Ok(memory::extent(context, buffer, Access::Read)? >= size_of::<Buffer>())
+fn is_whole(buffer: Pointer) -> Outcome<bool> {
+    Ok(memory::extent(buffer, Access::Read)? >= size_of::<Buffer>())
 }
 
 /// See [`crate::Routine::PrepareJump`].
 pub fn prepare_jump(context: &Context, buffer: Pointer, witness: Pointer) -> Outcome<Pointer> {
-    if is_whole(context, buffer)? {
+    if is_whole(buffer)? {
         let cell = buffer.plus(WITNESS * size_of::<usize>());
-        memory::mark_set(context, buffer, cell.address - buffer.address)?;
+        memory::mark_set(buffer, cell.address - buffer.address)?;
         memory::store_pointer(context, cell, witness)?;
         // SAFETY: the buffer was just checked.
         unsafe {
@@ -41,7 +41,7 @@ pub fn prepare_jump(context: &Context, buffer: Pointer, witness: Pointer) -> Out
             word(buffer, HOST_CALLS).write_unaligned(context.host_calls.get());
         }
     } else {
-        memory::mark_set(context, buffer, REGISTERS + 2 * size_of::<u128>())?;
+        memory::mark_set(buffer, REGISTERS + 2 * size_of::<u128>())?;
     }
     Ok(number(memory::frame_mark(context)))
 }
@@ -52,7 +52,7 @@ pub fn land(context: &Context, buffer: Pointer, result: u32, mark: usize) -> Out
         context.abandon_inner();
         replace_running(context);
         memory::leave_frame(context, mark);
-    } else if is_whole(context, buffer)? {
+    } else if is_whole(buffer)? {
         // SAFETY: `prepare_jump` has checked the buffer.
         unsafe { word(buffer, SEAL).write_unaligned(seal(buffer)) };
     }
@@ -61,8 +61,8 @@ pub fn land(context: &Context, buffer: Pointer, result: u32, mark: usize) -> Out
 
 pub fn longjmp(call: &Call) -> Outcome<Pointer> {
     let (context, buffer) = (call.context, call.pointer(0));
-    memory::check_bounds(context, buffer, size_of::<Buffer>(), Access::Read)?;
-    memory::check_set(context, buffer, size_of::<usize>() * (RETURN_ADDRESS + 1))?;
+    memory::check_bounds(buffer, size_of::<Buffer>(), Access::Read)?;
+    memory::check_set(buffer, size_of::<usize>() * (RETURN_ADDRESS + 1))?;
     // SAFETY: the buffer was just checked.
     let read = |index| unsafe { word(buffer, index).read_unaligned() };
     if read(STACK_POINTER) | read(RETURN_ADDRESS) == 0 {

@@ -17,7 +17,7 @@ pub fn fgets(call: &Call) -> Outcome<Pointer> {
     if size <= 0 {
         return Ok(number(0));
     }
-    memory::extent(call.context, call.pointer(0), Access::Write)?;
+    memory::extent(call.pointer(0), Access::Write)?;
     let (size, stream) = (size as usize, handle.address as *mut Stream);
     if size <= PIECE {
         return read_pieces(call, size, stream);

@@ -16,7 +16,7 @@ pub fn number(bits: usize) -> Pointer {
 
 /// The bytes from a pointer to the end of its allocation.
 #[inline]
-pub fn extent(_: &Context, at: Pointer, access: Access) -> Outcome<usize> {
+pub fn extent(at: Pointer, access: Access) -> Outcome<usize> {
     Ok(at.extent(access)?.unwrap_or(UNBOUNDED))
 }
 
@@ -27,20 +27,20 @@ pub fn out_of_bounds(at: Pointer) -> Fault {
 }
 
 #[inline]
-pub fn check_bounds(context: &Context, at: Pointer, len: usize, access: Access) -> Outcome {
-    if len == 0 || len <= extent(context, at, access)? { Ok(()) } else { Err(out_of_bounds(at)) }
+pub fn check_bounds(at: Pointer, len: usize, access: Access) -> Outcome {
+    if len == 0 || len <= extent(at, access)? { Ok(()) } else { Err(out_of_bounds(at)) }
 }
 
 /// Checks that bytes, which are known to be in bounds, are set.
 #[inline]
-pub fn check_set(_: &Context, at: Pointer, len: usize) -> Outcome {
+pub fn check_set(at: Pointer, len: usize) -> Outcome {
     if len == 0 { Ok(()) } else { at.check_read(len) }
 }
 
 /// Checks that bytes may be written, and records that they hold numbers. It comes before or after the write,
 /// and changes no byte.
 #[inline]
-pub fn mark_set(_: &Context, at: Pointer, len: usize) -> Outcome {
+pub fn mark_set(at: Pointer, len: usize) -> Outcome {
     if len == 0 { Ok(()) } else { at.check_write(len) }
 }
 
@@ -98,14 +98,13 @@ pub fn track(context: &Context, address: usize, size: usize) -> Outcome<Pointer>
 }
 
 /// An address that C gave, with the authority of what lies there; else it is foreign.
-pub fn from_c(context: &Context, address: usize) -> Outcome<Pointer> {
-    Ok(Pointer { address, authority: context.authority_from_c(address) })
+pub fn from_c(context: &Context, address: usize) -> Pointer {
+    Pointer { address, authority: context.authority_from_c(address) }
 }
 
 /// Lets [`from_c`] find what a pointer points to, and changes no state. Any pointer will do.
-pub fn reveal(context: &Context, pointer: Pointer) -> Outcome {
-    context.reveal(pointer);
-    Ok(())
+pub fn reveal(context: &Context, pointer: Pointer) {
+    context.reveal(pointer)
 }
 
 /// Hands a data or function pointer to C. One whose target has ended is a fault.

@@ -115,7 +115,7 @@ fn checked<T>(call: &Call, print: impl FnOnce(VaList, &[Slot]) -> Outcome<T>) ->
     // SAFETY: that many were just written.
     let slots = unsafe { room[..count].assume_init_mut() };
     for slot in slots.iter_mut() {
-        slot.at = list.next(call, slot.class)?;
+        slot.at = list.next(slot.class)?;
     }
     each_use(format, |position, usage| check_use(call, slots, position, usage))?;
     print(raw, slots)
@@ -127,7 +127,7 @@ fn check_use(call: &Call, slots: &[Slot], position: usize, usage: Use) -> Outcom
         Use::Number(_) => Ok(()),
         // `scanf` may read it back.
         Use::Address => {
-            call.load_pointer(slot.at).map_or(Ok(()), |pointer| memory::reveal(call.context, pointer))
+            call.load_pointer(slot.at).map(|pointer| memory::reveal(call.context, pointer)).or(Ok(()))
         }
         // glibc prints "(null)".
         Use::Text { .. } if slot.word(0) == 0 => Ok(()),
@@ -142,7 +142,7 @@ fn check_use(call: &Call, slots: &[Slot], position: usize, usage: Use) -> Outcom
             let text = pointer_in(call, slot)?;
             if is_wide { check_wide_text(call, text, most) } else { call.text_up_to(text, most).map(drop) }
         }
-        Use::Count { size } => memory::mark_set(call.context, pointer_in(call, slot)?, size),
+        Use::Count { size } => memory::mark_set(pointer_in(call, slot)?, size),
     }
 }
 
@@ -212,7 +212,7 @@ fn print_then(call: &Call, most: usize, store: impl FnOnce(&[u8]) -> Outcome<boo
 
 fn store_text(call: &Call, text: &[u8]) -> Outcome<bool> {
     let to = call.pointer(0);
-    memory::mark_set(call.context, to, text.len() + 1)?;
+    memory::mark_set(to, text.len() + 1)?;
     // SAFETY: the destination was just checked, and the text lies in room of ours.
     unsafe {
         (to.address as *mut u8).copy_from_nonoverlapping(text.as_ptr(), text.len());

@@ -71,7 +71,7 @@ fn admit(call: &Call, position: usize, Parameter { role, may_be_null }: Paramete
         Role::Text => call.text(call.pointer(position)).map(|_| word),
         Role::Handle => check_handle(call, call.pointer(position)).map(|()| word),
         Role::Locks(size) => {
-            memory::check_bounds(call.context, call.pointer(position), size.into(), Access::Write)?;
+            memory::check_bounds(call.pointer(position), size.into(), Access::Write)?;
             // An initialiser sets one member of a union, and all have an `int` first.
             call.check_set(call.pointer(position), size_of::<i32>()).map(|()| word)
         }
@@ -83,19 +83,19 @@ fn admit(call: &Call, position: usize, Parameter { role, may_be_null }: Paramete
 fn admit_pointer(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
     let context = call.context;
     match role {
-        Role::Template => memory::mark_set(context, pointer, call.text(pointer)?.len())?,
+        Role::Template => memory::mark_set(pointer, call.text(pointer)?.len())?,
         Role::Texts => check_texts(call, pointer)?,
         Role::Integer(base) => numeral::check_integer(call, pointer, call.word(base.into()))?,
         Role::Decimal => numeral::check_integer(call, pointer, 10)?,
         Role::Real => numeral::check_real(call, pointer)?,
         Role::Reads(amount) => call.check_read(pointer, bytes(call, amount))?,
-        Role::Moves(amount) => memory::check_bounds(context, pointer, bytes(call, amount), Access::Read)?,
+        Role::Moves(amount) => memory::check_bounds(pointer, bytes(call, amount), Access::Read)?,
         Role::Writes(amount, written) => return destination(call, pointer, bytes(call, amount), written),
-        Role::Updates(amount) => memory::mark_set(context, pointer, bytes(call, amount))?,
+        Role::Updates(amount) => memory::mark_set(pointer, bytes(call, amount))?,
         Role::Kept => call.extent(pointer).and_then(|_| memory::expose(context, pointer))?,
         Role::Function if pointer.address == 0 => return Err(Fault::new(Cause::NullFunction)),
         Role::Function => memory::expose(context, pointer)?,
-        Role::Address => memory::reveal(context, pointer)?,
+        Role::Address => memory::reveal(context, pointer),
         Role::Rest
             if call
                 .description
@@ -103,7 +103,7 @@ fn admit_pointer(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
                 .iter()
                 .all(|it| !matches!(it.role, Role::Format | Role::Pattern)) =>
         {
-            return Ok(call.list(pointer)?.optional_word(call));
+            return Ok(call.list(pointer)?.optional_word());
         }
         Role::Int | Role::Long | Role::Size | Role::Float | Role::Double => {}
         Role::Text | Role::Handle | Role::Locks(_) => {}
@@ -148,7 +148,7 @@ fn bytes(call: &Call, amount: Amount) -> usize {
 /// Where C may write so many bytes. Promising more room than there is does no harm unless C uses it, so C then
 /// gets a stand-in that is large enough.
 fn destination(call: &Call, to: Pointer, size: usize, written: Written) -> Outcome<usize> {
-    if size == 0 || size <= memory::extent(call.context, to, Access::Write)? {
+    if size == 0 || size <= memory::extent(to, Access::Write)? {
         Ok(to.address)
     } else if matches!(written, Written::All | Written::Time) || size > LARGEST_STAND_IN {
         Err(memory::out_of_bounds(to))
@@ -201,9 +201,9 @@ fn record(
         // SAFETY: the stand-in is that large.
         return call.store(to, unsafe { core::slice::from_raw_parts(given as *const u8, len) });
     }
-    memory::mark_set(call.context, to, len)?;
+    memory::mark_set(to, len)?;
     if written == Written::Time {
-        let zone = memory::from_c(call.context, call.load_word(to.plus(ZONE))?)?;
+        let zone = memory::from_c(call.context, call.load_word(to.plus(ZONE))?);
         memory::store_pointer(call.context, to.plus(ZONE), zone)?;
     }
     Ok(())
@@ -229,6 +229,6 @@ fn with_authority(call: &Call, words: &Words, source: Source, result: usize) -> 
             unsafe { libc::free(result as *mut u8) };
             block
         }
-        Source::Made | Source::Library | Source::Within(_) => memory::from_c(call.context, result),
+        Source::Made | Source::Library | Source::Within(_) => Ok(memory::from_c(call.context, result)),
     }
 }

@@ -199,16 +199,14 @@ fn convert(call: &Call, leading: &[usize], format: usize, cells: &mut [Cell]) ->
 fn assign(call: &Call, cell: &Cell) -> Outcome {
     let (mut list, mut slot) = (call.list(call.pointer(call.count() - 1))?, number(0));
     for _ in 0..=cell.position {
-        slot = list.next(call, Class::Integer)?;
+        slot = list.next(Class::Integer)?;
     }
     let (to, own) = (call.load_pointer(slot)?, &raw const cell.value as usize);
     // SAFETY: each use below names bytes that `convert` gave to C, or that C allocated.
     let bytes = |address: usize, len| unsafe { core::slice::from_raw_parts(address as *const u8, len) };
     match cell.kind {
         Kind::Number { size } | Kind::Count { size } => call.store(to, bytes(own, size)),
-        Kind::Address => {
-            memory::store_pointer(call.context, to, memory::from_c(call.context, cell.value[0])?)
-        }
+        Kind::Address => memory::store_pointer(call.context, to, memory::from_c(call.context, cell.value[0])),
         Kind::Chars { unit, count, allocates } => {
             let text = cell.value[0];
             let letters = match count.map(|count| count * unit) {

@@ -134,7 +134,7 @@ pub fn qsort(call: &Call) -> Outcome<Pointer> {
     if count < 2 || size == 0 {
         return Ok(number(0));
     }
-    memory::check_bounds(call.context, items, count.saturating_mul(size), Access::Write)?;
+    memory::check_bounds(items, count.saturating_mul(size), Access::Write)?;
     u32::try_from(count).map_err(|_| Fault::OUT_OF_MEMORY)?;
     call.in_frame(|| {
         let mut near = [MaybeUninit::uninit(); 96];
@@ -150,7 +150,7 @@ pub fn qsort(call: &Call) -> Outcome<Pointer> {
 
 pub fn bsearch(call: &Call) -> Outcome<Pointer> {
     let (mut comparator, mut low, mut high) = (Comparator::new(call, 4), 0, call.word(2));
-    memory::check_bounds(call.context, call.pointer(1), high.saturating_mul(call.word(3)), Access::Read)?;
+    memory::check_bounds(call.pointer(1), high.saturating_mul(call.word(3)), Access::Read)?;
     while low < high {
         let middle = low.midpoint(high);
         let item = call.pointer(1).plus(middle * call.word(3));

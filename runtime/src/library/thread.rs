@@ -84,7 +84,8 @@ pub fn pthread_create(call: &Call) -> Outcome<Pointer> {
 pub fn end_thread(context: &Context, result: Pointer) -> Outcome {
     let thread = libc::pthread_self();
     ThreadResult::of(thread).put(thread, result);
-    memory::reveal(context, result)
+    memory::reveal(context, result);
+    Ok(())
 }
 
 pub fn pthread_exit(call: &Call) -> Outcome<Pointer> {
@@ -100,7 +101,7 @@ pub fn pthread_join(call: &Call) -> Outcome<Pointer> {
     let kept = (error == 0).then(|| ThreadResult::of(thread).take(thread));
     if let Some(kept) = kept.filter(|_| cell.address != 0) {
         let kept = kept.filter(|result| result.address == address);
-        let result = kept.map_or_else(|| memory::from_c(call.context, address), Ok)?;
+        let result = kept.unwrap_or_else(|| memory::from_c(call.context, address));
         memory::store_pointer(call.context, cell, result)?;
     }
     Ok(int(error))

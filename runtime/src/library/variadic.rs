@@ -14,15 +14,14 @@ impl Call<'_> {
 
 impl VaList<Pointer> {
     /// Where the next argument lies, whose bounds are checked. An `int` leaves half of its word unset.
-    pub(super) fn next(&mut self, call: &Call, class: Class) -> Outcome<Pointer> {
+    pub(super) fn next(&mut self, class: Class) -> Outcome<Pointer> {
         let (slot, size) = self.advance(class);
-        memory::check_bounds(call.context, slot, size, Access::Read).map(|()| slot)
+        memory::check_bounds(slot, size, Access::Read).map(|()| slot)
     }
 
     /// The next number, or 0 if there is none.
-    pub(super) fn optional_word(&mut self, call: &Call) -> usize {
+    pub(super) fn optional_word(&mut self) -> usize {
         // SAFETY: `next` has checked the word.
-        self.next(call, Class::Integer)
-            .map_or(0, |slot| unsafe { (slot.address as *const usize).read_unaligned() })
+        self.next(Class::Integer).map_or(0, |slot| unsafe { (slot.address as *const usize).read_unaligned() })
     }
 }

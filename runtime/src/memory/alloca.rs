@@ -3,7 +3,7 @@
 use core::ptr;
 
 use super::header::{Kind, flag};
-use super::locals::{ALIGN, BODILESS, CLASSES, Local, SMALL, SMALL_CLASSES, class_of};
+use super::locals::{ALIGN, BODILESS, CLASSES, Local, Locals, SMALL, SMALL_CLASSES, class_of};
 use super::planes::Planes;
 use super::state::{self, UNSET};
 use super::{Index, Pointer};
@@ -25,7 +25,7 @@ impl Context {
         let room =
             if align <= ALIGN { size.saturating_add(1) } else { size.saturating_add(align).max(SMALL + 1) };
         if room > SMALL {
-            let cause = if size >= Self::LOCAL_LIMIT { Cause::OutOfMemory } else { Cause::StackOverflow };
+            let cause = if size >= Locals::LIMIT { Cause::OutOfMemory } else { Cause::StackOverflow };
             self.locals.budget.get().checked_sub(cost(size)).ok_or(Fault::new(cause))?;
         }
         let (class, capacity) = class_of(room);
@@ -58,7 +58,7 @@ impl Context {
     fn new_local(&self, class: usize, capacity: usize) -> Outcome<&'static Local> {
         if let Some(carved) = self.locals.carved.get(class) {
             let total = Some(carved.get() + size_of::<Local>() + 3 * capacity)
-                .filter(|&total| total <= Self::LOCAL_LIMIT);
+                .filter(|&total| total <= Locals::LIMIT);
             carved.set(total.ok_or(Fault::new(Cause::StackOverflow))?);
         }
         self.with_new_body(class, capacity).ok_or(Fault::OUT_OF_MEMORY)

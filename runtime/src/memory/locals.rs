@@ -140,7 +140,8 @@ pub struct Locals {
 }
 
 impl Locals {
-    pub(crate) const LIMIT: usize = 4 << 30;
+    /// The most that the locals of all active calls may take, in bytes.
+    pub(super) const LIMIT: usize = 4 << 30;
     /// Where generated code finds the next serial, which is also the mark of a frame that starts.
     pub const MADE: usize = offset_of!(Self, made);
     /// Where it finds the newest live [`Local`]. There always is one.
