@@ -102,7 +102,7 @@ pub(crate) struct ContextPages {
     freed: FreeLog,
 }
 
-/// The place of an outermost context in the list of the process. Its headers may be in use for ever, so it is never freed.
+/// An outermost context's place in the process's list. Its headers may be in use for ever, so it is never freed.
 #[derive(Default)]
 pub(crate) struct Listing {
     pub older: Word,

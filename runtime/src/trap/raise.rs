@@ -10,7 +10,8 @@ use crate::{Context, Stack};
 
 static ALL_ARE_FATAL: AtomicBool = AtomicBool::new(false);
 
-/// Promises that the host answers every trap with [`super::end_process`]. A thread that traps then takes no more signals.
+/// Promises that the host answers every trap with [`super::end_process`]. A thread that traps then takes no
+/// more signals.
 pub fn treat_all_as_fatal() {
     ALL_ARE_FATAL.store(true, Ordering::Relaxed);
 }
