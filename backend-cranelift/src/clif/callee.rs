@@ -34,13 +34,8 @@ pub enum Intrinsic {
     Access(Access),
     /// Checks a `gep`, whose resulting address is computed apart.
     Step(Step),
-    /// Checks that two pointers may be compared.
-    Compare {
-        /// Whether they must lie in one allocation.
-        ordered: bool,
-        /// Whether the module has the C extension.
-        is_c: bool,
-    },
+    /// Checks that two pointers may be compared. With `ordered`, they must lie in one allocation.
+    Compare { ordered: bool, is_c: bool },
     /// Gives an `i8`: whether accesses of this size, one at each stride within at least one byte from any address,
     /// are allowed. It may say no where checks would pass.
     TestRange(RangeUse, u8),
@@ -52,24 +47,11 @@ pub enum Intrinsic {
     /// Records that bytes which [`RangeUse::Fill`] allowed hold numbers.
     Fill,
     /// Checks the source of a copy into registers. Gives the states of each word, and then the authority of each.
-    Pack {
-        /// The number of bytes.
-        len: u8,
-        /// What the address must be a multiple of.
-        align: u32,
-    },
+    Pack { len: u8, align: u32 },
     /// Checks a copy from registers, and records its states. The stores of its bytes follow.
-    Unpack {
-        /// The number of bytes.
-        len: u8,
-        /// What the address must be a multiple of.
-        align: u32,
-    },
-    /// Hands a pointer to C.
-    Expose {
-        /// Whether one whose allocation has ended traps.
-        strict: bool,
-    },
+    Unpack { len: u8, align: u32 },
+    /// Hands a pointer to C. With `strict`, one whose allocation has ended traps.
+    Expose { strict: bool },
     /// With the C extension, gives the authority of a word in registers that is loaded as a pointer.
     Recover,
     /// Checks a function pointer, and gives the code for the `call_indirect` that follows it. With
@@ -81,10 +63,8 @@ pub enum Intrinsic {
     /// Gives where the locals of this call begin, for [`Routine::LeaveFrame`].
     FrameMark,
     /// No load or store moves across it. It surrounds a volatile or atomic access.
-    Fence {
-        /// Whether the work of other threads may become visible here.
-        synchronizes: bool,
-    },
+    /// With `synchronizes`, the work of other threads may become visible here.
+    Fence { synchronizes: bool },
 }
 
 /// How many results the check of an access has: the two words of a loaded pointer, and then, if the load keeps
@@ -122,32 +102,15 @@ pub(super) fn routine_signature(routine: Routine) -> Signature {
 }
 
 impl Intrinsic {
-    pub(super) fn signature(&self) -> Signature {
-        let (takes, gives) = match self {
-            Intrinsic::Access(Access { kind: AccessKind::WritePointer, .. }) | Intrinsic::Compare { .. } => {
-                (4, 0)
-            }
-            Intrinsic::Access(access) => (2, access_results(*access)),
-            Intrinsic::Resolve(_) => (2, 1),
-            Intrinsic::Expose { .. } => (2, 0),
-            Intrinsic::Step(_) => (4, 0),
-            Intrinsic::When(routine) => (routine.shape().1, 0),
-            Intrinsic::TestRange(..) => (5, 1),
-            Intrinsic::Flags => (1, 1),
-            Intrinsic::Recover => (3, 1),
-            Intrinsic::TestLoad(_) => (2, 1),
-            Intrinsic::Fill => (3, 0),
-            Intrinsic::Pack { len, .. } => (2, 2 * usize::from(len.div_ceil(8))),
-            Intrinsic::Unpack { len, .. } => (2 + 3 * usize::from(len.div_ceil(8)), 0),
-            Intrinsic::FrameMark => (0, 1),
-            Intrinsic::Fence { .. } => (0, 0),
+    pub(super) fn results(&self) -> Vec<AbiParam> {
+        use Intrinsic::*;
+        let words = match self {
+            TestRange(..) => return vec![AbiParam::new(I8)],
+            Access(access) => access_results(*access),
+            Pack { len, .. } => 2 * usize::from(len.div_ceil(8)),
+            Resolve(_) | Flags | Recover | TestLoad(_) | FrameMark => 1,
+            Compare { .. } | Expose { .. } | Step(_) | When(_) | Fill | Unpack { .. } | Fence { .. } => 0,
         };
-        let mut signature = words(CALL_CONV, takes, gives);
-        if let Intrinsic::When(_) = self {
-            signature.params.insert(0, AbiParam::new(I8));
-        } else if let Intrinsic::TestRange(..) = self {
-            signature.returns[0] = AbiParam::new(I8);
-        }
-        signature
+        vec![AbiParam::new(I64); words]
     }
 }

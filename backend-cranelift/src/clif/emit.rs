@@ -5,8 +5,8 @@ use std::ops::{Deref, DerefMut};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{
-    Block, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Signature, SourceLoc, StackSlotData,
-    StackSlotKind, TrapCode, Type, Value, types,
+    AbiParam, Block, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Signature, SourceLoc,
+    StackSlotData, StackSlotKind, TrapCode, Type, Value, types,
 };
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 
 use super::callee::{routine_signature, words};
 use super::{Body, Callee, Helper, Intrinsic, Mark, MarkId, Pointer, Symbol, Tables};
+use crate::arch::CALL_CONV;
 
 /// The code of every trap instruction; its mark gives the reason.
 pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
@@ -285,7 +286,10 @@ impl<C: Cursorlike> Emitter<'_, C> {
 
     /// Emits an opaque operation.
     pub fn intrinsic(&mut self, intrinsic: Intrinsic, arguments: &[Value]) -> SmallVec<[Value; 2]> {
-        self.call(Callee::Intrinsic(intrinsic.clone()), || intrinsic.signature(), arguments)
+        let types: SmallVec<[_; 8]> = arguments.iter().map(|&it| AbiParam::new(self.type_of(it))).collect();
+        let signature =
+            || Signature { params: types.into_vec(), returns: intrinsic.results(), call_conv: CALL_CONV };
+        self.call(Callee::Intrinsic(intrinsic.clone()), signature, arguments)
     }
 
     /// Calls the out-of-line form of a check.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Value};
 use ir::FunctionSignature;
-use runtime::Routine;
-use smallvec::{SmallVec, smallvec};
+use runtime::{Routine, Routine as R};
+use smallvec::SmallVec;
 
-use super::{Access, AccessKind, Body, Callee, Cursorlike, Emitter, Intrinsic, Pointer, RangeUse, Step};
+use super::{Access, AccessKind, Body, Callee, Cursorlike, Emitter, Intrinsic as I, Pointer, RangeUse, Step};
 
 /// A word of a small copy, in registers.
 #[derive(Clone, Copy, Debug)]
@@ -21,229 +21,124 @@ pub struct Word {
     pub authority: Value,
 }
 
-/// An [`Intrinsic`] or a [`Routine`] of the same name, with its operands. See those for what each does.
-#[derive(Clone, Debug)]
-pub enum Operation {
-    Access {
-        access: Access,
-        at: Pointer,
-        stored: Option<Pointer>,
-    },
-    Step {
-        step: Step,
-        base: Pointer,
-        index: Value,
-        result: Value,
-    },
-    Compare {
-        ordered: bool,
-        is_c: bool,
-        left: Pointer,
-        right: Pointer,
-    },
-    TestRange {
-        usage: RangeUse,
-        size: u8,
-        start: Pointer,
-        len: Value,
-        stride: Value,
-        turns: Value,
-    },
-    Flags {
-        authority: Value,
-    },
-    TestLoad {
-        access: Access,
-        at: Pointer,
-    },
-    Fill {
-        start: Pointer,
-        len: Value,
-    },
-    Pack {
-        len: u8,
-        align: u32,
-        from: Pointer,
-    },
-    Unpack {
-        len: u8,
-        align: u32,
-        to: Pointer,
-        words: SmallVec<[Word; 2]>,
-    },
-    Expose {
-        strict: bool,
-        pointer: Pointer,
-    },
-    Recover {
-        word: Word,
-    },
-    Resolve {
-        signature: Arc<FunctionSignature>,
-        callee: Pointer,
-    },
-    /// `When(Routine::UseUnset)`
-    UseUnset {
-        condition: Value,
-        states: Value,
-    },
-    /// `When(Routine::StoreUnset)`
-    StoreUnset {
-        condition: Value,
-        at: Pointer,
-        size: Value,
-        states: Value,
-    },
-    /// Any other.
-    When {
-        routine: Routine,
-        condition: Value,
-        operands: SmallVec<[Value; 4]>,
-    },
-    FrameMark,
-    Fence {
-        synchronizes: bool,
-    },
-    Alloca {
-        size: Value,
-        align: Value,
-    },
-    LifetimeEnd {
-        local: Pointer,
-        mark: Value,
-    },
-    LeaveFrame {
-        mark: Value,
-    },
-    Uninit {
-        at: Pointer,
-        size: Value,
-        align: Value,
-    },
-    Memset {
-        to: Pointer,
-        byte: Value,
-        len: Value,
-        align: Value,
-    },
-    /// `Memcpy`, whose last operand holds the alignments, or `Memmove`, which has none.
-    Copy {
-        to: Pointer,
-        from: Pointer,
-        len: Value,
-        aligns: Option<Value>,
-    },
+type Values = SmallVec<[Value; 8]>;
+
+/// What takes some of a call's arguments.
+trait Operand {
+    fn take(arguments: &mut &[Value]) -> Self;
+    fn put(self, arguments: &mut Values);
 }
 
-impl Operation {
-    fn decode(callee: &Callee, operands: &[Value]) -> Option<Operation> {
-        use Operation as O;
-        let pointer = |position: usize| Pointer::from_words(&operands[position..]);
-        let word = |words: &[Value]| Word { bits: words[0], states: words[1], authority: words[2] };
-        let o = operands;
-        Some(match *callee {
-            Callee::Intrinsic(ref intrinsic) => match *intrinsic {
-                Intrinsic::Access(access) => {
-                    O::Access { access, at: pointer(0), stored: (o.len() > 2).then(|| pointer(2)) }
-                }
-                Intrinsic::Step(step) => O::Step { step, base: pointer(0), index: o[2], result: o[3] },
-                Intrinsic::Compare { ordered, is_c } => {
-                    O::Compare { ordered, is_c, left: pointer(0), right: pointer(2) }
-                }
-                Intrinsic::TestRange(usage, size) => {
-                    O::TestRange { usage, size, start: pointer(0), len: o[2], stride: o[3], turns: o[4] }
-                }
-                Intrinsic::Flags => O::Flags { authority: o[0] },
-                Intrinsic::TestLoad(access) => O::TestLoad { access, at: pointer(0) },
-                Intrinsic::Fill => O::Fill { start: pointer(0), len: o[2] },
-                Intrinsic::Pack { len, align } => O::Pack { len, align, from: pointer(0) },
-                Intrinsic::Unpack { len, align } => {
-                    O::Unpack { len, align, to: pointer(0), words: o[2..].chunks(3).map(word).collect() }
-                }
-                Intrinsic::Expose { strict } => O::Expose { strict, pointer: pointer(0) },
-                Intrinsic::Recover => O::Recover { word: word(o) },
-                Intrinsic::Resolve(ref signature) => {
-                    O::Resolve { signature: signature.clone(), callee: pointer(0) }
-                }
-                Intrinsic::When(Routine::UseUnset) => O::UseUnset { condition: o[0], states: o[1] },
-                Intrinsic::When(Routine::StoreUnset) => {
-                    O::StoreUnset { condition: o[0], at: pointer(1), size: o[3], states: o[4] }
-                }
-                Intrinsic::When(routine) => O::When { routine, condition: o[0], operands: o[1..].into() },
-                Intrinsic::FrameMark => O::FrameMark,
-                Intrinsic::Fence { synchronizes } => O::Fence { synchronizes },
-            },
-            Callee::Routine(Routine::Alloca) => O::Alloca { size: o[0], align: o[1] },
-            Callee::Routine(Routine::LifetimeEnd) => O::LifetimeEnd { local: pointer(0), mark: o[2] },
-            Callee::Routine(Routine::LeaveFrame) => O::LeaveFrame { mark: o[0] },
-            Callee::Routine(Routine::Uninit) => O::Uninit { at: pointer(0), size: o[2], align: o[3] },
-            Callee::Routine(Routine::Memset) => {
-                O::Memset { to: pointer(0), byte: o[2], len: o[3], align: o[4] }
-            }
-            Callee::Routine(Routine::Memcpy | Routine::Memmove) => {
-                O::Copy { to: pointer(0), from: pointer(2), len: o[4], aligns: o.get(5).copied() }
-            }
-            Callee::Routine(_) | Callee::Symbol(_) | Callee::Math(_) | Callee::Described(..) => return None,
-        })
+impl Operand for Value {
+    fn take(arguments: &mut &[Value]) -> Self {
+        *arguments.split_off_first().expect("a call has all its operands")
     }
 
-    fn encode(self) -> (Callee, SmallVec<[Value; 8]>) {
-        use {Intrinsic as I, Operation as O};
-        let with = |pointer: Pointer, rest: &[Value]| pointer.words().iter().chain(rest).copied().collect();
-        let parts = |word: &Word| [word.bits, word.states, word.authority];
-        let (intrinsic, operands) = match self {
-            O::Access { access, at, stored } => {
-                (I::Access(access), with(at, stored.map(Pointer::words).as_slice().as_flattened()))
-            }
-            O::Step { step, base, index, result } => (I::Step(step), with(base, &[index, result])),
-            O::Compare { ordered, is_c, left, right } => {
-                (I::Compare { ordered, is_c }, with(left, &right.words()))
-            }
-            O::TestRange { usage, size, start, len, stride, turns } => {
-                (I::TestRange(usage, size), with(start, &[len, stride, turns]))
-            }
-            O::Flags { authority } => (I::Flags, smallvec![authority]),
-            O::TestLoad { access, at } => (I::TestLoad(access), with(at, &[])),
-            O::Fill { start, len } => (I::Fill, with(start, &[len])),
-            O::Pack { len, align, from } => (I::Pack { len, align }, with(from, &[])),
-            O::Unpack { len, align, to, words } => (
-                I::Unpack { len, align },
-                to.words().into_iter().chain(words.iter().flat_map(parts)).collect(),
-            ),
-            O::Expose { strict, pointer } => (I::Expose { strict }, with(pointer, &[])),
-            O::Recover { word } => (I::Recover, parts(&word)[..].into()),
-            O::Resolve { signature, callee } => (I::Resolve(signature), with(callee, &[])),
-            O::UseUnset { condition, states } => (I::When(Routine::UseUnset), smallvec![condition, states]),
-            O::StoreUnset { condition, at, size, states } => {
-                (I::When(Routine::StoreUnset), smallvec![condition, at.address, at.authority, size, states])
-            }
-            O::When { routine, condition, operands } => {
-                (I::When(routine), [condition].into_iter().chain(operands).collect())
-            }
-            O::FrameMark => (I::FrameMark, smallvec![]),
-            O::Fence { synchronizes } => (I::Fence { synchronizes }, smallvec![]),
-            O::Alloca { size, align } => return (Callee::Routine(Routine::Alloca), smallvec![size, align]),
-            O::LifetimeEnd { local, mark } => {
-                return (Callee::Routine(Routine::LifetimeEnd), with(local, &[mark]));
-            }
-            O::LeaveFrame { mark } => return (Callee::Routine(Routine::LeaveFrame), smallvec![mark]),
-            O::Uninit { at, size, align } => {
-                return (Callee::Routine(Routine::Uninit), with(at, &[size, align]));
-            }
-            O::Memset { to, byte, len, align } => {
-                return (Callee::Routine(Routine::Memset), with(to, &[byte, len, align]));
-            }
-            O::Copy { to, from, len, aligns } => {
-                let mut operands: SmallVec<_> = with(to, &[from.address, from.authority, len]);
-                operands.extend(aligns);
-                return (
-                    Callee::Routine(if aligns.is_some() { Routine::Memcpy } else { Routine::Memmove }),
-                    operands,
-                );
-            }
-        };
-        (Callee::Intrinsic(intrinsic), operands)
+    fn put(self, arguments: &mut Values) {
+        arguments.push(self);
     }
+}
+
+impl Operand for Pointer {
+    fn take(arguments: &mut &[Value]) -> Self {
+        Pointer { address: Value::take(arguments), authority: Value::take(arguments) }
+    }
+
+    fn put(self, arguments: &mut Values) {
+        arguments.extend(self.words());
+    }
+}
+
+impl Operand for Word {
+    fn take(arguments: &mut &[Value]) -> Self {
+        let [bits, states, authority] = [(); 3].map(|()| Value::take(arguments));
+        Word { bits, states, authority }
+    }
+
+    fn put(self, arguments: &mut Values) {
+        arguments.extend([self.bits, self.states, self.authority]);
+    }
+}
+
+impl<T: Operand> Operand for Option<T> {
+    fn take(arguments: &mut &[Value]) -> Self {
+        (!arguments.is_empty()).then(|| T::take(arguments))
+    }
+
+    fn put(self, arguments: &mut Values) {
+        self.into_iter().for_each(|operand| operand.put(arguments));
+    }
+}
+
+impl<A: smallvec::Array<Item: Operand>> Operand for SmallVec<A> {
+    fn take(arguments: &mut &[Value]) -> Self {
+        std::iter::from_fn(|| Operand::take(arguments)).collect()
+    }
+
+    fn put(self, arguments: &mut Values) {
+        self.into_iter().for_each(|operand| operand.put(arguments));
+    }
+}
+
+/// A row has what the callee holds in braces, the operands in their order, and the callee, which is read both as a
+/// pattern and as an expression.
+macro_rules! operations {
+    ($($name:ident {$($held:ident: $kind:ty),*} ($($operand:ident: $ty:ty),*) = $callee:ident $inner:tt;)*) => {
+        /// An [`super::Intrinsic`] or a [`Routine`], with its operands. See those for what each does.
+        #[derive(Clone, Debug)]
+        pub enum Operation {
+            $($name { $($held: $kind,)* $($operand: $ty,)* },)*
+        }
+
+        impl Operation {
+            fn decode(callee: &Callee, mut arguments: &[Value]) -> Option<Operation> {
+                match if *callee == Callee::Routine(R::Memmove) { &Callee::Routine(R::Memcpy) } else { callee } {
+                    $(Callee::$callee $inner => Some(Operation::$name {
+                        $($held: $held.clone(),)*
+                        $($operand: Operand::take(&mut arguments),)*
+                    }),)*
+                    Callee::Routine(_) | Callee::Symbol(_) | Callee::Math(_) | Callee::Described(..) => None,
+                }
+            }
+
+            fn encode(self, arguments: &mut Values) -> Callee {
+                match self {
+                    $(Operation::$name { $($held,)* $($operand,)* } => {
+                        $($operand.put(arguments);)*
+                        Callee::$callee $inner
+                    })*
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    Access {access: Access} (at: Pointer, stored: Option<Pointer>) = Intrinsic(I::Access(access));
+    Step {step: Step} (base: Pointer, index: Value, result: Value) = Intrinsic(I::Step(step));
+    Compare {ordered: bool, is_c: bool} (left: Pointer, right: Pointer) = Intrinsic(I::Compare { ordered, is_c });
+    TestRange {usage: RangeUse, size: u8} (start: Pointer, len: Value, stride: Value, turns: Value) =
+        Intrinsic(I::TestRange(usage, size));
+    Flags {} (authority: Value) = Intrinsic(I::Flags);
+    TestLoad {access: Access} (at: Pointer) = Intrinsic(I::TestLoad(access));
+    Fill {} (start: Pointer, len: Value) = Intrinsic(I::Fill);
+    Pack {len: u8, align: u32} (from: Pointer) = Intrinsic(I::Pack { len, align });
+    Unpack {len: u8, align: u32} (to: Pointer, words: SmallVec<[Word; 2]>) = Intrinsic(I::Unpack { len, align });
+    Expose {strict: bool} (pointer: Pointer) = Intrinsic(I::Expose { strict });
+    Recover {} (word: Word) = Intrinsic(I::Recover);
+    Resolve {signature: Arc<FunctionSignature>} (callee: Pointer) = Intrinsic(I::Resolve(signature));
+    UseUnset {} (condition: Value, states: Value) = Intrinsic(I::When(R::UseUnset));
+    StoreUnset {} (condition: Value, at: Pointer, size: Value, states: Value) = Intrinsic(I::When(R::StoreUnset));
+    When {routine: Routine} (condition: Value, operands: SmallVec<[Value; 4]>) = Intrinsic(I::When(routine));
+    FrameMark {} () = Intrinsic(I::FrameMark);
+    Fence {synchronizes: bool} () = Intrinsic(I::Fence { synchronizes });
+    Alloca {} (size: Value, align: Value) = Routine(R::Alloca);
+    LifetimeEnd {} (local: Pointer, mark: Value) = Routine(R::LifetimeEnd);
+    LeaveFrame {} (mark: Value) = Routine(R::LeaveFrame);
+    Uninit {} (at: Pointer, size: Value, align: Value) = Routine(R::Uninit);
+    Memset {} (to: Pointer, byte: Value, len: Value, align: Value) = Routine(R::Memset);
+    // Without alignments, it is `Memmove`.
+    Copy {} (to: Pointer, from: Pointer, len: Value, aligns: Option<Value>) = Routine(R::Memcpy);
 }
 
 impl Body {
@@ -294,10 +189,14 @@ impl<C: Cursorlike> Emitter<'_, C> {
 
     /// Emits an operation, and gives its results.
     pub fn perform(&mut self, operation: Operation) -> SmallVec<[Value; 2]> {
-        match operation.encode() {
-            (Callee::Intrinsic(intrinsic), operands) => self.intrinsic(intrinsic, &operands),
-            (Callee::Routine(routine), operands) => self.routine(routine, &operands),
-            (Callee::Symbol(_) | Callee::Math(_) | Callee::Described(..), _) => SmallVec::new(),
+        let (mut operands, may_overlap) =
+            (Values::new(), matches!(operation, Operation::Copy { aligns: None, .. }));
+        match operation.encode(&mut operands) {
+            Callee::Intrinsic(intrinsic) => self.intrinsic(intrinsic, &operands),
+            Callee::Routine(routine) => {
+                self.routine(if may_overlap { R::Memmove } else { routine }, &operands)
+            }
+            Callee::Symbol(_) | Callee::Math(_) | Callee::Described(..) => SmallVec::new(),
         }
     }
 }

@@ -143,7 +143,7 @@ fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan
         (Operation::When { routine, condition, operands }, _) => {
             hole.when(emit, (condition, true), routine, &operands)
         }
-        (Operation::FrameMark, _) => {
+        (Operation::FrameMark {}, _) => {
             let mark = emit.context_word(Context::LOCALS + Locals::MADE);
             hole.define(emit, &[mark]);
         }
