@@ -347,6 +347,17 @@ impl Op {
         }
     }
 
+    /// Like [`Self::for_each_operand`], up to the first failure.
+    pub(crate) fn try_for_each_operand<E>(&self, visit: impl Fn(ValueId) -> Result<(), E>) -> Result<(), E> {
+        let mut outcome = Ok(());
+        self.for_each_operand(|value| {
+            if outcome.is_ok() {
+                outcome = visit(value);
+            }
+        });
+        outcome
+    }
+
     /// The value of a `const` or `const_decl`.
     pub fn constant(&self) -> Option<&Constant> {
         match self {
@@ -387,67 +398,91 @@ impl Terminator {
     }
 }
 
+/// What an instruction defines.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Yields {
+    Nothing,
+    Value,
+    /// A value made of the bytes of all its operands, at which it does not look.
+    MovedBytes,
+    /// A value, unless the callee returns `void`.
+    CallResult,
+}
+
+/// The first format of text IR that has an instruction, and whether it needs the C extension.
+#[derive(Clone, Copy)]
+pub(crate) enum Since {
+    Core(u32),
+    C(u32),
+}
+
 impl Op {
     /// The word that names the instruction in text IR.
     pub fn word(&self) -> &'static str {
-        match self {
-            Op::Const(_) => "const",
-            Op::ConstDecl(_) => "const_decl",
-            Op::Undef => "undef",
-            Op::Unary(op, _) => op.word(),
-            Op::Binary(op, ..) => op.word(),
-            Op::Checked(op, ..) => op.word(),
-            Op::Extract(..) => "extract",
-            Op::Compare(Predicate::Cmp(_) | Predicate::CmpFloat(_), ..) => "cmp",
-            Op::Compare(Predicate::Icmp(_), ..) => "icmp",
-            Op::Compare(Predicate::Fcmp(_), ..) => "fcmp",
-            Op::Select(..) => "select",
-            Op::Cast(op, _) => op.word(),
-            Op::Phi(_) => "phi",
-            Op::Alloca { .. } => "alloca",
-            Op::AllocaBytes { .. } => "alloca_bytes",
-            Op::Load { volatile: false, .. } => "load",
-            Op::Load { volatile: true, .. } => "volatile_load",
-            Op::LoadPartial(_) => "load_partial",
-            Op::Store { volatile: false, .. } => "store",
-            Op::Store { volatile: true, .. } => "volatile_store",
-            Op::AtomicLoad(..) => "atomic_load",
-            Op::AtomicStore { .. } => "atomic_store",
-            Op::Fence(_) => "fence",
-            Op::Offset(..) => "offset",
-            Op::Uninit(_) => "uninit",
-            Op::Settle(_) => "settle",
-            Op::Gep(..) => "gep",
-            Op::Memcpy { .. } => "memcpy",
-            Op::Memset { .. } => "memset",
-            Op::LifetimeEnd(_) => "lifetime_end",
-            Op::PtrDiff(..) => "ptrdiff",
-            Op::SameAddress(..) => "same_address",
-            Op::GlobalAddr(_) => "global_addr",
-            Op::FunctionAddr(_) => "function_addr",
-            Op::NullFunction => "null_function",
-            Op::Call(..) => "call",
-            Op::VaStart(_) => "va_start",
-            Op::TrapIf(..) => "trap_if",
-        }
+        self.facts().0
     }
 
     /// Whether the instruction exists only in the C extension.
     pub fn needs_c_extension(&self) -> bool {
-        use CastOp::*;
-        match self {
-            Op::AllocaBytes { .. } | Op::LoadPartial(_) | Op::Settle(_) | Op::SameAddress(..) => true,
-            Op::VaStart(_) | Op::Offset(..) | Op::Cast(PtrCast | Regain | Address, _) => true,
-            Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) => true,
-            Op::Cast(Zext | Sext | Trunc | Fext | Ftrunc | ItofS | ItofU | FtoiS | FtoiU, _) => false,
-            Op::Cast(Bitcast | PtrToInt | IntToPtr | CheckedInt, _) => false,
-            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => false,
-            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Phi(_) => false,
-            Op::Alloca { .. } | Op::Load { .. } | Op::Store { .. } | Op::Uninit(_) | Op::Gep(..) => false,
-            Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) => false,
-            Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) | Op::TrapIf(..) => {
-                false
-            }
+        matches!(self.facts().2, Since::C(_))
+    }
+
+    /// Whether the instruction passes on the bytes of all its operands without looking at them.
+    pub(crate) fn only_moves(&self) -> bool {
+        self.facts().1 == Yields::MovedBytes
+    }
+
+    /// The table of instructions, which the verifier, the reader and the printer share.
+    #[inline]
+    pub(crate) fn facts(&self) -> (&'static str, Yields, Since) {
+        use {CastOp::*, Since::*, Yields::*};
+        match *self {
+            Op::Const(_) => ("const", Value, Core(2)),
+            Op::ConstDecl(_) => ("const_decl", Value, Core(2)),
+            Op::Undef => ("undef", Value, Core(2)),
+            Op::Unary(op @ UnaryOp::Mov, _) => (op.word(), MovedBytes, Core(2)),
+            Op::Unary(op @ UnaryOp::Not, _) => (op.word(), Value, Core(2)),
+            Op::Unary(op @ UnaryOp::Neg, _) => (op.word(), Value, Core(8)),
+            Op::Binary(op, ..) => (op.word(), Value, Core(2)),
+            Op::Checked(op, ..) => (op.word(), Value, Core(2)),
+            Op::Extract(..) => ("extract", Value, Core(2)),
+            Op::Compare(Predicate::Cmp(_) | Predicate::CmpFloat(_), ..) => ("cmp", Value, Core(2)),
+            Op::Compare(Predicate::Icmp(_), ..) => ("icmp", Value, Core(2)),
+            Op::Compare(Predicate::Fcmp(_), ..) => ("fcmp", Value, Core(2)),
+            Op::Select(..) => ("select", Value, Core(2)),
+            Op::Cast(op @ (Zext | Sext | Trunc | Bitcast), _) => (op.word(), MovedBytes, Core(2)),
+            Op::Cast(op @ (Fext | Ftrunc | ItofS | ItofU | FtoiS | FtoiU), _) => (op.word(), Value, Core(2)),
+            Op::Cast(op @ (PtrToInt | IntToPtr), _) => (op.word(), Value, Core(2)),
+            Op::Cast(op @ CheckedInt, _) => (op.word(), Value, Core(8)),
+            Op::Cast(op @ PtrCast, _) => (op.word(), MovedBytes, C(8)),
+            Op::Cast(op @ Regain, _) => (op.word(), Value, C(8)),
+            Op::Cast(op @ Address, _) => (op.word(), Value, C(9)),
+            Op::Phi(_) => ("phi", MovedBytes, Core(2)),
+            Op::Alloca { .. } => ("alloca", Value, Core(2)),
+            Op::AllocaBytes { .. } => ("alloca_bytes", Value, C(8)),
+            Op::Load { volatile: false, .. } => ("load", Value, Core(2)),
+            Op::Load { volatile: true, .. } => ("volatile_load", Value, Core(8)),
+            Op::LoadPartial(_) => ("load_partial", Value, C(8)),
+            Op::Store { volatile: false, .. } => ("store", Nothing, Core(2)),
+            Op::Store { volatile: true, .. } => ("volatile_store", Nothing, Core(8)),
+            Op::AtomicLoad(..) => ("atomic_load", Value, C(9)),
+            Op::AtomicStore { .. } => ("atomic_store", Nothing, C(9)),
+            Op::Fence(_) => ("fence", Nothing, C(9)),
+            Op::Offset(..) => ("offset", Value, C(9)),
+            Op::Uninit(_) => ("uninit", Nothing, Core(4)),
+            Op::Settle(_) => ("settle", Nothing, C(8)),
+            Op::Gep(..) => ("gep", Value, Core(2)),
+            Op::Memcpy { .. } => ("memcpy", Nothing, Core(2)),
+            Op::Memset { .. } => ("memset", Nothing, Core(2)),
+            Op::LifetimeEnd(_) => ("lifetime_end", Nothing, Core(6)),
+            Op::PtrDiff(..) => ("ptrdiff", Value, Core(6)),
+            Op::SameAddress(..) => ("same_address", Value, C(8)),
+            Op::GlobalAddr(_) => ("global_addr", Value, Core(6)),
+            Op::FunctionAddr(_) => ("function_addr", Value, Core(2)),
+            Op::NullFunction => ("null_function", Value, Core(2)),
+            Op::Call(..) => ("call", CallResult, Core(2)),
+            Op::VaStart(_) => ("va_start", Nothing, C(8)),
+            Op::TrapIf(..) => ("trap_if", Nothing, Core(2)),
         }
     }
 }

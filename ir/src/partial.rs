@@ -1,6 +1,6 @@
 //! Partial scalars: numbers and pointers that carry which of their bytes have no value.
 
-use crate::{CastOp, Function, Op, UnaryOp, ValueId};
+use crate::{Function, Op, ValueId};
 
 impl Function {
     /// For each value, by its position in [`Self::values`], whether it is a partial scalar: the result of a
@@ -24,11 +24,17 @@ impl Function {
         let mut first_move = self.values.map(|_| None);
         let mut moves: Vec<(ValueId, Option<usize>)> = Vec::new();
         for (result, op) in results().filter(|&(result, _)| is_scalar(result)) {
-            op.for_each_moved(|operand| {
+            let mut note_move = |operand| {
                 if let Some(first) = first_move.get_mut(operand) {
                     moves.push((result, first.replace(moves.len())));
                 }
-            });
+            };
+            if let Op::Select(_, yes, no) = *op {
+                note_move(yes);
+                note_move(no);
+            } else if op.only_moves() {
+                op.for_each_operand(note_move);
+            }
         }
         while let Some(value) = pending.pop() {
             partial[self.values.position(value)] = true;
@@ -39,26 +45,5 @@ impl Function {
             }
         }
         partial
-    }
-}
-
-impl Op {
-    /// Visits the operands whose bytes become those of the result, with their state.
-    fn for_each_moved(&self, mut visit: impl FnMut(ValueId)) {
-        if let Op::Select(_, yes, no) = *self {
-            visit(yes);
-            visit(no);
-        } else if self.only_moves() {
-            self.for_each_operand(visit);
-        }
-    }
-
-    /// Whether the instruction passes on the bytes of all its operands without looking at them.
-    pub(crate) fn only_moves(&self) -> bool {
-        use CastOp::*;
-        matches!(
-            self,
-            Op::Unary(UnaryOp::Mov, _) | Op::Phi(_) | Op::Cast(Zext | Sext | Trunc | Bitcast | PtrCast, _)
-        )
     }
 }

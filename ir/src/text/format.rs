@@ -2,8 +2,8 @@
 
 use super::spelling::{is_raw_label, is_raw_name, is_raw_parameter};
 use crate::{
-    CastOp, ConstNode, ConstOp, ConstTree, Function, Initializer, IntPredicate, Module, Op, Piece, Predicate,
-    Storage, Type, UnaryOp,
+    ConstNode, ConstOp, ConstTree, Function, Initializer, IntPredicate, Module, Op, Piece, Predicate, Since,
+    Storage, Type,
 };
 
 /// The oldest format of text IR.
@@ -32,40 +32,21 @@ impl Feature {
 
     /// `on_pointers` tells whether a comparison's operands are data pointers.
     pub(super) fn of_op(op: &Op, result: Option<&Type>, on_pointers: impl Fn() -> bool) -> Feature {
-        use CastOp::*;
-        let basic = Feature::BASIC;
-        let since = match op {
-            Op::ConstDecl(declared) => return Feature::of_tree(&declared.tree),
-            Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), ..)
-                if !matches!(predicate, IntPredicate::Eq | IntPredicate::Ne) && on_pointers() =>
-            {
-                return Feature { since: 6, name: "ordering pointers" };
+        if let Op::ConstDecl(declared) = op {
+            Feature::of_tree(&declared.tree)
+        } else if let Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), ..) = op
+            && !matches!(predicate, IntPredicate::Eq | IntPredicate::Ne)
+            && on_pointers()
+        {
+            Feature { since: 6, name: "ordering pointers" }
+        } else if matches!(op, Op::LoadPartial(_)) && result.is_some_and(|ty| !ty.is_aggregate()) {
+            Feature { since: 9, name: "load_partial of a scalar" }
+        } else {
+            match op.facts() {
+                (_, _, Since::C(since)) if since == Feature::C_EXTENSION.since => Feature::C_EXTENSION,
+                (name, _, Since::C(since) | Since::Core(since)) => Feature { since, name },
             }
-            Op::Uninit(_) => 4,
-            Op::GlobalAddr(_) | Op::LifetimeEnd(_) | Op::PtrDiff(..) => 6,
-            Op::Unary(UnaryOp::Neg, _) | Op::Cast(CheckedInt, _) => 8,
-            Op::Load { volatile: true, .. } | Op::Store { volatile: true, .. } => 8,
-            Op::LoadPartial(_) if result.is_some_and(|ty| !ty.is_aggregate()) => {
-                return Feature { since: 9, name: "load_partial of a scalar" };
-            }
-            Op::Offset(..) | Op::Cast(Address, _) => 9,
-            Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) => 9,
-            Op::AllocaBytes { .. }
-            | Op::LoadPartial(_)
-            | Op::Settle(_)
-            | Op::SameAddress(..)
-            | Op::VaStart(_)
-            | Op::Cast(PtrCast | Regain, _) => return Feature::C_EXTENSION,
-            Op::Cast(Zext | Sext | Trunc | Fext | Ftrunc | ItofS | ItofU | FtoiS | FtoiU, _) => return basic,
-            Op::Cast(Bitcast | PtrToInt | IntToPtr, _) | Op::Unary(UnaryOp::Mov | UnaryOp::Not, _) => {
-                return basic;
-            }
-            Op::Const(_) | Op::Undef | Op::Binary(..) | Op::Checked(..) | Op::Extract(..) => return basic,
-            Op::Compare(..) | Op::Select(..) | Op::Phi(_) | Op::Alloca { .. } | Op::Gep(..) => return basic,
-            Op::Load { .. } | Op::Store { .. } | Op::Memcpy { .. } | Op::Memset { .. } => return basic,
-            Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) | Op::TrapIf(..) => return basic,
-        };
-        Feature { since, name: op.word() }
+        }
     }
 
     pub(super) fn of_tree(tree: &ConstTree) -> Feature {

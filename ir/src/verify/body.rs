@@ -182,15 +182,7 @@ impl Uses<'_> {
             require(phis_allowed, || Kind::MisplacedPhi)?;
             self.phi(inputs, point.block)?;
         } else {
-            let mut outcome = Ok(());
-            instruction.op.for_each_operand(|value| {
-                if let Err(kind) = self.available(value, point)
-                    && outcome.is_ok()
-                {
-                    outcome = Err(kind);
-                }
-            });
-            outcome?;
+            instruction.op.try_for_each_operand(|value| self.available(value, point))?;
         }
         self.typing.instruction(instruction)?;
         self.partials.instruction(instruction)

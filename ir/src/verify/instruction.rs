@@ -7,7 +7,7 @@ use super::types::require_layout;
 use super::{Checked, TypeClass as Class, VerifyErrorKind as Kind, first_repeat, require};
 use crate::{
     Access, BinaryOp, BlockId, CastOp, CheckedOp, Constant, Function, FunctionSignature, Instruction,
-    IntPredicate, Module, Op, Ordering, Predicate, Terminator, Type, UnaryOp, ValueId,
+    IntPredicate, Module, Op, Ordering, Predicate, Terminator, Type, UnaryOp, ValueId, Yields,
 };
 
 /// Checks instructions whose operands and results are known to exist and to have storable types.
@@ -21,9 +21,10 @@ impl<'m> Typing<'m> {
     pub(super) fn instruction(&self, instruction: &Instruction) -> Checked {
         let op = &instruction.op;
         require(self.module.c_extension || !op.needs_c_extension(), || Kind::NeedsCExtension(op.word()))?;
-        match instruction.result {
-            Some(result) => self.value(op, self.ty(result)),
-            None => self.effect(op),
+        match (op.facts(), instruction.result) {
+            ((word, Yields::Nothing, _), Some(_)) => Err(Kind::UnexpectedResult(word)),
+            ((word, Yields::Value | Yields::MovedBytes, _), None) => Err(Kind::MissingResult(word)),
+            ((word, ..), result) => self.op(word, op, result.map_or(&Type::Void, |result| self.ty(result))),
         }
     }
 
@@ -78,9 +79,8 @@ impl<'m> Typing<'m> {
         require(aligned, || Kind::MisalignedAtomic(ty.clone())).map(|()| ty)
     }
 
-    /// Checks an instruction that defines a value of type `result`.
-    fn value(&self, op: &Op, result: &Type) -> Checked {
-        let word = op.word();
+    /// `result` is `void` if the instruction defines no value.
+    fn op(&self, word: &'static str, op: &Op, result: &Type) -> Checked {
         let gives = |ty: &Type| same_type(ty, result);
         match *op {
             Op::Const(ref value) => gives(value.ty()),
@@ -173,28 +173,11 @@ impl<'m> Typing<'m> {
             Op::NullFunction => of_class(word, Class::FnPtr, result),
             Op::Call(callee, ref arguments) => {
                 match rules::call_result(self.module, &self.function.values, callee, arguments)? {
-                    Type::Void => Err(Kind::UnexpectedResult(word)),
+                    Type::Void => require(*result == Type::Void, || Kind::UnexpectedResult(word)),
+                    _ if *result == Type::Void => Err(Kind::MissingResult(word)),
                     returned => gives(returned),
                 }
             }
-            Op::Store { .. }
-            | Op::AtomicStore { .. }
-            | Op::Fence(_)
-            | Op::Uninit(_)
-            | Op::Settle(_)
-            | Op::Memcpy { .. }
-            | Op::Memset { .. }
-            | Op::LifetimeEnd(_)
-            | Op::VaStart(_)
-            | Op::TrapIf(..) => Err(Kind::UnexpectedResult(word)),
-        }
-    }
-
-    /// Checks an instruction that defines no value.
-    fn effect(&self, op: &Op) -> Checked {
-        let word = op.word();
-        let missing = || Err(Kind::MissingResult(word));
-        match *op {
             Op::Store { value, to, volatile } => self.has(value, self.accessed(word, to, volatile)?),
             Op::AtomicStore { value, to, ordering } => {
                 check_ordering(word, ordering, &[Ordering::Acquire, Ordering::AcqRel])?;
@@ -217,17 +200,6 @@ impl<'m> Typing<'m> {
                 of_class(word, Class::Ptr, self.ty(list))
             }
             Op::TrapIf(condition, _) => self.has(condition, &Type::Bool),
-            Op::Call(callee, ref arguments) => {
-                let returned = rules::call_result(self.module, &self.function.values, callee, arguments)?;
-                require(*returned == Type::Void, || Kind::MissingResult(word))
-            }
-            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => missing(),
-            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => missing(),
-            Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => missing(),
-            Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => {
-                missing()
-            }
-            Op::SameAddress(..) | Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => missing(),
         }
     }
 

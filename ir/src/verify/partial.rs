@@ -1,7 +1,7 @@
 //! What may be done with a partial scalar.
 
 use super::{Checked, TypeClass, VerifyErrorKind as Kind, require};
-use crate::{CastOp, Function, Instruction, Op, ValueId};
+use crate::{Access, CastOp, Function, Instruction, Op, ValueId};
 
 /// Checks instructions that are known to be well typed.
 pub(super) struct Partials<'m> {
@@ -22,34 +22,16 @@ impl<'m> Partials<'m> {
         }
         let gives =
             |class: TypeClass| result.is_some_and(|result| class.contains(self.function.type_of(result)));
-        let all_whole = || {
-            let mut outcome = Ok(());
-            op.for_each_operand(|value| {
-                if outcome.is_ok() {
-                    outcome = self.whole(value);
-                }
-            });
-            outcome
-        };
-        match *op {
-            Op::Select(used, ..) => self.whole(used),
-            Op::Store { to, volatile: false, .. } => self.whole(to.pointer),
-            Op::Cast(CastOp::Bitcast, pointer) if gives(TypeClass::Ptr) => self.whole(pointer),
-            _ if op.only_moves() && gives(TypeClass::WholeBytes) => Ok(()),
-            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => all_whole(),
-            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Cast(..) | Op::Call(..) => all_whole(),
-            Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => all_whole(),
-            Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => {
-                all_whole()
-            }
-            Op::SameAddress(..) | Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => all_whole(),
-            Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => {
-                all_whole()
-            }
-            Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::VaStart(_) | Op::TrapIf(..) => {
-                all_whole()
-            }
+        if let Op::Select(used, ..) | Op::Store { to: Access { pointer: used, .. }, volatile: false, .. } =
+            *op
+        {
+            return self.whole(used);
         }
+        let casts_pointer = matches!(op, Op::Cast(CastOp::Bitcast, _)) && gives(TypeClass::Ptr);
+        if op.only_moves() && gives(TypeClass::WholeBytes) && !casts_pointer {
+            return Ok(());
+        }
+        op.try_for_each_operand(|value| self.whole(value))
     }
 
     /// Refuses a partial scalar.
