@@ -18,6 +18,11 @@ impl Constant {
         Some(Constant { ty, bits })
     }
 
+    /// Like [`Self::from_bits`], but `None` if a bit would be lost.
+    pub(crate) fn from_exact_bits(ty: &Type, bits: u128) -> Option<Self> {
+        Self::from_bits(ty.clone(), bits).filter(|constant| constant.bits == bits)
+    }
+
     /// Reads a literal as text IR spells it: `true`, `-5`, `0x3f800000`. Nothing wraps.
     pub fn parse(ty: Type, text: &str) -> Result<Self, LiteralError> {
         let Some(width) = ty.bits() else { return Err(LiteralError::NoLiterals(ty)) };

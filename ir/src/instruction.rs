@@ -4,15 +4,9 @@
 
 use crate::{BlockId, ConstTree, Constant, FunctionId, Location, StorageId, ValueId};
 
-/// Defines an enum whose variants text IR spells as single words.
+/// Defines an enum whose variants text IR spells as single words, or, after `impl`, spells an existing one.
 macro_rules! spelled {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident $word:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum $name {
-            $(#[doc = concat!("`", $word, "`")] $variant,)*
-        }
-
+    (impl $name:ident { $($variant:ident $word:literal,)* }) => {
         impl $name {
             /// Every variant.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
@@ -32,6 +26,15 @@ macro_rules! spelled {
                 }
             }
         }
+    };
+    ($(#[$doc:meta])* $name:ident { $($variant:ident $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name {
+            $(#[doc = concat!("`", $word, "`")] $variant,)*
+        }
+
+        $crate::spelled! { impl $name { $($variant $word,)* } }
     };
 }
 pub(crate) use spelled;

@@ -56,6 +56,8 @@ pub enum Endian {
     Big,
 }
 
+crate::spelled! { impl Endian { Little "little", Big "big", } }
+
 /// The room that a type takes in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {

@@ -44,6 +44,8 @@ pub enum Linkage {
     External,
 }
 
+crate::spelled! { impl Linkage { Internal "internal", External "external", } }
+
 /// A function's identity.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FunctionDeclaration {

@@ -77,6 +77,8 @@ pub enum CallingConvention {
     SysV64,
 }
 
+crate::spelled! { impl CallingConvention { Whale "whale", SysV64 "sysv64", } }
+
 impl Type {
     /// All twelve integer types.
     pub const INTEGERS: [Type; 12] = {
@@ -184,55 +186,59 @@ impl Type {
     }
 }
 
-fn write_list(out: &mut fmt::Formatter, types: &[Type]) -> fmt::Result {
-    for (position, ty) in types.iter().enumerate() {
-        write!(out, "{}{ty}", if position == 0 { "" } else { ", " })?;
+/// Spells the types without parts, for the printer and the reader.
+macro_rules! simple_types {
+    ($($variant:ident $word:literal,)*) => {
+        impl Type {
+            /// The types without parts, `void` first, and their words in the same order.
+            pub(crate) const SIMPLE: (&[Type], &[&str]) = (&[$(Type::$variant),*], &[$($word),*]);
+
+            fn word(&self) -> Option<&'static str> {
+                match self {
+                    $(Type::$variant => Some($word),)*
+                    Type::Ptr(_) | Type::FnPtr(_) | Type::Array(..) | Type::Struct(_) | Type::Tuple(_) => None,
+                }
+            }
+        }
+    };
+}
+
+simple_types! {
+    Void "void", Bool "bool", I1 "i1", I8 "i8", I16 "i16", I32 "i32", I64 "i64", I128 "i128",
+    U1 "u1", U8 "u8", U16 "u16", U32 "u32", U64 "u64", U128 "u128", F16 "f16", F32 "f32", F64 "f64",
+}
+
+/// Items with a comma between each two.
+pub(crate) struct Commas<I>(pub(crate) I);
+
+impl<I: Iterator<Item: fmt::Display> + Clone> fmt::Display for Commas<I> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for (position, item) in self.0.clone().enumerate() {
+            if position > 0 {
+                out.write_str(", ")?;
+            }
+            fmt::Display::fmt(&item, out)?;
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 impl fmt::Display for Type {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let name = match self {
-            Type::Void => "void",
-            Type::Bool => "bool",
-            Type::I1 => "i1",
-            Type::I8 => "i8",
-            Type::I16 => "i16",
-            Type::I32 => "i32",
-            Type::I64 => "i64",
-            Type::I128 => "i128",
-            Type::U1 => "u1",
-            Type::U8 => "u8",
-            Type::U16 => "u16",
-            Type::U32 => "u32",
-            Type::U64 => "u64",
-            Type::U128 => "u128",
-            Type::F16 => "f16",
-            Type::F32 => "f32",
-            Type::F64 => "f64",
-            Type::Ptr(pointee) => return write!(out, "ptr<{pointee}>"),
-            Type::FnPtr(signature) => return write!(out, "fnptr<{signature}>"),
-            Type::Array(element, len) => return write!(out, "array<{element}, {len}>"),
-            Type::Struct(fields) => {
-                out.write_str("struct{")?;
-                write_list(out, fields.types())?;
-                "}"
-            }
-            Type::Tuple(fields) => {
-                out.write_str("tuple<")?;
-                write_list(out, fields.types())?;
-                ">"
-            }
-        };
-        out.write_str(name)
+        match self {
+            Type::Ptr(pointee) => write!(out, "ptr<{pointee}>"),
+            Type::FnPtr(signature) => write!(out, "fnptr<{signature}>"),
+            Type::Array(element, len) => write!(out, "array<{element}, {len}>"),
+            Type::Struct(fields) => write!(out, "struct{{{}}}", Commas(fields.types().iter())),
+            Type::Tuple(fields) => write!(out, "tuple<{}>", Commas(fields.types().iter())),
+            simple => out.write_str(simple.word().unwrap_or_default()),
+        }
     }
 }
 
 impl fmt::Display for FunctionSignature {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{} (", self.convention)?;
-        write_list(out, &self.params)?;
+        write!(out, "{} ({}", self.convention, Commas(self.params.iter()))?;
         if self.variadic {
             out.write_str(if self.params.is_empty() { "..." } else { ", ..." })?;
         }
@@ -242,9 +248,6 @@ impl fmt::Display for FunctionSignature {
 
 impl fmt::Display for CallingConvention {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            CallingConvention::Whale => "whale",
-            CallingConvention::SysV64 => "sysv64",
-        })
+        out.write_str(self.word())
     }
 }

@@ -1,4 +1,4 @@
-//! Text IR, in formats 2 to 8.
+//! Text IR, in formats 2 to 9.
 
 mod format;
 mod print;

@@ -274,7 +274,7 @@ fn compared_class(predicate: Predicate) -> Class {
 
 fn check_keys(ty: &Type, cases: &[(u128, BlockId)]) -> Checked {
     of_class("switch", Class::IntegerOrBool, ty)?;
-    let constant = |key| Constant::from_bits(ty.clone(), key).filter(|constant| constant.bits() == key);
+    let constant = |key| Constant::from_exact_bits(ty, key);
     let keys = cases.iter().map(|&(key, _)| key);
     require(keys.clone().all(|key| constant(key).is_some()), || Kind::SwitchKeyOutOfRange(ty.clone()))?;
     match first_repeat(keys).and_then(|repeat| constant(cases[repeat].0)) {

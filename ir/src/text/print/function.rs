@@ -3,9 +3,9 @@
 use std::fmt::{self, Display, from_fn};
 
 use super::Printer;
-use super::tokens::{Commas, Known, Quoted, Tree};
+use super::tokens::{Known, Quoted, Tree, literal};
 use crate::{
-    Access, BlockId, Callee, Constant, Function, Inlining, Instruction, Op, Terminator, Type, ValueId,
+    Access, BlockId, Callee, Commas, Constant, Function, Inlining, Instruction, Op, Terminator, Type, ValueId,
 };
 
 impl Printer<'_> {
@@ -53,6 +53,10 @@ impl<'m> Body<'m> {
         from_fn(move |out| write!(out, "{} {}", Known("", self.ty(id)), self.value(id)))
     }
 
+    fn values(self, ids: impl IntoIterator<Item = &'m ValueId, IntoIter: Clone>) -> impl Display {
+        Commas(ids.into_iter().map(move |&id| self.value(id)))
+    }
+
     /// `ptr<T> %p, align A`
     fn access(self, access: Access) -> impl Display {
         from_fn(move |out| write!(out, "{}, align {}", self.typed(access.pointer), access.align))
@@ -91,7 +95,7 @@ impl<'m> Body<'m> {
         }
     }
 
-    fn instruction(self, out: &mut fmt::Formatter, instruction: &Instruction) -> fmt::Result {
+    fn instruction(self, out: &mut fmt::Formatter, instruction: &'m Instruction) -> fmt::Result {
         let result = instruction.result.map_or(Some(&Type::Void), |result| self.ty(result));
         let ty = Known("", result);
         if let Some(result) = instruction.result {
@@ -101,17 +105,11 @@ impl<'m> Body<'m> {
         let (value, typed) = (|id| self.value(id), |id| self.typed(id));
         let pointee = |ty: Option<&'m Type>| Known("", ty.and_then(Type::pointee));
         match instruction.op {
-            Op::Const(ref constant) => write!(out, " {} {constant}", constant.ty()),
+            Op::Const(ref constant) => write!(out, " {}", literal(constant)),
             Op::ConstDecl(ref declared) => {
                 let tree =
                     Tree { tree: &declared.tree, module: self.printer.module, function: Some(self.function) };
-                write!(
-                    out,
-                    " {} {tree} => const {} {}",
-                    Quoted(&declared.name),
-                    declared.value.ty(),
-                    declared.value
-                )
+                write!(out, " {} {tree} => const {}", Quoted(&declared.name), literal(&declared.value))
             }
             Op::Undef => write!(out, " {ty}"),
             Op::Unary(_, a) => write!(out, " {ty} {}", value(a)),
@@ -141,8 +139,8 @@ impl<'m> Body<'m> {
             Op::Uninit(to) | Op::Settle(to) => {
                 write!(out, " {}, {}", pointee(self.ty(to.pointer)), self.access(to))
             }
-            Op::Gep(base, ref indices) => {
-                write!(out, " {}", Commas([base].iter().chain(indices).map(|&id| value(id))))
+            Op::Gep(ref base, ref indices) => {
+                write!(out, " {}", self.values([base].into_iter().chain(indices)))
             }
             Op::Memcpy { to, from: second, len } | Op::Memset { to, byte: second, len } => {
                 write!(out, " {}, {}, {}, align {}", typed(to.pointer), typed(second), typed(len), to.align)
@@ -161,11 +159,7 @@ impl<'m> Body<'m> {
                     Callee::Indirect(id) => (self.ty(id).and_then(Type::signature), "indirect ", value(id)),
                 };
                 let convention = Known("", signature.map(|signature| signature.convention));
-                write!(
-                    out,
-                    " {convention} {ty} {mode}{target}({})",
-                    Commas(arguments.iter().map(|&id| value(id)))
-                )
+                write!(out, " {convention} {ty} {mode}{target}({})", self.values(arguments))
             }
             Op::TrapIf(condition, ref reason) => {
                 write!(out, " {}, reason={}", typed(condition), Quoted(reason))
@@ -177,26 +171,15 @@ impl<'m> Body<'m> {
         match *terminator {
             Terminator::Br(target) => write!(out, "br label {}", self.block(target)),
             Terminator::Cbr(condition, yes, no) => {
-                write!(
-                    out,
-                    "cbr {}, label {}, label {}",
-                    self.typed(condition),
-                    self.block(yes),
-                    self.block(no)
-                )
+                let (yes, no) = (self.block(yes), self.block(no));
+                write!(out, "cbr {}, label {yes}, label {no}", self.typed(condition))
             }
             Terminator::Switch { value, default, ref cases } => {
                 write!(out, "switch {}, label {} [", self.typed(value), self.block(default))?;
                 for (position, &(key, target)) in cases.iter().enumerate() {
-                    let key = self
-                        .ty(value)
-                        .and_then(|ty| Constant::from_bits(ty.clone(), key).filter(|c| c.bits() == key));
-                    write!(
-                        out,
-                        "{}: {}",
-                        Known(if position == 0 { " " } else { ", " }, key),
-                        self.block(target)
-                    )?;
+                    let key = self.ty(value).and_then(|ty| Constant::from_exact_bits(ty, key));
+                    let key = Known(if position == 0 { " " } else { ", " }, key);
+                    write!(out, "{key}: {}", self.block(target))?;
                 }
                 out.write_str(" ]")
             }

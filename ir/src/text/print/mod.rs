@@ -6,10 +6,10 @@ mod tokens;
 
 use std::fmt::{self, Write};
 
-use self::tokens::{Known, Quoted, Tree};
+use self::tokens::{Known, Quoted, Tree, literal};
 use super::format::{Feature, NEWEST_TEXT_FORMAT, OLDEST_TEXT_FORMAT};
 use crate::{
-    Endian, FunctionDeclaration, FunctionId, Global, Initializer, Linkage, Module, Piece, Storage, StorageId,
+    FunctionDeclaration, FunctionId, Global, Initializer, Linkage, Module, Piece, Storage, StorageId,
 };
 
 /// Why a module cannot be printed in a given format.
@@ -84,10 +84,9 @@ impl Printer<'_> {
 
     fn header(self, out: &mut fmt::Formatter) -> fmt::Result {
         let layout = self.module.data_layout;
-        let endian = if layout.endian == Endian::Little { "little" } else { "big" };
         writeln!(out, "module {{\n  format_version {}\n  semantics_version 1", self.format)?;
         writeln!(out, "  target {}", Quoted(&self.module.target))?;
-        writeln!(out, "  datalayout {{ ptr={}, endian={endian} }}", layout.ptr_bits)?;
+        writeln!(out, "  datalayout {{ ptr={}, endian={} }}", layout.ptr_bits, layout.endian.word())?;
         if self.module.c_extension {
             writeln!(out, "  extension c")?;
         }
@@ -97,7 +96,7 @@ impl Printer<'_> {
     fn global(self, out: &mut fmt::Formatter, global: &Global) -> fmt::Result {
         let Global { number, name, value, align, .. } = global;
         let (ty, tree) = (value.ty(), Tree { tree: &global.tree, module: self.module, function: None });
-        let constant = format_args!("{ty} = const {ty} {value}, align {align}");
+        let constant = format_args!("{ty} = const {}, align {align}", literal(value));
         if self.is_implicit() {
             writeln!(out, "  global @{name}: {constant}, id @g{number}, init_expr {tree}")
         } else {
@@ -109,7 +108,7 @@ impl Printer<'_> {
         write!(out, "  storage @g{} {}: {} = ", item.number, Quoted(&item.name), item.ty)?;
         match &item.initializer {
             Initializer::Uninitialized => out.write_str("uninitialized"),
-            Initializer::Value(value) => write!(out, "value {} {value}", value.ty()),
+            Initializer::Value(value) => write!(out, "value {}", literal(value)),
             Initializer::Imported => out.write_str("imported"),
             Initializer::Image(pieces) => self.image(out, pieces),
         }?;
@@ -146,7 +145,7 @@ impl Printer<'_> {
     }
 
     fn linkage(self, out: &mut fmt::Formatter, linkage: Linkage, link_name: Option<&str>) -> fmt::Result {
-        write!(out, ", linkage {}", if linkage == Linkage::Internal { "internal" } else { "external" })?;
+        write!(out, ", linkage {}", linkage.word())?;
         if let Some(name) = link_name {
             out.write_str(", link_name ")?;
             self.symbol(out, name)?;

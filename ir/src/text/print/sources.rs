@@ -47,11 +47,8 @@ impl<'m> Printer<'m> {
             for (id, block) in function.blocks.iter() {
                 let locations = block.instructions.iter().map(|instruction| instruction.location);
                 for (index, location) in (0..).zip(locations.chain([block.terminator_location])) {
-                    add(
-                        Mapped::Site(Site { function: function.id, block: id, index }),
-                        location,
-                        Some(block),
-                    );
+                    let site = Site { function: function.id, block: id, index };
+                    add(Mapped::Site(site), location, Some(block));
                 }
             }
         }
@@ -76,10 +73,7 @@ impl<'m> Printer<'m> {
                 }
             }
         }?;
-        writeln!(
-            out,
-            "{}",
-            Known(" ", self.module.sources.origins.get(line.origin).map(|origin| origin.number))
-        )
+        let origin = self.module.sources.origins.get(line.origin);
+        writeln!(out, "{}", Known(" ", origin.map(|origin| origin.number)))
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use crate::text::spelling::is_unprintable;
-use crate::{ConstNode, ConstTree, Function, Module};
+use crate::{ConstNode, ConstTree, Constant, Function, Module};
 
 /// A prefix, then something that an id may have failed to name.
 pub(super) struct Known<T>(pub(super) &'static str, pub(super) Option<T>);
@@ -35,19 +35,9 @@ impl Display for Quoted<'_> {
     }
 }
 
-/// Items with a comma between each two.
-pub(super) struct Commas<I>(pub(super) I);
-
-impl<I: Iterator<Item: Display> + Clone> Display for Commas<I> {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        for (position, item) in self.0.clone().enumerate() {
-            if position > 0 {
-                out.write_str(", ")?;
-            }
-            item.fmt(out)?;
-        }
-        Ok(())
-    }
+/// `T literal`
+pub(super) fn literal(value: &Constant) -> impl Display {
+    fmt::from_fn(move |out| write!(out, "{} {value}", value.ty()))
 }
 
 /// A constant expression in prefix order.
@@ -72,22 +62,13 @@ impl Tree<'_> {
 
 impl Display for Tree<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        enum Next {
-            Node(usize),
-            Text(&'static str),
-        }
         let Some(starts) = self.subtree_starts() else { return out.write_char('?') };
-        let mut pending = vec![Next::Node(starts.len() - 1)];
-        while let Some(next) = pending.pop() {
-            let position = match next {
-                Next::Node(position) => position,
-                Next::Text(text) => {
-                    out.write_str(text)?;
-                    continue;
-                }
-            };
+        // Each node with the text before it, and how many operators end with it.
+        let mut pending = vec![("", starts.len() - 1, 0)];
+        while let Some((lead, position, closed)) = pending.pop() {
+            out.write_str(lead)?;
             match self.tree.nodes[position] {
-                ConstNode::Literal(ref value) => write!(out, "{} {value}", value.ty()),
+                ConstNode::Literal(ref value) => literal(value).fmt(out),
                 ConstNode::Global(id) => match self.module.globals.get(id) {
                     Some(global) => write!(out, "{} @g{}", global.value.ty(), global.number),
                     None => out.write_char('?'),
@@ -97,13 +78,15 @@ impl Display for Tree<'_> {
                     None => out.write_char('?'),
                 },
                 ConstNode::Op(op) => {
-                    pending.extend([Next::Text(")"), Next::Node(position - 1)]);
+                    pending.push((if op.is_unary() { "" } else { ", " }, position - 1, closed + 1));
                     if !op.is_unary() {
-                        pending.extend([Next::Text(", "), Next::Node(starts[position - 1] - 1)]);
+                        pending.push(("", starts[position - 1] - 1, 0));
                     }
-                    write!(out, "{}(", op.word())
+                    write!(out, "{}(", op.word())?;
+                    continue;
                 }
             }?;
+            (0..closed).try_for_each(|_| out.write_char(')'))?;
         }
         Ok(())
     }

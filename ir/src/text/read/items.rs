@@ -43,11 +43,7 @@ impl Reader<'_> {
 
     fn linkage(&mut self) -> Read<(Linkage, Option<String>)> {
         self.scan.attribute("linkage")?;
-        let linkage = self.scan.choice("linkage", |word| match word {
-            "internal" => Some(Linkage::Internal),
-            "external" => Some(Linkage::External),
-            _ => None,
-        })?;
+        let linkage = self.scan.choice("linkage", Linkage::from_word)?;
         if !self.scan.at(",") {
             return Ok((linkage, None));
         }

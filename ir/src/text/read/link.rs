@@ -1,6 +1,5 @@
 //! Turns the numbers by which the text names items into ids, once all items are known.
 
-use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
@@ -27,13 +26,10 @@ impl<N: Copy + Eq + Hash + Into<u64>, T: Copy> Numbering<N, T> {
     }
 
     pub(super) fn define(&mut self, number: N, meaning: T, position: Position) -> Read {
-        match self.known.entry(number) {
-            Entry::Vacant(entry) => entry.insert(meaning),
-            Entry::Occupied(_) => {
-                return Err(error_at(position, VerifyErrorKind::DuplicateId(self.sigil, number.into())));
-            }
-        };
-        Ok(())
+        match self.known.insert(number, meaning) {
+            None => Ok(()),
+            Some(_) => Err(error_at(position, VerifyErrorKind::DuplicateId(self.sigil, number.into()))),
+        }
     }
 
     pub(super) fn get(&self, number: N, position: Position) -> Read<T> {

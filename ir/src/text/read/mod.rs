@@ -102,12 +102,7 @@ impl Reader<'_> {
             let ptr_bits = scan.number()?;
             scan.attribute("endian")?;
             scan.mark("=")?;
-            let endian = scan.choice("byte order", |word| match word {
-                "little" => Some(Endian::Little),
-                "big" => Some(Endian::Big),
-                _ => None,
-            })?;
-            Ok(DataLayout { ptr_bits, endian })
+            Ok(DataLayout { ptr_bits, endian: scan.choice("byte order", Endian::from_word)? })
         })?;
         rules::data_layout(self.module.data_layout).map_err(|kind| self.scan.error(offset, kind))?;
 

@@ -15,28 +15,9 @@ pub(super) struct TypeKey(u32);
 impl TypeKey {
     pub(super) const VOID: TypeKey = TypeKey(0);
 
-    /// The keys are positions in [`Types::new`].
-    fn of_scalar(word: &str) -> Option<TypeKey> {
-        Some(TypeKey(match word {
-            "void" => 0,
-            "bool" => 1,
-            "i1" => 2,
-            "i8" => 3,
-            "i16" => 4,
-            "i32" => 5,
-            "i64" => 6,
-            "i128" => 7,
-            "u1" => 8,
-            "u8" => 9,
-            "u16" => 10,
-            "u32" => 11,
-            "u64" => 12,
-            "u128" => 13,
-            "f16" => 14,
-            "f32" => 15,
-            "f64" => 16,
-            _ => return None,
-        }))
+    /// The first keys are positions in [`Type::SIMPLE`].
+    fn of_simple(word: &str) -> Option<TypeKey> {
+        Type::SIMPLE.1.iter().position(|known| *known == word).map(|position| TypeKey(position as u32))
     }
 }
 
@@ -56,8 +37,8 @@ pub(super) struct Types {
 
 impl Types {
     pub(super) fn new() -> Self {
-        let scalars = [Type::Void, Type::Bool].into_iter().chain(Type::INTEGERS).chain(Type::FLOATS);
-        Types { entries: scalars.map(|ty| (ty, None)).collect(), shapes: FxHashMap::default() }
+        let entries = Type::SIMPLE.0.iter().map(|ty| (ty.clone(), None)).collect();
+        Types { entries, shapes: FxHashMap::default() }
     }
 
     pub(super) fn pointer_to(&mut self, pointee: TypeKey) -> TypeKey {
@@ -130,11 +111,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn convention(&mut self) -> Read<CallingConvention> {
-        self.scan.choice("calling convention", |word| match word {
-            "whale" => Some(CallingConvention::Whale),
-            "sysv64" => Some(CallingConvention::SysV64),
-            _ => None,
-        })
+        self.scan.choice("calling convention", CallingConvention::from_word)
     }
 
     fn nested_type(&mut self, depth: u32) -> Read<TypeKey> {
@@ -143,8 +120,8 @@ impl Reader<'_> {
             return Err(self.scan.error(offset, VerifyErrorKind::TypeTooDeep));
         }
         let word = self.scan.word();
-        if let Some(scalar) = TypeKey::of_scalar(word) {
-            return Ok(scalar);
+        if let Some(simple) = TypeKey::of_simple(word) {
+            return Ok(simple);
         }
         let part = |reader: &mut Self| reader.nested_type(depth + 1);
         let shape = match word {
