@@ -5,6 +5,12 @@ use std::sync::Arc;
 
 use crate::Fields;
 
+/// How deep the types of a verified module nest at most; `i32` has depth 0 and `ptr<i32>` depth 1.
+pub const MAX_TYPE_DEPTH: u32 = 256;
+
+/// How many parts a type of a verified module has at most, when it is written out in full.
+pub const MAX_TYPE_NODES: u32 = 1 << 22;
+
 /// The type of a value. Cloning one is cheap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {

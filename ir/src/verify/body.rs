@@ -1,29 +1,12 @@
 //! The structure of a function: definitions, control flow, dominance and phis.
 
-use super::flow::Flow;
+use super::flow::{Definitions, Flow, Point};
 use super::instruction::Typing;
 use super::items::check_location;
 use super::partial::Partials;
 use super::rules::{same_type, type_of};
-use super::{Checked, Place, TypeChecker, VerifyError, VerifyErrorKind as Kind, first_repeat, require};
-use crate::{Block, BlockId, Function, Instruction, Module, Op, Site, Table, ValueId};
-
-/// A point in a function, by block position. Step 0 is the block's start, and instruction `i` is step `i + 1`.
-#[derive(Clone, Copy)]
-pub(super) struct Point {
-    block: u32,
-    step: u32,
-}
-
-impl Point {
-    /// The instruction at this point.
-    pub(super) fn op(self, function: &Function) -> Option<&Op> {
-        let instructions = &function.blocks.entries()[self.block as usize].instructions;
-        Some(&instructions.get((self.step as usize).checked_sub(1)?)?.op)
-    }
-}
-
-pub(super) type Definitions = Table<ValueId, Option<Point>>;
+use super::{Checked, Place, TypeChecker, VerifyError, VerifyErrorKind as Kind, require, require_distinct};
+use crate::{Block, BlockId, Function, Instruction, Module, Op, Site, ValueId};
 
 pub(super) fn check(
     module: &Module,
@@ -33,12 +16,14 @@ pub(super) fn check(
     let body = Body { module, function };
     body.check_outline().map_err(|kind| body.error(kind))?;
     let definitions = body.definitions(types)?;
-    let flow = body.flow()?;
+    for (position, block) in (0..).zip(function.blocks.entries()) {
+        body.check_edges(block).map_err(|kind| body.error_at(end_of(position, block), kind))?;
+    }
     body.check_variables(&definitions).map_err(|kind| body.error(kind))?;
 
     let mut uses = Uses {
         typing: Typing { module, function, definitions: &definitions },
-        flow: &flow,
+        flow: Flow::of(function),
         partials: Partials::of(function, module.c_extension),
         phi_inputs: vec![None; function.blocks.len()],
     };
@@ -94,12 +79,8 @@ impl Body<'_> {
         require(self.module.c_extension || !self.function.zero_unset, || {
             Kind::NeedsCExtension("zero_unset")
         })?;
-        if let Some(repeat) = first_repeat(values.entries().iter().map(|value| value.number)) {
-            return Err(Kind::DuplicateId("%v", values.entries()[repeat].number.into()));
-        }
-        if let Some(repeat) = first_repeat(blocks.entries().iter().map(|block| block.number)) {
-            return Err(Kind::DuplicateId("%b", blocks.entries()[repeat].number.into()));
-        }
+        require_distinct("%v", values.entries().iter().map(|value| value.number.into()))?;
+        require_distinct("%b", blocks.entries().iter().map(|block| block.number.into()))?;
         position_of(self.function, self.function.entry).map(drop)
     }
 
@@ -137,24 +118,11 @@ impl Body<'_> {
         Ok(definitions)
     }
 
-    fn flow(&self) -> Result<Flow, VerifyError> {
-        let blocks = self.function.blocks.entries();
-        let mut edges = Vec::with_capacity(blocks.len());
-        let mut last_predecessor = vec![None; blocks.len()];
-        let mut add_edges = |from: u32, block: &Block| {
-            for target in block.terminator.as_ref().ok_or(Kind::MissingTerminator)?.successors() {
-                let to = position_of(self.function, target)?;
-                require(to != self.entry(), || Kind::BranchToEntry)?;
-                if last_predecessor[to as usize].replace(from) != Some(from) {
-                    edges.push((from, to));
-                }
-            }
-            Ok(())
-        };
-        for (position, block) in (0..).zip(blocks) {
-            add_edges(position, block).map_err(|kind| self.error_at(end_of(position, block), kind))?;
-        }
-        Ok(Flow::new(blocks.len(), self.entry(), &edges))
+    fn check_edges(&self, block: &Block) -> Checked {
+        let mut targets = block.terminator.as_ref().ok_or(Kind::MissingTerminator)?.successors();
+        targets.try_for_each(|to| {
+            require(position_of(self.function, to)? != self.entry(), || Kind::BranchToEntry)
+        })
     }
 
     fn check_variables(&self, definitions: &Definitions) -> Checked {
@@ -169,7 +137,7 @@ impl Body<'_> {
 /// Checks that operands are available where they are read, then hands over to the typing rules.
 struct Uses<'m> {
     typing: Typing<'m>,
-    flow: &'m Flow,
+    flow: Flow,
     partials: Partials<'m>,
     /// For each block: the block whose phi last expected an input from it, and whether that input came.
     phi_inputs: Vec<Option<(u32, bool)>>,

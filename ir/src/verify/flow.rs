@@ -1,10 +1,27 @@
-//! Predecessors and dominators, over block positions.
+//! Points, predecessors and dominators, over block positions.
 //!
 //! Dominators come from Lengauer and Tarjan's algorithm with path compression, in O(E log V).
 
-use crate::{BlockId, Function};
+use crate::{BlockId, Function, Op, Table, ValueId};
 
 const NONE: u32 = u32::MAX;
+
+/// A point in a function, by block position. Step 0 is the block's start, and instruction `i` is step `i + 1`.
+#[derive(Clone, Copy)]
+pub(super) struct Point {
+    pub(super) block: u32,
+    pub(super) step: u32,
+}
+
+impl Point {
+    /// The instruction at this point.
+    pub(super) fn op(self, function: &Function) -> Option<&Op> {
+        let instructions = &function.blocks.entries()[self.block as usize].instructions;
+        Some(&instructions.get((self.step as usize).checked_sub(1)?)?.op)
+    }
+}
+
+pub(super) type Definitions = Table<ValueId, Option<Point>>;
 
 /// For each node, a list of nodes.
 pub(super) struct Adjacency {
@@ -42,10 +59,20 @@ pub(super) struct Flow {
 }
 
 impl Flow {
-    pub(super) fn new(blocks: usize, entry: u32, edges: &[(u32, u32)]) -> Self {
+    /// The entry and every target of a branch must be blocks of the function.
+    pub(super) fn of(function: &Function) -> Self {
+        let (blocks, position) = (function.blocks.len(), |block| function.blocks.position(block) as u32);
+        let (mut edges, mut last_predecessor) = (Vec::with_capacity(blocks), vec![NONE; blocks]);
+        for (from, block) in (0..).zip(function.blocks.entries()) {
+            for to in block.terminator.iter().flat_map(|it| it.successors()).map(position) {
+                if std::mem::replace(&mut last_predecessor[to as usize], from) != from {
+                    edges.push((from, to));
+                }
+            }
+        }
         let successors = Adjacency::new(blocks, edges.iter().copied());
         let predecessors = Adjacency::new(blocks, edges.iter().map(|&(from, to)| (to, from)));
-        let search = Search::new(blocks, entry, &successors);
+        let search = Search::new(blocks, position(function.entry), &successors);
         let dominators = search.immediate_dominators(&predecessors);
 
         // A dominator is found before the blocks that it dominates, so two sweeps number the tree.
@@ -81,13 +108,7 @@ pub struct Dominators<'a>(&'a Function, Flow);
 
 impl<'a> Dominators<'a> {
     pub fn of(function: &'a Function) -> Self {
-        let (position, mut edges) = (|block| function.blocks.position(block) as u32, Vec::new());
-        for (from, block) in (0..).zip(function.blocks.entries()) {
-            edges.extend(
-                block.terminator.iter().flat_map(|it| it.successors()).map(|to| (from, position(to))),
-            );
-        }
-        Dominators(function, Flow::new(function.blocks.len(), position(function.entry), &edges))
+        Dominators(function, Flow::of(function))
     }
 
     pub fn dominates(&self, dominator: BlockId, reachable: BlockId) -> bool {
@@ -123,7 +144,9 @@ impl Search {
     /// For each node, the node that is its immediate dominator; the entry is its own.
     fn immediate_dominators(&self, predecessors: &Adjacency) -> Vec<u32> {
         let count = self.blocks.len();
-        let mut forest = Forest::new(count);
+        let own: Vec<u32> = (0..count as u32).collect();
+        let mut forest =
+            Forest { semi: own.clone(), ancestor: vec![NONE; count], least: own, path: Vec::new() };
         let mut dominators = vec![0; count];
         // Linked lists of the nodes that share a semidominator.
         let (mut bucket, mut next_in_bucket) = (vec![NONE; count], vec![NONE; count]);
@@ -164,11 +187,6 @@ struct Forest {
 }
 
 impl Forest {
-    fn new(count: usize) -> Self {
-        let own: Vec<u32> = (0..count as u32).collect();
-        Forest { semi: own.clone(), ancestor: vec![NONE; count], least: own, path: Vec::new() }
-    }
-
     /// The node of least semidominator between `node` and its root, which counts only if it is `node`.
     fn least_on_path(&mut self, node: u32) -> u32 {
         let mut top = node as usize;

@@ -1,6 +1,6 @@
 //! The typing rule of each instruction and terminator.
 
-use super::body::Definitions;
+use super::flow::Definitions;
 use super::items::{check_align, check_tree};
 use super::rules::{self, of_class, pointee, same_type};
 use super::types::require_layout;
@@ -277,7 +277,7 @@ fn check_keys(ty: &Type, cases: &[(u128, BlockId)]) -> Checked {
     let constant = |key| Constant::from_exact_bits(ty, key);
     let keys = cases.iter().map(|&(key, _)| key);
     require(keys.clone().all(|key| constant(key).is_some()), || Kind::SwitchKeyOutOfRange(ty.clone()))?;
-    match first_repeat(keys).and_then(|repeat| constant(cases[repeat].0)) {
+    match first_repeat(keys).and_then(constant) {
         Some(key) => Err(Kind::DuplicateSwitchKey(key.to_string())),
         None => Ok(()),
     }

@@ -3,16 +3,15 @@
 use std::collections::HashSet;
 
 use super::rules::{self, same_type};
-use super::{Checked, Place, TypeChecker, VerifyError, VerifyErrorKind as Kind, first_repeat, require};
+use super::{Checked, Place, TypeChecker, VerifyError, VerifyErrorKind as Kind, require, require_distinct};
 use crate::{
     ConstNode, ConstTree, Constant, FunctionDeclaration, Global, Initializer, Linkage, Location, Module,
-    Piece, Sources, Storage, ValueId, fold,
+    Piece, Storage, ValueId, fold,
 };
 
 pub(super) fn check(module: &Module, types: &mut TypeChecker) -> Result<(), VerifyError> {
     let at = |place, location| move |kind| VerifyError::new(module, kind, place, location);
     check_header(module).map_err(at(Place::Module, Location::default()))?;
-    check_sources(&module.sources).map_err(at(Place::Module, Location::default()))?;
 
     let mut items = Items { module, types, link_names: HashSet::new() };
     let mut data = Namespace::new("@g");
@@ -23,7 +22,6 @@ pub(super) fn check(module: &Module, types: &mut TypeChecker) -> Result<(), Veri
     for (id, storage) in module.storage.iter() {
         items.storage(storage, &mut data).map_err(at(Place::Storage(id), storage.location))?;
     }
-    // An image's pieces ask for the sizes of other items, so all types are checked first.
     for (id, storage) in module.storage.iter() {
         check_initializer(module, storage).map_err(at(Place::Storage(id), storage.location))?;
     }
@@ -46,21 +44,14 @@ pub(super) fn check(module: &Module, types: &mut TypeChecker) -> Result<(), Veri
 
 fn check_header(module: &Module) -> Checked {
     rules::target(&module.target)?;
-    rules::data_layout(module.data_layout)
-}
-
-fn check_sources(sources: &Sources) -> Checked {
-    let (files, origins) = (sources.files.entries(), sources.origins.entries());
-    if let Some(repeat) = first_repeat(files.iter().map(|file| file.number)) {
-        return Err(Kind::DuplicateId("@s", files[repeat].number.into()));
-    }
-    if let Some(repeat) = first_repeat(origins.iter().map(|origin| origin.number)) {
-        return Err(Kind::DuplicateId("@n", origins[repeat].number));
-    }
-    files.iter().try_for_each(|file| rules::source_path(&file.path))?;
+    rules::data_layout(module.data_layout)?;
+    let (files, origins) = (&module.sources.files, module.sources.origins.entries());
+    require_distinct("@s", files.entries().iter().map(|file| file.number.into()))?;
+    require_distinct("@n", origins.iter().map(|origin| origin.number))?;
+    files.entries().iter().try_for_each(|file| rules::source_path(&file.path))?;
     for origin in origins {
         let Some(span) = origin.span else { continue };
-        require(sources.files.get(span.file).is_some(), || Kind::UnknownItem("a source file"))?;
+        require(files.get(span.file).is_some(), || Kind::UnknownItem("a source file"))?;
         rules::span(origin.number, span)?;
     }
     Ok(())
@@ -207,16 +198,13 @@ fn check_initializer(module: &Module, storage: &Storage) -> Checked {
 }
 
 fn check_image(module: &Module, storage: &Storage, pieces: &[(u64, Piece)]) -> Checked {
-    let size_of = |item: &Storage| item.ty.layout().map_or(0, |layout| layout.size);
+    let size = storage.ty.layout().map_or(0, |layout| layout.size);
     let align = storage.align.max(storage.ty.placement_align().unwrap_or(1));
     let mut free_from = 0;
     for &(offset, ref piece) in pieces {
         let rule = |holds, fault| require(holds, || Kind::InvalidPiece(offset, fault));
         rule(offset >= free_from, "overlaps or precedes the one before it")?;
-        rule(
-            offset.checked_add(piece.size()).is_some_and(|end| end <= size_of(storage)),
-            "ends outside the item",
-        )?;
+        rule(offset.checked_add(piece.size()).is_some_and(|end| end <= size), "ends outside the item")?;
         free_from = offset + piece.size();
         match *piece {
             Piece::Bytes(_) => continue,

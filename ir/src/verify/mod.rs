@@ -8,6 +8,7 @@ mod error;
 mod flow;
 mod instruction;
 mod items;
+mod kind;
 mod partial;
 pub(crate) mod rules;
 mod types;
@@ -15,8 +16,8 @@ mod verified;
 
 pub use error::*;
 pub use flow::Dominators;
+pub use kind::*;
 pub(crate) use types::TypeChecker;
-pub use types::{MAX_TYPE_DEPTH, MAX_TYPE_NODES};
 pub use verified::*;
 
 use crate::Module;
@@ -32,20 +33,17 @@ pub fn verify_module(module: &Module) -> Result<(), VerifyError> {
     module.functions.iter().try_for_each(|function| body::check(module, function, &mut types))
 }
 
-impl Module {
-    /// Verifies the module, and turns it into what the engines take.
-    pub fn verify(self) -> Result<VerifiedModule, VerifyError> {
-        verify_module(&self)?;
-        Ok(VerifiedModule::trusting(self))
-    }
-}
-
-/// The position of the first key that repeats an earlier one.
-fn first_repeat<K: Ord>(keys: impl Iterator<Item = K> + Clone) -> Option<usize> {
+/// The first key that repeats an earlier one.
+fn first_repeat<K: Copy + Ord>(keys: impl Iterator<Item = K> + Clone) -> Option<K> {
     if keys.clone().is_sorted_by(|a, b| a < b) {
         return None;
     }
     let mut sorted: Vec<(K, usize)> = keys.zip(0..).collect();
     sorted.sort_unstable();
-    sorted.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[1].1).min()
+    let repeats = sorted.windows(2).filter(|pair| pair[0].0 == pair[1].0);
+    repeats.min_by_key(|pair| pair[1].1).map(|pair| pair[1].0)
+}
+
+fn require_distinct(sigil: &'static str, ids: impl Iterator<Item = u64> + Clone) -> Checked {
+    first_repeat(ids).map_or(Ok(()), |id| Err(VerifyErrorKind::DuplicateId(sigil, id)))
 }

@@ -5,26 +5,20 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Checked, VerifyErrorKind as Kind, require};
-use crate::{CallingConvention, FunctionSignature, Type};
+use crate::{CallingConvention, FunctionSignature, MAX_TYPE_DEPTH, MAX_TYPE_NODES, Type};
 
-/// How deep the types of a verified module nest at most; `i32` has depth 0 and `ptr<i32>` depth 1.
-pub const MAX_TYPE_DEPTH: u32 = 256;
-
-/// How many parts a type of a verified module has at most, when it is written out in full.
-pub const MAX_TYPE_NODES: u32 = 1 << 22;
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Extent {
     depth: u32,
     nodes: u32,
 }
 
 /// Checks types, visiting each shared list of fields or parameters once.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct TypeChecker {
     c_extension: bool,
     /// By the address of the list. The type is kept so that the address is not reused.
-    known: FxHashMap<usize, (Type, u32, u32)>,
+    known: FxHashMap<usize, (Type, Extent)>,
 }
 
 impl TypeChecker {
@@ -57,15 +51,14 @@ impl TypeChecker {
             Type::FnPtr(signature) => Arc::as_ptr(signature).addr(),
             _ => return Ok(Extent { depth: 0, nodes: 1 }),
         };
-        if let Some(&(_, depth, nodes)) = self.known.get(&address) {
-            require(depth <= room, || Kind::TypeTooDeep)?;
-            return Ok(Extent { depth, nodes });
+        if let Some(&(_, extent)) = self.known.get(&address) {
+            return require(extent.depth <= room, || Kind::TypeTooDeep).map(|()| extent);
         }
         let extent = match ty.signature() {
             Some(signature) => self.measure_signature(signature, room)?,
             None => self.measure_parts(ty.fields().map_or(&[][..], |fields| fields.types()), room)?,
         };
-        self.known.insert(address, (ty.clone(), extent.depth, extent.nodes));
+        self.known.insert(address, (ty.clone(), extent));
         Ok(extent)
     }
 

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::{VerifyError, verify_module};
 use crate::{Function, FunctionId, Location, Module, Site, Table};
 
 /// A module that passed the verifier; engines take no other. Cloning one is cheap.
@@ -15,15 +16,19 @@ struct Verified {
     bodies: Table<FunctionId, Option<u32>>,
 }
 
-impl VerifiedModule {
-    pub(super) fn trusting(module: Module) -> Self {
-        let mut bodies = module.declarations.map(|_| None);
-        for (position, function) in module.functions.iter().enumerate() {
+impl Module {
+    /// Verifies the module, and turns it into what the engines take.
+    pub fn verify(self) -> Result<VerifiedModule, VerifyError> {
+        verify_module(&self)?;
+        let mut bodies = self.declarations.map(|_| None);
+        for (position, function) in self.functions.iter().enumerate() {
             bodies[function.id] = Some(position as u32);
         }
-        VerifiedModule(Arc::new(Verified { module, bodies }))
+        Ok(VerifiedModule(Arc::new(Verified { module: self, bodies })))
     }
+}
 
+impl VerifiedModule {
     /// The body of a function; `None` for an import.
     pub fn body(&self, id: FunctionId) -> Option<&Function> {
         Some(&self.functions[(*self.0.bodies.get(id)?)? as usize])
