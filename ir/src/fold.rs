@@ -83,7 +83,7 @@ pub fn result_type(op: ConstOp, operand: &Type) -> Option<Type> {
 pub fn unary(op: ConstOp, operand: &Constant) -> Result<Constant, FoldError> {
     let bits = match op {
         BitNot => !operand.bits(),
-        Neg if operand.ty().is_float() => operand.bits() ^ sign_bit(operand),
+        Neg if operand.ty().is_float() => operand.bits() ^ (1 << (width(operand) - 1)),
         Neg => operand.bits().wrapping_neg(),
         Add | Sub | Mul | Div | Rem | BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight | LogicalAnd
         | LogicalOr | Eq | Ne | Lt | Le | Gt | Ge => return Err(FoldError::Malformed),
@@ -116,10 +116,6 @@ fn typed(
 
 fn width(value: &Constant) -> u32 {
     value.ty().bits().unwrap_or(128)
-}
-
-fn sign_bit(value: &Constant) -> u128 {
-    1 << (width(value) - 1)
 }
 
 fn integer(op: ConstOp, left: &Constant, right: &Constant) -> Result<u128, FoldError> {

@@ -1,9 +1,8 @@
 //! The state of lowering one function, its prologue and its end.
 
-use super::context::Context;
+use super::context::{Binding, Context};
 use super::describe::describe;
 use super::error::Fallible;
-use super::scope::Binding;
 use crate::lower_ast::ast::{self, Annotation, At, Function};
 use crate::lower_ast::node::with_stack;
 use crate::{Access, BlockId, FunctionBuilder, ModuleBuilder, Type};

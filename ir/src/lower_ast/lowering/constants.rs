@@ -1,8 +1,7 @@
 //! The initialisers of `Global` and `ConstDecl`, which are computed now and kept as trees.
 
-use super::context::Context;
+use super::context::{Binding, Context};
 use super::error::{Fallible, LowerError, LowerErrorKind as Kind};
-use super::scope::Binding;
 use crate::lower_ast::ast::{self, At, Expr, ExprKind};
 use crate::lower_ast::node::with_stack;
 use crate::{ConstNode, ConstOp, ConstTree, Constant, Location, ModuleBuilder, fold};

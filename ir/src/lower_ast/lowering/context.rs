@@ -4,17 +4,26 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::{Fallible, LowerError, LowerErrorKind as Kind};
 use super::origins::{Origins, Wrapper};
-use super::scope::{Binding, Scope};
 use crate::lower_ast::ast::{Annotation, At, Expr, ExprKind, Literal, Name};
 use crate::lower_ast::well_formed::{Depth, literal_value};
 use crate::lower_ast::wording::nearest;
 use crate::verify::TypeChecker;
-use crate::{ConstOp, Constant, FunctionId, Location, Type, fold};
+use crate::{Access, ConstOp, Constant, FunctionId, GlobalId, Location, ScopedMap, Type, ValueId, fold};
 
+/// What a name means. Values are boxed, so that the far more common variables take little room.
+pub(super) enum Binding {
+    /// A variable or parameter, by its slot.
+    Variable(Access),
+    Constant(ValueId, Box<Constant>),
+    Global(GlobalId, Box<Constant>),
+}
+
+#[derive(Default)]
 pub(super) struct Context<'a> {
     /// Each function, and the type of a pointer to it.
     pub functions: FxHashMap<&'a str, (FunctionId, Type)>,
-    pub scope: Scope<'a>,
+    /// The visible names, with globals at the bottom.
+    pub scope: ScopedMap<&'a str, Binding>,
     pub origins: Origins,
     /// The innermost `Located` around the node at hand.
     pub wrapper: Option<Wrapper<'a>>,
@@ -26,19 +35,6 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(loads_whole_arrays: bool) -> Self {
-        Context {
-            functions: FxHashMap::default(),
-            scope: Scope::default(),
-            origins: Origins::default(),
-            wrapper: None,
-            depth: Depth::default(),
-            shared_types: FxHashSet::default(),
-            checker: TypeChecker::new(false),
-            loads_whole_arrays,
-        }
-    }
-
     pub fn location(&self, at: At) -> Location {
         Location { position: at.0, origin: self.wrapper.map(|wrapper| wrapper.provisional) }
     }
@@ -91,9 +87,8 @@ impl<'a> Context<'a> {
     /// The type that an operator gives. Constants and run-time values follow the same rules.
     pub fn operator_type(&self, op: ConstOp, left: &Type, right: &Type, at: At) -> Fallible<Type> {
         if left != right {
-            return Err(
-                self.fault(at, Kind::OperandMismatch { op, left: left.clone(), right: right.clone() })
-            );
+            let (left, right) = (left.clone(), right.clone());
+            return Err(self.fault(at, Kind::OperandMismatch { op, left, right }));
         }
         fold::result_type(op, left)
             .ok_or_else(|| self.fault(at, Kind::UnsupportedOperand { op, ty: left.clone() }))

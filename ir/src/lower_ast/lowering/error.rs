@@ -122,13 +122,8 @@ impl LowerError {
     pub fn message(&self) -> String {
         match self.origin.as_deref() {
             Some(Annotation { id, source: Some(span) }) => {
-                format!(
-                    "{}:{}:{}: original @n{id}: {}",
-                    shortened(&span.file),
-                    span.line,
-                    span.column,
-                    self.kind
-                )
+                let file = shortened(&span.file);
+                format!("{file}:{}:{}: original @n{id}: {}", span.line, span.column, self.kind)
             }
             Some(Annotation { id, source: None }) => format!("original @n{id}: {}", self.kind),
             None => self.kind.to_string(),

@@ -1,11 +1,10 @@
 //! Expressions that compute values.
 
 use super::body::Body;
-use super::context::wrong_kind;
+use super::context::{Binding, wrong_kind};
 use super::error::{Fallible, LowerErrorKind as Kind};
 use super::memory::Operand;
 use super::operators;
-use super::scope::Binding;
 use crate::lower_ast::ast::{self, At, BinaryOperator, CastKind, Comparison, Expr, ExprKind};
 use crate::{Callee, ConstOp, Constant, Op, Type, UnaryOp, ValueId};
 
@@ -120,13 +119,13 @@ impl<'a> Body<'a, '_> {
         let Some(instruction) = operators::arithmetic(op) else { return self.logical(left, op, right, at) };
         let (left, right) = (self.value(left)?, self.value(right)?);
         let ty = self.operator_type(op.into(), left, right, at)?;
-        Ok(self.emit(at).binary(instruction.on(&ty), ty, left, right))
+        Ok(self.emit(at).binary(operators::choose(instruction, &ty), ty, left, right))
     }
 
     fn compare(&mut self, left: &'a Expr, op: Comparison, right: &'a Expr, at: At) -> Fallible<ValueId> {
         let (left, right) = (self.value(left)?, self.value(right)?);
         self.operator_type(op.into(), left, right, at)?;
-        let predicate = operators::predicate(op).on(self.builder.type_of(left));
+        let predicate = operators::predicate(op, self.builder.type_of(left));
         Ok(self.emit(at).compare(predicate, left, right))
     }
 

@@ -3,13 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::body::Body;
-use super::context::wrong_kind;
+use super::context::{Binding, wrong_kind};
 use super::error::{Fallible, LowerError, LowerErrorKind as Kind};
-use super::scope::Binding;
-use super::types::is_scalar;
 use crate::lower_ast::ast::{self, At, Expr, ExprKind, FieldValue, Member, Name, TypeKind};
 use crate::lower_ast::wording::nearest;
-use crate::{Access, Constant, IntPredicate, Op, Type, ValueId};
+use crate::{Access, Constant, IntPredicate, Op, Type, TypeClass, ValueId};
 
 const OUT_OF_BOUNDS: &str = "array index out of bounds";
 
@@ -141,7 +139,7 @@ impl<'a> Body<'a, '_> {
     pub fn volatile_target(&mut self, expr: &'a Expr) -> Fallible<(Access, Type)> {
         let target = self.pointer("the operand of a volatile access", expr)?;
         match self.pointee(target.pointer) {
-            ty if is_scalar(ty) => Ok((target, ty.clone())),
+            ty if TypeClass::Scalar.contains(ty) => Ok((target, ty.clone())),
             ty => Err(self.cx.blame(expr, wrong_kind("the target of a volatile access", "a scalar", ty))),
         }
     }
@@ -244,12 +242,10 @@ impl<'a> Body<'a, '_> {
     pub fn array_literal(&mut self, ty: &ast::Type, values: &'a [Expr], at: At) -> Fallible<Access> {
         let array = self.cx.ty(ty)?;
         let (element, len) = match &array {
-            Type::Array(element, len) if is_scalar(element) => (element, *len),
+            Type::Array(element, len) if TypeClass::Scalar.contains(element) => (element, *len),
             _ => {
-                return Err(self.cx.fault(
-                    ty.at,
-                    wrong_kind("the type of an `Array` literal", "an array of scalars", &array),
-                ));
+                let kind = wrong_kind("the type of an `Array` literal", "an array of scalars", &array);
+                return Err(self.cx.fault(ty.at, kind));
             }
         };
         if values.len() as u64 != len {

@@ -9,7 +9,6 @@ mod expressions;
 mod memory;
 mod operators;
 mod origins;
-mod scope;
 mod statements;
 mod types;
 
@@ -18,10 +17,9 @@ use rustc_hash::FxHashSet;
 pub use self::error::{LowerError, LowerErrorKind};
 
 use self::body::Body;
-use self::context::Context;
+use self::context::{Binding, Context};
 use self::error::{Fallible, LowerErrorKind as Kind};
-use self::scope::Binding;
-use super::ast::{At, Global, Name, Program};
+use super::ast::{At, Function, Global, Name, Program};
 use super::node::with_stack;
 use crate::{Linkage, Module, ModuleBuilder, Target, Type};
 
@@ -30,8 +28,8 @@ use crate::{Linkage, Module, ModuleBuilder, Target, Type};
 /// Each part of the module has the position of its JSON node. Set [`crate::Sources::input`] to name the file.
 pub fn lower(program: &Program, target: Target) -> Result<Module, LowerError> {
     let module = ModuleBuilder::new(target.name(), target.data_layout());
-    with_stack(|| Lowering { cx: Context::new(program.loads_whole_arrays), module }.run(program))
-        .map_err(|error| *error)
+    let cx = Context { loads_whole_arrays: program.loads_whole_arrays, ..Context::default() };
+    with_stack(|| Lowering { cx, module }.run(program)).map_err(|error| *error)
 }
 
 struct Lowering<'a> {
@@ -71,15 +69,12 @@ impl<'a> Lowering<'a> {
             let pointer = self.cx.function_pointer(&declared.signature, declared.at)?;
             self.declare(&declared.name, pointer, (declared.linkage, &declared.link_name), declared.at)?;
         }
-        for function in &program.functions {
-            let params = function.parameters.iter().map(|parameter| &parameter.ty);
-            let pointer = self.cx.function_pointer_of(
-                params,
-                &function.return_type,
-                function.convention,
-                function.at,
-            )?;
-            self.declare(&function.name, pointer, (function.linkage, &function.link_name), function.at)?;
+        for Function { name, parameters, return_type, convention, linkage, link_name, at, .. } in
+            &program.functions
+        {
+            let params = parameters.iter().map(|parameter| &parameter.ty);
+            let pointer = self.cx.function_pointer_of(params, return_type, *convention, *at)?;
+            self.declare(name, pointer, (*linkage, link_name), *at)?;
         }
         let mut internal =
             program.declarations.iter().filter(|declared| declared.linkage == Linkage::Internal);

@@ -25,7 +25,7 @@ same_names! {
 /// `None` for the logical operators, which become branches.
 pub(super) fn arithmetic(op: BinaryOperator) -> Option<ByType<BinaryOp>> {
     use BinaryOp::*;
-    Some(ByType(match op {
+    Some(match op {
         BinaryOperator::Add => (Add, Add, Fadd),
         BinaryOperator::Sub => (Sub, Sub, Fsub),
         BinaryOperator::Mul => (Mul, Mul, Fmul),
@@ -37,10 +37,10 @@ pub(super) fn arithmetic(op: BinaryOperator) -> Option<ByType<BinaryOp>> {
         BinaryOperator::ShiftLeft => (Shl, Shl, Shl),
         BinaryOperator::ShiftRight => (Ashr, Lshr, Lshr),
         BinaryOperator::LogicalAnd | BinaryOperator::LogicalOr => return None,
-    }))
+    })
 }
 
-pub(super) fn predicate(op: Comparison) -> ByType<Predicate> {
+pub(super) fn predicate(op: Comparison, ty: &Type) -> Predicate {
     use IntPredicate::*;
     use SimpleFloatPredicate::*;
     let (signed, unsigned, float) = match op {
@@ -51,7 +51,7 @@ pub(super) fn predicate(op: Comparison) -> ByType<Predicate> {
         Comparison::Gt => (Sgt, Ugt, Fgt),
         Comparison::Ge => (Sge, Uge, Fge),
     };
-    ByType((Predicate::Cmp(signed), Predicate::Cmp(unsigned), Predicate::CmpFloat(float)))
+    choose((Predicate::Cmp(signed), Predicate::Cmp(unsigned), Predicate::CmpFloat(float)), ty)
 }
 
 pub(super) fn cast(kind: CastKind, from: &Type, to: &Type) -> CastOp {
@@ -65,15 +65,12 @@ pub(super) fn cast(kind: CastKind, from: &Type, to: &Type) -> CastOp {
 }
 
 /// A choice for signed integers, one for unsigned integers and `bool`, and one for floats.
-pub(super) struct ByType<T>((T, T, T));
+type ByType<T> = (T, T, T);
 
-impl<T> ByType<T> {
-    pub fn on(self, ty: &Type) -> T {
-        let ByType((signed, unsigned, float)) = self;
-        match ty {
-            _ if ty.is_float() => float,
-            _ if ty.is_signed() => signed,
-            _ => unsigned,
-        }
+pub(super) fn choose<T>((signed, unsigned, float): ByType<T>, ty: &Type) -> T {
+    match ty {
+        _ if ty.is_float() => float,
+        _ if ty.is_signed() => signed,
+        _ => unsigned,
     }
 }

@@ -2,8 +2,8 @@
 
 use super::body::{Body, Loop};
 use super::constants;
+use super::context::Binding;
 use super::error::{Fallible, LowerErrorKind as Kind};
-use super::scope::Binding;
 use crate::lower_ast::ast::{self, At, Expr, Stmt, StmtKind};
 use crate::{BlockId, Type};
 

@@ -7,11 +7,7 @@ use super::error::{Fallible, LowerErrorKind as Kind};
 use crate::lower_ast::ast::{self, At, Member, TypeKind};
 use crate::lower_ast::node::with_stack;
 use crate::lower_ast::well_formed::{float_type, integer_type};
-use crate::{CallingConvention, FunctionSignature, Layout, Type};
-
-pub(super) fn is_scalar(ty: &Type) -> bool {
-    ty.bits().is_some() || ty.is_pointer()
-}
+use crate::{CallingConvention, FunctionSignature, Layout, Type, TypeClass};
 
 /// The first member whose name an earlier one has.
 pub(super) fn repeated_member(members: &[Member]) -> Option<&Member> {
@@ -86,7 +82,7 @@ impl Context<'_> {
     fn field_type(&mut self, field: &Member) -> Fallible<Type> {
         match self.ty(&field.ty)? {
             _ if field.name.is_empty() => Err(self.fault(field.at, Kind::UnnamedField)),
-            ty if is_scalar(&ty) => Ok(ty),
+            ty if TypeClass::Scalar.contains(&ty) => Ok(ty),
             ty => Err(self.fault(field.ty.at, wrong_kind("a field", "a scalar", &ty))),
         }
     }
