@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
+use crate::verify::{require, rules};
 use crate::{
-    Block, BlockId, BuildError, Constant, Function, FunctionId, Id, Inlining, Instruction, Location,
-    ModuleBuilder, Op, Parameter, SourceTypeId, Table, Terminator, Type, ValueDefinition, ValueId, Variable,
+    Block, BlockId, BuildError, CallingConvention, Constant, Function, FunctionId, FunctionSignature, Id,
+    Inlining, Instruction, Linkage, Location, ModuleBuilder, Op, Parameter, SourceTypeId, Table, Terminator,
+    Type, ValueDefinition, ValueId, Variable,
 };
 
 /// Builds one function. Instructions go to the end of the current block, which at first is the entry.
@@ -33,8 +35,47 @@ pub struct FunctionBuilder<'m> {
 #[derive(Debug)]
 pub struct OpenScope(usize);
 
+impl ModuleBuilder {
+    /// Declares an internal `whale` function and begins its body.
+    pub fn begin_function(
+        &mut self,
+        name: impl Into<String>,
+        params: Vec<(String, Type)>,
+        ret: Type,
+    ) -> FunctionBuilder<'_> {
+        let name = name.into();
+        let (names, params) = params.into_iter().unzip();
+        let signature =
+            FunctionSignature { params, ret, convention: CallingConvention::Whale, variadic: false };
+        let declared = self.declare_function(name.clone(), signature.clone(), Linkage::Internal, None);
+        let id = declared.and_then(|id| self.claim_body(id).map(|()| id)).unwrap_or_else(|kind| {
+            let stand_in = self.push_declaration(name, signature, Linkage::Internal, None);
+            self.note_misuse(kind, Some(stand_in));
+            stand_in
+        });
+        FunctionBuilder::begin(self, id, names)
+    }
+
+    /// Begins the body of a declared function, with a name for each parameter.
+    pub fn begin_declared_function(
+        &mut self,
+        id: FunctionId,
+        param_names: Vec<String>,
+    ) -> Result<FunctionBuilder<'_>, BuildError> {
+        let (expected, found) =
+            (rules::declared_signature(&self.module, id)?.params.len(), param_names.len());
+        require(expected == found, || BuildError::ParameterCount { expected, found })?;
+        self.claim_body(id)?;
+        Ok(FunctionBuilder::begin(self, id, param_names))
+    }
+
+    fn claim_body(&mut self, id: FunctionId) -> Result<(), BuildError> {
+        require(!std::mem::replace(&mut self.has_body[id], true), || BuildError::DuplicateBody)
+    }
+}
+
 impl<'m> FunctionBuilder<'m> {
-    pub(super) fn begin(parent: &'m mut ModuleBuilder, id: FunctionId, param_names: Vec<String>) -> Self {
+    fn begin(parent: &'m mut ModuleBuilder, id: FunctionId, param_names: Vec<String>) -> Self {
         parent.note_unfinished();
         parent.open_function = Some(id);
         let entry = BlockId::from_raw(parent.next_block);

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use crate::verify::{TypeChecker, require, rules};
 use crate::{
-    BuildError, CallingConvention, ConstNode, ConstTree, DataLayout, Description, FunctionBuilder,
-    FunctionDeclaration, FunctionId, FunctionSignature, Global, GlobalId, Initializer, Linkage, Location,
-    Misuse, Module, Origin, OriginId, Position, SourceFile, SourceFileId, SourceType, SourceTypeId, Span,
-    StorageDeclaration, StorageId, Table, Type, fold,
+    BuildError, CallingConvention, ConstNode, ConstTree, DataLayout, Description, FunctionDeclaration,
+    FunctionId, FunctionSignature, Global, GlobalId, Initializer, Linkage, Location, Misuse, Module, Origin,
+    OriginId, Position, SourceFile, SourceFileId, SourceType, SourceTypeId, Span, StorageDeclaration,
+    StorageId, Table, Type, fold,
 };
 
 /// Builds a [`Module`].
@@ -34,7 +34,7 @@ pub struct ModuleBuilder {
     pub(super) open_function: Option<FunctionId>,
     pub(super) next_value: u32,
     pub(super) next_block: u32,
-    has_body: Table<FunctionId, bool>,
+    pub(super) has_body: Table<FunctionId, bool>,
     functions: HashMap<String, FunctionId>,
     data_names: HashSet<String>,
     link_names: HashSet<String>,
@@ -121,39 +121,6 @@ impl ModuleBuilder {
     /// The function of that name.
     pub fn find_function(&self, name: &str) -> Option<FunctionId> {
         self.functions.get(name).copied()
-    }
-
-    /// Declares an internal `whale` function and begins its body.
-    pub fn begin_function(
-        &mut self,
-        name: impl Into<String>,
-        params: Vec<(String, Type)>,
-        ret: Type,
-    ) -> FunctionBuilder<'_> {
-        let name = name.into();
-        let (names, params) = params.into_iter().unzip();
-        let signature =
-            FunctionSignature { params, ret, convention: CallingConvention::Whale, variadic: false };
-        let declared = self.declare_function(name.clone(), signature.clone(), Linkage::Internal, None);
-        let id = declared.and_then(|id| self.claim_body(id).map(|()| id)).unwrap_or_else(|kind| {
-            let stand_in = self.push_declaration(name, signature, Linkage::Internal, None);
-            self.note_misuse(kind, Some(stand_in));
-            stand_in
-        });
-        FunctionBuilder::begin(self, id, names)
-    }
-
-    /// Begins the body of a declared function, with a name for each parameter.
-    pub fn begin_declared_function(
-        &mut self,
-        id: FunctionId,
-        param_names: Vec<String>,
-    ) -> Result<FunctionBuilder<'_>, BuildError> {
-        let (expected, found) =
-            (rules::declared_signature(&self.module, id)?.params.len(), param_names.len());
-        require(expected == found, || BuildError::ParameterCount { expected, found })?;
-        self.claim_body(id)?;
-        Ok(FunctionBuilder::begin(self, id, param_names))
     }
 
     /// Adds a compile-time constant with the value of `tree`, which may name earlier ones.
@@ -269,7 +236,7 @@ impl ModuleBuilder {
         }
     }
 
-    fn push_declaration(
+    pub(super) fn push_declaration(
         &mut self,
         name: String,
         signature: FunctionSignature,
@@ -281,10 +248,6 @@ impl ModuleBuilder {
         self.functions.entry(name.clone()).or_insert(id);
         let declaration = FunctionDeclaration { number, name, signature, linkage, link_name, location };
         self.module.declarations.push(declaration)
-    }
-
-    fn claim_body(&mut self, id: FunctionId) -> Result<(), BuildError> {
-        require(!std::mem::replace(&mut self.has_body[id], true), || BuildError::DuplicateBody)
     }
 
     fn claim_link_name(&mut self, link_name: Option<&str>) -> Result<(), BuildError> {

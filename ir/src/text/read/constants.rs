@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::error::Read;
-use super::types::TypeKey;
+use super::interner::TypeKey;
 use crate::{ConstNode, ConstOp, ConstTree, Constant, GlobalId, Id};
 
 impl Reader<'_> {

@@ -1,65 +1,16 @@
 //! Function bodies: blocks, and the names of values.
 
-use std::mem::take;
-
-use rustc_hash::FxHashMap;
-
 use super::Reader;
 use super::error::{ParseErrorKind as Kind, Read};
+use super::interner::TypeKey;
 use super::link::{Numbering, same_convention, undefined};
-use super::types::TypeKey;
+use super::locals::Mention;
 use crate::text::format::Feature;
 use crate::text::spelling::is_raw_label;
 use crate::{
-    Block, BlockId, CallingConvention, Function, FunctionId, Id, Inlining, Instruction, Location, Op,
-    Parameter, Position, Table, Terminator, ValueDefinition, ValueId, VerifyErrorKind,
+    Block, BlockId, Function, FunctionId, Id, Inlining, Instruction, Location, Op, Parameter, Table,
+    Terminator, ValueDefinition, ValueId, VerifyErrorKind,
 };
-
-/// What is known of the function being read. A value takes its id where it is first mentioned.
-#[derive(Default)]
-pub(super) struct Locals {
-    ids: FxHashMap<u32, ValueId>,
-    values: Vec<Mention>,
-    /// The types stated for operands that are defined later, and the offsets of those operands.
-    stated_types: Vec<(ValueId, TypeKey, usize)>,
-    /// The convention that each indirect call states.
-    pub(super) conventions: Vec<(ValueId, CallingConvention, Position)>,
-    /// The instructions of the current block.
-    instructions: Vec<Instruction>,
-    /// How many values and blocks earlier functions have, which format 2 numbers on from.
-    earlier_values: u32,
-    earlier_blocks: u32,
-}
-
-struct Mention {
-    number: u32,
-    /// Known from the definition on.
-    ty: Option<TypeKey>,
-    first_offset: usize,
-}
-
-impl Locals {
-    #[inline]
-    fn mention(&mut self, number: u32, offset: usize) -> ValueId {
-        *self.ids.entry(number).or_insert_with(|| {
-            self.values.push(Mention { number, ty: None, first_offset: offset });
-            ValueId::from_raw(self.values.len() as u32 - 1)
-        })
-    }
-
-    /// The current block's instructions, without spare capacity.
-    fn take_instructions(&mut self) -> Vec<Instruction> {
-        // Copying keeps the buffer for the next block, but would double the memory of a huge one.
-        const COPIED: usize = 4096;
-        if self.instructions.len() <= COPIED {
-            let mut exact = Vec::with_capacity(self.instructions.len());
-            exact.append(&mut self.instructions);
-            return exact;
-        }
-        self.instructions.shrink_to_fit();
-        take(&mut self.instructions)
-    }
-}
 
 impl Reader<'_> {
     pub(super) fn function(&mut self, location: Location) -> Read {
@@ -195,10 +146,8 @@ impl Reader<'_> {
                 None => return self.terminator(word, offset).map(Some),
             }
         };
-        self.require(
-            Feature::of_op(&op, result_type.map(|ty| &self.types[ty]), || on_pointers),
-            location.position,
-        )?;
+        let feature = Feature::of_op(&op, result_type.map(|ty| &self.types[ty]), || on_pointers);
+        self.require(feature, location.position)?;
         self.locals.instructions.push(Instruction { result, op, location });
         Ok(None)
     }

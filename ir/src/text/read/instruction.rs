@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::error::{ParseError, ParseErrorKind as Kind, Read};
-use super::types::TypeKey;
+use super::interner::TypeKey;
 use crate::{
     Access, BinaryOp, BlockId, Callee, CastOp, CheckedOp, ConstDecl, FloatPredicate, FunctionId, Id,
     IntPredicate, Op, Ordering, Predicate, SimpleFloatPredicate, StorageId, Terminator, UnaryOp, ValueId,

@@ -2,8 +2,8 @@
 
 use super::Reader;
 use super::error::{ParseErrorKind as Kind, Read, error_at};
+use super::interner::TypeKey;
 use super::link::{MapLine, MapTarget};
-use super::types::TypeKey;
 use crate::text::format::Feature;
 use crate::verify::rules;
 use crate::{

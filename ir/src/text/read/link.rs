@@ -5,7 +5,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use super::error::{ParseError, ParseErrorKind as Kind, Read, error_at};
-use super::types::{TypeKey, Types};
+use super::interner::{TypeKey, Types};
 use crate::verify::rules;
 use crate::{
     BlockId, Callee, CallingConvention, ConstNode, ConstTree, Function, FunctionId, GlobalId, Id,

@@ -7,18 +7,20 @@ mod constants;
 mod error;
 mod function;
 mod instruction;
+mod interner;
 mod items;
 mod link;
+mod locals;
 mod scanner;
 mod types;
 
 pub use error::{ParseError, ParseErrorKind};
 
 use self::error::{Read, error_at};
-use self::function::Locals;
+use self::interner::Types;
 use self::link::Links;
+use self::locals::Locals;
 use self::scanner::Scanner;
-use self::types::Types;
 use super::format::{Feature, NEWEST_TEXT_FORMAT, OLDEST_TEXT_FORMAT};
 use crate::verify::rules;
 use crate::{DataLayout, Endian, Location, Module, Position};
