@@ -8,10 +8,11 @@ use std::sync::atomic::AtomicU8;
 use backend::jit::{Entry, Returned, Stop};
 use ir::{FunctionDeclaration, FunctionId};
 
+use super::interpreted;
 use super::program::Engine;
 use crate::input::Quoted;
 use crate::values::{Arguments, Outcome};
-use crate::{Argument, Error, Params, Pointer, Program, Return, Trap, Value};
+use crate::{Argument, Error, Params, Pointer, Program, Return, Selector, Trap, Value};
 
 /// A function whose signature was checked against Rust's types. It keeps its program alive.
 pub struct Function<P, R> {
@@ -36,9 +37,19 @@ pub struct UntypedFunction {
     entry: Option<Entry>,
 }
 
-impl UntypedFunction {
-    pub(super) fn new(program: &Program, id: FunctionId) -> Result<Self, Error> {
-        let FunctionDeclaration { name, signature, .. } = &program.module().declarations[id];
+impl Program {
+    /// A handle for calls with Rust's types. The signature is checked once, here.
+    pub fn function<P: Params, R: Return>(
+        &self,
+        function: impl Into<Selector>,
+    ) -> Result<Function<P, R>, Error> {
+        self.untyped(function)?.typed()
+    }
+
+    /// A handle for calls whose arguments are checked each time.
+    pub fn untyped(&self, function: impl Into<Selector>) -> Result<UntypedFunction, Error> {
+        let id = self.root(&function.into())?;
+        let FunctionDeclaration { name, signature, .. } = &self.module().declarations[id];
         let refusal = || {
             Error::Mismatch(format!(
                 "function {} is {signature}, but a host passes no aggregates and no variable arguments",
@@ -48,13 +59,20 @@ impl UntypedFunction {
         if signature.variadic || signature.params.iter().chain([&signature.ret]).any(ir::Type::is_aggregate) {
             return Err(refusal());
         }
-        let entry = match program.engine() {
+        let entry = match self.engine() {
             Engine::Native(compiled) => Some(compiled.entry(id).ok_or_else(refusal)?),
             Engine::Interpreted(_) => None,
         };
-        Ok(UntypedFunction { program: program.clone(), id, entry })
+        Ok(UntypedFunction { program: self.clone(), id, entry })
     }
 
+    /// Calls a function once, with untyped values.
+    pub fn call(&self, function: impl Into<Selector>, arguments: &[Value]) -> Result<Value, Error> {
+        self.untyped(function)?.call(arguments)
+    }
+}
+
+impl UntypedFunction {
     /// Its name and signature.
     pub fn declaration(&self) -> &FunctionDeclaration {
         &self.program.module().declarations[self.id]
@@ -64,11 +82,8 @@ impl UntypedFunction {
     pub fn typed<P: Params, R: Return>(self) -> Result<Function<P, R>, Error> {
         let signature = &self.declaration().signature;
         if !P::fit(&signature.params) || !R::fits(&signature.ret) {
-            return Err(self.mismatch(format_args!(
-                "it is not {} -> {}",
-                type_name::<P>(),
-                type_name::<R>()
-            )));
+            let (params, result) = (type_name::<P>(), type_name::<R>());
+            return Err(self.mismatch(format_args!("it is not {params} -> {result}")));
         }
         Ok(Function { untyped: self, signature: PhantomData })
     }
@@ -86,11 +101,8 @@ impl UntypedFunction {
             return Err(self.mismatch(format_args!("the argument count must be {expected}, not {given}")));
         }
         if let Some(index) = arguments.iter().zip(&signature.params).position(|(given, ty)| !given.fits(ty)) {
-            return Err(self.mismatch(format_args!(
-                "argument {} is no {}",
-                index + 1,
-                signature.params[index]
-            )));
+            let ty = &signature.params[index];
+            return Err(self.mismatch(format_args!("argument {} is no {ty}", index + 1)));
         }
         Ok(match self.enter(arguments, |outcome| outcome)? {
             Outcome::Bits(bits) => Value::from_pattern(&signature.ret, bits),
@@ -132,14 +144,12 @@ impl UntypedFunction {
     #[inline(never)]
     fn interpret<'a>(&self, arguments: impl Arguments<'a>) -> Result<Outcome, Trap> {
         let Engine::Interpreted(instance) = self.program.engine() else {
-            unreachable!("`new` prepares the entry of a compiled function")
+            unreachable!("`Program::untyped` prepares the entry of a compiled function")
         };
         let watched = self.program.watch().begin();
-        instance.call(
-            self.id,
-            arguments,
-            watched.as_ref().map_or(&AtomicU8::new(0), |it| &it.flag.interpreted),
-        )
+        let never_raised = AtomicU8::new(0);
+        let interrupt = watched.as_ref().map_or(&never_raised, |it| &it.flag.interpreted);
+        interpreted::call(&instance.lock(), self.id, arguments, interrupt)
     }
 
     #[cold]

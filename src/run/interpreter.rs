@@ -1,17 +1,13 @@
 //! Runs a module on the reference interpreter.
 
-use std::sync::atomic::AtomicU8;
-
-use interpreter::{Budget, Instance, Limits, Reason, Stop};
+use interpreter::{Instance, Limits};
 use ir::{FunctionDeclaration, FunctionId, Initializer};
-use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
-use runtime::trap::{self, AllocationReport, Cause, Report};
 
 use super::program::{Engine, Program};
 use super::settings::{Settings, setters};
 use crate::input::{Names, Quoted};
-use crate::values::{Outcome, for_interpreter};
-use crate::{Argument, Diagnostic, Error, IntoModule, Module, Pointer, Trap};
+use crate::values::for_interpreter;
+use crate::{Diagnostic, Error, IntoModule, Module};
 
 /// Runs modules without compiling them. Results and traps are those of [`crate::Jit`]; it is far slower.
 ///
@@ -63,7 +59,7 @@ impl Interpreter {
             }
             other => Error::Mismatch(other.to_string()),
         })?;
-        let engine = Engine::Interpreted(Box::new(Interpreted(ReentrantMutex::new(instance))));
+        let engine = Engine::Interpreted(Box::new(instance.into()));
         Ok(Program::new(module, names, &roots, engine, self.settings.watch.clone()))
     }
 
@@ -105,90 +101,4 @@ impl Interpreter {
         }
         Ok(Some(function))
     }
-}
-
-/// An instance that threads take turns on.
-pub struct Interpreted(ReentrantMutex<Instance>);
-
-impl Interpreted {
-    pub fn lock(&self) -> ReentrantMutexGuard<'_, Instance> {
-        self.0.lock()
-    }
-
-    pub fn call<'a>(
-        &self,
-        function: FunctionId,
-        arguments: impl IntoIterator<Item = Argument<'a>>,
-        interrupt: &AtomicU8,
-    ) -> Result<Outcome, Trap> {
-        let instance = self.lock();
-        let module = instance.module();
-        let arguments: Option<Vec<_>> = arguments.into_iter().map(Argument::into_interpreted).collect();
-        let arguments = arguments.ok_or_else(|| Trap::refusal(module, function, Trap::STRANGE_POINTER))?;
-        match instance.call_interruptible(function, arguments, interrupt) {
-            Ok(Some(interpreter::Value::Constant(constant))) => Ok(Outcome::Bits(constant.bits())),
-            Ok(Some(interpreter::Value::Pointer(pointer))) => {
-                Ok(Outcome::Pointer(Pointer::interpreted(pointer)))
-            }
-            Ok(Some(interpreter::Value::Aggregate(_)) | None) => Ok(Outcome::Bits(0)),
-            Err(Stop::Trap(trap)) => Err(translate(module, &trap)),
-            Err(Stop::Budget(budget, site)) => {
-                let (cause, reason) = match budget {
-                    Budget::Steps(limit) => {
-                        (Cause::TimeLimit, format!("interpreter step limit {limit} reached"))
-                    }
-                    Budget::Memory(limit) => {
-                        (Cause::OutOfMemory, format!("interpreter memory limit {limit} reached"))
-                    }
-                };
-                Err(Trap::over_budget(cause, reason, backend::place(module, site)))
-            }
-            Err(Stop::Error(error)) => Err(Trap::refusal(module, function, error)),
-        }
-    }
-}
-
-fn translate(module: &Module, trap: &interpreter::Trap) -> Trap {
-    let callers: Vec<_> = trap.callers.iter().rev().map(|&site| backend::place(module, site)).collect();
-    let allocation = trap.allocation.map(|allocation| AllocationReport {
-        size: allocation.size,
-        offset: allocation.offset as i64,
-        made: allocation.allocated_at.map(|site| backend::place(module, site)),
-        freed: allocation.freed_at.map(|site| backend::place(module, site)),
-    });
-    let place = backend::place(module, trap.site);
-    let report = Report { reason: reason(&trap.reason), place, line: None, allocation, callers: &callers };
-    Trap::new(report, Some(trap.steps))
-}
-
-fn reason(reason: &Reason) -> trap::Reason<'_> {
-    let with = |cause, operands| trap::Reason { cause, operands, text: "" };
-    let cause = match *reason {
-        Reason::Explicit(ref text) => return trap::Reason { text, ..with(Cause::Explicit, [0; 2]) },
-        Reason::Misaligned { address, align } => return with(Cause::Misaligned, [address, align.into()]),
-        Reason::Uninitialized(offset) => return with(Cause::Uninitialized, [offset, 0]),
-        Reason::InvalidBool(byte) => return with(Cause::InvalidBool, [byte.into(), 0]),
-        Reason::DivisionByZero => Cause::DivisionByZero,
-        Reason::RemainderByZero => Cause::RemainderByZero,
-        Reason::ConversionOutOfRange => Cause::ConversionOutOfRange,
-        Reason::NullPointer => Cause::NullPointer,
-        Reason::RawPointer => Cause::RawPointer,
-        Reason::Ended => Cause::LifetimeEnded,
-        Reason::OutOfBounds => Cause::OutOfBounds,
-        Reason::AddressOverflow => Cause::AddressOverflow,
-        Reason::ReadOnly => Cause::PermissionDenied,
-        Reason::Overlap => Cause::OverlappingCopy,
-        Reason::DifferentAllocations => Cause::DifferentAllocations,
-        Reason::BadLifetimeEnd => Cause::BadLifetimeEnd,
-        Reason::NotHeapBlock => Cause::NotHeapBlock,
-        Reason::NullFunction => Cause::NullFunction,
-        Reason::NotCallable => Cause::NotCallable,
-        Reason::ExpiredFunction => Cause::TargetExpired,
-        Reason::SignatureMismatch => Cause::SignatureMismatch,
-        Reason::StackOverflow => Cause::StackOverflow,
-        Reason::OutOfMemory => Cause::OutOfMemory,
-        Reason::TimedOut => Cause::TimeLimit,
-        Reason::Cancelled => Cause::Cancelled,
-    };
-    with(cause, [0; 2])
 }

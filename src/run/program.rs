@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use backend::jit;
 use ir::{FunctionDeclaration, FunctionId, StorageId, Table};
+use parking_lot::ReentrantMutex;
 
-use super::interpreter::Interpreted;
 use super::interrupt::Watch;
-use super::{Function, UntypedFunction};
 use crate::input::{Names, Quoted, find_storage};
 use crate::values::{bytes_of, bytes_of_mut};
-use crate::{Error, Module, Params, Plain, Return, Selector, Value};
+use crate::{Error, Module, Plain, Selector};
 
 /// A module that [`crate::Jit`] or [`crate::Interpreter`] made ready. Its storage and heap last from call to call.
 ///
@@ -30,7 +29,8 @@ struct Shared {
 
 pub enum Engine {
     Native(jit::Program),
-    Interpreted(Box<Interpreted>),
+    /// Threads take turns on it.
+    Interpreted(Box<ReentrantMutex<interpreter::Instance>>),
 }
 
 impl Program {
@@ -66,40 +66,25 @@ impl Program {
         self.module().declarations.iter().filter(|(id, _)| self.0.is_root[*id]).map(|(_, function)| function)
     }
 
-    /// A handle for calls with Rust's types. The signature is checked once, here.
-    pub fn function<P: Params, R: Return>(
-        &self,
-        function: impl Into<Selector>,
-    ) -> Result<Function<P, R>, Error> {
-        self.untyped(function)?.typed()
-    }
-
-    /// A handle for calls whose arguments are checked each time.
-    pub fn untyped(&self, function: impl Into<Selector>) -> Result<UntypedFunction, Error> {
-        let id = self.0.names.find(self.module(), &function.into())?;
+    /// A function that the host may call.
+    pub(super) fn root(&self, function: &Selector) -> Result<FunctionId, Error> {
+        let id = self.0.names.find(self.module(), function)?;
         if !self.0.is_root[id] {
             let name = Quoted(&self.module().declarations[id].name);
             return Err(Error::NotFound(format!("function {name} is not among the program's entries")));
         }
-        UntypedFunction::new(self, id)
-    }
-
-    /// Calls a function once, with untyped values.
-    pub fn call(&self, function: impl Into<Selector>, arguments: &[Value]) -> Result<Value, Error> {
-        self.untyped(function)?.call(arguments)
+        Ok(id)
     }
 
     /// The bytes of a storage item, by its name or link name. All of them must have a value.
     pub fn read_storage_bytes(&self, name: &str) -> Result<Vec<u8>, Error> {
         let id = find_storage(self.module(), name)?;
+        let refuse = |cause: &dyn fmt::Display| refusal("read", name, cause);
         match self.engine() {
-            Engine::Native(program) => program.read_storage(id).map_err(|cause| refusal("read", name, cause)),
+            Engine::Native(program) => program.read_storage(id).map_err(|cause| refuse(&cause)),
             Engine::Interpreted(it) => {
-                let bytes = it.lock().read_storage(id).map_err(|cause| refusal("read", name, cause))?;
-                bytes
-                    .into_iter()
-                    .collect::<Option<_>>()
-                    .ok_or_else(|| refusal("read", name, "the storage has no value"))
+                let bytes = it.lock().read_storage(id).map_err(|cause| refuse(&cause))?;
+                bytes.into_iter().collect::<Option<_>>().ok_or_else(|| refuse(&"the storage has no value"))
             }
         }
     }
@@ -111,13 +96,10 @@ impl Program {
             return Err(refusal("write", name, "it is read-only"));
         }
         self.require_size(id, bytes.len(), "write")?;
+        let refuse = |cause: &dyn fmt::Display| refusal("write", name, cause);
         match self.engine() {
-            Engine::Native(program) => {
-                program.write_storage(id, bytes).map_err(|cause| refusal("write", name, cause))
-            }
-            Engine::Interpreted(it) => {
-                it.lock().write_storage(id, bytes).map_err(|cause| refusal("write", name, cause))
-            }
+            Engine::Native(program) => program.write_storage(id, bytes).map_err(|cause| refuse(&cause)),
+            Engine::Interpreted(it) => it.lock().write_storage(id, bytes).map_err(|cause| refuse(&cause)),
         }
     }
 
@@ -137,12 +119,9 @@ impl Program {
 
     /// Frees the program's heap and gives all its storage its first value again.
     pub fn reset(&self) -> Result<(), Error> {
+        let refuse = |cause| Error::Mismatch(format!("cannot reset the program: {cause}"));
         match self.engine() {
-            Engine::Native(program) => {
-                program
-                    .reset()
-                    .map_err(|cause| Error::Mismatch(format!("cannot reset the program: {cause}")))?;
-            }
+            Engine::Native(program) => program.reset().map_err(refuse)?,
             Engine::Interpreted(it) => it.lock().reset(),
         }
         Ok(())
