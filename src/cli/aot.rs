@@ -9,15 +9,8 @@ use whale::{Aot, Module, Pass, Selector, Stage};
 use super::args::{AotArgs, Emit};
 use super::link::Linker;
 use super::output::{Mode, Output};
+use super::timings::Timings;
 use super::{Session, Usage};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Product {
-    Object,
-    Archive,
-    SharedLibrary,
-    Executable,
-}
 
 pub fn run(args: &AotArgs, session: &mut Session) -> Result<()> {
     let path = args.output.as_deref().unwrap_or(Path::new("-"));
@@ -29,26 +22,16 @@ pub fn run(args: &AotArgs, session: &mut Session) -> Result<()> {
     let module = args.input.load(&mut session.timings)?;
     let aot = configure(args, &module);
 
+    let timings = &mut session.timings;
     let (bytes, mode) = match args.code.emit {
-        Some(form) => (
-            session
-                .timings
-                .time("compile", || {
-                    emit(form, args.code.after, &module, |stage| aot.listing(&*module, stage))
-                })?
-                .into(),
-            Mode::Data,
-        ),
-        None => {
-            let object = session.timings.time("compile", || aot.compile(&*module))?;
-            match if args.exe { Product::Executable } else { product_named(path) } {
-                Product::Object => (object, Mode::Data),
-                product => session.timings.time("link", || link(args, product, &object))?,
-            }
+        Some(form) => {
+            let listing = |stage| aot.listing(&*module, stage);
+            (timings.time("compile", || emit(form, args.code.after, &module, listing))?.into(), Mode::Data)
         }
+        None => link(args, path, timings.time("compile", || aot.compile(&*module))?, timings)?,
     };
     let name = args.header.as_deref().and_then(Path::file_stem).unwrap_or_default().to_string_lossy();
-    session.timings.time("write", || {
+    timings.time("write", || {
         // Both files are staged before either is replaced.
         let header = header
             .as_ref()
@@ -94,28 +77,25 @@ fn configure(args: &AotArgs, module: &Module) -> Aot {
     })
 }
 
-fn product_named(path: &Path) -> Product {
+/// Makes of an object what `--exe` or the output's name asks for.
+fn link(args: &AotArgs, path: &Path, object: Vec<u8>, timings: &mut Timings) -> Result<(Vec<u8>, Mode)> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    match (unversioned.ends_with(".so"), name.ends_with(".a")) {
-        (true, _) => Product::SharedLibrary,
-        (_, true) => Product::Archive,
-        _ => Product::Object,
+    let is_shared = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').ends_with(".so");
+    if !(args.exe || is_shared || name.ends_with(".a")) {
+        return Ok((object, Mode::Data));
     }
-}
-
-fn link(args: &AotArgs, product: Product, object: &[u8]) -> Result<(Vec<u8>, Mode)> {
-    let mut linker = Linker::new()?;
-    linker.object(&args.input.files[0], object)?;
-    if product == Product::Archive {
-        return Ok((linker.archive()?, Mode::Data));
-    }
-    if product == Product::SharedLibrary {
-        linker.argument("-shared");
-    }
-    let dirs = args.library_dirs.iter().map(|dir| ("-L", dir.as_os_str()));
-    for (flag, value) in dirs.chain(args.libraries.iter().map(|name| ("-l", name.as_os_str()))) {
-        linker.argument([flag.as_ref(), value].into_iter().collect::<OsString>());
-    }
-    Ok((linker.link()?, Mode::Executable))
+    timings.time("link", || {
+        let mut linker = Linker::new()?;
+        linker.object(&args.input.files[0], &object)?;
+        match (args.exe, is_shared) {
+            (true, _) => {}
+            (false, true) => linker.argument("-shared"),
+            (false, false) => return Ok((linker.archive()?, Mode::Data)),
+        }
+        let dirs = args.library_dirs.iter().map(|dir| ("-L", dir.as_os_str()));
+        for (flag, value) in dirs.chain(args.libraries.iter().map(|name| ("-l", name.as_os_str()))) {
+            linker.argument([flag.as_ref(), value].into_iter().collect::<OsString>());
+        }
+        Ok((linker.link()?, Mode::Executable))
+    })
 }

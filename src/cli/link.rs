@@ -69,11 +69,8 @@ impl Linker {
             String::from_utf8_lossy(&done.stderr).replace(&format!("{}/", self.folder.path().display()), "");
         if !done.status.success() {
             let names_cause = |line: &&str| !line.ends_with(':') && !line.contains("warning:");
-            bail!(ToolFailure {
-                tool,
-                cause: log.lines().find(names_cause).map_or(done.status.to_string(), Into::into),
-                log
-            });
+            let cause = log.lines().find(names_cause).map_or(done.status.to_string(), Into::into);
+            bail!(ToolFailure { tool, cause, log });
         }
         super::report::write(log);
         fs::read(self.product()).with_context(|| format!("{tool} wrote no output"))

@@ -36,8 +36,8 @@ struct Session {
 pub fn main() -> ! {
     process::survive_failed_writes();
     let cli = Cli::try_parse().unwrap_or_else(|error| report::bad_usage(&error));
-    let mut session =
-        Session { reporter: Reporter::new(cli.error_format), timings: Timings::new(cli.timings) };
+    let mut session = Session { reporter: Reporter(cli.error_format), timings: Timings::new() };
+    session.timings.enable_if(cli.timings);
     let status = dispatch(cli.command, &mut session).unwrap_or_else(|error| session.reporter.error(&error));
     session.timings.print();
     std::process::exit(status)

@@ -33,7 +33,7 @@ pub fn bad_usage(error: &clap::Error) -> ! {
         words.windows(2).any(|pair| pair[1] == "--error-format=json" || pair == ["--error-format", "json"]);
     if !error.use_stderr() {
         let printed = error.print().context("cannot write to standard output");
-        let reporter = Reporter::new(ErrorFormat::Text);
+        let reporter = Reporter(ErrorFormat::Text);
         std::process::exit(printed.map_or_else(|error| reporter.error(&error), |()| status::SUCCESS));
     }
     if !wants_json {
@@ -42,17 +42,13 @@ pub fn bad_usage(error: &clap::Error) -> ! {
     let text = error.to_string();
     let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
     let usage = Usage(message.split_whitespace().collect::<Vec<_>>().join(" "));
-    std::process::exit(Reporter::new(ErrorFormat::Json).error(&usage.into()))
+    std::process::exit(Reporter(ErrorFormat::Json).error(&usage.into()))
 }
 
 #[derive(Clone, Copy)]
-pub struct Reporter(ErrorFormat);
+pub struct Reporter(pub ErrorFormat);
 
 impl Reporter {
-    pub fn new(format: ErrorFormat) -> Self {
-        Reporter(format)
-    }
-
     /// Reports an error, and gives the status for it.
     pub fn error(self, error: &anyhow::Error) -> i32 {
         let diagnostic = error.downcast_ref().and_then(whale::Error::diagnostic);

@@ -11,10 +11,8 @@ pub struct Timings {
 }
 
 impl Timings {
-    pub fn new(enabled: bool) -> Self {
-        let mut timings = Timings { enabled: false, start: Instant::now(), stages: Vec::new() };
-        timings.enable_if(enabled);
-        timings
+    pub fn new() -> Self {
+        Timings { enabled: false, start: Instant::now(), stages: Vec::new() }
     }
 
     pub fn enable_if(&mut self, is_wanted: bool) {

@@ -14,24 +14,13 @@ use crate::{Diagnostic, Error};
 const DEFAULT_MAX_TEXT_BYTES: usize = 256 << 20;
 
 /// Loads modules, with options. [`crate::load`] uses the defaults.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Loader {
     format: Option<Format>,
     max_input: Option<usize>,
-    target: Target,
+    target: Option<Target>,
     c_options: frontend_c::Options,
-}
-
-impl Default for Loader {
-    fn default() -> Self {
-        Loader {
-            format: None,
-            max_input: None,
-            target: Target::X86_64_LINUX,
-            c_options: frontend_c::Options::default(),
-        }
-    }
 }
 
 impl Loader {
@@ -52,7 +41,7 @@ impl Loader {
 
     /// Sets the target that JSON is lowered for.
     pub fn target(self, target: Target) -> Self {
-        Loader { target, ..self }
+        Loader { target: Some(target), ..self }
     }
 
     /// Sets the include folders, macros, dialect and rules of C.
@@ -137,7 +126,8 @@ impl Loader {
         let program = interchange::decode_with_limit(&text, usize::MAX).map_err(|error| {
             source.refusal(format_args!("Failed to parse socket JSON: {}", error.kind), &text, error.position)
         })?;
-        lower(&program, self.target).map_err(|error| source.refusal(error.message(), &text, error.position))
+        let target = self.target.unwrap_or(Target::X86_64_LINUX);
+        lower(&program, target).map_err(|error| source.refusal(error.message(), &text, error.position))
     }
 }
 

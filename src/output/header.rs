@@ -20,15 +20,7 @@ const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     _Thread_local __asm __attribute __cplusplus __inline __int128 __restrict __thread __typeof";
 
 pub fn write(module: &Module, exports: &[Export], name: &str) -> String {
-    let prefix = identifier_from(name).to_lowercase();
-    let mut header = Header {
-        module,
-        prefix,
-        structs: HashMap::new(),
-        types: String::new(),
-        items: String::new(),
-        renamed: 0,
-    };
+    let mut header = Header { prefix: identifier_from(name).to_lowercase(), ..Header::default() };
     for item in module.storage.entries().iter().filter(|item| item.initializer != Initializer::Imported) {
         if let Some(symbol) = &item.link_name {
             let qualifier = if item.readonly { "const " } else { "" };
@@ -46,14 +38,14 @@ pub fn write(module: &Module, exports: &[Export], name: &str) -> String {
         match &function.link_name {
             Some(symbol) if function.signature.convention == CallingConvention::SysV64 => {
                 seen.insert(symbol);
-                header.function(body.id, symbol);
+                header.function(module, body.id, symbol);
             }
             Some(symbol) => header.omit(symbol, "has the whale convention, which C cannot call"),
             None => {}
         }
     }
     for Export { function, symbol } in exports.iter().filter(|export| seen.insert(&export.symbol)) {
-        header.function(*function, symbol);
+        header.function(module, *function, symbol);
     }
     let Header { prefix, types, items, .. } = header;
     let guard = format!("WHALE_{}_H", prefix.to_uppercase());
@@ -63,8 +55,8 @@ pub fn write(module: &Module, exports: &[Export], name: &str) -> String {
     )
 }
 
-struct Header<'m> {
-    module: &'m Module,
+#[derive(Default)]
+struct Header {
     prefix: String,
     structs: HashMap<Type, usize>,
     types: String,
@@ -72,7 +64,7 @@ struct Header<'m> {
     renamed: usize,
 }
 
-impl Header<'_> {
+impl Header {
     /// Declares a symbol: under its own name if C allows that, else under another with an assembler label.
     fn item(&mut self, symbol: &str, declare: impl FnOnce(&mut Self, &str) -> String) {
         let is_label = symbol.chars().all(|c| c.is_alphanumeric() || "_.$".contains(c))
@@ -93,8 +85,7 @@ impl Header<'_> {
         let _ = writeln!(self.items, "/* \"{}\" {why}. */", escaped(symbol));
     }
 
-    fn function(&mut self, id: FunctionId, symbol: &str) {
-        let module = self.module;
+    fn function(&mut self, module: &Module, id: FunctionId, symbol: &str) {
         let mut taken = HashSet::new();
         let params =
             module.body(id).into_iter().flat_map(|body| &body.params).map(|param| param.name.as_str());

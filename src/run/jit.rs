@@ -1,6 +1,5 @@
 //! Compiles a module into this process.
 
-use std::fmt;
 use std::path::Path;
 
 use backend::jit::{self, Imports, Limits};
@@ -17,7 +16,7 @@ use crate::{Error, IntoModule};
 ///
 /// Imports resolve to host closures, to the exports of linked programs, and to the functions of the C library
 /// that touch only checked memory, such as `malloc` and `strlen`. Anything else needs an `unsafe` method.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Jit {
     settings: Settings,
@@ -65,7 +64,7 @@ impl Jit {
     /// # Safety
     /// The address stays valid while any program uses it, and the module uses it as C code would have to.
     pub unsafe fn symbol(mut self, link_name: impl Into<String>, address: *const ()) -> Self {
-        self.symbols.add(link_name.into(), address.expose_provenance());
+        self.symbols.addresses.insert(link_name.into(), address.expose_provenance());
         self
     }
 
@@ -127,14 +126,5 @@ impl Jit {
             unsafe { imports.addresses(move |name| symbols.find(name)) };
         }
         Ok(imports)
-    }
-}
-
-impl fmt::Debug for Jit {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_struct("Jit")
-            .field("settings", &self.settings)
-            .field("options", &self.options)
-            .finish_non_exhaustive()
     }
 }

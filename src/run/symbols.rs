@@ -11,9 +11,9 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use crate::Error;
 
 /// Where imports are looked for: single addresses first, then libraries in order, then the process.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Symbols {
-    addresses: HashMap<String, usize>,
+    pub addresses: HashMap<String, usize>,
     libraries: Vec<Arc<Library>>,
     pub process: bool,
 }
@@ -21,10 +21,6 @@ pub struct Symbols {
 impl Symbols {
     pub fn is_empty(&self) -> bool {
         self.addresses.is_empty() && self.libraries.is_empty() && !self.process
-    }
-
-    pub fn add(&mut self, name: String, address: usize) {
-        self.addresses.insert(name, address);
     }
 
     /// # Safety

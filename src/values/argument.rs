@@ -111,7 +111,7 @@ impl<'a> Argument<'a> {
             Kind::Pointer(Pointer(Target::Native(handle))) => jit::Argument::Handle(handle),
             Kind::Pointer(Pointer(Target::Foreign(address))) => foreign(*address),
             Kind::Pointer(Pointer(Target::Interpreted(_))) => foreign(0),
-            Kind::Callback(callback) => jit::Argument::Callback(callback.native()),
+            Kind::Callback(callback) => jit::Argument::Callback(&callback.native),
         }
     }
 
@@ -158,7 +158,7 @@ impl<'a> From<&'a Value> for Argument<'a> {
         if let Value::Pointer(pointer) = value {
             return pointer.into();
         }
-        let (ty, bits) = value.number().unwrap_or((&Type::Void, 0));
+        let (ty, bits) = value.number();
         Argument(Kind::Number(ty, bits))
     }
 }

@@ -32,7 +32,7 @@ impl HostFunction {
             let values: Vec<_> =
                 params.iter().zip(bits).map(|(ty, &bits)| Value::from_pattern(ty, bits)).collect();
             let value = code(&values);
-            let (ty, bits) = value.number().unwrap_or((&Type::Void, 0));
+            let (ty, bits) = value.number();
             assert!(*ty == result, "a host function of result type {result} returned {value}");
             bits
         }))
@@ -132,7 +132,7 @@ for_each_arity!(closure);
 /// "function pointer target has expired"; a call under another signature traps too.
 pub struct Callback {
     function: HostFunction,
-    native: jit::Callback,
+    pub(super) native: jit::Callback,
     interpreted: OnceLock<interpreter::HostFunction>,
 }
 
@@ -141,11 +141,6 @@ impl Callback {
     pub fn new<Signature>(closure: impl IntoHostFunction<Signature>) -> Self {
         let function = closure.into_host_function();
         Callback { native: jit::Callback::new(function.0.clone()), function, interpreted: OnceLock::new() }
-    }
-
-    #[inline]
-    pub(super) fn native(&self) -> &jit::Callback {
-        &self.native
     }
 
     pub(super) fn interpreted(&self) -> interpreter::Callback {

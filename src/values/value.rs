@@ -33,10 +33,11 @@ macro_rules! values {
                 }
             }
 
-            pub(super) fn number(&self) -> Option<(&'static Type, u128)> {
+            /// The type and bits of a number or `bool`; `void` for anything else.
+            pub(super) fn number(&self) -> (&'static Type, u128) {
                 match self {
-                    $(Value::$variant(value) => Some((&Type::$variant, value.to_pattern())),)*
-                    Value::Void | Value::Pointer(_) => None,
+                    $(Value::$variant(value) => (&Type::$variant, value.to_pattern()),)*
+                    Value::Void | Value::Pointer(_) => (&Type::Void, 0),
                 }
             }
         }
@@ -51,7 +52,8 @@ values! {
 impl Value {
     /// The type and bits of a number or `bool`.
     pub fn constant(&self) -> Option<Constant> {
-        self.number().and_then(|(ty, bits)| Constant::from_bits(ty.clone(), bits))
+        let (ty, bits) = self.number();
+        Constant::from_bits(ty.clone(), bits)
     }
 
     /// Reads a value of a type from an IR literal (`true`, `-5`, `0x3fc00000`) or a decimal float (`1.5`).
@@ -112,7 +114,7 @@ impl fmt::Display for Value {
         if let Value::Pointer(pointer) = self {
             return write!(out, "ptr {:#x}", pointer.address());
         }
-        let (ty, bits) = self.number().unwrap_or((&Type::Void, 0));
+        let (ty, bits) = self.number();
         let kind = match ty {
             Type::Void => PrintedKind::Void,
             Type::Bool => PrintedKind::Bool,

@@ -22,7 +22,7 @@ pub fn run(words: Vec<OsString>, session: &mut Session) -> Result<i32> {
     }
     let flags = Flags::parse(words)?;
     session.timings.enable_if(flags.timings);
-    session.reporter = flags.error_format.map_or(session.reporter, Reporter::new);
+    session.reporter = flags.error_format.map_or(session.reporter, Reporter);
     let mut driver = Driver { flags: &flags, timings: &mut session.timings };
     match (flags.stop, flags.inputs().count()) {
         (_, 0) => bail!(Usage("no input files".into())),
