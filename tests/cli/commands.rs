@@ -226,7 +226,10 @@ fn other_forms_timings_and_completions() {
     );
     let [first, later] = ["translate", "traps"]
         .map(|pass| shell.out(&format!("whale jit examples/gcd.json --emit clif --after {pass}")));
-    assert!(first.contains("trapz") && later.contains("urem") && !later.contains("trapz"), "{first}{later}");
+    assert!(
+        first.contains("trapnz") && later.contains("urem") && !later.contains("trapnz"),
+        "{first}{later}"
+    );
     assert!(shell.run("whale jit examples/gcd.json --emit clif --after rotat").err.contains("rotate"));
     assert!(shell.run("whale jit examples/gcd.json --emit asm --after rotate").err.contains("--emit clif"));
     shell.out("whale completions bash | bash -n");
