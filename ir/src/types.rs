@@ -202,7 +202,8 @@ macro_rules! simple_types {
             fn word(&self) -> Option<&'static str> {
                 match self {
                     $(Type::$variant => Some($word),)*
-                    Type::Ptr(_) | Type::FnPtr(_) | Type::Array(..) | Type::Struct(_) | Type::Tuple(_) => None,
+                    Type::Ptr(_) | Type::FnPtr(_) => None,
+                    Type::Array(..) | Type::Struct(_) | Type::Tuple(_) => None,
                 }
             }
         }

@@ -6,7 +6,7 @@ use crate::{BlockId, Function, Op, Table, ValueId};
 
 const NONE: u32 = u32::MAX;
 
-/// A point in a function, by block position. Step 0 is the block's start, and instruction `i` is step `i + 1`.
+/// A point in a function, by block position. Step 0 is the block's start; instruction `i` is step `i + 1`.
 #[derive(Clone, Copy)]
 pub(super) struct Point {
     pub(super) block: u32,

@@ -182,17 +182,22 @@ type_classes! {
     Float "a float" if ty.is_float(),
     Number "an integer or float" if ty.is_integer() || ty.is_float(),
     IntegerOrBool "an integer or bool" if ty.is_integer() || matches!(ty, Type::Bool),
-    Equatable "an integer, bool or data pointer" if Self::IntegerOrBool.contains(ty) || ty.pointee().is_some(),
-    SignedOrPtr "a signed integer or data pointer" if ty.is_signed() || ty.pointee().is_some(),
-    UnsignedOrPtr "an unsigned integer or data pointer" if ty.is_unsigned() || ty.pointee().is_some(),
-    Ptr "a data pointer" if ty.pointee().is_some(),
+    Equatable "an integer, bool or data pointer" if Self::IntegerOrBool.contains(ty) || is_ptr(ty),
+    SignedOrPtr "a signed integer or data pointer" if ty.is_signed() || is_ptr(ty),
+    UnsignedOrPtr "an unsigned integer or data pointer" if ty.is_unsigned() || is_ptr(ty),
+    Ptr "a data pointer" if is_ptr(ty),
     FnPtr "a function pointer" if matches!(ty, Type::FnPtr(_)),
     AnyPointer "a data or function pointer" if ty.is_pointer(),
     Scalar "a scalar" if ty.bits().is_some() || ty.is_pointer(),
     Aggregate "an array, struct or tuple" if ty.is_aggregate(),
     Tuple "a tuple" if matches!(ty, Type::Tuple(_)),
     WholeBytes "a type other than bool, i1 and u1" if ty.bits() != Some(1),
-    Atomic "a pointer, or an integer of up to 64 bits" if ty.is_pointer() || (ty.is_integer() && ty.bits() <= Some(64)),
+    Atomic "a pointer, or an integer of up to 64 bits"
+        if ty.is_pointer() || (ty.is_integer() && ty.bits() <= Some(64)),
+}
+
+fn is_ptr(ty: &Type) -> bool {
+    matches!(ty, Type::Ptr(_))
 }
 
 /// The outcome of one rule, before the place is added.
