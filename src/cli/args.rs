@@ -222,7 +222,7 @@ pub struct PrintArgs {
     /// Write to this file, not to standard output
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
-    /// The text format, 2 to 8 [default: that of the input, else the oldest that loses nothing]
+    /// The text format, 2 to 9 [default: that of the input, else the oldest that loses nothing]
     #[arg(long, value_name = "N")]
     pub format_version: Option<u32>,
     /// Refuse to write more text than this
