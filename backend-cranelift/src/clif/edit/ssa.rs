@@ -10,9 +10,12 @@ use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::entity::{PrimaryMap, SecondaryMap, entity_impl};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, Function, Type, Value};
+use ir::ScopedMap;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::clif::Body;
+use crate::clif::analysis::Edge;
 
 /// Something that is written and read.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,8 +47,7 @@ struct Slot {
     ty: Type,
     /// The block that was last visited, and what a read there gives.
     local: Option<(Block, Value)>,
-    /// The position of that block's write in its list.
-    last_write: Option<(Block, usize)>,
+
     written_in: SmallVec<[Block; 4]>,
     crosses_blocks: bool,
 }
@@ -53,7 +55,7 @@ struct Slot {
 struct Phi {
     block: Block,
     variable: Variable,
-    /// One for each reachable predecessor.
+    /// One for each predecessor.
     inputs: SmallVec<[Held; 2]>,
     value: Option<Value>,
 }
@@ -62,11 +64,11 @@ struct Phi {
 struct Events {
     /// The reads of what a variable holds on entry.
     reads: SmallVec<[(Variable, ReadId); 4]>,
-    /// What each variable that is written holds on exit.
+    /// The writes, in order.
     writes: SmallVec<[(Variable, Value); 2]>,
     phis: SmallVec<[PhiId; 4]>,
-    /// The predecessors, in the order of the phis' inputs.
-    sources: SmallVec<[Block; 4]>,
+    /// The edges to its phis. Those of one predecessor stand together, in the order of the phis' inputs.
+    incoming: Vec<Edge>,
 }
 
 /// Collects writes and reads. For each variable, those of one block must come together and in order.
@@ -77,27 +79,22 @@ pub struct Ssa {
     reads: PrimaryMap<ReadId, (Value, Held)>,
     phis: PrimaryMap<PhiId, Phi>,
     /// A block outside the layout, whose parameters serve as placeholders.
-    nursery: Option<Block>,
+    placeholders: Option<Block>,
 }
 
 impl Ssa {
     /// A variable that has no value yet.
     pub fn variable(&mut self, ty: Type) -> Variable {
-        let written_in = SmallVec::new();
-        self.slots.push(Slot { ty, local: None, last_write: None, written_in, crosses_blocks: false })
+        self.slots.push(Slot { ty, local: None, written_in: SmallVec::new(), crosses_blocks: false })
     }
 
     /// Notes that the variable gets a value.
     pub fn write(&mut self, block: Block, variable: Variable, value: Value) {
-        let (slot, writes) = (&mut self.slots[variable], &mut self.events[block].writes);
-        match slot.last_write {
-            Some((last, position)) if last == block => writes[position].1 = value,
-            _ => {
-                slot.last_write = Some((block, writes.len()));
-                slot.written_in.push(block);
-                writes.push((variable, value));
-            }
+        let slot = &mut self.slots[variable];
+        if slot.written_in.last() != Some(&block) {
+            slot.written_in.push(block);
         }
+        self.events[block].writes.push((variable, value));
         slot.local = Some((block, value));
     }
 
@@ -107,8 +104,8 @@ impl Ssa {
         if let Some((_, read)) = slot.local.filter(|(last, _)| *last == block) {
             return read;
         }
-        let nursery = *self.nursery.get_or_insert_with(|| func.dfg.make_block());
-        let value = func.dfg.append_block_param(nursery, slot.ty);
+        let placeholders = *self.placeholders.get_or_insert_with(|| func.dfg.make_block());
+        let value = func.dfg.append_block_param(placeholders, slot.ty);
         func.dfg.remove_block_param(value);
         let id = self.reads.push((value, Held::Unset));
         slot.crosses_blocks = true;
@@ -120,22 +117,34 @@ impl Ssa {
     /// Adds the block parameters and their arguments, and makes each read an alias of its value. Every block
     /// has its terminator, and one that the entry cannot reach is left for the caller to remove.
     pub fn finish(mut self, body: &mut Body) -> Result<(), TooManyLiveVariables> {
-        let mut cfg = None;
         if self.slots.values().any(|slot| slot.crosses_blocks) {
-            let cfg = cfg.insert(ControlFlowGraph::with_function(&body.func));
-            let tree = DominatorTree::with_function(&body.func, cfg);
-            self.place_phis(cfg, &tree);
-            self.rename(&body.func, cfg, &tree);
+            let cfg = ControlFlowGraph::with_function(&body.func);
+            let tree = DominatorTree::with_function(&body.func, &cfg);
+            self.place_phis(&cfg, &tree);
+            self.rename(&body.func, &tree);
         }
         let needed = self.needed_phis();
-        let mut zeros = Zeros::default();
-        self.add_parameters(body, cfg.as_ref(), &needed, &mut zeros)?;
+        for &phi in &needed {
+            let (phi, dfg) = (&mut self.phis[phi], &mut body.func.dfg);
+            if dfg.num_block_params(phi.block) + 2 > usize::from(u16::MAX) {
+                return Err(TooManyLiveVariables);
+            }
+            phi.value = Some(dfg.append_block_param(phi.block, self.slots[phi.variable].ty));
+        }
+        let mut zeros = FxHashMap::default();
+        let mut zero = |body: &mut Body, ty| *zeros.entry(ty).or_insert_with(|| zero_on_entry(body, ty));
+        for phi in needed.into_iter().map(|phi| &self.phis[phi]) {
+            let predecessors = self.events[phi.block].incoming.chunk_by(|a, b| a.from == b.from);
+            for (edges, &held) in predecessors.zip(&phi.inputs) {
+                let value = self.value_of(held).unwrap_or_else(|| zero(body, self.slots[phi.variable].ty));
+                edges.iter().for_each(|edge| edge.push_argument(&mut body.func, value));
+            }
+        }
         for &(placeholder, held) in self.reads.values() {
-            let ty = body.func.dfg.value_type(placeholder);
-            let value = self.value_of(held).unwrap_or_else(|| zeros.get(body, ty));
+            let dfg = &body.func.dfg;
             // A value that stems only from itself lies in a loop that nothing enters.
-            let is_circular = body.func.dfg.resolve_aliases(value) == placeholder;
-            let value = if is_circular { zeros.get(body, ty) } else { value };
+            let value = self.value_of(held).filter(|&value| dfg.resolve_aliases(value) != placeholder);
+            let value = value.unwrap_or_else(|| zero(body, body.func.dfg.value_type(placeholder)));
             body.func.dfg.change_to_alias(placeholder, value);
         }
         Ok(())
@@ -187,36 +196,34 @@ impl Ssa {
         scopes
     }
 
-    /// Walks the dominator tree with what each variable holds.
-    fn rename(&mut self, func: &Function, cfg: &ControlFlowGraph, tree: &DominatorTree) {
-        let mut current = SecondaryMap::<Variable, Held>::with_default(Held::Unset);
-        let mut undo: Vec<(Variable, Held)> = Vec::new();
-        let mut work: Vec<(Block, usize)> =
-            func.layout.entry_block().map(|entry| (entry, 0)).into_iter().collect();
-        while let Some((block, depth)) = work.pop() {
-            for (variable, held) in undo.drain(depth..).rev() {
-                current[variable] = held;
-            }
+    /// Walks the dominator tree with what each variable holds. An unreachable block is a root of its own.
+    fn rename(&mut self, func: &Function, tree: &DominatorTree) {
+        let mut current = ScopedMap::<Variable, Held>::default();
+        let roots = func.layout.blocks().filter(|&block| tree.idom(block).is_none());
+        let mut work: Vec<(Block, usize)> = roots.map(|root| (root, 0)).collect();
+        while let Some((block, level)) = work.pop() {
+            current.return_to(level);
             let events = &self.events[block];
             for &phi in &events.phis {
-                let variable = self.phis[phi].variable;
-                undo.push((variable, std::mem::replace(&mut current[variable], Held::Phi(phi))));
+                current.insert(self.phis[phi].variable, Held::Phi(phi));
             }
             for &(variable, read) in &events.reads {
-                self.reads[read].1 = current[variable];
+                self.reads[read].1 = *current.get(&variable).unwrap_or(&Held::Unset);
             }
             for &(variable, value) in &events.writes {
-                undo.push((variable, std::mem::replace(&mut current[variable], Held::Value(value))));
+                current.insert(variable, Held::Value(value));
             }
-            for successor in cfg.succ_iter(block) {
-                let events = &mut self.events[successor];
-                events.sources.push(block);
-                for &phi in &events.phis {
-                    let phi = &mut self.phis[phi];
-                    phi.inputs.push(current[phi.variable]);
+            for edge in Edge::leaving(func, block) {
+                let Events { phis, incoming, .. } = &mut self.events[edge.target(func)];
+                if incoming.last().is_none_or(|last| last.from != block) {
+                    for &phi in phis.iter() {
+                        let phi = &mut self.phis[phi];
+                        phi.inputs.push(*current.get(&phi.variable).unwrap_or(&Held::Unset));
+                    }
                 }
+                incoming.extend((!phis.is_empty()).then_some(edge));
             }
-            work.extend(tree.children(block).map(|child| (child, undo.len())));
+            work.extend(tree.children(block).map(|child| (child, current.level())));
         }
     }
 
@@ -241,91 +248,15 @@ impl Ssa {
             Held::Phi(phi) => self.phis[phi].value,
         }
     }
-
-    fn add_parameters(
-        &mut self,
-        body: &mut Body,
-        cfg: Option<&ControlFlowGraph>,
-        needed: &[PhiId],
-        zeros: &mut Zeros,
-    ) -> Result<(), TooManyLiveVariables> {
-        let mut joins = Vec::new();
-        let mut is_join = SecondaryMap::<Block, bool>::new();
-        for &phi in needed {
-            let (phi, dfg) = (&mut self.phis[phi], &mut body.func.dfg);
-            if dfg.num_block_params(phi.block) + 2 > usize::from(u16::MAX) {
-                return Err(TooManyLiveVariables);
-            }
-            phi.value = Some(dfg.append_block_param(phi.block, self.slots[phi.variable].ty));
-            if !std::mem::replace(&mut is_join[phi.block], true) {
-                joins.push(phi.block);
-            }
-        }
-        let Some(cfg) = cfg else { return Ok(()) };
-        // Arguments are gathered for each branch, so that a wide `br_table` is visited once.
-        let mut outgoing = SecondaryMap::<Block, SmallVec<[(Block, usize); 2]>>::new();
-        let (mut branching, mut arguments) = (Vec::new(), Vec::new());
-        let mut position = SecondaryMap::<Block, Option<(Block, usize)>>::new();
-        for &join in &joins {
-            for (index, &source) in self.events[join].sources.iter().enumerate() {
-                position[source] = Some((join, index));
-            }
-            for edge in cfg.pred_iter(join) {
-                if outgoing[edge.block].is_empty() {
-                    branching.push((edge.block, edge.inst));
-                }
-                outgoing[edge.block].push((join, arguments.len()));
-                let index = position[edge.block].filter(|(at, _)| *at == join).map(|(_, index)| index);
-                // Separates one edge's arguments from the next.
-                arguments.push(None);
-                for phi in self.events[join]
-                    .phis
-                    .iter()
-                    .map(|&phi| &self.phis[phi])
-                    .filter(|phi| phi.value.is_some())
-                {
-                    let held = index.map_or(Held::Unset, |index| phi.inputs[index]);
-                    let ty = self.slots[phi.variable].ty;
-                    arguments.push(Some(self.value_of(held).unwrap_or_else(|| zeros.get(body, ty))));
-                }
-            }
-        }
-        let dfg = &mut body.func.stencil.dfg;
-        for (source, branch) in branching {
-            let lists = &mut outgoing[source];
-            lists.sort_unstable();
-            for call in
-                dfg.insts[branch].branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
-            {
-                if let Ok(found) = lists.binary_search_by_key(&call.block(&dfg.value_lists), |list| list.0) {
-                    for argument in arguments[lists[found].1 + 1..].iter().map_while(|argument| *argument) {
-                        call.append_argument(argument, &mut dfg.value_lists);
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
 }
 
 fn is_below(tree: &DominatorTree, above: Block, block: Block) -> bool {
     above != block && tree.is_reachable(above) && tree.block_dominates(above, block)
 }
 
-/// Zeros at the top of the entry block.
-#[derive(Default)]
-struct Zeros(Vec<(Type, Value)>);
-
-impl Zeros {
-    fn get(&mut self, body: &mut Body, ty: Type) -> Value {
-        if let Some(known) = self.0.iter().find(|known| known.0 == ty) {
-            return known.1;
-        }
-        let entry = body.func.layout.entry_block().expect("a body has an entry block");
-        let mut emit = body.emitter();
-        emit.goto_first_insertion_point(entry);
-        let value = emit.constant(ty, 0);
-        self.0.push((ty, value));
-        value
-    }
+fn zero_on_entry(body: &mut Body, ty: Type) -> Value {
+    let entry = body.func.layout.entry_block().expect("a body has an entry block");
+    let mut emit = body.emitter();
+    emit.goto_first_insertion_point(entry);
+    emit.constant(ty, 0)
 }
