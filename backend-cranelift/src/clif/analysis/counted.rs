@@ -58,9 +58,9 @@ pub struct Counted<'a> {
 impl<'a> Counted<'a> {
     /// Finds such a test, at the latch if there is one.
     pub fn new(func: &mut Function, loops: &'a Loops, id: LoopId) -> Option<Self> {
-        let in_every_turn = loops.blocks(id).iter().rev().filter(|&&block| loops.always_runs(id, block));
-        let tests: Vec<ExitTest> =
-            in_every_turn.filter_map(|&block| ExitTest::of(func, loops, id, block)).take(TRIES).collect();
+        let tests =
+            loops.unconditional_blocks(id).rev().filter_map(|block| ExitTest::of(func, loops, id, block));
+        let tests: Vec<ExitTest> = tests.take(TRIES).collect();
         let mut induction = Induction::new(func, loops, id);
         let (test, (last_turn, counts_right)) =
             tests.into_iter().find_map(|test| Some((test, count(func, &mut induction, test)?)))?;

@@ -3,10 +3,10 @@
 //! Answers are values in the loop's preheader, so asking writes instructions there. Those that end up unused
 //! go with the next simplification.
 
-use cranelift_codegen::ir::{Function, InstructionData, Opcode, Type, Value, ValueDef};
+use cranelift_codegen::ir::{Function, InstructionData, Opcode, Value, ValueDef};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::inspect::{Values, constant, definition, home, is_speculable, is_word};
+use super::inspect::{Values, constant, definition, is_speculable, is_word};
 use super::{LoopId, Loops};
 use crate::clif::edit::{Folder, move_before};
 
@@ -61,7 +61,7 @@ impl<'a> Induction<'a> {
     }
 
     fn hoist_within(&mut self, func: &mut Function, value: Value, depth: u32) -> bool {
-        if !home(func, value).is_some_and(|block| self.loops.contains(self.id, block)) {
+        if !self.loops.defines(func, self.id, value) {
             return true;
         }
         let Some(inst) = func.dfg.value_def(value).inst() else { return false };
@@ -97,8 +97,7 @@ impl<'a> Induction<'a> {
                 ValueDef::Param(block, position) if block == self.loops[self.id].header => {
                     self.counter(func, value, position)
                 }
-                ValueDef::Result(inst, _) => self.derived(func, func.dfg.insts[inst], ty, depth - 1),
-                _ => None,
+                _ => self.derived(func, value, depth - 1),
             }
         };
         self.known.insert(value, affine);
@@ -128,15 +127,10 @@ impl<'a> Induction<'a> {
         None
     }
 
-    fn derived(
-        &mut self,
-        func: &mut Function,
-        data: InstructionData,
-        ty: Type,
-        depth: u32,
-    ) -> Option<Affine> {
+    fn derived(&mut self, func: &mut Function, value: Value, depth: u32) -> Option<Affine> {
         use Opcode::*;
-        match data {
+        let ty = func.dfg.value_type(value);
+        match definition(func, value)? {
             InstructionData::Binary { opcode: opcode @ (Iadd | Isub | Imul | Ishl), args: [left, right] } => {
                 let mut left = self.affine_within(func, left, depth)?;
                 let mut right = self.affine_within(func, right, depth)?;

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{
 };
 use smallvec::SmallVec;
 
-use crate::clif::{Body, Callee, Need};
+use crate::clif::{Access, Body, Callee, Need, Operation, Pointer, Step, Symbol};
 
 /// A short list of values.
 pub type Values = SmallVec<[Value; 8]>;
@@ -26,6 +26,11 @@ pub fn instructions(func: &Function) -> impl Iterator<Item = Inst> {
     func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
 }
 
+/// The most parameters that any block has.
+pub fn most_parameters(func: &Function) -> usize {
+    func.layout.blocks().map(|block| func.dfg.num_block_params(block)).max().unwrap_or(0)
+}
+
 /// The block in which a value is defined.
 pub fn home(func: &Function, value: Value) -> Option<Block> {
     match func.dfg.value_def(value) {
@@ -38,6 +43,46 @@ pub fn home(func: &Function, value: Value) -> Option<Block> {
 /// The instruction that computes a value.
 pub fn definition(func: &Function, value: Value) -> Option<InstructionData> {
     func.dfg.value_def(value).inst().map(|inst| func.dfg.insts[inst])
+}
+
+/// A value and those that it is computed from, depth first and with repeats. Each that `is_followed` comes
+/// with its instruction.
+pub fn operand_tree(
+    func: &Function,
+    root: Value,
+    is_followed: impl Fn(Value) -> bool,
+) -> impl Iterator<Item = (Value, Option<Inst>)> {
+    let mut work = Values::from_elem(root, 1);
+    std::iter::from_fn(move || {
+        let value = work.pop()?;
+        let inst = func.dfg.value_def(value).inst().filter(|_| is_followed(value));
+        work.extend_from_slice(inst.map_or(&[], |inst| func.dfg.inst_args(inst)));
+        Some((value, inst))
+    })
+}
+
+/// What was called to get a value.
+pub fn producer(body: &Body, value: Value) -> Option<&Callee> {
+    body.callee_of(body.func.dfg.value_def(value).inst()?)
+}
+
+/// Whether the body has declared such a callee, which is quicker to tell than whether it calls one.
+pub fn may_call(body: &Body, is_wanted: impl Fn(&Callee) -> bool) -> bool {
+    body.func.dfg.ext_funcs.keys().any(|reference| is_wanted(body.tables.callee(reference)))
+}
+
+/// The access that an instruction checks, and its pointer.
+pub fn access(body: &Body, inst: Inst) -> Option<(Access, Pointer)> {
+    let Operation::Access { access, at, .. } = body.operation(inst)? else { return None };
+    Some((access, at))
+}
+
+/// The symbol whose address an instruction takes.
+pub fn symbol(body: &Body, inst: Inst) -> Option<&Symbol> {
+    match body.func.dfg.insts[inst] {
+        InstructionData::UnaryGlobalValue { global_value, .. } => Some(body.tables.symbol(global_value)),
+        _ => None,
+    }
 }
 
 /// Whether the type is an integer of at most 64 bits.
@@ -57,7 +102,7 @@ pub fn signed(bits: u64, ty: Type) -> i64 {
 
 /// The bits of an `iconst`, extended with zeros.
 pub fn constant(func: &Function, value: Value) -> Option<u64> {
-    match func.dfg.insts[func.dfg.value_def(value).inst()?] {
+    match definition(func, value)? {
         InstructionData::UnaryImm { imm, .. } => Some(imm.bits() as u64),
         _ => None,
     }
@@ -107,6 +152,22 @@ pub fn split_offset(func: &Function, mut address: Value) -> (Value, i64) {
         (address, offset) = (inner, offset.wrapping_add(more as i64));
     }
     (address, offset)
+}
+
+/// Whether the index of a `gep` is extended from so few bits that its product cannot wrap around.
+pub fn is_narrow_index(func: &Function, step: Step, index: Value) -> bool {
+    unary(func, index, Opcode::Uextend).is_some()
+        || step.signed && unary(func, index, Opcode::Sextend).is_some()
+}
+
+/// The alignments of the destination and the source of a copy, from its `aligns`.
+pub fn copy_alignments(func: &Function, aligns: Option<Value>) -> Option<[u32; 2]> {
+    aligns.map_or(Some([1, 1]), |both| constant(func, both).map(|both| [both as u32, (both >> 32) as u32]))
+}
+
+/// Whether the value is the result of an `icmp` or `fcmp`.
+pub fn is_flag(func: &Function, value: Value) -> bool {
+    definition(func, value).is_some_and(|data| matches!(data.opcode(), Opcode::Icmp | Opcode::Fcmp))
 }
 
 /// The parts of an `icmp`.
@@ -173,10 +234,11 @@ pub fn weight(body: &Body, inst: Inst) -> usize {
 }
 
 /// The [`weight`] of some blocks.
-pub fn size(body: &Body, blocks: impl IntoIterator<Item = Block>) -> usize {
-    blocks
-        .into_iter()
-        .flat_map(|block| body.func.layout.block_insts(block))
-        .map(|inst| weight(body, inst))
-        .sum()
+pub fn size(body: &Body, blocks: &[Block]) -> usize {
+    blocks.iter().flat_map(|&block| body.func.layout.block_insts(block)).map(|inst| weight(body, inst)).sum()
+}
+
+/// The [`weight`] of a function.
+pub fn whole_size(body: &Body) -> usize {
+    instructions(&body.func).map(|inst| weight(body, inst)).sum()
 }

@@ -6,12 +6,13 @@ use std::ops::{Index, Range};
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::entity::{PrimaryMap, SecondaryMap};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, Function, Opcode};
+use cranelift_codegen::ir::{Block, Function, Inst, Opcode, Value};
 pub use cranelift_codegen::loop_analysis::Loop as LoopId;
 use cranelift_codegen::loop_analysis::LoopAnalysis;
 
+use super::inspect::home;
 use super::{Edge, Graph};
-use crate::clif::edit::funnel;
+use crate::clif::edit::split_edges;
 
 /// A cycle that is entered only through its header.
 #[derive(Clone, Debug)]
@@ -59,7 +60,7 @@ impl Loops {
         }
         let mut cfg = ControlFlowGraph::with_function(func);
         let mut tree = DominatorTree::with_function(func, &cfg);
-        if funnel_edges(func, &graph, &tree) {
+        if add_preheaders_and_latches(func, &graph, &tree) {
             graph = Graph::new(func);
             cfg.compute(func);
             tree.compute(func, &cfg);
@@ -77,7 +78,9 @@ impl Loops {
     fn describe(&mut self, nest: &LoopAnalysis) {
         for id in nest.loops() {
             let (header, parent) = (nest.loop_header(id), nest.loop_parent(id));
-            let &[first, second] = self.graph.incoming(header) else { unreachable!("edges were funnelled") };
+            let &[first, second] = self.graph.incoming(header) else {
+                unreachable!("each loop has a preheader and a latch")
+            };
             let is_back = self.tree.block_dominates(header, first.from);
             let (entry, back) = if is_back { (second, first) } else { (first, second) };
             let depth = parent.map_or(1, |parent| self.loops[parent].depth + 1);
@@ -143,6 +146,16 @@ impl Loops {
         self.places[block].is_some_and(|(place, _)| self[id].span.contains(&place))
     }
 
+    /// Whether the value is defined in the loop.
+    pub fn defines(&self, func: &Function, id: LoopId, value: Value) -> bool {
+        home(func, value).is_some_and(|block| self.contains(id, block))
+    }
+
+    /// The instructions of a loop, in the order of its blocks.
+    pub fn instructions(&self, func: &Function, id: LoopId) -> impl Iterator<Item = Inst> {
+        self.blocks(id).iter().flat_map(|&block| func.layout.block_insts(block))
+    }
+
     /// The innermost loop around a block.
     pub fn around(&self, block: Block) -> Option<LoopId> {
         self.places[block].map(|(_, id)| id)
@@ -163,6 +176,11 @@ impl Loops {
     pub fn always_runs(&self, id: LoopId, block: Block) -> bool {
         self.tree.block_dominates(block, self[id].latch())
     }
+
+    /// The blocks that do.
+    pub fn unconditional_blocks(&self, id: LoopId) -> impl DoubleEndedIterator<Item = Block> {
+        self.blocks(id).iter().copied().filter(move |&block| self.always_runs(id, block))
+    }
 }
 
 impl Index<LoopId> for Loops {
@@ -174,18 +192,18 @@ impl Index<LoopId> for Loops {
 }
 
 /// Gives each header one `jump` from outside and one edge from inside. Tells whether it added a block.
-fn funnel_edges(func: &mut Function, graph: &Graph, tree: &DominatorTree) -> bool {
+fn add_preheaders_and_latches(func: &mut Function, graph: &Graph, tree: &DominatorTree) -> bool {
     let blocks = func.dfg.num_blocks();
     for &header in graph.order().iter().filter(|&&block| graph.closes_cycle(block)) {
         let (back, entering): (Vec<Edge>, Vec<Edge>) =
             graph.incoming(header).iter().partition(|edge| tree.block_dominates(header, edge.from));
         if back.len() > 1 {
-            funnel(func, &back, header);
+            split_edges(func, &back, header);
         }
         let has_preheader =
             matches!(entering[..], [edge] if func.dfg.insts[edge.branch].opcode() == Opcode::Jump);
         if !back.is_empty() && !has_preheader {
-            funnel(func, &entering, header);
+            split_edges(func, &entering, header);
         }
     }
     func.dfg.num_blocks() > blocks

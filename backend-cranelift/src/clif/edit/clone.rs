@@ -174,11 +174,8 @@ impl InstructionMapper for Cloner<'_> {
     fn map_func_ref(&mut self, reference: FuncRef) -> FuncRef {
         let Some(Foreign { body: source, .. }) = self.foreign else { return reference };
         let signature = || source.func.dfg.signatures[source.func.dfg.ext_funcs[reference].signature].clone();
-        self.body.tables.declare_callee(
-            &mut self.body.func,
-            source.tables.callee(reference).clone(),
-            signature,
-        )
+        let callee = source.tables.callee(reference).clone();
+        self.body.tables.declare_callee(&mut self.body.func, callee, signature)
     }
 
     fn map_sig_ref(&mut self, signature: SigRef) -> SigRef {

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, Opcode, Type
 use rustc_hash::FxHashMap;
 
 use crate::clif::analysis::inspect::{
-    binary, comparison, constant, definition, is_signed, is_word, mask, signed, unary, with_constant,
+    binary, comparison, constant, definition, is_flag, is_signed, is_word, mask, signed, unary, with_constant,
 };
 
 /// How many rules are applied to one instruction.
@@ -294,7 +294,7 @@ impl Rules<'_> {
         if yes == no {
             return same(yes);
         }
-        let is_flag = matches!(definition(self.func, condition)?.opcode(), Opcode::Icmp | Opcode::Fcmp);
+        let is_flag = is_flag(self.func, condition);
         match (constant(self.func, yes)?, constant(self.func, no)?) {
             (1, 0) if is_flag && self.ty == I8 => same(condition),
             (1, 0) if is_flag => unary_of(Opcode::Uextend, condition),

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 use super::analysis::Edge;
 use super::analysis::inspect::Values;
+use super::{Body, Emitter};
 
 /// Values as the arguments of a branch.
 pub fn block_arguments(values: &[Value]) -> SmallVec<[BlockArg; 8]> {
@@ -27,13 +28,25 @@ pub fn at_end(func: &mut Function, block: Block) -> FuncCursor<'_> {
     FuncCursor::new(func).at_bottom(block)
 }
 
+/// An emitter in front of an instruction.
+pub fn before(body: &mut Body, inst: Inst) -> Emitter<'_> {
+    let mut emit = body.emitter();
+    emit.goto_inst(inst);
+    emit
+}
+
+/// Makes a block cold if `like` is.
+pub fn inherit_coldness(func: &mut Function, block: Block, like: Block) {
+    if func.layout.is_cold(like) {
+        func.layout.set_cold(block);
+    }
+}
+
 /// An empty block that is as cold as `like`.
 pub fn new_block(func: &mut Function, like: Block) -> Block {
     let block = func.dfg.make_block();
     func.layout.append_block(block);
-    if func.layout.is_cold(like) {
-        func.layout.set_cold(block);
-    }
+    inherit_coldness(func, block, like);
     block
 }
 
@@ -44,7 +57,7 @@ pub fn parameters_like(func: &mut Function, block: Block, values: &[Value]) -> V
 }
 
 /// Leads edges into `target` through one new block, which only jumps there.
-pub fn funnel(func: &mut Function, edges: &[Edge], target: Block) -> Block {
+pub fn split_edges(func: &mut Function, edges: &[Edge], target: Block) -> Block {
     let block = new_block(func, target);
     let arguments = if let [edge] = edges {
         let arguments = edge.arguments(func);
@@ -83,28 +96,35 @@ pub fn move_before(func: &mut Function, inst: Inst, before: Inst) {
     func.layout.insert_inst(inst, before);
 }
 
-/// Removes an instruction, and makes its results aliases of these values.
-pub fn replace_by(func: &mut Function, inst: Inst, values: &[Value]) {
+/// Removes an instruction, and gives the values that it defined.
+fn remove(func: &mut Function, inst: Inst) -> Values {
     let results = Values::from(func.dfg.inst_results(inst));
     func.dfg.clear_results(inst);
     func.layout.remove_inst(inst);
-    for (result, &value) in results.into_iter().zip(values) {
+    results
+}
+
+/// Removes an instruction, and makes its results aliases of these values.
+pub fn replace_by(func: &mut Function, inst: Inst, values: &[Value]) {
+    for (result, &value) in remove(func, inst).into_iter().zip(values) {
         func.dfg.change_to_alias(result, value);
     }
 }
 
-/// Removes an instruction and moves those after it into a new block, whose parameters are its results. Gives
-/// the first half, which lacks a terminator, and the new block.
-pub fn split_at(func: &mut Function, inst: Inst) -> (Block, Block) {
+/// Moves an instruction and those after it into the fresh block `rest`. Gives the first half, which lacks a
+/// terminator.
+pub fn split_before(func: &mut Function, inst: Inst, rest: Block) -> Block {
     let block = func.layout.inst_block(inst).expect("the instruction is in a block");
-    let rest = func.dfg.make_block();
     func.layout.split_block(rest, inst);
-    if func.layout.is_cold(block) {
-        func.layout.set_cold(rest);
-    }
-    let results = Values::from(func.dfg.inst_results(inst));
-    func.dfg.clear_results(inst);
-    func.layout.remove_inst(inst);
-    results.into_iter().for_each(|result| func.dfg.attach_block_param(rest, result));
+    inherit_coldness(func, rest, block);
+    block
+}
+
+/// Splits a block at an instruction, and removes that. Gives both halves; its results become the parameters
+/// of the second.
+pub fn split_at(func: &mut Function, inst: Inst) -> (Block, Block) {
+    let rest = func.dfg.make_block();
+    let block = split_before(func, inst, rest);
+    remove(func, inst).into_iter().for_each(|result| func.dfg.attach_block_param(rest, result));
     (block, rest)
 }

@@ -10,26 +10,19 @@ use super::Copied;
 use super::clone::duplicate;
 use super::ssa::{Ssa, Variable};
 use crate::clif::Body;
-use crate::clif::analysis::inspect::Values;
+use crate::clif::analysis::inspect::{Values, most_parameters};
 
 /// The values that have several definitions for now.
+#[derive(Default)]
 pub struct Repair {
     ssa: Ssa,
     /// The variable that a value shares with its copies, and the block that defines the value.
     families: SecondaryMap<Value, Option<(Variable, Block)>>,
-    /// How many more parameters any block can take.
-    room: usize,
-    is_needed: bool,
+    /// How many more parameters any block can take; `None` until something is copied.
+    room: Option<usize>,
 }
 
 impl Repair {
-    /// Nothing is copied yet.
-    pub fn new(func: &Function) -> Self {
-        let widest = func.layout.blocks().map(|block| func.dfg.num_block_params(block)).max().unwrap_or(0);
-        let room = usize::from(u16::MAX / 2).saturating_sub(widest);
-        Repair { ssa: Ssa::default(), families: SecondaryMap::new(), room, is_needed: false }
-    }
-
     /// Copies blocks other than the entry. Edges among them lead to the copies, and other edges where they
     /// led; nothing leads into the copy yet. `None` once a block could get too many parameters.
     ///
@@ -40,8 +33,10 @@ impl Repair {
             .iter()
             .flat_map(|&block| defined_in(&body.func, block).map(move |value| (value, block)))
             .collect();
-        self.room = self.room.checked_sub(values.len())?;
-        self.is_needed = true;
+        let room = self
+            .room
+            .unwrap_or_else(|| usize::from(u16::MAX / 2).saturating_sub(most_parameters(&body.func)));
+        self.room = Some(room.checked_sub(values.len())?);
         let copied = duplicate(body, blocks);
         for (value, block) in values {
             let ty = body.func.dfg.value_type(value);
@@ -53,10 +48,7 @@ impl Repair {
 
     /// Restores SSA form, and tells whether anything was copied. Blocks that became unreachable remain.
     pub fn finish(self, body: &mut Body) -> bool {
-        let Repair { mut ssa, families, is_needed, .. } = self;
-        if !is_needed {
-            return false;
-        }
+        let Repair { mut ssa, families, room: Some(_) } = self else { return false };
         let func = &mut body.func;
         func.dfg.resolve_all_aliases();
         let mut operands = Values::new();

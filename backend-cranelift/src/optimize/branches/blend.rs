@@ -6,11 +6,11 @@
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value};
 
-use crate::clif::analysis::inspect::{Values, definition};
+use crate::clif::analysis::inspect::{definition, operand_tree};
 use crate::clif::edit::Folder;
 
 /// How many of the values behind a condition are looked at.
-const STEPS: usize = 32;
+const STEPS: usize = 31;
 
 /// Whether both values add to one sum, or are it, and the condition does not come from that sum.
 pub fn suits(func: &Function, condition: Value, yes: Value, no: Value) -> bool {
@@ -30,15 +30,7 @@ fn as_sum(func: &Function, value: Value) -> Option<(Opcode, Value, Value)> {
 }
 
 fn is_independent(func: &Function, value: Value, of: Value) -> bool {
-    let mut work = Values::from_elem(value, 1);
-    for _ in 0..STEPS {
-        let Some(value) = work.pop() else { return true };
-        if value == of {
-            return false;
-        }
-        work.extend_from_slice(func.dfg.value_def(value).inst().map_or(&[], |inst| func.dfg.inst_args(inst)));
-    }
-    false
+    operand_tree(func, value, |_| true).enumerate().all(|(step, (value, _))| step < STEPS && value != of)
 }
 
 /// `yes` if the condition holds, and otherwise `no`.

@@ -9,9 +9,7 @@ use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData,
 use smallvec::SmallVec;
 
 use super::{blend, expected};
-use crate::clif::analysis::inspect::{
-    Values, binary, constant, definition, is_speculable, is_word, terminator,
-};
+use crate::clif::analysis::inspect::{Values, binary, constant, is_flag, is_speculable, is_word, terminator};
 use crate::clif::analysis::{Edge, Graph};
 use crate::clif::edit::{Folder, bind_parameters, block_arguments, move_before};
 
@@ -129,11 +127,8 @@ fn choose(folder: &mut Folder, condition: Value, yes: Value, no: Value) -> Value
     });
     let Some((base, terms)) = common else { return folder.select(condition, yes, no) };
     // Choosing between a step and none is no shorter, unless the condition is itself the step.
-    let is_flag = definition(folder.func, condition)
-        .is_some_and(|data| matches!(data.opcode(), Opcode::Icmp | Opcode::Fcmp));
-    if terms.contains(&None)
-        && !(is_flag && terms.iter().flatten().all(|&term| constant(folder.func, term) == Some(1)))
-    {
+    let is_increment = terms.iter().flatten().all(|&term| constant(folder.func, term) == Some(1));
+    if terms.contains(&None) && !(is_increment && is_flag(folder.func, condition)) {
         return folder.select(condition, yes, no);
     }
     let [first, second] = terms.map(|term| term.unwrap_or_else(|| folder.constant(ty, 0)));

@@ -5,7 +5,7 @@
 
 use super::{Program, called};
 use crate::clif::Body;
-use crate::clif::analysis::inspect::{instructions, size};
+use crate::clif::analysis::inspect::{instructions, whole_size};
 
 /// The pool of any module, and what each unit of its size adds.
 const POOL: usize = 50_000;
@@ -17,7 +17,7 @@ pub struct Pool(usize);
 
 impl Pool {
     pub fn new<'a>(bodies: impl Iterator<Item = &'a Body>) -> Self {
-        Pool(POOL + FACTOR * bodies.map(|body| size(body, body.func.layout.blocks())).sum::<usize>())
+        Pool(POOL + FACTOR * bodies.map(whole_size).sum::<usize>())
     }
 
     /// How much a caller may grow by callees that must be inlined.

@@ -10,9 +10,11 @@ use runtime::Routine;
 
 use super::summary::Summary;
 use super::{Program, called};
-use crate::clif::analysis::inspect::{Values, constant, instructions, size, weight};
+use crate::clif::analysis::inspect::{
+    Values, constant, instructions, producer, terminator, weight, whole_size,
+};
 use crate::clif::analysis::{Edge, Loops};
-use crate::clif::edit::{Copied, at_end, block_arguments, import, split_at};
+use crate::clif::edit::{Copied, at_end, block_arguments, import, inherit_coldness, split_at};
 use crate::clif::{Body, Callee, Symbol};
 use crate::optimize::simplify::tidy;
 
@@ -37,17 +39,13 @@ pub struct Inliner<'a> {
     budget: Option<usize>,
     /// What is left for the callees that must be inlined.
     allowance: usize,
-    depth: u32,
+    /// How deep calls were inlined.
+    pub depth: u32,
 }
 
 impl<'a> Inliner<'a> {
     pub fn new(program: &'a Program, caller: FunctionId, allowance: usize) -> Self {
         Inliner { program, caller, budget: None, allowance, depth: 0 }
-    }
-
-    /// How deep calls were inlined.
-    pub fn depth(&self) -> u32 {
-        self.depth
     }
 
     /// Tells whether it changed the body.
@@ -71,9 +69,7 @@ impl<'a> Inliner<'a> {
         }
         let blocks = body.func.dfg.num_blocks();
         let loops = Loops::prepare(&mut body.func);
-        let budget = self
-            .budget
-            .get_or_insert_with(|| MOST_GROWTH.min(GROWTH + 2 * size(body, body.func.layout.blocks())));
+        let budget = self.budget.get_or_insert_with(|| MOST_GROWTH.min(GROWTH + 2 * whole_size(body)));
         let nesting = |call| {
             let block = body.func.layout.inst_block(call);
             loops.as_ref().zip(block).map_or(0, |(loops, block)| loops.depth(block)) + u32::from(is_recursive)
@@ -129,9 +125,8 @@ fn limit(body: &Body, call: Inst, callee: &Summary, repeats: bool) -> usize {
 
 /// Whether it points to a known function, or to a local that may then live in registers.
 fn is_revealing(body: &Body, argument: Value) -> bool {
-    let maker = body.func.dfg.value_def(argument).inst().and_then(|inst| body.callee_of(inst));
     matches!(body.symbol_of(argument), Some(Symbol::FunctionAuthority(_)))
-        || maker == Some(&Callee::Routine(Routine::Alloca))
+        || producer(body, argument) == Some(&Callee::Routine(Routine::Alloca))
 }
 
 /// A callee's copy in its caller.
@@ -154,12 +149,9 @@ pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> Inlined {
     at_end(func, before).ins().jump(copied.block(entry), &block_arguments(&arguments));
     let mut returns = Vec::new();
     for from in callee.func.layout.blocks().map(|block| copied.block(block)) {
-        if func.layout.is_cold(before) {
-            func.layout.set_cold(from);
-        }
-        if let Some(branch) =
-            func.layout.last_inst(from).filter(|&last| func.dfg.insts[last].opcode() == Opcode::Return)
-        {
+        inherit_coldness(func, from, before);
+        let branch = terminator(func, from);
+        if func.dfg.insts[branch].opcode() == Opcode::Return {
             let results = block_arguments(func.dfg.inst_args(branch));
             func.replace(branch).jump(after, &results);
             returns.push(Edge { from, branch, index: 0 });

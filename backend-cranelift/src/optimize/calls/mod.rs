@@ -67,10 +67,10 @@ impl Program<'_> {
             self.simplify(body);
         }
 
-        let mut summary = self.summarize(id, body, inliner.depth());
+        let mut summary = self.summarize(id, body, inliner.depth);
         if summary.is_recursive && !body.tables.calls_setjmp {
             recursion::optimize(self, id, body, &summary);
-            summary = self.summarize(id, body, inliner.depth());
+            summary = self.summarize(id, body, inliner.depth);
         }
         summary
     }

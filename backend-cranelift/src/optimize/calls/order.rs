@@ -2,12 +2,12 @@
 
 use std::collections::hash_map::Entry;
 
-use cranelift_codegen::ir::{Inst, InstructionData};
+use cranelift_codegen::ir::Inst;
 use ir::FunctionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::clif::analysis::inspect::instructions;
+use crate::clif::analysis::inspect::{instructions, symbol};
 use crate::clif::{Body, Callee, Symbol};
 
 /// For each body, the functions that it calls or takes a pointer to, once for each place.
@@ -77,13 +77,6 @@ fn named_by(body: &Body) -> impl Iterator<Item = FunctionId> {
         Some(Symbol::Function(id) | Symbol::CEntry(id) | Symbol::FunctionAuthority(id)) => Some(*id),
         _ => called(body, inst),
     })
-}
-
-fn symbol(body: &Body, inst: Inst) -> Option<&Symbol> {
-    match body.func.dfg.insts[inst] {
-        InstructionData::UnaryGlobalValue { global_value, .. } => Some(body.tables.symbol(global_value)),
-        _ => None,
-    }
 }
 
 /// The function of the module that an instruction calls directly.

@@ -12,9 +12,9 @@ use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, V
 use ir::{FunctionId, FunctionSignature, Id, Module};
 use rustc_hash::FxHashMap;
 
-use crate::clif::analysis::inspect::{Values, instructions};
+use crate::clif::analysis::inspect::{Values, definition, instructions};
 use crate::clif::analysis::{Graph, Inputs};
-use crate::clif::edit::{Constants, block_arguments, new_block, split_at};
+use crate::clif::edit::{Constants, before, block_arguments, new_block, split_at};
 use crate::clif::{Body, Callee, Emitter, Intrinsic, Symbol};
 
 /// The most targets of one call, and the most values and edges that are followed to find them.
@@ -78,12 +78,8 @@ pub fn resolve(module: &Module, body: &mut Body) -> bool {
         return false;
     }
     let graph = Graph::new(&body.func);
-    let mut numbers = Numbers {
-        inputs: Inputs::new(&body.func, &graph),
-        graph,
-        known: FxHashMap::default(),
-        constants: Constants::default(),
-    };
+    let inputs = Inputs::new(&body.func, &graph);
+    let mut numbers = Numbers { graph, inputs, known: FxHashMap::default(), constants: Constants::default() };
     let mut resolved = Vec::new();
     for site in calls {
         if let Some((targets, web)) = numbers.trace(body, site.authority)
@@ -150,8 +146,7 @@ impl Numbers {
                 (definition, _) => {
                     let (select, unknown) =
                         (definition.unwrap_inst(), self.constants.get(&mut body.func, I32, 0));
-                    let mut emit = body.emitter();
-                    emit.goto_inst(select);
+                    let mut emit = before(body, select);
                     let condition = emit.func.dfg.inst_args(select)[0];
                     emit.ins().select(condition, unknown, unknown)
                 }
@@ -160,23 +155,14 @@ impl Numbers {
         }
         let func = &mut body.func;
         for value in fresh {
-            match func.dfg.value_def(value) {
-                ValueDef::Param(block, position) => {
-                    for (edge, input) in
-                        self.graph.incoming(block).iter().zip(self.inputs.of(block, position))
-                    {
-                        edge.push_argument(func, self.known[input]);
-                    }
+            if let ValueDef::Param(block, position) = func.dfg.value_def(value) {
+                for (edge, input) in self.graph.incoming(block).iter().zip(self.inputs.of(block, position)) {
+                    edge.push_argument(func, self.known[input]);
                 }
-                definition => {
-                    if let InstructionData::Ternary { args: [_, yes, no], .. } =
-                        func.dfg.insts[definition.unwrap_inst()]
-                    {
-                        let select = func.dfg.value_def(self.known[&value]).unwrap_inst();
-                        func.dfg.inst_args_mut(select)[1..]
-                            .copy_from_slice(&[self.known[&yes], self.known[&no]]);
-                    }
-                }
+            } else if let Some(InstructionData::Ternary { args: [_, yes, no], .. }) = definition(func, value)
+            {
+                let select = func.dfg.value_def(self.known[&value]).unwrap_inst();
+                func.dfg.inst_args_mut(select)[1..].copy_from_slice(&[self.known[&yes], self.known[&no]]);
             }
         }
     }

@@ -8,7 +8,7 @@ use super::summary::Summary;
 use super::{Program, calls_of, repeats, tail};
 use crate::clif::Body;
 use crate::clif::analysis::Graph;
-use crate::clif::analysis::inspect::{Values, instructions, is_speculable, size};
+use crate::clif::analysis::inspect::{Values, instructions, is_speculable, whole_size};
 use crate::clif::edit::at_end;
 use crate::optimize::simplify::{simplify, simplify_knowing};
 
@@ -60,10 +60,6 @@ pub fn optimize(program: &Program, id: FunctionId, body: &mut Body, summary: &Su
         }
         simplify(body);
     }
-}
-
-fn whole_size(body: &Body) -> usize {
-    size(body, body.func.layout.blocks())
 }
 
 /// A function that returns where this one does after a little computing, and otherwise calls it. Most calls

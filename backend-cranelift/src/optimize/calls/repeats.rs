@@ -11,7 +11,7 @@ use ir::FunctionId;
 use super::called;
 use super::inline::{Inlined, inline_call};
 use crate::clif::Body;
-use crate::clif::analysis::inspect::{signed, size, with_constant};
+use crate::clif::analysis::inspect::{signed, whole_size, with_constant};
 use crate::clif::analysis::{Edge, Graph};
 use crate::clif::edit::Repair;
 
@@ -45,7 +45,7 @@ pub fn unfold(id: FunctionId, body: &mut Body, simplify: &dyn Fn(&mut Body)) -> 
             (changed, fruitless) = (true, 0);
             body.clone_from(&trial);
         }
-        if fruitless == PATIENCE || size(&trial, trial.func.layout.blocks()) > SIZE {
+        if fruitless == PATIENCE || whole_size(&trial) > SIZE {
             break;
         }
     }
@@ -70,11 +70,8 @@ fn calls_in(id: FunctionId, body: &Body, block: Block) -> impl DoubleEndedIterat
 fn calls_up_to(id: FunctionId, body: &Body, graph: &Graph) -> SecondaryMap<Block, (usize, Option<Block>)> {
     let mut paths = SecondaryMap::<Block, (usize, Option<Block>)>::new();
     for &block in graph.order() {
-        let earlier = graph
-            .incoming(block)
-            .iter()
-            .map(|edge| edge.from)
-            .filter(|&from| graph.rank(from) < graph.rank(block));
+        let predecessors = graph.incoming(block).iter().map(|edge| edge.from);
+        let earlier = predecessors.filter(|&from| graph.rank(from) < graph.rank(block));
         let previous = earlier.max_by_key(|&from| paths[from].0);
         paths[block] =
             (previous.map_or(0, |from| paths[from].0) + calls_in(id, body, block).count(), previous);
@@ -102,7 +99,7 @@ fn give_own_copy(body: &mut Body, edge: Edge, target: Block) {
             work.extend(body.func.block_successors(block));
         }
     }
-    let mut repair = Repair::new(&body.func);
+    let mut repair = Repair::default();
     if let Some(copied) = repair.copy(body, &blocks) {
         edge.retarget(&mut body.func, copied.block(target));
     }

@@ -66,19 +66,10 @@ fn apply(folder: &mut Folder, form: Linear, value: Value) -> Value {
 
 /// What the function returns, if the block ends it or leads to one that does nothing else.
 fn returned(func: &Function, block: Block) -> Option<Values> {
-    let branch = terminator(func, block);
-    match func.dfg.insts[branch].opcode() {
-        Opcode::Return => Some(func.dfg.inst_args(branch).into()),
-        Opcode::Jump => {
-            let edge = Edge { from: block, branch, index: 0 };
-            let target = edge.target(func);
-            let exit = func
-                .layout
-                .first_inst(target)
-                .filter(|&exit| func.dfg.insts[exit].opcode() == Opcode::Return)?;
-            Some(edge.substitute(func, func.dfg.inst_args(exit)))
-        }
-        _ => None,
+    let operands = |exit| (func.dfg.insts[exit].opcode() == Opcode::Return).then(|| func.dfg.inst_args(exit));
+    match Edge::jump_from(func, block) {
+        Some(edge) => Some(edge.substitute(func, operands(func.layout.first_inst(edge.target(func))?)?)),
+        None => operands(terminator(func, block)).map(Values::from),
     }
 }
 
@@ -151,15 +142,10 @@ fn close_loop(body: &mut Body, tail: &Tail, header: Block, depth: Value, pending
     let mut folder = Folder::before(&mut body.func, end);
     let left = folder.binary_with(Opcode::Isub, depth, 1);
     arguments.push(left);
-    match (pending, tail.form) {
-        (Some(pending), Some(form)) => {
-            arguments.extend([
-                folder.binary(Opcode::Imul, pending.scale, form.scale),
-                apply(&mut folder, pending, form.sum),
-            ]);
-        }
-        (Some(pending), None) => arguments.extend([pending.scale, pending.sum]),
-        (None, _) => {}
+    if let Some(pending) = pending {
+        arguments.extend(tail.form.map_or([pending.scale, pending.sum], |form| {
+            [folder.binary(Opcode::Imul, pending.scale, form.scale), apply(&mut folder, pending, form.sum)]
+        }));
     }
     let mark = body.mark_of(tail.call).map(|mark| body.tables.marks[mark]);
     for &inst in tail.rest.iter().chain([&tail.call]) {

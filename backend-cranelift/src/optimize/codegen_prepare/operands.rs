@@ -46,9 +46,9 @@ fn multiply_by_shift(func: &mut Function, inst: Inst, operand: Value, factor: u6
 /// register. Only arithmetic and comparisons get them, since elsewhere they would count as a NaN's payload.
 fn hold_floats(func: &mut Function, loops: &Loops, id: LoopId) {
     use Opcode::*;
-    let all: Vec<Inst> = loops.blocks(id).iter().flat_map(|&block| func.layout.block_insts(block)).collect();
+
     let mut held = SmallVec::<[(Value, Value); FLOAT_REGISTERS]>::new();
-    for inst in all {
+    for inst in loops.instructions(func, id).collect::<Vec<_>>() {
         if !matches!(func.dfg.insts[inst].opcode(), Fadd | Fsub | Fmul | Fdiv | Fcmp) {
             continue;
         }

@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData};
 
 use crate::clif::analysis::inspect::{definition, terminator};
 use crate::clif::analysis::{Edge, ExitTest, Loops};
-use crate::clif::edit::funnel;
+use crate::clif::edit::split_edges;
 use crate::optimize::branches::expected;
 
 pub fn run(func: &mut Function, loops: &Loops) {
@@ -21,7 +21,7 @@ pub fn run(func: &mut Function, loops: &Loops) {
         if let Some(ExitTest { leave, stay, .. }) = ExitTest::of(func, loops, id, from) {
             let target = leave.target(func);
             if loops.graph.incoming(target).len() > 1 {
-                funnel(func, &[leave], target);
+                split_edges(func, &[leave], target);
             }
             if leave.index == 1 && stay != loops[id].back {
                 invert(func, branch);

@@ -10,7 +10,7 @@ use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, Opcode, Value};
 
-use crate::clif::analysis::inspect::{Values, binary, home, is_speculable, terminator};
+use crate::clif::analysis::inspect::{Values, binary, home, is_speculable, operand_tree, terminator};
 use crate::clif::analysis::{Graph, Loops};
 
 /// How many values are looked at behind one that goes round a loop.
@@ -79,27 +79,14 @@ pub fn before_counters(func: &mut Function, loops: &Loops) {
         let counters: Values =
             parameters.iter().zip(&next).filter(steps).map(|(&parameter, _)| parameter).take(STEPS).collect();
         let reads_counter = |&(&own, &next): &(&Value, &Value)| {
-            reads(func, next, this.latch(), |value| value != own && counters.contains(&value))
+            let tree = operand_tree(func, next, |value| home(func, value) == Some(this.latch())).take(STEPS);
+            let mut operands = tree.filter_map(|(_, inst)| inst).flat_map(|inst| func.dfg.inst_args(inst));
+            operands.any(|operand| *operand != own && counters.contains(operand))
         };
         let early: Values =
             parameters.iter().zip(&next).filter(reads_counter).map(|(_, &next)| next).collect();
         early.into_iter().for_each(|value| anchor(func, value, this.back.branch));
     }
-}
-
-/// Whether the block computes the value from one that is wanted.
-fn reads(func: &Function, value: Value, block: Block, is_wanted: impl Fn(Value) -> bool) -> bool {
-    let mut work = Values::from_elem(value, 1);
-    for _ in 0..STEPS {
-        let Some(value) = work.pop() else { break };
-        if let Some(inst) = func.dfg.value_def(value).inst().filter(|_| home(func, value) == Some(block)) {
-            if func.dfg.inst_args(inst).iter().any(|&operand| is_wanted(operand)) {
-                return true;
-            }
-            work.extend_from_slice(func.dfg.inst_args(inst));
-        }
-    }
-    false
 }
 
 fn anchor(func: &mut Function, value: Value, before: Inst) {

@@ -15,8 +15,7 @@ use crate::clif::edit::move_before;
 pub fn run(body: &mut Body, loops: &Loops) -> bool {
     let (func, mut changed) = (&mut body.func, false);
     for id in loops.innermost() {
-        let blocks = loops.blocks(id).iter().filter(|&&block| loops.always_runs(id, block));
-        let instructions = blocks.flat_map(|&block| func.layout.block_insts(block));
+        let instructions = loops.unconditional_blocks(id).flat_map(|block| func.layout.block_insts(block));
         let divisions: Vec<Inst> =
             instructions.filter(|&inst| is_division(func.dfg.insts[inst].opcode())).collect();
         let mut induction = None;

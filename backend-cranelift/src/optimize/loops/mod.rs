@@ -17,12 +17,12 @@ const MOST_WIDENED: usize = 100;
 /// Lets innermost loops do several turns at once, by vectors or else by copies. Tells whether it changed the
 /// body.
 pub fn widen(body: &mut Body, loops: &Loops) -> bool {
-    let mut repair = None::<Repair>;
+    let mut repair = Repair::default();
     let widens = |&id: &LoopId| {
         vectorize::vectorize(&mut body.func, loops, id).is_some()
             || unroll::unroll(body, loops, id, &mut repair).is_some()
     };
     let candidates = loops.by_priority(loops.innermost(), MOST_WIDENED);
     let changed = candidates.into_iter().filter(widens).take(MOST_WIDENED).count() > 0;
-    repair.is_some_and(|repair| repair.finish(body)) || changed
+    repair.finish(body) || changed
 }

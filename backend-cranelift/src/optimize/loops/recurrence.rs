@@ -5,14 +5,13 @@
 //! one after them from the first, so that several multiplications are under way at once. Leaves the function
 //! to be simplified.
 
-use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::I128;
 use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 
 use crate::clif::Body;
 use crate::clif::analysis::inspect::{Values, definition, size, wide_constant, with_constant};
 use crate::clif::analysis::{Loop, Loops};
-use crate::clif::edit::replace_by;
+use crate::clif::edit::{before, replace_by};
 
 /// A larger loop has other work to do while it waits, and no registers to spare.
 const TINY: usize = 12;
@@ -50,9 +49,8 @@ impl Form {
         first.times(self.factor).plus(Form { factor: 0, term, ..self })
     }
 
-    fn write(self, body: &mut Body, before: Inst, value: Value, counter: Option<Value>) -> Value {
-        let mut emit = body.emitter();
-        emit.goto_inst(before);
+    fn write(self, body: &mut Body, inst: Inst, value: Value, counter: Option<Value>) -> Value {
+        let mut emit = before(body, inst);
         let ty = emit.type_of(value);
         let [factor, slope, mut rest] =
             [self.factor, self.slope, self.term].map(|bits| emit.constant(ty, bits));
@@ -122,7 +120,7 @@ fn look_ahead(body: &mut Body, this: &Loop, blocks: &[Block]) -> Option<()> {
             .then_some((form, recurrence))
     })?;
     let (ty, computation) = (func.dfg.value_type(next[position]), func.dfg.value_def(next[position]).inst()?);
-    let ahead = match size(body, blocks.iter().copied()) {
+    let ahead = match size(body, blocks) {
         ..=TINY if ty != I128 => 4,
         ..=SMALL => 2,
         _ => return None,

@@ -11,15 +11,14 @@ const SIZE: usize = 20;
 
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body, loops: &Loops) -> bool {
-    let mut repair = None;
+    let mut repair = Repair::default();
     for id in loops.ids() {
         let (this, tests) = (&loops[id], |block| ExitTest::of(&body.func, loops, id, block).is_some());
-        if !tests(this.header) || tests(this.latch()) || size(body, [this.header]) > SIZE {
+        if !tests(this.header) || tests(this.latch()) || size(body, &[this.header]) > SIZE {
             continue;
         }
-        let repair = repair.get_or_insert_with(|| Repair::new(&body.func));
         let Some(copied) = repair.copy(body, &[this.header]) else { break };
         this.entry.retarget(&mut body.func, copied.block(this.header));
     }
-    repair.is_some_and(|repair| repair.finish(body))
+    repair.finish(body)
 }

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, Value};
 use rustc_hash::FxHashMap;
 
 use crate::clif::Body;
-use crate::clif::analysis::inspect::{Values, constant, home};
+use crate::clif::analysis::inspect::{constant, operand_tree};
 use crate::clif::analysis::{Induction, LoopId, Loops};
 use crate::clif::edit::Folder;
 
@@ -22,12 +22,15 @@ pub fn run(body: &mut Body, loops: &Loops) -> bool {
 
 fn reduce(func: &mut Function, loops: &Loops, id: LoopId) -> bool {
     let this = &loops[id];
-    let blocks = loops.blocks(id).iter().filter(|&&block| loops.always_runs(id, block));
+
     let is_access = |&inst: &Inst| {
         matches!(func.dfg.insts[inst], InstructionData::Load { .. } | InstructionData::Store { .. })
     };
-    let accesses: Vec<Inst> =
-        blocks.flat_map(|&block| func.layout.block_insts(block)).filter(is_access).collect();
+    let accesses: Vec<Inst> = loops
+        .unconditional_blocks(id)
+        .flat_map(|block| func.layout.block_insts(block))
+        .filter(is_access)
+        .collect();
     if accesses.is_empty() {
         return false;
     }
@@ -54,18 +57,9 @@ fn reduce(func: &mut Function, loops: &Loops, id: LoopId) -> bool {
 
 /// Whether the loop computes the address with a multiplication that no addressing mode does.
 fn multiplies(func: &Function, loops: &Loops, id: LoopId, address: Value) -> bool {
-    let mut work = Values::from_elem(address, 1);
-    for _ in 0..STEPS {
-        let Some(value) = work.pop() else { break };
-        let is_inside = home(func, value).is_some_and(|block| loops.contains(id, block));
-        let Some(inst) = func.dfg.value_def(value).inst().filter(|_| is_inside) else { continue };
-        let operands = func.dfg.inst_args(inst);
-        if func.dfg.insts[inst].opcode() == Opcode::Imul
-            && !matches!(constant(func, operands[1]), Some(2 | 4 | 8))
-        {
-            return true;
-        }
-        work.extend_from_slice(operands);
-    }
-    false
+    let tree = operand_tree(func, address, |value| loops.defines(func, id, value)).take(STEPS);
+    tree.filter_map(|(_, inst)| inst).any(|inst| {
+        func.dfg.insts[inst].opcode() == Opcode::Imul
+            && !matches!(constant(func, func.dfg.inst_args(inst)[1]), Some(2 | 4 | 8))
+    })
 }

@@ -28,8 +28,8 @@ fn is_quick(func: &Function, block: Block) -> bool {
 }
 
 /// `None` if the loop stays as it is.
-pub fn unroll(body: &mut Body, loops: &Loops, id: LoopId, repair: &mut Option<Repair>) -> Option<()> {
-    if !matches!(*loops.blocks(id), [block] if is_quick(&body.func, block) && size(body, [block]) <= SIZE) {
+pub fn unroll(body: &mut Body, loops: &Loops, id: LoopId, repair: &mut Repair) -> Option<()> {
+    if !matches!(*loops.blocks(id), [block] if is_quick(&body.func, block) && size(body, &[block]) <= SIZE) {
         return None;
     }
     let (this, func) = (&loops[id], &mut body.func);
@@ -43,7 +43,6 @@ pub fn unroll(body: &mut Body, loops: &Loops, id: LoopId, repair: &mut Option<Re
     if constant(func, enters) == Some(0) || constant(func, guard).is_none() {
         return None;
     }
-    let repair = repair.get_or_insert_with(|| Repair::new(func));
     let copies: Vec<_> = (0..COPIES)
         .map(|_| repair.copy(body, &[this.header]).map(|copied| copied.edge(body, this.back)))
         .collect::<Option<_>>()?;

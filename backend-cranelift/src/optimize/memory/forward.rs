@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::{ERRNO_BYTES, resolve_operands};
 use crate::clif::analysis::Graph;
-use crate::clif::analysis::inspect::{Values, is_plain_load, split_offset};
+use crate::clif::analysis::inspect::{Values, is_plain_load, may_call, producer, split_offset};
 use crate::clif::edit::{Folder, replace_by};
 use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, OnUnset, Operation, Pointer, Symbol, Writes};
 
@@ -46,8 +46,7 @@ type Memory = SmallVec<[Content; 4]>;
 
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body) -> bool {
-    let is_check = |callee: &Callee| matches!(callee, Callee::Intrinsic(Intrinsic::Access(_)));
-    if !body.func.dfg.ext_funcs.keys().any(|reference| is_check(body.tables.callee(reference))) {
+    if !may_call(body, |callee| matches!(callee, Callee::Intrinsic(Intrinsic::Access(_)))) {
         return false;
     }
     let graph = Graph::new(&body.func);
@@ -85,33 +84,25 @@ impl Walk<'_> {
                 self.checked.insert(at.address, at.authority);
                 match (access.kind, stored) {
                     (AccessKind::ReadPointer(on_unset), _) => self.load_pointer(inst, access, at, on_unset),
-                    (_, Some(value)) => {
-                        let held = Held {
-                            align: access.align,
-                            authority: value.authority,
-                            only_if: None,
-                            states: None,
-                        };
-                        let content =
-                            Content { pointer: Some(held), ..self.content(at.address, value.address) };
-                        self.store(content);
+                    (_, Some(Pointer { address, authority })) => {
+                        let held = Held { align: access.align, authority, only_if: None, states: None };
+                        let content = self.content(at.address, address);
+                        self.store(Content { pointer: Some(held), ..content });
                     }
                     // A pointer with unset bytes changes when they get a value.
-                    (AccessKind::Settle, _) => self
-                        .memory
-                        .iter_mut()
-                        .for_each(|it| it.pointer = it.pointer.filter(|held| held.only_if.is_none())),
+                    (AccessKind::Settle, _) => {
+                        for content in &mut self.memory {
+                            content.pointer.take_if(|held| held.only_if.is_some());
+                        }
+                    }
                     _ => {}
                 }
             }
             (_, Some(Operation::StoreUnset { at, states, .. })) => {
                 let place = split_offset(func, at.address);
-                let here = self
-                    .memory
-                    .iter_mut()
-                    .filter(|it| (it.base, it.offset) == place)
-                    .filter_map(|it| it.pointer.as_mut());
-                here.for_each(|held| (held.only_if, held.states) = (Some(OnUnset::Keep), Some(states)));
+                let here = self.memory.iter_mut().filter(|it| (it.base, it.offset) == place);
+                let pointers = here.filter_map(|it| it.pointer.as_mut());
+                pointers.for_each(|held| (held.only_if, held.states) = (Some(OnUnset::Keep), Some(states)));
             }
             (InstructionData::Load { opcode: Opcode::Load, offset, .. }, _)
                 if is_plain_load(func, inst) && offset == 0.into() =>
@@ -160,21 +151,13 @@ impl Walk<'_> {
 
     fn content(&mut self, address: Value, value: Value) -> Content {
         let ((base, offset), owner) = (split_offset(&self.body.func, address), self.checked.remove(&address));
-        Content {
-            base,
-            offset,
-            size: self.body.func.dfg.value_type(value).bytes().into(),
-            owner,
-            value,
-            pointer: None,
-        }
+        let size = self.body.func.dfg.value_type(value).bytes().into();
+        Content { base, offset, size, owner, value, pointer: None }
     }
 
     fn find(&self, like: &Content) -> Option<Content> {
-        self.memory
-            .iter()
-            .copied()
-            .find(|known| (known.base, known.offset, known.size) == (like.base, like.offset, like.size))
+        let place = |content: &Content| (content.base, content.offset, content.size);
+        self.memory.iter().copied().find(|known| place(known) == place(like))
     }
 
     fn store(&mut self, content: Content) {
@@ -203,8 +186,8 @@ fn are_apart(body: &Body, a: &Content, b: &Content) -> bool {
 /// Whether two authorities are known to stand for different allocations.
 pub(super) fn are_distinct(body: &Body, a: Value, b: Value) -> bool {
     let is_fresh = |authority| {
-        let maker = body.func.dfg.value_def(authority).inst().and_then(|inst| body.callee_of(inst));
-        matches!(maker, Some(Callee::Routine(Routine::Alloca | Routine::Malloc | Routine::Calloc)))
+        use Routine::{Alloca, Calloc, Malloc};
+        matches!(producer(body, authority), Some(Callee::Routine(Alloca | Malloc | Calloc)))
     };
     let is_known = |authority| {
         is_fresh(authority) || matches!(body.symbol_of(authority), Some(Symbol::StorageAuthority(_)))

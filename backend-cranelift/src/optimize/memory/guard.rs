@@ -1,9 +1,8 @@
-//! Removes the checks of a loop that tests before it can stand in for.
+//! Replaces the checks in a loop by tests before it.
 //!
 //! First, loads that cannot change are hoisted, since bounds and arrays are often fields or globals. Then each
-//! access and `gep` whose address is affine is covered by a test of its first and last turn.
+//! check of an access or `gep` whose address is affine is replaced by a test of its first and last turn.
 
-use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Type, Value};
@@ -11,13 +10,15 @@ use runtime::memory::{RegisterCopy, flag};
 use rustc_hash::FxHashMap;
 
 use super::forward::are_distinct;
-use super::zero::Zeros;
-use super::{ERRNO_BYTES, resolve_operands};
-use crate::clif::analysis::inspect::{Values, constant, is_plain_load, signed_constant, split_offset, unary};
+use super::{ERRNO_BYTES, resolve_operands, zero};
+use crate::clif::analysis::inspect::{
+    Values, access, constant, is_narrow_index, is_plain_load, signed_constant, split_offset,
+};
 use crate::clif::analysis::{Affine, Counted, Induction, LoopId, Loops};
-use crate::clif::edit::{Folder, at_end, replace_by};
+use crate::clif::edit::{Folder, at_end, before, replace_by};
 use crate::clif::{
-    Access, AccessKind, Body, Loss, Need, OnUnset, Operation, Pointer, RangeUse, Step, Symbol, Writes,
+    Access, AccessKind, Body, Emitter, Loss, Need, OnUnset, Operation, Pointer, RangeUse, Step, Symbol,
+    Writes,
 };
 
 /// With fewer turns, the tests cost more than the checks.
@@ -43,7 +44,7 @@ struct StridedRange {
     is_behind: bool,
 }
 
-pub struct Guard<'a> {
+struct Guard<'a> {
     body: &'a mut Body,
     loops: &'a Loops,
     id: LoopId,
@@ -54,50 +55,36 @@ pub struct Guard<'a> {
     is_interruptible: bool,
 }
 
-impl<'a> Guard<'a> {
-    /// Tests that fail lead to `fallback`.
-    pub fn protect(
-        body: &'a mut Body,
-        loops: &'a Loops,
-        id: LoopId,
-        fallback: Block,
-        is_interruptible: bool,
-    ) {
-        let mut guard = Guard { body, loops, id, entry: loops[id].entry.branch, fallback, is_interruptible };
-        guard.hoist_loads();
-        if let Some(counted) = Counted::new(&mut guard.body.func, loops, id) {
-            guard.hoist_range_checks(counted);
-        }
-        if guard.instructions().into_iter().any(|inst| guard.body.loss(inst) != Loss::Nothing) {
-            guard.give_up();
-        }
+/// Tests that fail lead to `fallback`.
+pub fn protect(body: &mut Body, loops: &Loops, id: LoopId, fallback: Block, is_interruptible: bool) {
+    let mut guard = Guard { body, loops, id, entry: loops[id].entry.branch, fallback, is_interruptible };
+    guard.hoist_loads();
+    if let Some(counted) = Counted::new(&mut guard.body.func, loops, id) {
+        guard.hoist_range_checks(counted);
     }
+    if guard.instructions().into_iter().any(|inst| guard.body.loss(inst) != Loss::Nothing) {
+        guard.give_up();
+    }
+}
 
+impl Guard<'_> {
     fn instructions(&self) -> Vec<Inst> {
-        self.loops
-            .blocks(self.id)
-            .iter()
-            .flat_map(|&block| self.body.func.layout.block_insts(block))
-            .collect()
+        self.loops.instructions(&self.body.func, self.id).collect()
     }
 
-    /// The access that an instruction checks, and its pointer.
-    fn access(&self, inst: Inst) -> Option<(Access, Pointer)> {
-        if let Operation::Access { access, at, .. } = self.body.operation(inst)? {
-            Some((access, at))
-        } else {
-            None
-        }
+    /// The checks of the loop's stores of numbers.
+    fn stores(&self) -> Vec<(Access, Pointer)> {
+        let accesses =
+            self.loops.instructions(&self.body.func, self.id).filter_map(|inst| access(self.body, inst));
+        accesses.filter(|(access, _)| access.kind == AccessKind::Write).collect()
     }
 
     fn folder(&mut self) -> Folder<'_> {
         Folder::before(&mut self.body.func, self.entry)
     }
 
-    fn ask(&mut self, question: Operation) -> Option<Value> {
-        let mut emit = self.body.emitter();
-        emit.goto_inst(self.entry);
-        emit.perform(question).first().copied()
+    fn emit(&mut self) -> Emitter<'_> {
+        before(self.body, self.entry)
     }
 
     /// Goes on towards the loop only if the value is not 0.
@@ -124,12 +111,7 @@ impl<'a> Guard<'a> {
 
     /// Moves each load whose address is invariant before the loop, if no store of the loop can reach it.
     fn hoist_loads(&mut self) {
-        let all = self.instructions();
-        let stores: Vec<(Access, Pointer)> = all
-            .iter()
-            .filter_map(|&inst| self.access(inst))
-            .filter(|(access, _)| access.kind == AccessKind::Write)
-            .collect();
+        let (all, stores) = (self.instructions(), self.stores());
         let writes = |inst| self.body.effects(inst).map_or(Writes::Nothing, |effects| effects.writes);
         let worst = all.iter().map(|&inst| writes(inst)).max().unwrap_or(Writes::Nothing);
         let store_count =
@@ -142,7 +124,7 @@ impl<'a> Guard<'a> {
             let is_load = |(access, _): &(Access, _)| {
                 access.kind.on_unset().is_some() && access.align >= access.size.into()
             };
-            let Some((access, pointer)) = self.access(check).filter(is_load) else { continue };
+            let Some((access, pointer)) = access(self.body, check).filter(is_load) else { continue };
             let is_its_load = |&load: &Inst| {
                 is_plain_load(&self.body.func, load)
                     && self.body.func.dfg.inst_args(load)[0] == pointer.address
@@ -157,12 +139,8 @@ impl<'a> Guard<'a> {
                 continue;
             }
             let ty = load.map_or(I64, |load| self.body.func.dfg.ctrl_typevar(load));
-            let kind = if load.is_some() {
-                AccessKind::Read(OnUnset::Trap)
-            } else {
-                AccessKind::ReadPointer(OnUnset::Trap)
-            };
-            let access = Access { kind, ..access };
+            let read = if load.is_some() { AccessKind::Read } else { AccessKind::ReadPointer };
+            let access = Access { kind: read(OnUnset::Trap), ..access };
             let [value, answer] = *known.entry((pointer, access, ty)).or_insert_with(|| {
                 hoisted.push((access, pointer));
                 self.load_ahead(access, pointer, ty, worst == Writes::Errno)
@@ -173,17 +151,11 @@ impl<'a> Guard<'a> {
             replace_by(&mut self.body.func, check, if load.is_some() { &of_number } else { &of_pointer });
             self.resolve_aliases();
         }
-        for store in all
-            .into_iter()
-            .filter_map(|inst| self.body.func.layout.inst_block(inst).and(self.access(inst)))
-            .collect::<Vec<_>>()
-        {
-            let unproved: Vec<Pointer> = hoisted
-                .iter()
-                .filter(|&&load| self.overlaps(load, store).is_none())
-                .map(|load| load.1)
-                .collect();
-            if store.0.kind == AccessKind::Write && !unproved.is_empty() {
+        // Found again, since their pointers may now come from hoisted loads.
+        for store in self.stores() {
+            let unproved = hoisted.iter().filter(|&&load| self.overlaps(load, store).is_none());
+            let unproved: Vec<Pointer> = unproved.map(|load| load.1).collect();
+            if !unproved.is_empty() {
                 self.require_apart(store.1.authority, &unproved);
             }
         }
@@ -191,15 +163,13 @@ impl<'a> Guard<'a> {
 
     /// Makes a load before the loop, if it would pass its check. Gives its value, and a pointer's authority.
     fn load_ahead(&mut self, access: Access, at: Pointer, ty: Type, errno_changes: bool) -> [Value; 2] {
-        let answer = self.ask(Operation::TestLoad { access, at }).expect("it has a result");
+        let answer = self.emit().perform(Operation::TestLoad { access, at })[0];
         self.require(answer);
         if errno_changes && access.size <= ERRNO_BYTES {
-            let foreign = self.foreign_authority();
+            let foreign = self.emit().symbol(Symbol::ForeignAuthority);
             self.require_different(at.authority, foreign);
         }
-        let mut emit = self.body.emitter();
-        emit.goto_inst(self.entry);
-        [emit.load(ty, at.address, 0), answer]
+        [self.emit().load(ty, at.address, 0), answer]
     }
 
     fn resolve_aliases(&mut self) {
@@ -214,34 +184,21 @@ impl<'a> Guard<'a> {
         if base == stored_base {
             return Some(distance < load.size.into() && distance > -i64::from(store.size));
         }
-        (to.authority == from.authority).then_some(true).or(are_distinct(
-            self.body,
-            to.authority,
-            from.authority,
-        )
-        .then_some(false))
+        let is_same = to.authority == from.authority;
+        (is_same || are_distinct(self.body, to.authority, from.authority)).then_some(is_same)
     }
 
     /// Tests that a store goes to another allocation than some loads, and that none of them is C's.
     fn require_apart(&mut self, owner: Value, loads: &[Pointer]) {
-        let foreign = self.foreign_authority();
-        let is_invariant =
-            Induction::new(&self.body.func, self.loops, self.id).hoist(&mut self.body.func, owner);
-
-        if !is_invariant {
+        let foreign = self.emit().symbol(Symbol::ForeignAuthority);
+        if !Induction::new(&self.body.func, self.loops, self.id).hoist(&mut self.body.func, owner) {
             return self.give_up();
         }
         let pairs = loads.iter().flat_map(|load| [(load.authority, owner), (load.authority, foreign)]);
         pairs.for_each(|(a, b)| self.require_different(a, b));
-        let Some(flags) = self.ask(Operation::Flags { authority: owner }) else { return self.give_up() };
+        let flags = self.emit().perform(Operation::Flags { authority: owner })[0];
         let is_foreign = self.folder().binary_with(Opcode::Band, flags, flag::FOREIGN.into());
         self.require_compare(IntCC::Equal, is_foreign, 0);
-    }
-
-    fn foreign_authority(&mut self) -> Value {
-        let mut emit = self.body.emitter();
-        emit.goto_inst(self.entry);
-        emit.symbol(Symbol::ForeignAuthority)
     }
 
     fn require_different(&mut self, a: Value, b: Value) {
@@ -294,26 +251,24 @@ impl<'a> Guard<'a> {
             };
             can_stop |= !is_hoisted;
         }
-        // Covered loads find every byte set.
+        // A load whose range is tested finds every byte set.
         let zero = self.folder().constant(I64, 0);
-        ranges
-            .iter()
-            .for_each(|range| replace_by(&mut self.body.func, range.check, &[zero; RegisterCopy::WORDS]));
+        for range in &ranges {
+            replace_by(&mut self.body.func, range.check, &[zero; RegisterCopy::WORDS]);
+        }
         self.resolve_aliases();
         for inst in on_states {
-            can_stop |= !self.drop_if_always_set(&mut counted, inst, &mut ranges);
+            let dropped = self.drop_if_always_set(&mut counted, inst);
+            can_stop |= dropped.is_none();
+            ranges.extend(dropped.unwrap_or_default());
         }
         if ranges.is_empty() {
             return;
         }
-        let fewer = self.folder().binary_with(Opcode::Isub, counted.last_turn, FEWEST_TURNS - 1);
-        if constant(&self.body.func, fewer).is_none() {
-            self.require_compare(IntCC::UnsignedLessThan, fewer, MOST_TURNS);
-        } else {
-            // A short loop with a known count may still be unrolled or vectorised.
-            let fewer = self.folder().binary_with(Opcode::Isub, counted.last_turn, 1);
-            self.require_compare(IntCC::UnsignedLessThan, fewer, MOST_TURNS);
-        }
+        // A short loop with a known count may still be unrolled or vectorised.
+        let least = if constant(&self.body.func, counted.last_turn).is_some() { 1 } else { FEWEST_TURNS - 1 };
+        let excess = self.folder().binary_with(Opcode::Isub, counted.last_turn, least);
+        self.require_compare(IntCC::UnsignedLessThan, excess, MOST_TURNS);
         let counts_right = counted.guard(&mut self.body.func);
         self.require(counts_right);
         for (a, b) in comparisons {
@@ -327,33 +282,24 @@ impl<'a> Guard<'a> {
     }
 
     /// Removes an operation on states, if tests before the loop can show that they are all those of numbers.
-    fn drop_if_always_set(
-        &mut self,
-        counted: &mut Counted,
-        inst: Inst,
-        ranges: &mut Vec<StridedRange>,
-    ) -> bool {
-        let (states, range): (Values, _) = match self.body.operation(inst) {
-            Some(Operation::UseUnset { states, .. } | Operation::StoreUnset { states, .. }) => {
-                ([states][..].into(), None)
+    /// Gives the ranges that are then left to test.
+    fn drop_if_always_set(&mut self, counted: &mut Counted, inst: Inst) -> Option<Vec<StridedRange>> {
+        let (states, ranges): (Values, _) = match self.body.operation(inst)? {
+            Operation::UseUnset { states, .. } | Operation::StoreUnset { states, .. } => {
+                ([states][..].into(), Vec::new())
             }
-            Some(Operation::Unpack { len, align, to, words }) => {
-                let Some(range) = self.range(counted, inst, to) else { return false };
-                (
-                    words.iter().map(|word| word.states).collect(),
-                    Some(StridedRange { size: len.into(), align, usage: RangeUse::Write, ..range }),
-                )
+            Operation::Unpack { len, align, to, words } => {
+                let range = self.range(counted, inst, to)?;
+                let range = StridedRange { size: len.into(), align, usage: RangeUse::Write, ..range };
+                (words.iter().map(|word| word.states).collect(), vec![range])
             }
-            _ => return false,
+            _ => return None,
         };
-        let mut zeros = Zeros::new(self.loops, self.id, self.entry);
-        if !states.into_iter().all(|states| zeros.follow(&self.body.func, states)) {
-            return false;
+        for source in zero::sources(&self.body.func, self.loops, self.id, self.entry, &states)? {
+            self.require_compare(IntCC::Equal, source, 0);
         }
-        zeros.sources.into_iter().for_each(|source| self.require_compare(IntCC::Equal, source, 0));
         self.body.func.layout.remove_inst(inst);
-        ranges.extend(range);
-        true
+        Some(ranges)
     }
 
     fn range(&mut self, counted: &mut Counted, check: Inst, pointer: Pointer) -> Option<StridedRange> {
@@ -362,17 +308,8 @@ impl<'a> Guard<'a> {
         let form =
             counted.induction.hoist(func, authority).then(|| counted.induction.affine(func, address))??;
         let (is_certain, is_behind) = (self.loops.always_runs(self.id, block), counted.is_behind_test(block));
-        Some(StridedRange {
-            check,
-            address,
-            form,
-            authority,
-            size: 1,
-            align: 1,
-            usage: RangeUse::Offsets,
-            is_certain,
-            is_behind,
-        })
+        let (size, align, usage) = (1, 1, RangeUse::Offsets);
+        Some(StridedRange { check, address, form, authority, size, align, usage, is_certain, is_behind })
     }
 
     /// The value in the last turn. Tests that getting there cannot wrap around.
@@ -387,11 +324,7 @@ impl<'a> Guard<'a> {
 
     /// An address in range proves a `gep` right only if its product did not wrap around.
     fn bound_index(&mut self, step: Step, index: Value, form: Affine, last_turn: Value, is_behind: bool) {
-        let func = &self.body.func;
-        let is_narrow = unary(func, index, Opcode::Uextend)
-            .or(unary(func, index, Opcode::Sextend).filter(|_| step.signed))
-            .is_some();
-        if is_narrow || step.stride == 0 {
+        if is_narrow_index(&self.body.func, step, index) || step.stride == 0 {
             return;
         }
         let bound = (1 << 61) / u64::from(step.stride);
@@ -414,10 +347,10 @@ impl<'a> Guard<'a> {
             }
         }
         self.join_neighbours(&mut ranges);
-        let mut tested: Vec<(StridedRange, [Value; 2])> = Vec::new();
+        let mut tested: Vec<(StridedRange, Pointer, Value)> = Vec::new();
         ranges.sort_by_key(|range| (std::cmp::Reverse(range.usage), range.is_behind));
         for range in ranges {
-            let implies = |(other, _): &(StridedRange, _)| {
+            let implies = |(other, ..): &(StridedRange, _, _)| {
                 (other.address, other.authority) == (range.address, range.authority)
                     && (other.size >= range.size
                         && other.align >= range.align
@@ -428,10 +361,10 @@ impl<'a> Guard<'a> {
             }
             let [start, len] = self.extent(&range, last_turn);
             let mut needed = len;
-            if let Some((fill, extent)) = tested.iter().find(|(other, _)| self.trails(&range, other)) {
+            if let Some((fill, filled, _)) = tested.iter().find(|(other, ..)| self.trails(&range, other)) {
                 // What lies past the fill's start is written in an earlier turn than it is read.
                 let mut folder = self.folder();
-                let lead = folder.binary(Opcode::Isub, extent[0], start);
+                let lead = folder.binary(Opcode::Isub, filled.address, start);
                 let is_ahead = folder.compare_with(IntCC::SignedGreaterThanOrEqual, lead, fill.size);
                 let shorter = folder.binary(Opcode::Umin, lead, len);
                 needed = folder.select(is_ahead, shorter, len);
@@ -439,25 +372,19 @@ impl<'a> Guard<'a> {
             let mut folder = self.folder();
             let backwards = folder.unary(Opcode::Ineg, I64, range.form.step);
             let stride = folder.binary(Opcode::Smax, range.form.step, backwards);
-            let (usage, size, from) =
-                (range.usage, range.size as u8, Pointer { address: start, authority: range.authority });
-            let is_hoisted = self.ask(Operation::TestRange {
-                usage,
-                size,
-                start: from,
-                len: needed,
-                stride,
-                turns: last_turn,
-            });
-            is_hoisted.into_iter().for_each(|answer| self.require(answer));
-            tested.push((range, [start, len]));
+            let (usage, size, turns) = (range.usage, range.size as u8, last_turn);
+            let start = Pointer { address: start, authority: range.authority };
+            let test = Operation::TestRange { usage, size, start, len: needed, stride, turns };
+            let passes = self.emit().perform(test)[0];
+            self.require(passes);
+            tested.push((range, start, len));
         }
-        for (fill, [start, len]) in tested.into_iter().filter(|(range, _)| range.usage == RangeUse::Fill) {
-            self.ask(Operation::Fill { start: Pointer { address: start, authority: fill.authority }, len });
+        for (_, start, len) in tested.into_iter().filter(|(range, ..)| range.usage == RangeUse::Fill) {
+            self.emit().perform(Operation::Fill { start, len });
         }
     }
 
-    /// Makes one range of those over adjoining fields, since each takes a pass over the states.
+    /// Joins the ranges of adjoining fields, since each range takes a pass over the states.
     fn join_neighbours(&self, ranges: &mut Vec<StridedRange>) {
         let place = |range: &StridedRange| split_offset(&self.body.func, range.address);
         let is_strided = |range: &StridedRange| {

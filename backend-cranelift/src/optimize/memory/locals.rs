@@ -13,11 +13,11 @@ use runtime::memory::state::{SEAL_TAG, UNSET, each};
 use rustc_hash::FxHashSet;
 
 use super::Copies;
-use super::registers::{Cuts, Load, Piece, Registers, Variables, assemble};
+use super::registers::{Cuts, Piece, Registers, Transfer, assemble};
 use super::usage::{MOST_BYTES, Side, Span, Usage, Use, frames};
-use crate::clif::analysis::inspect::{Values, instructions};
-use crate::clif::edit::replace_by;
-use crate::clif::edit::ssa::Ssa;
+use crate::clif::analysis::inspect::{Values, instructions, may_call, most_parameters};
+use crate::clif::edit::ssa::{Ssa, Variable};
+use crate::clif::edit::{Constants, replace_by};
 use crate::clif::{
     Access, AccessKind, Body, Callee, Emitter, Mark, MarkId, OnUnset, Operation, Pointer, StaticFault,
     Symbol, Word,
@@ -28,18 +28,11 @@ const ROUNDS: usize = 4;
 
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body, copies: Copies) -> bool {
-    let concerns = |callee: &Callee| matches!(callee, Callee::Routine(Routine::Alloca));
-    if body.tables.calls_setjmp
-        || !body.func.dfg.ext_funcs.keys().any(|reference| concerns(body.tables.callee(reference)))
-    {
+    if body.tables.calls_setjmp || !may_call(body, |callee| *callee == Callee::Routine(Routine::Alloca)) {
         return false;
     }
-    let mut usage = Usage::of(body, copies);
-    let widest =
-        body.func.layout.blocks().map(|block| body.func.dfg.num_block_params(block)).max().unwrap_or(0);
-    usage.narrow();
-    let is_c = copies != Copies::WholeWords;
-    if usage.uses.is_empty() || widest > MOST_BYTES {
+    let usage = Usage::of(body, copies);
+    if usage.uses.is_empty() || most_parameters(&body.func) > MOST_BYTES {
         return false;
     }
     let mut ssa = Ssa::default();
@@ -50,17 +43,12 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
         site: body.mark_of(local.create).map(|mark| body.tables.marks[mark].site),
     };
     let locals: Vec<Local> = usage.locals.iter().zip(&cuts).map(local).collect();
-    let mut rewriter = Rewriter {
-        variables: Variables { emit: body.emitter(), ssa, constants: Default::default() },
-        locals: &locals,
-        cuts: &cuts,
-        is_c,
-    };
+    let (constants, is_c) = (Constants::default(), copies != Copies::WholeWords);
+    let mut rewriter = Rewriter { emit: body.emitter(), ssa, constants, locals: &locals, cuts: &cuts, is_c };
     for (inst, found) in &usage.uses {
         rewriter.rewrite(*inst, found);
     }
-    let ssa = rewriter.variables.ssa;
-    ssa.finish(body).expect("the number of variables was bounded");
+    rewriter.ssa.finish(body).expect("the number of variables was bounded");
     drop_empty_frames(body);
     true
 }
@@ -81,10 +69,7 @@ fn cuts(usage: &Usage, body: &Body) -> Vec<Cuts> {
                 cuts[span.local].cut(&span.bytes)
             }
             Use::Copy { to, from, .. } => {
-                [to, from]
-                    .into_iter()
-                    .filter_map(Side::span)
-                    .for_each(|span| cuts[span.local].cut(&span.bytes));
+                to.span().into_iter().chain(from.span()).for_each(|span| cuts[span.local].cut(&span.bytes));
                 match (to.span(), from.span()) {
                     (Some(to), Some(from)) => {
                         copies.extend([(to, from), (from, to)]);
@@ -137,7 +122,10 @@ struct Local {
 }
 
 struct Rewriter<'a, 'b> {
-    variables: Variables<'b>,
+    emit: Emitter<'b>,
+    ssa: Ssa,
+    /// Shared, so that a variable which only ever gets one constant is seen to have it.
+    constants: Constants,
     locals: &'a [Local],
     cuts: &'a [Cuts],
     is_c: bool,
@@ -148,17 +136,25 @@ impl<'a> Rewriter<'a, '_> {
         &self.locals[span.local].registers
     }
 
+    fn get(&mut self, variable: Variable) -> Value {
+        let block = self.emit.current_block().expect("the emitter stands in a block");
+        self.ssa.read(self.emit.func, block, variable)
+    }
+
+    fn set(&mut self, variable: Variable, value: Value) {
+        self.ssa.write(self.emit.current_block().expect("the emitter stands in a block"), variable, value);
+    }
+
     fn rewrite(&mut self, inst: Inst, found: &Use) {
-        let emit = &mut self.variables.emit;
-        let location = emit.func.srcloc(inst);
-        emit.goto_inst(inst);
-        emit.set_srcloc(location);
+        let location = self.emit.func.srcloc(inst);
+        self.emit.goto_inst(inst);
+        self.emit.set_srcloc(location);
         let mut results = Values::new();
         match *found {
             Use::Create(local) => {
                 self.unset(&Span { local, bytes: 0..self.locals[local].size });
                 // Only sums that nothing uses any more refer to these.
-                results.extend([self.variables.emit.word(0); 2]);
+                results.extend([self.emit.word(0); 2]);
             }
             Use::Step(_) | Use::End(_) => {}
             Use::Check(ref span, access, stored) => {
@@ -167,70 +163,71 @@ impl<'a> Rewriter<'a, '_> {
             Use::Load(ref span, ty) => results.push(self.value(span, ty)),
             Use::Store(ref span, value) => self.set_value(span, value),
             Use::StoreUnset { ref span, condition, states } => self.change_states(span, |emit, at, old| {
-                let new = assemble(emit, [(0, states)].into_iter(), at, emit.type_of(old));
+                let new = assemble(emit, [(0, states)], at, emit.type_of(old));
                 emit.ins().select(condition, new, old)
             }),
             Use::Uninit(ref span) => self.unset(span),
             Use::Settle(ref span) => self.settle(span),
             Use::Fill(ref span, byte) => {
-                let byte = self.variables.emit.bits_of(byte, 0xff);
-                let word = self.variables.emit.ins().imul_imm_u(byte, each(1) as i64);
-                self.set_pieces(span, |emit, _, ty| assemble(emit, [(0, word)].into_iter(), 0, ty));
+                let byte = self.emit.bits_of(byte, 0xff);
+                let word = self.emit.ins().imul_imm_u(byte, each(1) as i64);
+                self.set_pieces(span, |emit, _, ty| assemble(emit, [(0, word)], 0, ty));
                 self.set_states(span, 0);
             }
             Use::Copy { ref to, ref from, len, aligns, .. } => self.copy(to, from, len, aligns),
         }
-        replace_by(self.variables.emit.func, inst, &results);
+        replace_by(self.emit.func, inst, &results);
+    }
+
+    /// What one variable of each piece holds, by offset.
+    fn parts(&mut self, span: &Span, variable: fn(Piece<Variable>) -> Variable) -> Vec<(u32, Value)> {
+        self.registers(span)
+            .pieces_in(&span.bytes)
+            .map(|piece| (piece.at, self.get(variable(piece))))
+            .collect()
     }
 
     fn value(&mut self, span: &Span, ty: Type) -> Value {
-        let parts: Vec<_> = self
-            .registers(span)
-            .pieces_in(&span.bytes)
-            .map(|piece| (piece.at, self.variables.get(piece.value)))
-            .collect();
-        assemble(&mut self.variables.emit, parts.into_iter(), span.bytes.start, ty)
+        let parts = self.parts(span, |piece| piece.value);
+        assemble(&mut self.emit, parts, span.bytes.start, ty)
     }
 
     /// The states of each eight bytes.
     fn states(&mut self, span: &Span) -> Values {
-        let parts: Vec<_> = self
-            .registers(span)
-            .pieces_in(&span.bytes)
-            .map(|piece| (piece.at, self.variables.get(piece.state)))
-            .collect();
+        let parts = self.parts(span, |piece| piece.state);
         span.bytes
             .clone()
             .step_by(8)
-            .map(|at| assemble(&mut self.variables.emit, parts.iter().copied(), at, I64))
+            .map(|at| assemble(&mut self.emit, parts.iter().copied(), at, I64))
             .collect()
     }
 
     fn set_value(&mut self, span: &Span, value: Value) {
-        self.set_pieces(span, |emit, at, ty| assemble(emit, [(0, value)].into_iter(), at, ty));
+        self.set_pieces(span, |emit, at, ty| assemble(emit, [(0, value)], at, ty));
     }
 
     /// `part` gives the value at an offset from the start of the span.
     fn set_pieces(&mut self, span: &Span, mut part: impl FnMut(&mut Emitter, u32, Type) -> Value) {
         for piece in self.registers(span).pieces_in(&span.bytes) {
-            let value = part(&mut self.variables.emit, piece.at - span.bytes.start, piece.ty);
-            self.variables.set(piece.value, value);
+            let value = part(&mut self.emit, piece.at - span.bytes.start, piece.ty);
+            self.set(piece.value, value);
         }
     }
 
     /// Gives all the bytes one state, which `states` has in each of its own.
     fn set_states(&mut self, span: &Span, states: u64) {
         for piece in self.registers(span).pieces_in(&span.bytes) {
-            self.variables.set_constant(piece.state, piece.ty.as_int(), states.into());
+            let state = self.constants.get(self.emit.func, piece.ty.as_int(), states);
+            self.set(piece.state, state);
         }
     }
 
     /// `change` takes an offset from the start of the span, and the states there.
     fn change_states(&mut self, span: &Span, mut change: impl FnMut(&mut Emitter, u32, Value) -> Value) {
         for piece in self.registers(span).pieces_in(&span.bytes) {
-            let old = self.variables.get(piece.state);
-            let new = change(&mut self.variables.emit, piece.at - span.bytes.start, old);
-            self.variables.set(piece.state, new);
+            let old = self.get(piece.state);
+            let new = change(&mut self.emit, piece.at - span.bytes.start, old);
+            self.set(piece.state, new);
         }
     }
 
@@ -258,14 +255,14 @@ impl<'a> Rewriter<'a, '_> {
         match (access.kind, stored.zip(authority)) {
             (AccessKind::WritePointer, Some((pointer, authority))) => {
                 self.set_states(span, SEAL_TAG);
-                self.variables.set(authority, pointer.authority);
+                self.set(authority, pointer.authority);
             }
             (AccessKind::Write | AccessKind::WritePointer, _) => self.set_states(span, 0),
             (AccessKind::Settle, _) => self.settle(span),
             (AccessKind::ReadPointer(_), _) => {
-                let none = self.variables.emit.symbol(Symbol::NoAuthority);
+                let none = self.emit.symbol(Symbol::NoAuthority);
                 let (bits, states) = (self.value(span, I64), self.states(span)[0]);
-                let authority = authority.map_or(none, |variable| self.variables.get(variable));
+                let authority = authority.map_or(none, |variable| self.get(variable));
                 results.extend([bits, self.authority_of(Word { bits, states, authority }, none)]);
             }
             (AccessKind::Read(_), _) => {}
@@ -273,17 +270,17 @@ impl<'a> Rewriter<'a, '_> {
         stored.into_iter().for_each(|pointer| self.set_value(span, pointer.address));
         if access.kind.on_unset() == Some(OnUnset::Keep) {
             let states = self.states(span);
-            results.extend(states.into_iter().map(|states| self.variables.emit.bits_of(states, each(UNSET))));
+            results.extend(states.into_iter().map(|states| self.as_numbers(states)));
         }
         if let [_, authority, unset] = &mut results[..] {
-            let none = self.variables.emit.symbol(Symbol::NoAuthority);
-            *authority = self.variables.emit.ins().select(*unset, none, *authority);
+            let none = self.emit.symbol(Symbol::NoAuthority);
+            *authority = self.emit.ins().select(*unset, none, *authority);
         }
         results
     }
 
     fn authority_of(&mut self, word: Word, none: Value) -> Value {
-        let emit = &mut self.variables.emit;
+        let emit = &mut self.emit;
         if self.is_c {
             return emit.perform(Operation::Recover { word })[0];
         }
@@ -294,7 +291,7 @@ impl<'a> Rewriter<'a, '_> {
     fn require_set(&mut self, span: &Span, mark: Option<MarkId>) {
         let local = &self.locals[span.local];
         for piece in local.registers.pieces_in(&span.bytes) {
-            let (state, emit) = (self.variables.get(piece.state), &mut self.variables.emit);
+            let (state, emit) = (self.get(piece.state), &mut self.emit);
             if let Some((mark, site)) = mark.zip(local.site) {
                 let fault = StaticFault::Unset { offset: piece.at, size: local.size, local: site };
                 emit.mark(Mark { fault, ..emit.tables.marks[mark] });
@@ -306,60 +303,58 @@ impl<'a> Rewriter<'a, '_> {
     }
 
     fn copy(&mut self, to: &Side, from: &Side, len: u32, aligns: [u32; 2]) {
-        let load = match (from, to) {
-            (Side::Local(span), _) => self.take(span),
-            (Side::Memory(pointer), Side::Local(span)) => self.fetch(*pointer, span, aligns[1]),
+        let transfer = match (from, to) {
+            (Side::Local(span), _) => self.read_local(span),
+            (Side::Memory(pointer), Side::Local(span)) => self.read_memory(*pointer, span, aligns[1]),
             (Side::Memory(_), Side::Memory(_)) => unreachable!("such a copy is no use of a local"),
         };
         match to {
-            Side::Local(span) => self.put(span, &load),
-            Side::Memory(pointer) => self.deposit(*pointer, &load, len, aligns[0]),
+            Side::Local(span) => self.write_local(span, &transfer),
+            Side::Memory(pointer) => self.write_memory(*pointer, &transfer, len, aligns[0]),
         }
     }
 
     /// The states of bytes that go on without the authority that they may have.
     fn as_numbers(&mut self, states: Value) -> Value {
-        self.variables.emit.bits_of(states, each(UNSET))
+        self.emit.bits_of(states, each(UNSET))
     }
 
-    fn take(&mut self, span: &Span) -> Load {
+    fn read_local(&mut self, span: &Span) -> Transfer {
         let (registers, start) = (self.registers(span), span.bytes.start);
         let whole = (0..span.bytes.len() as u32 / 8).map(|word| registers.authority_at(start + 8 * word));
-        let mut load = Load {
+        let mut transfer = Transfer {
             pieces: Vec::new(),
-            authorities: whole.map(|held| held.map(|it| self.variables.get(it))).collect(),
+            authorities: whole.map(|held| held.map(|it| self.get(it))).collect(),
         };
         for piece in registers.pieces_in(&span.bytes) {
-            let (at, value, mut state) =
-                (piece.at - start, self.variables.get(piece.value), self.variables.get(piece.state));
-            if !registers.authorities.is_empty() && load.authority_at(at).is_none() {
+            let (at, value, mut state) = (piece.at - start, self.get(piece.value), self.get(piece.state));
+            if !registers.authorities.is_empty() && transfer.authority_at(at).is_none() {
                 state = self.as_numbers(state);
             }
-            load.pieces.push(Piece { at, ty: piece.ty, value, state });
+            transfer.pieces.push(Piece { at, ty: piece.ty, value, state });
         }
-        load
+        transfer
     }
 
-    fn put(&mut self, span: &Span, load: &Load) {
+    fn write_local(&mut self, span: &Span, transfer: &Transfer) {
         let (registers, start) = (self.registers(span), span.bytes.start);
-        self.set_pieces(span, |emit, at, ty| load.value(emit, at, ty));
+        self.set_pieces(span, |emit, at, ty| transfer.value(emit, at, ty));
         for piece in registers.pieces_in(&span.bytes) {
             let at = piece.at - start;
-            let mut state = load.state(&mut self.variables.emit, at, piece.ty);
-            match (registers.authority_at(start + at / 8 * 8), load.authority_at(at)) {
-                (Some(variable), Some(authority)) => self.variables.set(variable, authority),
-                _ if load.authorities.iter().any(Option::is_some) => state = self.as_numbers(state),
+            let mut state = transfer.state(&mut self.emit, at, piece.ty);
+            match (registers.authority_at(start + at / 8 * 8), transfer.authority_at(at)) {
+                (Some(variable), Some(authority)) => self.set(variable, authority),
+                _ if transfer.authorities.iter().any(Option::is_some) => state = self.as_numbers(state),
                 _ => {}
             }
-            self.variables.set(piece.state, state);
+            self.set(piece.state, state);
         }
     }
 
-    fn fetch(&mut self, from: Pointer, to: &Span, align: u32) -> Load {
+    fn read_memory(&mut self, from: Pointer, to: &Span, align: u32) -> Transfer {
         let (len, mut cuts) = (to.bytes.len() as u32, Cuts::default());
         cuts.adopt(0, &self.cuts[to.local], &to.bytes);
-        let (keeps_pointers, emit) =
-            (!self.registers(to).authorities.is_empty() && len >= 8, &mut self.variables.emit);
+        let (keeps_pointers, emit) = (!self.registers(to).authorities.is_empty() && len >= 8, &mut self.emit);
         let planes = if keeps_pointers {
             emit.perform(Operation::Pack { len: len as u8, align, from })
         } else {
@@ -372,22 +367,22 @@ impl<'a> Rewriter<'a, '_> {
             let state = assemble(emit, (0..).step_by(8).zip(states.iter().copied()), at, ty.as_int());
             Piece { at, ty, value: emit.load(ty, address, 0), state }
         };
-        Load {
+        Transfer {
             pieces: cuts.pieces(len).map(piece).collect(),
             authorities: authorities.iter().take(len as usize / 8).copied().map(Some).collect(),
         }
     }
 
-    fn deposit(&mut self, to: Pointer, load: &Load, len: u32, align: u32) {
-        let emit = &mut self.variables.emit;
+    fn write_memory(&mut self, to: Pointer, transfer: &Transfer, len: u32, align: u32) {
+        let emit = &mut self.emit;
         let word = |at| Word {
-            bits: load.value(emit, at, I64),
-            states: load.state(emit, at, I64),
-            authority: load.authority_at(at).unwrap_or_else(|| emit.word(0)),
+            bits: transfer.value(emit, at, I64),
+            states: transfer.state(emit, at, I64),
+            authority: transfer.authority_at(at).unwrap_or_else(|| emit.word(0)),
         };
         let words = (0..len).step_by(8).map(word).collect();
         emit.perform(Operation::Unpack { len: len as u8, align, to, words });
-        for piece in &load.pieces {
+        for piece in &transfer.pieces {
             let address = emit.offset(to.address, piece.at.into());
             emit.store(piece.value, address, 0);
         }

@@ -5,13 +5,10 @@
 
 use std::ops::Range;
 
-use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 
 use crate::clif::Emitter;
-use crate::clif::analysis::inspect::mask;
-use crate::clif::edit::Constants;
 use crate::clif::edit::ssa::{Ssa, Variable};
 
 /// How a local, or a copy, is cut.
@@ -108,14 +105,19 @@ impl Registers {
 }
 
 /// Bytes on their way from one place to another, with offsets from the start of the copy.
-pub struct Load {
+pub struct Transfer {
     pub pieces: Vec<Piece<Value>>,
     /// One for each whole word. Without one, no state of that word is a pointer's.
     pub authorities: Vec<Option<Value>>,
 }
 
 /// The value of a type at an offset, from parts at their offsets. Bytes that no part has are zeros.
-pub fn assemble(emit: &mut Emitter, parts: impl Iterator<Item = (u32, Value)>, at: u32, ty: Type) -> Value {
+pub fn assemble(
+    emit: &mut Emitter,
+    parts: impl IntoIterator<Item = (u32, Value)>,
+    at: u32,
+    ty: Type,
+) -> Value {
     let (int, wanted) = (ty.as_int(), at..at + ty.bytes());
     let mut whole = None;
     for (start, part) in parts {
@@ -142,7 +144,7 @@ pub fn assemble(emit: &mut Emitter, parts: impl Iterator<Item = (u32, Value)>, a
     emit.reinterpret(whole, ty)
 }
 
-impl Load {
+impl Transfer {
     pub fn value(&self, emit: &mut Emitter, at: u32, ty: Type) -> Value {
         assemble(emit, self.pieces.iter().map(|piece| (piece.at, piece.value)), at, ty)
     }
@@ -153,30 +155,5 @@ impl Load {
 
     pub fn authority_at(&self, offset: u32) -> Option<Value> {
         self.authorities.get(offset as usize / 8).copied().flatten()
-    }
-}
-
-/// Reads and writes variables where an emitter stands.
-pub struct Variables<'a> {
-    pub emit: Emitter<'a>,
-    pub ssa: Ssa,
-    /// Shared, so that a variable which only ever gets one constant is seen to have it.
-    pub constants: Constants,
-}
-
-impl Variables<'_> {
-    pub fn get(&mut self, variable: Variable) -> Value {
-        let block = self.emit.current_block().expect("the emitter stands in a block");
-        self.ssa.read(self.emit.func, block, variable)
-    }
-
-    pub fn set(&mut self, variable: Variable, value: Value) {
-        let block = self.emit.current_block().expect("the emitter stands in a block");
-        self.ssa.write(block, variable, value);
-    }
-
-    pub fn set_constant(&mut self, variable: Variable, ty: Type, bits: u128) {
-        let value = self.constants.get(self.emit.func, ty, bits as u64 & mask(ty));
-        self.set(variable, value);
     }
 }

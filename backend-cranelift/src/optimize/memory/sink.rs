@@ -3,23 +3,21 @@
 //! Needs a simplified function into which nothing has been inlined: the end of an inlined call would end a local
 //! that was made within it.
 
+use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::{Block, Inst, Value};
-use runtime::Routine;
 use rustc_hash::FxHashMap;
 
-use crate::clif::analysis::inspect::{constant, instructions};
+use super::local_size;
+use crate::clif::Body;
+use crate::clif::analysis::inspect::instructions;
 use crate::clif::analysis::{Graph, dominators};
 use crate::clif::edit::move_before;
-use crate::clif::{Body, Callee, Operation};
 
 /// A larger local could exceed the limit, and then traps where it stands.
 const LARGEST: u64 = 1 << 20;
 
 pub fn run(body: &mut Body) {
-    let is_local = |&inst: &Inst| {
-        body.callee_of(inst) == Some(&Callee::Routine(Routine::Alloca))
-            && matches!(body.operation(inst), Some(Operation::Alloca { size, .. }) if constant(&body.func, size).is_some_and(|size| size <= LARGEST))
-    };
+    let is_local = |&inst: &Inst| local_size(body, inst).is_some_and(|size| size <= LARGEST);
     let Some(entry) = body.func.layout.entry_block().filter(|_| !body.tables.calls_setjmp) else { return };
     let locals: Vec<Inst> = body.func.layout.block_insts(entry).filter(is_local).collect();
     if locals.is_empty() {
@@ -41,21 +39,17 @@ pub fn run(body: &mut Body) {
         }
     }
     // No block can run twice unless an edge leads from it or past it, back to it or before it.
-    let mut may_repeat = vec![0i32; graph.order().last().map_or(0, |&last| graph.rank(last)) as usize + 2];
-    for edge in graph
-        .order()
-        .iter()
-        .flat_map(|&block| graph.incoming(block).iter().map(move |edge| (edge.from, block)))
-    {
-        let (from, to) = (graph.rank(edge.0) as usize, graph.rank(edge.1) as usize);
-        if to <= from {
-            (may_repeat[to], may_repeat[from + 1]) = (may_repeat[to] + 1, may_repeat[from + 1] - 1);
+    let (mut may_repeat, mut last_source) = (EntitySet::new(), 0);
+    for &block in graph.order() {
+        last_source =
+            graph.incoming(block).iter().map(|edge| graph.rank(edge.from)).fold(last_source, u32::max);
+        if last_source >= graph.rank(block) {
+            may_repeat.insert(block);
         }
     }
-    (1..may_repeat.len()).for_each(|rank| may_repeat[rank] += may_repeat[rank - 1]);
     for (local, home) in locals.into_iter().zip(homes) {
-        let once = std::iter::successors(home, |&block| tree.idom(block))
-            .find(|&block| may_repeat[graph.rank(block) as usize] == 0);
+        let once =
+            std::iter::successors(home, |&block| tree.idom(block)).find(|&block| !may_repeat.contains(block));
         if let Some(first) =
             once.filter(|&block| block != entry).and_then(|block| body.func.layout.first_inst(block))
         {

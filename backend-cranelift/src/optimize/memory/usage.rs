@@ -3,18 +3,17 @@
 use std::ops::Range;
 
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
-use runtime::Routine;
 use runtime::memory::RegisterCopy;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::Copies;
 use super::use_after_end::is_outlived;
+use super::{Copies, local_size};
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{
-    Values, constant, instructions, is_plain_load, split_offset, with_constant,
+    Values, constant, copy_alignments, instructions, is_plain_load, split_offset, with_constant,
 };
-use crate::clif::{Access, AccessKind, Body, Callee, MarkId, Operation, Pointer};
+use crate::clif::{Access, AccessKind, Body, MarkId, Operation, Pointer};
 
 /// The largest local that is taken apart.
 const LARGEST: u64 = 128;
@@ -92,8 +91,8 @@ pub struct Local {
     ends: Vec<Inst>,
 }
 
-#[derive(Default)]
 pub struct Usage {
+    copies: Copies,
     pub locals: Vec<Local>,
     /// In the order of the layout.
     pub uses: Vec<(Inst, Use)>,
@@ -103,13 +102,11 @@ pub struct Usage {
 
 impl Usage {
     pub fn of(body: &Body, copies: Copies) -> Usage {
-        let mut usage = Usage::default();
-        for inst in instructions(&body.func)
-            .filter(|&inst| body.callee_of(inst) == Some(&Callee::Routine(Routine::Alloca)))
-        {
-            let Some(Operation::Alloca { size, .. }) = body.operation(inst) else { continue };
-            let pointer = Pointer::from_words(body.func.dfg.inst_results(inst));
-            if let Some(size) = constant(&body.func, size).filter(|&size| size <= LARGEST) {
+        let (addresses, authorities) = Default::default();
+        let mut usage = Usage { copies, locals: Vec::new(), uses: Vec::new(), addresses, authorities };
+        for inst in instructions(&body.func) {
+            if let Some(size) = local_size(body, inst).filter(|&size| size <= LARGEST) {
+                let pointer = Pointer::from_words(body.func.dfg.inst_results(inst));
                 usage.addresses.insert(pointer.address, usage.locals.len());
                 usage.authorities.insert(pointer.authority, usage.locals.len());
                 usage.locals.push(Local {
@@ -127,15 +124,16 @@ impl Usage {
             return usage;
         }
         for inst in instructions(&body.func) {
-            usage.visit(body, inst, copies);
+            usage.visit(body, inst);
         }
         let mut graph = None;
         for local in usage.locals.iter_mut().filter(|local| local.is_kept && !local.ends.is_empty()) {
             let graph = graph.get_or_insert_with(|| Graph::new(&body.func));
             local.is_kept = !is_outlived(&body.func, graph, local.create, &local.ends, &local.users);
         }
-        usage.ration();
-        usage.settle(copies);
+        usage.keep_within_budget();
+        usage.give_up_partners();
+        usage.retain_kept_uses();
         usage
     }
 
@@ -162,8 +160,8 @@ impl Usage {
     }
 
     /// Notes an instruction's use. A local that it names in any other way escapes.
-    fn visit(&mut self, body: &Body, inst: Inst, copies: Copies) {
-        let (found, mut explained) = self.classify(body, inst, copies).unwrap_or_default();
+    fn visit(&mut self, body: &Body, inst: Inst) {
+        let (found, mut explained) = self.classify(body, inst).unwrap_or_default();
         for operand in body.func.dfg.inst_values(inst) {
             if let Some(local) = self.local_of(body, operand).map(|local| &mut self.locals[local]) {
                 // A pointer that an inlined call returns has outlived its local.
@@ -187,7 +185,7 @@ impl Usage {
     }
 
     /// Also gives the operands that the use accounts for.
-    fn classify(&self, body: &Body, inst: Inst, copies: Copies) -> Option<(Option<Use>, Values)> {
+    fn classify(&self, body: &Body, inst: Inst) -> Option<(Option<Use>, Values)> {
         let func = &body.func;
         let (found, explained) = match func.dfg.insts[inst] {
             InstructionData::Binary { opcode: Opcode::Iadd, args: [address, _] } => {
@@ -205,20 +203,15 @@ impl Usage {
             InstructionData::Store { opcode: Opcode::Store, offset, args: [value, address], .. }
                 if offset == 0.into() =>
             {
-                (
-                    Use::Store(
-                        self.span(body, address, func.dfg.value_type(value).bytes().into(), 1)?,
-                        value,
-                    ),
-                    smallvec![address],
-                )
+                let len = func.dfg.value_type(value).bytes().into();
+                (Use::Store(self.span(body, address, len, 1)?, value), smallvec![address])
             }
-            _ => self.classify_operation(body, inst, copies)?,
+            _ => self.classify_operation(body, inst)?,
         };
         Some((Some(found), explained))
     }
 
-    fn classify_operation(&self, body: &Body, inst: Inst, copies: Copies) -> Option<(Use, Values)> {
+    fn classify_operation(&self, body: &Body, inst: Inst) -> Option<(Use, Values)> {
         let number = |value| constant(&body.func, value);
         let pointed = |pointer, len, align| self.pointed(body, pointer, len, align);
         if let Some((at, size)) = body.settled(inst) {
@@ -237,10 +230,8 @@ impl Usage {
                 return (start.local == end.local && is_small).then_some((Use::Step(start.local), explained));
             }
             Operation::Alloca { .. } => {
-                return Some((
-                    Use::Create(*self.addresses.get(&body.func.dfg.first_result(inst))?),
-                    Values::new(),
-                ));
+                let local = *self.addresses.get(&body.func.dfg.first_result(inst))?;
+                return Some((Use::Create(local), Values::new()));
             }
             Operation::LifetimeEnd { local, .. } => {
                 let is_own = |span: &Span| {
@@ -258,15 +249,7 @@ impl Usage {
                 (Use::Fill(pointed(to, number(len)?, number(align)?)?, byte), to)
             }
             Operation::Copy { to, from, len, aligns } => {
-                let known = aligns.map_or(Some(1 << 32 | 1), number)?;
-                return self.copy(
-                    body,
-                    [to, from],
-                    number(len)?,
-                    [known & 0xffff_ffff, known >> 32],
-                    aligns.is_none(),
-                    copies,
-                );
+                return self.copy(body, [to, from], number(len)?, aligns);
             }
             Operation::Compare { .. } | Operation::TestRange { .. } => return None,
             Operation::Flags { .. } | Operation::TestLoad { .. } => return None,
@@ -284,34 +267,32 @@ impl Usage {
         body: &Body,
         pointers: [Pointer; 2],
         len: u64,
-        aligns: [u64; 2],
-        may_overlap: bool,
-        copies: Copies,
+        aligns: Option<Value>,
     ) -> Option<(Use, Values)> {
+        let (may_overlap, aligns) = (aligns.is_none(), copy_alignments(&body.func, aligns)?);
         let len = Some(len).filter(|&len| len != 0 && len <= 8 * RegisterCopy::WORDS as u64)?;
-        let [to, from] = [0, 1].map(|side| match self.pointed(body, pointers[side], len, aligns[side]) {
-            Some(span) => Some(Side::Local(span)),
-            None => (copies == Copies::All).then_some(Side::Memory(pointers[side])),
-        });
+        let [to, from] =
+            [0, 1].map(|side| match self.pointed(body, pointers[side], len, aligns[side].into()) {
+                Some(span) => Some(Side::Local(span)),
+                None => (self.copies == Copies::All).then_some(Side::Memory(pointers[side])),
+            });
         let (to, from) = (to?, from?);
         let is_fine = match (&to, &from) {
             (Side::Local(to), Side::Local(from)) => {
                 (may_overlap || to.local != from.local)
-                    && (copies != Copies::WholeWords || (to.bytes.start | from.bytes.start).is_multiple_of(8))
+                    && (self.copies != Copies::WholeWords
+                        || (to.bytes.start | from.bytes.start).is_multiple_of(8))
             }
             (Side::Memory(_), Side::Memory(_)) => false,
             _ => true,
         };
         let locals = [&to, &from].into_iter().zip(pointers).filter(|(side, _)| side.span().is_some());
         let explained = locals.flat_map(|(_, pointer)| pointer.words()).collect();
-        is_fine.then_some((
-            Use::Copy { to, from, pointers, len: len as u32, aligns: aligns.map(|align| align as u32) },
-            explained,
-        ))
+        is_fine.then_some((Use::Copy { to, from, pointers, len: len as u32, aligns }, explained))
     }
 
     /// Gives up the locals that are used least for their size, until the others are few enough.
-    fn ration(&mut self) {
+    fn keep_within_budget(&mut self) {
         let mut kept: Vec<&mut Local> = self.locals.iter_mut().filter(|local| local.is_kept).collect();
         kept.sort_by_key(|local| local.size as usize * LARGEST as usize / local.users.len().max(1));
         let mut bytes = 0;
@@ -322,12 +303,12 @@ impl Usage {
     }
 
     /// Gives up the locals whose copies could not be made.
-    fn settle(&mut self, copies: Copies) {
+    fn give_up_partners(&mut self) {
         // What is left of a pointer that is cut could be put together again, which registers would miss.
         let stores_pointer = |(_, it): &(_, Use)| {
             matches!(it, Use::Check(_, Access { kind: AccessKind::WritePointer, .. }, _))
         };
-        if copies == Copies::WholeWords && self.uses.iter().any(stores_pointer) {
+        if self.copies == Copies::WholeWords && self.uses.iter().any(stores_pointer) {
             for (_, found) in &self.uses {
                 if let Use::Copy { to: Side::Local(to), len, .. } = found {
                     self.locals[to.local].is_kept &= len.is_multiple_of(8);
@@ -336,7 +317,7 @@ impl Usage {
         }
         let mut work: Vec<usize> =
             (0..self.locals.len()).filter(|&local| !self.locals[local].is_kept).collect();
-        while let Some(local) = work.pop().filter(|_| copies != Copies::All) {
+        while let Some(local) = work.pop().filter(|_| self.copies != Copies::All) {
             for partner in std::mem::take(&mut self.locals[local].partners) {
                 work.extend(std::mem::replace(&mut self.locals[partner].is_kept, false).then_some(partner));
             }
@@ -344,7 +325,7 @@ impl Usage {
     }
 
     /// Keeps only what concerns locals in registers.
-    pub fn narrow(&mut self) {
+    fn retain_kept_uses(&mut self) {
         let locals = &self.locals;
         self.uses.retain_mut(|(_, found)| match found {
             Use::Create(local) | Use::Step(local) | Use::End(local) => locals[*local].is_kept,

@@ -7,7 +7,7 @@
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, Inst, InstBuilder};
 
-use super::guard::Guard;
+use super::guard;
 use crate::clif::analysis::inspect::{size, terminator};
 use crate::clif::analysis::{Edge, ExitTest, LoopId, Loops};
 use crate::clif::edit::{Repair, always_take, at_end, block_arguments, new_block};
@@ -33,16 +33,15 @@ pub fn run(body: &mut Body, loops: &Loops, is_interruptible: bool) -> bool {
     if candidates.is_empty() {
         return false;
     }
-    let mut repair = Repair::new(&body.func);
+    let mut repair = Repair::default();
     let pairs: Vec<Pair> =
         candidates.into_iter().map_while(|id| duplicate(body, &mut repair, loops, id)).collect();
     repair.finish(body);
     let Some(loops) = Loops::prepare(&mut body.func) else { return true };
     for Pair { header, choice, fallback } in pairs {
-        loops
-            .around(header)
-            .into_iter()
-            .for_each(|id| Guard::protect(body, &loops, id, fallback, is_interruptible));
+        if let Some(id) = loops.around(header) {
+            guard::protect(body, &loops, id, fallback, is_interruptible);
+        }
         // The guard, if there is one, is now the way to the checked copy.
         let edge = Edge { from: choice, branch: terminator(&body.func, choice), index: 0 };
         always_take(&mut body.func, edge);
@@ -52,7 +51,7 @@ pub fn run(body: &mut Body, loops: &Loops, is_interruptible: bool) -> bool {
 
 fn is_candidate(body: &Body, loops: &Loops, id: LoopId) -> bool {
     let (func, blocks) = (&body.func, loops.blocks(id));
-    let instructions = || blocks.iter().flat_map(|&block| func.layout.block_insts(block));
+
     let is_check = |inst: Inst| {
         matches!(body.operation(inst), Some(Operation::Access { .. } | Operation::Unpack { .. }))
     };
@@ -63,14 +62,12 @@ fn is_candidate(body: &Body, loops: &Loops, id: LoopId) -> bool {
         _ => body.loss(inst) == Loss::Nothing,
     };
     let goes_on = |edge: &&Edge| !func.layout.is_cold(edge.target(func));
-    instructions().any(is_check)
+    loops.instructions(func, id).any(is_check)
         && !func.layout.is_cold(blocks[0])
-        && size(body, blocks.iter().copied()) <= LARGEST
-        && instructions().all(is_harmless)
+        && size(body, blocks) <= LARGEST
+        && loops.instructions(func, id).all(is_harmless)
         && loops.exits(func, id).iter().filter(goes_on).count() == 1
-        && blocks
-            .iter()
-            .any(|&block| loops.always_runs(id, block) && ExitTest::of(func, loops, id, block).is_some())
+        && loops.unconditional_blocks(id).any(|block| ExitTest::of(func, loops, id, block).is_some())
 }
 
 fn duplicate(body: &mut Body, repair: &mut Repair, loops: &Loops, id: LoopId) -> Option<Pair> {

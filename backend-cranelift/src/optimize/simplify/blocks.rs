@@ -24,13 +24,8 @@ pub fn tidy(func: &mut Function, graph: Option<Graph>) -> Graph {
 
 fn prune(func: &mut Function) -> Graph {
     let graph = Graph::new(func);
-    let mut next = func.layout.entry_block();
-    while let Some(block) = next {
-        next = func.layout.next_block(block);
-        if !graph.reaches(block) {
-            func.layout.remove_block_and_insts(block);
-        }
-    }
+    let unreachable: Vec<Block> = func.layout.blocks().filter(|&block| !graph.reaches(block)).collect();
+    unreachable.into_iter().for_each(|block| func.layout.remove_block_and_insts(block));
     graph
 }
 

@@ -4,10 +4,10 @@ use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Function, InstructionData, Opcode, Type, Value};
-use rustc_hash::FxHashMap;
+use ir::ScopedMap;
 
 use super::range::Range;
-use crate::clif::analysis::inspect::{definition, is_word, mask};
+use crate::clif::analysis::inspect::{constant, definition, is_word, mask, with_constant};
 use crate::clif::edit::holds;
 
 /// How deep a condition made of others is followed.
@@ -25,51 +25,36 @@ fn ordered_pair(cond: IntCC, left: Value, right: Value) -> ((Value, Value), Orde
     if left < right { ((left, right), orders(cond)) } else { ((right, left), orders(cond.swap_args())) }
 }
 
-enum Undo {
-    Range(Value, Option<Range>),
-    Excluded((Value, Value), Orders),
-}
-
 #[derive(Default)]
 pub struct Facts {
     ranges: SecondaryMap<Value, Option<Range>>,
-    excluded: FxHashMap<(Value, Value), Orders>,
-    undo: Vec<Undo>,
+    /// What each assumption hid. Other ranges hold wherever their value can be used, and stay.
+    hidden: Vec<(Value, Option<Range>)>,
+    excluded: ScopedMap<(Value, Value), Orders>,
 }
 
 impl Facts {
     /// Stands for what is known now.
-    pub fn level(&self) -> usize {
-        self.undo.len()
+    pub fn level(&self) -> [usize; 2] {
+        [self.hidden.len(), self.excluded.level()]
     }
 
     /// Forgets what was assumed since then.
-    pub fn return_to(&mut self, level: usize) {
-        for undo in self.undo.drain(level..).rev() {
-            match undo {
-                Undo::Range(value, range) => self.ranges[value] = range,
-                Undo::Excluded(pair, orders) => _ = self.excluded.insert(pair, orders),
-            }
-        }
+    pub fn return_to(&mut self, [hidden, excluded]: [usize; 2]) {
+        self.hidden.drain(hidden..).rev().for_each(|(value, range)| self.ranges[value] = range);
+        self.excluded.return_to(excluded);
     }
 
     /// The range of an integer of at most 64 bits.
     pub fn range(&self, func: &Function, value: Value) -> Range {
         let ty = func.dfg.value_type(value);
-        let own = self.ranges[value].unwrap_or_else(|| Range::full(ty));
-        match definition(func, value) {
-            Some(InstructionData::UnaryImm { imm, .. }) => {
-                Range::between(ty, imm.bits().into(), imm.bits().into())
-            }
-            // More may have become known about the operand since the sum was computed.
-            Some(InstructionData::Binary { opcode: Opcode::Iadd, args: [left, right] })
-                if let Some(range) = self.ranges[left]
-                    && let Some(InstructionData::UnaryImm { imm, .. }) = definition(func, right) =>
-            {
-                own.intersection(range.shifted(imm.bits() as u64)).unwrap_or(own)
-            }
-            _ => own,
+        if let Some(bits) = constant(func, value) {
+            return Range::between(ty, bits.into(), bits.into());
         }
+        let own = self.ranges[value].unwrap_or_else(|| Range::full(ty));
+        // More may have become known about the operand since the sum was computed.
+        let sum = with_constant(func, value, Opcode::Iadd);
+        sum.and_then(|(left, added)| own.intersection(self.ranges[left]?.shifted(added))).unwrap_or(own)
     }
 
     pub fn is_natural(&self, func: &Function, value: Value) -> bool {
@@ -172,9 +157,7 @@ impl Facts {
 
     fn assume_comparison(&mut self, func: &Function, cond: IntCC, left: Value, right: Value) {
         let (pair, failing) = ordered_pair(cond.complement(), left, right);
-        let excluded = self.excluded.entry(pair).or_default();
-        self.undo.push(Undo::Excluded(pair, *excluded));
-        *excluded |= failing;
+        self.excluded.insert(pair, failing | self.excluded.get(&pair).unwrap_or(&0));
         if is_word(func.dfg.value_type(left)) {
             for (value, cond, other) in [(left, cond, right), (right, cond.swap_args(), left)] {
                 if let Some(range) = self.range(func, other).satisfying(cond) {
@@ -187,18 +170,15 @@ impl Facts {
     /// Notes that the value lies in the range.
     pub fn narrow(&mut self, func: &Function, value: Value, range: Range) {
         self.restrict(func, value, range);
-        if let Some(InstructionData::Binary { opcode: Opcode::Iadd, args: [left, right] }) =
-            definition(func, value)
-            && let Some(InstructionData::UnaryImm { imm, .. }) = definition(func, right)
-        {
-            self.restrict(func, left, range.shifted((imm.bits() as u64).wrapping_neg()));
+        if let Some((left, added)) = with_constant(func, value, Opcode::Iadd) {
+            self.restrict(func, left, range.shifted(added.wrapping_neg()));
         }
     }
 
     fn restrict(&mut self, func: &Function, value: Value, range: Range) {
         let known = self.range(func, value);
         if let Some(both) = known.intersection(range).filter(|&both| both != known) {
-            self.undo.push(Undo::Range(value, self.ranges[value].replace(both)));
+            self.hidden.push((value, self.ranges[value].replace(both)));
         }
     }
 }

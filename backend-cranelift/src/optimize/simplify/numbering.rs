@@ -28,7 +28,7 @@ use crate::clif::{Body, Callee, Intrinsic, Need, Operation, Symbol};
 
 /// Tells whether it turned a branch into a jump.
 pub fn run(body: &mut Body, graph: &Graph, is_repeatable: &dyn Fn(FunctionId) -> bool) -> bool {
-    let inputs = Inputs::new(&body.func, graph);
+    let (inputs, capacity) = (Inputs::new(&body.func, graph), body.func.dfg.num_insts().min(1024) / 2);
     let mut walk = Walk {
         graph,
         tree: &dominators(&body.func),
@@ -37,10 +37,7 @@ pub fn run(body: &mut Body, graph: &Graph, is_repeatable: &dyn Fn(FunctionId) ->
         inputs: &inputs,
         facts: Facts::default(),
         constants: Constants::default(),
-        computed: FxHashMap::with_capacity_and_hasher(
-            body.func.dfg.num_insts().min(1024) / 2,
-            Default::default(),
-        ),
+        computed: FxHashMap::with_capacity_and_hasher(capacity, Default::default()),
         called: FxHashMap::default(),
         taken: SecondaryMap::new(),
         skipped: EntitySet::new(),
@@ -75,7 +72,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn all_blocks(&mut self) {
-        let mut work = vec![(self.graph.order()[0], 0, true)];
+        let mut work = vec![(self.graph.order()[0], self.facts.level(), true)];
         while let Some((block, level, parent_runs)) = work.pop() {
             self.facts.return_to(level);
             let runs = parent_runs && self.is_entered(block);
@@ -145,7 +142,7 @@ impl Walk<'_> {
             InstructionData::UnaryImm { imm, .. } => self.constant(inst, imm.bits() as u64),
             InstructionData::UnaryIeee32 { imm, .. } => self.constant(inst, imm.bits().into()),
             InstructionData::UnaryIeee64 { imm, .. } => self.constant(inst, imm.bits()),
-            InstructionData::Brif { .. } => self.branch(block, inst),
+            InstructionData::Brif { arg, .. } => self.branch(block, inst, arg),
             InstructionData::BranchTable { arg, .. } => {
                 let entries = destinations(func, inst).len() as u64 - 1;
                 let index = |entry| if entry < entries { entry as usize + 1 } else { 0 };
@@ -160,16 +157,14 @@ impl Walk<'_> {
                     self.replace(inst, &[known]);
                 }
             }
-            InstructionData::CondTrap { .. } => self.check(inst),
-            InstructionData::Call { func_ref, .. } => self.call(block, inst, func_ref),
+            InstructionData::CondTrap { opcode, arg, .. } => self.check(inst, arg, opcode == Opcode::Trapz),
+            InstructionData::Call { func_ref, .. } => self.call(inst, func_ref),
             InstructionData::Unary { opcode: Opcode::Isplit, arg }
                 if let Some(halves) = binary(func, arg, Opcode::Iconcat) =>
             {
                 self.replace(inst, &halves);
             }
-            _ if is_pure(self.body, inst) && self.body.func.dfg.has_results(inst) => {
-                self.computation(block, inst)
-            }
+            _ if is_pure(self.body, inst) && func.dfg.has_results(inst) => self.computation(inst),
             _ => {}
         }
     }
@@ -197,14 +192,14 @@ impl Walk<'_> {
         }
     }
 
-    fn computation(&mut self, block: Block, inst: Inst) {
+    fn computation(&mut self, inst: Inst) {
         let func = &mut self.body.func;
         let result = func.dfg.first_result(inst);
         let ty = func.dfg.value_type(result);
         let mut data = func.dfg.insts[inst];
         if func.dfg.inst_results(inst).len() == 1 {
-            let sharpened = sharpen(func, &self.facts, data, ty);
-            data = match sharpened.unwrap_or(Folded::Instruction(data)) {
+            let rewritten = fold_with_facts(func, &self.facts, data, ty);
+            data = match rewritten.unwrap_or(Folded::Instruction(data)) {
                 Folded::Instruction(data) => match fold(func, &mut self.constants, data, ty) {
                     Folded::Instruction(data) => idioms::recognize(func, data, ty).unwrap_or(data),
                     Folded::Value(value) => return self.replace(inst, &[value]),
@@ -221,14 +216,14 @@ impl Walk<'_> {
             }
         }
         let earlier = self.computed.entry((data, ty)).or_insert(inst);
-        if let Some(earlier) = reuse(func, self.tree, earlier, block, inst) {
+        if let Some(earlier) = reuse(func, self.tree, earlier, inst) {
             self.replace(inst, &earlier);
         } else if data.opcode() == Opcode::SymbolValue {
             self.move_to_entry(inst);
         }
     }
 
-    fn call(&mut self, block: Block, inst: Inst, reference: FuncRef) {
+    fn call(&mut self, inst: Inst, reference: FuncRef) {
         if self.body.tables.callee(reference) == &Callee::Intrinsic(Intrinsic::Recover)
             && let Some(Operation::Recover { word }) = self.body.operation(inst)
             && constant(&self.body.func, word.states) == Some(SEAL_TAG)
@@ -256,29 +251,25 @@ impl Walk<'_> {
         };
         if is_repeatable {
             let earlier = self.called.entry((reference, func.dfg.inst_args(inst).into())).or_insert(inst);
-            if let Some(earlier) = reuse(func, self.tree, earlier, block, inst) {
+            if let Some(earlier) = reuse(func, self.tree, earlier, inst) {
                 self.replace(inst, &earlier);
             }
         }
     }
 
-    fn check(&mut self, inst: Inst) {
+    fn check(&mut self, inst: Inst, condition: Value, passes_if: bool) {
         let func = &mut self.body.func;
-        let InstructionData::CondTrap { opcode, arg, .. } = func.dfg.insts[inst] else { return };
-        let passes_if = opcode == Opcode::Trapz;
-        if self.facts.truth(func, arg) == Some(passes_if) {
+        if self.facts.truth(func, condition) == Some(passes_if) {
             func.layout.remove_inst(inst);
         } else {
-            self.facts.assume(func, arg, passes_if);
+            self.facts.assume(func, condition, passes_if);
         }
     }
 
-    fn branch(&mut self, from: Block, branch: Inst) {
-        let func = &mut self.body.func;
-        let InstructionData::Brif { arg, .. } = func.dfg.insts[branch] else { return };
-        match self.facts.truth(func, arg) {
+    fn branch(&mut self, from: Block, branch: Inst, condition: Value) {
+        match self.facts.truth(&self.body.func, condition) {
             Some(truth) => self.taken[from] = Some(Edge { from, branch, index: usize::from(!truth) }),
-            None if self.graph.closes_cycle(from) => _ = self.bound_counter(from, branch, arg),
+            None if self.graph.closes_cycle(from) => _ = self.bound_counter(from, branch, condition),
             None => {}
         }
     }
@@ -330,16 +321,9 @@ impl Walk<'_> {
 }
 
 /// The results of the earlier instruction, if it dominates; otherwise the new one takes its place.
-fn reuse(
-    func: &Function,
-    tree: &DominatorTree,
-    earlier: &mut Inst,
-    block: Block,
-    inst: Inst,
-) -> Option<Values> {
-    if *earlier != inst
-        && func.layout.inst_block(*earlier).is_some_and(|home| tree.block_dominates(home, block))
-    {
+fn reuse(func: &Function, tree: &DominatorTree, earlier: &mut Inst, inst: Inst) -> Option<Values> {
+    let blocks = func.layout.inst_block(*earlier).zip(func.layout.inst_block(inst));
+    if *earlier != inst && blocks.is_some_and(|(above, block)| tree.block_dominates(above, block)) {
         return Some(func.dfg.inst_results(*earlier).into());
     }
     *earlier = inst;
@@ -347,7 +331,7 @@ fn reuse(
 }
 
 /// Rewrites that hold because of what is known about the operands.
-fn sharpen(func: &Function, facts: &Facts, data: InstructionData, ty: Type) -> Option<Folded> {
+fn fold_with_facts(func: &Function, facts: &Facts, data: InstructionData, ty: Type) -> Option<Folded> {
     use Opcode::*;
     let highest = |value| facts.range(func, value).bounds(false).1;
     match data {
@@ -357,10 +341,8 @@ fn sharpen(func: &Function, facts: &Facts, data: InstructionData, ty: Type) -> O
         InstructionData::Binary { opcode: opcode @ (Sdiv | Srem), args }
             if is_word(ty) && args.iter().all(|&arg| facts.is_natural(func, arg)) =>
         {
-            Some(Folded::Instruction(InstructionData::Binary {
-                opcode: if opcode == Sdiv { Udiv } else { Urem },
-                args,
-            }))
+            let opcode = if opcode == Sdiv { Udiv } else { Urem };
+            Some(Folded::Instruction(InstructionData::Binary { opcode, args }))
         }
         InstructionData::Binary { opcode: Band, args: [value, bits] } => {
             let bits = i128::from(constant(func, bits)?);

@@ -4,8 +4,7 @@ use cranelift_codegen::ir::{Inst, InstructionData, Opcode};
 use ir::{Initializer, Piece};
 
 use crate::clif::analysis::inspect::{is_plain_load, split_offset};
-use crate::clif::size_of;
-use crate::clif::{Body, Symbol};
+use crate::clif::{Body, Symbol, size_of};
 
 /// The bits that a load of at most eight bytes gives if its check passes.
 pub fn loaded(body: &Body, load: Inst) -> Option<u64> {

@@ -9,12 +9,9 @@ use crate::clif::analysis::{Graph, Inputs};
 /// How often the blocks are swept for parameters that always receive one value.
 const SWEEPS: usize = 6;
 
-/// What reaches a value through parameters.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// What reaches a parameter.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
-    /// It is no parameter of a join.
-    #[default]
-    Itself,
     Unseen,
     One(Value),
     Several,
@@ -60,12 +57,12 @@ impl Replacements {
 
     /// Replaces parameters that feed each other in cycles, where only one value enters from outside.
     fn merge_webs(&mut self, func: &Function, graph: &Graph, inputs: &Inputs) {
-        let mut sources = SecondaryMap::<Value, Source>::new();
+        let mut sources = SecondaryMap::<Value, Option<Source>>::new();
         let mut open = Vec::new();
         for &block in &graph.order()[1..] {
             for (position, &parameter) in func.dfg.block_params(block).iter().enumerate() {
                 if self.0[parameter].is_none() {
-                    sources[parameter] = Source::Unseen;
+                    sources[parameter] = Some(Source::Unseen);
                     open.push((parameter, inputs.of(block, position)));
                 }
             }
@@ -73,20 +70,16 @@ impl Replacements {
         for _ in 0..SWEEPS {
             let mut changed = false;
             open.retain(|&(parameter, inputs)| {
-                let all = inputs.iter().fold(sources[parameter], |all, &input| {
+                let all = inputs.iter().fold(sources[parameter].unwrap_or(Source::Unseen), |all, &input| {
                     let input = self.resolve(input);
-                    all.join(if sources[input] == Source::Itself {
-                        Source::One(input)
-                    } else {
-                        sources[input]
-                    })
+                    all.join(sources[input].unwrap_or(Source::One(input)))
                 });
-                changed |= std::mem::replace(&mut sources[parameter], all) != all;
+                changed |= sources[parameter].replace(all) != Some(all);
                 all != Source::Several
             });
             if !changed {
                 for (parameter, _) in open {
-                    if let Source::One(value) = sources[parameter] {
+                    if let Some(Source::One(value)) = sources[parameter] {
                         self.replace(parameter, value);
                     }
                 }

@@ -17,7 +17,7 @@ const PARAMETERS: usize = 32;
 
 /// Tells whether it changed the graph.
 pub fn run(body: &mut Body, graph: &Graph) -> bool {
-    let mut repair = None;
+    let mut repair = Repair::default();
     for &block in graph.order() {
         let branch = terminator(&body.func, block);
         let InstructionData::Brif { arg: condition, .. } = body.func.dfg.insts[branch] else { continue };
@@ -34,18 +34,17 @@ pub fn run(body: &mut Body, graph: &Graph) -> bool {
                 decided[usize::from(!truth)].push(edge);
             }
         }
-        if decided.iter().all(SmallVec::is_empty) || size(body, [block]) > SIZE {
+        if decided.iter().all(SmallVec::is_empty) || size(body, &[block]) > SIZE {
             continue;
         }
         for (index, edges) in decided.iter().enumerate().filter(|(_, edges)| !edges.is_empty()) {
-            let repair = repair.get_or_insert_with(|| Repair::new(&body.func));
             let Some(copied) = repair.copy(body, &[block]) else { break };
             let onward = copied.edge(body, Edge { from: block, branch, index });
             always_take(&mut body.func, onward);
             edges.iter().for_each(|edge| edge.retarget(&mut body.func, onward.from));
         }
     }
-    repair.is_some_and(|repair| repair.finish(body))
+    repair.finish(body)
 }
 
 /// What the block's condition is when it is entered by this edge.

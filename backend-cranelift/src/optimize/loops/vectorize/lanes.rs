@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::plan::{Carried, Plan, Stream};
+use super::plan::{Carried, Plan, Stream, write_binary};
 use crate::clif::analysis::inspect::{Values, constant, definition, is_word};
 use crate::clif::analysis::{Affine, Induction};
 use crate::clif::edit::at_end;
@@ -16,7 +16,7 @@ use crate::clif::edit::at_end;
 /// The vectors that together hold one value of each turn, lowest address first.
 type Parts = Values;
 
-pub struct Lanes<'a, 'b> {
+struct Lanes<'a, 'b> {
     func: &'a mut Function,
     induction: &'a mut Induction<'b>,
     plan: &'a Plan,
@@ -33,17 +33,25 @@ fn vector_of(lane: Type) -> Type {
     lane.by(16 / lane.bytes()).expect("lanes are at most 8 bytes wide")
 }
 
-impl<'a, 'b> Lanes<'a, 'b> {
-    pub fn new(
-        func: &'a mut Function,
-        induction: &'a mut Induction<'b>,
-        plan: &'a Plan,
-        block: Block,
-    ) -> Self {
-        let turn = func.dfg.append_block_param(block, I64);
-        Lanes { func, induction, plan, block, turn, known: FxHashMap::default(), carried: Vec::new() }
-    }
+/// Fills `block` with what several turns of `header` do; `None` if some of that has no vector form. Gives what
+/// its parameters start as, and become: the turn, then the reductions, then others.
+pub fn write(
+    func: &mut Function,
+    induction: &mut Induction,
+    plan: &Plan,
+    header: Block,
+    block: Block,
+) -> Option<(Values, Values)> {
+    let turn = func.dfg.append_block_param(block, I64);
+    let mut lanes =
+        Lanes { func, induction, plan, block, turn, known: FxHashMap::default(), carried: Vec::new() };
+    lanes.write_turn(header)?;
+    let (zero, width) = (lanes.induction.folder(lanes.func).constant(I64, 0), i64::from(plan.width));
+    let next = lanes.cursor().ins().iadd_imm_s(turn, if plan.descends { -width } else { width });
+    Some([(zero, next)].into_iter().chain(lanes.carried).unzip())
+}
 
+impl Lanes<'_, '_> {
     fn cursor(&mut self) -> FuncCursor<'_> {
         at_end(self.func, self.block)
     }
@@ -56,36 +64,28 @@ impl<'a, 'b> Lanes<'a, 'b> {
         parameter
     }
 
-    /// Does what the turns of the scalar block do; `None` if some of it has no vector form.
-    pub fn write_turn(&mut self, header: Block) -> Option<()> {
+    fn write_turn(&mut self, header: Block) -> Option<()> {
         let (plan, parameters) = (self.plan, Values::from(self.func.dfg.block_params(header)));
-        let mut totals = Vec::new();
+        let mut reductions = Vec::new();
         for (carried, parameter) in plan.carried.iter().zip(parameters) {
-            if let Carried::Total(total, term) = *carried {
+            if let Carried::Reduction(reduction, term) = *carried {
                 let ty = self.func.dfg.value_type(parameter);
                 let mut folder = self.induction.folder(self.func);
-                let identity = folder.constant(ty, total.identity(ty));
+                let identity = folder.constant(ty, reduction.identity(ty));
                 let initial = folder.unary(Opcode::Splat, vector_of(ty), identity);
-                totals.push((total, term, ty, self.carry(initial)));
+                reductions.push((reduction, term, ty, self.carry(initial)));
             }
         }
         plan.streams.iter().try_for_each(|stream| self.access(stream))?;
-        for (position, (total, term, ty, so_far)) in totals.into_iter().enumerate() {
+        for (position, (reduction, term, ty, so_far)) in reductions.into_iter().enumerate() {
             let parts = self.lanes(term, ty)?;
             let mut cursor = self.cursor();
-            let all = parts.into_iter().reduce(|left, right| total.combine(&mut cursor, left, right))?;
-            self.carried[position].1 = total.combine(&mut cursor, so_far, all);
+            let all = parts
+                .into_iter()
+                .reduce(|left, right| write_binary(&mut cursor, reduction.0, left, right))?;
+            self.carried[position].1 = write_binary(&mut cursor, reduction.0, so_far, all);
         }
         Some(())
-    }
-
-    /// What the block's parameters start as, and become: the turn, then the totals, then others.
-    pub fn finish(mut self) -> (Values, Values) {
-        let zero = self.induction.folder(self.func).constant(I64, 0);
-        let (turn, width) = (self.turn, i64::from(self.plan.width));
-        let step = if self.plan.descends { -width } else { width };
-        let next = self.cursor().ins().iadd_imm_s(turn, step);
-        [(zero, next)].into_iter().chain(self.carried).unzip()
     }
 
     /// How many vectors hold a lane of this type for each turn.
@@ -105,13 +105,13 @@ impl<'a, 'b> Lanes<'a, 'b> {
         let mut cursor = self.cursor();
         let distance = cursor.ins().imul_imm_u(turn, i64::from(ty.bytes()));
         let address = cursor.ins().iadd(stream.base, distance);
-        let loaded = if let Some(stored) = stored {
-            stored
-                .into_iter()
-                .zip(offsets)
-                .for_each(|(part, offset)| _ = cursor.ins().store(flags, part, address, offset));
+        if let Some(stored) = stored {
+            for (part, offset) in stored.into_iter().zip(offsets) {
+                cursor.ins().store(flags, part, address, offset);
+            }
             return Some(());
-        } else if stream.moves {
+        }
+        let loaded = if stream.moves {
             offsets.map(|offset| cursor.ins().load(vector_of(ty), flags, address, offset)).collect()
         } else {
             let scalar = cursor.ins().load(ty, flags, stream.base, 0);
@@ -177,7 +177,12 @@ impl<'a, 'b> Lanes<'a, 'b> {
                     let exists = ty != I8 && (opcode == Ishl || own == ty) && (opcode, ty) != (Sshr, I64);
                     let (parts, count) =
                         (self.lanes(left, ty)?, self.cursor().ins().iconst(I32, count as i64));
-                    exists.then(|| parts.into_iter().map(|part| self.write(opcode, part, count)).collect())
+                    exists.then(|| {
+                        parts
+                            .into_iter()
+                            .map(|part| write_binary(&mut self.cursor(), opcode, part, count))
+                            .collect()
+                    })
                 }
                 _ => None,
             },
@@ -198,13 +203,9 @@ impl<'a, 'b> Lanes<'a, 'b> {
             },
             InstructionData::Ternary { opcode: Select, args: [condition, yes, no] } => {
                 let (mask, yes, no) = (self.mask(condition, ty)?, self.lanes(yes, ty)?, self.lanes(no, ty)?);
-                let mut cursor = self.cursor();
+                let (mut cursor, vector, flags) = (self.cursor(), vector_of(ty), MemFlagsData::new());
                 let choose = |(mask, (yes, no))| {
-                    let mask = if ty.is_float() {
-                        cursor.ins().bitcast(vector_of(ty), MemFlagsData::new(), mask)
-                    } else {
-                        mask
-                    };
+                    let mask = if ty.is_float() { cursor.ins().bitcast(vector, flags, mask) } else { mask };
                     cursor.ins().bitselect(mask, yes, no)
                 };
                 Some(mask.into_iter().zip(yes.into_iter().zip(no)).map(choose).collect())
@@ -213,15 +214,9 @@ impl<'a, 'b> Lanes<'a, 'b> {
         }
     }
 
-    fn write(&mut self, opcode: Opcode, left: Value, right: Value) -> Value {
-        let ty = self.func.dfg.value_type(left);
-        let inst = self.cursor().ins().Binary(opcode, ty, left, right).0;
-        self.func.dfg.first_result(inst)
-    }
-
     fn binary(&mut self, opcode: Opcode, left: Value, right: Value, ty: Type) -> Option<Parts> {
         let pairs = self.lanes(left, ty)?.into_iter().zip(self.lanes(right, ty)?);
-        Some(pairs.map(|(left, right)| self.write(opcode, left, right)).collect())
+        Some(pairs.map(|(left, right)| write_binary(&mut self.cursor(), opcode, left, right)).collect())
     }
 
     fn unary(&mut self, opcode: Opcode, operand: Value, from: Type, to: Type) -> Option<Parts> {

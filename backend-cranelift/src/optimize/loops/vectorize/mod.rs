@@ -12,7 +12,6 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Function, InstBuilder, Opcode};
 
-use self::lanes::Lanes;
 use self::plan::{Carried, Plan};
 use crate::clif::analysis::inspect::{Values, constant};
 use crate::clif::analysis::{Counted, LoopId, Loops};
@@ -25,8 +24,7 @@ pub fn vectorize(func: &mut Function, loops: &Loops, id: LoopId) -> Option<()> {
     let mut counted = Counted::new(func, loops, id)?;
     let plan = Plan::new(func, &mut counted, &loops[id], width)?;
     let [vector, after] = [(); 2].map(|()| new_block(func, header));
-    let mut lanes = Lanes::new(func, &mut counted.induction, &plan, vector);
-    let carried = lanes.write_turn(header).map(|()| lanes.finish());
+    let carried = lanes::write(func, &mut counted.induction, &plan, header, vector);
 
     let guard = counted.guard(func);
     let mut folder = counted.induction.folder(func);
@@ -60,16 +58,11 @@ pub fn vectorize(func: &mut Function, loops: &Loops, id: LoopId) -> Option<()> {
                 let distance = cursor.ins().imul(step, turns);
                 cursor.ins().iadd(start, distance)
             }
-            Carried::Total(total, _) => total.gather(&mut cursor, start, *sums.next()?),
+            Carried::Reduction(reduction, _) => reduction.gather(&mut cursor, start, *sums.next()?),
         });
     }
     cursor.ins().jump(header, &block_arguments(&resumed));
-    func.replace(entry.branch).brif(
-        enters,
-        vector,
-        &block_arguments(&initial),
-        header,
-        &block_arguments(&starts),
-    );
+    let (initial, starts) = (block_arguments(&initial), block_arguments(&starts));
+    func.replace(entry.branch).brif(enters, vector, &initial, header, &starts);
     Some(())
 }

@@ -27,14 +27,14 @@ pub struct Stream {
 
 /// An operation on integers whose operands may be taken in any order.
 #[derive(Clone, Copy)]
-pub struct Total(pub Opcode);
+pub struct Reduction(pub Opcode);
 
 /// What a parameter of the header does.
 pub enum Carried {
     /// It grows by this step.
     Counter(Value),
     /// It takes in this value, and nothing else in the loop reads it.
-    Total(Total, Value),
+    Reduction(Reduction, Value),
 }
 
 pub struct Plan {
@@ -73,7 +73,7 @@ pub fn width(func: &Function, block: Block) -> Option<u32> {
         }
     }
     if widest == 0 {
-        // Without memory, only a total over 32-bit numbers gains.
+        // Without memory, only a reduction over 32-bit numbers gains.
         return func.dfg.block_param_types(block).any(|ty| ty == I32).then_some(8);
     }
     Some((16 / narrowest).max(32 / widest).min(16))
@@ -81,9 +81,8 @@ pub fn width(func: &Function, block: Block) -> Option<u32> {
 
 impl Plan {
     pub fn new(func: &mut Function, counted: &mut Counted, this: &Loop, width: u32) -> Option<Self> {
-        let instructions: Vec<Inst> = func.layout.block_insts(this.header).collect();
         let (mut streams, mut direction) = (Vec::new(), None);
-        for &inst in &instructions {
+        for inst in func.layout.block_insts(this.header).collect::<Vec<_>>() {
             let Some((ty, address)) = access(func, inst) else { continue };
             let address = counted.induction.affine(func, address)?;
             let (step, data) = (signed_constant(func, address.step)?, func.dfg.insts[inst]);
@@ -106,11 +105,11 @@ impl Plan {
         for (parameter, next) in parameters.into_iter().zip(this.back.arguments(func)) {
             carried.push(match counted.induction.affine(func, parameter) {
                 Some(counter) => Carried::Counter(counter.step),
-                None => total(func, &instructions, this, parameter, next)?,
+                None => reduction(func, this, parameter, next)?,
             });
         }
         let does_work = streams.iter().any(|stream| stream.stores)
-            || carried.iter().any(|it| matches!(it, Carried::Total(..)));
+            || carried.iter().any(|it| matches!(it, Carried::Reduction(..)));
         does_work.then_some(Plan { width, streams, descends: direction == Some(true), carried })
     }
 
@@ -139,11 +138,8 @@ impl Plan {
         let (from, to) = if self.descends { (later, earlier) } else { (earlier, later) };
         let lead = folder.binary(Opcode::Isub, to.base, from.base);
         let lead = folder.binary_with(Opcode::Isub, lead, 1);
-        folder.compare_with(
-            IntCC::UnsignedGreaterThanOrEqual,
-            lead,
-            u64::from(self.width * from.ty.bytes()) - 1,
-        )
+        let bytes = u64::from(self.width * from.ty.bytes());
+        folder.compare_with(IntCC::UnsignedGreaterThanOrEqual, lead, bytes - 1)
     }
 
     /// The first address that a stream touches, and one past the last.
@@ -163,18 +159,12 @@ impl Plan {
     }
 }
 
-fn total(
-    func: &Function,
-    instructions: &[Inst],
-    this: &Loop,
-    parameter: Value,
-    next: Value,
-) -> Option<Carried> {
+fn reduction(func: &Function, this: &Loop, parameter: Value, next: Value) -> Option<Carried> {
     use Opcode::*;
     let ty = Some(func.dfg.value_type(parameter)).filter(|&ty| is_word(ty))?;
     let passed = this.back.arguments(func);
     let uses = |value| {
-        let operands = instructions.iter().flat_map(|&inst| func.dfg.inst_args(inst));
+        let operands = func.layout.block_insts(this.header).flat_map(|inst| func.dfg.inst_args(inst));
         operands.chain(&passed).filter(|&&operand| operand == value).count()
     };
     let other = |[left, right]: [Value; 2]| {
@@ -204,10 +194,10 @@ fn total(
         }
         _ => return None,
     };
-    (uses(parameter) == reads && uses(next) == 1).then_some(Carried::Total(Total(opcode), term))
+    (uses(parameter) == reads && uses(next) == 1).then_some(Carried::Reduction(Reduction(opcode), term))
 }
 
-impl Total {
+impl Reduction {
     /// The value that changes nothing.
     pub fn identity(self, ty: Type) -> u64 {
         match self.0 {
@@ -218,17 +208,18 @@ impl Total {
         }
     }
 
-    pub fn combine(self, cursor: &mut FuncCursor, left: Value, right: Value) -> Value {
-        let ty = cursor.func.dfg.value_type(left);
-        let (inst, dfg) = cursor.ins().Binary(self.0, ty, left, right);
-        dfg.first_result(inst)
-    }
-
     /// Takes each lane of a vector into a scalar.
     pub fn gather(self, cursor: &mut FuncCursor, start: Value, vector: Value) -> Value {
-        (0..cursor.func.dfg.value_type(vector).lane_count()).fold(start, |total, lane| {
+        (0..cursor.func.dfg.value_type(vector).lane_count()).fold(start, |reduction, lane| {
             let lane = cursor.ins().extractlane(vector, lane as u8);
-            self.combine(cursor, total, lane)
+            write_binary(cursor, self.0, reduction, lane)
         })
     }
+}
+
+/// An operation on two scalars or vectors, whose result has the type of `left`.
+pub fn write_binary(cursor: &mut FuncCursor, opcode: Opcode, left: Value, right: Value) -> Value {
+    let ty = cursor.func.dfg.value_type(left);
+    let (inst, dfg) = cursor.ins().Binary(opcode, ty, left, right);
+    dfg.first_result(inst)
 }
