@@ -3,20 +3,15 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use runtime::Routine;
 use runtime::memory::flag;
 use runtime::memory::state::{UNSET, each};
-use runtime::{Context, Routine};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
-use super::target::{Target, pieces, require, require_clear};
-use crate::clif::{Access, AccessKind, Emitter, OnUnset, Pointer, Step, Symbol, TRAP};
-
-pub type Results = SmallVec<[Value; 3]>;
-
-/// What a routine or helper that preserves registers has left in the context.
-pub fn results_in_context(emit: &mut Emitter, count: usize) -> Results {
-    (0..count).map(|position| emit.context_word(Context::RESULTS + 8 * position)).collect()
-}
+use super::flow::{require, require_clear, results_in_context};
+use super::target::{Target, pieces};
+use crate::clif::analysis::inspect::Values;
+use crate::clif::{Access, AccessKind, Emitter, OnUnset, Pointer, Step, Symbol, TRAP, access_results};
 
 /// One access, on its way to code. `leave` ends a block in which it has been made, with its results.
 pub struct Expansion<'a> {
@@ -45,7 +40,7 @@ impl Expansion<'_> {
         let (address, authority) = (emit.load(I64, target.address, 0), emit.load(I64, authorities, 0));
         let (seal, state) = (emit.seal(Pointer { address, authority }), emit.load(I64, states, 0));
         let (is_sealed, other, count) =
-            (emit.ins().icmp(IntCC::Equal, seal, state), emit.cold_block(), self.results());
+            (emit.ins().icmp(IntCC::Equal, seal, state), emit.cold_block(), access_results(self.access));
         require(emit, is_sealed, other);
         let zero = emit.word(0);
         (self.leave)(emit, &[address, authority, zero][..count]);
@@ -58,29 +53,23 @@ impl Expansion<'_> {
         (self.leave)(emit, &[zero, none, zero][..count]);
     }
 
-    fn results(&self) -> usize {
-        crate::clif::access_results(self.access)
-    }
-
     /// Leaves the access to the runtime. Only one of a pointer can come back from there.
-    pub fn hand_over(&mut self, emit: &mut Emitter) {
+    pub fn call_runtime(&mut self, emit: &mut Emitter) {
         let (Pointer { address, authority }, access) =
             (emit.moved(self.at.0, self.at.1), emit.word(self.access.encode().into()));
-        match self.stored {
-            Some(value) => emit.routine(
+        if let Some(value) = self.stored {
+            emit.routine(
                 Routine::WritePointer,
                 &[address, authority, value.address, value.authority, access],
-            ),
-            None if self.access.kind.is_pointer() => {
-                emit.routine(Routine::ReadPointer, &[address, authority, access])
-            }
-            None => {
-                emit.routine(Routine::Refuse, &[address, authority, access]);
-                emit.ins().trap(TRAP);
-                return;
-            }
-        };
-        let results = results_in_context(emit, self.results());
+            );
+        } else if self.access.kind.is_pointer() {
+            emit.routine(Routine::ReadPointer, &[address, authority, access]);
+        } else {
+            emit.routine(Routine::Refuse, &[address, authority, access]);
+            emit.ins().trap(TRAP);
+            return;
+        }
+        let results = results_in_context(emit, access_results(self.access));
         (self.leave)(emit, &results);
     }
 }
@@ -97,7 +86,7 @@ pub fn on_numbers(
     target: &Target,
     is_set: bool,
     miss: Option<Block>,
-) -> Results {
+) -> Values {
     match access.kind {
         AccessKind::Read(OnUnset::Keep) if is_set => {
             return smallvec![emit.word(0); access.size.div_ceil(8).into()];
@@ -121,10 +110,10 @@ pub fn on_numbers(
         }
         AccessKind::Read(_) | AccessKind::Settle | AccessKind::ReadPointer(_) | AccessKind::WritePointer => {}
     }
-    Results::new()
+    Values::new()
 }
 
-fn write_pointer(emit: &mut Emitter, target: &Target, value: Pointer, miss: Block) -> Results {
+fn write_pointer(emit: &mut Emitter, target: &Target, value: Pointer, miss: Block) -> Values {
     target.test_word_alignment(emit, miss);
     let flags = emit.flags(target.header);
     require_clear(emit, flags, flag::GUARDED.into(), miss);
@@ -132,13 +121,13 @@ fn write_pointer(emit: &mut Emitter, target: &Target, value: Pointer, miss: Bloc
     emit.store(value.authority, authorities, 0);
     emit.store(seal, states, 0);
     emit.store(value.address, target.address, 0);
-    Results::new()
+    Values::new()
 }
 
 /// Goes on only if the product of a `gep`'s index cannot have wrapped around, so that its result tells all.
-pub fn require_modest(emit: &mut Emitter, step: Step, index: Value, miss: Block) {
+pub fn require_small_index(emit: &mut Emitter, step: Step, index: Value, miss: Block) {
     let bound = (1 << 61) / i64::from(step.stride.max(1));
     let moved = emit.offset(index, if step.signed { bound } else { 0 });
-    let is_modest = emit.ins().icmp_imm_u(IntCC::UnsignedLessThan, moved, 2 * bound);
-    require(emit, is_modest, miss);
+    let is_small = emit.ins().icmp_imm_u(IntCC::UnsignedLessThan, moved, 2 * bound);
+    require(emit, is_small, miss);
 }

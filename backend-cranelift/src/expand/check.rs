@@ -9,10 +9,9 @@ use ir::{CallingConvention, FunctionSignature};
 use runtime::Routine;
 use runtime::memory::{Header, flag};
 
-use super::access::{Expansion, on_numbers, require_modest, results_in_context, tests_states};
-use super::hole::{Hole, leave};
+use super::access::{Expansion, on_numbers, require_small_index, tests_states};
+use super::flow::{define, leave, leave_through, require, results_in_context, split};
 use super::plan::{Gep, Plan};
-use super::target::require;
 use crate::clif::analysis::inspect::constant;
 use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, TRAP, access_results, signature_hash};
 
@@ -25,25 +24,18 @@ impl Gep {
 
     fn test_index(&self, emit: &mut Emitter, miss: Block) {
         if self.may_wrap {
-            require_modest(emit, self.step, self.index, miss);
+            require_small_index(emit, self.step, self.index, miss);
         }
     }
 }
 
 /// Without a plan it is only a call.
-pub fn access(
-    emit: &mut Emitter,
-    hole: &Hole,
-    access: Access,
-    at: Pointer,
-    stored: Option<Pointer>,
-    plan: Option<&Plan>,
-) {
+pub fn access(emit: &mut Emitter, access: Access, at: Pointer, stored: Option<Pointer>, plan: Option<&Plan>) {
     let Some(&Plan::Access { ref target, is_set, ref geps, used_at }) = plan else {
         let operands: Vec<Value> = [at].into_iter().chain(stored).flat_map(Pointer::words).collect();
         emit.helper(Helper::Access(access), &operands);
         let results = results_in_context(emit, access_results(access));
-        return hole.define(emit, &results);
+        return define(emit, &results);
     };
     if target.is_certain()
         && !access.kind.is_pointer()
@@ -51,9 +43,10 @@ pub fn access(
         && !geps.iter().any(|gep| gep.may_wrap)
     {
         let results = on_numbers(emit, access, target, is_set, None);
-        return hole.define(emit, &results);
+        return define(emit, &results);
     }
-    let (rest, miss, own_site) = (hole.split(emit), emit.cold_block(), emit.func.srcloc(hole.inst));
+    let own_site = emit.func.srcloc(emit.current_inst().expect("the emitter stands at the access"));
+    let (rest, miss) = split(emit);
     let at = (target.root, target.offset);
     let leave = &mut |emit: &mut Emitter, results: &[Value]| match (results, used_at) {
         (&[address, authority, states], Some(site)) => {
@@ -69,7 +62,7 @@ pub fn access(
     emit.goto(miss);
     geps.iter().for_each(|gep| gep.call_helper(emit));
     emit.set_srcloc(own_site);
-    expansion.hand_over(emit);
+    expansion.call_runtime(emit);
 }
 
 /// Traps, at the site of its use, if a pointer that was just loaded has unset bytes.
@@ -86,9 +79,12 @@ fn require_set(emit: &mut Emitter, states: Value, site: SourceLoc) {
 }
 
 /// Without a plan it is only a call.
-pub fn step(emit: &mut Emitter, hole: &Hole, gep: Gep, plan: Option<&Plan>) {
-    let Some(&Plan::Step { root, bounds, gep }) = plan else { return gep.call_helper(emit) };
-    let (rest, miss) = (hole.split(emit), emit.cold_block());
+pub fn step(emit: &mut Emitter, gep: Gep, plan: Option<&Plan>) {
+    let Some(&Plan::Step { root, bounds, gep }) = plan else {
+        gep.call_helper(emit);
+        return define(emit, &[]);
+    };
+    let (rest, miss) = split(emit);
     gep.test_index(emit, miss);
     let header = emit.header(root.authority);
     bounds.test(emit, header, root, miss);
@@ -98,8 +94,8 @@ pub fn step(emit: &mut Emitter, hole: &Hole, gep: Gep, plan: Option<&Plan>) {
     leave(emit, rest, &[]);
 }
 
-pub fn comparison(emit: &mut Emitter, hole: &Hole, [left, right]: [Pointer; 2], ordered: bool, is_c: bool) {
-    let (rest, miss) = (hole.split(emit), emit.cold_block());
+pub fn comparison(emit: &mut Emitter, [left, right]: [Pointer; 2], ordered: bool, is_c: bool) {
+    let (rest, miss) = split(emit);
     if ordered {
         let is_same = emit.ins().icmp(IntCC::Equal, left.authority, right.authority);
         require(emit, is_same, miss);
@@ -116,13 +112,13 @@ pub fn comparison(emit: &mut Emitter, hole: &Hole, [left, right]: [Pointer; 2], 
     leave(emit, rest, &[]);
     emit.goto(miss);
     let how = emit.word(u64::from(is_c) << 1 | u64::from(ordered));
-    emit.routine(Routine::Compare, &[left.address, left.authority, right.address, right.authority, how]);
-    leave(emit, rest, &[]);
+    let operands = [left.address, left.authority, right.address, right.authority, how];
+    leave_through(emit, rest, Routine::Compare, &operands);
 }
 
 /// Nothing is to be done for what is exposed already and holds only numbers.
-pub fn exposure(emit: &mut Emitter, hole: &Hole, pointer: Pointer, strict: bool) {
-    let (rest, miss, present) = (hole.split(emit), emit.cold_block(), emit.new_block());
+pub fn exposure(emit: &mut Emitter, pointer: Pointer, strict: bool) {
+    let ((rest, miss), present) = (split(emit), emit.new_block());
     emit.ins().brif(pointer.address, present, &[], rest, &[]);
     emit.goto(present);
     let header = emit.header(pointer.authority);
@@ -134,12 +130,11 @@ pub fn exposure(emit: &mut Emitter, hole: &Hole, pointer: Pointer, strict: bool)
     emit.ins().brif(is_done, rest, &[], miss, &[]);
     emit.goto(miss);
     let strict = emit.word(strict.into());
-    emit.routine(Routine::Expose, &[pointer.address, pointer.authority, strict]);
-    leave(emit, rest, &[]);
+    leave_through(emit, rest, Routine::Expose, &[pointer.address, pointer.authority, strict]);
 }
 
-pub fn callee(emit: &mut Emitter, hole: &Hole, callee: Pointer, signature: &Arc<FunctionSignature>) {
-    let (rest, miss, hash) = (hole.split(emit), emit.cold_block(), emit.word(signature_hash(signature)));
+pub fn callee(emit: &mut Emitter, callee: Pointer, signature: &Arc<FunctionSignature>) {
+    let ((rest, miss), hash) = (split(emit), emit.word(signature_hash(signature)));
     let (key, header) = (emit.ins().iadd(callee.authority, hash), emit.header(callee.authority));
     for (wanted, offset) in [(key, Header::AUTHORITIES), (callee.address, Header::BASE)] {
         let found = emit.header_word(header, offset);
@@ -152,7 +147,5 @@ pub fn callee(emit: &mut Emitter, hole: &Hole, callee: Pointer, signature: &Arc<
     let may_be_foreign = signature.convention == CallingConvention::SysV64;
     let adapter =
         if may_be_foreign { emit.symbol(Symbol::ForeignCall(signature.clone())) } else { emit.word(0) };
-    emit.routine(Routine::Resolve, &[callee.address, callee.authority, hash, adapter]);
-    let code = results_in_context(emit, 1);
-    leave(emit, rest, &code);
+    leave_through(emit, rest, Routine::Resolve, &[callee.address, callee.authority, hash, adapter]);
 }

@@ -12,24 +12,13 @@ use runtime::memory::state::{FROM_C, PIECE, POINTER, SEAL_TAG, SPECIAL, each};
 use runtime::memory::{RegisterCopy, SmallCopy, flag};
 use runtime::{Context, Routine};
 
-use super::access::results_in_context;
-use super::hole::{Hole, leave};
-use super::target::{Target, pieces, require, require_clear};
+use super::flow::{following_block, leave, leave_through, require, require_clear, split};
+use super::target::{Target, pieces};
 use crate::clif::analysis::inspect::constant;
 use crate::clif::{Emitter, Pointer, Symbol, Word};
 
 fn any_of(emit: &mut Emitter, states: &[Value]) -> Value {
     states[1..].iter().fold(states[0], |any, &state| emit.ins().bor(any, state))
-}
-
-/// A block that follows the current one, and is as cold.
-fn following_block(emit: &mut Emitter) -> Block {
-    let (here, block) = (emit.current_block().expect("a copy is inside a block"), emit.func.dfg.make_block());
-    emit.func.layout.insert_block_after(block, here);
-    if emit.func.layout.is_cold(here) {
-        emit.func.layout.set_cold(block);
-    }
-    block
 }
 
 /// Branches on whether any of the states has one of the bits, lets `special` write that case, and goes on after
@@ -125,8 +114,8 @@ fn moves(len: u8) -> impl Iterator<Item = (Type, usize)> {
     (0..len).step_by(width.into()).map(move |offset| (ty, offset.min(len - width).into()))
 }
 
-pub fn copy(emit: &mut Emitter, hole: &Hole, copy: SmallCopy, [to, from]: &[Target; 2]) {
-    let (rest, miss) = (hole.split(emit), emit.cold_block());
+pub fn copy(emit: &mut Emitter, copy: SmallCopy, [to, from]: &[Target; 2]) {
+    let (rest, miss) = split(emit);
     from.test(emit, miss);
     to.test(emit, miss);
     if !copy.may_overlap {
@@ -145,11 +134,8 @@ pub fn copy(emit: &mut Emitter, hole: &Hole, copy: SmallCopy, [to, from]: &[Targ
 
     emit.goto(miss);
     let copy = emit.word(copy.encode().into());
-    emit.routine(
-        Routine::CopySmall,
-        &[to.address, to.root.authority, from.address, from.root.authority, copy],
-    );
-    leave(emit, rest, &[]);
+    let operands = [to.address, to.root.authority, from.address, from.root.authority, copy];
+    leave_through(emit, rest, Routine::CopySmall, &operands);
 }
 
 /// The part of a small `memset` that follows its check.
@@ -167,8 +153,8 @@ pub fn fill(emit: &mut Emitter, address: Value, byte: Value, len: u8) {
     }
 }
 
-pub fn pack(emit: &mut Emitter, hole: &Hole, from: &Target, len: u8, align: u32) {
-    let (rest, miss) = (hole.split(emit), emit.cold_block());
+pub fn pack(emit: &mut Emitter, from: &Target, len: u8, align: u32) {
+    let (rest, miss) = split(emit);
     from.test(emit, miss);
     let planes = read_states(emit, from, len, miss);
     leave(emit, rest, &planes.concat());
@@ -185,8 +171,8 @@ pub fn pack(emit: &mut Emitter, hole: &Hole, from: &Target, len: u8, align: u32)
 }
 
 /// The states of the words are seals, where they are those of pointers.
-pub fn unpack(emit: &mut Emitter, hole: &Hole, to: &Target, words: &[Word], len: u8, align: u32) {
-    let (rest, miss) = (hole.split(emit), emit.cold_block());
+pub fn unpack(emit: &mut Emitter, to: &Target, words: &[Word], len: u8, align: u32) {
+    let (rest, miss) = split(emit);
     to.test(emit, miss);
     let planes =
         [words.iter().map(|word| word.states).collect(), words.iter().map(|word| word.authority).collect()];
@@ -197,22 +183,16 @@ pub fn unpack(emit: &mut Emitter, hole: &Hole, to: &Target, words: &[Word], len:
     let (len, align, register_copy) =
         (emit.word(len.into()), emit.word(align.into()), emit.context_address(Context::REGISTER_COPY));
     for (position, word) in words.iter().enumerate() {
-        let parts = [
-            (offset_of!(RegisterCopy, states), word.states),
-            (offset_of!(RegisterCopy, authorities), word.authority),
-            (offset_of!(RegisterCopy, words), word.bits),
-        ];
-        parts
-            .into_iter()
-            .for_each(|(start, value)| _ = emit.store(value, register_copy, start + 8 * position));
+        let place = |plane| plane + 8 * position;
+        emit.store(word.states, register_copy, place(offset_of!(RegisterCopy, states)));
+        emit.store(word.authority, register_copy, place(offset_of!(RegisterCopy, authorities)));
+        emit.store(word.bits, register_copy, place(offset_of!(RegisterCopy, words)));
     }
-    emit.routine(Routine::Unpack, &[to.address, to.root.authority, len, align, register_copy]);
-    leave(emit, rest, &[]);
+    leave_through(emit, rest, Routine::Unpack, &[to.address, to.root.authority, len, align, register_copy]);
 }
 
-pub fn recover(emit: &mut Emitter, hole: &Hole, Word { bits, states, authority }: Word) {
-    let (rest, unchecked, number, search) =
-        (hole.split(emit), following_block(emit), emit.cold_block(), emit.cold_block());
+pub fn recover(emit: &mut Emitter, Word { bits, states, authority }: Word) {
+    let ((rest, number), unchecked, search) = (split(emit), following_block(emit), emit.cold_block());
     let is_pointer = emit.ins().icmp_imm_s(IntCC::Equal, states, SEAL_TAG as i64);
     emit.ins().brif(is_pointer, rest, &[authority.into()], unchecked, &[]);
     emit.goto(unchecked);
@@ -223,7 +203,5 @@ pub fn recover(emit: &mut Emitter, hole: &Hole, Word { bits, states, authority }
     let none = emit.symbol(Symbol::NoAuthority);
     emit.ins().brif(bits, search, &[], rest, &[none.into()]);
     emit.goto(search);
-    emit.routine(Routine::Recover, &[bits, states]);
-    let authority = results_in_context(emit, 1);
-    leave(emit, rest, &authority);
+    leave_through(emit, rest, Routine::Recover, &[bits, states]);
 }

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{InstBuilder, Signature, Value};
 use cranelift_codegen::isa::CallConv;
 use runtime::Context;
 
-use super::access::{Expansion, require_modest};
+use super::access::{Expansion, require_small_index};
 use super::operands;
 use super::target::{Bounds, Target};
 use crate::clif::{Access, AccessKind, Body, Emitter, Helper, OffsetTerm, Pointer, Step};
@@ -23,7 +23,7 @@ pub fn helper(helper: Helper) -> Body {
 fn check_step(emit: &mut Emitter, step: Step) {
     let (operands, slow) = (operands::take(emit, 3), emit.cold_block());
     let (base, index) = (Pointer::from_words(&operands), operands[2]);
-    require_modest(emit, step, index, slow);
+    require_small_index(emit, step, index, slow);
     let bytes = emit.ins().imul_imm_u(index, i64::from(step.stride));
     let (address, bias) = (emit.ins().iadd(base.address, bytes), Some(step.bias.into()));
     let header = emit.header(base.authority);
@@ -49,9 +49,9 @@ fn check_access(emit: &mut Emitter, access: Access) {
         emit.ins().return_(&[]);
     };
     let (at, stored) = (Pointer::from_words(&operands), stores.then(|| Pointer::from_words(&operands[2..])));
-    let target = Target::unaided(emit, at, access.size, access.align, access.kind.intent());
+    let target = Target::without_facts(emit, at, access.size, access.align, access.kind.intent());
     let mut expansion = Expansion { access, at: (at, 0), stored, leave };
     expansion.attempt(emit, &target, false, slow);
     emit.goto(slow);
-    expansion.hand_over(emit);
+    expansion.call_runtime(emit);
 }

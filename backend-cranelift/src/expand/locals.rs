@@ -7,8 +7,7 @@ use runtime::memory::state::{UNSET, each};
 use runtime::memory::{Authority, Header, Local, Locals};
 use runtime::{Context, Routine};
 
-use super::hole::{Hole, leave};
-use super::target::require;
+use super::flow::{leave, leave_through, require, split};
 use crate::clif::{Emitter, Pointer, Symbol};
 
 /// Larger ones take longer to clear than to call for.
@@ -24,8 +23,8 @@ fn add_to(emit: &mut Emitter, address: Value, offset: usize, by: i64) -> Value {
 }
 
 /// `operands` are those of [`Routine::Alloca`].
-pub fn start(emit: &mut Emitter, hole: &Hole, size: u64, operands: [Value; 2]) {
-    let (rest, none_spare, context) = (hole.split(emit), emit.cold_block(), emit.context());
+pub fn start(emit: &mut Emitter, size: u64, operands: [Value; 2]) {
+    let ((rest, none_spare), context) = (split(emit), emit.context());
     let (spare, capacity) = Locals::spare_list(size as usize);
     let local = emit.load(I64, context, Context::LOCALS + spare);
     require(emit, local, none_spare);
@@ -48,11 +47,8 @@ pub fn start(emit: &mut Emitter, hole: &Hole, size: u64, operands: [Value; 2]) {
             .for_each(|at| _ = emit.store(bytes, pointer.address, start + at));
     }
     let (position, site) = (emit.position(pointer), emit.symbol(Symbol::Here));
-    let (end, site, kind) = (
-        emit.offset(position, size as i64),
-        emit.resize(site, I32, false),
-        emit.constant(I32, Local::LIVE.into()),
-    );
+    let (end, site) = (emit.offset(position, size as i64), emit.resize(site, I32, false));
+    let kind = emit.constant(I32, Local::LIVE.into());
     emit.store(site, local, Header::SITE);
     emit.store(end, local, Header::END);
     emit.store(kind, local, Header::MASK);
@@ -61,9 +57,7 @@ pub fn start(emit: &mut Emitter, hole: &Hole, size: u64, operands: [Value; 2]) {
 
     emit.goto(none_spare);
     let operands = operands.map(|operand| emit.same_constant(operand));
-    emit.routine(Routine::StartLocal, &operands);
-    let pointer = super::access::results_in_context(emit, 2);
-    leave(emit, rest, &pointer);
+    leave_through(emit, rest, Routine::StartLocal, &operands);
 }
 
 /// Ends the newest local, which has this authority, unless only the runtime can.
@@ -89,8 +83,8 @@ fn is_since(emit: &mut Emitter, local: Value, mark: Value) -> Value {
     emit.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, serial, mark)
 }
 
-pub fn end(emit: &mut Emitter, hole: &Hole, pointer: Pointer, mark: Value) {
-    let (rest, miss, local) = (hole.split(emit), emit.cold_block(), emit.context_word(NEWEST));
+pub fn end(emit: &mut Emitter, pointer: Pointer, mark: Value) {
+    let ((rest, miss), local) = (split(emit), emit.context_word(NEWEST));
     for (given, offset) in [(pointer.authority, Local::AUTHORITY), (pointer.address, Header::BASE)] {
         let own = emit.load(I64, local, offset);
         let is_same = emit.ins().icmp(IntCC::Equal, given, own);
@@ -101,12 +95,11 @@ pub fn end(emit: &mut Emitter, hole: &Hole, pointer: Pointer, mark: Value) {
     end_newest(emit, local, pointer.authority, miss);
     leave(emit, rest, &[]);
     emit.goto(miss);
-    emit.routine(Routine::EndLocal, &[pointer.address, pointer.authority, mark]);
-    leave(emit, rest, &[]);
+    leave_through(emit, rest, Routine::EndLocal, &[pointer.address, pointer.authority, mark]);
 }
 
-pub fn leave_frame(emit: &mut Emitter, hole: &Hole, mark: Value) {
-    let (rest, next, miss) = (hole.split(emit), emit.new_block(), emit.cold_block());
+pub fn leave_frame(emit: &mut Emitter, mark: Value) {
+    let ((rest, miss), next) = (split(emit), emit.new_block());
     leave(emit, next, &[]);
     emit.goto(next);
     let local = emit.context_word(NEWEST);
@@ -116,6 +109,5 @@ pub fn leave_frame(emit: &mut Emitter, hole: &Hole, mark: Value) {
     end_newest(emit, local, authority, miss);
     leave(emit, next, &[]);
     emit.goto(miss);
-    emit.routine(Routine::LeaveFrame, &[mark]);
-    leave(emit, rest, &[]);
+    leave_through(emit, rest, Routine::LeaveFrame, &[mark]);
 }

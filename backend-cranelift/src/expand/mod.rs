@@ -3,8 +3,8 @@
 mod access;
 mod check;
 mod copy;
+mod flow;
 mod helper;
-mod hole;
 mod locals;
 pub mod nan;
 pub mod operands;
@@ -17,14 +17,13 @@ mod target;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::{I64, I128};
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, SourceLoc};
 use runtime::memory::Locals;
 use runtime::{Context, Routine};
 
+use self::flow::{define, when};
 pub use self::helper::helper;
-use self::hole::Hole;
 use self::plan::{Gep, Plan, Plans};
-use self::range::StridedRange;
 use crate::clif::{Body, Callee, Emitter, Operation};
 use crate::unit::Unit;
 
@@ -75,13 +74,13 @@ fn is_opaque(emit: &Emitter, inst: Inst) -> bool {
 }
 
 fn replace(emit: &mut Emitter, inst: Inst, plan: Option<&Plan>) {
-    let (hole, location) = (Hole { inst }, emit.func.srcloc(inst));
+    let location = emit.func.srcloc(inst);
     emit.goto_inst(inst);
     emit.set_srcloc(location);
     match (emit.func.dfg.insts[inst], emit.operation(inst)) {
-        (_, Some(operation)) => replace_operation(emit, &hole, operation, plan),
+        (_, Some(operation)) => replace_operation(emit, operation, location, plan),
         (InstructionData::CondTrap { opcode, arg, .. }, _) => {
-            hole.when(emit, (arg, opcode == Opcode::Trapnz), Routine::Raise, &[])
+            when(emit, arg, opcode == Opcode::Trapnz, Routine::Raise, &[])
         }
         (InstructionData::Ternary { args: [condition, yes, no], .. }, _) => {
             // Cranelift would rewrite some of these to a 128-bit min or max, which it cannot compile.
@@ -89,68 +88,65 @@ fn replace(emit: &mut Emitter, inst: Inst, plan: Option<&Plan>) {
             let [low, high] =
                 [(a_low, b_low), (a_high, b_high)].map(|(a, b)| emit.ins().select(condition, a, b));
             let chosen = emit.ins().iconcat(low, high);
-            hole.define(emit, &[chosen]);
+            define(emit, &[chosen]);
         }
-        _ => {
-            emit.routine(Routine::Raise, &[]);
-            return;
-        }
+        // A `trap` stays, to end its block.
+        _ => _ = emit.routine(Routine::Raise, &[]),
     }
-    emit.func.layout.remove_inst(inst);
 }
 
-fn replace_operation(emit: &mut Emitter, hole: &Hole, operation: Operation, plan: Option<&Plan>) {
+fn replace_operation(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Option<&Plan>) {
     match (operation, plan) {
-        (Operation::Access { access, at, stored }, _) => check::access(emit, hole, access, at, stored, plan),
+        (Operation::Access { access, at, stored }, _) => check::access(emit, access, at, stored, plan),
         (Operation::Step { step, base, index, .. }, _) => {
-            let site = emit.func.srcloc(hole.inst);
-            check::step(emit, hole, Gep { step, base, index, may_wrap: true, site }, plan)
+            check::step(emit, Gep { step, base, index, may_wrap: true, site }, plan)
         }
         (Operation::Compare { ordered, is_c, left, right }, _) => {
-            check::comparison(emit, hole, [left, right], ordered, is_c)
+            check::comparison(emit, [left, right], ordered, is_c)
         }
         (Operation::TestRange { usage, size, start, len, stride, turns }, _) => {
-            range::test(emit, hole, usage, size, StridedRange { start, len, stride, turns })
+            range::test(emit, usage, size, start, [len, stride, turns])
         }
         (Operation::Flags { authority }, _) => {
             let header = emit.header(authority);
             let flags = emit.flags(header);
-            hole.define(emit, &[flags]);
+            define(emit, &[flags]);
         }
-        (Operation::TestLoad { access, at }, _) => range::test_load(emit, hole, access, at),
-        (Operation::Fill { start, len }, _) => range::fill(emit, hole, start, len),
+        (Operation::TestLoad { access, at }, _) => range::test_load(emit, access, at),
+        (Operation::Fill { start, len }, _) => range::fill(emit, start, len),
         (Operation::Pack { len, align, .. }, Some(Plan::RegisterCopy(from, _))) => {
-            copy::pack(emit, hole, from, len, align)
+            copy::pack(emit, from, len, align)
         }
         (Operation::Unpack { len, align, .. }, Some(Plan::RegisterCopy(to, words))) => {
-            copy::unpack(emit, hole, to, words, len, align)
+            copy::unpack(emit, to, words, len, align)
         }
-        (Operation::Copy { .. }, Some(Plan::Copy(copy, sides))) => copy::copy(emit, hole, *copy, sides),
+        (Operation::Copy { .. }, Some(Plan::Copy(copy, sides))) => copy::copy(emit, *copy, sides),
         (Operation::Alloca { size, align }, Some(&Plan::Local(known))) => {
-            locals::start(emit, hole, known, [size, align])
+            locals::start(emit, known, [size, align])
         }
-        (Operation::LifetimeEnd { local, mark }, _) => locals::end(emit, hole, local, mark),
-        (Operation::LeaveFrame { mark }, _) => locals::leave_frame(emit, hole, mark),
-        (Operation::Expose { strict, pointer }, _) => check::exposure(emit, hole, pointer, strict),
-        (Operation::Recover { word }, _) => copy::recover(emit, hole, word),
-        (Operation::Resolve { signature, callee }, _) => check::callee(emit, hole, callee, &signature),
+        (Operation::LifetimeEnd { local, mark }, _) => locals::end(emit, local, mark),
+        (Operation::LeaveFrame { mark }, _) => locals::leave_frame(emit, mark),
+        (Operation::Expose { strict, pointer }, _) => check::exposure(emit, pointer, strict),
+        (Operation::Recover { word }, _) => copy::recover(emit, word),
+        (Operation::Resolve { signature, callee }, _) => check::callee(emit, callee, &signature),
         (Operation::UseUnset { condition, states }, _) => {
-            hole.when(emit, (condition, true), Routine::UseUnset, &[states])
+            when(emit, condition, true, Routine::UseUnset, &[states])
         }
         (Operation::StoreUnset { condition, at, size, states }, _) => {
-            hole.when(emit, (condition, true), Routine::StoreUnset, &[at.address, at.authority, size, states])
+            when(emit, condition, true, Routine::StoreUnset, &[at.address, at.authority, size, states])
         }
         (Operation::When { routine, condition, operands }, _) => {
-            hole.when(emit, (condition, true), routine, &operands)
+            when(emit, condition, true, routine, &operands)
         }
         (Operation::FrameMark {}, _) => {
             let mark = emit.context_word(Context::LOCALS + Locals::MADE);
-            hole.define(emit, &[mark]);
+            define(emit, &[mark]);
         }
         (Operation::Fence { .. }, _) => {
             // A plain `mov`, which Cranelift neither removes nor moves any access across.
             let context = emit.context();
             emit.ins().atomic_load(I64, MemFlagsData::trusted(), context);
+            define(emit, &[]);
         }
         (
             Operation::Pack { .. }

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::clif::Body;
 use crate::clif::analysis::inspect::instructions;
+use crate::clif::edit::split_before;
 
 /// Gives every loose NaN that can be seen its canonical bits.
 pub fn canonicalize(body: &mut Body) {
@@ -103,12 +104,12 @@ impl Flow {
 
     /// What must be fixed, in the order of the instructions.
     fn fixes(mut self) -> Vec<Fix> {
-        let exact = target(self.exact, &mut self.merges);
-        let loose = target(self.loose, &mut self.merges);
+        let exact = reachable(self.exact, &mut self.merges);
+        let loose = reachable(self.loose, &mut self.merges);
         let seen_at_once = self.uses.iter().filter(|(_, into)| into.is_none()).map(|(fix, _)| fix.value);
         let mut backwards: Vec<_> =
             self.uses.iter().filter_map(|&(fix, into)| Some((into?, fix.value))).collect();
-        let seen = target(seen_at_once.collect(), &mut backwards);
+        let seen = reachable(seen_at_once.collect(), &mut backwards);
         self.uses
             .into_iter()
             .filter(|(fix, _)| loose.contains(fix.value) && !exact.contains(fix.value))
@@ -119,7 +120,7 @@ impl Flow {
 }
 
 /// The values that the edges lead to from `work`, and those.
-fn target(mut work: Vec<Value>, edges: &mut [(Value, Value)]) -> EntitySet<Value> {
+fn reachable(mut work: Vec<Value>, edges: &mut [(Value, Value)]) -> EntitySet<Value> {
     edges.sort_unstable();
     let mut reached = EntitySet::new();
     while let Some(value) = work.pop() {
@@ -174,12 +175,7 @@ fn fix_block(body: &mut Body, fixes: &[Fix], tests: &mut Vec<(Inst, Value, Block
 
 /// A branch that is never taken delays nothing that depends on the value.
 fn branch_on_nan(body: &mut Body, user: Inst, value: Value, rest: Block) {
-    let layout = &mut body.func.layout;
-    let block = layout.inst_block(user).expect("the user is in a block");
-    layout.split_block(rest, user);
-    if layout.is_cold(block) {
-        layout.set_cold(rest);
-    }
+    let block = split_before(&mut body.func, user, rest);
     let mut emit = body.emitter();
     let replace = emit.cold_block();
     emit.goto_bottom(block);

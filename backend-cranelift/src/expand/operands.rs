@@ -8,8 +8,8 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Inst, InstructionData, Value, ValueList};
 use cranelift_codegen::isa::CallConv;
 use runtime::Context;
-use smallvec::SmallVec;
 
+use crate::clif::analysis::inspect::{Values, instructions};
 use crate::clif::{Body, Emitter};
 
 pub fn pass_in_context(body: &mut Body) {
@@ -29,11 +29,10 @@ pub fn pass_in_context(body: &mut Body) {
             .call_signature(inst)
             .is_some_and(|signature| func.dfg.signatures[signature].call_conv == CallConv::PreserveAll)
     };
-    let calls: Vec<Inst> =
-        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).filter(is_preserving).collect();
+    let calls: Vec<Inst> = instructions(func).filter(is_preserving).collect();
     let mut emit = body.emitter();
     for call in calls {
-        let operands: SmallVec<[Value; 6]> = emit.func.dfg.inst_args(call).into();
+        let operands = Values::from(emit.func.dfg.inst_args(call));
         if let (InstructionData::Call { args, .. }, false) =
             (&mut emit.func.dfg.insts[call], operands.is_empty())
         {

@@ -2,32 +2,32 @@
 //!
 //! Checks that lie a constant distance from one *root* share what they have found out, as the fields of a struct
 //! do. A lower bound, an alignment and the right to write hold for good. An upper bound also proves that the
-//! allocation lives, and so holds until one may have ended. `gep`s right before an access ride on its tests.
+//! allocation lives, and so holds until one may have ended. `gep`s right before an access share its tests.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, SourceLoc, Value};
-use cranelift_codegen::loop_analysis::LoopAnalysis;
-use ir::Initializer;
+use ir::{Initializer, ScopedMap};
 use runtime::Routine;
+use runtime::memory::state::SEAL_TAG;
 use runtime::memory::{Header, Intent, RegisterCopy, SmallCopy};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::locals;
 use super::target::{Bounds, Place, Target};
-use crate::clif::analysis::inspect::{binary, constant, definition, split_offset, unary};
+use crate::clif::analysis::inspect::{
+    access, binary, constant, copy_alignments, definition, is_narrow_index, may_call, producer, split_offset,
+};
 use crate::clif::analysis::memory_versions::{MemoryVersions, Version, Versions};
-use crate::clif::size_of;
+use crate::clif::edit::before;
 use crate::clif::{
-    Access, AccessKind, Body, Callee, Emitter, HeaderAddress, Intrinsic, Need, OnUnset, Operation, Pointer,
-    Step, Symbol, Word,
+    Access, AccessKind, Body, Callee, Emitter, HeaderAddress, Intrinsic, Loss, Need, OnUnset, Operation,
+    Pointer, Step, Symbol, Word, size_of,
 };
 use crate::unit::Unit;
-use ir::ScopedMap;
-use runtime::memory::state::SEAL_TAG;
 
 /// How many `gep`s an access may take over; each makes its cold path longer.
 const MOST_GEPS: usize = 4;
@@ -138,14 +138,13 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
                 | Callee::Routine(Routine::Memcpy | Routine::Memmove | Routine::Memset | Routine::Alloca)
         )
     };
-    let has_checks = body.func.dfg.ext_funcs.keys().any(|reference| is_check(body.tables.callee(reference)));
-    let Some(entry) = body.func.layout.entry_block().filter(|_| has_checks) else { return Plans::default() };
+    let Some(entry) = body.func.layout.entry_block().filter(|_| may_call(body, is_check)) else {
+        return Plans::default();
+    };
     body.func.dfg.resolve_all_aliases();
     let cfg = &ControlFlowGraph::with_function(&body.func);
     let tree = &DominatorTree::with_function(&body.func, cfg);
-    let mut loops = LoopAnalysis::new();
-    loops.compute(&body.func, cfg, tree);
-    let versions = MemoryVersions::new(body, cfg, tree, &loops);
+    let versions = MemoryVersions::new(body, cfg, tree);
     let mut planner = Planner {
         unit,
         body,
@@ -166,11 +165,8 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         planner.places.return_to(places);
         planner.now = versions.top(block).unwrap_or(planner.now);
         planner.block(block);
-        work.extend(
-            tree.children(block).map(|child| {
-                (child, [planner.facts.level(), planner.headers.level(), planner.places.level()])
-            }),
-        );
+        let levels = [planner.facts.level(), planner.headers.level(), planner.places.level()];
+        work.extend(tree.children(block).map(|child| (child, levels)));
     }
     planner.plans
 }
@@ -187,21 +183,17 @@ impl Planner<'_> {
                 Some(Operation::Access { access, at, .. }) if !is_cold => self.access(inst, access, at),
                 Some(Operation::UseUnset { states, .. }) if self.join_use(inst, states) => {}
                 operation => {
-                    let is_inert = effects.map_or(
-                        !(opcode.is_terminator()
-                            || opcode.can_store()
-                            || matches!(opcode, Opcode::Trapz | Opcode::Trapnz)),
-                        |effects| effects.need == Need::Pure,
-                    );
-                    if !is_inert {
+                    let acts = opcode.is_terminator()
+                        || opcode.can_store()
+                        || matches!(opcode, Opcode::Trapz | Opcode::Trapnz);
+                    if effects.map_or(acts, |effects| effects.need != Need::Pure) {
                         self.plan_geps(0);
                         self.latest = None;
                     }
                     operation.into_iter().for_each(|operation| self.other(inst, operation, is_cold));
                 }
             }
-            self.now
-                .invalidate(effects.map(|effects| effects.loss).unwrap_or_default(), Version::After(inst));
+            self.now.invalidate(effects.map_or(Loss::Nothing, |effects| effects.loss), Version::After(inst));
         }
     }
 
@@ -210,12 +202,10 @@ impl Planner<'_> {
         let load = self.latest.filter(|&load| {
             self.waiting.is_empty() && self.body.func.dfg.inst_results(load).get(2) == Some(&states)
         });
-        let is_pointer = |load| matches!(self.body.operation(load), Some(Operation::Access { access, .. }) if access.kind.is_pointer());
-        let Some(Plan::Access { used_at, .. }) =
-            load.filter(|&load| is_pointer(load)).and_then(|load| self.plans.get_mut(&load))
-        else {
-            return false;
-        };
+        let is_pointer =
+            |&load: &Inst| access(self.body, load).is_some_and(|(access, _)| access.kind.is_pointer());
+        let plan = load.filter(is_pointer).and_then(|load| self.plans.get_mut(&load));
+        let Some(Plan::Access { used_at, .. }) = plan else { return false };
         used_at.get_or_insert(self.body.func.srcloc(inst));
         self.body.func.layout.remove_inst(inst);
         true
@@ -242,23 +232,19 @@ impl Planner<'_> {
                 Plan::End
             }
             Operation::Alloca { size, align } => {
+                let Some(size) = constant(func, size) else { return };
                 let local = Pointer::from_words(func.dfg.inst_results(inst));
-                self.locals.extend(
-                    constant(func, size)
-                        .map(|size| (local.authority, (local.address, size, self.now.locals))),
-                );
+                self.locals.insert(local.authority, (local.address, size, self.now.locals));
                 let is_aligned = constant(func, align).is_some_and(|align| align <= BLOCK_ALIGN.into());
-                let Some(size) =
-                    constant(func, size).filter(|&size| size <= locals::LARGEST && is_aligned && !is_cold)
-                else {
+                if size > locals::LARGEST || !is_aligned || is_cold {
                     return;
-                };
+                }
                 self.has_small_locals = true;
                 Plan::Local(size)
             }
             Operation::Compare { ordered: true, left, right, .. } => {
                 let (a, b) = (left.authority.min(right.authority), left.authority.max(right.authority));
-                match self.facts.get(&Fact::Comparable(a, b, self.now.lifetime)).copied() {
+                match self.facts.get(&Fact::Comparable(a, b, self.now.lifetime)) {
                     Some(_) => self.body.func.layout.remove_inst(inst),
                     None => self.facts.insert(Fact::Comparable(a, b, self.now.lifetime), 0),
                 }
@@ -269,41 +255,26 @@ impl Planner<'_> {
             }
             Operation::Unpack { len, align, to, mut words } => {
                 for word in &mut words {
-                    let maker = self
-                        .body
-                        .func
-                        .dfg
-                        .value_def(word.states)
-                        .inst()
-                        .and_then(|inst| self.body.callee_of(inst));
-                    if !matches!(maker, Some(Callee::Intrinsic(Intrinsic::Pack { .. }))) {
+                    if !matches!(
+                        producer(self.body, word.states),
+                        Some(Callee::Intrinsic(Intrinsic::Pack { .. }))
+                    ) {
                         word.states = sealed(&mut self.before(inst), *word);
                     }
                 }
                 Plan::RegisterCopy(self.placed_target(inst, to, len, align, Intent::Write), words)
             }
             Operation::Copy { to, from, len, aligns } => {
-                let known = aligns.map_or(Some(1 << 32 | 1), |aligns| constant(func, aligns));
-                let Some((len, known)) = small(len).zip(known) else { return };
-                let copy = SmallCopy {
-                    len,
-                    aligns: [known as u32, (known >> 32) as u32],
-                    may_overlap: aligns.is_none(),
-                };
-                let from = self.placed_target(inst, from, len, copy.aligns[1], Intent::Read);
-                Plan::Copy(
-                    copy,
-                    Box::new([self.placed_target(inst, to, len, copy.aligns[0], Intent::Write), from]),
-                )
+                let may_overlap = aligns.is_none();
+                let Some((len, aligns)) = small(len).zip(copy_alignments(func, aligns)) else { return };
+                let from = self.placed_target(inst, from, len, aligns[1], Intent::Read);
+                let to = self.placed_target(inst, to, len, aligns[0], Intent::Write);
+                Plan::Copy(SmallCopy { len, aligns, may_overlap }, Box::new([to, from]))
             }
             Operation::Memset { to, byte, len, align } => {
                 let Some((size, align)) = small(len).zip(constant(func, align)) else { return };
-                return self.fill(
-                    inst,
-                    to,
-                    byte,
-                    Access { kind: AccessKind::Write, size, align: align as u32, is_c: false },
-                );
+                let access = Access { kind: AccessKind::Write, size, align: align as u32, is_c: false };
+                return self.fill(inst, to, byte, access);
             }
             Operation::Access { .. } | Operation::Step { .. } | Operation::Compare { .. } => return,
             Operation::TestRange { .. } | Operation::Flags { .. } => return,
@@ -329,8 +300,7 @@ impl Planner<'_> {
 
     fn before(&mut self, inst: Inst) -> Emitter<'_> {
         let site = self.body.func.srcloc(inst);
-        let mut emit = self.body.emitter();
-        emit.goto_inst(inst);
+        let mut emit = before(self.body, inst);
         emit.set_srcloc(site);
         emit
     }
@@ -345,9 +315,7 @@ impl Planner<'_> {
 
     fn wait(&mut self, inst: Inst, step: Step, base: Pointer, index: Value, address: Value) {
         let func = &self.body.func;
-        let is_narrow = unary(func, index, Opcode::Uextend)
-            .or(unary(func, index, Opcode::Sextend).filter(|_| step.signed))
-            .is_some()
+        let is_narrow = is_narrow_index(func, step, index)
             || constant(func, index).is_some_and(|index| index <= u32::MAX.into());
         let may_wrap = !is_narrow && step.stride > u32::from(step.signed);
         let gep = Gep { step, base, index, may_wrap, site: func.srcloc(inst) };
@@ -360,7 +328,7 @@ impl Planner<'_> {
         for (inst, gep, span) in due {
             // In C, null passes.
             let bounds = self.bounds(inst, span, !gep.step.is_c);
-            if matches!(bounds, Bounds::Header { low: None, high: None }) && !gep.may_wrap {
+            if bounds == Bounds::KNOWN && !gep.may_wrap {
                 self.body.func.layout.remove_inst(inst);
             } else {
                 self.plans.insert(inst, Plan::Step { root: span.root, bounds, gep });
@@ -370,9 +338,9 @@ impl Planner<'_> {
 
     fn access(&mut self, inst: Inst, access: Access, at: Pointer) {
         let own = self.span(at, access.size);
-        let riders =
+        let merged =
             self.waiting.iter().rev().take_while(|(.., span)| span.root == own.root).take(MOST_GEPS).count();
-        self.plan_geps(riders);
+        self.plan_geps(merged);
         let (mut whole, mut geps) = (own, SmallVec::new());
         for (step, gep, span) in self.waiting.drain(..) {
             self.body.func.layout.remove_inst(step);
@@ -429,10 +397,8 @@ impl Planner<'_> {
 
     fn bounds(&mut self, inst: Inst, Span { root, low, high }: Span, learns: bool) -> Bounds {
         let facts = [Fact::Low(root), Fact::High(root, self.now.lifetime)];
-        let new_low =
-            Some(low).filter(|_| self.facts.get(&facts[0]).copied().is_none_or(|known| low < known));
-        let new_high =
-            Some(high).filter(|_| self.facts.get(&facts[1]).copied().is_none_or(|known| high > known));
+        let new_low = self.facts.get(&facts[0]).is_none_or(|&known| low < known).then_some(low);
+        let new_high = self.facts.get(&facts[1]).is_none_or(|&known| high > known).then_some(high);
         for (fact, distance) in facts.into_iter().zip([new_low, new_high]).filter(|_| learns) {
             distance.into_iter().for_each(|distance| self.facts.insert(fact, distance));
         }
@@ -469,36 +435,33 @@ impl Planner<'_> {
 
     fn known(&self, authority: Value) -> Option<Known> {
         if let Some(&(address, size, version)) = self.locals.get(&authority) {
-            return (version == self.now.locals).then_some(Known {
-                base: Base::Local(address),
-                size,
-                is_writable: true,
-                is_constant: false,
-            });
+            let known = Known { base: Base::Local(address), size, is_writable: true, is_constant: false };
+            return (version == self.now.locals).then_some(known);
         }
         let &Symbol::StorageAuthority(id) = self.body.symbol_of(authority)? else { return None };
-        let item =
-            Some(&self.unit.module.storage[id]).filter(|item| item.initializer != Initializer::Imported)?;
-        let is_constant = item.readonly && item.initializer != Initializer::Uninitialized;
-        Some(Known {
+        let item = &self.unit.module.storage[id];
+        let (size, is_constant) =
+            (size_of(&item.ty), item.readonly && item.initializer != Initializer::Uninitialized);
+        self.is_ours(id).then_some(Known {
             base: Base::Storage(id),
-            size: size_of(&item.ty),
+            size,
             is_writable: !item.readonly,
             is_constant,
         })
     }
 
+    fn is_ours(&self, id: ir::StorageId) -> bool {
+        self.unit.module.storage[id].initializer != Initializer::Imported
+    }
+
     /// Whether a value is a result of one of the routines that make an allocation.
     fn is_fresh(&self, value: Value) -> bool {
-        let maker = self.body.func.dfg.value_def(value).inst().and_then(|inst| self.body.callee_of(inst));
-        matches!(
-            maker,
-            Some(Callee::Routine(Routine::Alloca | Routine::Malloc | Routine::Calloc | Routine::Realloc))
-        )
+        use Routine::{Alloca, Calloc, Malloc, Realloc};
+        matches!(producer(self.body, value), Some(Callee::Routine(Alloca | Malloc | Calloc | Realloc)))
     }
 
     fn is_writable(&self, authority: Value) -> bool {
-        self.facts.get(&Fact::Writable(authority)).copied().is_some()
+        self.facts.get(&Fact::Writable(authority)).is_some()
             || self.is_fresh(authority)
             || self.known(authority).is_some_and(|known| known.is_writable)
     }
@@ -536,36 +499,25 @@ impl Planner<'_> {
                 constant(func, count).map_or_else(|| of(a), |count| 1 << (count & 63).min(31))
             }
             _ if self.is_fresh(pointer.address) => BLOCK_ALIGN,
-            _ => self.body.symbol_of(pointer.address).map_or(1, |symbol| self.symbol_alignment(symbol)),
+            _ => match self.body.symbol_of(pointer.address) {
+                Some(&Symbol::StorageAddress(id)) if self.is_ours(id) => Symbol::STORAGE_ALIGN,
+                _ => 1,
+            },
         };
         checked.max(derived)
-    }
-
-    fn symbol_alignment(&self, symbol: &Symbol) -> u32 {
-        match *symbol {
-            Symbol::StorageAddress(id)
-                if self.unit.module.storage[id].initializer != Initializer::Imported =>
-            {
-                Symbol::STORAGE_ALIGN
-            }
-            _ => 1,
-        }
     }
 }
 
 /// The states that memory must hold for a word in registers.
 fn sealed(emit: &mut Emitter, Word { bits, states, authority }: Word) -> Value {
-    if constant(emit.func, authority) == Some(0)
-        || constant(emit.func, states).is_some_and(|known| known != SEAL_TAG)
-    {
+    let known = constant(emit.func, states);
+    if constant(emit.func, authority) == Some(0) || known.is_some_and(|known| known != SEAL_TAG) {
         return states;
     }
-    if constant(emit.func, states).is_some() {
-        return emit.seal(Pointer { address: bits, authority });
+    let seal = emit.seal(Pointer { address: bits, authority });
+    if known.is_some() {
+        return seal;
     }
-    let (seal, is_pointer) = (
-        emit.seal(Pointer { address: bits, authority }),
-        emit.ins().icmp_imm_s(IntCC::Equal, states, SEAL_TAG as i64),
-    );
+    let is_pointer = emit.ins().icmp_imm_s(IntCC::Equal, states, SEAL_TAG as i64);
     emit.ins().select(is_pointer, seal, states)
 }

@@ -1,34 +1,22 @@
 //! Polls for a timeout or a cancellation, in each loop and in each function that calls another.
 
 use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::dominator_tree::DominatorTree;
-use cranelift_codegen::entity::{EntityRef, SecondaryMap};
-use cranelift_codegen::flowgraph::ControlFlowGraph;
+use cranelift_codegen::entity::EntityRef;
 use cranelift_codegen::ir::types::I8;
-use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Opcode};
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode};
 use runtime::{Context, Routine};
 
+use crate::clif::analysis::Graph;
 use crate::clif::{Body, Callee, Intrinsic, MarkId};
 
 pub fn insert(body: &mut Body) {
-    let cfg = ControlFlowGraph::with_function(&body.func);
-    let tree = DominatorTree::with_function(&body.func, &cfg);
-    let mut visited = SecondaryMap::<Block, bool>::new();
-    let mut polled = Vec::new();
-    let mut has_call = false;
-    for &block in tree.cfg_rpo() {
-        // Every cycle, also one with several entries, has an edge that goes back in this order.
-        if cfg.pred_iter(block).any(|edge| !visited[edge.block]) {
-            polled.push(block);
-        }
-        visited[block] = true;
-        has_call |= body.func.layout.block_insts(block).any(|inst| {
-            matches!(body.callee_of(inst), Some(Callee::Symbol(_) | Callee::Described(..)))
-                || body.func.dfg.insts[inst].opcode() == Opcode::CallIndirect
-        });
-    }
-    polled.extend(body.func.layout.entry_block().filter(|_| has_call));
-    for block in polled {
+    let (func, graph) = (&body.func, Graph::new(&body.func));
+    let has_call = graph.order().iter().flat_map(|&block| func.layout.block_insts(block)).any(|inst| {
+        matches!(body.callee_of(inst), Some(Callee::Symbol(_) | Callee::Described(..)))
+            || func.dfg.insts[inst].opcode() == Opcode::CallIndirect
+    });
+    let polled = graph.order().iter().copied().filter(|&block| graph.closes_cycle(block));
+    for block in polled.chain(func.layout.entry_block().filter(|_| has_call)) {
         let mark =
             body.func.layout.block_insts(block).find_map(|inst| body.mark_of(inst)).unwrap_or(MarkId::new(0));
         let mut emit = body.emitter();

@@ -6,35 +6,21 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use runtime::Routine;
 use runtime::memory::{Authority, Header, Intent, flag};
 
-use super::access::{Expansion, results_in_context};
-use super::hole::{Hole, leave};
-use super::target::{Bounds, Target, require, require_clear};
+use super::access::Expansion;
+use super::flow::{leave, leave_through, require, require_clear, results_in_context, split};
+use super::target::{Bounds, Target};
 use crate::clif::{Access, Emitter, HeaderAddress, Pointer, RangeUse};
 
 /// A shorter loop does not have the runtime look at states for it.
 const FEWEST_TURNS: i64 = 16;
-
-/// The bytes that a loop ranges over.
-pub struct StridedRange {
-    pub start: Pointer,
-    pub len: Value,
-    pub stride: Value,
-    pub turns: Value,
-}
 
 fn is_plain(emit: &mut Emitter, header: HeaderAddress) -> Value {
     let flags = emit.flags(header);
     emit.bits_of(flags, flag::PLAIN.into())
 }
 
-pub fn test(
-    emit: &mut Emitter,
-    hole: &Hole,
-    usage: RangeUse,
-    size: u8,
-    StridedRange { start, len, stride, turns }: StridedRange,
-) {
-    let (rest, no) = (hole.split(emit), emit.cold_block());
+pub fn test(emit: &mut Emitter, usage: RangeUse, size: u8, start: Pointer, [len, stride, turns]: [Value; 3]) {
+    let (rest, no) = split(emit);
     let header = emit.header(start.authority);
     Bounds::Header { low: Some(0), high: Some(0) }.test(emit, header, start, no);
     let (position, end) = (emit.position(start), emit.header_word(header, Header::END));
@@ -67,19 +53,18 @@ pub fn test(
     leave(emit, rest, &[answer]);
 }
 
-pub fn fill(emit: &mut Emitter, hole: &Hole, start: Pointer, len: Value) {
-    let (rest, fresh) = (hole.split(emit), emit.cold_block());
+pub fn fill(emit: &mut Emitter, start: Pointer, len: Value) {
+    let (rest, fresh) = split(emit);
     let header = emit.header(start.authority);
     let is_plain = is_plain(emit, header);
     emit.ins().brif(is_plain, rest, &[], fresh, &[]);
     emit.goto(fresh);
-    emit.routine(Routine::FillAhead, &[start.address, start.authority, len]);
-    leave(emit, rest, &[]);
+    leave_through(emit, rest, Routine::FillAhead, &[start.address, start.authority, len]);
 }
 
-pub fn test_load(emit: &mut Emitter, hole: &Hole, access: Access, at: Pointer) {
-    let (rest, no) = (hole.split(emit), emit.cold_block());
-    let target = Target::unaided(emit, at, access.size, access.align, Intent::Read);
+pub fn test_load(emit: &mut Emitter, access: Access, at: Pointer) {
+    let (rest, no) = split(emit);
+    let target = Target::without_facts(emit, at, access.size, access.align, Intent::Read);
     let answer = &mut |emit: &mut Emitter, results: &[Value]| {
         let word = results.get(1).copied().unwrap_or_else(|| emit.constant(I64, 1));
         leave(emit, rest, &[word]);

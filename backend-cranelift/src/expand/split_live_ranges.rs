@@ -8,7 +8,7 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Function, Inst, InstBuilder, Value};
 use rustc_hash::FxHashMap;
 
-use crate::clif::analysis::inspect::{Values, constant, home, instructions};
+use crate::clif::analysis::inspect::{Values, constant, instructions};
 use crate::clif::analysis::{Induction, LoopId, Loops};
 use crate::clif::{Body, Callee, Intrinsic};
 
@@ -23,8 +23,7 @@ pub fn run(body: &mut Body) {
     let has_checks = instructions(&body.func).any(|inst| is_check(body, inst));
     let Some(loops) = has_checks.then(|| Loops::prepare(&mut body.func)).flatten() else { return };
     for id in loops.innermost() {
-        let mut inside = loops.blocks(id).iter().flat_map(|&block| body.func.layout.block_insts(block));
-        if !inside.any(|inst| is_check(body, inst)) {
+        if !loops.instructions(&body.func, id).any(|inst| is_check(body, inst)) {
             split(&mut body.func, &loops, id);
         }
     }
@@ -44,11 +43,10 @@ fn split(func: &mut Function, loops: &Loops, id: LoopId) {
         }
     }
     let instructions = hot(func);
-    let is_outside =
-        |func: &Function, value| !home(func, value).is_some_and(|block| loops.contains(id, block));
+
     let used = instructions.iter().flat_map(|&inst| func.dfg.inst_args(inst));
     let mut wanted: Vec<Value> =
-        used.copied().filter(|&value| is_outside(func, value) && is_copied(func, value)).collect();
+        used.copied().filter(|&value| !loops.defines(func, id, value) && is_copied(func, value)).collect();
     wanted.sort_unstable();
     wanted.dedup();
     if wanted.len() > MOST_COPIES {
@@ -58,10 +56,9 @@ fn split(func: &mut Function, loops: &Loops, id: LoopId) {
     let copies: FxHashMap<Value, Value> =
         wanted.into_iter().map(|value| (value, copy(func, value, entry.branch))).collect();
     for inst in instructions {
-        func.dfg
-            .inst_args_mut(inst)
-            .iter_mut()
-            .for_each(|operand| *operand = *copies.get(operand).unwrap_or(operand));
+        for operand in func.dfg.inst_args_mut(inst) {
+            *operand = *copies.get(operand).unwrap_or(operand);
+        }
     }
     let mut initial: Values = entry.arguments(func);
     for value in initial.iter_mut().take(MOST_COPIES) {

@@ -2,19 +2,15 @@
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Inst, InstBuilder, MemFlagsData, Opcode};
+use cranelift_codegen::ir::{Inst, InstBuilder, MemFlagsData};
 use runtime::Context;
 
 use crate::clif::Body;
-use crate::clif::analysis::inspect::instructions;
+use crate::clif::analysis::inspect::{instructions, symbol};
 use crate::unit::Unit;
 
 pub fn load_from_table(unit: &Unit, body: &mut Body) {
-    let slot = |inst: Inst| {
-        let result = (body.func.dfg.insts[inst].opcode() == Opcode::SymbolValue)
-            .then(|| body.func.dfg.first_result(inst))?;
-        Some((inst, *unit.storage_slots.get(body.symbol_of(result)?)?))
-    };
+    let slot = |inst| Some((inst, *unit.storage_slots.get(symbol(body, inst)?)?));
     let found: Vec<(Inst, usize)> =
         instructions(&body.func).take_while(|_| !unit.storage_slots.is_empty()).filter_map(slot).collect();
     let Some(entry) = body.func.layout.entry_block().filter(|_| !found.is_empty()) else { return };

@@ -1,34 +1,12 @@
 //! The tests that put some bytes within their allocation, and the way to their planes.
 
-use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
 use runtime::memory::{Authority, Header, Intent};
 
+use super::flow::{require, require_clear};
 use crate::clif::{Emitter, HeaderAddress, Pointer};
-
-fn branch(emit: &mut Emitter, condition: Value, goes_on_if: bool, miss: Block) {
-    let (here, next) = (emit.current_block().expect("a test is inside a block"), emit.func.dfg.make_block());
-    emit.func.layout.insert_block_after(next, here);
-    if emit.func.layout.is_cold(here) {
-        emit.func.layout.set_cold(next);
-    }
-    let (yes, no) = if goes_on_if { (next, miss) } else { (miss, next) };
-    emit.ins().brif(condition, yes, &[], no, &[]);
-    emit.goto(next);
-}
-
-/// Goes on in a new block if the condition holds, and else at `miss`.
-pub fn require(emit: &mut Emitter, condition: Value, miss: Block) {
-    branch(emit, condition, true, miss);
-}
-
-/// Goes on in a new block if the value has none of the bits, and else at `miss`.
-pub fn require_clear(emit: &mut Emitter, value: Value, bits: u64, miss: Block) {
-    let found = emit.bits_of(value, bits);
-    branch(emit, found, false, miss);
-}
 
 /// The type and offset of each piece in which so many bytes are stored, none larger than a word.
 pub fn pieces(len: u8) -> impl Iterator<Item = (Type, u8)> {
@@ -41,7 +19,7 @@ pub fn pieces(len: u8) -> impl Iterator<Item = (Type, u8)> {
 }
 
 /// What is still to be tested of the bounds, as distances from the root.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Bounds {
     /// Each end that is given is compared with the header's.
     Header { low: Option<i64>, high: Option<i64> },
@@ -90,7 +68,7 @@ impl Place {
     }
 }
 
-/// How some bytes are checked.
+/// The bytes that an access touches, and what is left to test of them.
 #[derive(Clone, Copy)]
 pub struct Target {
     /// The pointer that they lie a constant distance from, which neighbouring checks share.
@@ -112,7 +90,7 @@ pub struct Target {
 
 impl Target {
     /// With nothing known.
-    pub fn unaided(emit: &mut Emitter, at: Pointer, len: u8, align: u32, intent: Intent) -> Self {
+    pub fn without_facts(emit: &mut Emitter, at: Pointer, len: u8, align: u32, intent: Intent) -> Self {
         let header = emit.header(at.authority);
         Target {
             root: at,
@@ -129,9 +107,7 @@ impl Target {
 
     /// Whether nothing is left to test.
     pub fn is_certain(&self) -> bool {
-        matches!(self.bounds, Bounds::Header { low: None, high: None })
-            && !self.tests_permission
-            && self.align == 1
+        self.bounds == Bounds::KNOWN && !self.tests_permission && self.align == 1
     }
 
     pub fn test(&self, emit: &mut Emitter, miss: Block) {

@@ -56,7 +56,9 @@ pub struct MemoryVersions(SecondaryMap<Block, Option<[Versions; 2]>>);
 
 impl MemoryVersions {
     /// Finds the versions in one pass.
-    pub fn new(body: &Body, cfg: &ControlFlowGraph, tree: &DominatorTree, loops: &LoopAnalysis) -> Self {
+    pub fn new(body: &Body, cfg: &ControlFlowGraph, tree: &DominatorTree) -> Self {
+        let mut loops = LoopAnalysis::new();
+        loops.compute(&body.func, cfg, tree);
         let mut worst = SecondaryMap::<Loop, Loss>::new();
         for &block in tree.cfg_postorder() {
             let loss =
@@ -86,10 +88,9 @@ impl MemoryVersions {
             let mut top = top.unwrap_or(Versions::at(fresh));
             top.invalidate(loss, fresh);
             let mut bottom = top;
-            body.func
-                .layout
-                .block_insts(block)
-                .for_each(|inst| bottom.invalidate(body.loss(inst), Version::After(inst)));
+            for inst in body.func.layout.block_insts(block) {
+                bottom.invalidate(body.loss(inst), Version::After(inst));
+            }
             versions[block] = Some([top, bottom]);
         }
         MemoryVersions(versions)
