@@ -19,7 +19,7 @@ pub const TRANSLATE: &str = "translate";
 pub const SIMPLIFY: &str = "simplify";
 pub const CODEGEN: &str = "codegen";
 pub const ADAPTERS: &str = "adapters";
-pub const LINK: &str = "link";
+pub const LINK: &str = "define";
 
 pub type Bodies = Vec<(FunctionId, Body)>;
 
@@ -33,7 +33,7 @@ pub struct Row {
 /// What a pass needs, and the pass itself. One that gives a `bool` tells whether it left anything to simplify.
 #[derive(Clone, Copy)]
 pub enum Needs {
-    /// All bodies at once. It gives back those that are still needed, simplified.
+    /// All bodies at once, which only the first can have. It gives back those that are still needed, simplified.
     AllBodies(fn(&Unit, Bodies) -> Bodies),
     /// Only a valid body.
     Body(fn(&Unit, &mut Body)),
@@ -47,42 +47,38 @@ pub enum Needs {
     Cranelift(fn(&Unit, FunctionId, &mut Body) -> Result<(), Error>),
 }
 
-/// Runs passes on one body, with `simplify` wherever one needs it.
+/// Runs passes on one body, and `simplify` after each that asks for it.
 pub fn run(
     unit: &Unit,
     (id, body): (FunctionId, &mut Body),
     rows: &[&Row],
     simplify: fn(&mut Body),
 ) -> Result<(), Error> {
-    let (mut is_simplified, mut known_loops) = (true, None);
+    let mut known_loops = None;
     for row in rows {
-        if !std::mem::replace(&mut is_simplified, true) {
-            timed(SIMPLIFY, || simplify(body));
-            known_loops = None;
-        }
-        timed(row.name, || {
+        let has_changed = timed(row.name, || {
             let mut loops = known_loops.take();
             if let Needs::Loops(_) | Needs::AnyLoops(_) = row.needs {
                 loops.get_or_insert_with(|| find_loops(body));
             }
             let usable = loops.as_ref().filter(|_| !body.is_too_deep).map(Option::as_ref);
             match row.needs {
-                Needs::AllBodies(_) => return Err(Error::internal("only one pass can see all bodies")),
+                Needs::AllBodies(_) => return Err(Error::internal("only the first pass can see all bodies")),
                 Needs::Body(pass) => pass(unit, body),
-                Needs::Simplified(pass) => is_simplified = !pass(unit, body),
-                Needs::Loops(pass) => {
-                    is_simplified = !usable.flatten().is_some_and(|loops| pass(unit, body, loops));
-                    known_loops = loops;
+                Needs::Simplified(pass) => return Ok(pass(unit, body)),
+                Needs::Loops(pass) if usable.flatten().is_some_and(|it| pass(unit, body, it)) => {
+                    return Ok(true);
                 }
+                Needs::Loops(_) => known_loops = loops,
                 Needs::AnyLoops(pass) => usable.into_iter().for_each(|loops| pass(body, loops)),
                 Needs::Cranelift(pass) => pass(unit, id, body)?,
             }
-            Ok(())
+            Ok(false)
         })?;
-        // Until then, blocks that a pass has cut off may use values that are gone.
-        if is_simplified {
-            clif::verify(body, row.name);
+        if has_changed {
+            timed(SIMPLIFY, || simplify(body));
         }
+        clif::verify(body, row.name);
     }
     Ok(())
 }

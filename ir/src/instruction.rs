@@ -438,7 +438,7 @@ impl Op {
     /// The table of instructions, which the verifier, the reader and the printer share.
     #[inline]
     pub(crate) fn facts(&self) -> (&'static str, Yields, Since) {
-        use {CastOp::*, Since::*, Yields::*};
+        use {BinaryOp::*, CastOp::*, CheckedOp::*, Since::*, Yields::*};
         match *self {
             Op::Const(_) => ("const", Value, Core(2)),
             Op::ConstDecl(_) => ("const_decl", Value, Core(2)),
@@ -446,8 +446,10 @@ impl Op {
             Op::Unary(op @ UnaryOp::Mov, _) => (op.word(), MovedBytes, Core(2)),
             Op::Unary(op @ UnaryOp::Not, _) => (op.word(), Value, Core(2)),
             Op::Unary(op @ UnaryOp::Neg, _) => (op.word(), Value, Core(8)),
-            Op::Binary(op, ..) => (op.word(), Value, Core(2)),
-            Op::Checked(op, ..) => (op.word(), Value, Core(2)),
+            Op::Binary(op @ (Add | Sub | Mul | Udiv | Sdiv | Urem | Srem), ..) => (op.word(), Value, Core(2)),
+            Op::Binary(op @ (And | Or | Xor | Shl | Lshr | Ashr), ..) => (op.word(), Value, Core(2)),
+            Op::Binary(op @ (Fadd | Fsub | Fmul | Fdiv | Frem), ..) => (op.word(), Value, Core(2)),
+            Op::Checked(op @ (Sadd | Ssub | Smul | Uadd | Usub | Umul), ..) => (op.word(), Value, Core(2)),
             Op::Extract(..) => ("extract", Value, Core(2)),
             Op::Compare(Predicate::Cmp(_) | Predicate::CmpFloat(_), ..) => ("cmp", Value, Core(2)),
             Op::Compare(Predicate::Icmp(_), ..) => ("icmp", Value, Core(2)),

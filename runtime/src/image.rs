@@ -41,7 +41,7 @@ pub struct ImageHeader {
 impl ImageHeader {
     /// Its storage items, and the functions whose address is taken.
     pub fn items(&self) -> &[StaticItem] {
-        // SAFETY: the compiler wrote that many, behind the header.
+        // SAFETY: the compiler wrote that many.
         unsafe { slice::from_raw_parts(self.items, self.item_count) }
     }
 

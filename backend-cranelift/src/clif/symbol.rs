@@ -51,8 +51,12 @@ pub enum Symbol {
     FreeFromC,
     /// What the loader calls for an object: it hands [`Symbol::ImageHeader`] to this routine.
     Hook(Routine),
-    /// The image's [`runtime::ImageHeader`], and the tables of addresses that follow it.
+    /// The image's [`runtime::ImageHeader`].
     ImageHeader,
+    /// The tables of addresses that it leads to.
+    Addresses,
+    /// In an object: the headers of storage items and functions.
+    Headers,
     /// The image's calls, site records and text.
     Sites,
     /// In the JIT: a jump to each far address, which also holds that address.
@@ -154,6 +158,8 @@ impl Symbol {
             Symbol::FreeFromC => "whale.free".into(),
             Symbol::Hook(routine) => format!("{}.hook", routine.symbol()),
             Symbol::ImageHeader => "whale.image".into(),
+            Symbol::Addresses => "whale.addresses".into(),
+            Symbol::Headers => "whale.headers".into(),
             Symbol::Sites => "whale.sites".into(),
             Symbol::Stubs => "whale.stubs".into(),
             Symbol::Start(symbol) => symbol.name(module),

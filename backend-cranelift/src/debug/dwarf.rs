@@ -19,7 +19,7 @@ pub fn dwarf(unit: &Unit, image: &Image) -> Result<Vec<Section>, Error> {
     }
     let (mut writer, mut owners) = (Writer::new(&unit.module, image), FxHashMap::default());
     for (position, (symbol, code)) in image.functions.iter().enumerate() {
-        let start = function_address(position);
+        let start = function_address(position, 0);
         let (Symbol::Function(id) | Symbol::CEntry(id) | Symbol::Main(id)) = *symbol else { continue };
         match unit.module.body(id) {
             Some(body) if code.entry != 0 => _ = owners.insert(id, writer.function(start, code, body)),

@@ -31,7 +31,7 @@ fn table(image: &Image, addresses: DwEhPe) -> FrameTable {
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
     for (position, (symbol, code)) in image.functions.iter().enumerate() {
-        let mut entry = FrameDescriptionEntry::new(function_address(position), code.end());
+        let mut entry = FrameDescriptionEntry::new(function_address(position, 0), code.end());
         if matches!(symbol, Symbol::CEntry(_) | Symbol::Main(_)) {
             entry.add_instruction(0, unwind::CONTEXT_REPLACED);
         }

@@ -1,7 +1,9 @@
 //! The entries for functions, their inlined calls and their variables.
 
 use cranelift_codegen::gimli;
-use cranelift_codegen::gimli::write::{Address, AttributeValue as Value, Expression, Range, UnitEntryId};
+use cranelift_codegen::gimli::write::{
+    Address, AttributeValue as Value, Expression, Range, RangeList, UnitEntryId,
+};
 use ir::{Function, FunctionId, Linkage, Type, ValueId};
 use rustc_hash::FxHashMap;
 
@@ -56,10 +58,9 @@ impl Writer<'_> {
         let entry = self.add(parent, tag);
         let pair =
             |it: &std::ops::Range<u32>| Range::OffsetPair { begin: it.start.into(), end: it.end.into() };
-        self.set_ranges(
-            entry,
-            [Range::BaseAddress { address: start }].into_iter().chain(part.ranges.iter().map(pair)),
-        );
+        let ranges = [Range::BaseAddress { address: start }].into_iter().chain(part.ranges.iter().map(pair));
+        let ranges = self.dwarf.unit.ranges.add(RangeList(ranges.collect()));
+        self.set(entry, gimli::DW_AT_ranges, Value::RangeListRef(ranges));
         if let Some((callee, call)) = part.call {
             let original = self.original(callee);
             self.set(entry, gimli::DW_AT_abstract_origin, Value::UnitRef(original));

@@ -31,8 +31,8 @@ pub struct Section {
     pub blanks: Vec<Blank>,
 }
 
-pub(super) fn function_address(position: usize) -> Address {
-    Address::Symbol { symbol: 2 * position, addend: 0 }
+pub(super) fn function_address(position: usize, offset: u32) -> Address {
+    Address::Symbol { symbol: 2 * position, addend: offset.into() }
 }
 
 pub(super) fn storage_address(id: StorageId) -> Address {

@@ -1,7 +1,7 @@
 //! The compilation unit that is being written.
 
 use cranelift_codegen::gimli::write::{
-    AttributeValue as Value, DwarfUnit, FileId, LineProgram, LineString, Range, RangeList, UnitEntryId,
+    AttributeValue as Value, DwarfUnit, FileId, LineProgram, LineString, UnitEntryId,
 };
 use cranelift_codegen::gimli::{self, DwAt, DwTag, Encoding, Format};
 use ir::{Description, FunctionId, Location, Position, SourceTypeId, Type, VerifiedModule};
@@ -64,11 +64,12 @@ impl<'a> Writer<'a> {
         writer.set(root, gimli::DW_AT_language, Value::Language(gimli::DW_LANG_C11));
         writer.set_text(root, gimli::DW_AT_name, name);
         writer.set_text(root, gimli::DW_AT_comp_dir, DIRECTORY);
-        let functions = image.functions.iter().enumerate().map(|(position, (_, code))| Range::StartLength {
-            begin: function_address(position),
-            length: code.end().into(),
-        });
-        writer.set_ranges(root, functions);
+        // A module places functions in their order.
+        if let Some((_, last)) = image.functions.last() {
+            let end = function_address(image.functions.len() - 1, last.end());
+            writer.set(root, gimli::DW_AT_low_pc, Value::Address(function_address(0, 0)));
+            writer.set(root, gimli::DW_AT_high_pc, Value::Address(end));
+        }
         writer
     }
 
@@ -88,11 +89,6 @@ impl<'a> Writer<'a> {
         if is_set {
             self.set(entry, name, Value::FlagPresent);
         }
-    }
-
-    pub fn set_ranges(&mut self, entry: UnitEntryId, ranges: impl Iterator<Item = Range>) {
-        let ranges = self.dwarf.unit.ranges.add(RangeList(ranges.collect()));
-        self.set(entry, gimli::DW_AT_ranges, Value::RangeListRef(ranges));
     }
 
     /// Sets a pair of attributes for a file and a line.

@@ -74,6 +74,7 @@ impl Loaded {
         imports: Box<dyn Send + Sync>,
         context: &Context,
     ) -> Result<Self, Error> {
+        addresses.reserve(2 * unit.module.storage.len() + image.functions.len());
         let (block, storage) = place_storage(unit, &mut image)?;
         addresses.extend(storage.iter().map(|&(id, address, _)| (Symbol::StorageAddress(id), address)));
         stubs::add(&mut image);
@@ -97,10 +98,10 @@ impl Loaded {
         };
         let registration = debug::announce(unit, &image, &start)?;
         let header = start(&Symbol::ImageHeader) as *const ImageHeader;
-        let wanted =
-            definitions.keys().filter(|it| matches!(it, Symbol::Function(_) | Symbol::StorageAddress(_)));
-        let found: Vec<_> = wanted.map(|it| (it.clone(), start(it) + image.place(it).1 as usize)).collect();
-        addresses.extend(found);
+        for (symbol, id) in definitions {
+            let address = module.0.get_address(&id.into()) as usize + image.place(&symbol).1 as usize;
+            addresses.insert(symbol, address);
+        }
         // SAFETY: the header is whole now, and stays in the module until `drop` has unregistered its sites.
         let items = unsafe {
             (*header).sites.register();

@@ -35,7 +35,8 @@ struct Linker<'a> {
     /// A module looks at signatures only to compare those of one name.
     signature: Signature,
     definitions: Definitions,
-    targets: FxHashMap<Symbol, Target>,
+    /// Spares making their names again.
+    imports: FxHashMap<Symbol, Target>,
 }
 
 /// Declares and defines everything in the image. Its data is used up.
@@ -45,8 +46,9 @@ pub fn define(
     resolve: &dyn Fn(&Symbol) -> Resolution,
 ) -> Result<Definitions, Error> {
     let signature = module.make_signature();
-    let mut linker =
-        Linker { module, resolve, signature, definitions: Default::default(), targets: Default::default() };
+    let definitions =
+        Definitions::with_capacity_and_hasher(image.functions.len() + image.data.len(), Default::default());
+    let mut linker = Linker { module, resolve, signature, definitions, imports: Default::default() };
     let (mut functions, data) = (std::mem::take(&mut image.functions), std::mem::take(&mut image.data));
     let function_ids: Vec<_> =
         functions.iter().map(|(symbol, _)| linker.declare_function(symbol)).collect::<Result<_, _>>()?;
@@ -126,7 +128,7 @@ impl Linker<'_> {
     }
 
     fn target(&mut self, image: &Image, symbol: &Symbol) -> Result<Target, Error> {
-        if let Some(&target) = self.targets.get(symbol) {
+        if let Some(&target) = self.imports.get(symbol) {
             return Ok(target);
         }
         let own = |is_near| {
@@ -135,7 +137,7 @@ impl Linker<'_> {
             let id = *id.ok_or_else(|| Error::internal(format_args!("nothing defines {symbol:?}")))?;
             Ok::<_, Error>(Target::Declared { id, offset, is_near })
         };
-        let target = match (self.resolve)(symbol) {
+        Ok(match (self.resolve)(symbol) {
             Resolution::Anonymous => own(true)?,
             // C and we must agree on the address of an export, which the dynamic linker picks.
             Resolution::Named(_, linkage) => own(linkage != Linkage::Export)?,
@@ -150,10 +152,8 @@ impl Linker<'_> {
                         &self.signature,
                     )?),
                 };
-                Target::Declared { id, offset: 0, is_near }
+                *self.imports.entry(symbol.clone()).or_insert(Target::Declared { id, offset: 0, is_near })
             }
-        };
-        self.targets.insert(symbol.clone(), target);
-        Ok(target)
+        })
     }
 }

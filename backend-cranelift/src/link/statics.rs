@@ -65,13 +65,10 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
     let (bytes, [records, text]) = sites.encode();
     image.data.push((Symbol::Sites, Data::constant(bytes)));
 
-    let mut next = size_of::<ImageHeader>();
+    let mut next = 0;
     let mut slice = |words: &[Word], each: usize| {
         next += 8 * words.len();
-        [
-            Address(Symbol::ImageHeader, (next - 8 * words.len()) as i64),
-            Number((8 * words.len() / each) as u64),
-        ]
+        [Address(Symbol::Addresses, (next - 8 * words.len()) as i64), Number((8 * words.len() / each) as u64)]
     };
     const _: () = assert!(size_of::<ImageHeader>() == 11 * 8, "its fields are listed here");
     let header = (slice(&functions, size_of::<FunctionSites>()).into_iter())
@@ -79,7 +76,8 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
         .chain([0, 0].map(Number))
         .chain(slice(&items, size_of::<StaticItem>()))
         .chain(slice(&cells, size_of::<PointerCell>()));
-    image.data.push((Symbol::ImageHeader, table(header.chain(functions).chain(items).chain(cells))));
+    image.data.push((Symbol::ImageHeader, Data { is_writable: true, ..table(header) }));
+    image.data.push((Symbol::Addresses, table(functions.into_iter().chain(items).chain(cells))));
     authorities
 }
 
@@ -95,7 +93,7 @@ fn table(words: impl Iterator<Item = Word>) -> Data {
             }
         }));
     }
-    Data { is_writable: true, relocations, ..Data::constant(bytes) }
+    Data { relocations, ..Data::constant(bytes) }
 }
 
 fn pieces(item: &Storage) -> &[(u64, Piece)] {

@@ -92,10 +92,11 @@ fn add_data(unit: &Unit, image: &mut Image) -> Result<(), Error> {
         }
         image.data.push((Symbol::StorageAddress(id), link::storage_data(unit, item)?));
     }
+    let mut headers = Data { align: align_of::<Header>() as u64, is_writable: true, ..Data::default() };
     for (authority, bits) in link::add_tables(unit, image) {
-        let (size, align) = (size_of::<Header>() as u64, align_of::<Header>() as u64);
-        image.data.push((authority.clone(), Data { size, align, is_writable: true, ..Data::default() }));
-        image.aliases.insert(authority.clone(), (authority, bits as u32));
+        image.aliases.insert(authority, (Symbol::Headers, headers.size as u32 + bits as u32));
+        headers.size += size_of::<Header>() as u64;
     }
+    image.data.push((Symbol::Headers, headers));
     Ok(())
 }

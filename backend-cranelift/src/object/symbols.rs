@@ -82,14 +82,14 @@ impl<'a> Symbols<'a> {
             }
         }
         // Another object may define the import that an adapter stands in for, or that an authority belongs to.
-        for target in image.functions.iter().map(|it| &it.0).chain(image.data.iter().map(|it| &it.0)) {
-            let is_weak = match *target {
-                Symbol::Function(_) | Symbol::ZeroingUnset(_) => true,
-                Symbol::StorageAuthority(id) => unit.module.storage[id].initializer == Initializer::Imported,
-                _ => continue,
-            };
-            if let Resolution::Imported { name, .. } = symbols.resolve(target) {
-                symbols.aliases.push(Alias { name, target: target.clone(), is_hidden: true, is_weak });
+        let adapters =
+            image.functions.iter().filter(|it| matches!(it.0, Symbol::Function(_) | Symbol::ZeroingUnset(_)));
+        let authorities = unit
+            .storage()
+            .map(|(id, item)| (Symbol::StorageAuthority(id), item.initializer == Initializer::Imported));
+        for (target, is_weak) in adapters.map(|(symbol, _)| (symbol.clone(), true)).chain(authorities) {
+            if let Resolution::Imported { name, .. } = symbols.resolve(&target) {
+                symbols.aliases.push(Alias { name, target, is_hidden: true, is_weak });
             }
         }
         symbols
@@ -138,7 +138,7 @@ impl<'a> Symbols<'a> {
             let symbol = write::Symbol {
                 name: name.clone().into(),
                 value: whole.value + u64::from(offset),
-                size: whole.size - u64::from(offset),
+                size: if *definition == Symbol::Headers { 0 } else { whole.size - u64::from(offset) },
                 scope: if *is_hidden { SymbolScope::Linkage } else { SymbolScope::Dynamic },
                 weak: *is_weak,
                 ..*whole
@@ -161,7 +161,10 @@ impl<'a> Symbols<'a> {
         for (definition, &id) in definitions.iter() {
             let symbol = product.object.symbol_mut(symbol_of(product, id));
             if symbol.is_local() {
-                symbol.name = crate::debug::without_nul(&definition.name(&self.unit.module));
+                let is_adapter =
+                    matches!(*definition, Symbol::Function(id) if self.unit.module.body(id).is_none());
+                let suffix = if is_adapter { ".to_c" } else { "" };
+                symbol.name = crate::debug::without_nul(&(definition.name(&self.unit.module) + suffix));
             }
             if let Symbol::StorageAddress(id) = *definition {
                 symbol.size = size_of(&self.unit.module.storage[id].ty);
