@@ -46,7 +46,7 @@ unsafe extern "C" {
     pub fn realloc(block: *mut u8, size: usize) -> *mut u8;
     pub fn free(block: *mut u8);
     pub fn malloc_usable_size(block: *mut u8) -> usize;
-    pub safe fn __errno_location() -> *mut c_int;
+    safe fn __errno_location() -> *mut c_int;
 
     pub fn mmap(at: usize, len: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> usize;
     pub fn munmap(at: usize, len: usize) -> c_int;
@@ -142,6 +142,11 @@ pub const ENOMEM: c_int = 12;
 pub const EINVAL: c_int = 22;
 pub const EDOM: c_int = 33;
 
+pub fn errno() -> c_int {
+    // SAFETY: this thread's `errno` is always there.
+    unsafe { __errno_location().read() }
+}
+
 pub fn set_errno(error: c_int) {
     // SAFETY: this thread's `errno` is always there.
     unsafe { __errno_location().write(error) };
@@ -149,8 +154,7 @@ pub fn set_errno(error: c_int) {
 
 /// Runs `work`, which the program must not notice.
 pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: this thread's `errno` is always there.
-    let error = unsafe { __errno_location().read() };
+    let error = errno();
     let result = work();
     set_errno(error);
     result

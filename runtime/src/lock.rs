@@ -5,7 +5,6 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use crate::libc;
 
 /// Hands its content to one thread at a time.
-#[derive(Default)]
 pub struct Lock<T> {
     held: AtomicBool,
     content: T,

@@ -60,7 +60,6 @@ pub unsafe fn zero_lazily(start: *mut u8, len: usize) {
 }
 
 /// Mappings that are all given back at once. Any thread may add one.
-#[derive(Default)]
 pub struct Mappings {
     newest: AtomicPtr<Mapping>,
 }

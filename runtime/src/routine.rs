@@ -1,5 +1,7 @@
 //! The routines that generated code calls.
 
+use core::mem::MaybeUninit;
+
 use crate::memory::{Access, Authority, Intent, OffsetTerm, Pointer, RegisterCopy, Shape, SmallCopy, state};
 use crate::trap::{Cause, Fault, Outcome};
 use crate::{Context, arch, arithmetic, image, library, printed};
@@ -16,29 +18,47 @@ pub enum Linkage {
     Plain,
 }
 
-/// What a routine returns in registers.
-trait Returned {
-    const WORDS: usize;
-    fn after_trap() -> Self;
-}
+/// Defines [`Routine`], and the stub of each.
+macro_rules! stubs {
+    ($($(#[$doc:meta])* $name:ident($linkage:ident, $takes:expr, $gives:expr) { $($stub:tt)* })*) => {
+        /// A function of the runtime. Operands and results are 64-bit words; a pointer is two of them.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Routine {
+            $($(#[$doc])* $name,)*
+        }
 
-impl Returned for () {
-    const WORDS: usize = 0;
-    fn after_trap() {}
-}
+        impl Routine {
+            /// Its symbol in [`crate::OBJECT`].
+            pub fn symbol(self) -> &'static str {
+                match self {
+                    $(Self::$name => concat!("whale_", stringify!($name)),)*
+                }
+            }
 
-impl Returned for Authority {
-    const WORDS: usize = 1;
-    fn after_trap() -> Self {
-        Authority::none()
-    }
-}
+            /// How it treats registers, how many words it takes, and how many it returns.
+            pub fn shape(self) -> (Linkage, usize, usize) {
+                match self {
+                    $(Self::$name => (Linkage::$linkage, $takes, $gives),)*
+                }
+            }
 
-impl Returned for Pointer {
-    const WORDS: usize = 2;
-    fn after_trap() -> Self {
-        Pointer::null()
-    }
+            /// Its address in this process.
+            pub fn address(self) -> usize {
+                match self {
+                    $(Self::$name => $name as *const () as usize,)*
+                }
+            }
+        }
+
+        $(
+            #[allow(non_snake_case)]
+            #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($name))))]
+            #[unsafe(naked)]
+            unsafe extern "C" fn $name() {
+                $($stub)*
+            }
+        )*
+    };
 }
 
 macro_rules! routines {
@@ -49,79 +69,28 @@ macro_rules! routines {
         }
         plain { $($(#[$doc:meta])* $plain:ident($linkage:ident, $takes:literal -> $gives:literal) = $function:path;)* }
     ) => {
-        /// A function of the runtime. Operands and results are 64-bit words; a pointer is two of them.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub enum Routine {
-            $($(#[$p_doc])* $p,)*
-            $($(#[$c_doc])* $c,)*
-            $($(#[$doc])* $plain,)*
-        }
-
-        impl Routine {
-            /// Its symbol in [`crate::OBJECT`].
-            pub fn symbol(self) -> &'static str {
-                match self {
-                    $(Self::$p => concat!("whale_", stringify!($p)),)*
-                    $(Self::$c => concat!("whale_", stringify!($c)),)*
-                    $(Self::$plain => concat!("whale_", stringify!($plain)),)*
-                }
-            }
-
-            /// How it treats registers, how many words it takes, and how many it returns.
-            pub fn shape(self) -> (Linkage, usize, usize) {
-                match self {
-                    $(Self::$p => (Linkage::Preserving, 0 $(+ size_of::<$p_ty>().div_ceil(8))*, 0),)*
-                    $(Self::$c => (Linkage::Checked, 0 $(+ size_of::<$c_ty>().div_ceil(8))*, <$c_ret>::WORDS),)*
-                    $(Self::$plain => (Linkage::$linkage, $takes, $gives),)*
-                }
-            }
-
-            /// Its address in this process.
-            pub fn address(self) -> usize {
-                match self {
-                    $(Self::$p => $p as *const () as usize,)*
-                    $(Self::$c => $c as *const () as usize,)*
-                    $(Self::$plain => $plain as *const () as usize,)*
-                }
-            }
-        }
-
-        $(
-            #[allow(non_snake_case)]
-            #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($p))))]
-            #[unsafe(naked)]
-            unsafe extern "C" fn $p() {
+        stubs! {
+            $($(#[$p_doc])* $p(Preserving, 0 $(+ size_of::<$p_ty>().div_ceil(8))*, 0) {
                 extern "C" fn run($p_context: &Context $(, $p_name: $p_ty)*) -> bool {
                     let outcome: Outcome = $p_body;
                     outcome.unwrap_or_else(|fault| $p_context.fail(Some(fault)));
                     $p_context.trapped.get()
                 }
                 preserving_stub!(run)
-            }
-        )*
-        $(
-            #[allow(non_snake_case)]
-            #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($c))))]
-            #[unsafe(naked)]
-            unsafe extern "C" fn $c() {
-                extern "C" fn run($c_context: &Context $(, $c_name: $c_ty)*) -> $c_ret {
+            })*
+            $($(#[$c_doc])* $c(Checked, 0 $(+ size_of::<$c_ty>().div_ceil(8))*, size_of::<$c_ret>() / 8) {
+                // After a fault the stub raises the trap, so nothing reads the result.
+                extern "C" fn run($c_context: &Context $(, $c_name: $c_ty)*) -> MaybeUninit<$c_ret> {
                     let outcome: Outcome<$c_ret> = $c_body;
-                    outcome.unwrap_or_else(|fault| {
+                    outcome.map(MaybeUninit::new).unwrap_or_else(|fault| {
                         $c_context.fail(Some(fault));
-                        Returned::after_trap()
+                        MaybeUninit::uninit()
                     })
                 }
                 checked_stub!(run, 0 $(+ size_of::<$c_ty>().div_ceil(8))*)
-            }
-        )*
-        $(
-            #[allow(non_snake_case)]
-            #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($plain))))]
-            #[unsafe(naked)]
-            unsafe extern "C" fn $plain() {
-                plain_stub!($function)
-            }
-        )*
+            })*
+            $($(#[$doc])* $plain($linkage, $takes, $gives) { plain_stub!($function) })*
+        }
     };
 }
 

@@ -15,13 +15,13 @@ pub fn track_arguments(context: &Context, count: usize, vector: Pointer) -> Outc
     if !is_foreign(vector) {
         return Ok(vector);
     }
-    let tracked = memory::track(context, vector.address, (count + 1) * WORD)?;
+    let tracked = context.track(vector.address, (count + 1) * WORD)?;
     for cell in (0..count).map(|index| tracked.plus(index * WORD)) {
         // SAFETY: whoever calls `main` gives it that many pointers.
         let mut text = memory::from_c(context, unsafe { (cell.address as *const usize).read() });
         if is_foreign(text) {
             // SAFETY: and each is a string.
-            text = memory::track(context, text.address, unsafe { c_text(text.address) }.len() + 1)?;
+            text = context.track(text.address, unsafe { c_text(text.address) }.len() + 1)?;
         }
         memory::store_pointer(context, cell, text)?;
     }

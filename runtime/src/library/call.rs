@@ -92,9 +92,9 @@ impl Call<'_> {
     /// Runs work that makes locals, and ends those.
     #[inline]
     pub fn in_frame<T>(&self, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-        let mark = memory::frame_mark(self.context);
+        let mark = self.context.frame_mark();
         let outcome = work();
-        memory::leave_frame(self.context, mark);
+        self.context.leave_frame(mark);
         outcome
     }
 
@@ -107,7 +107,7 @@ impl Call<'_> {
         if count <= near.len() {
             return Ok(near);
         }
-        let local = memory::local(self.context, count.saturating_mul(size_of::<T>()))?;
+        let local = self.context.alloca(count.saturating_mul(size_of::<T>()), 16)?;
         // SAFETY: the local is that large and aligned for any item, nothing else knows it, and callers use it only
         // inside `in_frame`.
         Ok(unsafe { core::slice::from_raw_parts_mut(local.address as *mut MaybeUninit<T>, count) })

@@ -43,7 +43,7 @@ pub fn prepare_jump(context: &Context, buffer: Pointer, witness: Pointer) -> Out
     } else {
         memory::mark_set(buffer, REGISTERS + 2 * size_of::<u128>())?;
     }
-    Ok(number(memory::frame_mark(context)))
+    Ok(number(context.frame_mark()))
 }
 
 /// See [`crate::Routine::Land`].
@@ -51,7 +51,7 @@ pub fn land(context: &Context, buffer: Pointer, result: u32, mark: usize) -> Out
     if result != 0 {
         context.abandon_inner();
         replace_running(context);
-        memory::leave_frame(context, mark);
+        context.leave_frame(mark);
     } else if is_whole(buffer)? {
         // SAFETY: `prepare_jump` has checked the buffer.
         unsafe { word(buffer, SEAL).write_unaligned(seal(buffer)) };

@@ -43,11 +43,9 @@ fn read_pieces(call: &Call, size: usize, stream: *mut Stream) -> Outcome<Pointer
         let words = if call.count() == 4 { [start, room, room, handle] } else { [start, room, handle, 0] };
         // SAFETY: the piece has that much room, and the stream is C's.
         if unsafe { call_with_words(call.target, words) } == 0 {
-            // SAFETY: as above, and this thread's `errno` is always there.
-            let is_line = done != 0
-                && unsafe {
-                    libc::feof_unlocked(stream) != 0 || libc::__errno_location().read() == libc::EAGAIN
-                };
+            // SAFETY: as above.
+            let is_line =
+                done != 0 && (unsafe { libc::feof_unlocked(stream) } != 0 || libc::errno() == libc::EAGAIN);
             return Ok(if is_line { to } else { number(0) });
         }
         // SAFETY: as above.

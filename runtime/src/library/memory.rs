@@ -1,4 +1,4 @@
-//! All that the library does with tracked memory. Where a length is 0, nothing is checked.
+//! The library's checks of tracked memory. Where a length is 0, nothing is checked.
 
 use crate::Context;
 pub use crate::memory::Intent as Access;
@@ -76,40 +76,9 @@ pub fn reallocate(context: &Context, site: usize, block: Pointer, size: usize) -
     context.realloc(block, size)
 }
 
-/// A local on a multiple of 16, which lasts until its frame is left. Its bytes may be written behind its state.
-pub fn local(context: &Context, size: usize) -> Outcome<Pointer> {
-    context.alloca(size, 16)
-}
-
-#[inline]
-pub fn frame_mark(context: &Context) -> usize {
-    context.frame_mark()
-}
-
-/// Ends the locals that were made since the mark.
-#[inline]
-pub fn leave_frame(context: &Context, mark: usize) {
-    context.leave_frame(mark)
-}
-
-/// Tracks bytes that are set, may be written, and last as long as the process.
-pub fn track(context: &Context, address: usize, size: usize) -> Outcome<Pointer> {
-    context.track(address, size)
-}
-
 /// An address that C gave, with the authority of what lies there; else it is foreign.
 pub fn from_c(context: &Context, address: usize) -> Pointer {
     Pointer { address, authority: context.authority_from_c(address) }
-}
-
-/// Lets [`from_c`] find what a pointer points to, and changes no state. Any pointer will do.
-pub fn reveal(context: &Context, pointer: Pointer) {
-    context.reveal(pointer)
-}
-
-/// Hands a data or function pointer to C. One whose target has ended is a fault.
-pub fn expose(context: &Context, pointer: Pointer) -> Outcome {
-    context.expose(pointer, true)
 }
 
 /// # Safety

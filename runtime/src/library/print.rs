@@ -41,7 +41,7 @@ enum Use {
 
 #[derive(Clone, Copy)]
 enum Precision {
-    ConstHeader(usize),
+    Fixed(usize),
     /// The position of the `int` that gives it.
     Given(usize),
 }
@@ -56,14 +56,13 @@ fn each_use(format: &[u8], mut visit: impl FnMut(usize, Use) -> Outcome) -> Outc
         while reader.take_any(b" +-#0'I") {}
         let mut amount = |reader: &mut Reader| -> Outcome<Precision> {
             if !reader.take_any(b"*") {
-                return Ok(Precision::ConstHeader(reader.number().unwrap_or(0)));
+                return Ok(Precision::Fixed(reader.number().unwrap_or(0)));
             }
             let position = or_next(reader.position());
             visit(position, Use::Number(Class::Integer)).map(|()| Precision::Given(position))
         };
         amount(&mut reader)?;
-        let most =
-            if reader.take_any(b".") { amount(&mut reader)? } else { Precision::ConstHeader(usize::MAX) };
+        let most = if reader.take_any(b".") { amount(&mut reader)? } else { Precision::Fixed(usize::MAX) };
         let length = reader.length();
         let usage = match reader.take() {
             b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' | b'c' | b'C' => {
@@ -126,14 +125,12 @@ fn check_use(call: &Call, slots: &[Slot], position: usize, usage: Use) -> Outcom
     match usage {
         Use::Number(_) => Ok(()),
         // `scanf` may read it back.
-        Use::Address => {
-            call.load_pointer(slot.at).map(|pointer| memory::reveal(call.context, pointer)).or(Ok(()))
-        }
+        Use::Address => call.load_pointer(slot.at).map(|pointer| call.context.reveal(pointer)).or(Ok(())),
         // glibc prints "(null)".
         Use::Text { .. } if slot.word(0) == 0 => Ok(()),
         Use::Text { is_wide, most } => {
             let most = match most {
-                Precision::ConstHeader(most) => most,
+                Precision::Fixed(most) => most,
                 Precision::Given(position) => {
                     let given = slots.get(position).map_or(0, |given| given.word(0) as i32);
                     usize::try_from(given).unwrap_or(usize::MAX)
@@ -194,8 +191,7 @@ fn print_then(call: &Call, most: usize, store: impl FnOnce(&[u8]) -> Outcome<boo
     call.in_frame(|| {
         checked(call, |list, _| {
             let mut near = [MaybeUninit::uninit(); SHORT_OUTPUT];
-            // SAFETY: this thread's `errno` is always there.
-            let errno = unsafe { libc::__errno_location().read() };
+            let errno = libc::errno();
             let Ok(whole) = usize::try_from(print(list, &mut near)) else { return Ok(int(-1)) };
             let len = whole.min(most);
             let room = call.room(&mut near, len + 1)?;

@@ -92,10 +92,10 @@ fn admit_pointer(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
         Role::Moves(amount) => memory::check_bounds(pointer, bytes(call, amount), Access::Read)?,
         Role::Writes(amount, written) => return destination(call, pointer, bytes(call, amount), written),
         Role::Updates(amount) => memory::mark_set(pointer, bytes(call, amount))?,
-        Role::Kept => call.extent(pointer).and_then(|_| memory::expose(context, pointer))?,
+        Role::Kept => call.extent(pointer).and_then(|_| context.expose(pointer, true))?,
         Role::Function if pointer.address == 0 => return Err(Fault::new(Cause::NullFunction)),
-        Role::Function => memory::expose(context, pointer)?,
-        Role::Address => memory::reveal(context, pointer),
+        Role::Function => context.expose(pointer, true)?,
+        Role::Address => context.reveal(pointer),
         Role::Rest
             if call
                 .description
@@ -118,7 +118,7 @@ fn admit_pointer(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
 pub fn check_handle(call: &Call, handle: Pointer) -> Outcome {
     match call.extent(handle)? {
         memory::UNBOUNDED => Ok(()),
-        _ => memory::expose(call.context, handle),
+        _ => call.context.expose(handle, true),
     }
 }
 
@@ -153,7 +153,7 @@ fn destination(call: &Call, to: Pointer, size: usize, written: Written) -> Outco
     } else if matches!(written, Written::All | Written::Time) || size > LARGEST_STAND_IN {
         Err(memory::out_of_bounds(to))
     } else {
-        Ok(memory::local(call.context, size)?.address)
+        Ok(call.context.alloca(size, 16)?.address)
     }
 }
 

@@ -84,7 +84,7 @@ pub fn pthread_create(call: &Call) -> Outcome<Pointer> {
 pub fn end_thread(context: &Context, result: Pointer) -> Outcome {
     let thread = libc::pthread_self();
     ThreadResult::of(thread).put(thread, result);
-    memory::reveal(context, result);
+    context.reveal(result);
     Ok(())
 }
 

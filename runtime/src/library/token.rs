@@ -1,33 +1,30 @@
 //! The functions that cut a string into tokens.
 
-use core::sync::atomic::AtomicUsize;
-use core::sync::atomic::Ordering::Relaxed;
-
 use super::Call;
 use super::find::ByteSet;
 use super::memory::{self, number};
-use crate::memory::Pointer;
+use crate::memory::{Authority, Pointer};
 use crate::trap::Outcome;
+use crate::word::Word;
 
 /// A pointer that outlasts a call. Its two words change apart, so threads must take turns on it.
-pub struct SavedPointer([AtomicUsize; 2]);
+pub struct SavedPointer([Word; 2]);
 
 impl SavedPointer {
     pub const fn null() -> Self {
-        SavedPointer([const { AtomicUsize::new(0) }; 2])
+        SavedPointer([const { Word::new(0) }; 2])
     }
 
     pub fn set(&self, pointer: Pointer) {
-        // SAFETY: a pointer is two words.
-        let words = unsafe { core::mem::transmute::<Pointer, [usize; 2]>(pointer) };
-        self.0.iter().zip(words).for_each(|(saved, word)| saved.store(word, Relaxed));
+        self.0[0].set(pointer.address);
+        self.0[1].set(pointer.authority.bits());
     }
 
     pub fn get(&self) -> Pointer {
-        match self.0.each_ref().map(|saved| saved.load(Relaxed)) {
+        match self.0.each_ref().map(Word::get) {
             [0, _] => number(0),
             // SAFETY: `set` took them from a pointer.
-            words => unsafe { core::mem::transmute::<[usize; 2], Pointer>(words) },
+            [address, bits] => Pointer { address, authority: unsafe { Authority::from_bits(bits) } },
         }
     }
 }

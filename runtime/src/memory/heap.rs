@@ -26,12 +26,6 @@ pub(super) fn slot_of(header: &'static Header) -> (Slot, Option<Planes>) {
     }
 }
 
-/// Planes for a block that has no class, which their capacity tells.
-pub(super) fn separate_planes(capacity: usize, len: usize, state: u8) -> Option<Planes> {
-    // The C library rounds a size up by less than this, unless it maps the block.
-    Planes::new(capacity.max(Class::LARGEST) + 16, len, state)
-}
-
 impl Context {
     /// Starts a block whose bytes and states are in place.
     #[inline(always)]
@@ -66,7 +60,7 @@ impl Context {
             return refuse(ENOMEM);
         }
         if size > Class::LARGEST {
-            return self.allocate_large(size, align, state).unwrap_or_else(|| refuse(ENOMEM));
+            return self.allocate_large(size, size, align, state).unwrap_or_else(|| refuse(ENOMEM));
         }
         let class = Class::of(size);
         let cached = (align <= 16).then(|| self.pool.take_cached(class)).flatten();
@@ -94,8 +88,15 @@ impl Context {
         Some((slot, block as usize))
     }
 
+    /// A block without a class, whose planes have room for it to grow to `room` bytes.
     #[inline(never)]
-    fn allocate_large(&self, size: usize, align: usize, state: u8) -> Option<Pointer> {
+    pub(super) fn allocate_large(
+        &self,
+        size: usize,
+        room: usize,
+        align: usize,
+        state: u8,
+    ) -> Option<Pointer> {
         let block = if align <= 16 { libc::calloc(size, 1) } else { libc::aligned_alloc(align, size) };
         if block.is_null() {
             return None;
@@ -105,7 +106,7 @@ impl Context {
             if align > 16 {
                 pages::zero_lazily(block, size);
             }
-            self.track_block(block as usize, size, state).or_else(|| {
+            self.track_block(block as usize, size, room, state).or_else(|| {
                 libc::free(block);
                 None
             })
@@ -113,11 +114,12 @@ impl Context {
     }
 
     /// Starts to track a block of the C library, with all its bytes in one state. `None` if memory ran out.
-    pub(super) fn track_block(&self, base: usize, size: usize, state: u8) -> Option<Pointer> {
+    pub(super) fn track_block(&self, base: usize, size: usize, room: usize, state: u8) -> Option<Pointer> {
         let slot = self.pool.take(Class::BARE)?;
-        let Some(planes) =
-            self.index_block(slot.header, base, size).and_then(|()| separate_planes(size, size, state))
-        else {
+        // The capacity tells that the block has no class. The C library rounds a size up by less than 16, unless it
+        // maps the block.
+        let new_planes = |()| Planes::new(room.max(Class::LARGEST) + 16, size, state);
+        let Some(planes) = self.index_block(slot.header, base, size).and_then(new_planes) else {
             self.pool.give_back(slot);
             return None;
         };

@@ -1,7 +1,7 @@
 //! `realloc`. Growing a block in small steps costs no more than it does in C, as its planes grow ahead of it.
 
 use super::header::flag;
-use super::heap::{refuse, separate_planes, slot_of};
+use super::heap::{refuse, slot_of};
 use super::planes::{HUGE, Planes};
 use super::pool::Class;
 use super::state::{self, Bytes, UNSET};
@@ -64,30 +64,16 @@ impl Context {
         let budget = &self.heap_usage().budget;
         // The old block does not count against the new one.
         let limit = budget.replace(isize::MAX / 2);
-        let new = if size <= Class::LARGEST { Some(self.malloc(size)) } else { self.with_room_to_grow(size) };
+        let new = match size {
+            ..=Class::LARGEST => Some(self.malloc(size)),
+            _ => self.allocate_large(size, size + size / 2, 1, UNSET),
+        };
         budget.set(limit - (isize::MAX / 2 - budget.get()));
         let Some(new) = new.filter(|new| new.address != 0) else { return Ok(refuse(ENOMEM)) };
         let (to, kept) = (new.authority.header(), old.size().min(size));
         to.set_alone(inherited(old));
         self.copy_bytes(Bytes::whole(to).part(0, kept), Bytes::whole(old).part(0, kept))?;
         self.free(old.pointer()).map(|()| new)
-    }
-
-    fn with_room_to_grow(&self, size: usize) -> Option<Pointer> {
-        let slot = self.pool.take(Class::BARE)?;
-        let (base, planes) = (libc::calloc(size, 1) as usize, separate_planes(size + size / 2, size, UNSET));
-        if let Some(planes) =
-            planes.filter(|_| base != 0 && self.index_block(slot.header, base, size).is_some())
-        {
-            return Some(self.open_block(slot.header, planes, base, size, 0));
-        }
-        // SAFETY: both are new, if they are there at all.
-        unsafe {
-            libc::free(base as *mut u8);
-            planes.into_iter().for_each(|planes| planes.free());
-        }
-        self.pool.give_back(slot);
-        None
     }
 }
 
