@@ -21,36 +21,6 @@ pub(crate) struct Call<'a> {
     pub zero_unset: bool,
 }
 
-/// A result before it is cut to its type.
-pub(super) enum Answer {
-    Number(i128),
-    Pointer(Pointer),
-}
-
-impl From<u64> for Answer {
-    fn from(number: u64) -> Self {
-        Answer::Number(number.into())
-    }
-}
-
-impl From<i32> for Answer {
-    fn from(number: i32) -> Self {
-        Answer::Number(number.into())
-    }
-}
-
-impl From<Pointer> for Answer {
-    fn from(pointer: Pointer) -> Self {
-        Answer::Pointer(pointer)
-    }
-}
-
-impl From<Option<Pointer>> for Answer {
-    fn from(pointer: Option<Pointer>) -> Self {
-        Answer::Pointer(pointer.unwrap_or(Pointer::NULL))
-    }
-}
-
 impl Call<'_> {
     pub(super) fn number(&self, position: usize) -> u64 {
         self.arguments[position].number() as u64

@@ -9,7 +9,7 @@ use ir::library::{Method, Role, Scope};
 use ir::{FunctionDeclaration, LibraryFunction, TrackedImport, Type};
 
 pub(crate) use self::call::Call;
-use self::call::{Answer, Comparison};
+use self::call::Comparison;
 use crate::memory::Operand;
 use crate::stop::Halt;
 
@@ -27,21 +27,20 @@ pub fn implements(import: &FunctionDeclaration) -> bool {
 impl Call<'_> {
     pub fn run(&self, comparison: &mut Comparison) -> Result<Option<Operand>, Halt> {
         let result = &self.import.signature.ret;
-        let answer = match self.function.description().method {
-            Method::Sort => self.sort(comparison)?.into(),
-            Method::Search => self.search(comparison)?.into(),
-            method => self.answer(method)?,
-        };
-        Ok(Some(match answer {
-            _ if *result == Type::Void => return Ok(None),
-            Answer::Number(number) => Operand::Number(crate::integer::wrap(result, number as u128)),
-            Answer::Pointer(pointer) => Operand::Pointer(pointer),
-        }))
+        Ok(match self.answer(comparison)? {
+            _ if *result == Type::Void => None,
+            Operand::Number(bits) => Some(Operand::Number(crate::integer::wrap(result, bits))),
+            pointer => Some(pointer),
+        })
     }
 
-    fn answer(&self, method: Method) -> Result<Answer, Halt> {
+    /// The result before it is cut to its type.
+    fn answer(&self, comparison: &mut Comparison) -> Result<Operand, Halt> {
+        let method = self.function.description().method;
         let first_role = self.function.roles().next();
         Ok(match method {
+            Method::Sort => self.sort(comparison)?.into(),
+            Method::Search => self.search(comparison)?.into(),
             Method::Math if first_role == Some(Role::Int) => (self.number(0) as i32).wrapping_abs().into(),
             Method::Math => (self.number(0) as i64).unsigned_abs().into(),
             Method::Roles if matches!(first_role, Some(Role::Integer(_) | Role::Decimal)) => {

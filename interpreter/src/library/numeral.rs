@@ -2,12 +2,13 @@
 
 use ir::library::Gives;
 
-use super::{Answer, Call};
+use super::Call;
+use crate::memory::Operand;
 use crate::stop::Halt;
 
 impl Call<'_> {
     /// `atoi` and `atol` have only the first parameter.
-    pub(super) fn parse_integer(&self) -> Result<Answer, Halt> {
+    pub(super) fn parse_integer(&self) -> Result<Operand, Halt> {
         let (start, has_base) = (self.pointer(0), self.arguments.len() == 3);
         let base = if has_base { self.number(2) as u32 } else { 10 };
         if base == 1 || base > 36 {
@@ -52,10 +53,10 @@ impl Call<'_> {
             self.store_pointer(self.pointer(1), start.plus(end))?;
         }
         let value = if is_negative { -(magnitude as i128) } else { magnitude as i128 };
-        Ok(Answer::Number(match self.function.description().result {
+        Ok(Operand::Number(match self.function.description().result {
             Gives::Size if magnitude > u64::MAX.into() => u64::MAX.into(),
             Gives::Size => value,
             _ => value.clamp(i64::MIN.into(), i64::MAX.into()),
-        }))
+        } as u128))
     }
 }

@@ -2,9 +2,9 @@
 
 use ir::library::{Method, Role};
 
-use super::{Answer, Call};
+use super::Call;
 use crate::Reason;
-use crate::memory::{Pointer, Use};
+use crate::memory::{Operand, Pointer, Use};
 use crate::stop::Halt;
 
 const ALL: u64 = u64::MAX;
@@ -14,7 +14,7 @@ fn after(start: Pointer, bytes: &[u8]) -> Pointer {
 }
 
 impl Call<'_> {
-    pub(super) fn on_text(&self, method: Method) -> Result<Answer, Halt> {
+    pub(super) fn on_text(&self, method: Method) -> Result<Operand, Halt> {
         use Method::*;
         let (first, letter) = (self.pointer(0), || self.number(1) as u8);
         let second = || self.pointer(1);

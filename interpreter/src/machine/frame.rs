@@ -84,30 +84,13 @@ impl<'a> Frame<'a> {
         self.function.type_of(value)
     }
 
-    fn pointee(&self, value: ValueId) -> &'a Type {
-        self.type_of(value).pointee().expect("the verifier allows only a data pointer here")
-    }
-
     /// Runs the current instruction, and gives its result if it computes one.
     pub fn execute(&mut self, op: &Op, instance: &Instance) -> Result<Option<Operand>, Halt> {
         let memory = &mut *instance.memory.borrow_mut();
-        match self.instruction().and_then(|instruction| instruction.result) {
-            // The jump that led here has written it.
-            _ if matches!(op, Op::Phi(_)) => Ok(None),
-            Some(result) => self.evaluate(op, result, memory, instance).map(Some),
-            None => self.perform(op, memory).map(|()| None),
-        }
-    }
-
-    fn evaluate(
-        &mut self,
-        op: &Op,
-        result: ValueId,
-        memory: &mut Memory,
-        instance: &Instance,
-    ) -> Result<Operand, Halt> {
-        let ty = self.type_of(result);
-        Ok(match *op {
+        let result = self.instruction().and_then(|instruction| instruction.result);
+        let ty = result.map_or(&Type::Void, |result| self.type_of(result));
+        let no_value = |effect: Result<(), Halt>| effect.map(|()| None);
+        Ok(Some(match *op {
             Op::Const(ref constant) => Operand::Number(constant.bits()),
             Op::ConstDecl(ref declared) => Operand::Number(declared.value.bits()),
             Op::Unary(UnaryOp::Mov, a) => self.values[a].clone(),
@@ -136,7 +119,7 @@ impl<'a> Frame<'a> {
                 self.values[if self.number(condition) != 0 { yes } else { no }].clone()
             }
             Op::Cast(op, a) => cast(op, self.type_of(a), &self.values[a], ty, memory)?,
-            Op::Alloca { align } => self.alloca(size_of(self.pointee(result)), align, memory)?,
+            Op::Alloca { align } => self.alloca(size_of(pointee(ty)), align, memory)?,
             Op::AllocaBytes { len, align } => self.alloca(self.number(len) as u64, align, memory)?,
             Op::Load { from, .. } | Op::AtomicLoad(from, _) | Op::LoadPartial(from)
                 if self.function.zero_unset =>
@@ -167,60 +150,45 @@ impl<'a> Frame<'a> {
             Op::GlobalAddr(item) => Operand::Pointer(instance.storage_address(item)?),
             Op::FunctionAddr(function) => Operand::Pointer(instance.function_addresses[function]),
             Op::NullFunction => Operand::Pointer(Pointer::NULL),
-            Op::Undef | Op::Phi(_) | Op::Call(..) => misplaced(op),
-            Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => {
-                misplaced(op)
-            }
-            Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::VaStart(_) | Op::TrapIf(..) => {
-                misplaced(op)
-            }
-        })
-    }
-
-    fn perform(&mut self, op: &Op, memory: &mut Memory) -> Result<(), Halt> {
-        match *op {
+            // The jump that led here has written it.
+            Op::Phi(_) => return Ok(None),
             // One thread runs at a time, so every order holds.
-            Op::Fence(_) => Ok(()),
+            Op::Fence(_) => return Ok(None),
             Op::Store { value, to, .. } | Op::AtomicStore { value, to, .. } => {
-                memory.store(self.type_of(value), &self.values[value], self.pointer(to.pointer), to.align)
+                let (ty, value) = (self.type_of(value), &self.values[value]);
+                return no_value(memory.store(ty, value, self.pointer(to.pointer), to.align));
             }
-            Op::Uninit(to) => memory.uninit(self.pointee(to.pointer), self.pointer(to.pointer), to.align),
-            Op::Settle(to) => memory.settle(self.pointee(to.pointer), self.pointer(to.pointer), to.align),
-            Op::Memcpy { to, from, len } => memory.copy(
-                self.pointer(to.pointer),
-                self.pointer(from),
-                self.number(len) as u64,
-                to.align,
-                false,
-            ),
-            Op::Memset { to, byte, len } => memory.fill(
-                self.pointer(to.pointer),
-                self.number(byte) as u8,
-                self.number(len) as u64,
-                to.align,
-            ),
+            Op::Uninit(to) => {
+                let ty = pointee(self.type_of(to.pointer));
+                return no_value(memory.uninit(ty, self.pointer(to.pointer), to.align));
+            }
+            Op::Settle(to) => {
+                let ty = pointee(self.type_of(to.pointer));
+                return no_value(memory.settle(ty, self.pointer(to.pointer), to.align));
+            }
+            Op::Memcpy { to, from, len } => {
+                let (from, len) = (self.pointer(from), self.number(len) as u64);
+                return no_value(memory.copy(self.pointer(to.pointer), from, len, to.align, false));
+            }
+            Op::Memset { to, byte, len } => {
+                let (byte, len) = (self.number(byte) as u8, self.number(len) as u64);
+                return no_value(memory.fill(self.pointer(to.pointer), byte, len, to.align));
+            }
             Op::LifetimeEnd(pointer) => {
                 let place = memory.locate(self.pointer(pointer))?;
                 if place.offset != 0 || !self.allocas.remove(&place.base) {
                     return Err(memory.fault_at(Reason::BadLifetimeEnd, place));
                 }
                 memory.end(place.base);
-                Ok(())
+                return Ok(None);
             }
-            Op::VaStart(list) => memory.va_start(self.pointer(list), self.variadic_area),
-            Op::TrapIf(condition, _) if self.number(condition) == 0 => Ok(()),
-            Op::TrapIf(_, ref text) => Err(Reason::Explicit(text.clone()).into()),
-            Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => misplaced(op),
-            Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => {
-                misplaced(op)
+            Op::VaStart(list) => return no_value(memory.va_start(self.pointer(list), self.variadic_area)),
+            Op::TrapIf(condition, _) if self.number(condition) == 0 => return Ok(None),
+            Op::TrapIf(_, ref text) => return Err(Reason::Explicit(text.clone()).into()),
+            Op::Undef | Op::Call(..) => {
+                unreachable!("the verifier refuses `undef`, and the machine runs calls")
             }
-            Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => misplaced(op),
-            Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => {
-                misplaced(op)
-            }
-            Op::SameAddress(..) | Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => misplaced(op),
-            Op::Call(..) => misplaced(op),
-        }
+        }))
     }
 
     fn compare(&self, predicate: Predicate, a: ValueId, b: ValueId, memory: &Memory) -> Result<bool, Halt> {
@@ -276,6 +244,10 @@ impl<'a> Frame<'a> {
     }
 }
 
+fn pointee(ty: &Type) -> &Type {
+    ty.pointee().expect("the verifier allows only a data pointer here")
+}
+
 /// The type and offset of a field.
 fn field(ty: &Type, index: usize) -> (&Type, u64) {
     let fields = ty.fields().expect("the verifier allows only a struct or tuple here");
@@ -304,9 +276,4 @@ fn cast(op: CastOp, from: &Type, value: &Operand, to: &Type, memory: &Memory) ->
         CastOp::IntToPtr => Operand::Pointer(Pointer::raw(integer::extend(from, value.number()) as u64)),
         CastOp::Regain => Operand::Pointer(memory.regain(value.number() as u64)),
     })
-}
-
-/// The verifier settles which instructions have a result, and the machine itself runs calls and phis.
-fn misplaced(op: &Op) -> ! {
-    unreachable!("a frame does not run {op:?} this way")
 }

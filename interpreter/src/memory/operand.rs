@@ -65,6 +65,31 @@ impl From<bool> for Operand {
     }
 }
 
+impl From<u64> for Operand {
+    fn from(number: u64) -> Self {
+        Operand::Number(number.into())
+    }
+}
+
+/// Extends the sign, so the result must still be cut to its type.
+impl From<i32> for Operand {
+    fn from(number: i32) -> Self {
+        Operand::Number(number as u128)
+    }
+}
+
+impl From<Pointer> for Operand {
+    fn from(pointer: Pointer) -> Self {
+        Operand::Pointer(pointer)
+    }
+}
+
+impl From<Option<Pointer>> for Operand {
+    fn from(pointer: Option<Pointer>) -> Self {
+        Operand::Pointer(pointer.unwrap_or(Pointer::NULL))
+    }
+}
+
 /// The size of a type; one without a layout counts as larger than any allocation.
 pub fn size_of(ty: &Type) -> u64 {
     ty.layout().map_or(u64::MAX, |layout| layout.size)
