@@ -1,6 +1,8 @@
 //! Small tools that every stage uses: scopes and deep recursion.
 
-use crate::lex::Name;
+use ir::Table;
+
+use crate::lex::{Name, Names};
 
 /// Runs one step of a recursion over the input, on a new piece of stack if little is left.
 #[inline]
@@ -11,14 +13,14 @@ pub(crate) fn ensure_stack<T>(step: impl FnOnce() -> T) -> T {
 /// What each name means in nested scopes. Every operation takes constant time for each binding.
 pub(crate) struct Scopes<T> {
     /// By name: the innermost meaning and the depth of its scope.
-    visible: Vec<Option<(T, usize)>>,
+    visible: Table<Name, Option<(T, usize)>>,
     hidden: Vec<(Name, Option<(T, usize)>)>,
     starts: Vec<usize>,
 }
 
 impl<T: Copy> Scopes<T> {
-    pub fn new(names: usize) -> Self {
-        Scopes { visible: vec![None; names], hidden: Vec::new(), starts: Vec::new() }
+    pub fn new(names: &Names) -> Self {
+        Scopes { visible: names.map(|_| None), hidden: Vec::new(), starts: Vec::new() }
     }
 
     pub fn at_file_scope(&self) -> bool {
@@ -32,7 +34,7 @@ impl<T: Copy> Scopes<T> {
     pub fn leave(&mut self) {
         let start = self.starts.pop().unwrap_or(0);
         for (name, outer) in self.hidden.drain(start..).rev() {
-            self.visible[name.index()] = outer;
+            self.visible[name] = outer;
         }
     }
 
@@ -43,20 +45,18 @@ impl<T: Copy> Scopes<T> {
     }
 
     pub fn bind(&mut self, name: Name, meaning: T) {
-        let outer = self.visible[name.index()].replace((meaning, self.starts.len()));
+        let outer = self.visible[name].replace((meaning, self.starts.len()));
         if !self.at_file_scope() {
             self.hidden.push((name, outer));
         }
     }
 
     pub fn get(&self, name: Name) -> Option<T> {
-        self.visible[name.index()].map(|(meaning, _)| meaning)
+        self.visible[name].map(|(meaning, _)| meaning)
     }
 
     /// The meaning of a name that the innermost scope binds.
     pub fn get_here(&self, name: Name) -> Option<T> {
-        self.visible[name.index()]
-            .filter(|&(_, depth)| depth == self.starts.len())
-            .map(|(meaning, _)| meaning)
+        self.visible[name].filter(|&(_, depth)| depth == self.starts.len()).map(|(meaning, _)| meaning)
     }
 }

@@ -51,10 +51,6 @@ impl Checker<'_> {
             None if is_atomic => return self.atomic(spelling, &arguments, pos),
             None => self.declare_implicitly(name, builtin.is_some(), pos),
         };
-        self.call_object(function, arguments, pos)
-    }
-
-    fn call_object(&mut self, function: ObjectId, arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
         let callee = self.object(function, pos);
         let callee = self.decay(callee)?;
         self.apply_function(callee, arguments, pos)
@@ -76,7 +72,7 @@ impl Checker<'_> {
         self.ast
             .items
             .iter()
-            .any(|item| matches!(item, ast::Item::Function(it) if it.declarator.name == Some(name)))
+            .any(|item| matches!(item, ast::Declaration::Function(it) if it.declarator.name == Some(name)))
     }
 
     /// A function of the C library whose type is known without a declaration.
@@ -93,7 +89,7 @@ impl Checker<'_> {
 
     fn declare_implicitly(&mut self, name: Name, is_builtin: bool, pos: Pos) -> ObjectId {
         let id = self.linked.get(&name).copied().unwrap_or_else(|| {
-            let ty = self.old_style_function(Type::INT, Vec::new());
+            let ty = self.unit.types.old_style_function(Type::INT, Vec::new());
             let id = self.add_object(Some(name), ty, Storage::External, pos);
             self.unit.objects[id].definition = Definition::Implicit;
             self.unit.objects[id].unsupported = is_builtin.then_some("this built-in function");
@@ -135,18 +131,14 @@ impl Checker<'_> {
                 }
             };
         }
+        let never_returns =
+            self.unit.called_function(callee).is_some_and(|id| self.unit.objects[id].never_returns);
         let call = self.add(ExprKind::Call(callee, arguments), signature.result, pos);
-        if !signature.result.is_void() || !self.never_returns(callee) {
+        if !signature.result.is_void() || !never_returns {
             return Ok(call);
         }
         // The trap also tells the optimiser that this path is cold, and joins no other.
         let trap = self.add(ExprKind::Trap("a `noreturn` function has returned"), Type::VOID, pos);
         Ok(self.comma(call, trap))
-    }
-
-    /// Whether the callee names a function that is declared not to return.
-    fn never_returns(&self, callee: ExprId) -> bool {
-        let ExprKind::AddressOf(function) = self.unit.exprs[callee].kind else { return false };
-        matches!(self.unit.exprs[function].kind, ExprKind::Object(id) if self.unit.objects[id].never_returns)
     }
 }

@@ -16,6 +16,7 @@ impl Checker<'_> {
     ) -> Result<()> {
         let (id, declarators) = match declaration {
             ast::Declaration::Names(specifiers, declarators) => (*specifiers, declarators),
+            ast::Declaration::Function(definition) => return self.function_definition(definition),
             ast::Declaration::NestedFunction(pos) => {
                 return Err(Fault::unsupported(*pos, "nested functions"));
             }

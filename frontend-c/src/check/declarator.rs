@@ -135,7 +135,7 @@ impl Checker<'_> {
                 _ if ty.is_array() || ty.is_function() => {
                     fail!(pos, "a function cannot return {}", self.show(ty))
                 }
-                Derivation::OldStyle(_) => self.old_style_function(ty, Vec::new()),
+                Derivation::OldStyle(_) => self.unit.types.old_style_function(ty, Vec::new()),
                 Derivation::Prototype { parameters: written, is_variadic } => {
                     let written = &self.ast.parameters[*written];
                     let found = parameters
@@ -158,11 +158,6 @@ impl Checker<'_> {
             fail!(pos, "this type passes the limit of {MAX_TYPE_DEPTH} levels");
         }
         Ok(())
-    }
-
-    pub(super) fn old_style_function(&mut self, result: Type, parameters: Vec<Type>) -> Type {
-        let result = result.unqualified();
-        self.unit.types.function(Signature { result, parameters, is_variadic: false, is_prototype: false })
     }
 
     pub(super) fn type_name(&mut self, name: &ast::TypeName) -> Result<Type> {

@@ -126,10 +126,6 @@ impl Checker<'_> {
             Written::Member(whole, member) => {
                 self.expression(whole).and_then(|it| self.member(it, member, pos))
             }
-            Written::Arrow(pointer, member) => {
-                let whole = self.value(pointer).and_then(|it| self.dereference(it, pos))?;
-                self.member(whole, member, pos)
-            }
             Written::Call(callee, ref arguments) => self.call(callee, arguments, pos),
             Written::Generic(value, ref associations) => self.generic(value, associations, pos),
             Written::Statements(ref statements) => self.statement_expression(statements, pos),
@@ -247,7 +243,7 @@ impl Checker<'_> {
         let spelling = &*self.ast.names[name];
         match self.names.get(name) {
             Some(Meaning::Object(id)) => Ok(self.object(id, pos)),
-            Some(Meaning::Enumerator(value, ty)) => Ok(self.integer(value.bits(), ty, pos)),
+            Some(Meaning::Enumerator(value, ty)) => Ok(self.integer(value as u128, ty, pos)),
             Some(Meaning::Typedef(_)) => fail!(pos, "`{spelling}` is a type"),
             None if matches!(spelling, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => {
                 let function = self.context(pos)?.name;

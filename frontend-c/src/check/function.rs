@@ -219,7 +219,7 @@ impl Checker<'_> {
         let passed =
             objects.iter().map(|&object| self.unit.objects[object].ty.as_variadic_argument()).collect();
         let result = self.unit.types.signature(own.ty).map_or(Type::INT, |signature| signature.result);
-        own.ty = self.old_style_function(result, passed);
+        own.ty = self.unit.types.old_style_function(result, passed);
         let lengths = std::mem::take(&mut self.lengths);
         Ok(Parameters { objects, names: self.names.innermost(), tags: self.tags.innermost(), lengths })
     }

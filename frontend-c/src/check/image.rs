@@ -85,16 +85,13 @@ impl Checker<'_> {
                 image.addresses.insert(offset, (target, into));
                 Ok(())
             }
-            _ => Err(self.unsupported_operand(value).map_or_else(
-                || Fault::new(expr.pos, "the initialiser of a static object must be constant"),
-                |feature| Fault::unsupported(expr.pos, feature),
-            )),
+            _ if let ExprKind::Convert(operand) = expr.kind
+                && let Some(feature) = self.unit.types.unsupported(self.type_of(operand)) =>
+            {
+                Err(Fault::unsupported(expr.pos, feature))
+            }
+            _ => fail!(expr.pos, "the initialiser of a static object must be constant"),
         }
-    }
-
-    fn unsupported_operand(&self, value: super::tree::ExprId) -> Option<&'static str> {
-        let ExprKind::Convert(operand) = self.unit.exprs[value].kind else { return None };
-        self.unit.types.unsupported(self.type_of(operand))
     }
 
     fn copy(&self, source: ObjectId, image: &mut Image, offset: u64, len: u64, pos: Pos) -> Result<()> {

@@ -14,13 +14,7 @@ pub(super) fn function_type(name: &str, types: &mut Types) -> Option<Type> {
         Role::Float => Basic::Float.into(),
         Role::Double => Basic::Double.into(),
         Role::Function | Role::Comparison(_) | Role::Start => {
-            let any = Signature {
-                result: Type::INT,
-                parameters: Vec::new(),
-                is_variadic: false,
-                is_prototype: false,
-            };
-            let any = types.function(any);
+            let any = types.old_style_function(Type::INT, Vec::new());
             types.pointer_to(any)
         }
         _ => types.pointer_to(Type::VOID),

@@ -30,9 +30,8 @@ use types::{Basic, Kind, Type, UnsupportedType};
 
 use crate::Pos;
 use crate::error::Result;
-use crate::lex::Name;
-use crate::parse::ast::{Ast, Item};
-use crate::scalar::Constant;
+use crate::lex::{Name, PREDECLARED};
+use crate::parse::ast::Ast;
 use crate::support::Scopes;
 
 pub(crate) fn check(ast: &Ast) -> Result<Checked> {
@@ -43,9 +42,9 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
     let mut checker = Checker {
         ast,
         unit,
-        names: Scopes::new(ast.names.len()),
-        tags: Scopes::new(ast.names.len()),
-        local_labels: Scopes::new(ast.names.len()),
+        names: Scopes::new(&ast.names),
+        tags: Scopes::new(&ast.names),
+        local_labels: Scopes::new(&ast.names),
         linked: FxHashMap::default(),
         library: FxHashMap::default(),
         strings: FxHashMap::default(),
@@ -57,10 +56,7 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
     };
     checker.predeclare();
     for item in &ast.items {
-        match item {
-            Item::Declaration(declaration) => checker.declaration(declaration, &mut Vec::new())?,
-            Item::Function(definition) => checker.function_definition(definition)?,
-        }
+        checker.declaration(item, &mut Vec::new())?;
     }
     checker.complete_tentative_definitions()?;
     Ok(checker.unit)
@@ -71,7 +67,7 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
 enum Meaning {
     Object(ObjectId),
     Typedef(Type),
-    Enumerator(Constant, Basic),
+    Enumerator(i128, Basic),
 }
 
 #[derive(Clone, Copy)]
@@ -101,7 +97,7 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn predeclare(&mut self) {
-        for (name, spelling) in self.ast.names.predeclared() {
+        for (name, &spelling) in self.ast.names.ids().zip(PREDECLARED) {
             let ty = match spelling {
                 "__builtin_va_list" => {
                     self.unit.types.array_of(self.va_list_element, types::Length::Known(1))

@@ -7,7 +7,7 @@ use crate::Pos;
 use crate::dialect::Standard;
 use crate::error::{Fault, Result, fail};
 use crate::parse::ast::{self, BaseType, Identifier, MemberDeclaration};
-use crate::scalar::{BinaryOperator, Constant, Scalar};
+use crate::scalar::Constant;
 
 /// The struct that a `va_list` holds one of. Only built-in operations look inside it.
 pub(super) fn va_list_element(types: &mut Types) -> Type {
@@ -247,15 +247,12 @@ impl Checker<'_> {
             _ => {}
         }
         let mut values = Vec::new();
-        let mut next = Constant::new(Scalar::I128, 0);
+        let mut next = 0;
         for &(identifier, value) in written.enumerators.iter().flatten() {
             if let Some(value) = value {
-                next = Constant::new(
-                    Scalar::I128,
-                    self.integer_constant(value, "an enumerator")?.integer() as u128,
-                );
+                next = self.integer_constant(value, "an enumerator")?.integer();
             }
-            let fits = |basic: &Basic| holds(*basic, next.integer());
+            let fits = |basic: &Basic| holds(*basic, next);
             let Some(basic) =
                 [Basic::Int, Basic::UnsignedInt, Basic::Long, Basic::UnsignedLong].into_iter().find(fits)
             else {
@@ -269,21 +266,19 @@ impl Checker<'_> {
                 )?;
             }
             self.bind_new(identifier, Meaning::Enumerator(next, basic))?;
-            values.push((identifier.name, next, basic));
-            next = next.binary(BinaryOperator::Add, Constant::new(Scalar::I128, 1)).unwrap_or(next);
+            values.push((identifier.name, next));
+            next += 1;
         }
-        let is_signed = values.iter().any(|(_, value, _)| value.integer() < 0);
+        let is_signed = values.iter().any(|&(_, value)| value < 0);
         let attrs = self.attrs(&written.attributes)?;
         let least = attrs.mode.unwrap_or(if attrs.is_packed { 1 } else { 4 });
         let sizes = [1, 2, 4, 8].into_iter().filter(|&size| size >= least);
         let mut candidates = sizes.map(|size| Basic::integer(size, is_signed));
-        let underlying =
-            candidates.find(|&basic| values.iter().all(|(_, value, _)| holds(basic, value.integer())));
-        let underlying = underlying.unwrap_or(Basic::Long);
-        for &(name, value, _) in values.iter().filter(|(.., basic)| *basic != Basic::Int) {
+        let holds_all = |&basic: &Basic| values.iter().all(|&(_, value)| holds(basic, value));
+        let underlying = candidates.find(holds_all).unwrap_or(Basic::Long);
+        for &(name, value) in values.iter().filter(|&&(_, value)| !holds(Basic::Int, value)) {
             self.names.bind(name, Meaning::Enumerator(value, underlying));
         }
-        let values = values.into_iter().map(|(name, value, _)| (name, value.integer())).collect();
         let enumeration = Enumeration { tag: written.tag.map(|tag| tag.name), values };
         let ty = self.unit.types.enumerated(underlying, enumeration);
         written.tag.inspect(|tag| self.tags.bind(tag.name, Tag::Enum { ty, is_defined: defines }));

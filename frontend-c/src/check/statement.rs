@@ -186,20 +186,14 @@ impl Checker<'_> {
         let body = self.substatement(body)?;
         let context = self.context(pos)?;
         context.break_target = outer;
-        let (mut cases, default) =
-            context.switches.pop().map(|it| (it.ranges, it.default)).unwrap_or_default();
+        let Cases { ranges: mut cases, default, .. } = context.switches.pop().expect("it was pushed above");
         cases.retain(|(first, last, _)| first.order(*last) != Some(Ordering::Greater));
         cases.sort_by(|left, right| left.0.order(right.0).unwrap_or(Ordering::Equal));
         if let Some(pair) = cases.windows(2).find(|pair| pair[0].1.order(pair[1].0) != Some(Ordering::Less)) {
             fail!(context.labels[pair[0].2.max(pair[1].2)].pos, "there are two cases for {}", pair[1].0);
         }
-        Ok(StatementKind::Switch(Box::new(Switch {
-            value,
-            cases,
-            default: default.unwrap_or(end),
-            body,
-            end,
-        })))
+        let default = default.unwrap_or(end);
+        Ok(StatementKind::Switch(Box::new(Switch { value, cases, default, body, end })))
     }
 
     fn labels(&mut self, labels: &[(ast::Label, Pos)], out: &mut Vec<Statement>) -> Result<()> {

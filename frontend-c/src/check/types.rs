@@ -308,6 +308,11 @@ impl Types {
         Kind::Function(self.signatures.intern(signature, depth)).into()
     }
 
+    pub fn old_style_function(&mut self, result: Type, parameters: Vec<Type>) -> Type {
+        let result = result.unqualified();
+        self.function(Signature { result, parameters, is_variadic: false, is_prototype: false })
+    }
+
     pub fn pointee(&self, ty: Type) -> Option<Type> {
         let Kind::Pointer(id) = ty.kind else { return None };
         Some(self.pointers.entries[id].0)

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 pub(crate) use literal::decode;
 use rustc_hash::FxHashMap;
 pub use token::Tokens;
-pub(crate) use token::{Encoding, Keyword, Name, Names, Number, Punct, Token, TokenKind};
+pub(crate) use token::{Encoding, Keyword, Name, Names, Number, PREDECLARED, Punct, Token, TokenKind};
 
 use crate::dialect::Dialect;
 use crate::error::{Result, fail};
@@ -28,7 +28,7 @@ pub(crate) fn lex(unit: &Preprocessed) -> Result<Tokens> {
     let list = Vec::with_capacity(text.len() / 3);
     let mut tokens = Tokens { list, numbers: Vec::new(), names: Names::default(), packing: Vec::new() };
     let keywords = Keyword::SPELLINGS.iter().map(|&(word, keyword)| (word, keyword.into()));
-    let types = token::PREDECLARED.iter().map(|&word| (word, TokenKind::Identifier(tokens.names.add(word))));
+    let types = PREDECLARED.iter().map(|&word| (word, TokenKind::Identifier(tokens.names.push(word.into()))));
     let words = keywords.chain(types).map(|(word, kind)| (word.as_bytes(), kind)).collect();
     Lexer { text, dialect, at: 0, words, saved_packings: Vec::new(), tokens }.run()
 }
@@ -122,9 +122,9 @@ impl<'a> Lexer<'a> {
         }
         // The preprocessor writes letters beyond ASCII as universal character names.
         let name = if word.is_ascii() && !word.contains(&b'\\') {
-            self.tokens.names.add(&String::from_utf8_lossy(word))
+            self.tokens.names.push(String::from_utf8_lossy(word).into())
         } else {
-            self.tokens.names.add(&literal::identifier(word, pos)?)
+            self.tokens.names.push(literal::identifier(word, pos)?.into())
         };
         self.words.insert(word, TokenKind::Identifier(name));
         Ok(TokenKind::Identifier(name))

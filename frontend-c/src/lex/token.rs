@@ -58,45 +58,16 @@ pub(crate) enum Encoding {
     Wide,
 }
 
-/// An identifier; equal spellings have equal names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Name(u32);
-
-impl Name {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
+ir::ids! {
+    /// An identifier; equal spellings have equal names.
+    Name,
 }
 
 /// The spelling of each [`Name`].
-#[derive(Debug, Default)]
-pub(crate) struct Names(Vec<Arc<str>>);
+pub(crate) type Names = ir::Table<Name, Arc<str>>;
 
-impl Names {
-    pub fn add(&mut self, spelling: &str) -> Name {
-        self.0.push(spelling.into());
-        Name(self.0.len() as u32 - 1)
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// The typedef names that every unit starts with. The lexer adds them first.
-    pub fn predeclared(&self) -> impl Iterator<Item = (Name, &str)> {
-        (0..).map(Name).zip(PREDECLARED.iter().copied())
-    }
-}
-
-impl std::ops::Index<Name> for Names {
-    type Output = Arc<str>;
-
-    fn index(&self, name: Name) -> &Arc<str> {
-        &self.0[name.index()]
-    }
-}
-
-pub(super) const PREDECLARED: &[&str] = &[
+/// The typedef names that every unit starts with. They are its first [`Names`].
+pub(crate) const PREDECLARED: &[&str] = &[
     "__builtin_va_list",
     "__int128_t",
     "__uint128_t",

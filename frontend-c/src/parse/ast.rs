@@ -20,7 +20,7 @@ ir::ids! {
 pub struct Ast {
     pub(crate) names: Names,
     pub(crate) dialect: Dialect,
-    pub(crate) items: Vec<Item>,
+    pub(crate) items: Vec<Declaration>,
     pub(crate) exprs: Table<ExprId, Expr>,
     pub(crate) statements: Table<StatementId, Statement>,
     pub(crate) specifiers: Table<SpecifiersId, Specifiers>,
@@ -33,12 +33,6 @@ pub struct Ast {
 pub(crate) struct Identifier {
     pub name: Name,
     pub pos: Pos,
-}
-
-#[derive(Debug)]
-pub(crate) enum Item {
-    Declaration(Declaration),
-    Function(Box<FunctionDefinition>),
 }
 
 #[derive(Debug)]
@@ -55,6 +49,7 @@ pub(crate) struct FunctionDefinition {
 #[derive(Debug)]
 pub(crate) enum Declaration {
     Names(SpecifiersId, Vec<(Declarator, Option<InitializerId>)>),
+    Function(Box<FunctionDefinition>),
     NestedFunction(Pos),
     StaticAssert(ExprId, String),
 }
@@ -331,7 +326,6 @@ pub(crate) enum ExprKind {
     Cast(Box<TypeName>, ExprId),
     Index(ExprId, ExprId),
     Member(ExprId, Identifier),
-    Arrow(ExprId, Identifier),
     Call(ExprId, Vec<ExprId>),
     Sizeof(Operand),
     Alignof(Operand),

@@ -34,31 +34,20 @@ impl Derivation {
 
 impl Parser<'_> {
     /// Something at file scope.
-    pub(super) fn item(&mut self) -> Result<Option<Item>> {
+    pub(super) fn item(&mut self) -> Result<Option<Declaration>> {
         match self.peek() {
             TokenKind::Punct(Punct::Semicolon) => {
                 self.extension("expected a declaration, found `;`")?;
                 self.advance();
-                return Ok(None);
+                Ok(None)
             }
-            TokenKind::Keyword(Keyword::Asm) => {
-                return Err(Fault::unsupported(self.pos(), "inline assembly"));
-            }
-            TokenKind::Keyword(Keyword::StaticAssert) => {
-                return Ok(Some(Item::Declaration(self.declaration()?)));
-            }
-            TokenKind::Identifier(_) | TokenKind::Punct(Punct::Star | Punct::OpenParen) => {}
-            _ if self.sees_specifiers(0) => {}
-            _ => return Err(self.expected("a declaration")),
+            TokenKind::Keyword(Keyword::Asm) => Err(Fault::unsupported(self.pos(), "inline assembly")),
+            TokenKind::Keyword(Keyword::StaticAssert)
+            | TokenKind::Identifier(_)
+            | TokenKind::Punct(Punct::Star | Punct::OpenParen) => self.declaration().map(Some),
+            _ if self.sees_specifiers(0) => self.declaration().map(Some),
+            _ => Err(self.expected("a declaration")),
         }
-        let specifiers = self.specifiers()?;
-        let first = self.first_declarator(specifiers)?;
-        Ok(Some(match first {
-            Some(declarator) if self.sees_body_of(&declarator) => {
-                Item::Function(Box::new(self.scoped(|parser| parser.function(specifiers, declarator))?))
-            }
-            first => Item::Declaration(self.rest_of_declaration(specifiers, first)?),
-        }))
     }
 
     fn sees_body_of(&self, declarator: &Declarator) -> bool {
@@ -87,12 +76,15 @@ impl Parser<'_> {
             return Ok(Declaration::StaticAssert(condition, message));
         }
         let specifiers = self.specifiers()?;
-        let first = self.first_declarator(specifiers)?;
-        match first {
+        match self.first_declarator(specifiers)? {
             Some(declarator) if self.sees_body_of(&declarator) => {
                 let pos = declarator.pos;
-                self.nested(|parser| parser.scoped(|parser| parser.function(specifiers, declarator)))?;
-                Ok(Declaration::NestedFunction(pos))
+                let function =
+                    |parser: &mut Self| parser.scoped(|parser| parser.function(specifiers, declarator));
+                Ok(match self.is_typedef.at_file_scope() {
+                    true => Declaration::Function(Box::new(function(self)?)),
+                    false => self.nested(function).map(|_| Declaration::NestedFunction(pos))?,
+                })
             }
             first => self.rest_of_declaration(specifiers, first),
         }

@@ -218,7 +218,9 @@ impl Parser<'_> {
                     ExprKind::Call(operand, arguments)
                 }
                 Dot => ExprKind::Member(operand, self.identifier()?),
-                Arrow => ExprKind::Arrow(operand, self.identifier()?),
+                Arrow => {
+                    ExprKind::Member(self.add_expr(ExprKind::Dereference(operand), pos), self.identifier()?)
+                }
                 _ => step(punct, operand, true),
             };
             operand = self.add_expr(kind, pos);

@@ -13,7 +13,7 @@ use ast::Identifier;
 use ir::Table;
 
 use crate::error::{Fault, Result, fail};
-use crate::lex::{Keyword, Number, Punct, Token, TokenKind, Tokens};
+use crate::lex::{Keyword, Number, PREDECLARED, Punct, Token, TokenKind, Tokens};
 use crate::support::{Scopes, ensure_stack};
 use crate::{Pos, Preprocessed};
 
@@ -21,8 +21,8 @@ use crate::{Pos, Preprocessed};
 const MAX_DEPTH: u32 = 10_000;
 
 pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
-    let mut is_typedef = Scopes::new(tokens.names.len());
-    tokens.names.predeclared().for_each(|(name, _)| is_typedef.bind(name, true));
+    let mut is_typedef = Scopes::new(&tokens.names);
+    tokens.names.ids().take(PREDECLARED.len()).for_each(|name| is_typedef.bind(name, true));
     let ast = Ast {
         names: tokens.names,
         dialect: unit.dialect().clone(),

@@ -1,7 +1,6 @@
 //! Bit-fields. Only the bytes that hold a field are touched, so its neighbours stay uninitialised.
 
-use super::place::Place;
-use super::place::pieces;
+use super::place::{Place, pieces};
 use super::*;
 use crate::check::types::{Basic, Bits};
 use BinaryOperator::*;

@@ -59,7 +59,7 @@ impl Generator<'_, '_> {
             ExprKind::Conditional(condition, then, otherwise)
                 if let Some(known) = self.checked.evaluate(condition).filter(|_| scalar.is_pointer()) =>
             {
-                ensure_stack(|| self.value(if known.is_true() { then } else { otherwise }))?
+                self.value(if known.is_true() { then } else { otherwise })?
             }
             ExprKind::Conditional(..) => {
                 let result = self.scalar_scratch(scalar, pos);
