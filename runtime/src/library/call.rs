@@ -107,7 +107,7 @@ impl Call<'_> {
         if count <= near.len() {
             return Ok(near);
         }
-        let local = self.context.alloca(count.saturating_mul(size_of::<T>()), 16)?;
+        let local = memory::local(self.context, count.saturating_mul(size_of::<T>()))?;
         // SAFETY: the local is that large and aligned for any item, nothing else knows it, and callers use it only
         // inside `in_frame`.
         Ok(unsafe { core::slice::from_raw_parts_mut(local.address as *mut MaybeUninit<T>, count) })

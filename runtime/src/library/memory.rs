@@ -76,6 +76,11 @@ pub fn reallocate(context: &Context, site: usize, block: Pointer, size: usize) -
     context.realloc(block, size)
 }
 
+/// A local on a multiple of 16, which lasts until its frame is left. Its bytes may be written behind its state.
+pub fn local(context: &Context, size: usize) -> Outcome<Pointer> {
+    context.alloca(size, 16)
+}
+
 /// An address that C gave, with the authority of what lies there; else it is foreign.
 pub fn from_c(context: &Context, address: usize) -> Pointer {
     Pointer { address, authority: context.authority_from_c(address) }

@@ -153,7 +153,7 @@ fn destination(call: &Call, to: Pointer, size: usize, written: Written) -> Outco
     } else if matches!(written, Written::All | Written::Time) || size > LARGEST_STAND_IN {
         Err(memory::out_of_bounds(to))
     } else {
-        Ok(call.context.alloca(size, 16)?.address)
+        Ok(memory::local(call.context, size)?.address)
     }
 }
 

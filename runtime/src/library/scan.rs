@@ -178,7 +178,7 @@ fn convert(call: &Call, leading: &[usize], format: usize, cells: &mut [Cell]) ->
             Kind::Chars { unit, count: Some(count), .. }
                 if count.saturating_mul(unit) > size_of_val(&cell.value) =>
             {
-                cell.value[0] = call.context.alloca(count.saturating_mul(unit), 16)?.address;
+                cell.value[0] = memory::local(call.context, count.saturating_mul(unit))?.address;
                 cell.value[0]
             }
             _ => &raw mut cell.value as usize,

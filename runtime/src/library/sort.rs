@@ -142,7 +142,7 @@ pub fn qsort(call: &Call) -> Outcome<Pointer> {
         positions.iter_mut().zip(0..).for_each(|(position, own)| _ = position.write(own));
         // SAFETY: each was just written.
         let positions = unsafe { positions.assume_init_mut() };
-        let spare = call.context.alloca(size, 16)?;
+        let spare = memory::local(call.context, size)?;
         let mut sorter = Sorter { call, comparator: Comparator::new(call, 3), items, size, spare };
         sorter.sort(0, positions, room, true).map(|()| number(0))
     })

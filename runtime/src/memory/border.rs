@@ -151,12 +151,4 @@ impl Context {
             self.reached.push(held)
         })
     }
-
-    /// Tracks a block that the C library has made or resized. It stays foreign if memory ran out.
-    pub(super) fn adopt(&self, address: usize, size: usize) -> Pointer {
-        let block = self
-            .track_block(address, size, size, 0)
-            .inspect(|block| block.authority.header().set_alone(flag::FROM_C));
-        block.unwrap_or(Pointer { address, authority: Authority::foreign() })
-    }
 }

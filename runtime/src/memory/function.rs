@@ -21,7 +21,7 @@ impl Header {
     ) -> Pointer {
         let authority = generation + self.address() + Authority::FUNCTION;
         self.set_planes([code, if code == 0 { 0 } else { authority.wrapping_add(signature as usize) }], 0);
-        self.open_as(generation, kind, flag::FUNCTION | flag::ESCAPED, [address, usize::MAX], 0)
+        self.open(generation, kind, flag::FUNCTION | flag::ESCAPED, [address, usize::MAX], 0)
     }
 }
 

@@ -268,15 +268,10 @@ impl Header {
         address & self.mask.load(Ordering::Relaxed) as usize
     }
 
-    /// Starts an allocation or function, whose planes or code are in place.
+    /// Starts an allocation or function, whose planes or code are in place. Lookups by address count on this order
+    /// of writes.
     #[inline(always)]
-    pub(super) fn open(&self, kind: Kind, flags: u8, base: usize, size: usize, site: u32) -> Pointer {
-        self.open_as(self.generation(), kind, flags, [base, size], site)
-    }
-
-    /// Lookups by address count on this order of writes.
-    #[inline(always)]
-    pub(super) fn open_as(
+    pub(super) fn open(
         &self,
         generation: usize,
         kind: Kind,

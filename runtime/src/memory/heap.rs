@@ -39,7 +39,7 @@ impl Context {
     ) -> Pointer {
         self.heap_usage().add(1, size);
         planes.attach(header, base);
-        header.open(Kind::Heap, flags, base, size, self.caller.get() as u32)
+        header.open(header.generation(), Kind::Heap, flags, [base, size], self.caller.get() as u32)
     }
 
     /// Lets a block that the C library has just given out be found. `None` if memory ran out.

@@ -113,7 +113,7 @@ impl Local {
 
     #[inline(always)]
     pub(super) fn open(&self, kind: Kind, flags: u8, base: usize, size: usize, site: u32) -> Pointer {
-        self.header.open_as(Authority(self.authority.get()).generation(), kind, flags, [base, size], site)
+        self.header.open(Authority(self.authority.get()).generation(), kind, flags, [base, size], site)
     }
 }
 

@@ -5,7 +5,7 @@ use super::heap::{refuse, slot_of};
 use super::planes::{HUGE, Planes};
 use super::pool::Class;
 use super::state::{self, Bytes, UNSET};
-use super::{Header, Pointer};
+use super::{Authority, Header, Pointer};
 use crate::libc::ENOMEM;
 use crate::trap::Outcome;
 use crate::{Context, libc};
@@ -32,10 +32,16 @@ impl Context {
         }
     }
 
+    /// Tracks the block that the C library gives. It stays foreign if memory ran out.
     fn resize_foreign(&self, address: usize, size: usize) -> Pointer {
         // SAFETY: what C's blocks allow is C's affair.
         let base = unsafe { libc::realloc(address as *mut u8, size) } as usize;
-        if base == 0 { Pointer::null() } else { self.adopt(base, size) }
+        if base == 0 {
+            return Pointer::null();
+        }
+        let block = self.track_block(base, size, size, 0);
+        block.inspect(|block| block.authority.header().set_alone(flag::FROM_C));
+        block.unwrap_or(Pointer { address: base, authority: Authority::foreign() })
     }
 
     /// Keeps the planes, and lets the C library move the bytes if it must.

@@ -77,7 +77,7 @@ impl Context {
                 (has(StaticItem::SHARED) && !is_read_only, flag::FROM_C),
             ];
             let flags = flags.iter().filter(|flag| flag.0).fold(flag::ESCAPED, |all, flag| all | flag.1);
-            header.open_as(generation, Kind::Storage, flags, [item.address, size], site);
+            header.open(generation, Kind::Storage, flags, [item.address, size], site);
         }
         Ok(())
     }
