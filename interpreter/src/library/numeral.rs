@@ -23,27 +23,23 @@ impl Call<'_> {
         at += u64::from(is_negative || letter(at)? == '+');
 
         let has_zero = letter(at)? == '0';
-        let (prefixed, after_zero) = match (base, if has_zero { letter(at + 1)? } else { ' ' }) {
-            (0 | 16, 'x') => (Some(16), at + 1),
-            (0 | 2, 'b') => (Some(2), at + 1),
-            _ => (None, 0),
+        let (base, is_prefixed) = match (base, if has_zero { letter(at + 1)? } else { ' ' }) {
+            (0 | 16, 'x') => (16, true),
+            (0 | 2, 'b') => (2, true),
+            (0, _) => (if has_zero { 8 } else { 10 }, false),
+            _ => (base, false),
         };
-        let base = prefixed.unwrap_or(if base != 0 {
-            base
-        } else if has_zero {
-            8
-        } else {
-            10
-        });
+        let after_zero = if is_prefixed { at + 1 } else { 0 };
         let (mut magnitude, mut end) = (0u128, after_zero);
-        at += if prefixed.is_some() { 2 } else { 0 };
+        at += if is_prefixed { 2 } else { 0 };
         while let Some(digit) = letter(at)?.to_digit(base) {
             magnitude = (magnitude * u128::from(base) + u128::from(digit)).min(1 << 64);
             at += 1;
             end = at;
         }
         // Before C23, the number ends at the `b`.
-        if prefixed == Some(2)
+        if is_prefixed
+            && base == 2
             && !self.import.link_name.as_deref().is_some_and(|name| name.contains("isoc23"))
         {
             (magnitude, end) = (0, after_zero);
