@@ -1,6 +1,6 @@
 //! Structs, unions and enums: their tags, members and layout.
 
-use super::declarator::{AttributeSet, MAX_SIZE};
+use super::declarator::{AttributeSet, Declared, MAX_SIZE};
 use super::types::*;
 use super::{Checker, Meaning, Tag};
 use crate::Pos;
@@ -124,19 +124,12 @@ impl Checker<'_> {
             let base = self.specified(specifiers, false)?;
             let ast::Specifiers { base: written, pos, .. } = &self.ast.specifiers[specifiers];
             if declarators.is_empty() && matches!(written, BaseType::Record(inner) if inner.tag.is_none()) {
-                self.add_member(&mut layout, None, base.ty, None, &base.attrs, *pos)?;
+                self.add_member(&mut layout, None, &base, None, *pos)?;
             }
             for (declarator, width) in declarators {
                 let declared = self.declared(&base, declarator)?;
                 let width = width.map(|width| self.bit_width(width, declared.ty, declarator)).transpose()?;
-                self.add_member(
-                    &mut layout,
-                    declarator.name,
-                    declared.ty,
-                    width,
-                    &declared.attrs,
-                    declarator.pos,
-                )?;
+                self.add_member(&mut layout, declarator.name, &declared, width, declarator.pos)?;
             }
         }
         let size = layout.end.div_ceil(8).next_multiple_of(layout.body.align.into());
@@ -166,9 +159,8 @@ impl Checker<'_> {
         &mut self,
         layout: &mut Layout,
         name: Option<crate::lex::Name>,
-        ty: Type,
+        &Declared { ty, ref attrs, .. }: &Declared,
         width: Option<u8>,
-        attrs: &AttributeSet,
         pos: Pos,
     ) -> Result<()> {
         let types = &self.unit.types;

@@ -89,16 +89,16 @@ pub(crate) fn decode(literal: &[u8], encoding: Encoding, pos: Pos, emit: impl Fn
 
 fn characters(mut rest: &[u8], encoding: Encoding, pos: Pos, mut emit: impl FnMut(u32)) -> Result<()> {
     while let [first, after @ ..] = rest {
-        let (character, len) = match (first, encoding) {
-            (b'\\', _) => escape(after, pos)?,
-            (..0x80, _) | (_, Encoding::Narrow) => (Character::Unit(u32::from(*first)), 1),
-            _ => {
-                match rest[..rest.len().min(4)].utf8_chunks().next().and_then(|it| it.valid().chars().next())
-                {
-                    Some(letter) => (Character::Letter(letter), letter.len_utf8()),
-                    None => (Character::Unit(u32::from(*first)), 1),
-                }
+        let beyond_ascii = || rest[..rest.len().min(4)].utf8_chunks().next()?.valid().chars().next();
+        let (character, len) = match first {
+            b'\\' => escape(after, pos)?,
+            0x80..
+                if encoding != Encoding::Narrow
+                    && let Some(letter) = beyond_ascii() =>
+            {
+                (Character::Letter(letter), letter.len_utf8())
             }
+            _ => (Character::Unit(u32::from(*first)), 1),
         };
         match (character, encoding) {
             (Character::Unit(unit), _) => emit(unit),

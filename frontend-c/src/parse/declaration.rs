@@ -9,7 +9,7 @@ use crate::scalar::UnaryOperator;
 
 /// Whether a declarator has a name.
 #[derive(Clone, Copy, PartialEq)]
-enum Naming {
+pub(super) enum Naming {
     Required,
     Optional,
     Forbidden,
@@ -112,7 +112,7 @@ impl Parser<'_> {
 
     /// A declarator whose name comes into scope.
     fn declared(&mut self, specifiers: SpecifiersId) -> Result<Declarator> {
-        let mut declarator = self.declarator()?;
+        let mut declarator = self.declarator(Naming::Required)?;
         self.trailing_attributes(&mut declarator.attributes)?;
         if let Some(name) = declarator.name {
             self.is_typedef
@@ -148,20 +148,12 @@ impl Parser<'_> {
         self.nested(|parser| {
             Ok(Box::new(TypeName {
                 specifiers: parser.type_specifiers()?,
-                declarator: parser.abstract_declarator()?,
+                declarator: parser.declarator(Naming::Forbidden)?,
             }))
         })
     }
 
-    pub(super) fn declarator(&mut self) -> Result<Declarator> {
-        self.whole_declarator(Naming::Required)
-    }
-
-    pub(super) fn abstract_declarator(&mut self) -> Result<Declarator> {
-        self.whole_declarator(Naming::Forbidden)
-    }
-
-    fn whole_declarator(&mut self, naming: Naming) -> Result<Declarator> {
+    pub(super) fn declarator(&mut self, naming: Naming) -> Result<Declarator> {
         let mut declarator =
             Declarator { name: None, pos: self.pos(), derivations: Vec::new(), attributes: Vec::new() };
         self.derivations(&mut declarator, naming)?;
@@ -286,7 +278,7 @@ impl Parser<'_> {
         if storage.is_some_and(|storage| storage != StorageClass::Register) {
             fail!(pos, "the only storage class of a parameter is `register`");
         }
-        let declarator = self.whole_declarator(Naming::Optional)?;
+        let declarator = self.declarator(Naming::Optional)?;
         if let Some(name) = declarator.name {
             self.is_typedef.bind(name, false);
         }

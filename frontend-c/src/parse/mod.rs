@@ -43,7 +43,11 @@ pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
         is_typedef,
         ast,
     };
-    parser.unit().map(|()| parser.ast)
+    while parser.peek() != TokenKind::End {
+        let item = parser.maybe_exempt(Parser::item)?;
+        parser.ast.items.extend(item);
+    }
+    Ok(parser.ast)
 }
 
 struct Parser<'a> {
@@ -58,14 +62,6 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn unit(&mut self) -> Result<()> {
-        while self.peek() != TokenKind::End {
-            let item = self.maybe_exempt(Self::item)?;
-            self.ast.items.extend(item);
-        }
-        Ok(())
-    }
-
     fn peek(&self) -> TokenKind {
         self.tokens[self.at].kind
     }

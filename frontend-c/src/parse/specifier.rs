@@ -2,6 +2,7 @@
 
 use super::Parser;
 use super::ast::*;
+use super::declaration::Naming;
 use crate::dialect::Standard;
 use crate::error::{Result, fail};
 use crate::lex::{Keyword, Punct, TokenKind};
@@ -252,9 +253,8 @@ impl Parser<'_> {
             return Ok(MemberDeclaration::Names(specifiers, Vec::new()));
         }
         let declarators = self.separated(|parser| {
-            let is_unnamed = parser.sees(Punct::Colon);
-            let mut declarator =
-                if is_unnamed { parser.abstract_declarator()? } else { parser.declarator()? };
+            let naming = if parser.sees(Punct::Colon) { Naming::Forbidden } else { Naming::Required };
+            let mut declarator = parser.declarator(naming)?;
             if declarator.is_function() {
                 fail!(declarator.pos, "a member cannot be a function");
             }

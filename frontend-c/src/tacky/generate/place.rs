@@ -53,9 +53,7 @@ pub(super) fn pieces(whole: Place, bits: Bits) -> impl Iterator<Item = (Place, S
     sizes.map(move |size| {
         let offset = bits.span() & !(2 * size - 1);
         let ty = types::Type::from(Basic::integer(size as u32, false)).qualified(whole.ty.qualifiers);
-        let mut piece = whole.part(offset, ty);
-        piece.max_align = 1;
-        (piece, Scalar::unsigned(size), offset)
+        (Place { max_align: 1, ..whole.part(offset, ty) }, Scalar::unsigned(size), offset)
     })
 }
 
