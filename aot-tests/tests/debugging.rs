@@ -177,7 +177,7 @@ fn linked(aot: Aot, name: &str, text: &str) -> Workshop {
 fn check(shop: &Workshop, program: &str, commands: &str, expected: &str) -> String {
     shop.write("commands", commands.replace("; ", "\n"));
     let process = shop.shell(&format!("gdb -nx -batch -x commands --args {program} 2>&1"));
-    assert_eq!(process.status, 0, "{}", process.out);
+    assert!(process.status == 0 && !process.out.contains("Internal error"), "{}", process.out);
     expected.lines().map(str::trim).fold(&*process.out, |rest, part| {
         rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is missing in:\n{}", process.out)).1
     });
@@ -392,7 +392,7 @@ fn jit_code_has_lines_and_variables() {
     let shop = Workshop::default();
     shop.write("list.c", LIST);
     let commands = "set breakpoint pending on; break list.c:7; run; backtrace; print *node; print greeting; \
-                    finish; next; step";
+                    finish; next; step; print &greeting";
     let expected =
         "in start () at list.c:28\n value = 10\n \"hello\"\n returned is $3 = 31\n n=4) at list.c:16";
     check(&shop, &host_command("list.c -g"), commands, expected);
