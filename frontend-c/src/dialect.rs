@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::error::{Fault, Result};
-use crate::{Options, Pos};
+use crate::parse::ast::Basic;
+use crate::{Options, Pos, TypeOptions};
 
 /// The editions of ISO C that differ in what this front end refuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,7 @@ pub(crate) enum Standard {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Dialect {
+    pub types: TypeOptions,
     /// The standard that the unit is held to, if any.
     enforced: Option<Standard>,
     /// The text of system headers and the operands of `__extension__`, which no standard binds.
@@ -28,7 +30,16 @@ impl Dialect {
             Some("c2x" | "c23" | "gnu2x" | "gnu23") => Standard::C23,
             _ => Standard::C17,
         };
-        Dialect { enforced: options.pedantic_errors.then_some(standard), exempt: Vec::new() }
+        Dialect {
+            types: options.types,
+            enforced: options.pedantic_errors.then_some(standard),
+            exempt: Vec::new(),
+        }
+    }
+
+    /// The type `char`.
+    pub fn char(&self) -> Basic {
+        if self.types.unsigned_char { Basic::CharWithoutSign } else { Basic::Char }
     }
 
     /// Judges something that gcc accepts and no standard does.

@@ -32,9 +32,9 @@ pub use check::Checked;
 pub use error::{Error, Pos};
 pub use lex::Tokens;
 pub use lower::lower;
-pub use options::{Macro, Options};
+pub use options::{Language, Macro, Options, TypeOptions};
 pub use parse::Ast;
-pub use preprocess::{Preprocessed, Source, preprocess};
+pub use preprocess::{Preprocessed, Source, check_warnings, preprocess};
 
 /// Compiles translation units into one module, which is not verified yet.
 ///

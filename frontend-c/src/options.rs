@@ -6,6 +6,10 @@ use std::path::PathBuf;
 /// How to preprocess and read a unit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
+    /// `-x`.
+    pub language: Language,
+    /// The flags that change a type.
+    pub types: TypeOptions,
     /// `-I`, in order.
     pub include_dirs: Vec<PathBuf>,
     /// `-D` and `-U`, in order.
@@ -18,6 +22,54 @@ pub struct Options {
     pub zero_unset: bool,
     /// Further arguments of `cc -E`, such as `-include`, `-isystem` or `-MD`.
     pub preprocessor_arguments: Vec<OsString>,
+}
+
+/// What a source is to the preprocessor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Language {
+    /// C.
+    #[default]
+    C,
+    /// C that is not expanded again, as in a `.i` file.
+    Preprocessed,
+    /// Assembly with directives, as in a `.S` file. No later stage takes it.
+    Assembly,
+}
+
+impl Language {
+    /// The word for it after `-x`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Language::C => "c",
+            Language::Preprocessed => "cpp-output",
+            Language::Assembly => "assembler-with-cpp",
+        }
+    }
+}
+
+/// Departures from the platform's types, each with gcc's meaning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TypeOptions {
+    /// `-funsigned-char`.
+    pub unsigned_char: bool,
+    /// `-fshort-enums`: an enum is as small as its values allow.
+    pub short_enums: bool,
+    /// `-fshort-wchar`: `wchar_t` is `unsigned short`.
+    pub short_wchar: bool,
+    /// `-fsingle-precision-constant`: `1.5` is a `float`.
+    pub single_precision_constant: bool,
+}
+
+impl TypeOptions {
+    pub(crate) fn flags(self) -> impl Iterator<Item = &'static str> {
+        let flags = [
+            (self.unsigned_char, "-funsigned-char"),
+            (self.short_enums, "-fshort-enums"),
+            (self.short_wchar, "-fshort-wchar"),
+            (self.single_precision_constant, "-fsingle-precision-constant"),
+        ];
+        flags.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag))
+    }
 }
 
 /// A macro given on the command line.

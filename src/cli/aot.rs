@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use whale::{Aot, Module, Pass, Selector, Stage};
 
 use super::args::{AotArgs, Emit};
-use super::link::Linker;
+use super::input::Loaded;
+use super::link::{self, Linker};
 use super::output::{Mode, Output};
 use super::timings::Timings;
 use super::{Session, Usage};
@@ -19,7 +20,9 @@ pub fn run(args: &AotArgs, session: &mut Session) -> Result<()> {
     if header.as_ref().is_some_and(|header| header.is_same_file(&output)) {
         bail!(Usage("--header and -o name the same file".into()));
     }
-    let module = args.input.load(&mut session.timings)?;
+    let Loaded { module, headers, .. } = args.input.load_or(None, &mut session.timings)?;
+    let libraries = link::libraries(&args.libraries, &args.library_dirs);
+    header.iter().chain([&output]).try_for_each(|it| it.spare(headers.iter().chain(&libraries)))?;
     let aot = configure(args, &module);
 
     let timings = &mut session.timings;
@@ -85,8 +88,8 @@ fn link(args: &AotArgs, path: &Path, object: Vec<u8>, timings: &mut Timings) -> 
         return Ok((object, Mode::Data));
     }
     timings.time("link", || {
-        let mut linker = Linker::new()?;
-        linker.object(&args.input.files[0], &object)?;
+        let mut linker = Linker::default();
+        linker.file(&args.input.files[0], "o", object);
         match (args.exe, is_shared) {
             (true, _) => {}
             (false, true) => linker.argument("-shared"),
@@ -96,6 +99,7 @@ fn link(args: &AotArgs, path: &Path, object: Vec<u8>, timings: &mut Timings) -> 
         for (flag, value) in dirs.chain(args.libraries.iter().map(|name| ("-l", name.as_os_str()))) {
             linker.argument([flag.as_ref(), value].into_iter().collect::<OsString>());
         }
+        linker.add_libm();
         Ok((linker.link()?, Mode::Executable))
     })
 }

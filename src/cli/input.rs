@@ -1,7 +1,7 @@
 //! Loads the files that a command names.
 
 use std::mem::ManuallyDrop;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use whale::c::{self, Macro};
@@ -11,21 +11,27 @@ use super::Usage;
 use super::args::{InputArgs, InputFormat, Rule};
 use super::timings::Timings;
 
-/// A module that is never dropped: the process is about to end, and freeing a large one takes time.
-pub type Loaded = ManuallyDrop<Module>;
+pub struct Loaded {
+    /// It is never dropped: the process is about to end, and freeing a large one takes time.
+    pub module: ManuallyDrop<Module>,
+    /// The format of text IR.
+    pub text_format: Option<u32>,
+    pub headers: Vec<PathBuf>,
+}
 
 impl InputArgs {
     /// Reads, parses and verifies the input.
-    pub fn load(&self, timings: &mut Timings) -> Result<Loaded> {
-        Ok(self.load_or(None, timings)?.0)
+    pub fn load(&self, timings: &mut Timings) -> Result<ManuallyDrop<Module>> {
+        Ok(self.load_or(None, timings)?.module)
     }
 
-    /// Also gives the format of text IR. `usual` is the language of a file whose name does not tell.
-    pub fn load_or(&self, usual: Option<Format>, timings: &mut Timings) -> Result<(Loaded, Option<u32>)> {
+    /// `usual` is the language of a file whose name does not tell.
+    pub fn load_or(&self, usual: Option<Format>, timings: &mut Timings) -> Result<Loaded> {
         let sources = timings.time("read", || self.read(usual))?;
-        let parsed = timings.time("parse", || self.loader().parse(&sources))?;
-        let text_format = parsed.text_format;
-        Ok((ManuallyDrop::new(timings.time("verify", || parsed.verify())?), text_format))
+        let mut parsed = timings.time("parse", || self.loader().parse(&sources))?;
+        let (text_format, headers) = (parsed.text_format, std::mem::take(&mut parsed.headers));
+        let module = ManuallyDrop::new(timings.time("verify", || parsed.verify())?);
+        Ok(Loaded { module, text_format, headers })
     }
 
     pub fn loader(&self) -> Loader {

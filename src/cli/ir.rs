@@ -1,7 +1,7 @@
 //! `whale ir`.
 
 use std::mem::ManuallyDrop;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use runtime::trap::Text;
@@ -9,7 +9,7 @@ use whale::Format;
 use whale::ir::{self, Target};
 
 use super::args::{IrCommand, PrintArgs};
-use super::input::is_standard_stream;
+use super::input::{Loaded, is_standard_stream};
 use super::output::{self, Mode, Output};
 use super::timings::Timings;
 use super::{Session, Usage, run, status};
@@ -24,8 +24,8 @@ pub fn run(command: &IrCommand, session: &mut Session) -> Result<i32> {
             input.files.iter().try_for_each(|file| confirm("Verified IR", file))?;
         }
         IrCommand::Print(args) => {
-            let (module, text_format) = args.input.load_or(Some(Format::Wir), timings)?;
-            timings.time("print", || print(args, &module, text_format))?;
+            let Loaded { module, text_format, headers } = args.input.load_or(Some(Format::Wir), timings)?;
+            timings.time("print", || print(args, &module, text_format, &headers))?;
         }
     }
     Ok(status::SUCCESS)
@@ -43,15 +43,21 @@ fn lower(args: &PrintArgs, target: &str, verify: bool, timings: &mut Timings) ->
         Target::lookup(target).with_context(|| format!("unknown target {target:?}; expected {}", known()))?;
     let sources = timings.time("read", || args.input.read(Some(Format::Json)))?;
     let parsed = timings.time("parse", || args.input.loader().target(target).parse(&sources))?;
+    let headers = parsed.headers.clone();
     if verify {
         let module = ManuallyDrop::new(timings.time("verify", || parsed.verify())?);
-        timings.time("print", || print(args, &module, None))
+        timings.time("print", || print(args, &module, None, &headers))
     } else {
-        timings.time("print", || print(args, &ManuallyDrop::new(parsed.module), None))
+        timings.time("print", || print(args, &ManuallyDrop::new(parsed.module), None, &headers))
     }
 }
 
-fn print(args: &PrintArgs, module: &ir::Module, input_format: Option<u32>) -> Result<()> {
+fn print(
+    args: &PrintArgs,
+    module: &ir::Module,
+    input_format: Option<u32>,
+    headers: &[PathBuf],
+) -> Result<()> {
     let text = match args.format_version.or(input_format) {
         Some(format) => ir::print_module_as(module, format)?,
         None => ir::print_module(module),
@@ -60,7 +66,7 @@ fn print(args: &PrintArgs, module: &ir::Module, input_format: Option<u32>) -> Re
         bail!("the IR is larger than the output limit of {limit} bytes");
     }
     match args.output.as_deref().filter(|path| !is_standard_stream(path)) {
-        Some(path) => Output::new(path, &args.input.files)?
+        Some(path) => Output::new(path, args.input.files.iter().chain(headers))?
             .write(text, Mode::Data)
             .and_then(|()| confirm("Wrote IR to", path)),
         None => output::print(text),

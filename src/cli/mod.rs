@@ -10,6 +10,7 @@ mod output;
 mod process;
 mod report;
 mod run;
+mod temporary;
 mod timings;
 
 use anyhow::Result;

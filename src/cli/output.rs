@@ -3,13 +3,13 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use tempfile::NamedTempFile;
 
 use super::input::is_standard_stream;
+use super::temporary::Temporary;
 
 /// Writes to standard output.
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
@@ -33,7 +33,6 @@ pub enum Mode {
 
 impl Output {
     pub fn new<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Self> {
-        let identity = |file: &Metadata| (file.dev(), file.ino());
         let file = match path.metadata() {
             _ if is_standard_stream(path) => None,
             Ok(existing) if existing.is_dir() => bail!("cannot write {}: it is a directory", path.display()),
@@ -42,17 +41,30 @@ impl Output {
             {
                 None
             }
-            Ok(existing) => {
-                let mut inputs = inputs.into_iter().filter_map(|input| input_metadata(input).ok());
-                if inputs.any(|input| identity(&input) == identity(&existing)) {
-                    bail!("cannot write {}: the output is the same file as the input", path.display());
-                }
-                Some(fs::canonicalize(path))
-            }
+            Ok(_) => Some(fs::canonicalize(path)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Some(place_of_new(path)),
             Err(error) => Some(Err(error)),
         };
-        Ok(Output { given: path.into(), file: file.transpose().with_context(|| failure(path))? })
+        let output = Output { given: path.into(), file: file.transpose().with_context(|| failure(path))? };
+        output.spare(inputs).map(|()| output)
+    }
+
+    /// Refuses to replace any of these files, under whatever name.
+    pub fn spare<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        let identity = |file: io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
+        let Some(own) = self.file.as_ref().and_then(|file| identity(file.metadata())) else { return Ok(()) };
+        match inputs.into_iter().find(|input| identity(input_metadata(input)) == Some(own)) {
+            Some(input) => bail!(
+                "{}: the output is the same file as the input {}",
+                failure(&self.given),
+                input.display()
+            ),
+            None => Ok(()),
+        }
+    }
+
+    pub fn replaces_file(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.exists())
     }
 
     pub fn is_same_file(&self, other: &Output) -> bool {
@@ -67,13 +79,8 @@ impl Output {
     pub fn stage(&self, bytes: impl Into<Vec<u8>>, mode: Mode) -> Result<Staged<'_>> {
         let Some(file) = &self.file else { return Ok(Staged(self, Contents::Streamed(bytes.into()))) };
         let fill = || -> io::Result<_> {
-            // `tempfile_in` would put the temporary file's name into its errors, which would only confuse.
-            let create =
-                |path: &Path| File::options().write(true).create_new(true).mode(mode as u32).open(path);
-            let mut temporary =
-                tempfile::Builder::new().prefix(".whale-").make_in(file.parent().unwrap_or(file), create)?;
-            temporary.as_file_mut().write_all(&bytes.into())?;
-            Ok(temporary)
+            let (temporary, mut opened) = Temporary::file(file.parent().unwrap_or(file), mode as u32)?;
+            opened.write_all(&bytes.into()).map(|()| temporary)
         };
         Ok(Staged(self, Contents::Beside(fill().with_context(|| failure(&self.given))?, file)))
     }
@@ -83,7 +90,7 @@ impl Output {
 pub struct Staged<'a>(&'a Output, Contents<'a>);
 
 enum Contents<'a> {
-    Beside(NamedTempFile, &'a Path),
+    Beside(Temporary, &'a Path),
     Streamed(Vec<u8>),
 }
 
@@ -91,7 +98,7 @@ impl Staged<'_> {
     pub fn commit(self) -> Result<()> {
         let Staged(Output { given, .. }, contents) = self;
         let done = match contents {
-            Contents::Beside(temporary, file) => temporary.persist(file).map(drop).map_err(io::Error::from),
+            Contents::Beside(temporary, file) => fs::rename(temporary.path(), file),
             Contents::Streamed(bytes) if is_standard_stream(given) => return print(bytes),
             Contents::Streamed(bytes) => {
                 File::options().append(true).open(given).and_then(|mut it| it.write_all(&bytes))

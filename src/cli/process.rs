@@ -15,6 +15,8 @@ pub fn survive_failed_writes() {
 pub fn run_program<T>(run: impl FnOnce() -> Result<T, whale::Error>) -> Result<T, whale::Error> {
     on_failed_writes(libc::SIG_DFL);
     runtime::trap::treat_all_as_fatal();
+    // SAFETY: the address is that of this thread's `errno`, which C promises is 0 when `main` starts.
+    unsafe { *libc::__errno_location() = 0 };
     let result = run();
     if !matches!(result, Err(whale::Error::Trap(_))) {
         flush_c_streams();

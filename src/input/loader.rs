@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ir::lower_ast::{interchange, lower};
 use ir::{Position, Target};
@@ -111,14 +111,19 @@ impl Loader {
                 (parsed.module, Some(parsed.format_version), source)
             }
             _ if sources.iter().all(|source| source.format == Format::C) => {
-                let units: Vec<_> = sources.iter().map(Source::to_c).collect();
-                let module = frontend_c::compile(&units, &self.c_options)?;
-                return Ok(Unverified { module, text_format: None, source: None });
+                let (mut programs, mut headers) = (Vec::new(), Vec::new());
+                for source in sources {
+                    let unit = frontend_c::preprocess(&source.to_c(), &self.c_options)?;
+                    programs.push(frontend_c::to_tacky(&unit)?);
+                    headers.extend_from_slice(unit.headers());
+                }
+                let module = frontend_c::lower(&programs)?;
+                return Ok(Unverified { module, text_format: None, headers, source: None });
             }
             _ => return Err(Error::Mismatch("only C files can be joined into one module".into())),
         };
         module.sources.input = Some(source.name().into_owned());
-        Ok(Unverified { module, text_format, source: Some(source) })
+        Ok(Unverified { module, text_format, headers: Vec::new(), source: Some(source) })
     }
 
     fn lower_json(&self, source: &Source) -> Result<ir::Module, Error> {
@@ -138,6 +143,8 @@ pub struct Unverified<'s> {
     pub module: ir::Module,
     /// The `format_version` of the text IR that it was read from.
     pub text_format: Option<u32>,
+    /// The files that its C included.
+    pub headers: Vec<PathBuf>,
     source: Option<&'s Source>,
 }
 

@@ -38,8 +38,9 @@ fn it_links_in_every_way() {
     let shell = project();
     shell.0.write("extra.s", ".section .note.GNU-stack,\"\",@progbits\n");
     for build in [
-        "whale cc main.c items.c extra.s -I . -D FIRST=40 && mv main app",
+        "whale cc main.c items.c extra.s -I . -D FIRST=40 && mv a.out app",
         "whale cc -c extra.s && whale cc -static -O0 -oapp main.c -I. -DFIRST=40 extra.o -x c - < items.c",
+        "whale cc -r main.c items.c -I. -DFIRST=40 -o both.o && whale cc both.o -o app",
         "whale cc -S -g main.c items.c -I. -DFIRST=40 && cc main.s items.s -o app",
         "whale cc -shared items.c -o libitems.so && whale cc main.c -I. -DFIRST=40 libitems.so -Wl,-rpath,. -o app",
     ] {
@@ -82,6 +83,103 @@ fn it_stops_after_any_stage() {
     shell.fails("whale cc --validate untyped.c", 1, "x");
     assert_eq!(shell.out("ls"), "examples\ngood.c\nuntyped.c\n");
 
-    shell.out("mkdir elsewhere; cd elsewhere; for stop in -S -c -lm; do whale cc -DN=2 $stop $OLDPWD/good.c; done; whale cc -DN=2 -c ../good.c");
-    assert_eq!(shell.out("ls -d good* elsewhere/*"), "elsewhere/good.o\ngood\ngood.c\ngood.o\ngood.s\n");
+    shell.out(
+        "mkdir elsewhere; cd elsewhere; for stop in -S -c -lm; do whale cc -DN=2 $stop $OLDPWD/good.c; done",
+    );
+    assert_eq!(
+        shell.out("ls -d good* elsewhere/*"),
+        "elsewhere/a.out\nelsewhere/good.o\nelsewhere/good.s\ngood.c\n"
+    );
+}
+
+#[test]
+fn each_flag_is_honoured_harmless_or_refused() {
+    let main = "#include <limits.h>\n#include <stddef.h>\n#include <stdio.h>\nenum small { ONE };\n\
+        int main(void) { printf(\"%zu %zu %zu %zu %d %d %d %d\", sizeof(enum small), sizeof L\"a\", sizeof(wchar_t), \
+        sizeof 1.0, (char)200, '\\xff', *\"\\xff\", CHAR_MAX); }";
+    let shell = Shell::with(&[("main.c", main)]);
+    for flags in [
+        "-fshort-enums -funsigned-char",
+        "-fshort-wchar -fsingle-precision-constant",
+        "-funsigned-char -fsigned-char -fshort-enums -fno-short-enums -fno-strict-aliasing -fno-common -mno-avx",
+        "-Os -ggdb3 -mtune=generic -march=nehalem --param ssp-buffer-size=4 -Wno-such-warning -Wp,-D_FORTIFY_SOURCE=2",
+    ] {
+        let [ours, theirs] =
+            ["whale cc", "cc"].map(|cc| shell.out(&format!("{cc} {flags} main.c && ./a.out")));
+        assert_eq!(ours, theirs, "{flags}");
+    }
+    for flag in
+        ["-mms-bitfields", "-fpack-struct=2", "-fno-signed-bitfields", "-fopenmp", "-fsanitize=thread"]
+    {
+        shell.fails(&format!("whale cc {flag} main.c"), 2, &format!("{flag} is not supported"));
+    }
+    for flag in ["-fno-such-flag", "-mnothing", "-gibberish", "-Ox", "-std=c++17", "-ftree-house"] {
+        shell.fails(&format!("whale cc {flag} main.c"), 2, flag.trim_start_matches("-std="));
+    }
+    shell.fails("whale cc -Wnothing main.c", 1, "-Wnothing");
+    shell.fails("whale cc -march=nothing main.c", 1, "nothing");
+    assert_eq!(
+        shell.out("whale cc -mavx2 -march=haswell -E -dM - < /dev/null | grep -c 'SSE\\|AVX' || true"),
+        "0\n"
+    );
+}
+
+#[test]
+fn probes_get_true_answers() {
+    let shell = Shell::with(&[
+        ("implicit.c", "int main(void) { return absent(); }"),
+        ("own.c", "__attribute__((no_sanitize(\"memory\"))) int main(void) { return 0; }"),
+        ("complex.c", "_Complex double f(_Complex double z) { return z * z; }"),
+    ]);
+    shell.out(
+        "whale cc -c implicit.c && whale cc -c -Werror -Wno-error=implicit-function-declaration implicit.c",
+    );
+    shell.fails("whale cc -c -Werror=implicit-function-declaration implicit.c", 1, "absent");
+    shell.out("whale cc -Wall -Werror -fsanitize=address,undefined own.c && ./a.out");
+    shell.fails("whale cc -fsyntax-only complex.c", 1, "complex numbers");
+    for question in ["-dumpmachine", "-dumpfullversion", "-print-search-dirs", "--print-prog-name=ld"] {
+        assert_eq!(shell.out(&format!("whale cc -O2 {question}")), shell.out(&format!("cc {question}")));
+    }
+    assert!(shell.out("whale cc --version").ends_with(&shell.out("cc --version")));
+    assert!(shell.out("whale cc -Wl,--version 2>&1").contains("GNU"));
+    let told = shell.out("whale cc -v own.c 2>&1");
+    assert!(told.contains("search starts here") && told.contains(" -lc "), "{told}");
+}
+
+#[test]
+fn it_takes_every_kind_of_input() {
+    let assembly = ".globl answer\nanswer: movl $N, %eax\nret\n.section .note.GNU-stack,\"\",@progbits\n";
+    let shell = Shell::with(&[
+        (
+            "the main.c",
+            "int answer(void), other(void); int main(void) { return answer() + other() != 2 * N; }",
+        ),
+        ("answer.S", assembly),
+        ("other.i", "# 1 \"other.c\"\nint other(void) { int N = 7, linux = 0; return N + linux; }\n"),
+        ("words", "'the main.c'\n@more"),
+        ("more", "-D\\N=\"7\" other.i"),
+        ("endless", "@endless"),
+    ]);
+    shell.out("whale cc @words answer.S && ./a.out");
+    shell.out("whale cc -c -DN=7 -MMD -x assembler-with-cpp answer.S && whale cc answer.o @words && ./a.out");
+    assert_eq!(shell.out("cat answer.d"), "answer.o: answer.S\n");
+    shell.fails("whale cc @endless", 2, "too many");
+}
+
+#[test]
+fn a_header_is_found_beside_a_source_in_any_encoding() {
+    let shell = Shell::with(&[("which.h", "#define WHICH 1")]);
+    shell.out("mkdir src; echo '#define WHICH 0' > src/which.h");
+    let text = "\u{feff}#include \"which.h\"\r\nint main(void) { return WHICH; }\r\n";
+    for bytes in [text.into(), text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()] {
+        std::fs::write(shell.0.path("src/main.c"), bytes).unwrap();
+        shell.out("whale jit src/main.c && whale cc -Wp,-MMD,rules -o app src/main.c && ./app");
+        assert_eq!(shell.out("cat rules"), "app: src/main.c src/which.h\n");
+    }
+}
+
+#[test]
+fn errno_starts_at_zero() {
+    let shell = Shell::with(&[("main.c", "#include <errno.h>\nint main(void) { return errno; }")]);
+    shell.out("whale jit main.c && whale jit -O0 --timeout 60 main.c && whale cc main.c && ./a.out");
 }

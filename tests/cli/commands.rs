@@ -98,14 +98,14 @@ fn limits_end_any_program() {
 fn unset_bytes_read_as_zeros_on_request() {
     let shell = Shell::with(&[("unset.c", "int main(void) { int cells[2]; return cells[1]; }")]);
     shell.fails("whale jit unset.c", 134, "uninitialized byte");
-    assert_eq!(shell.out("whale jit -fzero-unset unset.c && whale cc -fzero-unset unset.c && ./unset"), "");
+    assert_eq!(shell.out("whale jit -fzero-unset unset.c && whale cc -fzero-unset unset.c && ./a.out"), "");
     assert!(shell.out("whale ir print -fzero-unset unset.c").contains(", zero_unset {"));
 }
 
 #[test]
 fn extensions_of_c_are_refused_on_request() {
     let shell = Shell::with(&[("empty.c", "struct empty {}; int main(void) { return 0; }")]);
-    assert_eq!(shell.out("whale jit empty.c && whale cc empty.c && ./empty"), "");
+    assert_eq!(shell.out("whale jit empty.c && whale cc empty.c && ./a.out"), "");
     for command in ["cc -pedantic-errors", "jit --pedantic-errors", "aot --pedantic-errors -o empty.o"] {
         shell.fails(&format!("whale {command} empty.c"), 1, "needs a member");
     }
@@ -265,7 +265,7 @@ fn a_report_finds_a_block_that_another_thread_freed_long_ago() {
             return *block;
         }";
     let shell = Shell::with(&[("stale.c", source)]);
-    for command in ["whale jit stale.c", "whale cc stale.c && ./stale"] {
+    for command in ["whale jit stale.c", "whale cc stale.c && ./a.out"] {
         let report = shell.run(command).err;
         assert!(report.contains("allocated by main at stale.c:11:"), "{report}");
         assert!(report.contains("freed by end at stale.c:5:"), "{report}");

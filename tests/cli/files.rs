@@ -85,6 +85,36 @@ fn the_output_is_never_the_input() {
 }
 
 #[test]
+fn no_output_replaces_a_file_that_was_read() {
+    let shell = shell();
+    shell
+        .out("echo 'int f(void);' | tee it.h > saved; sed -i '1i #include \"it.h\"' in.c; echo in.c > words");
+    let others =
+        ["aot in.c -o new --header", "ir lower in.c -o", "cc in.c -o", "cc -S in.c -o", "cc -E -P in.c -o"];
+    let rules = ["cc -MM in.c -o", "cc -M in.c -MF", "cc -c -MD in.c -MF"];
+    for writer in WRITERS.iter().chain(&others).chain(&rules) {
+        shell.fails(&format!("whale {writer} it.h"), 1, "same file as the input");
+    }
+    shell.fails("whale cc -c in.c -Wp,-MD,in.c", 1, "same file as the input");
+    shell.fails("whale cc @words -o words", 1, "same file as the input");
+    shell.fails("whale cc in.c -Wl,--version-script=kept -o kept", 1, "same file as the input");
+    shell.fails("touch libit.a; whale cc in.c -L. -lit -o libit.a", 1, "same file as the input");
+    shell.out("cmp it.h saved");
+}
+
+#[test]
+fn an_interrupt_leaves_no_temporary_files() {
+    let shell = shell();
+    // This stand-in for the linker interrupts the command that started it, and is slow to end.
+    shell.out(
+        "mkdir bin tmp; printf '#!/bin/sh\\nkill -TERM $PPID; exec sleep 1\\n' > bin/cc; chmod +x bin/cc",
+    );
+    assert_eq!(shell.run("TMPDIR=$PWD/tmp PATH=$PWD/bin:$PATH exec whale cc in.c -o kept").status, -15);
+    assert_eq!(shell.out("ls -A tmp"), "");
+    assert_untouched(&shell);
+}
+
+#[test]
 fn a_kill_halfway_leaves_the_earlier_file() {
     let shell = shell();
     // This stand-in for the linker kills the command that started it.

@@ -75,6 +75,9 @@ impl Checker<'_> {
             Written::Number(number) => Ok(self.number(number, pos)),
             Written::Character(Encoding::Narrow, value) => Ok(self.integer(value.into(), Basic::Int, pos)),
             Written::Character(encoding, value) => Ok(self.integer(value.into(), encoding.unit(), pos)),
+            Written::String(Encoding::Narrow, ref units) => {
+                Ok(self.string(self.ast.dialect.char(), units.iter().copied(), pos))
+            }
             Written::String(encoding, ref units) => {
                 Ok(self.string(encoding.unit(), units.iter().copied(), pos))
             }
@@ -247,7 +250,7 @@ impl Checker<'_> {
             Some(Meaning::Typedef(_)) => fail!(pos, "`{spelling}` is a type"),
             None if matches!(spelling, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => {
                 let function = self.context(pos)?.name;
-                Ok(self.string(Basic::Char, self.ast.names[function].bytes().map(u32::from), pos))
+                Ok(self.string(self.ast.dialect.char(), self.ast.names[function].bytes().map(u32::from), pos))
             }
             None => fail!(pos, "`{spelling}` is not declared"),
         }

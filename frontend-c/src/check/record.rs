@@ -263,7 +263,8 @@ impl Checker<'_> {
         }
         let is_signed = values.iter().any(|&(_, value)| value < 0);
         let attrs = self.attrs(&written.attributes)?;
-        let least = attrs.mode.unwrap_or(if attrs.is_packed { 1 } else { 4 });
+        let is_packed = attrs.is_packed || self.ast.dialect.types.short_enums;
+        let least = attrs.mode.unwrap_or(if is_packed { 1 } else { 4 });
         let sizes = [1, 2, 4, 8].into_iter().filter(|&size| size >= least);
         let mut candidates = sizes.map(|size| Basic::integer(size, is_signed));
         let holds_all = |&basic: &Basic| values.iter().all(|&(_, value)| holds(basic, value));

@@ -68,7 +68,7 @@ pub(crate) fn spell_basic(basic: Basic) -> &'static str {
     match basic {
         Basic::Void => "void",
         Basic::Bool => "_Bool",
-        Basic::Char => "char",
+        Basic::Char | Basic::CharWithoutSign => "char",
         Basic::SignedChar => "signed char",
         Basic::UnsignedChar => "unsigned char",
         Basic::Short => "short",

@@ -138,7 +138,7 @@ impl Basic {
         use Basic::*;
         Some(match self {
             Char | SignedChar => Scalar::I8,
-            Bool | UnsignedChar => Scalar::U8,
+            Bool | CharWithoutSign | UnsignedChar => Scalar::U8,
             Short => Scalar::I16,
             UnsignedShort => Scalar::U16,
             Int => Scalar::I32,

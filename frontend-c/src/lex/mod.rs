@@ -84,6 +84,9 @@ impl<'a> Lexer<'a> {
                 [b'u', b'8', b'"', ..] => self.quoted(pos, 2, Encoding::Narrow)?,
                 [b'u', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Utf16)?,
                 [b'U', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Utf32)?,
+                [b'L', b'"' | b'\'', ..] if self.dialect.types.short_wchar => {
+                    self.quoted(pos, 1, Encoding::Utf16)?
+                }
                 [b'L', b'"' | b'\'', ..] => self.quoted(pos, 1, Encoding::Wide)?,
                 _ if in_word(*first) => self.word(pos)?,
                 _ => {
@@ -140,7 +143,15 @@ impl<'a> Lexer<'a> {
         if self.tokens.list.last().is_some_and(adjoins_name) {
             fail!(pos, "a member's name cannot start with a digit");
         }
-        self.tokens.numbers.push(literal::number(&String::from_utf8_lossy(spelling), pos, self.dialect)?);
+        let spelling = String::from_utf8_lossy(spelling);
+        let number = match literal::number(&spelling, pos, self.dialect)? {
+            // A suffix such as `f64` takes no second one, and keeps its type.
+            double @ Number::Double(_) if self.dialect.types.single_precision_constant => {
+                literal::number(&format!("{spelling}f"), pos, self.dialect).unwrap_or(double)
+            }
+            number => number,
+        };
+        self.tokens.numbers.push(number);
         Ok(TokenKind::Number(self.tokens.numbers.len() as u32 - 1))
     }
 

@@ -117,7 +117,7 @@ fn scalar(basic: Basic) -> SourceType {
         Basic::Void => return SourceType::Plain(ir::Type::Void),
         Basic::Bool => ScalarKind::Bool,
         Basic::Char | Basic::SignedChar => ScalarKind::SignedChar,
-        Basic::UnsignedChar => ScalarKind::UnsignedChar,
+        Basic::CharWithoutSign | Basic::UnsignedChar => ScalarKind::UnsignedChar,
         Basic::Float | Basic::Double | Basic::LongDouble => ScalarKind::Float,
         _ if basic.is_signed() => ScalarKind::Signed,
         _ => ScalarKind::Unsigned,

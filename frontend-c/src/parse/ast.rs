@@ -108,6 +108,8 @@ pub(crate) enum Basic {
     Void,
     Bool,
     Char,
+    /// `char` under `-funsigned-char`.
+    CharWithoutSign,
     SignedChar,
     UnsignedChar,
     Short,

@@ -301,6 +301,7 @@ impl Parser<'_> {
         decode(self.spelling(), encoding, self.pos(), |unit| units.push(unit))?;
         self.advance();
         let value = match (encoding, &units[..]) {
+            (Encoding::Narrow, &[only]) if self.ast.dialect.types.unsigned_char => only & 0xff,
             (Encoding::Narrow, &[only]) => only as i8 as u32,
             (Encoding::Narrow, _) => units.iter().fold(0, |before, unit| before << 8 | unit & 0xff),
             _ => units.last().copied().unwrap_or(0),

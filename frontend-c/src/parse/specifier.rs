@@ -122,6 +122,7 @@ impl Parser<'_> {
             (Some(_), _) if is_complex => BaseType::Complex(Basic::LongDouble),
             (None, basic) if is_complex => BaseType::Complex(words.main.map_or(Basic::Double, |_| basic)),
             (Some(named), _) => named,
+            (None, Basic::Char) => BaseType::Basic(self.ast.dialect.char()),
             (None, basic) => BaseType::Basic(basic),
         };
         Ok(self.ast.specifiers.push(Specifiers { pos, storage, base, qualifiers, is_inline, attributes }))

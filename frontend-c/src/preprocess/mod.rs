@@ -1,5 +1,6 @@
 //! Runs the system's preprocessor, and maps places in its output back to the user's files.
 
+mod arch;
 mod columns;
 mod places;
 mod source;
@@ -12,7 +13,7 @@ pub(crate) use places::Locator;
 pub use places::Preprocessed;
 pub use source::Source;
 
-use crate::{Error, Macro, Options};
+use crate::{Error, Language, Macro, Options};
 
 /// The most text that a unit may expand to.
 const MAX_BYTES: usize = 1 << 30;
@@ -23,22 +24,40 @@ const ENVIRONMENT: &[&str] = &[
     "-D__STDC_NO_ATOMICS__=1",
     "-D__STDC_NO_COMPLEX__=1",
     "-D__STDC_NO_THREADS__=1",
-    "-U_FORTIFY_SOURCE",
-    "-U__MMX__",
-    "-U__SSE__",
-    "-U__SSE2__",
+    "-U__GCC_IEC_559_COMPLEX",
+    "-D__GCC_IEC_559_COMPLEX=0",
     "-U__SIZEOF_FLOAT80__",
     "-U__SIZEOF_FLOAT128__",
 ];
 
+/// Macros by which programs find types and built-in functions that Whale lacks.
+const WITHHELD_MACROS: &str = "__FLT16_MANT_DIG__ __FLT16_MAX__ __BFLT16_MANT_DIG__ __BFLT16_MAX__ \
+    __FLT128_MANT_DIG__ __FLT128_MAX__ __FLOAT128__ __DEC32_MANT_DIG__ __DEC64_MANT_DIG__ __DEC128_MANT_DIG__ \
+    __DECIMAL_BID_FORMAT__ __BITINT_MAXWIDTH__ __HAVE_SPECULATION_SAFE_VALUE __GCC_HAVE_DWARF2_CFI_ASM";
+
+/// The standard where none is given, whichever the system's `cc` would choose.
+const DEFAULT_STANDARD: &str = "gnu17";
+
 /// Expands a source with `cc -E`. No process is started for one that has nothing to expand.
 pub fn preprocess(source: &Source, options: &Options) -> Result<Preprocessed, Error> {
     let has_flags = !options.macros.is_empty() || !options.preprocessor_arguments.is_empty();
-    let expanded = if has_flags || may_expand(source.text()) { Some(expand(source, options)?) } else { None };
-    if expanded.as_deref().unwrap_or(source.text()).len() > MAX_BYTES {
+    let is_needed = options.language != Language::Preprocessed && (has_flags || may_expand(source.text()));
+    let output = is_needed.then(|| expand(source, options)).transpose()?;
+    if output.as_ref().map_or(source.text(), |it| &it.stdout).len() > MAX_BYTES {
         return Err(error_in(source, format!("the preprocessed text passes the limit of {MAX_BYTES} bytes")));
     }
-    Ok(Preprocessed::new(source.clone(), expanded, options))
+    let (expanded, log) = output.map(|it| (it.stdout, it.stderr)).unzip();
+    Ok(Preprocessed::new(source.clone(), expanded, log.unwrap_or_default(), options))
+}
+
+/// Has the system's `cc` look for the warnings that a `-Werror` among [`Options::preprocessor_arguments`]
+/// makes fatal, and gives the first. Whale has no warnings of its own.
+pub fn check_warnings(source: &Source, options: &Options) -> Result<(), Error> {
+    let mut command = system_compiler(options);
+    // gcc would warn that it has no such sanitizer.
+    let own_attributes = ["no_sanitize(...)", "__no_sanitize__(...)", "no_sanitize_memory"];
+    command.arg("-fsyntax-only").args(own_attributes.map(|name| format!("-D{name}=__unused__")));
+    finish(command, source).map(drop)
 }
 
 /// Whether the text may hold a directive, a trigraph, a spliced line or a predefined macro.
@@ -53,13 +72,22 @@ fn may_expand(text: &[u8]) -> bool {
     })
 }
 
-fn expand(source: &Source, options: &Options) -> Result<Vec<u8>, Error> {
+fn expand(source: &Source, options: &Options) -> Result<Output, Error> {
+    let mut command = system_compiler(options);
+    command.args(["-E", if options.pedantic_errors { "-pedantic-errors" } else { "-w" }]);
+    finish(command, source)
+}
+
+fn system_compiler(options: &Options) -> Command {
     let mut command = Command::new("cc");
-    command.env("LC_ALL", "C").args(["-E", "-x", "c"]).args(ENVIRONMENT);
-    // The line markers of text that is preprocessed already are an extension themselves.
-    let is_pedantic = options.pedantic_errors && source.path().extension() != Some("i".as_ref());
-    command.arg(if is_pedantic { "-pedantic-errors" } else { "-w" });
-    command.args(options.standard.iter().map(|standard| format!("-std={standard}")));
+    command.env("LC_ALL", "C").args(["-x", options.language.name()]).args(ENVIRONMENT);
+    let withheld = [WITHHELD_MACROS, arch::WITHHELD_MACROS].into_iter().flat_map(str::split_whitespace);
+    command.args(withheld.map(|name| format!("-U{name}")));
+    if options.language != Language::Assembly {
+        // Before version 14, gcc knows C23 only by its working title.
+        let standard = options.standard.as_deref().unwrap_or(DEFAULT_STANDARD).replace("23", "2x");
+        command.arg(format!("-std={standard}")).args(options.types.flags());
+    }
     for dir in &options.include_dirs {
         command.arg("-I").arg(dir);
     }
@@ -69,9 +97,14 @@ fn expand(source: &Source, options: &Options) -> Result<Vec<u8>, Error> {
             Macro::Undefine(name) => command.arg("-U").arg(name),
         };
     }
-    command.args(&options.preprocessor_arguments);
+    // Fortified headers would call the C library by names that it is not described under.
+    command.args(&options.preprocessor_arguments).arg("-U_FORTIFY_SOURCE");
+    command
+}
+
+fn finish(command: Command, source: &Source) -> Result<Output, Error> {
     match run(command, source) {
-        Ok(output) if output.status.success() => Ok(output.stdout),
+        Ok(output) if output.status.success() => Ok(output),
         Ok(output) => Err(first_error(source, &String::from_utf8_lossy(&output.stderr))),
         Err(cause) => Err(error_in(source, format!("cannot run the preprocessor `cc -E`: {cause}"))),
     }
@@ -80,12 +113,15 @@ fn expand(source: &Source, options: &Options) -> Result<Vec<u8>, Error> {
 /// Names the file where it can, since `#include "..."` and dependency lists start from its path.
 fn run(mut command: Command, source: &Source) -> std::io::Result<Output> {
     let path = source.path();
-    let looks_like_flag = source.name().starts_with(['-', '@']);
-    if !looks_like_flag && path.is_file() && std::fs::read(path).is_ok_and(|bytes| bytes == source.text()) {
-        return command.arg(path).output();
+    if source.is_on_disk() {
+        let looks_like_flag = source.name().starts_with(['-', '@']);
+        return command.arg(Path::new(if looks_like_flag { "." } else { "" }).join(path)).output();
     }
-    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    command.arg("-iquote").arg(dir).arg("-");
+    match path.parent().filter(|dir| !dir.as_os_str().is_empty()) {
+        // The headers of `-` are looked for in the current folder first, whatever the flags say.
+        Some(dir) => command.arg("-iquote").arg(dir).arg(Source::PIPE),
+        None => command.arg("-"),
+    };
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let name = source.name().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     let input = child.stdin.take();

@@ -1,5 +1,8 @@
 //! Preprocessed text, and the file, line and column that each of its bytes came from.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -18,6 +21,8 @@ struct Unit {
     source: Source,
     /// Absent if the source needed no preprocessor.
     expanded: Option<Vec<u8>>,
+    log: Vec<u8>,
+    headers: Vec<PathBuf>,
     dialect: Dialect,
     zero_unset: bool,
     files: Vec<String>,
@@ -34,11 +39,12 @@ struct LineSpan {
 }
 
 impl Preprocessed {
-    pub(super) fn new(source: Source, expanded: Option<Vec<u8>>, options: &Options) -> Self {
+    pub(super) fn new(source: Source, expanded: Option<Vec<u8>>, log: Vec<u8>, options: &Options) -> Self {
         let (mut dialect, zero_unset) = (Dialect::new(options), options.zero_unset);
         let mut files = vec![source.name().into_owned()];
         let mut numbers = FxHashMap::from_iter([(files[0].clone(), 0)]);
         let mut spans: Vec<LineSpan> = Vec::new();
+        let mut headers = Vec::new();
         let (mut start, mut file, mut line) = (0, 0, 1u32);
         for text in expanded.as_deref().unwrap_or(source.text()).split(|&byte| byte == b'\n') {
             let end = start + text.len() as u32;
@@ -49,7 +55,9 @@ impl Preprocessed {
                     _ => {}
                 }
                 line = marker.line;
-                file = *numbers.entry(marker.file).or_insert_with_key(|name| {
+                let name = marker.file.to_string_lossy().into_owned();
+                headers.extend(marker.is_included.then_some(marker.file));
+                file = *numbers.entry(name).or_insert_with_key(|name| {
                     files.push(name.clone());
                     files.len() - 1
                 });
@@ -63,12 +71,22 @@ impl Preprocessed {
             }
             start = end + 1;
         }
-        Preprocessed(Arc::new(Unit { source, expanded, dialect, zero_unset, files, spans }))
+        Preprocessed(Arc::new(Unit { source, expanded, log, headers, dialect, zero_unset, files, spans }))
     }
 
     /// The text, with the preprocessor's line markers.
     pub fn text(&self) -> &[u8] {
         self.0.expanded.as_deref().unwrap_or(self.0.source.text())
+    }
+
+    /// The files that were included, perhaps more than once each.
+    pub fn headers(&self) -> &[PathBuf] {
+        &self.0.headers
+    }
+
+    /// What the preprocessor said beside the text, as it does for `-v` and `-H`.
+    pub fn log(&self) -> &[u8] {
+        &self.0.log
     }
 
     pub(crate) fn zero_unset(&self) -> bool {
@@ -95,22 +113,30 @@ impl Preprocessed {
 /// A line of the form `# LINE "FILE" FLAGS`.
 struct LineMarker {
     line: u32,
-    file: String,
+    file: PathBuf,
+    /// Whether an `#include` enters the file here.
+    is_included: bool,
     /// Whether what follows comes from a system header, perhaps by way of a macro.
     is_system: bool,
 }
 
 impl LineMarker {
     fn read(text: &[u8]) -> Option<LineMarker> {
-        let text = String::from_utf8_lossy(text.strip_prefix(b"# ")?);
-        let (line, rest) = text.split_once(" \"")?;
-        let (quoted, flags) = rest.rsplit_once('"')?;
-        let mut letters = quoted.chars();
-        let file = std::iter::from_fn(|| match letters.next()? {
-            '\\' => letters.next().map(|escaped| if escaped == 'n' { '\n' } else { escaped }),
+        let text = text.strip_prefix(b"# ")?;
+        let (line, rest) = text.split_at(text.iter().position(|&byte| byte == b' ')?);
+        let rest = rest.strip_prefix(b" \"")?;
+        let (quoted, flags) = rest.split_at(rest.iter().rposition(|&byte| byte == b'"')?);
+        let mut bytes = quoted.iter().copied();
+        let file = std::iter::from_fn(|| match bytes.next()? {
+            b'\\' => bytes.next().map(|escaped| if escaped == b'n' { b'\n' } else { escaped }),
             plain => Some(plain),
         });
-        Some(LineMarker { line: line.parse().ok()?, file: file.collect(), is_system: flags.contains('3') })
+        Some(LineMarker {
+            line: str::from_utf8(line).ok()?.parse().ok()?,
+            file: OsString::from_vec(file.collect()).into(),
+            is_included: flags.contains(&b'1'),
+            is_system: flags.contains(&b'3'),
+        })
     }
 }
 

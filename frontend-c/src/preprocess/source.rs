@@ -12,6 +12,9 @@ pub struct Source {
 }
 
 impl Source {
+    /// What the preprocessor's lists of dependencies call a source that it could not read by name.
+    pub const PIPE: &str = "/dev/fd/0";
+
     /// Takes the contents of the file at `path`, which need not exist.
     ///
     /// A byte order mark is honoured (UTF-8 or UTF-16), and CRLF becomes LF. Other bytes are kept as they
@@ -41,6 +44,15 @@ impl Source {
 
     pub(crate) fn text(&self) -> &[u8] {
         &self.text
+    }
+
+    /// Whether the preprocessor would find this text in the file. It copes with CRLF and UTF-8's mark.
+    pub(super) fn is_on_disk(&self) -> bool {
+        let holds_text = |bytes: Vec<u8>| {
+            !matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+                && Source::new("", bytes).text == self.text
+        };
+        self.path.is_file() && std::fs::read(&self.path).is_ok_and(holds_text)
     }
 
     /// A file that the preprocessor names while it expands this one; empty if it is not a readable file.

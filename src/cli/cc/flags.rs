@@ -1,15 +1,15 @@
-//! Reads a C compiler's flags, whose grammar no parser of ordinary flags follows.
+//! What a command line of `whale cc` asks for.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
-use whale::c::{self, Macro};
+use whale::c::{self, Language};
 use whale::{Aot, Format};
 
-use crate::cli::Usage;
-use crate::cli::args::{CpuName, ErrorFormat, parse_bytes};
+use super::table::Tool;
+use crate::cli::args::ErrorFormat;
+use crate::cli::link;
 
 /// Where the work ends. Of several, the earliest holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +18,7 @@ pub enum Stop {
     Lex,
     Parse,
     Validate,
+    SyntaxOnly,
     Tacky,
     Codegen,
     Assembly,
@@ -26,196 +27,240 @@ pub enum Stop {
     Link,
 }
 
+/// What a file holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Text for the preprocessor, or from it.
+    Source(Language),
+    /// JSON or text IR.
+    Module(Format),
+    Assembly,
+    /// C that only the front end's stages take.
+    Header,
+    /// What the system's `cc` would compile without any checks.
+    OtherLanguage,
+    /// An object, a library or a linker script.
+    Linkable,
+}
+
+impl Kind {
+    fn of(path: &Path) -> Kind {
+        const OTHER_LANGUAGES: &str = "cc cp cpp cxx c++ ii hh hp hpp hxx h++ tcc m mi mm mii f for ftn fpp f90 f95 \
+            f03 f08 go d di dd ads adb mod rs cu";
+        let extension = path.extension().unwrap_or_default().to_string_lossy();
+        match (Format::of(path), &*extension) {
+            (Some(Format::C), _) => Kind::Source(Language::C),
+            (Some(format), _) => Kind::Module(format),
+            (_, "i") => Kind::Source(Language::Preprocessed),
+            (_, "S" | "sx") => Kind::Source(Language::Assembly),
+            (_, "s") => Kind::Assembly,
+            (_, "h" | "H") => Kind::Header,
+            _ if OTHER_LANGUAGES.split(' ').any(|it| extension.eq_ignore_ascii_case(it)) => {
+                Kind::OtherLanguage
+            }
+            _ => Kind::Linkable,
+        }
+    }
+}
+
 /// A word whose place among the others matters to the linker.
 pub enum Item {
-    /// A file that Whale compiles.
-    Source(PathBuf, Format),
-    /// An object, a library or assembly, which the system's `cc` takes.
-    File(PathBuf),
+    File(PathBuf, Kind),
     LinkerFlag(OsString),
 }
 
 #[derive(Default)]
 pub struct Flags {
     pub items: Vec<Item>,
+    pub response_files: Vec<PathBuf>,
     pub output: Option<PathBuf>,
     pub stop: Stop,
     pub c_options: c::Options,
     pub aot: Aot,
     pub dependencies: Dependencies,
+    /// What shapes the output of `-E`. The compiler could not read such text.
+    pub printer_flags: Vec<OsString>,
+    pub assembler_flags: Vec<OsString>,
+    pub is_preprocessed: bool,
+    pub has_fatal_warnings: bool,
+    pub lists_headers: bool,
+    /// Whether `-fsanitize=` names `address` or `leak`.
+    pub reports_leaks: bool,
+    pub asks_help: bool,
+    pub asks_version: bool,
+    /// Flags such as `-dumpmachine`, which the system's `cc` answers.
+    pub questions: Vec<OsString>,
+    pub is_verbose: bool,
     pub max_input: Option<usize>,
     pub error_format: Option<ErrorFormat>,
     pub timings: bool,
+    libraries: Vec<OsString>,
+    library_dirs: Vec<PathBuf>,
     /// What `-x` says of the files that follow.
-    language: Option<Format>,
+    kind: Option<Kind>,
 }
 
-/// Which of the flags for make's dependency files were given.
+/// What the flags say of make's rules.
 #[derive(Default)]
 pub struct Dependencies {
-    pub wanted: bool,
-    pub has_file: bool,
-    pub has_target: bool,
+    /// `-M` or `-MM`: the rules are the output.
+    pub instead: Option<&'static str>,
+    /// `-MD` or `-MMD`: they are written as well.
+    pub beside: Option<&'static str>,
+    pub file: Option<PathBuf>,
+    /// `-MT` or `-MQ`, and its value.
+    pub targets: Vec<(&'static str, OsString)>,
+    pub has_phony_targets: bool,
 }
 
-type Words = std::vec::IntoIter<OsString>;
+type Outcome = Result<(), String>;
 
-const PREPROCESSOR_WITH_VALUE: &[&str] =
-    &["-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-isysroot"];
-const PREPROCESSOR: &[&str] = &["-MP", "-MG", "-P", "-C", "-dM", "-dD", "-nostdinc", "-undef", "-trigraphs"];
-const LINKER_WITH_VALUE: &[&str] = &["-Xlinker", "-z", "-u", "-e", "-T"];
-const LINKER: &[&str] = &[
-    "-shared",
-    "-static",
-    "-static-pie",
-    "-static-libgcc",
-    "-pie",
-    "-no-pie",
-    "-rdynamic",
-    "-s",
-    "-r",
-    "-nostdlib",
-    "-nostartfiles",
-    "-nodefaultlibs",
-];
-/// The last four ask for passes of the book "Writing a C Compiler"; `-O` decides which passes run here.
-const IGNORED: &[&str] = &[
-    "-w",
-    "-v",
-    "-pipe",
-    "-pedantic",
-    "--fold-constants",
-    "--eliminate-unreachable-code",
-    "--propagate-copies",
-    "--eliminate-dead-stores",
-];
-/// These would change the meaning or the layout of a program, so ignoring them would give wrong results.
-const REFUSED: &[&str] =
-    &["-m16", "-m32", "-mx32", "-funsigned-char", "-fshort-enums", "-fshort-wchar", "-fpack-struct"];
+fn joined(flag: &str, value: &OsStr) -> OsString {
+    [flag.as_ref(), value].into_iter().collect()
+}
 
 impl Flags {
-    pub fn parse(words: Vec<OsString>) -> Result<Self, Usage> {
-        let (mut flags, mut words) = (Flags::default(), words.into_iter());
+    pub fn files(&self) -> impl Iterator<Item = (&PathBuf, Kind)> {
+        self.items.iter().filter_map(|item| match item {
+            Item::File(path, kind) => Some((path, *kind)),
+            Item::LinkerFlag(_) => None,
+        })
+    }
+
+    pub fn linker_flags(&self) -> impl Iterator<Item = &OsString> {
+        self.items.iter().filter_map(|item| if let Item::LinkerFlag(flag) = item { Some(flag) } else { None })
+    }
+
+    /// Libraries and the linker's own flags count, as they do for gcc.
+    pub fn has_input(&self) -> bool {
+        let is_input = |flag: &OsString| {
+            ["-l", "-Wl,", "-Xlinker"].iter().any(|it| flag.as_bytes().starts_with(it.as_bytes()))
+        };
+        self.files().next().is_some() || self.linker_flags().any(is_input)
+    }
+
+    /// Every file that the command line has us or the linker read.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        const READING: [&str; 5] = ["T", "script", "version-script", "dynamic-list", "retain-symbols-file"];
+        let words = self.linker_flags().filter(|&flag| flag != "-Xlinker");
+        let words: Vec<_> = words.flat_map(|flag| flag.as_bytes().split(|it| b",=".contains(it))).collect();
+        let words: Vec<_> = words.into_iter().filter(|&word| word != b"-Wl").collect();
+        let is_reading =
+            |flag: &[u8]| READING.contains(&String::from_utf8_lossy(flag).trim_start_matches('-'));
+        let scripts = words.windows(2).filter(|pair| is_reading(pair[0])).map(|pair| pair[1]);
+        let scripts = scripts.chain(words.iter().filter_map(|word| word.strip_prefix(b"-T")));
+        let named = self.files().map(|(path, _)| path).chain(&self.response_files).cloned();
+        let libraries = link::libraries(&self.libraries, &self.library_dirs);
+        named.chain(scripts.map(|name| OsStr::from_bytes(name).into())).chain(libraries).collect()
+    }
+
+    pub fn add_file(&mut self, path: PathBuf) {
+        let kind = self.kind.unwrap_or_else(|| Kind::of(&path));
+        self.items.push(Item::File(path, kind));
+    }
+
+    pub fn pass(&mut self, tools: &[Tool], word: OsString) {
+        for (tool, word) in tools.iter().zip(std::iter::repeat(word)) {
+            match tool {
+                Tool::Preprocessor => self.c_options.preprocessor_arguments.push(word),
+                Tool::Printer => self.printer_flags.push(word),
+                Tool::Assembler => self.assembler_flags.push(word),
+                Tool::Linker => self.items.push(Item::LinkerFlag(word)),
+            }
+        }
+    }
+
+    pub fn ask(&mut self, family: &str, name: &OsStr) -> Outcome {
+        if family == "-dump" && !["machine", "version", "fullversion", "specs"].iter().any(|it| name == *it) {
+            return Err("expected machine, version, fullversion or specs".into());
+        }
+        self.questions.push(joined(family, name));
+        Ok(())
+    }
+
+    pub fn set_language(&mut self, name: &OsStr) -> Outcome {
+        let mut languages = [Language::C, Language::Preprocessed, Language::Assembly].into_iter();
+        self.kind = match name.to_str() {
+            Some("none") => None,
+            Some("assembler") => Some(Kind::Assembly),
+            Some("c-header") => Some(Kind::Header),
+            _ => Some(Kind::Source(
+                languages.find(|it| name == it.name()).ok_or("Whale takes C and assembly")?,
+            )),
+        };
+        Ok(())
+    }
+
+    pub fn set_standard(&mut self, name: &OsStr) -> Outcome {
+        let name = name.to_string_lossy();
+        let editions = match name
+            .split_at_checked(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == 'x').len())
+        {
+            Some(("c" | "gnu", year)) => Some(("89 90 99 9x 11 1x 17 18 2x 23", year)),
+            Some(("iso9899:", year)) => Some(("1990 199409 1999 199x 2011 2017 2018", year)),
+            _ => None,
+        };
+        if !editions.is_some_and(|(known, year)| known.split(' ').any(|it| it == year)) {
+            return Err("expected a standard from c89 to c23, or from gnu89 to gnu23".into());
+        }
+        self.c_options.standard = Some(name.into());
+        Ok(())
+    }
+
+    pub fn make_warnings_fatal(&mut self, which: &OsStr) -> Outcome {
+        self.has_fatal_warnings = true;
+        self.pass(&[Tool::Preprocessor], joined("-Werror", which));
+        Ok(())
+    }
+
+    pub fn print_dependencies(&mut self, flag: &'static str) {
+        (self.stop, self.dependencies.instead) = (Stop::Preprocess, Some(flag));
+    }
+
+    /// `-Wp,-MD,FILE` names an output, which must be written as any other.
+    pub fn pass_to_preprocessor(&mut self, list: &OsStr) -> Outcome {
+        let mut words = list.as_bytes().split(|&byte| byte == b',').map(OsStr::from_bytes);
         while let Some(word) = words.next() {
-            if word.len() > 1 && word.as_bytes().starts_with(b"-") {
-                if !flags.with_value(&word, &mut words)? {
-                    flags.switch(word)?;
-                }
-            } else {
-                let format = flags.language.or_else(|| Format::of(word.as_ref()));
-                let format = format.or_else(|| (Path::new(&word).extension()? == "i").then_some(Format::C));
-                flags
-                    .items
-                    .push(format.map_or(Item::File((&word).into()), |it| Item::Source(word.into(), it)));
-            }
-        }
-        Ok(flags)
-    }
-
-    /// Takes a flag that has a value, joined to it or in the next word. Tells whether it was one.
-    fn with_value(&mut self, word: &OsStr, rest: &mut Words) -> Result<bool, Usage> {
-        const OWN: &[&str] =
-            &["-o", "-I", "-D", "-U", "-l", "-L", "-x", "-MF", "-MT", "-MQ", "--max-input", "--error-format"];
-        let joinable = OWN
-            .iter()
-            .chain(PREPROCESSOR_WITH_VALUE)
-            .find(|flag| word.as_bytes().starts_with(flag.as_bytes()));
-        let Some(&flag) = joinable.or_else(|| LINKER_WITH_VALUE.iter().find(|flag| word == **flag)) else {
-            return Ok(false);
-        };
-        let value = match &word.as_bytes()[flag.len()..] {
-            [] => rest.next().ok_or_else(|| Usage(format!("{flag} needs a value")))?,
-            [b'=', joined @ ..] if flag.starts_with("--") => OsStr::from_bytes(joined).into(),
-            joined => OsStr::from_bytes(joined).into(),
-        };
-        let text = value.to_string_lossy().into_owned();
-        let invalid = |cause: String| Usage(format!("invalid value {text:?} for {flag}: {cause}"));
-        match flag {
-            "-o" => self.output = Some(value.into()),
-            "-I" => self.c_options.include_dirs.push(value.into()),
-            "-D" => self.c_options.macros.push(Macro::Define(text)),
-            "-U" => self.c_options.macros.push(Macro::Undefine(text)),
-            "-x" if text == "c" => self.language = Some(Format::C),
-            "-x" if text == "none" => self.language = None,
-            "-x" => return Err(invalid("the only language is c".into())),
-            "--max-input" => self.max_input = Some(parse_bytes(&text).map_err(invalid)?),
-            "--error-format" => {
-                self.error_format = Some(ErrorFormat::from_str(&text, true).map_err(invalid)?)
-            }
-            "-l" | "-L" => self.items.push(Item::LinkerFlag([flag.as_ref(), &*value].into_iter().collect())),
-            _ if LINKER_WITH_VALUE.contains(&flag) => {
-                self.items.extend([flag.into(), value].map(Item::LinkerFlag))
-            }
-            _ => {
-                self.dependencies.has_file |= flag == "-MF";
-                self.dependencies.has_target |= matches!(flag, "-MT" | "-MQ");
-                self.c_options.preprocessor_arguments.extend([flag.into(), value]);
-            }
-        }
-        Ok(true)
-    }
-
-    fn switch(&mut self, word: OsString) -> Result<(), Usage> {
-        let flag = word.to_string_lossy().into_owned();
-        let (flag, aot) = (flag.as_str(), self.aot.clone());
-        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| flag.starts_with(prefix));
-        if let Some(stop) = stop_of(flag) {
-            self.stop = self.stop.min(stop);
-            self.c_options.preprocessor_arguments.extend(starts(&["-M"]).then_some(word));
-        } else if let Some(standard) = flag.strip_prefix("-std=").or(flag.strip_prefix("--std=")) {
-            self.c_options.standard = Some(standard.into());
-        } else if let Some(name) = flag.strip_prefix("-march=") {
-            // Code for every x86-64 also runs on a processor that is named by its model.
-            self.aot = aot.cpu(CpuName::from_str(name, true).unwrap_or(CpuName::Baseline).into());
-        } else {
-            match flag {
-                "-ansi" => self.c_options.standard = Some("c90".into()),
-                "-pedantic-errors" | "--pedantic-errors" => self.c_options.pedantic_errors = true,
-                "-fzero-unset" | "-fno-zero-unset" => self.c_options.zero_unset = flag == "-fzero-unset",
-                "--timings" => self.timings = true,
-                "-MD" | "-MMD" => {
-                    self.dependencies.wanted = true;
-                    self.c_options.preprocessor_arguments.push(word);
-                }
-                "-pthread" => {
-                    self.c_options.macros.push(Macro::Define("_REENTRANT".into()));
-                    self.items.push(Item::LinkerFlag(word));
-                }
-                _ if starts(REFUSED) => return Err(Usage(format!("{flag} is not supported"))),
-                _ if starts(&["-O"]) => self.aot = aot.optimize(flag != "-O0"),
-                _ if starts(&["-g"]) => self.aot = aot.debug(flag != "-g0"),
-                _ if PREPROCESSOR.contains(&flag) || starts(&["-Wp,"]) => {
-                    self.c_options.preprocessor_arguments.push(word)
-                }
-                _ if LINKER.contains(&flag) || starts(&["-Wl,", "-fuse-ld="]) => {
-                    self.items.push(Item::LinkerFlag(word))
-                }
-                _ if IGNORED.contains(&flag) || starts(&["-W", "-f", "-m"]) => {}
-                _ => return Err(Usage(format!("unknown flag {flag}; see `whale cc --help`"))),
+            let mut value = || words.next().ok_or_else(|| format!("{} needs a value", word.display()));
+            let rules = &mut self.dependencies;
+            match word.to_str() {
+                Some("-MD") => (rules.beside, rules.file) = (Some("-MD"), Some(value()?.into())),
+                Some("-MMD") => (rules.beside, rules.file) = (Some("-MMD"), Some(value()?.into())),
+                Some("-MF") => rules.file = Some(value()?.into()),
+                Some("-MT") => rules.targets.push(("-MT", value()?.into())),
+                Some("-MQ") => rules.targets.push(("-MQ", value()?.into())),
+                Some("-MP") => rules.has_phony_targets = true,
+                Some(flag) if flag.starts_with("-D_FORTIFY_SOURCE") => {}
+                _ => self.pass(&[Tool::Preprocessor], joined("-Wp,", word)),
             }
         }
         Ok(())
     }
 
-    /// Every file that is read.
-    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.items.iter().filter_map(|item| match item {
-            Item::Source(path, _) | Item::File(path) => Some(path),
-            Item::LinkerFlag(_) => None,
-        })
+    /// Whale's own checks stand for these sanitizers, and are always on.
+    pub fn sanitize(&mut self, names: &OsStr, is_on: bool) -> Outcome {
+        const ACCEPTED: &str = "memory undefined alignment bool bounds bounds-strict builtin enum float-cast-overflow \
+            integer-divide-by-zero nonnull-attribute null object-size pointer-overflow return \
+            returns-nonnull-attribute shift shift-base shift-exponent signed-integer-overflow unreachable vla-bound vptr";
+        for name in names.to_string_lossy().split(',') {
+            if matches!(name, "address" | "leak") || name == "all" && !is_on {
+                self.reports_leaks = is_on;
+            } else if is_on && !ACCEPTED.split(' ').any(|it| it == name) {
+                return Err(format!("-fsanitize={name} is not supported"));
+            }
+        }
+        Ok(())
     }
-}
 
-fn stop_of(flag: &str) -> Option<Stop> {
-    Some(match flag {
-        "-E" | "-M" | "-MM" => Stop::Preprocess,
-        "--lex" => Stop::Lex,
-        "--parse" => Stop::Parse,
-        "--validate" | "-fsyntax-only" => Stop::Validate,
-        "--tacky" => Stop::Tacky,
-        "--codegen" => Stop::Codegen,
-        "-S" => Stop::Assembly,
-        "-c" => Stop::Object,
-        _ => return None,
-    })
+    pub fn add_library(&mut self, name: &OsStr) -> Outcome {
+        self.libraries.push(name.into());
+        self.pass(&[Tool::Linker], joined("-l", name));
+        Ok(())
+    }
+
+    pub fn add_library_dir(&mut self, dir: &OsStr) -> Outcome {
+        self.library_dirs.push(dir.into());
+        self.pass(&[Tool::Linker], joined("-L", dir));
+        Ok(())
+    }
 }
