@@ -1,4 +1,4 @@
-//! Which extensions of ISO C a unit may use: all, unless `-pedantic-errors` is given.
+//! Which edition of C a unit is in, and which extensions it may use: all, unless `-pedantic-errors` is given.
 
 use std::ops::Range;
 
@@ -17,8 +17,11 @@ pub(crate) enum Standard {
 #[derive(Clone, Debug)]
 pub(crate) struct Dialect {
     pub types: TypeOptions,
-    /// The standard that the unit is held to, if any.
-    enforced: Option<Standard>,
+    pub standard: Standard,
+    /// Whether `-std=` names ISO's edition, and not GNU's.
+    is_iso: bool,
+    /// Whether the unit is held to its standard.
+    is_enforced: bool,
     /// The text of system headers and the operands of `__extension__`, which no standard binds.
     pub exempt: Vec<Range<Pos>>,
 }
@@ -30,10 +33,26 @@ impl Dialect {
             Some("c2x" | "c23" | "gnu2x" | "gnu23") => Standard::C23,
             _ => Standard::C17,
         };
+        let is_iso = options.standard.as_ref().is_some_and(|name| !name.starts_with("gnu"));
         Dialect {
             types: options.types,
-            enforced: options.pedantic_errors.then_some(standard),
+            standard,
+            is_iso,
+            is_enforced: options.pedantic_errors,
             exempt: Vec::new(),
+        }
+    }
+
+    /// Whether a spelling of a keyword is one here, and not an identifier.
+    pub fn reserves(&self, word: &str) -> bool {
+        match word {
+            "alignas" | "alignof" | "bool" | "constexpr" | "false" | "nullptr" | "static_assert"
+            | "thread_local" | "true" | "typeof_unqual" => self.standard == Standard::C23,
+            "typeof" => self.standard == Standard::C23 || !self.is_iso,
+            "asm" => !self.is_iso,
+            "inline" => self.standard != Standard::C90 || !self.is_iso,
+            "restrict" => self.standard != Standard::C90,
+            _ => true,
         }
     }
 
@@ -44,7 +63,7 @@ impl Dialect {
 
     /// Judges something that gcc accepts and no standard does.
     pub fn extension<M: Into<String>>(&self, pos: Pos, message: impl FnOnce() -> M) -> Result<()> {
-        if self.enforced.is_none() || self.exempt.iter().rev().any(|range| range.contains(&pos)) {
+        if !self.is_enforced || self.exempt.iter().rev().any(|range| range.contains(&pos)) {
             return Ok(());
         }
         Err(Fault::new(pos, message()))
@@ -57,6 +76,6 @@ impl Dialect {
         pos: Pos,
         message: impl FnOnce() -> M,
     ) -> Result<()> {
-        if self.enforced == Some(standard) { Ok(()) } else { self.extension(pos, message) }
+        if self.standard == standard { Ok(()) } else { self.extension(pos, message) }
     }
 }

@@ -183,3 +183,19 @@ fn errno_starts_at_zero() {
     let shell = Shell::with(&[("main.c", "#include <errno.h>\nint main(void) { return errno; }")]);
     shell.out("whale jit main.c && whale jit -O0 --timeout 60 main.c && whale cc main.c && ./a.out");
 }
+
+#[test]
+fn the_standard_chooses_the_language() {
+    let shell = Shell::with(&[
+        ("new.c", include_str!("c23.c")),
+        (
+            "old.c",
+            "int main(void) { int asm = 1, typeof = 2, inline = 3, restrict = 4, bool = 10; return asm + typeof + inline + restrict - bool; }",
+        ),
+        ("none.c", "int f(); int g(void) { return f(1); }"),
+        ("wide.c", "enum e : char { A = 128 };"),
+    ]);
+    shell.out("whale cc -std=c23 new.c && ./a.out && whale jit --std gnu23 new.c && whale cc -ansi old.c && ./a.out");
+    shell.fails("whale cc -c none.c && whale cc -std=c23 -c none.c", 1, "takes 0 arguments");
+    shell.fails("whale cc -std=c23 -c wide.c", 1, "too large for its type");
+}

@@ -123,7 +123,7 @@ impl Expansion<'_, '_> {
 
     fn variadic(&mut self, name: &str, arguments: &[ExprId]) -> Expanded {
         let done = match (name, arguments) {
-            ("va_start", &[list, ..]) => {
+            ("va_start" | "c23_va_start", &[list, ..]) => {
                 if !self.checker.context(self.pos)?.is_variadic {
                     fail!(self.pos, "`va_start` needs a function with `...`");
                 }

@@ -37,7 +37,11 @@ impl Checker<'_> {
         let first_length = self.lengths.len();
         let base = self.specified(id, declarators.is_empty())?;
         for (declarator, initializer) in declarators {
-            let declared = self.declared(&base, declarator)?;
+            let mut declared = self.declared(&base, declarator)?;
+            if specifiers.is_constexpr && initializer.is_none() {
+                fail!(declarator.pos, "`constexpr` needs a variable with an initialiser");
+            }
+            declared.ty.qualifiers.is_const |= specifiers.is_constexpr;
             self.run_lengths(first_length, out);
             let Some(name) = declarator.name else { continue };
             let identifier = Identifier { name, pos: declarator.pos };

@@ -103,17 +103,21 @@ impl Checker<'_> {
             },
             BaseType::Record(record) => ensure_stack(|| self.record_type(record, is_alone))?,
             BaseType::Enum(written) => self.enum_type(written)?,
-            BaseType::Typeof(Operand::Type(name)) => self.type_name(name)?,
-            BaseType::Typeof(Operand::Expr(operand)) => {
-                let operand = self.unevaluated(*operand)?;
-                self.type_of(operand)
-            }
+            BaseType::Typeof(operand) => self.type_of_operand(operand)?,
+            BaseType::TypeofUnqual(operand) => self.type_of_operand(operand)?.unqualified(),
             BaseType::Inferred => {
                 fail!(specifiers.pos, "`__auto_type` needs one variable with an initialiser")
             }
         };
         let attrs = ensure_stack(|| self.attrs(&specifiers.attributes))?;
         Ok(Declared { ty: ty.qualified(specifiers.qualifiers), attrs, parameters: None })
+    }
+
+    fn type_of_operand(&mut self, operand: &Operand) -> Result<Type> {
+        match operand {
+            Operand::Type(name) => self.type_name(name),
+            Operand::Expr(operand) => self.unevaluated(*operand).map(|operand| self.type_of(operand)),
+        }
     }
 
     pub(super) fn declared(&mut self, base: &Declared, declarator: &ast::Declarator) -> Result<Declared> {

@@ -73,6 +73,11 @@ impl Checker<'_> {
         match *kind {
             Written::Name(name) => self.name(name, pos),
             Written::Number(number) => Ok(self.number(number, pos)),
+            Written::Bool(value) => Ok(self.integer(value.into(), Basic::Bool, pos)),
+            Written::Nullptr => {
+                let (zero, ty) = (self.integer(0, Basic::Int, pos), self.unit.types.pointer_to(Type::VOID));
+                Ok(self.convert(zero, ty))
+            }
             Written::Character(Encoding::Narrow, value) => Ok(self.integer(value.into(), Basic::Int, pos)),
             Written::Character(encoding, value) => Ok(self.integer(value.into(), encoding.unit(), pos)),
             Written::String(Encoding::Narrow, ref units) => {

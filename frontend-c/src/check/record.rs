@@ -8,6 +8,7 @@ use crate::dialect::Standard;
 use crate::error::{Fault, Result, fail};
 use crate::parse::ast::{self, BaseType, Identifier, MemberDeclaration};
 use crate::scalar::Constant;
+use crate::support::ensure_stack;
 
 /// The struct that a `va_list` holds one of. Only built-in operations look inside it.
 pub(super) fn va_list_element(types: &mut Types) -> Type {
@@ -232,12 +233,13 @@ impl Checker<'_> {
             Some((tag, Some(Tag::Enum { is_defined: true, .. }))) => {
                 fail!(tag.pos, "`enum {}` is defined twice", self.ast.names[tag.name])
             }
-            Some((tag, None)) if !defines => self
+            Some((tag, None)) if !defines && written.fixed.is_none() => self
                 .ast
                 .dialect
                 .extension(tag.pos, || format!("`enum {}` is not defined", self.ast.names[tag.name]))?,
             _ => {}
         }
+        let fixed = written.fixed.map(|specifiers| self.fixed_type(specifiers)).transpose()?;
         let mut values = Vec::new();
         let mut next = 0;
         for &(identifier, value) in written.enumerators.iter().flatten() {
@@ -245,12 +247,17 @@ impl Checker<'_> {
                 next = self.integer_constant(value, "an enumerator")?.integer();
             }
             let fits = |basic: &Basic| holds(*basic, next);
+            let usual = [Basic::Int, Basic::UnsignedInt, Basic::Long, Basic::UnsignedLong];
             let Some(basic) =
-                [Basic::Int, Basic::UnsignedInt, Basic::Long, Basic::UnsignedLong].into_iter().find(fits)
+                fixed.map_or_else(|| usual.into_iter().find(fits), |fixed| Some(fixed).filter(fits))
             else {
-                fail!(identifier.pos, "this enumerator is too large for any type");
+                fail!(
+                    identifier.pos,
+                    "this enumerator is too large for {} type",
+                    if fixed.is_some() { "its" } else { "any" }
+                );
             };
-            if basic != Basic::Int {
+            if basic != Basic::Int && fixed.is_none() {
                 self.ast.dialect.only_in(
                     Standard::C23,
                     identifier.pos,
@@ -259,7 +266,7 @@ impl Checker<'_> {
             }
             self.bind_new(identifier, Meaning::Enumerator(next, basic))?;
             values.push((identifier.name, next));
-            next += 1;
+            next = next.saturating_add(1);
         }
         let is_signed = values.iter().any(|&(_, value)| value < 0);
         let attrs = self.attrs(&written.attributes)?;
@@ -268,14 +275,24 @@ impl Checker<'_> {
         let sizes = [1, 2, 4, 8].into_iter().filter(|&size| size >= least);
         let mut candidates = sizes.map(|size| Basic::integer(size, is_signed));
         let holds_all = |&basic: &Basic| values.iter().all(|&(_, value)| holds(basic, value));
-        let underlying = candidates.find(holds_all).unwrap_or(Basic::Long);
-        for &(name, value) in values.iter().filter(|&&(_, value)| !holds(Basic::Int, value)) {
+        let underlying = fixed.or(candidates.find(holds_all)).unwrap_or(Basic::Long);
+        let is_wide = |&(_, value): &(_, i128)| !holds(Basic::Int, value);
+        // In C23, one wide enumerator gives them all the enum's type.
+        let widens_all = self.ast.dialect.standard == Standard::C23 && values.iter().any(is_wide);
+        for &(name, value) in values.iter().filter(|it| widens_all || is_wide(it)) {
             self.names.bind(name, Meaning::Enumerator(value, underlying));
         }
         let enumeration = Enumeration { tag: written.tag.map(|tag| tag.name), values };
         let ty = self.unit.types.enumerated(underlying, enumeration);
         written.tag.inspect(|tag| self.tags.bind(tag.name, Tag::Enum { ty, is_defined: defines }));
         Ok(ty)
+    }
+
+    fn fixed_type(&mut self, specifiers: ast::SpecifiersId) -> Result<Basic> {
+        let ty = ensure_stack(|| self.specified(specifiers, false))?.ty;
+        ty.integer().ok_or_else(|| {
+            Fault::new(self.ast.specifiers[specifiers].pos, "an enum's type must be an integer")
+        })
     }
 }
 

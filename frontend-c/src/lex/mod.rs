@@ -1,5 +1,6 @@
 //! Splits preprocessed text into tokens.
 
+mod bracketed;
 mod literal;
 mod token;
 
@@ -10,7 +11,7 @@ use rustc_hash::FxHashMap;
 pub use token::Tokens;
 pub(crate) use token::{Encoding, Keyword, Name, Names, Number, PREDECLARED, Punct, Token, TokenKind};
 
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Standard};
 use crate::error::{Result, fail};
 use crate::{Pos, Preprocessed};
 
@@ -27,7 +28,8 @@ pub(crate) fn lex(unit: &Preprocessed) -> Result<Tokens> {
     let (text, dialect) = (unit.text(), unit.dialect());
     let list = Vec::with_capacity(text.len() / 3);
     let mut tokens = Tokens { list, numbers: Vec::new(), names: Names::default(), packing: Vec::new() };
-    let keywords = Keyword::SPELLINGS.iter().map(|&(word, keyword)| (word, keyword.into()));
+    let keywords = Keyword::SPELLINGS.iter().filter(|(word, _)| dialect.reserves(word));
+    let keywords = keywords.map(|&(word, keyword)| (word, keyword.into()));
     let types = PREDECLARED.iter().map(|&word| (word, TokenKind::Identifier(tokens.names.push(word.into()))));
     let words = keywords.chain(types).map(|(word, kind)| (word.as_bytes(), kind)).collect();
     Lexer { text, dialect, at: 0, words, saved_packings: Vec::new(), tokens }.run()
@@ -75,6 +77,10 @@ impl<'a> Lexer<'a> {
                     self.at += len + 4;
                     continue;
                 }
+                // gcc 15 leaves the directive in its output, with the bytes in base 64.
+                [b'#', name @ ..] if name.starts_with(b"embed") => {
+                    fail!(pos, "Whale does not support `#embed`")
+                }
                 [b'#', ..] if self.at == 0 || self.text[self.at - 1] == b'\n' => {
                     self.directive(pos)?;
                     continue;
@@ -106,6 +112,7 @@ impl<'a> Lexer<'a> {
         }
         let end = self.tokens.list.last().map_or(0, |last| last.pos.0 + last.len);
         self.tokens.list.push(Token { kind: TokenKind::End, pos: Pos(end), len: 0 });
+        self.tokens.list = bracketed::respell(self.tokens.list, self.text, self.dialect)?;
         Ok(self.tokens)
     }
 
@@ -134,8 +141,11 @@ impl<'a> Lexer<'a> {
     }
 
     fn number(&mut self, pos: Pos) -> Result<TokenKind> {
+        let has_separators = self.dialect.standard == Standard::C23;
         let continues = |pair: &&[u8]| {
-            matches!(pair, [b'e' | b'E' | b'p' | b'P', b'+' | b'-'] | [_, b'.']) || in_word(pair[1])
+            matches!(pair, [b'e' | b'E' | b'p' | b'P', b'+' | b'-'] | [_, b'.'])
+                || in_word(pair[1])
+                || has_separators && pair[1] == b'\''
         };
         let spelling = self.take(1 + self.text[self.at..].windows(2).take_while(continues).count());
         let adjoins_name =
@@ -143,7 +153,10 @@ impl<'a> Lexer<'a> {
         if self.tokens.list.last().is_some_and(adjoins_name) {
             fail!(pos, "a member's name cannot start with a digit");
         }
-        let spelling = String::from_utf8_lossy(spelling);
+        let mut spelling = String::from_utf8_lossy(spelling);
+        if has_separators {
+            spelling.to_mut().retain(|letter| letter != '\'');
+        }
         let number = match literal::number(&spelling, pos, self.dialect)? {
             // A suffix such as `f64` takes no second one, and keeps its type.
             double @ Number::Double(_) if self.dialect.types.single_precision_constant => {

@@ -107,20 +107,22 @@ macro_rules! spellings {
 }
 
 spellings!(Keyword {
-    Alignas "_Alignas", Alignof "_Alignof" "__alignof" "__alignof__", Asm "asm" "__asm" "__asm__",
+    Alignas "_Alignas" "alignas", Alignof "_Alignof" "alignof" "__alignof" "__alignof__", Asm "asm" "__asm" "__asm__",
     Atomic "_Atomic", Attribute "__attribute__" "__attribute", Auto "auto", AutoType "__auto_type",
-    Bool "_Bool", Break "break", Case "case", Char "char", ChooseExpr "__builtin_choose_expr",
+    Bool "_Bool" "bool", Break "break", Case "case", Char "char", ChooseExpr "__builtin_choose_expr",
     Complex "_Complex" "__complex__" "__complex" "_Imaginary", ComplexPart "__real__" "__imag__" "__real" "__imag",
     Const "const" "__const" "__const__", Continue "continue", Default "default", Do "do", Double "double",
     Else "else", Enum "enum", Extension "__extension__", Extern "extern", Float "float", For "for",
     Generic "_Generic", Goto "goto", If "if", Inline "inline" "__inline" "__inline__", Int "int",
     Int128 "__int128", Label "__label__", Long "long", Noreturn "_Noreturn", Offsetof "__builtin_offsetof",
     Register "register", Restrict "restrict" "__restrict" "__restrict__", Return "return", Short "short",
-    Signed "signed" "__signed" "__signed__", Sizeof "sizeof", Static "static", StaticAssert "_Static_assert",
-    Struct "struct", Switch "switch", ThreadLocal "_Thread_local" "__thread", Typedef "typedef",
+    Signed "signed" "__signed" "__signed__", Sizeof "sizeof", Static "static", StaticAssert "_Static_assert" "static_assert",
+    Struct "struct", Switch "switch", ThreadLocal "_Thread_local" "thread_local" "__thread", Typedef "typedef",
     Typeof "typeof" "__typeof" "__typeof__", TypesCompatible "__builtin_types_compatible_p", Union "union",
     Unsigned "unsigned", VaArg "__builtin_va_arg", Void "void", Volatile "volatile" "__volatile" "__volatile__",
     While "while",
+    Constexpr "constexpr", False "false", Nullptr "nullptr", True "true",
+    TypeofUnqual "typeof_unqual" "__typeof_unqual" "__typeof_unqual__",
 });
 
 // A spelling comes before those that it starts with.

@@ -61,6 +61,7 @@ pub(crate) struct Specifiers {
     pub base: BaseType,
     pub qualifiers: Qualifiers,
     pub is_inline: bool,
+    pub is_constexpr: bool,
     pub attributes: Vec<Attribute>,
 }
 
@@ -98,6 +99,7 @@ pub(crate) enum BaseType {
     Record(Box<RecordSpecifier>),
     Enum(Box<EnumSpecifier>),
     Typeof(Operand),
+    TypeofUnqual(Operand),
     /// `__auto_type`
     Inferred,
 }
@@ -154,6 +156,8 @@ pub(crate) enum MemberDeclaration {
 
 #[derive(Debug)]
 pub(crate) struct EnumSpecifier {
+    /// The type after `:`.
+    pub fixed: Option<SpecifiersId>,
     pub tag: Option<Identifier>,
     pub enumerators: Option<Vec<(Identifier, Option<ExprId>)>>,
     pub attributes: Vec<Attribute>,
@@ -307,6 +311,8 @@ pub(crate) struct Expr {
 pub(crate) enum ExprKind {
     Name(Name),
     Number(Number),
+    Bool(bool),
+    Nullptr,
     Character(Encoding, u32),
     /// Code units, without the terminator.
     String(Encoding, Vec<u32>),

@@ -189,6 +189,10 @@ impl Parser<'_> {
                 TokenKind::Punct(Punct::OpenParen) => {
                     self.nested(|parser| parser.scoped(|parser| parser.parenthesized(Self::parameters)))?
                 }
+                TokenKind::Keyword(Keyword::Attribute) => {
+                    self.attributes(&mut declarator.attributes)?;
+                    continue;
+                }
                 _ => break,
             };
             declarator.derivations.push(suffix);
@@ -199,7 +203,7 @@ impl Parser<'_> {
             }
         }
         declarator.derivations.extend(pointers.into_iter().rev());
-        self.attributes(&mut declarator.attributes)
+        Ok(())
     }
 
     /// Whether the `(` at hand opens parameters, and not an inner declarator.
@@ -207,7 +211,8 @@ impl Parser<'_> {
         let start = self.at;
         self.advance();
         while self.eat(Keyword::Attribute) && self.skip_parentheses().is_ok() {}
-        let opens_parameters = self.sees(Punct::CloseParen) || self.sees_specifiers(0);
+        let opens_parameters =
+            self.sees(Punct::CloseParen) || self.sees(Punct::Ellipsis) || self.sees_specifiers(0);
         self.at = start;
         opens_parameters
     }
@@ -255,6 +260,15 @@ impl Parser<'_> {
     }
 
     fn parameters(&mut self) -> Result<Derivation> {
+        if self.ast.dialect.standard == Standard::C23
+            && (self.sees(Punct::CloseParen) || self.sees(Punct::Ellipsis))
+        {
+            let is_variadic = self.eat(Punct::Ellipsis);
+            return Ok(Derivation::Prototype {
+                parameters: self.ast.parameters.push(Vec::new()),
+                is_variadic,
+            });
+        }
         if self.sees(Punct::CloseParen) {
             return Ok(Derivation::OldStyle(Vec::new()));
         }

@@ -240,6 +240,10 @@ impl Parser<'_> {
                 self.advance();
                 ExprKind::Number(self.numbers[index as usize])
             }
+            TokenKind::Keyword(keyword @ (True | False | Nullptr)) => {
+                self.advance();
+                if keyword == Nullptr { ExprKind::Nullptr } else { ExprKind::Bool(keyword == True) }
+            }
             TokenKind::Character(encoding) => self.character(encoding)?,
             TokenKind::String(_) => {
                 let (encoding, units) = self.string()?;

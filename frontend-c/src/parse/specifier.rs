@@ -59,7 +59,7 @@ impl Parser<'_> {
             TokenKind::Keyword(
                 Void | Bool | Char | Short | Int | Long | Int128 | Float | Double | Signed | Unsigned
                 | Complex | Struct | Union | Enum | Typeof | AutoType | Const | Volatile | Restrict | Atomic
-                | Inline | Noreturn | ThreadLocal | Alignas | Attribute,
+                | Inline | Noreturn | ThreadLocal | Alignas | Attribute | Constexpr | TypeofUnqual,
             ) => true,
             TokenKind::Keyword(keyword) => storage_class(keyword).is_some(),
             _ => false,
@@ -71,6 +71,7 @@ impl Parser<'_> {
         let pos = self.pos();
         let (mut words, mut named, mut is_complex) = (TypeKeywords::default(), None, false);
         let (mut storage, mut is_inline) = (None, false);
+        let mut is_constexpr = false;
         let (mut qualifiers, mut attributes) = (Qualifiers::default(), Vec::new());
         loop {
             self.qualifiers(&mut qualifiers, &mut attributes)?;
@@ -96,13 +97,14 @@ impl Parser<'_> {
                 Long => words.longs = words.longs.saturating_add(1),
                 Complex => is_complex = true,
                 Inline => is_inline = true,
+                Constexpr => is_constexpr = true,
                 Noreturn => attributes.push(super::ast::Attribute::NeverReturns),
                 ThreadLocal => {
                     attributes.push(super::ast::Attribute::UnsupportedObject("thread-local storage"))
                 }
                 Alignas => attributes
                     .push(super::ast::Attribute::Alignas(self.nested(|it| it.parenthesized(Self::operand))?)),
-                Struct | Union | Enum | Typeof | Atomic | AutoType => {
+                Struct | Union | Enum | Typeof | TypeofUnqual | Atomic | AutoType => {
                     qualifiers.is_atomic |= keyword == Atomic;
                     is_repeated = named.replace(self.nested(|parser| parser.named_type(keyword))?).is_some();
                 }
@@ -114,9 +116,19 @@ impl Parser<'_> {
                 fail!(here, "`{}` does not go with the type before it", keyword.spelling());
             }
         }
-        if named.is_none() && words == TypeKeywords::default() && !is_complex {
+        let lacks_type = named.is_none() && words == TypeKeywords::default() && !is_complex;
+        if lacks_type && storage == Some(StorageClass::Auto) && self.ast.dialect.standard == Standard::C23 {
+            (named, storage) = (Some(BaseType::Inferred), None);
+        } else if lacks_type {
             self.refuse_unknown_type()?;
             self.ast.dialect.only_in(Standard::C90, self.pos(), || self.expected("a type").message)?;
+        }
+        if is_constexpr {
+            if matches!(storage, Some(StorageClass::Typedef | StorageClass::Extern)) {
+                fail!(pos, "`constexpr` does not go with this storage class");
+            }
+            // What static storage holds for good is a constant already.
+            storage = Some(StorageClass::Static);
         }
         let base = match (named, words.basic().unwrap_or(Basic::Int)) {
             (Some(_), _) if is_complex => BaseType::Complex(Basic::LongDouble),
@@ -125,7 +137,15 @@ impl Parser<'_> {
             (None, Basic::Char) => BaseType::Basic(self.ast.dialect.char()),
             (None, basic) => BaseType::Basic(basic),
         };
-        Ok(self.ast.specifiers.push(Specifiers { pos, storage, base, qualifiers, is_inline, attributes }))
+        Ok(self.ast.specifiers.push(Specifiers {
+            pos,
+            storage,
+            base,
+            qualifiers,
+            is_inline,
+            is_constexpr,
+            attributes,
+        }))
     }
 
     /// Where a type is missing, a name before a declarator was meant as one.
@@ -184,12 +204,14 @@ impl Parser<'_> {
         let (pos, mut attributes) = (self.pos(), Vec::new());
         match keyword {
             Keyword::AutoType => return Ok(BaseType::Inferred),
+            Keyword::TypeofUnqual => return Ok(BaseType::TypeofUnqual(self.parenthesized(Self::operand)?)),
             Keyword::Typeof | Keyword::Atomic => {
                 return Ok(BaseType::Typeof(self.parenthesized(Self::operand)?));
             }
             _ => self.attributes(&mut attributes)?,
         }
         let tag = self.optional_identifier();
+        let fixed = if keyword == Keyword::Enum { self.fixed_type()? } else { None };
         let has_body = self.eat(Punct::OpenBrace);
         if tag.is_none() && !has_body {
             return Err(self.expected("a tag or `{`"));
@@ -199,7 +221,7 @@ impl Parser<'_> {
             if has_body {
                 self.attributes(&mut attributes)?;
             }
-            return Ok(BaseType::Enum(Box::new(EnumSpecifier { tag, enumerators, attributes })));
+            return Ok(BaseType::Enum(Box::new(EnumSpecifier { fixed, tag, enumerators, attributes })));
         }
         let members = has_body.then(|| self.members()).transpose()?;
         let pragmas =
@@ -210,6 +232,16 @@ impl Parser<'_> {
         }
         let is_union = keyword == Keyword::Union;
         Ok(BaseType::Record(Box::new(RecordSpecifier { pos, is_union, tag, members, attributes, max_align })))
+    }
+
+    /// A `:` after an enum's tag may also start the width of a bit-field.
+    fn fixed_type(&mut self) -> Result<Option<SpecifiersId>> {
+        if !self.sees(Punct::Colon) || !self.sees_specifiers(1) {
+            return Ok(None);
+        }
+        let pos = self.advance();
+        self.ast.dialect.only_in(Standard::C23, pos, || "an enum with a fixed type needs C23")?;
+        self.type_specifiers().map(Some)
     }
 
     fn enumerators(&mut self) -> Result<Vec<(Identifier, Option<ExprId>)>> {
