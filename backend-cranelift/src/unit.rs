@@ -125,6 +125,7 @@ impl Unit {
             Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => None,
             Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => None,
             Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) => None,
+            Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => None,
             Op::Store { .. } | Op::Uninit(_) | Op::Settle(_) | Op::Gep(..) | Op::Offset(..) => None,
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) => None,
             Op::SameAddress(..) | Op::NullFunction | Op::VaStart(_) | Op::TrapIf(..) => None,

@@ -16,6 +16,7 @@
 //! # Ok::<(), frontend_c::Error>(())
 //! ```
 
+mod arch;
 mod check;
 mod dialect;
 mod error;

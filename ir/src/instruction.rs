@@ -108,6 +108,30 @@ pub enum Op {
         /// What other threads see before it.
         ordering: Ordering,
     },
+    /// C: `atomic_rmw` changes an integer or a pointer in one step, and gives what it held.
+    AtomicRmw {
+        /// What it does with the operand.
+        op: AtomicOp,
+        /// The operand.
+        value: ValueId,
+        /// What is changed.
+        at: Access,
+        /// How it orders other accesses.
+        ordering: Ordering,
+    },
+    /// C: `atomic_cas` replaces an integer or a pointer if it has the expected bits, and gives what it held.
+    AtomicCas {
+        /// What it must hold.
+        expected: ValueId,
+        /// What it then gets.
+        value: ValueId,
+        /// What is changed.
+        at: Access,
+        /// How it orders other accesses.
+        ordering: Ordering,
+    },
+    /// C: `frame_address` or `return_address` of the running call, as a `u64`.
+    CallAddress(CallAddress),
     /// C: `fence`
     Fence(Ordering),
     /// `store` or `volatile_store`
@@ -274,6 +298,16 @@ spelled! {
 }
 
 spelled! {
+    /// What `atomic_rmw` writes: its operand, or that combined with what it read. Only `xchg` takes pointers.
+    AtomicOp { Xchg "xchg", Add "add", Sub "sub", And "and", Or "or", Xor "xor", Nand "nand", }
+}
+
+spelled! {
+    /// An address that belongs to the running call.
+    CallAddress { Frame "frame_address", Return "return_address", }
+}
+
+spelled! {
     /// A comparison of integers, `bool`s or pointers.
     IntPredicate {
         Eq "eq", Ne "ne", Slt "slt", Sle "sle", Sgt "sgt", Sge "sge", Ult "ult", Ule "ule", Ugt "ugt", Uge "uge",
@@ -338,6 +372,11 @@ impl Op {
             Op::Store { value, to, .. } | Op::AtomicStore { value, to, .. } => {
                 [*value, to.pointer].into_iter().for_each(visit)
             }
+            Op::AtomicRmw { value, at, .. } => [*value, at.pointer].into_iter().for_each(visit),
+            Op::AtomicCas { expected, value, at, .. } => {
+                [*expected, *value, at.pointer].into_iter().for_each(visit)
+            }
+            Op::CallAddress(_) => {}
             Op::Memcpy { to, from: second, len } | Op::Memset { to, byte: second, len } => {
                 [to.pointer, *second, *len].into_iter().for_each(visit)
             }
@@ -370,6 +409,7 @@ impl Op {
             Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => None,
             Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => None,
             Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => None,
+            Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => None,
             Op::SameAddress(..) | Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => None,
             Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => None,
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::VaStart(_) | Op::TrapIf(..) => {
@@ -472,6 +512,9 @@ impl Op {
             Op::Store { volatile: true, .. } => ("volatile_store", Nothing, Core(8)),
             Op::AtomicLoad(..) => ("atomic_load", Value, C(9)),
             Op::AtomicStore { .. } => ("atomic_store", Nothing, C(9)),
+            Op::AtomicRmw { .. } => ("atomic_rmw", Value, C(9)),
+            Op::AtomicCas { .. } => ("atomic_cas", Value, C(9)),
+            Op::CallAddress(which) => (which.word(), Value, C(9)),
             Op::Fence(_) => ("fence", Nothing, C(9)),
             Op::Offset(..) => ("offset", Value, C(9)),
             Op::Uninit(_) => ("uninit", Nothing, Core(4)),

@@ -201,6 +201,19 @@ routines! {
         StoreAggregate(context, to: Pointer, value: Pointer, shape: &Shape, align: usize) -> () {
             context.store_aggregate(to, value, shape, align)
         }
+        /// `atomic_load` of a pointer: cell, [`Access`].
+        LoadAtomically(context, from: Pointer, access: u32) -> Pointer { context.load_atomically(from, Access::decode(access)) }
+        /// `atomic_store` of a pointer: cell, value, [`Access`].
+        StoreAtomically(context, to: Pointer, value: Pointer, access: u32) -> () {
+            context.store_atomically(to, value, Access::decode(access).align as usize)
+        }
+        /// `atomic_rmw xchg` of a pointer, once its load is checked: cell, value.
+        Exchange(context, at: Pointer, value: Pointer) -> Pointer { context.exchange(at, value) }
+        /// `atomic_cas` of a pointer, likewise: cell, expected, value.
+        CompareExchange(context, at: Pointer, expected: Pointer, address: usize, authority: Authority) -> Pointer {
+            // The stub leaves only the last word on the stack, where a whole pointer would go with both.
+            context.compare_exchange(at, expected, Pointer { address, authority })
+        }
         /// C's `malloc`.
         Malloc(context, size: usize) -> Pointer { Ok(context.malloc(size)) }
         /// C's `calloc`.

@@ -128,6 +128,7 @@ fn of_routine(routine: Routine) -> Effects {
         Uninit | Memcpy | Memmove | CopySmall | LoadAggregate | StoreAggregate | Expose => COPIES,
         TrackArguments | PrepareJump | EndThread => COPIES,
         Realloc | Free | FromC | Library | CallVariadic | PrintResult | Load | Unload => FREES,
+        LoadAtomically | StoreAtomically | Exchange | CompareExchange => FREES,
         LeaveFrame | LifetimeEnd | EndLocal | Land | Attach | Detach => ENDS_LOCALS,
     }
 }

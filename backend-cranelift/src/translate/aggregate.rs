@@ -49,6 +49,7 @@ impl Translator<'_, '_> {
             Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Binary(..) | Op::Compare(..) => false,
             Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::AtomicLoad(..) => false,
             Op::AtomicStore { .. } | Op::Fence(_) | Op::Store { .. } | Op::Uninit(_) => false,
+            Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => false,
             Op::Settle(_) | Op::Gep(..) | Op::Offset(..) | Op::Memcpy { .. } => false,
             Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) | Op::SameAddress(..) => false,
             Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::VaStart(_) => false,

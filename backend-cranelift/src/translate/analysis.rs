@@ -106,6 +106,7 @@ impl<'a> Analysis<'a> {
             Op::Binary(..) | Op::Checked(..) | Op::Compare(..) | Op::Select(..) => return escape(),
             Op::Cast(..) | Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } => return escape(),
             Op::Load { .. } | Op::AtomicLoad(..) | Op::AtomicStore { .. } => return escape(),
+            Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => return escape(),
             Op::Fence(_) | Op::Store { .. } | Op::Gep(..) | Op::Offset(..) => return escape(),
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) => return escape(),
             Op::PtrDiff(..) | Op::SameAddress(..) | Op::GlobalAddr(_) => return escape(),

@@ -41,7 +41,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Keeps the access that follows, or came before, in its place.
-    fn fence(&mut self, manner: Manner) {
+    pub(super) fn fence(&mut self, manner: Manner) {
         if manner != Manner::Plain {
             self.emit.perform(Operation::Fence {
                 synchronizes: !matches!(manner, Manner::Volatile | Manner::Atomic(Ordering::Relaxed)),

@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod analysis;
+mod atomic;
 mod call;
 mod control;
 mod float;
@@ -19,6 +20,7 @@ mod switch;
 mod variables;
 
 use cranelift_codegen::ir::InstBuilder;
+use cranelift_codegen::ir::types::I64;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use ir::{BlockId, CastOp, Instruction, Op, Predicate, Site, Type, UnaryOp, ValueId};
 use runtime::trap::Cause;
@@ -161,7 +163,11 @@ impl<'a> Translator<'a, '_> {
             Op::Alloca { align } => self.alloca(result(), None, align),
             Op::AllocaBytes { len, align } => self.alloca(result(), Some(len), align),
             Op::Load { from, volatile } => self.load(result(), from, Manner::of(volatile)),
-            Op::AtomicLoad(from, ordering) => self.load(result(), from, Manner::Atomic(ordering)),
+            Op::AtomicLoad(from, ordering) => self.atomic_load(result(), from, ordering),
+            Op::AtomicRmw { op, value, at, ordering } => self.atomic_rmw(op, value, at, ordering),
+            Op::AtomicCas { expected, value, at, ordering } => self.atomic_cas(expected, value, at, ordering),
+            Op::CallAddress(ir::CallAddress::Frame) => smallvec![self.emit.ins().get_frame_pointer(I64)],
+            Op::CallAddress(ir::CallAddress::Return) => smallvec![self.emit.ins().get_return_address(I64)],
             Op::LoadPartial(from) if ty.is_aggregate() => self.load_partial(result(), from),
             Op::LoadPartial(from) => self.load(result(), from, Manner::Plain),
             Op::Offset(base, bytes) => {
@@ -180,9 +186,7 @@ impl<'a> Translator<'a, '_> {
             // A phi was taken at the top of its block, and `undef` never verifies.
             Op::Phi(_) | Op::Undef => return,
             Op::Store { value, to, volatile } => return self.store(value, to, Manner::of(volatile)),
-            Op::AtomicStore { value, to, ordering } => {
-                return self.store(value, to, Manner::Atomic(ordering));
-            }
+            Op::AtomicStore { value, to, ordering } => return self.atomic_store(value, to, ordering),
             Op::Fence(ordering) => return self.fence_after_store(Manner::Atomic(ordering)),
             Op::Uninit(at) => return self.uninit(at),
             Op::Settle(at) => return self.settle(at),

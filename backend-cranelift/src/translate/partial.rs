@@ -52,6 +52,7 @@ impl Translator<'_, '_> {
             | Op::Checked(..) => return,
             Op::Compare(..) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => return,
             Op::AtomicLoad(..) | Op::AtomicStore { .. } | Op::Fence(_) | Op::Store { .. } => return,
+            Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => return,
             Op::Uninit(_) | Op::Settle(_) | Op::Gep(..) | Op::Offset(..) | Op::Memcpy { .. } => return,
             Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) | Op::SameAddress(..) => return,
             Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) => return,

@@ -1,6 +1,4 @@
-//! An `asm` statement without instructions, which programs use to hold the optimiser back.
-
-use ir::Ordering;
+//! An `asm` statement that computes nothing, which programs use to wait or to keep an order.
 
 use super::Checker;
 use super::tree::{ExprId, ExprKind, Statement, StatementKind};
@@ -36,9 +34,7 @@ impl Checker<'_> {
         if !ties.is_empty() {
             effects.push(self.assign_together(&ties, pos)?);
         }
-        if written.clobbers_memory {
-            effects.push(self.add(ExprKind::Fence(Ordering::AcqRel), Type::VOID, pos));
-        }
+        effects.extend(written.fence.map(|ordering| self.add(ExprKind::Fence(ordering), Type::VOID, pos)));
         out.extend(effects.into_iter().map(|effect| Statement { kind: StatementKind::Expr(effect), pos }));
         Ok(())
     }

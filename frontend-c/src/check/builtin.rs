@@ -110,10 +110,20 @@ impl Expansion<'_, '_> {
                     (self.pass(size, Type::SIZE)?, self.checker.unit.types.pointer_to(Type::VOID));
                 self.add(ExprKind::Alloca(size), ty)
             }
-            ("return_address" | "frame_address", _) => {
-                let ty = self.checker.unit.types.pointer_to(Type::VOID);
-                self.add(ExprKind::Unsupported("the addresses of stack frames"), ty)
+            (_, &[level]) if let Some(which) = ir::CallAddress::from_word(name) => {
+                let kind = match self.checker.unit.evaluate_number(level) {
+                    Some(level) if level.is_zero() => ExprKind::CallAddress(which),
+                    _ => ExprKind::Unsupported("the frame or return addresses of callers"),
+                };
+                let (address, ty) =
+                    (self.add(kind, Type::SIZE), self.checker.unit.types.pointer_to(Type::VOID));
+                self.checker.convert(address, ty)
             }
+            ("extract_return_addr" | "frob_return_addr", &[address]) => address,
+            ("ia32_pause" | "ia32_lfence" | "ia32_sfence", []) => {
+                self.add(ExprKind::Fence(ir::Ordering::AcqRel), Type::VOID)
+            }
+            ("ia32_mfence", []) => self.add(ExprKind::Fence(ir::Ordering::SeqCst), Type::VOID),
             ("setjmp" | "longjmp", _) => {
                 self.add(ExprKind::Unsupported("`__builtin_setjmp` and `__builtin_longjmp`"), Type::INT)
             }

@@ -324,7 +324,8 @@ impl Checker<'_> {
     fn member(&mut self, whole: ExprId, name: Identifier, pos: Pos) -> Result<ExprId> {
         let path = self.member_path(self.type_of(whole), name)?;
         Ok(path.into_iter().fold(whole, |whole, (_, member)| {
-            let ty = member.ty.qualified(self.type_of(whole).qualifiers);
+            let ty =
+                member.ty.qualified(ast::Qualifiers { is_atomic: false, ..self.type_of(whole).qualifiers });
             self.add(ExprKind::Member(whole, member), ty, pos)
         }))
     }

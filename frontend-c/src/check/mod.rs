@@ -1,7 +1,7 @@
 //! Resolves names and checks types, turning an [`Ast`] into a [`Checked`] unit.
 
 mod assembly;
-mod atomic;
+pub(crate) mod atomic;
 mod builtin;
 mod call;
 mod constant;

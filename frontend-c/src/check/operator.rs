@@ -269,6 +269,9 @@ impl Checker<'_> {
         pos: Pos,
     ) -> Result<ExprId> {
         let ty = self.require_assignable(target, pos)?;
+        if let Some(update) = self.update_in_one_step(operator, target, operand, gives_old_value, pos)? {
+            return Ok(update);
+        }
         self.with_saved(operand, |checker, operand| {
             let old = checker.saved(target);
             let result = checker.binary(operator, old, operand, pos)?;

@@ -230,10 +230,17 @@ pub(crate) enum ExprKind {
     Saved(ExprId),
     Call(ExprId, Vec<ExprId>),
     Statements(BlockId, Option<ExprId>),
-    /// Reads through a pointer.
+    /// Reads through a pointer. In atomic accesses, an integer of its size stands for a float or a record.
     AtomicLoad(ExprId, Ordering),
     /// A pointer, and the value to write through it.
     AtomicStore(ExprId, ExprId, Ordering),
+    /// A pointer and an operand. Gives what was there.
+    AtomicRmw(ir::AtomicOp, ExprId, ExprId, Ordering),
+    /// A pointer, what is expected there, and what replaces that. Gives what was there.
+    AtomicCas([ExprId; 3], Ordering),
+    /// The value of an integer lvalue, with zeros for its unset bytes.
+    Settled(ExprId),
+    CallAddress(ir::CallAddress),
     Fence(Ordering),
     VaStart(ExprId),
     VaArg(ExprId),

@@ -377,11 +377,31 @@ impl Types {
         let own = |ty: Type| match (ty.align_log, ty.kind) {
             (Some(log), _) => Some(1 << log),
             (_, Kind::Array(_)) => None,
+            _ if ty.qualifiers.is_atomic
+                && let Some(word) = self.word_of_size(ty) =>
+            {
+                Some(word.size().max(self.align(ty.unqualified())))
+            }
             (_, Kind::Record(_)) => Some(self.body(ty).map_or(1, |body| body.align)),
             (_, Kind::Unsupported(UnsupportedType::Complex(part))) => Some(part.size()),
             _ => Some(self.size(ty).unwrap_or(1) as u32),
         };
         self.with_elements(ty).find_map(own).unwrap_or(1)
+    }
+
+    /// The unsigned integer type that is as large as this type.
+    fn word_of_size(&self, ty: Type) -> Option<Basic> {
+        let size = self.size(ty).filter(|&size| size.is_power_of_two() && size <= 16)?;
+        Some(Basic::integer(size as u32, false))
+    }
+
+    /// The integer or pointer type in which an atomic access moves values of this type, if there is one.
+    pub fn atomic_word(&self, ty: Type) -> Option<Type> {
+        if ty.is_integer() || ty.is_pointer() {
+            return Some(ty.unqualified());
+        }
+        let has_bits = ty.is_record() || ty.is_array() || ty.is(Basic::Float) || ty.is(Basic::Double);
+        self.word_of_size(ty).filter(|_| has_bits).map(Type::from)
     }
 
     /// Whether the size is computed when the program runs.
@@ -409,7 +429,6 @@ impl Types {
     /// The name of the feature that values of this type need, if Whale lacks it.
     pub fn unsupported(&self, ty: Type) -> Option<&'static str> {
         match ty.kind {
-            _ if ty.qualifiers.is_atomic => Some("atomics"),
             Kind::Basic(Basic::LongDouble) => Some("`long double`"),
             Kind::Unsupported(unsupported) => Some(unsupported.feature()),
             _ => None,

@@ -199,6 +199,20 @@ impl<'a, 'b> Lowering<'a, 'b> {
             Instruction::End(variable) => {
                 self.address_of(variable).map(|it| self.builder.lifetime_end(it))?
             }
+            Instruction::AtomicRmw(op, operand, at, to) => {
+                let ([operand], pointer, ordering) = self.atomic_operands([operand], at, to)?;
+                let old = self.builder.atomic_rmw(op, operand, pointer, at.align, ordering);
+                self.write(to, Operand::Value(old))?;
+            }
+            Instruction::AtomicCas(ref values, at, to) => {
+                let ([expected, value], pointer, ordering) = self.atomic_operands(**values, at, to)?;
+                let old = self.builder.atomic_cas(expected, value, pointer, at.align, ordering);
+                self.write(to, Operand::Value(old))?;
+            }
+            Instruction::CallAddress(which, to) => {
+                let address = self.builder.call_address(which);
+                self.write(to, Operand::Value(address))?;
+            }
             Instruction::Fence(ordering) => self.builder.fence(ordering),
             Instruction::Allocate(len, align, to) => {
                 let address = self.read_value(len).map(|len| self.builder.alloca_bytes(len, align))?;

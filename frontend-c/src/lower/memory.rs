@@ -4,7 +4,7 @@ use ir::{Op, ValueId};
 
 use super::function::{Lowering, Operand};
 use crate::error::Result;
-use crate::tacky::{AccessKind, BinaryOperator, Constant, Displacement, Scalar};
+use crate::tacky::{Access, AccessKind, BinaryOperator, Constant, Displacement, Scalar, Value, VariableId};
 
 impl Lowering<'_, '_> {
     /// A pointer through which a `ty` can be accessed, and its pointee. Any data pointer does for another.
@@ -46,6 +46,24 @@ impl Lowering<'_, '_> {
             AccessKind::Volatile => self.builder.volatile_store(value, pointer, align),
             AccessKind::Atomic(ordering) => self.builder.atomic_store(value, pointer, align, ordering),
         }
+    }
+
+    /// The operands and the pointer of an atomic change, in the type of its result, and its ordering.
+    pub fn atomic_operands<const N: usize>(
+        &mut self,
+        operands: [Value; N],
+        at: Access,
+        result: VariableId,
+    ) -> Result<([ValueId; N], ValueId, ir::Ordering)> {
+        let (pointer, ty) = (self.read(at.pointer)?, self.types.of(&self.body.variables[result].ty));
+        let (pointer, ty) = self.typed_pointer(pointer, &ty);
+        let mut values = [pointer; N];
+        for (value, operand) in values.iter_mut().zip(operands) {
+            *value = self.read(operand).map(|operand| self.coerce(operand, &ty))?;
+        }
+        let ordering =
+            if let AccessKind::Atomic(ordering) = at.kind { ordering } else { ir::Ordering::SeqCst };
+        Ok((values, pointer, ordering))
     }
 
     /// A value for a result that the source does not give: zero, or a struct that is not initialised.

@@ -1,7 +1,8 @@
-//! `asm` statements. Only one without instructions is read in full.
+//! `asm` statements. Only one whose instructions compute nothing is read in full.
 
 use super::Parser;
 use super::ast::{AssemblyOperand, EmptyAssembly, StatementKind};
+use crate::arch::{self, assembly::Effect};
 use crate::error::Result;
 use crate::lex::{Keyword, Punct, TokenKind};
 
@@ -11,10 +12,10 @@ impl Parser<'_> {
         while self.eat(Keyword::Volatile) || self.eat(Keyword::Inline) || self.eat(Keyword::Goto) {}
         let start = self.at;
         self.expect(Punct::OpenParen)?;
-        if !self.text_literal()?.trim().is_empty() {
+        let Some(effect) = arch::assembly::effect_of(&self.text_literal()?) else {
             self.at = start;
             return self.skip_parentheses().map(|()| StatementKind::Assembly);
-        }
+        };
         // gcc takes a statement without any section to read and write all memory.
         let is_basic = self.sees(Punct::CloseParen);
         let outputs = self.assembly_section(Self::assembly_operand)?;
@@ -23,7 +24,11 @@ impl Parser<'_> {
         self.assembly_section(Self::identifier)?;
         self.expect(Punct::CloseParen)?;
         let clobbers_memory = is_basic || clobbers.iter().any(|clobber| clobber == "memory");
-        Ok(StatementKind::EmptyAssembly(Box::new(EmptyAssembly { outputs, inputs, clobbers_memory })))
+        let fence = match effect {
+            Effect::Fence => Some(ir::Ordering::SeqCst),
+            Effect::Nothing => clobbers_memory.then_some(ir::Ordering::AcqRel),
+        };
+        Ok(StatementKind::EmptyAssembly(Box::new(EmptyAssembly { outputs, inputs, fence })))
     }
 
     fn assembly_section<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {

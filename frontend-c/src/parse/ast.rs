@@ -282,7 +282,8 @@ pub(crate) enum StatementKind {
 pub(crate) struct EmptyAssembly {
     pub outputs: Vec<AssemblyOperand>,
     pub inputs: Vec<AssemblyOperand>,
-    pub clobbers_memory: bool,
+    /// How it orders accesses.
+    pub fence: Option<ir::Ordering>,
 }
 
 #[derive(Debug)]

@@ -286,6 +286,12 @@ pub enum Instruction {
     Begin(VariableId),
     /// Ends what `Begin` made.
     End(VariableId),
+    /// Changes memory in one step: the operand, the memory, and what receives the old value.
+    AtomicRmw(ir::AtomicOp, Value, Access, VariableId),
+    /// The same, with the value that the memory must hold and the one that it then gets.
+    AtomicCas(Box<[Value; 2]>, Access, VariableId),
+    /// An address of the running call, as a number.
+    CallAddress(ir::CallAddress, VariableId),
     /// Orders the accesses around it.
     Fence(Ordering),
     /// Allocates that many bytes on the stack, with that alignment.
@@ -320,6 +326,7 @@ macro_rules! straight_line {
         | Instruction::CopyMemory { .. } | Instruction::ZeroMemory(..) | Instruction::Settle(..)
         | Instruction::Uninitialize(_) | Instruction::Begin(_) | Instruction::End(_) | Instruction::Fence(_)
         | Instruction::Allocate(..) | Instruction::Release(_) | Instruction::VaStart(_)
+        | Instruction::AtomicRmw(..) | Instruction::AtomicCas(..) | Instruction::CallAddress(..)
         | Instruction::FunCall(_) | Instruction::Label(_)
     };
 }

@@ -130,6 +130,17 @@ impl Printer<'_> {
             Uninitialize(target) => ("Uninitialize", vec![variable(target)]),
             Begin(local) => ("Begin", vec![variable(local)]),
             End(local) => ("End", vec![variable(local)]),
+            AtomicRmw(op, operand, at, to) => access(
+                at,
+                ["AtomicRmw"; 3],
+                vec![format!("{op:?}"), value(operand), value(&at.pointer), variable(to)],
+            ),
+            AtomicCas(values, at, to) => access(
+                at,
+                ["AtomicCas"; 3],
+                vec![value(&values[0]), value(&values[1]), value(&at.pointer), variable(to)],
+            ),
+            CallAddress(which, to) => ("CallAddress", vec![format!("{which:?}"), variable(to)]),
             Fence(ordering) => ("Fence", vec![format!("{ordering:?}")]),
             Allocate(len, align, to) => ("Allocate", vec![value(len), align.to_string(), variable(to)]),
             Release(pointer) => ("Release", vec![value(pointer)]),

@@ -146,7 +146,22 @@ impl Body<'_, '_> {
         let Entry { value: first, len, .. } = self.array(fits, &Type::U32);
         let (ty, any) = (self.pointee(first), || self.natural(self.gep(first, &[self.index(len)])));
         for _ in 0..self.dice.within(1..=3) {
-            match self.dice.below(5) {
+            match self.dice.below(if ty.bits() == Some(1) { 5 } else { 9 }) {
+                5 | 6 => {
+                    let op =
+                        if ty.is_pointer() { ir::AtomicOp::Xchg } else { self.dice.pick(ir::AtomicOp::ALL) };
+                    let (value, ordering) = (self.lasting(&ty), self.dice.pick(Ordering::ALL));
+                    self.keep(self.emit(Op::AtomicRmw { op, value, at: any(), ordering }, ty.clone()));
+                }
+                7 | 8 => {
+                    let (at, value, ordering) = (any(), self.lasting(&ty), self.dice.pick(Ordering::ALL));
+                    // Two pointers may have one address on one engine only, so they are compared with themselves.
+                    let expected = match ty.is_pointer() || self.dice.below(2) == 0 {
+                        true => self.emit(Op::AtomicLoad(at, Relaxed), ty.clone()),
+                        false => self.lasting(&ty),
+                    };
+                    self.keep(self.emit(Op::AtomicCas { expected, value, at, ordering }, ty.clone()));
+                }
                 0 => self.perform(Op::Fence(self.dice.pick(&[Acquire, Release, AcqRel, SeqCst]))),
                 1 | 2 => {
                     let ordering = self.dice.pick(&[Relaxed, Release, SeqCst]);

@@ -4,14 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ir::{
-    BlockId, CastOp, Function, Instruction, IntPredicate, Op, Predicate, Site, Table, Terminator, Type,
-    UnaryOp, ValueId,
+    AtomicOp, BlockId, CallAddress, CastOp, Function, Instruction, IntPredicate, Op, Predicate, Site, Table,
+    Terminator, Type, UnaryOp, ValueId,
 };
 
 use crate::instance::Depth;
 use crate::memory::{Bytes, Kind, Memory, Operand, Pointer, Request, size_of};
 use crate::stop::Halt;
 use crate::{Instance, Reason, float, integer};
+
+/// What `frame_address` gives in the outermost call, and how much less in each deeper one.
+const TOP_OF_FRAMES: u64 = 1 << 62;
+const FRAME_STEP: u64 = 64;
 
 pub struct Frame<'a> {
     pub function: &'a Function,
@@ -135,6 +139,30 @@ impl<'a> Frame<'a> {
                 memory.load(ty, self.pointer(from.pointer), from.align)?
             }
             Op::LoadPartial(from) => memory.load_partial(ty, self.pointer(from.pointer), from.align)?,
+            Op::AtomicRmw { op, value, at, .. } => self.exchange(ty, at, memory, |old| {
+                let combine = |with: fn(u128, u128) -> u128| {
+                    Operand::Number(integer::wrap(ty, with(old.number(), self.number(value))))
+                };
+                match op {
+                    AtomicOp::Xchg => self.values[value].clone(),
+                    AtomicOp::Add => combine(u128::wrapping_add),
+                    AtomicOp::Sub => combine(u128::wrapping_sub),
+                    AtomicOp::And => combine(|a, b| a & b),
+                    AtomicOp::Or => combine(|a, b| a | b),
+                    AtomicOp::Xor => combine(|a, b| a ^ b),
+                    AtomicOp::Nand => combine(|a, b| !(a & b)),
+                }
+            })?,
+            Op::AtomicCas { expected, value, at, .. } => self.exchange(ty, at, memory, |old| {
+                let bits =
+                    |it: &Operand| if ty.is_pointer() { it.pointer().address.into() } else { it.number() };
+                if bits(old) == bits(&self.values[expected]) { &self.values[value] } else { old }.clone()
+            })?,
+            // Nothing lies at either address. Frames descend, as on a machine's stack.
+            Op::CallAddress(CallAddress::Frame) => {
+                Operand::Number((TOP_OF_FRAMES - FRAME_STEP * u64::from(self.outer.calls)).into())
+            }
+            Op::CallAddress(CallAddress::Return) => Operand::Number(TOP_OF_FRAMES.into()),
             Op::Offset(pointer, bytes) => {
                 Operand::Pointer(self.pointer(pointer).plus(self.number(bytes) as u64))
             }
@@ -189,6 +217,22 @@ impl<'a> Frame<'a> {
                 unreachable!("the verifier refuses `undef`, and the machine runs calls")
             }
         }))
+    }
+
+    /// Loads a scalar, stores what `change` makes of it, and gives what was loaded.
+    fn exchange(
+        &self,
+        ty: &Type,
+        at: ir::Access,
+        memory: &mut Memory,
+        change: impl FnOnce(&Operand) -> Operand,
+    ) -> Result<Operand, Halt> {
+        let pointer = self.pointer(at.pointer);
+        let old = match self.function.zero_unset {
+            true => memory.load_zeroing(ty, pointer, at.align, false)?,
+            false => memory.load(ty, pointer, at.align)?,
+        };
+        memory.store(ty, &change(&old), pointer, at.align).map(|()| old)
     }
 
     fn compare(&self, predicate: Predicate, a: ValueId, b: ValueId, memory: &Memory) -> Result<bool, Halt> {

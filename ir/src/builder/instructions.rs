@@ -188,6 +188,37 @@ impl FunctionBuilder<'_> {
         self.push(Op::AtomicStore { value, to: Access { pointer, align }, ordering }, None);
     }
 
+    /// C: `atomic_rmw`
+    pub fn atomic_rmw(
+        &mut self,
+        op: crate::AtomicOp,
+        value: ValueId,
+        pointer: ValueId,
+        align: u32,
+        ordering: Ordering,
+    ) -> ValueId {
+        let ty = self.type_of(value).clone();
+        self.define(Op::AtomicRmw { op, value, at: Access { pointer, align }, ordering }, ty)
+    }
+
+    /// C: `atomic_cas`
+    pub fn atomic_cas(
+        &mut self,
+        expected: ValueId,
+        value: ValueId,
+        pointer: ValueId,
+        align: u32,
+        ordering: Ordering,
+    ) -> ValueId {
+        let ty = self.type_of(value).clone();
+        self.define(Op::AtomicCas { expected, value, at: Access { pointer, align }, ordering }, ty)
+    }
+
+    /// C: `frame_address` or `return_address`
+    pub fn call_address(&mut self, which: crate::CallAddress) -> ValueId {
+        self.define(Op::CallAddress(which), Type::U64)
+    }
+
     /// C: `fence`
     pub fn fence(&mut self, ordering: Ordering) {
         self.push(Op::Fence(ordering), None);

@@ -72,9 +72,9 @@ impl<'m> Typing<'m> {
         Ok(ty)
     }
 
-    fn accessed_atomically(&self, word: &'static str, access: Access) -> Checked<&'m Type> {
+    fn accessed_atomically(&self, word: &'static str, access: Access, class: Class) -> Checked<&'m Type> {
         let ty = self.accessed(word, access, false)?;
-        of_class(word, Class::Atomic, ty)?;
+        of_class(word, class, ty)?;
         let aligned = ty.layout().is_some_and(|layout| layout.size <= access.align.into());
         require(aligned, || Kind::MisalignedAtomic(ty.clone())).map(|()| ty)
     }
@@ -140,8 +140,21 @@ impl<'m> Typing<'m> {
             }
             Op::AtomicLoad(from, ordering) => {
                 check_ordering(word, ordering, &[Ordering::Release, Ordering::AcqRel])?;
-                gives(self.accessed_atomically(word, from)?)
+                gives(self.accessed_atomically(word, from, Class::Atomic)?)
             }
+            Op::AtomicRmw { op, value, at, .. } => {
+                gives(self.accessed_atomically(word, at, Class::Exchangeable)?)?;
+                if op != crate::AtomicOp::Xchg {
+                    of_class(op.word(), Class::Integer, result)?;
+                }
+                self.has(value, result)
+            }
+            Op::AtomicCas { expected, value, at, .. } => {
+                gives(self.accessed_atomically(word, at, Class::Exchangeable)?)?;
+                self.has(expected, result)?;
+                self.has(value, result)
+            }
+            Op::CallAddress(_) => gives(&Type::U64),
             Op::Offset(pointer, bytes) => {
                 of_class(word, Class::Ptr, result)?;
                 self.has(pointer, result)?;
@@ -181,7 +194,7 @@ impl<'m> Typing<'m> {
             Op::Store { value, to, volatile } => self.has(value, self.accessed(word, to, volatile)?),
             Op::AtomicStore { value, to, ordering } => {
                 check_ordering(word, ordering, &[Ordering::Acquire, Ordering::AcqRel])?;
-                self.has(value, self.accessed_atomically(word, to)?)
+                self.has(value, self.accessed_atomically(word, to, Class::Atomic)?)
             }
             Op::Fence(ordering) => check_ordering(word, ordering, &[Ordering::Relaxed]),
             Op::Uninit(to) => self.accessed(word, to, false).map(drop),

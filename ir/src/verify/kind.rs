@@ -194,6 +194,8 @@ type_classes! {
     WholeBytes "a type other than bool, i1 and u1" if ty.bits() != Some(1),
     Atomic "a pointer, or an integer of up to 64 bits"
         if ty.is_pointer() || (ty.is_integer() && ty.bits() <= Some(64)),
+    Exchangeable "a pointer, or an integer of 8 bits or more"
+        if ty.is_pointer() || (ty.is_integer() && ty.bits() >= Some(8)),
 }
 
 fn is_ptr(ty: &Type) -> bool {

@@ -218,6 +218,8 @@ fn c_instructions() {
         %v0: u8 = atomic_load u8, ptr<u8> %bytes, align 1, release // cannot have the ordering `release`
         %v0: ptr<u32> = alloca u32, align 4 atomic_store u32 %uint, ptr<u32> %v0, align 2, relaxed // aligned to its size
         %v0: ptr<f32> = alloca f32, align 4 atomic_store f32 %real, ptr<f32> %v0, align 4, relaxed // up to 64 bits
+        %v0: ptr<f32> = alloca f32, align 4 %v1: f32 = atomic_cas f32 %real, %real, ptr<f32> %v0, align 4, relaxed // 8 bits or more
+        %v0: ptr<ptr<u8>> = alloca ptr<u8>, align 8 %v1: ptr<u8> = atomic_rmw add ptr<u8> %bytes, ptr<ptr<u8>> %v0, align 8, relaxed // an integer
         fence relaxed // cannot have the ordering
         settle array<u8, 0>, ptr<array<u8, 0>> %empty, align 1 // needs an integer
         %v0: bool = same_address u64 %len, %len // needs a data or function pointer

@@ -1,5 +1,6 @@
 //! The checks of loads, stores, offsets and comparisons.
 
+use super::atomic::Hint;
 use super::header::{Kind, flag};
 use super::state::{self, Bytes, UNSET, each};
 use super::{Authority, Header, Pointer};
@@ -178,7 +179,7 @@ impl Pointer {
 
     /// Checks all of an access that is not its effect.
     #[inline]
-    fn check_access(self, access: Access) -> Outcome<Bytes> {
+    pub(super) fn check_access(self, access: Access) -> Outcome<Bytes> {
         let bytes = self.check(access.size.into(), access.align as usize, access.kind.intent())?;
         if access.kind.on_unset() == Some(OnUnset::Trap) {
             bytes.check_set()?;
@@ -304,7 +305,10 @@ impl Context {
     /// The authority of eight bytes that hold this address.
     #[inline]
     pub(super) fn stored_authority(&self, bytes: Bytes, address: usize, is_c: bool) -> Authority {
-        bytes.authority_of(address).unwrap_or_else(|| self.recover(address, bytes.may_be_from_c(), is_c))
+        bytes.authority_of(address).unwrap_or_else(|| match Hint::of(bytes) {
+            hint if hint.is_loose() => self.follow(hint, address),
+            _ => self.recover(address, bytes.may_be_from_c(), is_c),
+        })
     }
 
     #[inline]

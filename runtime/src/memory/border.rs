@@ -11,13 +11,20 @@ use crate::sparse::Sparse;
 use crate::trap::{Cause, Fault, Outcome};
 use crate::word::Word;
 
-/// By address: the authority of a pointer that C was given while it lay outside its allocation.
+/// By address: the authority of a pointer that C or another thread was given while it lay outside its allocation.
 static STRAYS: Sparse<Word> = Sparse::new();
+
+/// The authority that is noted for a stray pointer to this address, while its allocation lives.
+#[inline]
+pub(super) fn stray_at(address: usize) -> Option<Authority> {
+    let noted = STRAYS.get(address).map(Word::get).filter(|&bits| bits != 0);
+    noted.map(Authority).filter(|stray| stray.current().is_some())
+}
 
 impl Context {
     /// The live allocation or function of ours at an address.
     #[inline]
-    fn find(&self, address: usize) -> Option<Authority> {
+    pub(super) fn find(&self, address: usize) -> Option<Authority> {
         let loan = || self.root().chain().find_map(|context| context.locals.loan_at(address));
         self.index().and_then(|index| index.find(address)).or_else(loan)
     }
@@ -40,10 +47,8 @@ impl Context {
         if address < PAGE {
             return Authority::none();
         }
-        let is_meant = |found: &Authority| {
-            let stray = STRAYS.get(address).map_or(0, Word::get);
-            (stray == 0 || Authority(stray).current().is_none()) && self.survives_c(found.header(), address)
-        };
+        let is_meant =
+            |found: &Authority| stray_at(address).is_none() && self.survives_c(found.header(), address);
         self.find(address).filter(is_meant).unwrap_or_else(|| {
             self.index().inspect(|index| index.note_foreign(address));
             Authority::foreign()
@@ -121,7 +126,7 @@ impl Context {
 
     /// The address of a stray pointer must not regain the allocation that it happens to lie in.
     #[inline]
-    fn note_if_stray(&self, pointer: Pointer) -> Outcome {
+    pub(super) fn note_if_stray(&self, pointer: Pointer) -> Outcome {
         let is_stray = pointer.authority.allocation().is_some_and(|header| !header.holds(pointer, 0));
         // Only the headers of the process outlive the table's entries.
         if is_stray && pointer.address >> ADDRESS_BITS == 0 && self.is_in_process() {

@@ -8,6 +8,7 @@
 mod access;
 mod aggregate;
 mod alloca;
+mod atomic;
 mod border;
 mod collect;
 mod copy;

@@ -77,5 +77,7 @@ fn build(cpu: Cpu, setting: Setting) -> Result<OwnedTargetIsa, Error> {
         Cpu::V4 => isa.enable("x86-64-v4").and(isa.enable("has_avx")).map_err(Error::internal),
         Cpu::Native => cranelift_native::infer_native_flags(&mut isa).map_err(Error::internal),
     }?;
+    // Only atomics of 128 bits use it, and only the very first processors lack it.
+    isa.enable("has_cmpxchg16b").map_err(Error::internal)?;
     isa.finish(Flags::new(flags)).map_err(Error::internal)
 }

@@ -76,12 +76,22 @@ impl Generator<'_, '_> {
                 self.block_then(block, |generator| generator.value(result).map(|it| generator.snapshot(it)))?
             }
             ExprKind::AtomicLoad(pointer, ordering) => {
-                let from = Access {
-                    pointer: self.value(pointer)?,
-                    align: scalar.size(),
-                    kind: AccessKind::Atomic(ordering),
-                };
-                self.compute(scalar, pos, |to| Instruction::Load(from, to))
+                self.cell_at(pointer, ordering, pos).map(|cell| self.load_word(cell))?
+            }
+            ExprKind::AtomicRmw(op, pointer, operand, ordering) => {
+                let operand = self.value(operand).map(|it| self.snapshot(it))?;
+                self.cell_at(pointer, ordering, pos).map(|cell| self.change_word(op, operand, cell))?
+            }
+            ExprKind::AtomicCas([pointer, expected, value], ordering) => {
+                let value = self.value(value).map(|it| self.snapshot(it))?;
+                let expected = self.value(expected).map(|it| self.snapshot(it))?;
+                self.cell_at(pointer, ordering, pos).map(|cell| self.swap_word_if(expected, value, cell))?
+            }
+            ExprKind::Settled(lvalue) => {
+                self.place(lvalue).and_then(|place| self.load_settled(place, pos))?
+            }
+            ExprKind::CallAddress(which) => {
+                self.compute(scalar, pos, |to| Instruction::CallAddress(which, to))
             }
             ExprKind::Alloca(len) => {
                 let len = self.value(len)?;
@@ -138,12 +148,11 @@ impl Generator<'_, '_> {
             ExprKind::VaStart(list) => {
                 self.value(list).map(|list| self.emit(Instruction::VaStart(list), pos))
             }
-            ExprKind::AtomicStore(pointer, value, ordering) => {
-                let align = self.scalar(self.checked.exprs[value].ty, pos)?.size();
+            // An exchange whose result goes nowhere may be what first sets its object.
+            ExprKind::AtomicStore(pointer, value, ordering)
+            | ExprKind::AtomicRmw(ir::AtomicOp::Xchg, pointer, value, ordering @ Ordering::SeqCst) => {
                 let value = self.value(value).map(|value| self.snapshot(value))?;
-                let to = Access { pointer: self.value(pointer)?, align, kind: AccessKind::Atomic(ordering) };
-                self.emit(Instruction::Store(value, to), pos);
-                Ok(())
+                self.cell_at(pointer, ordering, pos).map(|cell| self.store_word(value, cell))
             }
             ExprKind::Fence(ordering) => {
                 self.emit(Instruction::Fence(ordering), pos);
@@ -176,8 +185,10 @@ impl Generator<'_, '_> {
 
     pub(super) fn save(&mut self, id: ExprId) -> Result<()> {
         let tree::Expr { ty, pos, .. } = self.checked.exprs[id];
-        let value =
-            if ty.is_record() { self.place(id).map(|it| self.address(it, pos))? } else { self.value(id)? };
+        let value = match ty.is_record() {
+            true => self.place(id).and_then(|it| self.readable(it, pos)).map(|it| self.address(it, pos))?,
+            false => self.value(id)?,
+        };
         let value = self.snapshot(value);
         self.saved.insert(id, value);
         Ok(())
@@ -207,7 +218,10 @@ impl Generator<'_, '_> {
         };
         let read_at = self.checked.exprs[target].pos;
         let place = self.place(target).map(|place| self.stabilize(place, read_at))?;
-        if settles && !self.body.zero_unset {
+        if place.ty.qualifiers.is_atomic {
+            let [old, new] = self.update_atomically(place, target, result, pos)?;
+            return Ok(if gives_old_value { old } else { new });
+        } else if settles && !self.body.zero_unset {
             self.settle(place, read_at)?;
         }
         let mut old = self.load(place, read_at)?;

@@ -2,6 +2,7 @@
 //!
 //! What Whale leaves out of C is refused here, so that it may stand in code that nothing uses.
 
+mod atomic;
 mod bit_field;
 mod call;
 mod escapes;

@@ -9,7 +9,7 @@ use crate::support::ensure_stack;
 impl Generator<'_, '_> {
     /// The value of `source`, for a store to an object of type `target`.
     pub(super) fn stored_value(&mut self, source: ExprId, target: types::Type) -> Result<Value> {
-        if self.body.zero_unset || target.qualifiers.is_volatile {
+        if self.body.zero_unset || target.qualifiers.is_volatile || target.qualifiers.is_atomic {
             self.value(source)
         } else {
             self.moved_value(source)
@@ -41,7 +41,7 @@ impl Generator<'_, '_> {
             | ExprKind::Dereference(_)
             | ExprKind::Member(..)
             | ExprKind::CompoundLiteral(..)
-                if !ty.qualifiers.is_volatile =>
+                if !ty.qualifiers.is_volatile && !ty.qualifiers.is_atomic =>
             {
                 let place = self.place(id)?;
                 match place.bits {

@@ -84,13 +84,19 @@ impl Generator<'_, '_> {
             ExprKind::Let(first, second) => self.save(first).and_then(|()| self.place(second))?,
             ExprKind::Assign(target, source) => {
                 let (source, target) = (self.place(source)?, self.place(target)?);
-                self.copy(source, target, pos)?;
-                target
+                if !target.ty.qualifiers.is_atomic {
+                    return self.copy(source, target, pos).map(|()| target);
+                }
+                // Another thread may change the target before the result is read.
+                let kept = self.aggregate_scratch(ty, pos);
+                self.copy(source, kept, pos).and_then(|()| self.copy(kept, target, pos))?;
+                kept
             }
             ExprKind::Conditional(condition, then, otherwise) => {
                 let chosen = self.scalar_scratch(Scalar::DataPointer, pos);
                 self.choose(condition, [then, otherwise], pos, |generator, arm| {
-                    let address = generator.place(arm).map(|place| generator.address(place, pos))?;
+                    let place = generator.place(arm).and_then(|place| generator.readable(place, pos))?;
+                    let address = generator.address(place, pos);
                     generator.emit(Instruction::Copy(address, chosen), pos);
                     Ok(())
                 })?;
@@ -189,7 +195,7 @@ impl Generator<'_, '_> {
             return None;
         };
         let has_type = self.body.variables[variable].ty == Type::Scalar(self.checked.types.scalar(ty)?);
-        (has_type && !ty.qualifiers.is_volatile).then_some(variable)
+        (has_type && !ty.qualifiers.is_volatile && !ty.qualifiers.is_atomic).then_some(variable)
     }
 
     /// Computes the address once, for a place that is both read and written.
@@ -219,6 +225,8 @@ impl Generator<'_, '_> {
         let ty = self.symbols.layouts.value_type(place.ty, pos)?;
         if let Some(bits) = place.bits {
             return self.load_bits(place, bits, pos);
+        } else if place.ty.qualifiers.is_atomic {
+            return self.load_atomic(place, pos);
         } else if let Some(variable) = self.whole_variable(place) {
             return Ok(Value::Var(variable, pos));
         }
@@ -232,6 +240,7 @@ impl Generator<'_, '_> {
         let instruction = match (place.bits, self.whole_variable(place)) {
             (Some(bits), _) => return self.store_bits(value, place, bits, pos),
             (_, Some(variable)) => Instruction::Copy(value, variable),
+            _ if place.ty.qualifiers.is_atomic => return self.store_atomic(value, place, pos),
             _ => Instruction::Store(value, self.access(place, pos)),
         };
         self.emit(instruction, pos);
@@ -250,8 +259,9 @@ impl Generator<'_, '_> {
 
     /// Copies as many bytes as the destination's type has.
     pub(super) fn copy(&mut self, from: Place, to: Place, pos: Pos) -> Result<()> {
-        if from.ty.qualifiers.is_atomic || to.ty.qualifiers.is_atomic {
-            return Err(Fault::unsupported(pos, "atomics"));
+        let from = self.readable(from, pos)?;
+        if to.ty.qualifiers.is_atomic {
+            return self.copy_to_atomic(from, to, pos);
         }
         let may_overlap =
             !matches!((from.base, to.base), (Base::Variable(one), Base::Variable(other)) if one != other);
@@ -275,7 +285,9 @@ impl Generator<'_, '_> {
         let mut reached = 0;
         for write in &initializer.writes {
             let max_align = 1 << (write.offset | u64::from(align)).trailing_zeros();
-            let part = Place { bits: write.bits, max_align, ..whole.part(write.offset, write.ty) };
+            let mut part = Place { bits: write.bits, max_align, ..whole.part(write.offset, write.ty) };
+            // No other thread knows the object yet.
+            part.ty.qualifiers.is_atomic = false;
             let is_zero_already = initializer.has_gaps && write.offset >= reached;
             reached = reached.max(write.offset + self.checked.types.size(write.ty).unwrap_or(0));
             match write.content {

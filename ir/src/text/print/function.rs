@@ -135,6 +135,13 @@ impl<'m> Body<'m> {
             Op::AtomicStore { value, to, ordering } => {
                 write!(out, " {}, {}, {}", typed(value), self.access(to), ordering.word())
             }
+            Op::AtomicRmw { op, value, at, ordering } => {
+                write!(out, " {} {}, {}, {}", op.word(), typed(value), self.access(at), ordering.word())
+            }
+            Op::AtomicCas { expected, value: new, at, ordering } => {
+                write!(out, " {}, {}, {}, {}", typed(expected), value(new), self.access(at), ordering.word())
+            }
+            Op::CallAddress(_) => Ok(()),
             Op::Fence(ordering) => write!(out, " {}", ordering.word()),
             Op::Uninit(to) | Op::Settle(to) => {
                 write!(out, " {}, {}", pointee(self.ty(to.pointer)), self.access(to))

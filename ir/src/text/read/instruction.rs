@@ -12,7 +12,7 @@ use crate::{
 /// Opcodes are listed here only for the message about a misplaced or misspelt one.
 const WITH_RESULT: &str = "const const_decl undef extract cmp icmp fcmp select phi alloca alloca_bytes load \
     volatile_load load_partial atomic_load gep offset ptrdiff same_address global_addr function_addr \
-    null_function";
+    null_function atomic_rmw atomic_cas frame_address return_address";
 const WITHOUT_RESULT: &str = "store volatile_store atomic_store fence uninit settle memcpy memset \
     lifetime_end va_start trap_if br cbr switch ret trap";
 
@@ -67,6 +67,21 @@ impl Reader<'_> {
                 self.agreeing_type(result)?;
                 Op::AtomicLoad(self.access(result)?, self.then(Self::ordering)?)
             }
+            "atomic_rmw" => {
+                let op = self.scan.choice("operation", crate::AtomicOp::from_word)?;
+                let (value, at) = (self.agreeing_value(result)?, self.access(result)?);
+                Op::AtomicRmw { op, value, at, ordering: self.then(Self::ordering)? }
+            }
+            "atomic_cas" => {
+                let (expected, value) = (self.agreeing_value(result)?, self.then(Self::value)?);
+                Op::AtomicCas {
+                    expected,
+                    value,
+                    at: self.access(result)?,
+                    ordering: self.then(Self::ordering)?,
+                }
+            }
+            word if let Some(which) = crate::CallAddress::from_word(word) => Op::CallAddress(which),
             "offset" => Op::Offset(self.value()?, self.then(Self::value)?),
             "gep" => {
                 let base = self.value()?;

@@ -173,6 +173,7 @@ impl Links {
                 Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => {}
                 Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => {}
                 Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => {}
+                Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => {}
                 Op::SameAddress(..) | Op::NullFunction => {}
                 Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => {}
                 Op::Memcpy { .. }

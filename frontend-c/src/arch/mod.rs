@@ -1,0 +1,3 @@
+//! What the front end knows of x86-64.
+
+pub(crate) mod assembly;
