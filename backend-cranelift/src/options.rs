@@ -11,12 +11,20 @@ pub struct Options {
     pub debug: bool,
     /// Whether loops and calls poll for a timeout or a cancellation.
     pub interruptible: bool,
+    /// Whether an object has its process list leaks at exit.
+    pub reports_leaks: bool,
     /// The instructions that the code may use.
     pub cpu: Cpu,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { optimize: true, debug: false, interruptible: false, cpu: Cpu::Baseline }
+        Options {
+            optimize: true,
+            debug: false,
+            interruptible: false,
+            reports_leaks: false,
+            cpu: Cpu::Baseline,
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::word::Word;
 
 /// What the contexts that may exchange pointers have in common.
 pub struct Domain {
-    index: Index,
+    pub(crate) index: Index,
     /// The table of storage, or 0.
     storage: Word,
     mappings: Mappings,
@@ -49,8 +49,8 @@ impl Domain {
 
 /// One thread's view of tracked memory, and its way out of a trap. One thread uses it at a time.
 ///
-/// Each entry from C runs in the *inner* context of the one that was running. So a signal handler never finds one
-/// in the middle of a change.
+/// Each entry from C runs in the first free *inner* context of the one that was running. So a signal handler never
+/// finds one in the middle of a change, and each coroutine has one for its locals.
 #[repr(C)]
 pub struct Context {
     /// A function that would take the stack below this address asks [`Self::stack_low`] first.
@@ -77,7 +77,7 @@ pub struct Context {
     pub(crate) inner: Cell<Option<&'static Context>>,
     pub(crate) outer: Option<&'static Context>,
     /// The outermost one, which counts the heap and has the stack.
-    root: Option<&'static Context>,
+    pub(crate) root: Option<&'static Context>,
     heap_usage: HeapUsage,
     domain: Cell<*const Domain>,
     pub(crate) stack: Cell<Stack>,
@@ -106,7 +106,6 @@ pub(crate) struct ContextPages {
 #[derive(Default)]
 pub(crate) struct Listing {
     pub older: Word,
-    pub is_listed: Word,
     /// The `Owner` that may take it, or 0.
     pub free_for: Word,
 }

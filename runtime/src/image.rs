@@ -2,10 +2,10 @@
 
 use core::slice;
 
-use crate::memory::Pointer;
+use crate::memory::{Authority, Pointer};
 use crate::thread::{self, Owner};
 use crate::trap::{SiteTable, any_registered};
-use crate::{Context, StaticItem, libc};
+use crate::{Context, Domain, StaticItem, libc};
 
 /// A pointer in the initial value of a storage item.
 #[repr(C)]
@@ -57,27 +57,58 @@ impl Context {
     ///
     /// # Safety
     /// The tables are as the compiler wrote them, with the addresses at which the items lie.
-    pub unsafe fn install(&self, sites: &SiteTable, items: &[StaticItem], cells: &[PointerCell]) -> bool {
-        items.iter().try_for_each(|item| self.describe(item, sites.site_of(item.detail as u32))).is_ok()
-            && cells.iter().try_for_each(|cell| self.initialize_pointer(cell.cell, cell.value())).is_ok()
+    pub unsafe fn install(
+        &self,
+        sites: &SiteTable,
+        mut items: impl Iterator<Item = StaticItem>,
+        mut cells: impl Iterator<Item = PointerCell>,
+    ) -> bool {
+        items.try_for_each(|item| self.describe(&item, sites.site_of(item.detail as u32))).is_ok()
+            && cells.try_for_each(|cell| self.initialize_pointer(cell.cell, cell.value())).is_ok()
     }
 }
 
-pub extern "C" fn load(header: &ImageHeader) {
+/// What an object holds in the place of an authority is the address of that.
+///
+/// # Safety
+/// It is such an address.
+unsafe fn held(word: Authority) -> Authority {
+    // SAFETY: as promised by the caller.
+    unsafe { *(word.bits() as *const Authority) }
+}
+
+/// Only an object's constructor calls this, with the header that the compiler wrote for it.
+pub extern "C" fn load(header: &'static ImageHeader) {
     let context = thread::claim(Owner::Thread).unwrap_or_else(|| libc::abort());
-    // SAFETY: only an object's constructor calls this, with the header that the compiler wrote for it.
+    // SAFETY: the header is an object's.
     unsafe {
         header.sites.register();
-        if !context.install(&header.sites, header.items(), header.cells()) {
+        let bound = |item: &StaticItem| StaticItem {
+            authority: context.bind(item).unwrap_or_else(|| libc::abort()),
+            ..*item
+        };
+        let filled = |pointer: Pointer| Pointer { authority: held(pointer.authority), ..pointer };
+        let cells = header.cells().iter().map(|it| PointerCell {
+            cell: filled(it.cell),
+            target: filled(it.target),
+            ..*it
+        });
+        if !context.install(&header.sites, header.items().iter().map(bound), cells) {
             libc::abort();
         }
     }
     thread::release(context, Owner::Thread);
 }
 
-pub extern "C" fn unload(header: &ImageHeader) {
-    // SAFETY: only an object's destructor calls this, after its constructor called `load`.
-    unsafe { header.sites.unregister() };
+/// Only an object's destructor calls this, after its constructor called `load`.
+pub extern "C" fn unload(header: &'static ImageHeader) {
+    // SAFETY: the header is an object's, and loaded.
+    unsafe {
+        header.sites.unregister();
+        for item in header.items().iter().filter(|item| item.flags & StaticItem::IMPORTED == 0) {
+            Context::retire(&Domain::process().index, held(item.authority));
+        }
+    }
     if !any_registered() {
         thread::release_key();
     }

@@ -14,6 +14,7 @@ mod arithmetic;
 mod context;
 mod entry;
 mod image;
+mod leaks;
 mod libc;
 mod library;
 mod list;
@@ -23,6 +24,8 @@ mod owned;
 mod pages;
 mod printed;
 mod routine;
+#[cfg(standalone)]
+mod share;
 mod sparse;
 mod stack;
 mod thread;

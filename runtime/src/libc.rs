@@ -1,11 +1,12 @@
 //! The functions of the C library that the runtime calls.
 
-use core::ffi::{c_char, c_int, c_uint, c_void};
+use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use core::ops::Range;
 
 use crate::arch::SYS_POLL;
 
-/// Room for a `pthread_attr_t`, which takes 56 bytes.
-pub type ThreadAttributes = [u64; 8];
+/// A `pthread_attr_t`.
+pub type ThreadAttributes = [u64; 7];
 
 /// The start of glibc's `FILE`, whose layout is a part of its interface.
 #[repr(C)]
@@ -84,6 +85,8 @@ unsafe extern "C" {
 
     pub safe fn usleep(microseconds: c_uint) -> c_int;
     pub fn getrlimit(resource: c_int, limits: *mut [usize; 2]) -> c_int;
+    pub fn setrlimit(resource: c_int, limits: *const [usize; 2]) -> c_int;
+    fn getenv(name: *const c_char) -> *const c_char;
     pub safe fn getauxval(key: usize) -> usize;
     pub safe fn sched_yield() -> c_int;
     pub safe fn pthread_self() -> usize;
@@ -93,6 +96,9 @@ unsafe extern "C" {
         low: *mut usize,
         size: *mut usize,
     ) -> c_int;
+    pub fn pthread_attr_init(attributes: *mut ThreadAttributes) -> c_int;
+    pub fn pthread_attr_getstacksize(attributes: *const ThreadAttributes, size: *mut usize) -> c_int;
+    pub fn pthread_attr_setstacksize(attributes: *mut ThreadAttributes, size: usize) -> c_int;
     pub fn pthread_attr_destroy(attributes: *mut ThreadAttributes) -> c_int;
     pub fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*const c_void)) -> c_int;
     pub fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
@@ -160,9 +166,17 @@ pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
-pub fn is_on_signal_stack() -> bool {
+/// The stack for signal handlers, which may be empty; `None` if this runs on it.
+pub fn idle_signal_stack() -> Option<Range<usize>> {
     const SS_ONSTACK: usize = 1;
     let mut stack = [0; 3];
-    // SAFETY: a `stack_t` is three words, of which the second starts with its flags.
-    unsafe { sigaltstack(core::ptr::null(), &mut stack) == 0 && stack[1] & SS_ONSTACK != 0 }
+    // SAFETY: a `stack_t` is its start, its flags and its size.
+    unsafe { sigaltstack(core::ptr::null(), &mut stack) };
+    (stack[1] & SS_ONSTACK == 0).then(|| stack[0]..stack[0] + stack[2])
+}
+
+/// A variable of the environment.
+pub fn variable(name: &CStr) -> Option<&'static [u8]> {
+    // SAFETY: both are strings, and the C library frees no variable.
+    unsafe { getenv(name.as_ptr()).as_ref().map(|value| CStr::from_ptr(value).to_bytes()) }
 }

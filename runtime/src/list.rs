@@ -39,6 +39,15 @@ impl<T: Copy> List<T> {
         Ok(())
     }
 
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        // SAFETY: that many items were written.
+        if self.len.get() == 0 {
+            &mut []
+        } else {
+            unsafe { core::slice::from_raw_parts_mut(self.items.get(), self.len.get()) }
+        }
+    }
+
     pub fn pop(&self) -> Option<T> {
         self.len.set(self.len.get().checked_sub(1)?);
         // SAFETY: every item up to here was written.

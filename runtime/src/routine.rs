@@ -2,9 +2,13 @@
 
 use core::mem::MaybeUninit;
 
+#[cfg(not(standalone))]
+use crate::image;
 use crate::memory::{Access, Authority, Intent, OffsetTerm, Pointer, RegisterCopy, Shape, SmallCopy, state};
+#[cfg(standalone)]
+use crate::share as image;
 use crate::trap::{Cause, Fault, Outcome};
-use crate::{Context, arch, arithmetic, image, library, printed};
+use crate::{Context, arch, arithmetic, leaks, library, printed};
 
 /// How a routine treats registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,12 +56,26 @@ macro_rules! stubs {
 
         $(
             #[allow(non_snake_case)]
-            #[cfg_attr(standalone, unsafe(export_name = concat!("whale_", stringify!($name))))]
             #[unsafe(naked)]
             unsafe extern "C" fn $name() {
                 $($stub)*
             }
+
+            #[cfg(standalone)]
+            const _: () = {
+                #[unsafe(export_name = concat!("whale_", stringify!($name)))]
+                #[unsafe(naked)]
+                unsafe extern "C" fn exported() {
+                    table_stub!(crate::share::EXPORTS, Routine::$name as usize)
+                }
+            };
         )*
+
+        #[cfg(standalone)]
+        pub const COUNT: usize = [$(Routine::$name),*].len();
+        #[cfg(standalone)]
+        pub const ADDRESSES: [core::sync::atomic::AtomicPtr<()>; COUNT] =
+            [$(core::sync::atomic::AtomicPtr::new($name as *mut ())),*];
     };
 }
 
@@ -248,8 +266,12 @@ routines! {
         /// Before `setjmp`: the buffer, and a local that ends with the call. Gives the mark for `Land`, and a word
         /// that means nothing.
         PrepareJump(context, buffer: Pointer, witness: Pointer) -> Pointer { library::prepare_jump(context, buffer, witness) }
-        /// Each time that `setjmp` returns: the buffer, the result, the mark.
-        Land(context, buffer: Pointer, result: u32, mark: usize) -> () { library::land(context, buffer, result, mark) }
+        /// Each time that `setjmp` returns: the buffer, the result, the mark, the stack pointer.
+        Land(context, buffer: Pointer, result: u32, mark: usize, stack: usize) -> () {
+            library::land(context, buffer, result, mark, stack)
+        }
+        /// Each time that `getcontext` returns: the mark of the moment before its call, and the stack pointer.
+        Resume(context, mark: usize, stack: usize) -> () { context.resume(mark, stack); Ok(()) }
         /// Keeps a thread's result for `pthread_join`.
         EndThread(context, result: Pointer) -> () { library::end_thread(context, result) }
         /// `regain`: the authority of what lies at an address, or none.
@@ -268,6 +290,8 @@ routines! {
         Load(Plain, 1 -> 0) = image::load;
         /// Undoes `Load`.
         Unload(Plain, 1 -> 0) = image::unload;
+        /// Lists the heap blocks that nothing leads to, and ends the process if there are any. Its operand is unused.
+        ReportLeaks(Plain, 1 -> 0) = leaks::report;
         /// Prints an executable's result: [`crate::PrintedKind`], width, low word, high word.
         PrintResult(Plain, 4 -> 1) = printed::print_result;
         /// Unsigned 128-bit division.

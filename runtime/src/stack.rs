@@ -1,7 +1,7 @@
 //! The machine stack.
 
-use crate::arch::{PAGE, stack_pointer};
-use crate::libc;
+use crate::arch::{PAGE, SYS_GETRLIMIT, stack_pointer};
+use crate::{libc, pages};
 
 /// A machine stack, and how far generated code may use it.
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +10,8 @@ pub struct Stack {
     high: usize,
     pub(crate) limit: usize,
 }
+
+const RLIMIT_STACK: i32 = 3;
 
 impl Stack {
     pub(crate) const UNKNOWN: Stack = Stack { low: 0, high: 0, limit: 0 };
@@ -27,7 +29,6 @@ impl Stack {
 
     /// The stack that the process started on, if this call runs there. It takes no lock.
     pub(crate) fn initial() -> Option<Stack> {
-        const RLIMIT_STACK: i32 = 3;
         // The kernel puts the program's name at the very top, and that is shorter than a page.
         const AT_EXECFN: usize = 31;
         let (high, mut limits) = (libc::getauxval(AT_EXECFN).next_multiple_of(PAGE) + PAGE, [0; 2]);
@@ -35,6 +36,39 @@ impl Stack {
         unsafe { libc::getrlimit(RLIMIT_STACK, &mut limits) };
         let stack = Self::between(high.checked_sub(limits[0].min(Self::LARGEST))?, high);
         stack.holds(stack_pointer()).then_some(stack)
+    }
+
+    /// The size that stands in for one which suits gcc's code, since our frames are larger.
+    pub(crate) fn enlarged(size: usize) -> usize {
+        size + size.saturating_mul(7).min(24 << 20)
+    }
+
+    /// [`Self::initial`], made as large as the kernel lets it be [enlarged](Self::enlarged). The limit is put back,
+    /// as children would inherit it.
+    pub(crate) fn extended() -> Option<Stack> {
+        let (stack, mut limits) = (Self::initial()?, [0; 2]);
+        let size = Self::enlarged(stack.size()).next_multiple_of(PAGE);
+        // SAFETY: each call reads or writes two words. Nothing is mapped at `low`, so the kernel grows the
+        // stack down to there or refuses the write.
+        let has_grown = unsafe {
+            libc::getrlimit(RLIMIT_STACK, &mut limits);
+            let low = stack.high - size;
+            let has_grown = !pages::is_mapped(low)
+                && libc::setrlimit(RLIMIT_STACK, &[size + 2 * PAGE, limits[1]]) == 0
+                && libc::syscall(SYS_GETRLIMIT, RLIMIT_STACK as usize, low) == 0;
+            libc::setrlimit(RLIMIT_STACK, &limits);
+            has_grown
+        };
+        Some(if has_grown { Self::between(stack.high - size, stack.high) } else { stack })
+    }
+
+    pub(crate) fn size(self) -> usize {
+        self.high - self.low
+    }
+
+    /// Whether a call may use all of it.
+    pub(crate) fn is_unlimited(self) -> bool {
+        self.limit == Self::between(self.low, self.high).limit
     }
 
     fn from_attributes() -> Stack {

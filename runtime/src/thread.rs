@@ -5,7 +5,6 @@ use core::iter::successors;
 use core::ptr;
 
 use crate::arch::{replace_running, running};
-use crate::context::Listing;
 use crate::word::Word;
 use crate::{Context, Domain, Stack, libc};
 
@@ -25,27 +24,32 @@ fn listed(link: &Word) -> Option<&'static Context> {
     unsafe { (link.get() as *const Context).as_ref() }
 }
 
+/// All outermost contexts of the process.
+pub fn roots() -> impl Iterator<Item = &'static Context> + Clone {
+    successors(listed(&NEWEST), |context| listed(&context.listing.older))
+}
+
+fn new_listed() -> Option<&'static Context> {
+    let context = Context::new(None)?;
+    while let Err(newest) = NEWEST.exchange(context.listing.older.get(), ptr::from_ref(context) as usize) {
+        context.listing.older.set(newest);
+    }
+    Some(context)
+}
+
 /// A context of the process that nothing else uses; `None` if memory ran out.
 pub fn claim(owner: Owner) -> Option<&'static Context> {
     let is_taken = |context: &&Context| {
         context.listing.free_for.get() == owner as usize
             && context.listing.free_for.exchange(owner as usize, 0).is_ok()
     };
-    let context = successors(listed(&NEWEST), |context| listed(&context.listing.older)).find(is_taken);
-    let context = context.or_else(|| Context::new(None))?;
+    let context = roots().find(is_taken).or_else(new_listed)?;
     // SAFETY: the domain and its contexts are never freed.
     unsafe { context.join(Domain::process()) }.then_some(context)
 }
 
 pub fn release(context: &'static Context, owner: Owner) {
-    let Listing { older, is_listed, free_for } = &context.listing;
-    if is_listed.get() == 0 {
-        is_listed.set(1);
-        while let Err(newest) = NEWEST.exchange(older.get(), ptr::from_ref(context) as usize) {
-            older.set(newest);
-        }
-    }
-    free_for.set(owner as usize);
+    context.listing.free_for.set(owner as usize);
 }
 
 /// Gives this thread a root, in which no code runs.
@@ -80,7 +84,7 @@ extern "C" fn end_thread(root: *const c_void) {
     // SAFETY: `new_root` stored a context, and those are never freed.
     let root = unsafe { &*root.cast::<Context>() };
     // `pthread_exit` may have skipped frames of ours.
-    root.abandon_inner();
+    root.chain().skip(1).for_each(Context::abandon);
     replace_running(ptr::null());
     release(root, Owner::Thread);
 }
@@ -94,21 +98,34 @@ pub fn release_key() {
 }
 
 impl Context {
-    /// Ends what the contexts within this one were doing, after a jump out of them.
-    pub(crate) fn abandon_inner(&self) {
-        for inner in self.chain().skip(1).take_while(|inner| inner.boundary.get() != 0) {
-            inner.leave_frame(0);
-            inner.boundary.set(0);
+    /// Ends what it was doing, after a jump out of its entry.
+    fn abandon(&self) {
+        if self.boundary.get() != 0 {
+            self.leave_frame(0);
+            self.boundary.set(0);
         }
     }
 
-    /// Whether C has jumped out of the entry that this context serves, since its frame is no longer on the stack.
+    /// Whether C has jumped out of the entry that this context serves, seen from code that runs below `above`. An
+    /// entry on another stack is a coroutine's that waits, unless it is a signal handler's.
     fn was_left(&self, above: usize) -> bool {
-        let boundary = self.boundary.get();
-        boundary & Self::ENTERED_FROM_C != 0
-            && boundary < above
-            && [boundary, above].iter().all(|&address| self.known_stack().holds(address))
-            && !libc::is_on_signal_stack()
+        let (boundary, is_here) = (self.boundary.get(), |address| self.known_stack().holds(address));
+        // A signal handler, which lies below what it interrupts, must not have to ask where the stack is.
+        let encloses = || boundary >= above && (!self.root().stack.get().is_known() || is_here(boundary));
+        if boundary & Self::ENTERED_FROM_C == 0 || encloses() || !is_here(above) {
+            return false;
+        }
+        libc::idle_signal_stack().is_some_and(|handlers| is_here(boundary) || handlers.contains(&boundary))
+    }
+
+    /// Puts the contexts in order after a jump to a frame of this one, which lies at `above`. Its later locals began at the mark.
+    pub(crate) fn resume(&self, mark: usize, above: usize) {
+        let busy = self.chain().skip(1).take_while(|inner| inner.boundary.get() != 0);
+        busy.inspect(|_| _ = self.known_stack())
+            .filter(|inner| inner.was_left(above))
+            .for_each(Context::abandon);
+        replace_running(self);
+        self.leave_frame(mark);
     }
 }
 
@@ -121,10 +138,10 @@ pub extern "C" fn prepare(_: usize, above: usize) -> bool {
         while let Some(outer) = running.outer.filter(|_| running.was_left(above)) {
             running = outer;
         }
-        replace_running(running);
-        if running.inner.get().is_some_and(|inner| inner.was_left(above)) {
-            running.abandon_inner();
+        while let Some(inner) = running.inner.get().filter(|inner| inner.boundary.get() != 0) {
+            if inner.was_left(above) { inner.abandon() } else { running = inner }
         }
+        replace_running(running);
         if running.inner.get().is_none() {
             running.inner.set(Some(Context::new(Some(running)).unwrap_or_else(|| libc::abort())));
         }

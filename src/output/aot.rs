@@ -42,6 +42,13 @@ impl Aot {
         self
     }
 
+    /// Has the executable that holds the object list, at exit, the heap blocks that nothing leads to. If there are
+    /// any, its status is 23. One object is enough.
+    pub fn report_leaks(mut self, report: bool) -> Self {
+        self.options.reports_leaks = report;
+        self
+    }
+
     /// Exports a function with the C convention, under its own name.
     pub fn export(mut self, function: impl Into<Selector>) -> Self {
         self.exports.push((function.into(), None));

@@ -2,8 +2,11 @@
 
 mod abi;
 mod exports;
+mod leaks;
 mod library;
 mod pairs;
+mod shared;
+mod stacks;
 mod ways;
 
 use cases::Workshop;

@@ -127,9 +127,9 @@ fn of_routine(routine: Routine) -> Effects {
         Memset => FILLS,
         Uninit | Memcpy | Memmove | CopySmall | LoadAggregate | StoreAggregate | Expose => COPIES,
         TrackArguments | PrepareJump | EndThread => COPIES,
-        Realloc | Free | FromC | Library | CallVariadic | PrintResult | Load | Unload => FREES,
+        Realloc | Free | FromC | Library | CallVariadic | PrintResult | Load | Unload | ReportLeaks => FREES,
+        LeaveFrame | LifetimeEnd | EndLocal | Land | Resume | Attach | Detach => ENDS_LOCALS,
         LoadAtomically | StoreAtomically | Exchange | CompareExchange => FREES,
-        LeaveFrame | LifetimeEnd | EndLocal | Land | Attach | Detach => ENDS_LOCALS,
     }
 }
 

@@ -55,8 +55,8 @@ pub enum Symbol {
     ImageHeader,
     /// The tables of addresses that it leads to.
     Addresses,
-    /// In an object: the headers of storage items and functions.
-    Headers,
+    /// In an object: a word for the authority of each storage item and function.
+    Authorities,
     /// The image's calls, site records and text.
     Sites,
     /// In the JIT: a jump to each far address, which also holds that address.
@@ -159,13 +159,19 @@ impl Symbol {
             Symbol::Hook(routine) => format!("{}.hook", routine.symbol()),
             Symbol::ImageHeader => "whale.image".into(),
             Symbol::Addresses => "whale.addresses".into(),
-            Symbol::Headers => "whale.headers".into(),
+            Symbol::Authorities => "whale.authorities".into(),
             Symbol::Sites => "whale.sites".into(),
             Symbol::Stubs => "whale.stubs".into(),
             Symbol::Start(symbol) => symbol.name(module),
             Symbol::Adapted => "whale.adapted".into(),
             Symbol::Here => "whale.here".into(),
         }
+    }
+
+    /// Whether it stands for an authority.
+    pub fn is_authority(&self) -> bool {
+        use Symbol::*;
+        matches!(self, FunctionAuthority(_) | StorageAuthority(_) | NoAuthority | ForeignAuthority)
     }
 
     /// Every storage item lies on a multiple of this, whatever it asks for.

@@ -133,7 +133,7 @@ impl Loaded {
                 || (item.authority.bits() & Authority::READ_ONLY == 0
                     && self.storage.binary_search_by_key(&item.address, |it| it.1).is_ok())
         };
-        let items: Vec<StaticItem> = self.items.iter().filter(changes).copied().collect();
+        let items = self.items.iter().filter(changes).copied();
         for &(id, address, room) in
             self.storage.iter().filter(|(id, ..)| !(again && module.storage[*id].readonly))
         {
@@ -151,7 +151,7 @@ impl Loaded {
             unsafe { (cell.cell.address as *mut usize).write_unaligned(cell.value().address) };
         }
         // SAFETY: the tables hold the addresses at which everything lies.
-        unsafe { context.install(&self.header().sites, &items, self.header().cells()) }
+        unsafe { context.install(&self.header().sites, items, self.header().cells().iter().copied()) }
             .then_some(())
             .ok_or(Error::OutOfMemory)
     }

@@ -88,6 +88,7 @@ impl Source<'_> {
     fn section(&mut self, section: &Section) -> Result<(), Error> {
         let kind = match section.elf_section_header().sh_type(Endianness::Little) {
             elf::SHT_PROGBITS => "progbits",
+            elf::SHT_NOTE => "note",
             elf::SHT_NOBITS => "nobits",
             elf::SHT_INIT_ARRAY => "init_array",
             elf::SHT_FINI_ARRAY => "fini_array",

@@ -8,7 +8,6 @@ mod runtime;
 mod symbols;
 
 use ::runtime::Routine;
-use ::runtime::memory::Header;
 use cranelift_object::object::write::Relocation;
 use cranelift_object::object::{RelocationFlags, SectionFlags, SectionKind, elf};
 use cranelift_object::{ObjectBuilder, ObjectModule};
@@ -19,7 +18,7 @@ pub use self::exports::Export;
 use self::exports::Exports;
 use self::symbols::{Linked, Symbols};
 use crate::clif::Symbol;
-use crate::code::{Data, Image};
+use crate::code::{Data, Image, RelocationKind};
 use crate::unit::Unit;
 use crate::{Error, Options, arch, link, pipeline};
 
@@ -27,10 +26,15 @@ use crate::{Error, Options, arch, link, pipeline};
 const MOST_STORAGE: u64 = 1900 << 20;
 /// The routines that the loader calls, and its lists of such. The number in a name is a priority, by which they
 /// run before and after every constructor that a C program may have.
-const HOOKS: [(Routine, &str, u32); 2] = [
+const HOOKS: [(Routine, &str, u32); 3] = [
     (Routine::Load, ".init_array.00100", elf::SHT_INIT_ARRAY),
     (Routine::Unload, ".fini_array.00100", elf::SHT_FINI_ARRAY),
+    (Routine::ReportLeaks, ".fini_array.00100", elf::SHT_FINI_ARRAY),
 ];
+
+fn hooks(options: &Options) -> impl Iterator<Item = (Routine, &'static str, u32)> {
+    HOOKS.into_iter().filter(|(routine, ..)| *routine != Routine::ReportLeaks || options.reports_leaks)
+}
 
 /// Compiles a module into the bytes of an object file.
 ///
@@ -46,7 +50,7 @@ pub fn compile(
     let unit =
         Unit { is_linked_with_c: true, ..Unit::new(module, *options, &exports.roots(module, options)) };
     let entries = exports.offers.iter().map(|offer| offer.target.clone());
-    let entries: Vec<_> = entries.chain(HOOKS.map(|(routine, ..)| Symbol::Hook(routine))).collect();
+    let entries: Vec<_> = entries.chain(hooks(options).map(|(routine, ..)| Symbol::Hook(routine))).collect();
     let image = pipeline::build(&unit, &entries)?;
     crate::pass::timed(crate::pass::LINK, || write(&unit, image, exports))
 }
@@ -64,7 +68,7 @@ fn write(unit: &Unit, mut image: Image, exports: Exports) -> Result<Vec<u8>, Err
     symbols.add_aliases(&image, &mut linked)?;
     let unwind = runtime::add(&mut linked.product.object)?;
     debug::add(unit, &image, &mut linked, unwind)?;
-    for (routine, name, kind) in HOOKS {
+    for (routine, name, kind) in hooks(&unit.options) {
         let symbol = linked.symbol(&Symbol::Hook(routine))?;
         let object = &mut linked.product.object;
         let list = object.add_section(Vec::new(), name.into(), SectionKind::Elf(kind));
@@ -80,7 +84,7 @@ fn write(unit: &Unit, mut image: Image, exports: Exports) -> Result<Vec<u8>, Err
     linked.product.emit().map_err(Error::internal)
 }
 
-/// Adds the storage, the tables, and a blank header for each authority.
+/// Adds the storage, the tables, and a word for each authority.
 fn add_data(unit: &Unit, image: &mut Image) -> Result<(), Error> {
     let mut total = 0;
     for (id, item) in unit.storage().filter(|(_, item)| item.initializer != Initializer::Imported) {
@@ -92,11 +96,14 @@ fn add_data(unit: &Unit, image: &mut Image) -> Result<(), Error> {
         }
         image.data.push((Symbol::StorageAddress(id), link::storage_data(unit, item)?));
     }
-    let mut headers = Data { align: align_of::<Header>() as u64, is_writable: true, ..Data::default() };
+    // Headers lie in the runtime, so that they outlast a library that is unloaded.
+    let mut words = Vec::new();
     for (authority, bits) in link::add_tables(unit, image) {
-        image.aliases.insert(authority, (Symbol::Headers, headers.size as u32 + bits as u32));
-        headers.size += size_of::<Header>() as u64;
+        image.aliases.insert(authority, (Symbol::Authorities, words.len() as u32));
+        words.extend(bits.to_le_bytes());
     }
-    image.data.push((Symbol::Headers, headers));
+    image.data.push((Symbol::Authorities, Data { is_writable: true, ..Data::constant(words) }));
+    let relocations = image.functions.iter_mut().flat_map(|(_, code)| &mut code.relocations);
+    relocations.filter(|it| it.target.is_authority()).for_each(|it| it.kind = RelocationKind::Load);
     Ok(())
 }

@@ -8,7 +8,7 @@ use ir::FunctionSignature;
 
 use crate::clif::signature_hash;
 
-static RUNTIME_HASH: LazyLock<u64> = LazyLock::new(|| {
+pub static RUNTIME_HASH: LazyLock<u64> = LazyLock::new(|| {
     let mut hasher = rustc_hash::FxHasher::default();
     hasher.write(runtime::OBJECT);
     hasher.finish()

@@ -11,14 +11,19 @@ use rustc_hash::FxHashMap;
 use super::{names, symbols};
 use crate::{Error, arch};
 
+/// By this note, the copies of one runtime find each other in a process. Its hash belongs at this offset.
+const NOTE: &str = ".note.whale";
+const HASH_IN_NOTE: usize = 20;
+
 /// The sections that the runtime's many are joined into, by the start of their names.
-const SECTIONS: [(&str, SectionKind, u32); 7] = [
+const SECTIONS: [(&str, SectionKind, u32); 8] = [
     (".text", SectionKind::Text, elf::SHF_EXECINSTR),
     (".rodata", SectionKind::ReadOnlyData, 0),
     (".data.rel.ro", SectionKind::Data, elf::SHF_WRITE),
     (".data", SectionKind::Data, elf::SHF_WRITE),
     (".bss", SectionKind::UninitializedData, elf::SHF_WRITE),
     (".tbss", SectionKind::UninitializedTls, elf::SHF_WRITE | elf::SHF_TLS),
+    (NOTE, SectionKind::Note, 0),
     (".eh_frame", SectionKind::Elf(arch::elf::SHT_UNWIND), 0),
 ];
 
@@ -47,6 +52,10 @@ pub fn add(object: &mut write::Object) -> Result<SectionId, Error> {
                 object.append_section_data(output, section.data().map_err(Error::internal)?, section.align())
             }
         };
+        if name == NOTE {
+            object.section_mut(output).data_mut()[HASH_IN_NOTE..][..8]
+                .copy_from_slice(&names::RUNTIME_HASH.to_le_bytes());
+        }
         places.insert(section.index(), (output, offset));
     }
 
@@ -59,7 +68,7 @@ pub fn add(object: &mut write::Object) -> Result<SectionId, Error> {
             size: symbol.size(),
             kind: if symbol.kind() == SymbolKind::Unknown { SymbolKind::Data } else { symbol.kind() },
             scope: SymbolScope::Unknown,
-            weak: false,
+            weak: symbol.is_undefined() && symbol.is_weak(),
             section: SymbolSection::Undefined,
             flags: SymbolFlags::None,
         };

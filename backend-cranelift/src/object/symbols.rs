@@ -138,7 +138,7 @@ impl<'a> Symbols<'a> {
             let symbol = write::Symbol {
                 name: name.clone().into(),
                 value: whole.value + u64::from(offset),
-                size: if *definition == Symbol::Headers { 0 } else { whole.size - u64::from(offset) },
+                size: if *definition == Symbol::Authorities { 0 } else { whole.size - u64::from(offset) },
                 scope: if *is_hidden { SymbolScope::Linkage } else { SymbolScope::Dynamic },
                 weak: *is_weak,
                 ..*whole

@@ -5,6 +5,7 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use ir::library::Method;
 use ir::{CallingConvention, FunctionId, Type};
+use runtime::memory::Locals;
 use runtime::{Context, Routine};
 use smallvec::smallvec;
 
@@ -59,16 +60,30 @@ impl Translator<'_, '_> {
                 let (buffer, witness) = (&words[..2], self.frame.witness.iter().flat_map(|it| it.words()));
                 let operands: Vec<Value> = buffer.iter().copied().chain(witness).collect();
                 let mark = self.emit.routine(Routine::PrepareJump, &operands)[0];
-                // A jump out of a callback or a signal handler skips the code that would restore it.
-                let boundary = self.emit.context_word(Context::BOUNDARY);
-                let result =
-                    self.emit.call(Callee::Symbol(function), signature, &[&words[..1], &words[2..]].concat());
-                let (context, wide) = (self.emit.context(), self.emit.resize(result[0], I64, false));
-                self.emit.store(boundary, context, Context::BOUNDARY);
-                self.emit.routine(Routine::Land, &[buffer[0], buffer[1], wide, mark]);
+                let (result, stack) = self.call_twice(import, &[&words[..1], &words[2..]].concat());
+                let wide = self.emit.resize(result[0], I64, false);
+                self.emit.routine(Routine::Land, &[buffer[0], buffer[1], wide, mark, stack]);
+                result
+            }
+            Method::GetContext => {
+                self.emit.intrinsic(Intrinsic::Expose { strict: true }, words);
+                let mark = self.emit.context_word(Context::LOCALS + Locals::MADE);
+                let (result, stack) = self.call_twice(import, &words[..1]);
+                self.emit.routine(Routine::Resume, &[mark, stack]);
                 result
             }
             _ => self.emit.call(Callee::Math(function), signature, words),
         }
+    }
+
+    /// Calls a function that may return twice. Gives the stack pointer too.
+    fn call_twice(&mut self, import: FunctionId, words: &[Value]) -> (Parts, Value) {
+        let signature = || on_addresses(&self.unit.declaration(import).signature);
+        // A jump out of a callback or a signal handler skips the code that would restore it.
+        let boundary = self.emit.context_word(Context::BOUNDARY);
+        let result = self.emit.call(Callee::Symbol(Symbol::CFunction(import)), signature, words);
+        let context = self.emit.context();
+        self.emit.store(boundary, context, Context::BOUNDARY);
+        (result, self.emit.ins().get_stack_pointer(I64))
     }
 }

@@ -41,5 +41,5 @@ pub(super) fn function_type(name: &str, types: &mut Types) -> Option<Type> {
 /// The feature that a library function stands for, if checked code cannot run under it.
 pub(crate) fn unsupported_feature(name: &str) -> Option<&'static str> {
     let method = LibraryFunction::named(name)?.description().method;
-    (method == Method::SwitchesContext).then_some("switching contexts")
+    (method == Method::SharesStack).then_some("vfork")
 }

@@ -207,8 +207,12 @@ pub enum Method {
     Memset,
     /// `setjmp`, which returns twice.
     SetJump,
-    /// It switches stacks or shares one, so that checked code cannot run under it.
-    SwitchesContext,
+    /// `getcontext`, which may return twice.
+    GetContext,
+    /// It is called as unknown C is.
+    Unchecked,
+    /// `vfork`, under which checked code cannot run.
+    SharesStack,
     /// `strlen`
     Length,
     /// `strnlen`

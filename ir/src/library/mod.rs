@@ -123,7 +123,7 @@ impl LibraryFunction {
 
     /// Whether a call may return once more, after it has returned.
     pub fn returns_twice(self) -> bool {
-        self.description().method == Method::SetJump
+        matches!(self.description().method, Method::SetJump | Method::GetContext)
     }
 
     /// What a call may do.

@@ -142,10 +142,11 @@ functions! {
         setjmp _setjmp (Out) -> Int = SetJump;
         sigsetjmp __sigsetjmp (Out, Int) -> Int = SetJump;
         longjmp _longjmp siglongjmp __longjmp_chk (In, Int) = LongJump;
-        getcontext setcontext (Kept) -> Int = SwitchesContext;
-        swapcontext (Kept, Kept) -> Int = SwitchesContext;
-        makecontext (Kept, Function, Int, Rest) = SwitchesContext;
-        vfork () -> Int = SwitchesContext;
+        getcontext (Kept) -> Int = GetContext;
+        setcontext (Kept) -> Int = Unchecked;
+        swapcontext (Kept, Kept) -> Int = Unchecked;
+        makecontext (Kept, Function, Int, Rest) = Unchecked;
+        vfork () -> Int = SharesStack;
 
         // <stdio.h>
         fopen fopen64 popen (Text, Text) -> Pointer(Library);

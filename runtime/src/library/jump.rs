@@ -10,7 +10,6 @@ use crate::Context;
 use crate::arch::jmp_buf::{
     Buffer, CONTEXT, HOST_CALLS, REGISTERS, RETURN_ADDRESS, SEAL, STACK_POINTER, WITNESS,
 };
-use crate::arch::replace_running;
 use crate::memory::Pointer;
 use crate::trap::{Cause, Fault, Outcome};
 
@@ -47,11 +46,9 @@ pub fn prepare_jump(context: &Context, buffer: Pointer, witness: Pointer) -> Out
 }
 
 /// See [`crate::Routine::Land`].
-pub fn land(context: &Context, buffer: Pointer, result: u32, mark: usize) -> Outcome {
+pub fn land(context: &Context, buffer: Pointer, result: u32, mark: usize, stack: usize) -> Outcome {
     if result != 0 {
-        context.abandon_inner();
-        replace_running(context);
-        context.leave_frame(mark);
+        context.resume(mark, stack);
     } else if is_whole(buffer)? {
         // SAFETY: `prepare_jump` has checked the buffer.
         unsafe { word(buffer, SEAL).write_unaligned(seal(buffer)) };
@@ -74,11 +71,17 @@ pub fn longjmp(call: &Call) -> Outcome<Pointer> {
         if let Err(Fault { cause: Cause::LifetimeEnded, .. }) = call.extent(witness) {
             return Err(Fault::new(Cause::LifetimeEnded));
         }
-        // A callback or a signal handler runs in an inner context.
-        let is_target = |outer: &Context| &raw const *outer as usize == read(CONTEXT);
-        let mut outwards = core::iter::successors(Some(context), |inner| inner.outer);
-        let last = outwards.find(|outer| is_target(outer) || outer.host_calls.get() != 0);
-        if !last.is_some_and(|last| is_target(last) && last.host_calls.get() == read(HOST_CALLS)) {
+        // A callback, a signal handler or a coroutine runs in another context of the thread.
+        let is_target = |other: &&Context| core::ptr::from_ref(*other) as usize == read(CONTEXT);
+        let mut skipped =
+            core::iter::successors(Some(context), |inner| inner.outer).take_while(|it| !is_target(it));
+        if context
+            .root()
+            .chain()
+            .find(is_target)
+            .is_none_or(|target| target.host_calls.get() != read(HOST_CALLS))
+            || skipped.any(|outer| outer.host_calls.get() != 0)
+        {
             return Err(Fault::new(Cause::JumpOverHost));
         }
     }

@@ -6,9 +6,10 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::memory::{self, number};
 use super::token::SavedPointer;
 use super::{Call, call_with_words, int, roles};
+use crate::libc::{self, ThreadAttributes};
 use crate::memory::Pointer;
 use crate::trap::Outcome;
-use crate::{Context, libc};
+use crate::{Context, Stack};
 
 /// What a new thread needs, on the C heap.
 struct Start {
@@ -61,6 +62,26 @@ extern "C" fn run(start: *mut Start) -> usize {
     entry(function, argument)
 }
 
+/// A copy of the attributes, or the usual ones for null, with a stack that suits our frames. `None` if they bring
+/// a stack of their own.
+///
+/// # Safety
+/// They are valid, and outlive the copy, which shares what they own.
+unsafe fn with_larger_stack(attributes: usize) -> Option<ThreadAttributes> {
+    let (mut copy, mut low, mut size) = (ThreadAttributes::default(), 0, 0);
+    // SAFETY: as promised by the caller.
+    unsafe {
+        match (attributes as *const ThreadAttributes).as_ref() {
+            Some(given) => copy = *given,
+            None => _ = libc::pthread_attr_init(&mut copy),
+        }
+        libc::pthread_attr_getstack(&copy, &mut low, &mut size);
+        let has_stack = low != 0 && low.wrapping_add(size) != 0;
+        libc::pthread_attr_getstacksize(&copy, &mut size);
+        (!has_stack && libc::pthread_attr_setstacksize(&mut copy, Stack::enlarged(size)) == 0).then_some(copy)
+    }
+}
+
 pub fn pthread_create(call: &Call) -> Outcome<Pointer> {
     let [thread, attributes, ..] = roles::prepare(call)?;
     let start = libc::malloc(size_of::<Start>()).cast::<Start>();
@@ -71,8 +92,11 @@ pub fn pthread_create(call: &Call) -> Outcome<Pointer> {
     unsafe {
         let entry = core::mem::transmute::<usize, extern "C" fn(Pointer, Pointer) -> usize>(call.callback);
         start.write(Start { entry, function: call.pointer(2), argument: call.pointer(3) });
-        let error =
-            call_with_words(call.target, [thread, attributes, run as *const () as usize, start as usize]);
+        let create = |attributes| {
+            call_with_words(call.target, [thread, attributes, run as *const () as usize, start as usize])
+        };
+        let roomy = with_larger_stack(attributes).map(|roomy| create(&raw const roomy as usize));
+        let error = roomy.filter(|&error| error as i32 == 0).unwrap_or_else(|| create(attributes));
         if error as i32 != 0 {
             libc::free(start.cast());
         }

@@ -25,8 +25,12 @@ impl Context {
     /// The live allocation or function of ours at an address.
     #[inline]
     pub(super) fn find(&self, address: usize) -> Option<Authority> {
-        let loan = || self.root().chain().find_map(|context| context.locals.loan_at(address));
-        self.index().and_then(|index| index.find(address)).or_else(loan)
+        self.index().and_then(|index| index.find(address)).or_else(|| self.root().locals.loan_at(address))
+    }
+
+    /// The start and size of the allocation of ours at an address.
+    pub(crate) fn extent_at(&self, address: usize) -> Option<[usize; 2]> {
+        self.find(address)?.allocation().map(|header| [header.base.get(), header.size()])
     }
 
     /// The authority of an integer that is cast to a pointer.

@@ -39,7 +39,9 @@ impl Context {
             return refuse(Cause::NullFunction);
         }
         let is_foreign = target.is_some_and(|target| match target.kind() {
-            Kind::Function => target.state.get() == 0 && target.base.get() == callee.address,
+            Kind::Function => {
+                (target.state.get() == 0 || target.has(flag::FOREIGN)) && target.base.get() == callee.address
+            }
             kind => kind == Kind::Foreign,
         });
         if is_foreign && adapter != 0 {

@@ -106,7 +106,7 @@ static FOREIGN_SINK: Sink<{ FOREIGN_MASK as usize + SINK_MARGIN }> = Sink::new()
 
 /// A [`Header`] whose planes are given by address, which a constant can do only with pointers.
 #[repr(C)]
-pub(super) struct ConstHeader {
+pub(crate) struct ConstHeader {
     bounds: [usize; 2],
     planes: [AtomicPtr<u8>; 2],
     mask: i16,
@@ -133,13 +133,11 @@ impl ConstHeader {
 const FOREIGN_FLAGS: u8 = flag::FOREIGN | flag::FROM_C | flag::GUARDED;
 const FOREIGN_BOUNDS: [usize; 2] = [PAGE, 2 * Authority::GENERATION];
 
-#[cfg_attr(standalone, unsafe(export_name = "whale_none"))]
-pub(super) static NONE: ConstHeader = ConstHeader::new(Kind::None, [1, 0], flag::ESCAPED | flag::GUARDED);
-#[cfg_attr(standalone, unsafe(export_name = "whale_foreign"))]
-pub(super) static FOREIGN: ConstHeader = ConstHeader::new(Kind::Foreign, FOREIGN_BOUNDS, FOREIGN_FLAGS);
+pub(crate) static NONE: ConstHeader = ConstHeader::new(Kind::None, [1, 0], flag::ESCAPED | flag::GUARDED);
+pub(crate) static FOREIGN: ConstHeader = ConstHeader::new(Kind::Foreign, FOREIGN_BOUNDS, FOREIGN_FLAGS);
 
 impl Header {
-    /// The symbols of [`Authority::none`] and [`Authority::foreign`] in [`crate::OBJECT`].
+    /// The symbols in [`crate::OBJECT`] of the words that hold [`Authority::none`] and [`Authority::foreign`].
     pub const SYMBOLS: [&str; 2] = ["whale_none", "whale_foreign"];
     /// Where generated code finds the first address. No access starts below it, compared as signed.
     pub const BASE: usize = offset_of!(Self, base);

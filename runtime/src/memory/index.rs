@@ -2,7 +2,7 @@
 //!
 //! Addresses are cut into granules, on several levels. An allocation is entered on the level whose granule it
 //! fills at least once and at most 32 times, in each granule from its first up to, but not with, its last. No
-//! two on a level start in one granule, so none overwrites an entry of a live one. Entries are never removed: a
+//! two on a level start in one granule, so none overwrites an entry of a live one. Entries outlast their allocation: a
 //! lookup asks the header.
 
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -48,6 +48,11 @@ impl Proximity {
 const RECYCLED_SPAN: usize = 1 << 20;
 
 #[inline(always)]
+fn level_of(len: usize) -> usize {
+    SHIFTS[1..].iter().take_while(|&&shift| len >> shift != 0).count()
+}
+
+#[inline(always)]
 fn entered(level: &Sparse<Word>, granule: usize) -> Option<&'static Header> {
     // SAFETY: an entry is 0 or a header, and those of a domain live as long as its index.
     unsafe { (level.get(granule)?.get() as *const Header).as_ref() }
@@ -87,7 +92,7 @@ impl Index {
         start: usize,
         len: usize,
     ) -> Option<&'static Header> {
-        let level = SHIFTS[1..].iter().take_while(|&&shift| len >> shift != 0).count();
+        let level = level_of(len);
         let (entries, first) = (&self.levels[level], start >> SHIFTS[level]);
         let former = entered(entries, first);
         for granule in first..((start + len) >> SHIFTS[level]).max(first + 1) {
@@ -106,6 +111,22 @@ impl Index {
             Kind::Heap | Kind::Storage => self.insert(header, base, header.size()).map(drop),
             Kind::Ended | Kind::None | Kind::Foreign | Kind::Callback | Kind::Local | Kind::Lent => Some(()),
         }
+    }
+
+    /// Takes an entry out, for a header that must stay live although its memory may go. What comes to lie there is
+    /// foreign.
+    pub(super) fn remove(&self, header: &'static Header) {
+        let (base, is_function) = (header.base.get(), header.kind() == Kind::Function);
+        let len = if is_function { 0 } else { header.size() };
+        let (entries, shift) = if is_function {
+            (&self.functions, FUNCTION_SHIFT)
+        } else {
+            (&self.levels[level_of(len)], SHIFTS[level_of(len)])
+        };
+        for entry in (base >> shift..=(base + len) >> shift).filter_map(|granule| entries.get(granule)) {
+            let _ = entry.exchange(header.address(), 0);
+        }
+        self.note_foreign(base);
     }
 
     /// The first that `pick` gives for the headers that may be that of an allocation at the address.

@@ -179,6 +179,18 @@ impl Locals {
             .find_map(|loan| loan.header.authority_at(address))
     }
 
+    /// The headers of the locals, newest first.
+    pub(super) fn live(&self) -> impl Iterator<Item = &'static Header> + use<> {
+        successors(self.newest.get(), |local| local.older.get())
+            .map(|it| &it.header)
+            .filter(|it| it.kind() == Kind::Local)
+    }
+
+    /// Roughly the bytes that they take, with their planes.
+    pub(crate) fn footprint(&self) -> usize {
+        Self::LIMIT - self.budget.get() + self.carved.iter().map(Cell::get).sum::<usize>()
+    }
+
     /// Gives up the spare bodies, which another index knows of.
     pub(crate) fn forget_spares(&self) {
         self.spare.iter().for_each(|first| first.set(None));

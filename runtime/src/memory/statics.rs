@@ -7,6 +7,7 @@ use super::state::{Bytes, UNSET};
 use super::{Authority, Header, Index, Pointer};
 use crate::Context;
 use crate::trap::{Fault, Outcome};
+use crate::word::Word;
 
 /// For read-only numbers, which need no planes.
 static CONSTANTS: SmallSink = SmallSink::new();
@@ -15,7 +16,7 @@ static CONSTANTS: SmallSink = SmallSink::new();
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct StaticItem {
-    /// Its authority, whose header is still blank.
+    /// Its authority, whose header is still blank. In an object: the address of the word that is to hold it.
     pub authority: Authority,
     /// The address that pointers to it hold.
     pub address: usize,
@@ -93,6 +94,43 @@ impl Context {
         let header = self.pool.take(Class::BARE)?.header;
         let bits = bits & (Authority::READ_ONLY | Authority::FUNCTION);
         Some(Authority(header.generation() + header.address() + bits))
+    }
+
+    /// The authority of an object's item, which lies in a word where `authority` points. Whichever object names it
+    /// first fills that word, which until then holds only the authority's bits. `None` if memory ran out.
+    ///
+    /// # Safety
+    /// The item is as the compiler wrote it for an object.
+    pub(crate) unsafe fn bind(&self, item: &StaticItem) -> Option<Authority> {
+        // SAFETY: as promised by the caller.
+        let word = unsafe { &*(item.authority.bits() as *const Word) };
+        if word.get() & Authority::HEADER_MASK == 0 {
+            let found = self.index().and_then(|index| index.find(item.address));
+            let is_it = |found: &Authority| {
+                found.header().kind() == Kind::Storage && found.header().base.get() == item.address
+            };
+            // Another library may define it. A header that is never ended needs no generation.
+            word.set(match found.filter(|found| item.flags & StaticItem::IMPORTED != 0 && is_it(found)) {
+                Some(found) => found.bits(),
+                None => self.pool.take(Class::BARE)?.header.address() + word.get(),
+            });
+        }
+        Some(Authority(word.get()))
+    }
+
+    /// Readies an item of a library that may be about to go. Its pointers stay valid, since the process may only be
+    /// ending, with threads that still use them.
+    pub(crate) fn retire(index: &Index, authority: Authority) {
+        let header = authority.header();
+        index.remove(header);
+        if authority.is_function() {
+            // The function may be another library's, whose adapter goes with this one.
+            header.set(flag::FOREIGN);
+            header.authorities.set(0);
+        } else {
+            // Nothing then looks for pointers in it.
+            header.set(flag::EXPOSED);
+        }
     }
 
     /// Ends a storage item or function for all its pointers.

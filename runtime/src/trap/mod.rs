@@ -17,4 +17,5 @@ pub use reason::{Cause, Reason, Text};
 pub use record::Record;
 pub use report::{AllocationReport, MAX_CALLERS, Place, Report};
 pub(crate) use sites::any_registered;
+pub(crate) use sites::with_place;
 pub use sites::{FunctionSites, SiteRecord, SiteTable, TextRange, with_report};

@@ -5,6 +5,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use super::death::die;
 use super::{Cause, Fault, Outcome, signals};
 use crate::arch::stack_pointer;
+use crate::libc::keeping_errno;
 use crate::memory::{Authority, History};
 use crate::{Context, Stack};
 
@@ -51,14 +52,28 @@ impl Context {
         }
     }
 
-    /// Traps if a function would take the stack down to `wanted`, unless the code runs on a stack that is not this
-    /// thread's own, such as a coroutine's.
+    /// Traps if a function would take the stack down to `wanted`.
     pub(crate) fn stack_low(&self, wanted: usize) -> Outcome {
-        let overflows = |stack: Stack| wanted < stack.limit && stack.holds(stack_pointer());
-        // A C program may have raised its limit since. The host's calls have limits of their own.
-        let may_have_grown = overflows(self.known_stack()) && self.root().boundary.get() == usize::MAX;
-        may_have_grown.then(Stack::initial).flatten().into_iter().for_each(|stack| self.learn_stack(stack));
-        if overflows(self.known_stack()) { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) }
+        let (stack, root) = (self.known_stack(), self.root());
+        if !stack.holds(stack_pointer()) {
+            // The program's own stack, such as a coroutine's, ends with its allocation if it has one.
+            let limit =
+                self.extent_at(stack_pointer()).map_or(0, |[start, size]| start + (size / 8).min(16 << 10));
+            self.outer.inspect(|_| self.stack_limit.set(limit));
+            return if wanted < limit { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) };
+        }
+        // A host's calls have limits of their own. Locals lie apart, but under gcc they would have had to fit too.
+        let is_ours = root.boundary.get() == usize::MAX
+            || ALL_ARE_FATAL.load(Ordering::Relaxed) && stack.is_unlimited();
+        if wanted < stack.limit && is_ours {
+            let larger = keeping_errno(if self.locals.footprint() < 4 * stack.size() {
+                Stack::extended
+            } else {
+                Stack::initial
+            });
+            larger.filter(|larger| larger.limit < stack.limit).inspect(|&larger| self.learn_stack(larger));
+        }
+        if wanted < self.known_stack().limit { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) }
     }
 }
 

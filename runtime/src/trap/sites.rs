@@ -190,22 +190,35 @@ pub fn with_report<R>(trap: &Record, show: impl FnOnce(Report) -> R) -> R {
     REGISTRY.with(|first| report(first, trap, show))
 }
 
-/// The same, for a process that ends after `show`.
+/// Calls `show` with the place of a site that a header holds, if that is known.
+pub(crate) fn with_place(site: u32, show: impl FnOnce(Place)) {
+    REGISTRY.with(|first| place_of(first, site).map(show));
+}
+
+fn tables(first: &Cell<*const SiteTable>) -> impl Iterator<Item = &SiteTable> {
+    core::iter::successors(linked(first), |table| linked(&table.neighbours[NEXT]))
+}
+
+fn place_of(first: &Cell<*const SiteTable>, site: u32) -> Option<Place<'_>> {
+    tables(first).filter(|_| site != 0).find_map(|table| Some(table.place(table.find_site(site)?)))
+}
+
+/// The same as [`with_report`], for a process that ends after `show`.
 pub(super) fn with_last_report<R>(trap: &Record, show: impl FnOnce(Report) -> R) -> R {
     report(REGISTRY.seize(), trap, show)
 }
 
 fn report<R>(first: &Cell<*const SiteTable>, trap: &Record, show: impl FnOnce(Report) -> R) -> R {
-    let (recent, all) =
-        (Cell::new(None), || core::iter::successors(linked(first), |table| linked(&table.neighbours[NEXT])));
+    let recent = Cell::new(None);
     let find = |address| {
-        let found =
-            recent.get().into_iter().chain(all()).find_map(|table| Some((table, table.find(address)?)))?;
+        let found = recent
+            .get()
+            .into_iter()
+            .chain(tables(first))
+            .find_map(|table| Some((table, table.find(address)?)))?;
         recent.set(Some(found.0));
         Some(found)
     };
-    let place_of =
-        |site| all().filter(|_| site != 0).find_map(|table| Some(table.place(table.find_site(site)?)));
     let mut sites = trap.frames().iter().filter_map(|&address| find(address)).flat_map(|(table, record)| {
         core::iter::successors(Some(record), |inner| table.follow(inner.inlined_at))
             .map(move |at| (table, at))
@@ -217,8 +230,8 @@ fn report<R>(first: &Cell<*const SiteTable>, trap: &Record, show: impl FnOnce(Re
         allocation: trap.allocation.map(|(history, offset)| AllocationReport {
             size: history.size as u64,
             offset,
-            made: place_of(history.made),
-            freed: place_of(history.freed),
+            made: place_of(first, history.made),
+            freed: place_of(first, history.freed),
         }),
         callers: &[],
     };

@@ -83,6 +83,21 @@ pub fn stack_pointer() -> usize {
     pointer
 }
 
+/// What the registers hold that a callee must keep.
+#[inline(always)]
+pub fn kept_registers() -> [usize; 5] {
+    let mut words = [0; 5];
+    // SAFETY: it only writes the array.
+    unsafe {
+        asm!(
+            "mov [rax], rbx", "mov [rax + 8], r12", "mov [rax + 16], r13", "mov [rax + 24], r14", "mov [rax + 32], r15",
+            in("rax") &mut words,
+            options(nostack, preserves_flags),
+        );
+    }
+    words
+}
+
 /// # Safety
 /// The bytes below `top`, which is a multiple of 16, are free to serve as a stack.
 #[inline(always)]

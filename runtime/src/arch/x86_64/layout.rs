@@ -7,6 +7,7 @@ pub const PAGE: usize = 4096;
 pub const LONG_DOUBLE: usize = 10;
 
 pub const SYS_POLL: isize = 7;
+pub const SYS_GETRLIMIT: isize = 97;
 pub const SYS_GETTID: isize = 186;
 pub const SYS_TIMER_CREATE: isize = 222;
 pub const SYS_TIMER_SETTIME: isize = 223;

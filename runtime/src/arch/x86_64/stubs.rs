@@ -79,6 +79,14 @@ macro_rules! plain_stub {
     ($target:path) => { core::arch::naked_asm!(".cfi_startproc", "jmp {}", ".cfi_endproc", sym $target) };
 }
 
+/// A stub that jumps to an entry of the table of addresses that starts a static.
+#[cfg(standalone)]
+macro_rules! table_stub {
+    ($table:path, $index:expr) => {
+        core::arch::naked_asm!(".cfi_startproc", "jmp [rip + {} + 8 * {}]", ".cfi_endproc", sym $table, const $index)
+    };
+}
+
 /// [`thread::prepare`], with every register kept. `r15` is 0, and `rsi` holds the operand.
 #[unsafe(naked)]
 unsafe extern "C" fn prepare_entry() {
@@ -107,9 +115,8 @@ pub unsafe extern "C" fn attach() {
         "mov rax, [r15 + {inner}]", "test rax, rax", "jz 3f",
         "cmp qword ptr [rax + {boundary}], 0", "jne 3f",
         "2:",
-        "push qword ptr [r15 + {stack_limit}]", ".cfi_adjust_cfa_offset 8",
-        "pop qword ptr [rax + {stack_limit}]", ".cfi_adjust_cfa_offset -8",
         "mov r15, [r15 + {interrupt}]", "mov [rax + {interrupt}], r15",
+        "mov r15, [rax + {root}]", "mov r15, [r15 + {stack_limit}]", "mov [rax + {stack_limit}], r15",
         "mov r15, rax",
         "mov rax, [rip + whale_context@GOTTPOFF]", "mov fs:[rax], r15",
         ".cfi_remember_state", "pop rax", ".cfi_def_cfa_offset 8",
@@ -126,6 +133,7 @@ pub unsafe extern "C" fn attach() {
         ".cfi_endproc",
         boundary = const Context::BOUNDARY,
         inner = const offset_of!(Context, inner),
+        root = const offset_of!(Context, root),
         stack_limit = const Context::STACK_LIMIT,
         interrupt = const Context::INTERRUPT,
         slowly = sym prepare_entry,
