@@ -187,8 +187,8 @@ fn compile_adapter(unit: &Unit, adapter: &Adapter) -> Result<Code, Error> {
         | Adapter::Main(_)
         | Adapter::ThreadStart(_)
         | Adapter::FreeFromC
-        | Adapter::Hook(_) => (adapter.body()?, Entry::Unchecked),
-        _ => (adapter.body()?, Entry::Checked),
+        | Adapter::Hook(_) => (adapter.body(unit)?, Entry::Unchecked),
+        _ => (adapter.body(unit)?, Entry::Checked),
     };
     expand::adapter(&mut body);
     compile::optimize(unit, &mut body)

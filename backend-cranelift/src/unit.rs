@@ -8,7 +8,7 @@ use ir::{
 use rustc_hash::FxHashMap;
 
 use crate::Options;
-use crate::clif::Symbol;
+use crate::clif::{Symbol, signature_hash};
 
 /// What a call of a function enters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +65,8 @@ pub struct Unit {
     pub options: Options,
     /// Whether C can name the external storage items, as in an object file.
     pub is_linked_with_c: bool,
+    /// In an object: what tells its runtime from others.
+    pub runtime_hash: Option<u64>,
     pub bindings: Table<FunctionId, Binding>,
     pub functions: Table<FunctionId, Reach>,
     /// Whether each storage item is reached.
@@ -87,6 +89,7 @@ impl Unit {
             module: module.clone(),
             options,
             is_linked_with_c: false,
+            runtime_hash: None,
             bindings,
             functions: module.declarations.map(|_| Reach::Never),
             storage: module.storage.map(|_| false),
@@ -174,6 +177,17 @@ impl Unit {
     pub fn is_variadic_c(&self, id: FunctionId) -> bool {
         matches!(self.bindings[id], Binding::C | Binding::Direct(_))
             && self.declaration(id).signature.variadic
+    }
+
+    /// In an object: what an entry for C of this signature holds, if its function can be called with authority.
+    /// Numbers alone need none.
+    pub fn tag(&self, signature: &ir::FunctionSignature) -> Option<u64> {
+        let needs_authority =
+            signature.params.iter().chain([&signature.ret]).any(|ty| ty.is_pointer() || ty.is_aggregate());
+        let as_c = || ir::FunctionSignature { convention: CallingConvention::SysV64, ..signature.clone() };
+        self.runtime_hash
+            .filter(|_| needs_authority && !signature.variadic)
+            .map(|hash| hash ^ signature_hash(&as_c()))
     }
 
     /// Whether a function calls one that returns twice.

@@ -40,12 +40,11 @@ impl<T: Copy> List<T> {
     }
 
     pub fn as_mut_slice(&mut self) -> &mut [T] {
-        // SAFETY: that many items were written.
         if self.len.get() == 0 {
-            &mut []
-        } else {
-            unsafe { core::slice::from_raw_parts_mut(self.items.get(), self.len.get()) }
+            return &mut [];
         }
+        // SAFETY: that many items were written.
+        unsafe { core::slice::from_raw_parts_mut(self.items.get(), self.len.get()) }
     }
 
     pub fn pop(&self) -> Option<T> {

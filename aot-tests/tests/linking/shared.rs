@@ -84,3 +84,25 @@ fn a_librarys_storage_has_bounds_in_the_program() {
     assert_eq!(shop.shell("./user").status, 6);
     assert_traps(&shop, "./user past", &["outside its allocation", "allocated by table"]);
 }
+
+#[test]
+fn calls_into_a_library_keep_what_is_unset() {
+    const USER: &str = "#include <dlfcn.h>
+        int at(int *, int);
+        int main(int count, char **words) {
+            int items[2], (*found)(int *, int) = dlsym(RTLD_DEFAULT, \"at\");
+            items[0] = 5;
+            return at(items, count == 2) + found(items, count == 3);
+        }";
+    let shop = Workshop::default();
+    compile(&shop, "user.o", &Aot::new(), USER);
+    for aot in [Aot::new(), Aot::new().optimize(false).debug(true)] {
+        compile(&shop, "plugin.o", &aot, PLUGIN);
+        shop.cc("-shared plugin.o -o plugin.so");
+        shop.cc("user.o ./plugin.so -o user");
+        assert_eq!(shop.shell("./user").status, 11);
+        for command in ["./user direct", "./user through pointer"] {
+            assert_traps(&shop, command, &["uninitialized", "in at ", "called from"]);
+        }
+    }
+}

@@ -89,10 +89,10 @@ impl Adapter {
     }
 
     /// Its Cranelift IR, for an adapter between conventions.
-    pub fn body(&self) -> Result<Body, Error> {
+    pub fn body(&self, unit: &Unit) -> Result<Body, Error> {
         match self {
-            Adapter::ToC(signature) => to_c::adapter(signature, false),
-            Adapter::ToForeign(signature) => to_c::adapter(signature, true),
+            Adapter::ToC(signature) => to_c::adapter(signature, false, unit.tag(signature)),
+            Adapter::ToForeign(signature) => to_c::adapter(signature, true, unit.tag(signature)),
             Adapter::Variadic(call) => variadic::adapter(call),
             Adapter::FromC(signature) => from_c::entry(signature),
             Adapter::Tracked(import, signature) => Ok(tracked::adapter(*import, signature)),

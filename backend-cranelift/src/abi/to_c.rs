@@ -1,13 +1,15 @@
 //! Calls from generated code to C.
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{AbiParam, ArgumentPurpose, InstBuilder, Signature, Value};
+use cranelift_codegen::ir::{AbiParam, ArgumentPurpose, InstBuilder, MemFlagsData, Signature, Value};
 use ir::{FunctionSignature, Type};
 use runtime::{Context, Routine};
 
 use super::internal::{self, Parts, word_types};
 use super::marshal::{self, function_for_c};
 use crate::Error;
+use crate::arch::stubs;
 use crate::arch::{
     self,
     psabi::{Place, Plan},
@@ -16,14 +18,47 @@ use crate::clif::size_of;
 use crate::clif::{Body, Callee, Emitter, Pointer, Symbol};
 
 /// A function in the internal convention that calls [`Symbol::Adapted`], or else the context's callee.
-pub fn adapter(signature: &FunctionSignature, indirect: bool) -> Result<Body, Error> {
+pub fn adapter(signature: &FunctionSignature, indirect: bool, tag: Option<u64>) -> Result<Body, Error> {
     let mut body = Body::new(internal::signature(signature));
     let mut emit = body.emitter();
     let words = emit.enter();
     let target = indirect.then(|| emit.context_word(Context::CALLEE));
+    if let Some(tag) = tag {
+        let entry = target.unwrap_or_else(|| emit.symbol(Symbol::Adapted));
+        call_if_ours(&mut emit, signature, (entry, tag), &words);
+    }
     let results = call(&mut emit, signature, &[], target, &words)?;
     emit.ins().return_(&results);
     Ok(body)
+}
+
+/// If the entry for C has the tag, and so belongs to another library of ours, calls its function and returns.
+fn call_if_ours(
+    emit: &mut Emitter,
+    signature: &FunctionSignature,
+    (entry, tag): (Value, u64),
+    words: &[Value],
+) {
+    const PAGE: i64 = 4096;
+    let [readable, ours, theirs] = [(); 3].map(|()| emit.new_block());
+    let in_page = emit.ins().band_imm_u(entry, PAGE - 1);
+    let fits = emit.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, in_page, PAGE - i64::from(stubs::THUNK));
+    let is_there = emit.ins().icmp_imm_u(IntCC::NotEqual, entry, 0);
+    let is_readable = emit.ins().band(fits, is_there);
+    emit.ins().brif(is_readable, readable, &[], theirs, &[]);
+
+    emit.goto(readable);
+    let found = emit.load(I64, entry, stubs::TAG as usize);
+    let is_ours = emit.ins().icmp_imm_s(IntCC::Equal, found, tag as i64);
+    emit.ins().brif(is_ours, ours, &[], theirs, &[]);
+
+    emit.goto(ours);
+    let distance = emit.ins().sload32(MemFlagsData::new().with_notrap(), entry, stubs::TAG_DISTANCE as i32);
+    let end = emit.offset(entry, stubs::TAG_END.into());
+    let code = emit.ins().iadd(end, distance);
+    let results = emit.call_indirect(code, internal::signature(signature), words);
+    emit.ins().return_(&results);
+    emit.goto(theirs);
 }
 
 /// Calls C with the internal convention's `words`, which hold the `extra` arguments of a variadic call

@@ -5,15 +5,15 @@ mod shape;
 mod sites;
 mod statics;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::define::{Definitions, Resolution, define};
 pub use self::sites::place;
 pub use self::statics::{add_tables, initial_bytes, pointers, storage_data, storage_layout};
-use crate::Error;
 use crate::clif::Symbol;
 use crate::code::{Code, Data, Image};
 use crate::unit::Unit;
+use crate::{Error, arch};
 
 /// Distances must fit 32 bits, with room to spare for whatever else is linked.
 const LARGEST: u64 = 1 << 30;
@@ -36,7 +36,20 @@ pub fn image(unit: &Unit, functions: Vec<(Symbol, Code)>) -> Result<Image, Error
     if unit.options.debug {
         connect_thunks(unit, &mut image);
     }
+    add_tags(unit, &mut image);
     Ok(image)
+}
+
+/// Tags each entry for C, or the debug thunk that takes its place.
+fn add_tags(unit: &Unit, image: &mut Image) {
+    let entries = image.functions.iter().filter_map(|(symbol, _)| {
+        let Symbol::CEntry(id) = *symbol else { return None };
+        Some((image.place(symbol).0.clone(), (unit.tag(&unit.declaration(id).signature)?, id)))
+    });
+    let tags: FxHashMap<_, _> = entries.collect();
+    for (symbol, code) in &mut image.functions {
+        tags.get(symbol).inspect(|&&(tag, id)| arch::stubs::add_tag(code, tag, Symbol::Function(id)));
+    }
 }
 
 /// See [`Symbol::ThunkTarget`].

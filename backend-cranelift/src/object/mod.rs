@@ -47,8 +47,11 @@ pub fn compile(
     main: Option<FunctionId>,
 ) -> Result<Vec<u8>, Error> {
     let exports = Exports::new(module, exports, main)?;
-    let unit =
-        Unit { is_linked_with_c: true, ..Unit::new(module, *options, &exports.roots(module, options)) };
+    let unit = Unit {
+        is_linked_with_c: true,
+        runtime_hash: Some(*names::RUNTIME_HASH),
+        ..Unit::new(module, *options, &exports.roots(module, options))
+    };
     let entries = exports.offers.iter().map(|offer| offer.target.clone());
     let entries: Vec<_> = entries.chain(hooks(options).map(|(routine, ..)| Symbol::Hook(routine))).collect();
     let image = pipeline::build(&unit, &entries)?;

@@ -6,8 +6,12 @@ use crate::code::{Code, Relocation, RelocationKind};
 
 /// Where a [`far_jump`] holds its target.
 pub const TARGET_WORD: u32 = 8;
-/// The length of a debug thunk.
-pub const THUNK: u32 = 16;
+/// The length of a thunk. With a tag it is aligned likewise, and so lies in one page.
+pub const THUNK: u32 = 32;
+/// Where a thunk has room for a tag, and for the distance from [`TAG_END`] to the code that it tells of.
+pub const TAG: u32 = 16;
+pub const TAG_DISTANCE: u32 = TAG + 9;
+pub const TAG_END: u32 = TAG_DISTANCE + 4;
 /// What a debugger puts where it wants to stop.
 pub const BREAKPOINT: u8 = 0xcc;
 
@@ -39,4 +43,20 @@ pub fn add_debug_thunk(code: &mut Code) {
     code.entry = THUNK;
     code.relocations.insert(0, Relocation::new(6, RelocationKind::Branch, Symbol::Adapted));
     code.unwind.splice(0..0, unwind::brief_frame(0, 0, 5));
+}
+
+/// Has an entry for C tell our other libraries where they can call its function with authority.
+pub fn add_tag(code: &mut Code, tag: u64, function: Symbol) {
+    if code.entry == 0 {
+        // jmp past the thunk
+        let mut thunk = vec![0xeb, THUNK as u8 - 2];
+        thunk.resize(THUNK as usize, BREAKPOINT);
+        code.prepend(&thunk);
+    }
+    // It never runs, but reads as `mov r11, tag; jmp function`.
+    let bytes = [&[0x49, 0xbb], &tag.to_le_bytes()[..], &[0xe9, 0, 0, 0, 0]].concat();
+    code.bytes[TAG as usize - 2..TAG_END as usize].copy_from_slice(&bytes);
+    let at = code.relocations.partition_point(|it| it.offset < TAG);
+    code.relocations.insert(at, Relocation::new(TAG_DISTANCE, RelocationKind::Branch, function));
+    code.align = code.align.max(THUNK);
 }
