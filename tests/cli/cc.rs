@@ -199,3 +199,11 @@ fn the_standard_chooses_the_language() {
     shell.fails("whale cc -c none.c && whale cc -std=c23 -c none.c", 1, "takes 0 arguments");
     shell.fails("whale cc -std=c23 -c wide.c", 1, "too large for its type");
 }
+
+#[test]
+fn a_sanitizer_flag_at_the_link_lists_leaks() {
+    let shell = Shell::with(&[("lose.c", "#include <stdlib.h>\nint main(void) { return !malloc(5); }")]);
+    shell.out("whale cc -c lose.c && whale cc lose.o && ./a.out");
+    let lost = shell.run("whale cc -fsanitize=leak lose.o && ./a.out");
+    assert!(lost.err.starts_with("leak: 5 bytes in 1 block, allocated by main at lose.c:2:"), "{}", lost.err);
+}

@@ -64,6 +64,11 @@ impl Driver<'_> {
         if !has_any(&["-r", "-Wl,-r", "-nostdlib", "-nodefaultlibs", "-nolibc"]) {
             linker.add_libm();
         }
+        if flags.reports_leaks && !has_any(&["-r", "-Wl,-r", "-shared"]) {
+            let nothing =
+                ir::Module::new(ir::Target::X86_64_LINUX.name(), ir::DataLayout::default_64bit_le());
+            linker.file("leaks".as_ref(), "o", whale::Aot::new().report_leaks(true).compile(nothing)?);
+        }
         if flags.is_verbose {
             linker.argument("-v");
         }
