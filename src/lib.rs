@@ -38,7 +38,7 @@ pub use run::{
 };
 pub use runtime::trap::Cause;
 pub use values::{
-    Argument, Callback, F16, HostFunction, I1, IntoHostFunction, Param, Params, Plain, Pointer, Return,
+    Argument, Callback, F16, F80, HostFunction, I1, IntoHostFunction, Param, Params, Plain, Pointer, Return,
     Scalar, U1, Value,
 };
 

@@ -87,6 +87,7 @@ fn c_type(ty: &Type) -> String {
         (Type::Void, _) => "void".into(),
         (Type::Bool, _) => "_Bool".into(),
         (Type::F16 | Type::F32 | Type::F64, Some(bits)) => format!("_Float{bits}"),
+        (Type::F80, _) => "long double".into(),
         (_, Some(1 | 8)) => format!("{sign} char"),
         (_, Some(16)) => format!("{sign} short"),
         (_, Some(32)) => format!("{sign} int"),

@@ -3,6 +3,9 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended as Extended};
+use rustc_apfloat::{Float, FloatConvert, Status};
+
 /// The type of a value that is not a struct, union or array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the names say it")]
@@ -19,14 +22,15 @@ pub enum Scalar {
     U128,
     F32,
     F64,
+    F80,
     DataPointer,
     FunctionPointer,
 }
 
 impl Scalar {
-    pub(crate) const ALL: [Scalar; 14] = {
+    pub(crate) const ALL: [Scalar; 15] = {
         use Scalar::*;
-        [I8, U8, I16, U16, I32, U32, I64, U64, I128, U128, F32, F64, DataPointer, FunctionPointer]
+        [I8, U8, I16, U16, I32, U32, I64, U64, I128, U128, F32, F64, F80, DataPointer, FunctionPointer]
     };
 
     /// The narrowest unsigned integer that has at least `size` bytes, or else the widest.
@@ -48,8 +52,13 @@ impl Scalar {
             I16 | U16 => 2,
             I32 | U32 | F32 => 4,
             I64 | U64 | F64 | DataPointer | FunctionPointer => 8,
-            I128 | U128 => 16,
+            I128 | U128 | F80 => 16,
         }
+    }
+
+    /// The bits that hold its value.
+    pub(crate) fn width(self) -> u32 {
+        if self == Scalar::F80 { 80 } else { 8 * self.size() }
     }
 
     /// Whether it is a signed integer.
@@ -57,9 +66,9 @@ impl Scalar {
         matches!(self, Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64 | Scalar::I128)
     }
 
-    /// Whether it is `float` or `double`.
+    /// Whether it is `float`, `double` or `long double`.
     pub fn is_float(self) -> bool {
-        matches!(self, Scalar::F32 | Scalar::F64)
+        matches!(self, Scalar::F32 | Scalar::F64 | Scalar::F80)
     }
 
     /// Whether it points to data or to a function.
@@ -134,7 +143,7 @@ pub struct Constant {
 impl Constant {
     /// Keeps the low bits that the type holds.
     pub(crate) fn new(ty: Scalar, bits: u128) -> Self {
-        let bits = bits & (u128::MAX >> (128 - 8 * ty.size()));
+        let bits = bits & (u128::MAX >> (128 - ty.width()));
         Constant { ty, halves: [bits as u64, (bits >> 64) as u64] }
     }
 
@@ -145,12 +154,31 @@ impl Constant {
     /// Rounds to a float type. A NaN becomes the canonical one.
     pub(crate) fn from_float(ty: Scalar, value: f64) -> Self {
         let bits = match ty {
+            Scalar::F80 => {
+                return Constant::from_extended(ty, Constant::from_float(Scalar::F64, value).extended());
+            }
             Scalar::F32 if value.is_nan() => 0x7fc0_0000,
             Scalar::F32 => (value as f32).to_bits().into(),
             _ if value.is_nan() => 0x7ff8 << 48,
             _ => value.to_bits(),
         };
         Constant::new(ty, bits.into())
+    }
+
+    /// As [`Self::from_float`].
+    fn from_extended(ty: Scalar, value: Extended) -> Self {
+        fn round<F: Float>(value: Extended) -> u128
+        where
+            Extended: FloatConvert<F>,
+        {
+            if value.is_nan() { F::NAN } else { value.convert(&mut false).value }.to_bits()
+        }
+        let bits = match ty {
+            Scalar::F32 => round::<Single>(value),
+            Scalar::F64 => round::<Double>(value),
+            _ => round::<Extended>(value),
+        };
+        Constant::new(ty, bits)
     }
 
     /// The type.
@@ -169,6 +197,7 @@ impl Constant {
         ((self.bits() << unused) as i128) >> unused
     }
 
+    /// A `float` or `double`.
     fn float(self) -> f64 {
         match self.ty {
             Scalar::F32 => f32::from_bits(self.halves[0] as u32).into(),
@@ -176,14 +205,35 @@ impl Constant {
         }
     }
 
+    /// Any number. Only an integer of more than 64 bits is rounded.
+    fn extended(self) -> Extended {
+        match self.ty {
+            Scalar::F80 => Extended::from_bits(self.bits()),
+            ty if ty.is_float() => Double::from_bits(self.float().to_bits().into()).convert(&mut false).value,
+            ty if ty.is_signed() => Extended::from_i128(self.integer()).value,
+            _ => Extended::from_u128(self.bits()).value,
+        }
+    }
+
     pub(crate) fn is_zero(self) -> bool {
-        if self.ty.is_float() { self.float() == 0.0 } else { self.bits() == 0 }
+        let sign = if self.ty.is_float() { 1 << (self.ty.width() - 1) } else { 0 };
+        self.bits() & !sign == 0
     }
 
     pub(crate) fn convert(self, to: Scalar) -> Option<Constant> {
         Some(match (self.ty.is_float(), to.is_float()) {
             _ if self.ty == to => self,
             (false, false) => Constant::new(to, self.integer() as u128),
+            (_, true) if [self.ty, to].contains(&Scalar::F80) => Constant::from_extended(to, self.extended()),
+            (true, false) if self.ty == Scalar::F80 => {
+                let (value, width) = (self.extended(), to.width() as usize);
+                let whole = if to.is_signed() {
+                    value.to_i128(width).map(|it| it as u128)
+                } else {
+                    value.to_u128(width)
+                };
+                (!whole.status.contains(Status::INVALID_OP)).then(|| Constant::new(to, whole.value))?
+            }
             (true, true) => Constant::from_float(to, self.float()),
             (false, true) => Constant::from_float(
                 to,
@@ -209,7 +259,7 @@ impl Constant {
         let bits = match operator {
             UnaryOperator::Not => return Constant::truth(self.is_zero()),
             UnaryOperator::Complement => !self.bits(),
-            UnaryOperator::Negate if self.ty.is_float() => self.bits() ^ 1 << (8 * self.ty.size() - 1),
+            UnaryOperator::Negate if self.ty.is_float() => self.bits() ^ 1 << (self.ty.width() - 1),
             UnaryOperator::Negate => self.bits().wrapping_neg(),
         };
         Constant::new(self.ty, bits)
@@ -217,6 +267,7 @@ impl Constant {
 
     pub(crate) fn order(self, other: Constant) -> Option<Ordering> {
         match self.ty {
+            Scalar::F80 => self.extended().partial_cmp(&other.extended()),
             ty if ty.is_float() => self.float().partial_cmp(&other.float()),
             ty if ty.is_signed() => Some(self.integer().cmp(&other.integer())),
             _ => Some(self.bits().cmp(&other.bits())),
@@ -228,7 +279,17 @@ impl Constant {
         if let Some(holds) = operator.holds_for(self.order(other)) {
             return Some(Constant::truth(holds));
         }
-        if self.ty.is_float() {
+        if self.ty == Scalar::F80 {
+            let (left, right) = (self.extended(), other.extended());
+            let result = match operator {
+                Add => left + right,
+                Subtract => left - right,
+                Multiply => left * right,
+                Divide => left / right,
+                _ => return None,
+            };
+            return Some(Constant::from_extended(self.ty, result.value));
+        } else if self.ty.is_float() {
             // A `double` is wide enough that rounding its result again gives the `float` result.
             let (left, right) = (self.float(), other.float());
             let result = match operator {
@@ -269,6 +330,7 @@ impl fmt::Display for Constant {
         match self.ty {
             Scalar::F32 => write!(out, "{:?}f", self.float() as f32),
             Scalar::F64 => write!(out, "{:?}", self.float()),
+            Scalar::F80 => write!(out, "{}L", self.extended()),
             Scalar::U32 => write!(out, "{}u", self.bits()),
             Scalar::I64 => write!(out, "{}l", self.integer()),
             Scalar::U64 => write!(out, "{}ul", self.bits()),

@@ -1,6 +1,6 @@
 //! Float arithmetic on bit patterns.
 //!
-//! Everything is computed in `f64`, which holds each `f16` and `f32` exactly. It has more than twice their
+//! All but `f80` is computed in `f64`, which holds each `f16` and `f32` exactly. It has more than twice their
 //! precision, so rounding a sum, product or quotient to `f64` and then to their width equals rounding once.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
@@ -9,7 +9,7 @@ use ir::{BinaryOp, FloatPredicate, Type};
 use rustc_apfloat::ieee::{Double, Half};
 use rustc_apfloat::{Float, FloatConvert};
 
-use crate::{Reason, integer};
+use crate::{Reason, extended, integer};
 
 pub fn widen(ty: &Type, bits: u128) -> f64 {
     match ty {
@@ -23,7 +23,7 @@ pub fn widen(ty: &Type, bits: u128) -> f64 {
 }
 
 /// Rounds to nearest even, and gives the canonical NaN for any NaN.
-pub fn round(ty: &Type, value: f64) -> u128 {
+fn round(ty: &Type, value: f64) -> u128 {
     match ty {
         Type::F16 if value.is_nan() => 0x7e00,
         Type::F32 if value.is_nan() => 0x7fc0_0000,
@@ -37,12 +37,22 @@ pub fn round(ty: &Type, value: f64) -> u128 {
     }
 }
 
+pub fn convert(from: &Type, bits: u128, to: &Type) -> u128 {
+    if [from, to].contains(&&Type::F80) {
+        return extended::round(to, extended::widen(from, bits));
+    }
+    round(to, widen(from, bits))
+}
+
 pub fn negate(ty: &Type, bits: u128) -> u128 {
     bits ^ (1 << (integer::width(ty) - 1))
 }
 
 pub fn binary(op: BinaryOp, ty: &Type, a: u128, b: u128) -> u128 {
     use BinaryOp::*;
+    if *ty == Type::F80 {
+        return extended::binary(op, a, b);
+    }
     let (a, b) = (widen(ty, a), widen(ty, b));
     let result = match op {
         Fadd => a + b,
@@ -59,7 +69,11 @@ pub fn binary(op: BinaryOp, ty: &Type, a: u128, b: u128) -> u128 {
 
 pub fn holds(predicate: FloatPredicate, ty: &Type, a: u128, b: u128) -> bool {
     use FloatPredicate::*;
-    match widen(ty, a).partial_cmp(&widen(ty, b)) {
+    let order = match ty {
+        Type::F80 => extended::widen(ty, a).partial_cmp(&extended::widen(ty, b)),
+        _ => widen(ty, a).partial_cmp(&widen(ty, b)),
+    };
+    match order {
         Some(Less) => matches!(predicate, One | Olt | Ole | Ord | Une | Ult | Ule),
         Some(Equal) => matches!(predicate, Oeq | Ole | Oge | Ord | Ueq | Ule | Uge),
         Some(Greater) => matches!(predicate, One | Ogt | Oge | Ord | Une | Ugt | Uge),
@@ -70,6 +84,7 @@ pub fn holds(predicate: FloatPredicate, ty: &Type, a: u128, b: u128) -> bool {
 pub fn from_integer(from: &Type, bits: u128, to: &Type) -> u128 {
     // `f32` must round directly. An integer that `f64` rounds is infinite as an `f16` anyway.
     let value = match (to, from.is_signed()) {
+        (Type::F80, _) => return extended::from_integer(from, bits),
         (Type::F32, true) => (integer::signed(from, bits) as f32).into(),
         (Type::F32, false) => (bits as f32).into(),
         (_, true) => integer::signed(from, bits) as f64,
@@ -79,6 +94,9 @@ pub fn from_integer(from: &Type, bits: u128, to: &Type) -> u128 {
 }
 
 pub fn to_integer(from: &Type, bits: u128, to: &Type) -> Result<u128, Reason> {
+    if *from == Type::F80 {
+        return extended::to_integer(bits, to);
+    }
     let whole = widen(from, bits).trunc();
     let half_range = (1u128 << (integer::width(to) - 1)) as f64;
     match to.is_signed() {

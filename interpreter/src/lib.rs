@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod extended;
 mod float;
 mod host;
 mod instance;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use rustc_apfloat::Float;
-use rustc_apfloat::ieee::{Double, Half, Single};
+use rustc_apfloat::ieee::{Double, Half, Single, X87DoubleExtended};
 
 use crate::ConstOp::*;
 use crate::{ConstNode, ConstOp, ConstTree, Constant, Type};
@@ -100,6 +100,7 @@ pub fn binary(op: ConstOp, left: &Constant, right: &Constant) -> Result<Constant
         Type::F16 => float::<Half>(op, left, right),
         Type::F32 => float::<Single>(op, left, right),
         Type::F64 => float::<Double>(op, left, right),
+        Type::F80 => float::<X87DoubleExtended>(op, left, right),
         _ => integer(op, left, right),
     })
 }

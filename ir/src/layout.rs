@@ -73,22 +73,38 @@ pub struct Fields {
     types: Vec<Type>,
     offsets: Vec<u64>,
     layout: Option<Layout>,
+    packing: Option<u32>,
 }
 
 impl Fields {
     /// Lays the fields out in order.
     pub fn new(types: Vec<Type>) -> Self {
+        Self::lay_out(types, None)
+    }
+
+    pub(crate) fn packed(types: Vec<Type>, align: u32) -> Self {
+        Self::lay_out(types, Some(align))
+    }
+
+    fn lay_out(types: Vec<Type>, packing: Option<u32>) -> Self {
         let mut offsets = Vec::with_capacity(types.len());
-        let unpadded = types.iter().try_fold(Layout { size: 0, align: 1 }, |so_far, ty| {
-            let field = ty.layout()?;
-            let offset = so_far.size.checked_next_multiple_of(field.align.into())?;
-            offsets.push(offset);
-            Some(Layout { size: offset.checked_add(field.size)?, align: so_far.align.max(field.align) })
-        });
+        let unpadded =
+            types.iter().try_fold(Layout { size: 0, align: packing.unwrap_or(1) }, |so_far, ty| {
+                let field = ty.layout()?;
+                let align = if packing.is_some() { 1 } else { field.align };
+                let offset = so_far.size.checked_next_multiple_of(align.into())?;
+                offsets.push(offset);
+                Some(Layout { size: offset.checked_add(field.size)?, align: so_far.align.max(align) })
+            });
         let layout = unpadded.and_then(|Layout { size, align }| {
             Some(Layout { size: size.checked_next_multiple_of(align.into())?, align })
         });
-        Fields { types, offsets, layout }
+        Fields { types, offsets, layout, packing }
+    }
+
+    /// The alignment that a packed struct states.
+    pub fn packing(&self) -> Option<u32> {
+        self.packing
     }
 
     /// The fields' types.
@@ -113,9 +129,15 @@ impl Type {
                 Some(Layout { size: size.checked_mul(*len)?, align })
             }
             scalar => {
-                scalar.bits().map(|bits| Layout { size: bits.div_ceil(8).into(), align: bits.div_ceil(8) })
+                let align = scalar.bits()?.div_ceil(8).next_power_of_two();
+                Some(Layout { size: align.into(), align })
             }
         }
+    }
+
+    /// The size, less the padding that ends an `f80`.
+    pub fn unpadded_size(&self) -> Option<u64> {
+        self.bits().map(|bits| bits.div_ceil(8).into()).or_else(|| Some(self.layout()?.size))
     }
 
     /// The alignment of a whole local or global of this type: arrays of 16 bytes or more sit on 16.

@@ -48,13 +48,15 @@ pub enum Type {
     F32,
     /// IEEE binary64.
     F64,
+    /// C: the x87's 80-bit format, in 16 bytes.
+    F80,
     /// A data pointer.
     Ptr(Arc<Type>),
     /// A function pointer.
     FnPtr(Arc<FunctionSignature>),
     /// An element type and a length.
     Array(Arc<Type>, u64),
-    /// Fields in order, laid out as in C.
+    /// Fields in order, laid out as in C, or packed.
     Struct(Arc<Fields>),
     /// Like a struct, but `extract` reads its fields.
     Tuple(Arc<Fields>),
@@ -92,7 +94,7 @@ impl Type {
         [I1, I8, I16, I32, I64, I128, U1, U8, U16, U32, U64, U128]
     };
 
-    /// All three float types.
+    /// The float types that need no C extension.
     pub const FLOATS: [Type; 3] = [Type::F16, Type::F32, Type::F64];
 
     /// The integer type of that width, if there is one.
@@ -101,7 +103,7 @@ impl Type {
         const { &Self::INTEGERS }.get(position + if signed { 0 } else { 6 }).cloned()
     }
 
-    /// The float type of that width, if there is one.
+    /// The one of [`Self::FLOATS`] that has that width, if any.
     pub fn float(bits: u32) -> Option<Type> {
         Self::FLOATS.into_iter().find(|ty| ty.bits() == Some(bits))
     }
@@ -126,6 +128,11 @@ impl Type {
         Type::Struct(Arc::new(Fields::new(fields)))
     }
 
+    /// C: `packed<align>{fields}`, a struct without padding between its fields.
+    pub fn packed(fields: Vec<Type>, align: u32) -> Type {
+        Type::Struct(Arc::new(Fields::packed(fields, align)))
+    }
+
     /// `tuple<fields>`
     pub fn tuple(fields: Vec<Type>) -> Type {
         Type::Tuple(Arc::new(Fields::new(fields)))
@@ -140,6 +147,7 @@ impl Type {
             I16 | U16 | F16 => 16,
             I32 | U32 | F32 => 32,
             I64 | U64 | F64 => 64,
+            F80 => 80,
             I128 | U128 => 128,
             _ => return None,
         })
@@ -162,7 +170,7 @@ impl Type {
 
     /// Whether this is a float type.
     pub fn is_float(&self) -> bool {
-        matches!(self, Type::F16 | Type::F32 | Type::F64)
+        matches!(self, Type::F16 | Type::F32 | Type::F64 | Type::F80)
     }
 
     /// Whether this is a data or function pointer, which carries authority.
@@ -213,6 +221,7 @@ macro_rules! simple_types {
 simple_types! {
     Void "void", Bool "bool", I1 "i1", I8 "i8", I16 "i16", I32 "i32", I64 "i64", I128 "i128",
     U1 "u1", U8 "u8", U16 "u16", U32 "u32", U64 "u64", U128 "u128", F16 "f16", F32 "f32", F64 "f64",
+    F80 "f80",
 }
 
 /// Items with a comma between each two.
@@ -236,6 +245,9 @@ impl fmt::Display for Type {
             Type::Ptr(pointee) => write!(out, "ptr<{pointee}>"),
             Type::FnPtr(signature) => write!(out, "fnptr<{signature}>"),
             Type::Array(element, len) => write!(out, "array<{element}, {len}>"),
+            Type::Struct(fields) if let Some(align) = fields.packing() => {
+                write!(out, "packed<{align}>{{{}}}", Commas(fields.types().iter()))
+            }
             Type::Struct(fields) => write!(out, "struct{{{}}}", Commas(fields.types().iter())),
             Type::Tuple(fields) => write!(out, "tuple<{}>", Commas(fields.types().iter())),
             simple => out.write_str(simple.word().unwrap_or_default()),

@@ -6,7 +6,7 @@
 pub struct Wide(u64, u64);
 
 impl Wide {
-    fn new(bits: u128) -> Self {
+    pub fn new(bits: u128) -> Self {
         Wide(bits as u64, (bits >> 64) as u64)
     }
 

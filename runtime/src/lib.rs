@@ -32,6 +32,7 @@ mod thread;
 pub mod trap;
 mod word;
 
+pub use arch::x87::relation;
 pub use arch::{Registers, callback_entry, host_entry};
 pub use context::{Context, Domain};
 pub use entry::{HostCall, HostTarget, enter};

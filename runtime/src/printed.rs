@@ -2,6 +2,7 @@
 
 use core::fmt::{self, Write};
 
+use crate::arch::x87::{self, Extended};
 use crate::arithmetic::{f16_to_f64, f64_to_f16};
 use crate::libc::{self, Output};
 
@@ -44,6 +45,11 @@ impl fmt::Display for Printed {
             PrintedKind::Float => match width {
                 16 => write!(out, "f16 {bits:#06x} ({:?})", shortest_half(bits as u64)),
                 32 => write!(out, "f32 {bits:#010x} ({:?})", f32::from_bits(bits as u32)),
+                80 => {
+                    let nearest =
+                        x87::to_f64(Extended { significand: bits as u64, top: (bits >> 64) as u64 });
+                    write!(out, "f80 {bits:#022x} ({:?})", f64::from_bits(nearest))
+                }
                 _ => write!(out, "f64 {bits:#018x} ({:?})", f64::from_bits(bits as u64)),
             },
         }

@@ -2,6 +2,7 @@
 
 use core::mem::MaybeUninit;
 
+use crate::arch::x87;
 #[cfg(not(standalone))]
 use crate::image;
 use crate::memory::{Access, Authority, Intent, OffsetTerm, Pointer, RegisterCopy, Shape, SmallCopy, state};
@@ -286,6 +287,11 @@ routines! {
         Detach(Preserving, 0 -> 0) = arch::detach;
         /// Enters the variadic C function at the context's callee, with the caller's arguments.
         CallVariadic(Plain, 0 -> 0) = arch::call_variadic;
+        /// The same, for calls that Cranelift cannot make. The context's operands are the address of the arguments
+        /// in memory, their size, their alignment, and whether the result is an `f80`, which then comes as two words.
+        CallAligned(Plain, 0 -> 0) = arch::call_aligned;
+        /// Puts an `f80` where C expects a result.
+        ReturnF80(Plain, 2 -> 0) = x87::push_result;
         /// Sets up an object file, given its [`crate::ImageHeader`].
         Load(Plain, 1 -> 0) = image::load;
         /// Undoes `Load`.
@@ -316,6 +322,30 @@ routines! {
         F16ToF64(Plain, 1 -> 1) = arithmetic::f16_to_f64;
         /// The bits of an `f64` to those of an `f16`.
         F64ToF16(Plain, 1 -> 1) = arithmetic::f64_to_f16;
+        /// The sum of two `f80`, each as its low and high word.
+        AddF80(Plain, 4 -> 2) = x87::add;
+        /// Their difference.
+        SubF80(Plain, 4 -> 2) = x87::subtract;
+        /// Their product.
+        MulF80(Plain, 4 -> 2) = x87::multiply;
+        /// Their quotient.
+        DivF80(Plain, 4 -> 2) = x87::divide;
+        /// Their remainder.
+        RemF80(Plain, 4 -> 2) = x87::remainder;
+        /// Their [`crate::relation`].
+        CompareF80(Plain, 4 -> 1) = x87::compare;
+        /// The bits of an `f64` to an `f80`.
+        F64ToF80(Plain, 1 -> 2) = x87::from_f64;
+        /// An `f80` to the bits of an `f64`.
+        F80ToF64(Plain, 2 -> 1) = x87::to_f64;
+        /// An `f80` to the bits of an `f32`.
+        F80ToF32(Plain, 2 -> 1) = x87::to_f32;
+        /// A 128-bit integer, and whether it is signed, to an `f80`.
+        WideToF80(Plain, 3 -> 2) = x87::from_wide;
+        /// Whether an `f80` fits an integer type: the float, the bits of the greatest value, whether it is signed.
+        F80Fits(Plain, 4 -> 1) = x87::fits;
+        /// An `f80` that is in range, to a 128-bit integer.
+        F80ToWide(Plain, 2 -> 2) = x87::to_wide;
     }
 }
 

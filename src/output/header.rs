@@ -139,11 +139,12 @@ impl Header {
             }
             Type::FnPtr(_) => return format!("void *{declarator}"),
             Type::Array(element, len) => return self.declare(element, format!("{declarator}[{len}]")),
-            Type::Struct(fields) | Type::Tuple(fields) => self.define_struct(ty, fields.types()),
+            Type::Struct(fields) | Type::Tuple(fields) => self.define_struct(ty, fields),
             Type::Void | Type::Bool => ty.to_string(),
             Type::F16 => "_Float16".into(),
             Type::F32 => "float".into(),
             Type::F64 => "double".into(),
+            Type::F80 => "long double".into(),
             Type::I128 => "__int128".into(),
             Type::U128 => "unsigned __int128".into(),
             _ => format!("{}int{}_t", if ty.is_signed() { "" } else { "u" }, ty.bits().unwrap_or(0).max(8)),
@@ -151,16 +152,23 @@ impl Header {
         format!("{base} {declarator}").trim_end().into()
     }
 
-    fn define_struct(&mut self, ty: &Type, fields: &[Type]) -> String {
+    fn define_struct(&mut self, ty: &Type, fields: &ir::Fields) -> String {
         if !self.structs.contains_key(ty) {
             let lines: String = fields
+                .types()
                 .iter()
                 .zip(0..)
                 .map(|(ty, index)| format!("    {};\n", self.declare(ty, format!("f{index}"))))
                 .collect();
             let mark = extension_mark(&lines);
-            let _ =
-                writeln!(self.types, "{mark}struct {}_s{} {{\n{lines}}};\n", self.prefix, self.structs.len());
+            let packing = fields.packing().map(|align| format!(" __attribute__((packed, aligned({align})))"));
+            let packing = packing.unwrap_or_default();
+            let _ = writeln!(
+                self.types,
+                "{mark}struct {}_s{} {{\n{lines}}}{packing};\n",
+                self.prefix,
+                self.structs.len()
+            );
             self.structs.insert(ty.clone(), self.structs.len());
         }
         format!("struct {}_s{}", self.prefix, self.structs[ty])

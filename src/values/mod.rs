@@ -10,7 +10,7 @@ pub(crate) use argument::holds;
 pub use argument::{Argument, Pointer};
 pub(crate) use host::for_interpreter;
 pub use host::{Callback, HostFunction, IntoHostFunction};
-pub use scalar::{F16, I1, Plain, Scalar, U1};
+pub use scalar::{F16, F80, I1, Plain, Scalar, U1};
 pub(crate) use scalar::{bytes_of, bytes_of_mut};
 pub(crate) use typed::{Arguments, Outcome};
 pub use typed::{Param, Params, Return};

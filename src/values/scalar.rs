@@ -3,7 +3,7 @@
 use std::{fmt, slice};
 
 use ir::Type;
-use rustc_apfloat::ieee::{Double, Half};
+use rustc_apfloat::ieee::{Double, Half, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
 use super::Sealed;
@@ -55,6 +55,40 @@ impl fmt::Debug for F16 {
     }
 }
 
+/// An `f80`, held as its bits.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct F80(u128);
+
+impl F80 {
+    /// The number that the low 80 bits spell.
+    pub const fn from_bits(bits: u128) -> Self {
+        F80(bits & ((1 << 80) - 1))
+    }
+
+    /// Its bits.
+    pub const fn to_bits(self) -> u128 {
+        self.0
+    }
+
+    /// The same number as an `f80`.
+    pub fn from_f64(value: f64) -> Self {
+        let exact: X87DoubleExtended = Double::from_bits(value.to_bits().into()).convert(&mut false).value;
+        F80(exact.to_bits())
+    }
+
+    /// The nearest `f64`.
+    pub fn to_f64(self) -> f64 {
+        let rounded: Double = X87DoubleExtended::from_bits(self.0).convert(&mut false).value;
+        f64::from_bits(rounded.to_bits() as u64)
+    }
+}
+
+impl fmt::Debug for F80 {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "F80({:#022x} = {:?})", self.0, self.to_f64())
+    }
+}
+
 /// An `i1`: -1 if its bit is set, else 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct I1(pub bool);
@@ -100,6 +134,7 @@ scalars! {
     F16: F16, F16::to_bits, |bits| F16(bits as u16);
     f32: F32, f32::to_bits, |bits| f32::from_bits(bits as u32);
     f64: F64, f64::to_bits, |bits| f64::from_bits(bits as u64);
+    F80: F80, F80::to_bits, F80::from_bits;
 }
 
 /// An integer, a float or an array of them: a type without padding, of which every bit pattern is a value.

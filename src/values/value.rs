@@ -5,9 +5,9 @@ use std::fmt;
 use ir::{Constant, Type};
 use runtime::{Printed, PrintedKind};
 use rustc_apfloat::Float;
-use rustc_apfloat::ieee::Half;
+use rustc_apfloat::ieee::{Half, X87DoubleExtended};
 
-use super::{F16, I1, Pointer, Scalar, U1};
+use super::{F16, F80, I1, Pointer, Scalar, U1};
 use crate::Error;
 use crate::input::Quoted;
 
@@ -46,7 +46,7 @@ macro_rules! values {
 
 values! {
     Bool bool, I1 I1, I8 i8, I16 i16, I32 i32, I64 i64, I128 i128,
-    U1 U1, U8 u8, U16 u16, U32 u32, U64 u64, U128 u128, F16 F16, F32 f32, F64 f64,
+    U1 U1, U8 u8, U16 u16, U32 u32, U64 u64, U128 u128, F16 F16, F32 f32, F64 f64, F80 F80,
 }
 
 impl Value {
@@ -75,6 +75,10 @@ fn parse_decimal(ty: &Type, text: &str) -> Option<Value> {
         Type::F16 if wide.is_normal() => Value::from_pattern(ty, text.parse::<Half>().ok()?.to_bits()),
         Type::F16 => Value::F16(F16::from_f64(wide)),
         Type::F32 => Value::F32(text.parse().ok()?),
+        Type::F80 if text.contains(|it: char| it.is_ascii_digit()) => {
+            Value::from_pattern(ty, text.parse::<X87DoubleExtended>().ok()?.to_bits())
+        }
+        Type::F80 => Value::F80(F80::from_f64(wide)),
         _ => Value::F64(wide),
     })
 }

@@ -1,9 +1,11 @@
-//! Scalars at the border with C, in both directions, in objects and in the JIT.
+//! Values at the border with C, in both directions, in objects and in the JIT.
 
 use std::fmt::Write;
 
 use cases::{LEVELS, Workshop, wir};
 use whale::{Aot, Jit};
+
+use crate::{compile, signatures};
 
 /// A type; the type that C passes it as, with garbage where the psABI allows some; and two spellings of a value.
 const TYPES: &[(&str, &str, &str, &str)] = &[
@@ -118,6 +120,29 @@ fn the_jit_agrees_with_c_on_scalars() {
             let values: Vec<_> =
                 params.iter().zip(texts).map(|(ty, text)| whale::Value::parse(ty, &text).unwrap()).collect();
             assert_eq!(program.call(&function.name, &values).unwrap(), values[params.len() - 2]);
+        }
+    }
+}
+
+/// `WHALE_ABI_SEEDS=200` tries more than the usual few.
+#[test]
+fn generated_signatures_agree_with_c_both_ways() {
+    let seeds = std::env::var("WHALE_ABI_SEEDS").map_or(2, |count| count.parse().unwrap());
+    for seed in 0..seeds {
+        let (shop, aot) = (Workshop::default(), Aot::new().optimize(seed % 2 == 1));
+        for (name, source) in ["callees", "callers"].into_iter().zip(signatures::units(seed, 40)) {
+            compile(&shop, &format!("our_{name}.o"), &aot, &source);
+            shop.write(&format!("{name}.c"), source);
+            shop.cc(&format!("-w -Wno-psabi -Wno-packed-bitfield-compat -c {name}.c"));
+        }
+        for objects in ["our_callers.o callees.o", "callers.o our_callees.o", "our_callers.o our_callees.o"] {
+            shop.cc(&format!("{objects} -o both"));
+            let done = shop.shell("./both");
+            assert!(
+                done.status == 0,
+                "seed {seed}, {objects}: {done:?}\n{}",
+                shop.shell("cat callees.c").out
+            );
         }
     }
 }

@@ -6,6 +6,7 @@ mod leaks;
 mod library;
 mod pairs;
 mod shared;
+mod signatures;
 mod stacks;
 mod ways;
 

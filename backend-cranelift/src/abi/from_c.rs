@@ -92,6 +92,9 @@ pub fn entry(signature: &FunctionSignature) -> Result<Body, Error> {
     if let Some(mark) = mark {
         emit.routine(Routine::LeaveFrame, &[mark]);
     }
+    if plan.returns_f80 {
+        emit.routine(Routine::ReturnF80, &results);
+    }
     saved.end(emit, &results);
     Ok(body)
 }

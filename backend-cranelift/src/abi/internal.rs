@@ -13,7 +13,7 @@ use crate::clif::{Cursorlike, Emitter};
 /// The values that hold one value of the IR.
 pub type Parts = SmallVec<[Value; 2]>;
 
-/// The Cranelift type that holds a number or `bool`.
+/// The Cranelift type that holds a number or `bool`. The bits above an `f80` are zero.
 pub fn scalar_type(ty: &Type) -> clif::Type {
     match (ty, ty.bits()) {
         (Type::F32, _) => types::F32,
@@ -21,7 +21,7 @@ pub fn scalar_type(ty: &Type) -> clif::Type {
         (_, Some(1 | 8)) => types::I8,
         (_, Some(16)) => types::I16,
         (_, Some(32)) => types::I32,
-        (_, Some(128)) => types::I128,
+        (_, Some(80 | 128)) => types::I128,
         _ => types::I64,
     }
 }
@@ -35,9 +35,9 @@ pub fn part_types(ty: &Type) -> SmallVec<[clif::Type; 2]> {
     }
 }
 
-/// The types of the words that pass a value; a 128-bit integer takes two.
+/// The types of the words that pass a value; a 128-bit integer or an `f80` takes two.
 pub fn word_types(ty: &Type) -> SmallVec<[clif::Type; 2]> {
-    if ty.bits() == Some(128) { smallvec![types::I64; 2] } else { part_types(ty) }
+    if ty.bits() > Some(64) { smallvec![types::I64; 2] } else { part_types(ty) }
 }
 
 pub fn signature(signature: &FunctionSignature) -> Signature {
@@ -66,5 +66,5 @@ pub fn flatten(emit: &mut Emitter<impl Cursorlike>, parts: &[Value], words: &mut
 pub fn gather(emit: &mut Emitter<impl Cursorlike>, ty: &Type, words: &mut &[Value]) -> Parts {
     let taken;
     (taken, *words) = words.split_at(word_types(ty).len());
-    if ty.bits() == Some(128) { smallvec![emit.ins().iconcat(taken[0], taken[1])] } else { taken.into() }
+    if ty.bits() > Some(64) { smallvec![emit.ins().iconcat(taken[0], taken[1])] } else { taken.into() }
 }

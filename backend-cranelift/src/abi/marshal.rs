@@ -72,6 +72,7 @@ pub fn scalar_from_c(emit: &mut Emitter, ty: &Type, registers: &[Value]) -> Part
                 _ => bits,
             }]
         }
+        [low, high] if *ty == Type::F80 => smallvec![low, emit.ins().band_imm_u(high, 0xffff)],
         _ => registers.into(),
     }
 }

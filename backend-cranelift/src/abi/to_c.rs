@@ -12,7 +12,7 @@ use crate::Error;
 use crate::arch::stubs;
 use crate::arch::{
     self,
-    psabi::{Place, Plan},
+    psabi::{Place, Plan, STACK_ALIGN, area_align},
 };
 use crate::clif::size_of;
 use crate::clif::{Body, Callee, Emitter, Pointer, Symbol};
@@ -73,7 +73,7 @@ pub fn call(
     let (params, ret) = (signature.params.iter().chain(extra), &signature.ret);
     let plan = Plan::new(params.clone(), ret)?;
     let (hidden, mut words) = words.split_at(if ret.is_aggregate() { 2 } else { 0 });
-    let result_area = plan.result.is_none().then(|| emit.scratch(size_of(ret) as u32));
+    let result_area = plan.result.is_none().then(|| result_area(emit, ret));
     let stack = (plan.stack_size != 0).then(|| emit.scratch(plan.stack_size));
     let mut arguments: Vec<Value> = result_area.into_iter().collect();
     for (ty, place) in params.zip(&plan.arguments) {
@@ -93,12 +93,24 @@ pub fn call(
     let mut c_signature = Signature::new(arch::CALL_CONV);
     c_signature.params.extend(arguments.iter().map(|&argument| AbiParam::new(emit.type_of(argument))));
     c_signature.returns.extend(plan.result_carriers().into_iter().map(AbiParam::new));
-    if let Some(stack) = stack {
+    let needs_runtime = plan.returns_f80 || plan.stack_align > STACK_ALIGN;
+    if let Some(stack) = stack.filter(|_| !needs_runtime) {
         // All that goes in memory is one block to Cranelift, which leaves its layout to the plan.
         c_signature.params.push(AbiParam::special(I64, ArgumentPurpose::StructArgument(plan.stack_size)));
         arguments.push(stack);
     }
     let registers: Parts = match target {
+        _ if needs_runtime => {
+            let (target, context) = (target.unwrap_or_else(|| emit.symbol(Symbol::Adapted)), emit.context());
+            emit.store(target, context, Context::CALLEE);
+            let [size, align, returns_f80] =
+                [plan.stack_size, plan.stack_align, plan.returns_f80.into()].map(|it| emit.word(it.into()));
+            for (index, operand) in [stack.unwrap_or(size), size, align, returns_f80].into_iter().enumerate()
+            {
+                emit.store(operand, context, Context::OPERANDS + 8 * index);
+            }
+            emit.call(Callee::Symbol(Symbol::Routine(Routine::CallAligned)), || c_signature, &arguments)
+        }
         None => emit.call(Callee::Symbol(Symbol::Adapted), || c_signature, &arguments),
         Some(target) if signature.variadic => {
             let context = emit.context();
@@ -119,4 +131,15 @@ pub fn call(
         None => marshal::aggregate_from_c(emit, ret, &registers, value),
     }
     Ok(Parts::new())
+}
+
+/// Memory in the frame, which is itself aligned no further than the stack.
+fn result_area(emit: &mut Emitter, ty: &Type) -> Value {
+    let slack = area_align([ty]) - STACK_ALIGN;
+    let start = emit.scratch(size_of(ty) as u32 + slack);
+    if slack == 0 {
+        return start;
+    }
+    let last = emit.offset(start, slack.into());
+    emit.ins().band_imm_s(last, -i64::from(area_align([ty])))
 }

@@ -81,7 +81,7 @@ fn tracked_list(emit: &mut Emitter, types: &[Type], mut words: &[Value]) -> Resu
         offsets.push(offset);
         size = u64::from(psabi::check_size(offset.saturating_add(size_of(ty)))?).next_multiple_of(8);
     }
-    let area = emit.alloca(size, 16);
+    let area = emit.alloca(size, psabi::area_align(types));
     for (ty, offset) in types.iter().zip(offsets) {
         let (parts, slot) = (internal::gather(emit, ty, &mut words), emit.moved(area, offset as i64));
         if ty.is_aggregate() {

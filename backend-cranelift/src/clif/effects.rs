@@ -116,6 +116,10 @@ fn of_routine(routine: Routine) -> Effects {
     match routine {
         UdivWide | UremWide | SdivWide | SremWide | UmulOverflows | SmulOverflows => PURE,
         WideToF32 | WideToF64 | F64ToWide | F16ToF64 | F64ToF16 => PURE,
+        AddF80 | SubF80 | MulF80 | DivF80 | RemF80 | CompareF80 => PURE,
+        F64ToF80 | F80ToF64 | F80ToF32 | WideToF80 | F80Fits | F80ToWide => PURE,
+        ReturnF80 => NOTE,
+        CallAligned => FREES,
         Regain | Recover => QUERY,
         Reveal | AllowsStrided | FillAhead | Settle => NOTE,
         Raise | StackLow | Interrupted | InvalidBool | Refuse | UseUnset => CHECK,

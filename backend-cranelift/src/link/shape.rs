@@ -19,7 +19,8 @@ pub fn encode(ty: &Type) -> Vec<u8> {
 }
 
 fn fields(ty: &Type, offset: u64) -> Vec<Shape> {
-    let run = |kind| vec![Shape { kind, offset, size: size_of(ty), turns: 0, entries: 0 }];
+    let run =
+        |kind| vec![Shape { kind, offset, size: ty.unpadded_size().unwrap_or(0), turns: 0, entries: 0 }];
     match ty {
         _ if size_of(ty) == 0 => Vec::new(),
         Type::Array(element, len) => match (fields(element, 0), size_of(element)) {

@@ -25,7 +25,8 @@ fn field(tuple: &Type, index: usize) -> (i64, &Type) {
 fn filled_size(ty: &Type) -> u64 {
     match ty {
         Type::Array(element, len) => filled_size(element) * len,
-        _ => ty.fields().map_or_else(|| size_of(ty), |fields| fields.types().iter().map(filled_size).sum()),
+        Type::Struct(fields) | Type::Tuple(fields) => fields.types().iter().map(filled_size).sum(),
+        _ => ty.unpadded_size().unwrap_or(0),
     }
 }
 

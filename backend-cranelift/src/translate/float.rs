@@ -3,7 +3,7 @@
 //! An `f16` is computed in `f64`, which has more than twice its precision, so rounding twice is harmless.
 
 use cranelift_codegen::ir::condcodes::FloatCC;
-use cranelift_codegen::ir::types::{F32, F64, I16, I32, I64};
+use cranelift_codegen::ir::types::{F32, F64, I16, I32, I64, I128};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
 use ir::{FloatPredicate, Type, ValueId};
 use runtime::Routine;
@@ -34,7 +34,7 @@ fn condition(predicate: FloatPredicate) -> FloatCC {
 }
 
 impl Translator<'_, '_> {
-    /// A float in a type that the processor computes with.
+    /// A float in a type that the processor, or for an `f80` the runtime, computes with.
     fn real(&mut self, value: ValueId) -> Value {
         let held = self.scalar(value);
         if *self.type_of(value) != Type::F16 {
@@ -45,10 +45,18 @@ impl Translator<'_, '_> {
         self.emit.reinterpret(bits, F64)
     }
 
-    /// Rounds an `f32` or `f64` to a type.
+    /// Rounds an `f32`, `f64` or `f80` to a type.
     fn round(&mut self, value: Value, to: &Type) -> Value {
         match (self.emit.type_of(value), to) {
-            (F32, Type::F32) | (F64, Type::F64) => value,
+            (F32, Type::F32) | (F64, Type::F64) | (I128, Type::F80) => value,
+            (I128, _) => {
+                let narrower = self.narrow_f80(value, to);
+                self.round(narrower, to)
+            }
+            (F64, Type::F80) => {
+                let bits = self.emit.reinterpret(value, I64);
+                self.f80_routine(Routine::F64ToF80, &[bits])
+            }
             (F64, Type::F32) => self.emit.ins().fdemote(F32, value),
             (F32, _) => {
                 let exact = self.emit.ins().fpromote(F64, value);
@@ -72,10 +80,10 @@ impl Translator<'_, '_> {
 
     pub(super) fn negate_float(&mut self, operand: ValueId) -> Value {
         let value = self.scalar(operand);
-        if *self.type_of(operand) == Type::F16 {
-            self.emit.ins().bxor_imm_u(value, 0x8000)
-        } else {
-            self.emit.ins().fneg(value)
+        match self.type_of(operand) {
+            Type::F16 => self.emit.ins().bxor_imm_u(value, 0x8000),
+            Type::F80 => self.negate_f80(value),
+            _ => self.emit.ins().fneg(value),
         }
     }
 
@@ -83,10 +91,12 @@ impl Translator<'_, '_> {
         &mut self,
         left: ValueId,
         right: ValueId,
+        on_f80: Routine,
         op: fn(&mut Self, Value, Value) -> Value,
     ) -> Value {
         let (a, b) = (self.real(left), self.real(right));
-        let result = op(self, a, b);
+        let result =
+            if *self.type_of(left) == Type::F80 { self.f80_routine(on_f80, &[a, b]) } else { op(self, a, b) };
         self.round(result, self.type_of(left))
     }
 
@@ -107,7 +117,10 @@ impl Translator<'_, '_> {
         right: ValueId,
     ) -> Value {
         let (a, b) = (self.real(left), self.real(right));
-        self.emit.ins().fcmp(condition(predicate), a, b)
+        match self.type_of(left) {
+            Type::F80 => self.compare_f80(predicate, a, b),
+            _ => self.emit.ins().fcmp(condition(predicate), a, b),
+        }
     }
 
     pub(super) fn convert_float(&mut self, operand: ValueId, to: &Type) -> Value {
@@ -119,7 +132,9 @@ impl Translator<'_, '_> {
     pub(super) fn integer_to_float(&mut self, operand: ValueId, to: &Type) -> Value {
         let (from, value) = (self.type_of(operand), self.number(operand));
         let real = if *to == Type::F32 { F32 } else { F64 };
-        let result = if from.bits() == Some(128) {
+        let result = if *to == Type::F80 {
+            self.integer_to_f80(value, from)
+        } else if from.bits() == Some(128) {
             let ((low, high), signed) =
                 (self.emit.ins().isplit(value), self.emit.word(from.is_signed().into()));
             let routine = if real == F32 { Routine::WideToF32 } else { Routine::WideToF64 };
@@ -138,6 +153,9 @@ impl Translator<'_, '_> {
 
     pub(super) fn float_to_integer(&mut self, operand: ValueId, to: &Type) -> Value {
         let (value, room) = (self.real(operand), magnitude_bits(to));
+        if *self.type_of(operand) == Type::F80 {
+            return self.f80_to_integer(value, to);
+        }
         let precision =
             if self.emit.type_of(value) == F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
         let beyond = 2f64.powi(room as i32);

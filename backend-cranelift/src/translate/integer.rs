@@ -81,11 +81,23 @@ impl Translator<'_, '_> {
             BinaryOp::Ashr => self.shift(Opcode::Sshr, a, b),
             BinaryOp::Udiv | BinaryOp::Sdiv => self.divide(left, right, false),
             BinaryOp::Urem | BinaryOp::Srem => self.divide(left, right, true),
-            BinaryOp::Fadd => return self.float_binary(left, right, |this, a, b| this.emit.ins().fadd(a, b)),
-            BinaryOp::Fsub => return self.float_binary(left, right, |this, a, b| this.emit.ins().fsub(a, b)),
-            BinaryOp::Fmul => return self.float_binary(left, right, |this, a, b| this.emit.ins().fmul(a, b)),
-            BinaryOp::Fdiv => return self.float_binary(left, right, |this, a, b| this.emit.ins().fdiv(a, b)),
-            BinaryOp::Frem => return self.float_binary(left, right, Self::float_remainder),
+            BinaryOp::Fadd => {
+                return self
+                    .float_binary(left, right, Routine::AddF80, |this, a, b| this.emit.ins().fadd(a, b));
+            }
+            BinaryOp::Fsub => {
+                return self
+                    .float_binary(left, right, Routine::SubF80, |this, a, b| this.emit.ins().fsub(a, b));
+            }
+            BinaryOp::Fmul => {
+                return self
+                    .float_binary(left, right, Routine::MulF80, |this, a, b| this.emit.ins().fmul(a, b));
+            }
+            BinaryOp::Fdiv => {
+                return self
+                    .float_binary(left, right, Routine::DivF80, |this, a, b| this.emit.ins().fdiv(a, b));
+            }
+            BinaryOp::Frem => return self.float_binary(left, right, Routine::RemF80, Self::float_remainder),
         };
         self.wrap(result, ty, false)
     }

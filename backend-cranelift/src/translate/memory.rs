@@ -90,6 +90,9 @@ impl<'a> Translator<'a, '_> {
         on_unset: OnUnset,
         manner: Manner,
     ) -> Parts {
+        if *ty == Type::F80 {
+            return self.load_f80(from, align, on_unset, manner);
+        }
         let kind =
             if ty.is_pointer() { AccessKind::ReadPointer(on_unset) } else { AccessKind::Read(on_unset) };
         let access = Access { kind, size: size_of(ty) as u8, align, is_c: self.unit.module.c_extension };

@@ -8,6 +8,7 @@ mod analysis;
 mod atomic;
 mod call;
 mod control;
+mod extended;
 mod float;
 mod gep;
 mod integer;
@@ -204,6 +205,7 @@ impl<'a> Translator<'a, '_> {
     fn cast(&mut self, op: CastOp, operand: ValueId, to: &Type) -> Parts {
         smallvec![match op {
             CastOp::Bitcast | CastOp::PtrCast if to.is_pointer() => return self.values[operand].clone(),
+            CastOp::Bitcast if *to == Type::F80 => self.f80_from_bits(self.scalar(operand)),
             CastOp::Bitcast | CastOp::PtrCast =>
                 self.emit.reinterpret(self.scalar(operand), internal::scalar_type(to)),
             CastOp::Zext | CastOp::Trunc => self.convert_integer(operand, to, false),

@@ -15,7 +15,7 @@ use crate::clif::{Operation, Pointer};
 
 /// The bits that each word of a type's states may have.
 pub fn state_bits(ty: &Type) -> impl Iterator<Item = u64> + use<> {
-    let size = size_of(ty);
+    let size = ty.unpadded_size().unwrap_or(0);
     (0..size).step_by(8).map(move |offset| each(UNSET) >> (64 - 8 * (size - offset).min(8)))
 }
 
@@ -70,7 +70,7 @@ impl Translator<'_, '_> {
             (words[0], above) =
                 (self.emit.ins().sshr_imm_u(top, unused), self.emit.ins().sshr_imm_u(top, 63));
         }
-        let is_cut = spreads || size_of(to) < size;
+        let is_cut = spreads || to.unpadded_size() < Some(size);
         let words = words.into_iter().chain([above]).zip(state_bits(to));
         words.map(|(word, bits)| if is_cut { self.emit.bits_of(word, bits) } else { word }).collect()
     }

@@ -161,7 +161,7 @@ impl Expansion<'_, '_> {
     }
 
     fn bits_of(&mut self, value: ExprId, real: Basic) -> ExprId {
-        self.add(ExprKind::Reinterpret(value), Basic::integer(real.size().min(8), false))
+        self.add(ExprKind::Reinterpret(value), Basic::integer(real.size(), false))
     }
 
     fn floating(&mut self, name: &str, arguments: &[ExprId]) -> Expanded {
@@ -383,10 +383,15 @@ impl Expansion<'_, '_> {
 }
 
 fn sign_bit(real: Basic) -> u128 {
-    if real == Basic::Float { 1 << 31 } else { 1 << 63 }
+    real.scalar().map_or(0, |real| 1 << (real.width() - 1))
 }
 
 /// The bits of the least normal number and of infinity.
 fn exponent_bounds(real: Basic) -> (u128, u128) {
-    if real == Basic::Float { (1 << 23, 0xff << 23) } else { (1 << 52, 0x7ff << 52) }
+    match real {
+        Basic::Float => (1 << 23, 0xff << 23),
+        Basic::Double => (1 << 52, 0x7ff << 52),
+        // Its leading digit is stored.
+        _ => (1 << 64, 0xffff << 63),
+    }
 }

@@ -278,7 +278,11 @@ impl Checker<'_> {
         match number {
             Number::Float(value) => self.float(value.into(), Float, pos),
             Number::Double(value) => self.float(value, Double, pos),
-            Number::LongDouble(value) => self.float(value, LongDouble, pos),
+            Number::LongDouble(bytes) => {
+                let bits = bytes.into_iter().rfold(0, |high, byte| high << 8 | u128::from(byte));
+                self.add(ExprKind::Constant(Constant::new(Scalar::F80, bits)), LongDouble.into(), pos)
+            }
+            Number::Float128 => self.add(ExprKind::Unsupported("`_Float128`"), LongDouble.into(), pos),
             Number::Imaginary => self.add(ExprKind::Unsupported("complex numbers"), Double.into(), pos),
             Number::Integer { value, is_decimal, is_unsigned, longs } => {
                 let types = [Int, UnsignedInt, Long, UnsignedLong, LongLong, UnsignedLongLong];

@@ -13,6 +13,7 @@ pub(super) fn function_type(name: &str, types: &mut Types) -> Option<Type> {
         Role::Size => Type::SIZE,
         Role::Float => Basic::Float.into(),
         Role::Double => Basic::Double.into(),
+        Role::LongDouble => Basic::LongDouble.into(),
         Role::Function | Role::Comparison(_) | Role::Start => {
             let any = types.old_style_function(Type::INT, Vec::new());
             types.pointer_to(any)
@@ -27,6 +28,7 @@ pub(super) fn function_type(name: &str, types: &mut Types) -> Option<Type> {
         Gives::Size => Type::SIZE,
         Gives::Float => Basic::Float.into(),
         Gives::Double => Basic::Double.into(),
+        Gives::LongDouble => Basic::LongDouble.into(),
         Gives::Chars(_) => types.pointer_to(Basic::Char.into()),
         Gives::Pointer(_) => types.pointer_to(Type::VOID),
     };

@@ -43,14 +43,7 @@ impl Checker<'_> {
         }
         let operand = self.promote(operand);
         let ty = self.type_of(operand).unqualified();
-        let kind = match (operator, &self.unit.exprs[operand].kind) {
-            (None, _) => ExprKind::Convert(operand),
-            // A `long double` constant must stay one, so that it can still be converted.
-            (Some(operator), ExprKind::Constant(value)) if ty.is(Basic::LongDouble) => {
-                ExprKind::Constant(value.unary(operator))
-            }
-            (Some(operator), _) => ExprKind::Unary(operator, operand),
-        };
+        let kind = operator.map_or(ExprKind::Convert(operand), |operator| ExprKind::Unary(operator, operand));
         Ok(self.add(kind, ty, pos))
     }
 

@@ -133,7 +133,7 @@ impl Bits {
 }
 
 impl Basic {
-    /// `None` for `void` and `long double`.
+    /// `None` for `void`.
     pub fn scalar(self) -> Option<Scalar> {
         use Basic::*;
         Some(match self {
@@ -149,12 +149,13 @@ impl Basic {
             UnsignedInt128 => Scalar::U128,
             Float => Scalar::F32,
             Double => Scalar::F64,
-            Void | LongDouble => return None,
+            LongDouble => Scalar::F80,
+            Void => return None,
         })
     }
 
     pub fn size(self) -> u32 {
-        self.scalar().map_or(if self == Basic::Void { 1 } else { 16 }, Scalar::size)
+        self.scalar().map_or(1, Scalar::size)
     }
 
     pub fn is_signed(self) -> bool {
@@ -429,7 +430,6 @@ impl Types {
     /// The name of the feature that values of this type need, if Whale lacks it.
     pub fn unsupported(&self, ty: Type) -> Option<&'static str> {
         match ty.kind {
-            Kind::Basic(Basic::LongDouble) => Some("`long double`"),
             Kind::Unsupported(unsupported) => Some(unsupported.feature()),
             _ => None,
         }

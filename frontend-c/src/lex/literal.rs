@@ -45,22 +45,26 @@ pub(super) fn number(spelling: &str, pos: Pos, dialect: &Dialect) -> Result<Numb
 
 fn float(spelling: &str, is_hex: bool) -> Option<Number> {
     let spelling = spelling.to_ascii_lowercase();
-    let suffixes = ["f32x", "f64x", "f128", "f32", "f64", "f", "l", "q", ""];
+    let suffixes = ["f32x", "f64x", "f128", "f32", "f64", "f", "l", "w", "q", ""];
     let (digits, suffix) =
         suffixes.into_iter().find_map(|suffix| Some((spelling.strip_suffix(suffix)?, suffix)))?;
     let double = || match is_hex {
-        true => hex_bits::<ieee::Double>(digits).map(|bits| f64::from_bits(bits as u64)),
+        true => rounded_bits::<ieee::Double>(digits).map(|bits| f64::from_bits(bits as u64)),
         false => digits.parse().ok(),
     };
     Some(match suffix {
-        "f" | "f32" if is_hex => Number::Float(f32::from_bits(hex_bits::<ieee::Single>(digits)? as u32)),
+        "f" | "f32" if is_hex => Number::Float(f32::from_bits(rounded_bits::<ieee::Single>(digits)? as u32)),
         "f" | "f32" => Number::Float(digits.parse().ok()?),
         "" | "f64" | "f32x" => Number::Double(double()?),
-        _ => Number::LongDouble(double()?),
+        "f128" | "q" => double().map(|_| Number::Float128)?,
+        _ => {
+            let bits = double().and_then(|_| rounded_bits::<ieee::X87DoubleExtended>(digits))?;
+            Number::LongDouble(*bits.to_le_bytes().first_chunk()?)
+        }
     })
 }
 
-fn hex_bits<F: Float>(digits: &str) -> Option<u128> {
+fn rounded_bits<F: Float>(digits: &str) -> Option<u128> {
     Some(F::from_str_r(digits, Round::NearestTiesToEven).ok()?.value.to_bits())
 }
 

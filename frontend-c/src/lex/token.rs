@@ -44,8 +44,9 @@ pub(crate) enum Number {
     },
     Float(f32),
     Double(f64),
-    /// Rounded to `double`, as it can only be converted.
-    LongDouble(f64),
+    /// Its bits, lowest first; a `u128` would raise the alignment.
+    LongDouble([u8; 10]),
+    Float128,
     Imaginary,
 }
 

@@ -418,6 +418,7 @@ impl Scalar {
             }),
             Scalar::F32 => ir::Type::F32,
             Scalar::F64 => ir::Type::F64,
+            Scalar::F80 => ir::Type::F80,
             integer => ir::Type::int(8 * integer.size(), integer.is_signed()).unwrap_or(ir::Type::U64),
         }
     }

@@ -175,6 +175,7 @@ impl Printer<'_> {
         let family = |ty: Scalar| match ty {
             Scalar::F32 => "Float",
             Scalar::F64 => "Double",
+            Scalar::F80 => "LongDouble",
             _ if ty.is_signed() => "Int",
             _ => "UInt",
         };

@@ -309,11 +309,12 @@ fn cast(op: CastOp, from: &Type, value: &Operand, to: &Type, memory: &Memory) ->
         });
     }
     Ok(match op {
+        CastOp::Bitcast if *to == Type::F80 => Number(integer::wrap(to, value.number())),
         CastOp::Zext | CastOp::Bitcast | CastOp::PtrCast => value.clone(),
         CastOp::Sext => Number(integer::wrap(to, integer::signed(from, value.number()) as u128)),
         CastOp::Trunc => Number(integer::wrap(to, value.number())),
         CastOp::CheckedInt => Number(integer::convert(from, value.number(), to)?),
-        CastOp::Fext | CastOp::Ftrunc => Number(float::round(to, float::widen(from, value.number()))),
+        CastOp::Fext | CastOp::Ftrunc => Number(float::convert(from, value.number(), to)),
         CastOp::ItofS | CastOp::ItofU => Number(float::from_integer(from, value.number(), to)),
         CastOp::FtoiS | CastOp::FtoiU => Number(float::to_integer(from, value.number(), to)?),
         CastOp::PtrToInt | CastOp::Address => Number(integer::wrap(to, value.pointer().address.into())),

@@ -212,15 +212,16 @@ impl<'a> Machine<'a> {
 
     /// Lays arguments out as the psABI does on the stack.
     fn variadic_area(&self, arguments: &[Operand], types: &[&Type]) -> Result<Pointer, Halt> {
-        let mut size = 0u64;
+        let (mut size, mut align) = (0u64, 16);
         let mut offsets = Vec::new();
         for layout in types.iter().filter_map(|ty| ty.layout()) {
             size = size.next_multiple_of(layout.align.into());
+            align = u64::from(layout.align).max(align);
             offsets.push(size as usize);
             size += layout.size.next_multiple_of(8);
         }
         let mut memory = self.instance.memory.borrow_mut();
-        let request = Request { kind: Kind::Stack, size, align: 16, zeroed: false, site: Some(self.site()) };
+        let request = Request { kind: Kind::Stack, size, align, zeroed: false, site: Some(self.site()) };
         let area = memory.allocate(request)?.ok_or(Reason::OutOfMemory)?;
         for ((argument, ty), offset) in arguments.iter().zip(types).zip(offsets) {
             argument.write(ty, memory.bytes_mut(area.address), offset);

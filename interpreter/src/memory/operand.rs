@@ -108,8 +108,23 @@ fn for_each_scalar(ty: &Type, at: usize, visit: &mut impl FnMut(&Type, Range<usi
                 for_each_scalar(field, at + offset as usize, visit);
             }
         }
-        scalar => visit(scalar, at..at + size_of(scalar) as usize),
+        scalar => visit(scalar, at..at + scalar.unpadded_size().unwrap_or(0) as usize),
     }
+}
+
+/// Loads the significand, and then the sign and exponent. The padding is not looked at.
+fn load_f80(
+    from: Pointer,
+    align: u32,
+    load: impl Fn(&Type, Pointer, u32) -> Result<Operand, Halt>,
+) -> Result<Operand, Halt> {
+    let parts = [load(&Type::U64, from, align)?, load(&Type::U16, from.plus(8), 1)?];
+    let [low, high] = parts.map(|part| match part {
+        Operand::Partial { bits, unset } => (bits, unset),
+        whole => (whole.number(), 0),
+    });
+    let (bits, unset) = (high.0 << 64 | low.0, high.1 << 64 | low.1);
+    Ok(if unset == 0 { Operand::Number(bits) } else { Operand::Partial { bits, unset } })
 }
 
 impl Memory {
@@ -157,11 +172,17 @@ impl Memory {
     }
 
     pub fn load(&self, ty: &Type, from: Pointer, align: u32) -> Result<Operand, Halt> {
+        if *ty == Type::F80 {
+            return load_f80(from, align, |ty, from, align| self.load(ty, from, align));
+        }
         let place = self.access(from, size_of(ty), align, Use::Read)?;
         self.read(ty, self.bytes(place.base), place.offset).map_err(|reason| self.fault_at(reason, place))
     }
 
     pub fn load_partial(&self, ty: &Type, from: Pointer, align: u32) -> Result<Operand, Halt> {
+        if *ty == Type::F80 {
+            return load_f80(from, align, |ty, from, align| self.load_partial(ty, from, align));
+        }
         let Place { base, offset } = self.access(from, size_of(ty), align, Use::Read)?;
         let (bytes, range) = (self.bytes(base), offset..offset + size_of(ty) as usize);
         if ty.is_aggregate() {
@@ -176,6 +197,9 @@ impl Memory {
 
     /// `load`, or `load_partial` if `partial`, in a function that reads uninitialised bytes as zeros.
     pub fn load_zeroing(&self, ty: &Type, from: Pointer, align: u32, partial: bool) -> Result<Operand, Halt> {
+        if *ty == Type::F80 {
+            return load_f80(from, align, |ty, from, align| self.load_zeroing(ty, from, align, partial));
+        }
         let place = self.access(from, size_of(ty), align, Use::Read)?;
         let len = size_of(ty) as usize;
         let mut bytes = self.bytes(place.base).slice(place.offset..place.offset + len);

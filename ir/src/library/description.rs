@@ -62,6 +62,8 @@ pub enum Role {
     Float,
     /// A `double`.
     Double,
+    /// A `long double`.
+    LongDouble,
     /// Reads a string.
     Text,
     /// Reads a string, and overwrites some of its letters.
@@ -155,6 +157,8 @@ pub enum Gives {
     Float,
     /// A `double`.
     Double,
+    /// A `long double`.
+    LongDouble,
     /// A `char *`.
     Chars(Source),
     /// Any other pointer.

@@ -75,6 +75,7 @@ impl LibraryFunction {
             Role::Size => Type::U64,
             Role::Float => Type::F32,
             Role::Double => Type::F64,
+            Role::LongDouble => Type::F80,
             Role::Function | Role::Comparison(_) | Role::Start => function.clone(),
             _ => data.clone(),
         };
@@ -85,6 +86,7 @@ impl LibraryFunction {
             Gives::Size => Type::U64,
             Gives::Float => Type::F32,
             Gives::Double => Type::F64,
+            Gives::LongDouble => Type::F80,
             Gives::Chars(_) | Gives::Pointer(_) => data.clone(),
         };
         let (params, variadic) = (self.roles().map(of_role).collect(), self.is_variadic());

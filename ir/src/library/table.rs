@@ -106,6 +106,24 @@ functions! {
     }
 
     Process {
+        // `long double` in <math.h> and <stdlib.h>, which the interpreter has no way to pass to C
+        acosl acoshl asinl asinhl atanl atanhl cbrtl ceill cosl coshl erfl erfcl expl exp2l expm1l fabsl floorl
+            lgammal logl log10l log1pl log2l logbl nearbyintl rintl roundl sinl sinhl sqrtl tanl tanhl tgammal
+            truncl (LongDouble) -> LongDouble;
+        atan2l copysignl fdiml fmaxl fminl fmodl hypotl nextafterl nexttowardl powl remainderl
+            (LongDouble, LongDouble) -> LongDouble;
+        fmal (LongDouble, LongDouble, LongDouble) -> LongDouble;
+        ldexpl scalbnl (LongDouble, Int) -> LongDouble;
+        scalblnl (LongDouble, Long) -> LongDouble;
+        ilogbl (LongDouble) -> Int;
+        lrintl llrintl lroundl llroundl (LongDouble) -> Long;
+        nexttoward (Double, LongDouble) -> Double;
+        nexttowardf (Float, LongDouble) -> Float;
+        frexpl (LongDouble, Updates(Bytes(4))) -> LongDouble;
+        modfl (LongDouble, Updates(Bytes(16))) -> LongDouble;
+        remquol (LongDouble, LongDouble, Updates(Bytes(4))) -> LongDouble;
+        strtold (Real, End | null) -> LongDouble;
+
         // <string.h>
         strtok (Out | null, In) -> Chars(Made) = Token;
         strcoll strverscmp (Text, Text) -> Int;

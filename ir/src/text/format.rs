@@ -1,5 +1,9 @@
 //! Which format brought which construct.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
 use super::spelling::{is_raw_label, is_raw_name, is_raw_parameter};
 use crate::{
     ConstNode, ConstOp, ConstTree, Function, Initializer, IntPredicate, Module, Op, Piece, Predicate, Since,
@@ -27,6 +31,8 @@ impl Feature {
     pub(super) const STORAGE: Feature = Feature { since: 6, name: "storage" };
     pub(super) const SOURCES: Feature = Feature { since: 7, name: "a source record" };
     pub(super) const C_EXTENSION: Feature = Feature { since: 8, name: "the C extension" };
+    pub(super) const F80: Feature = Feature { since: 9, name: "f80" };
+    pub(super) const PACKED: Feature = Feature { since: 9, name: "a packed struct" };
     pub(super) const ZERO_UNSET: Feature = Feature { since: 9, name: "zero_unset" };
     pub(super) const INLINING: Feature = Feature { since: 9, name: "advice on inlining" };
 
@@ -56,6 +62,7 @@ impl Feature {
             ConstNode::Op(op @ (BitAnd | BitOr | BitXor | BitNot | Div | Rem | ShiftLeft | ShiftRight))
             | ConstNode::Op(op @ (LogicalAnd | LogicalOr)) => Feature { since: 5, name: op.word() },
             ConstNode::Op(Neg) => Feature { since: 8, name: Neg.word() },
+            ConstNode::Literal(ref literal) if *literal.ty() == Type::F80 => Feature::F80,
             ConstNode::Literal(_) | ConstNode::Global(_) | ConstNode::Value(_) => Feature::BASIC,
         }))
     }
@@ -96,7 +103,39 @@ impl Feature {
             [module.c_extension.then_some(Feature::C_EXTENSION), has_sources.then_some(Feature::SOURCES)];
         let items = whole.into_iter().flatten().chain(globals).chain(storage);
         let feature = newest(items.chain(module.functions.iter().map(Feature::of_body)));
-        if feature.since > OLDEST_TEXT_FORMAT { feature } else { Feature::of_identities(module) }
+        match feature.since {
+            OLDEST_TEXT_FORMAT => Feature::of_identities(module),
+            ..NEWEST_TEXT_FORMAT if module.c_extension => {
+                newest([feature, Feature::of_types(module)].into_iter())
+            }
+            _ => feature,
+        }
+    }
+
+    /// Visits each shared list of fields or parameters once.
+    fn of_types(module: &Module) -> Feature {
+        let signatures = module.declarations.entries().iter().map(|declared| &declared.signature);
+        let values = module.functions.iter().flat_map(|function| function.values.entries());
+        let mut work: Vec<&Type> = signatures.flat_map(|it| it.params.iter().chain([&it.ret])).collect();
+        work.extend(
+            values.map(|value| &value.ty).chain(module.storage.entries().iter().map(|item| &item.ty)),
+        );
+        let mut seen = FxHashSet::default();
+        while let Some(ty) = work.pop() {
+            match ty {
+                Type::F80 => return Feature::F80,
+                Type::Struct(fields) if fields.packing().is_some() => return Feature::PACKED,
+                Type::Ptr(inner) | Type::Array(inner, _) => work.push(inner),
+                Type::Struct(fields) | Type::Tuple(fields) if seen.insert(Arc::as_ptr(fields).addr()) => {
+                    work.extend(fields.types())
+                }
+                Type::FnPtr(signature) if seen.insert(Arc::as_ptr(signature).addr()) => {
+                    work.extend(signature.params.iter().chain([&signature.ret]))
+                }
+                _ => {}
+            }
+        }
+        Feature::BASIC
     }
 
     fn of_body(function: &Function) -> Feature {

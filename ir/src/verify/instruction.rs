@@ -239,6 +239,7 @@ impl<'m> Typing<'m> {
             CastOp::Bitcast => {
                 between(Class::Ptr, Class::Ptr)
                     || (between(Class::Number, Class::Number) && from.bits() == to.bits())
+                    || matches!((from, to), (Type::F80, Type::U128) | (Type::U128, Type::F80))
             }
             CastOp::PtrToInt if self.module.c_extension => between(Class::AnyPointer, Class::Integer),
             CastOp::PtrToInt => between(Class::Ptr, Class::Integer),

@@ -148,6 +148,7 @@ impl<'m> Items<'m, '_> {
         namespace.claim(global.number, &global.name)?;
         check_location(self.module, global.location)?;
         check_align(global.align)?;
+        self.types.storable(global.value.ty())?;
         check_tree(self.module, &global.tree, &global.value, |_| None)
     }
 

@@ -51,6 +51,8 @@ pub enum VerifyErrorKind {
     TypeTooDeep,
     #[error("type exceeds the limit of {MAX_TYPE_NODES} parts")]
     TypeTooLarge,
+    #[error("only a struct of numbers and arrays of numbers, each of whole bytes, may be packed")]
+    InvalidPacked,
     #[error("type {0} has no layout: it is or holds void, or its size exceeds 64 bits")]
     NoLayout(Type),
     #[error("a signature cannot have a void parameter")]

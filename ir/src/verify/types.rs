@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::items::check_align;
 use super::{Checked, VerifyErrorKind as Kind, require};
-use crate::{CallingConvention, FunctionSignature, MAX_TYPE_DEPTH, MAX_TYPE_NODES, Type};
+use crate::{CallingConvention, Fields, FunctionSignature, MAX_TYPE_DEPTH, MAX_TYPE_NODES, Type};
 
 #[derive(Clone, Copy, Debug)]
 struct Extent {
@@ -31,8 +32,9 @@ impl TypeChecker {
     pub(crate) fn storable(&mut self, ty: &Type) -> Checked {
         // Nearly every value is a number, or is one or two pointers away from one.
         let pointee = ty.pointee().unwrap_or(ty);
-        if pointee.pointee().unwrap_or(pointee).bits().is_some() {
-            return Ok(());
+        let innermost = pointee.pointee().unwrap_or(pointee);
+        if innermost.bits().is_some() {
+            return self.simple(innermost);
         }
         self.measure(ty, MAX_TYPE_DEPTH)?;
         require_layout(ty)
@@ -43,16 +45,38 @@ impl TypeChecker {
         self.measure_signature(signature, MAX_TYPE_DEPTH).map(drop)
     }
 
+    #[inline]
+    fn simple(&self, ty: &Type) -> Checked {
+        require(self.c_extension || !matches!(ty, Type::F80), || Kind::NeedsCExtension("f80"))
+    }
+
+    /// A misaligned pointer would have no place for its authority.
+    fn packed(&self, ty: &Type, fields: &Fields, align: u32) -> Checked {
+        require(self.c_extension, || Kind::NeedsCExtension("a packed struct"))?;
+        check_align(align)?;
+        let holds_numbers = |field: &Type| {
+            let element = if let Type::Array(element, _) = field { element } else { field };
+            element.bits().is_some_and(|bits| bits > 1)
+        };
+        let is_struct = matches!(ty, Type::Struct(_));
+        require(is_struct && fields.types().iter().all(holds_numbers), || Kind::InvalidPacked)
+    }
+
     /// `room` is the depth that the type may have.
     fn measure(&mut self, ty: &Type, room: u32) -> Checked<Extent> {
         let address = match ty {
             Type::Ptr(inner) | Type::Array(inner, _) => return self.measure_parts([&**inner], room),
             Type::Struct(fields) | Type::Tuple(fields) => Arc::as_ptr(fields).addr(),
             Type::FnPtr(signature) => Arc::as_ptr(signature).addr(),
-            _ => return Ok(Extent { depth: 0, nodes: 1 }),
+            _ => return self.simple(ty).map(|()| Extent { depth: 0, nodes: 1 }),
         };
         if let Some(&(_, extent)) = self.known.get(&address) {
             return require(extent.depth <= room, || Kind::TypeTooDeep).map(|()| extent);
+        }
+        if let Some(fields) = ty.fields()
+            && let Some(align) = fields.packing()
+        {
+            self.packed(ty, fields, align)?;
         }
         let extent = match ty.signature() {
             Some(signature) => self.measure_signature(signature, room)?,

@@ -302,6 +302,8 @@ fn functions() {
         r#"declare @f1 "g": whale (...) -> void, linkage internal // cannot be variadic"#,
         r#"declare @f1 "g": sysv64 (i8, ...) -> void, linkage internal // needs the C extension"#,
         r#"declare @f1 "g": sysv64 () -> struct{}, linkage internal // needs the C extension"#,
+        r#"declare @f1 "g": whale (ptr<f80>) -> void, linkage internal // needs the C extension"#,
+        r#"declare @f1 "g": whale (packed<1>{u8}) -> void, linkage internal // needs the C extension"#,
         r#"fn @f0 "f"() -> i8, entry %b0 { %b0 "": trap reason="" } // has 0 parameters"#,
         r#"fn @f0 "f"(%v0 "": u8) -> i8, entry %b0 { %b0 "": trap reason="" } // expected i8, found u8"#,
         r#"fn @f0 "f"(%v0 "": i8) -> i8, entry %b0 { %b0 "": ret void } // expected i8, found void"#,
@@ -321,6 +323,8 @@ fn data() {
     storage("", &format!("u8 = imported, {PRIVATE} // needs the C extension"));
     storage("", "u8 = uninitialized, align 6, access readwrite, linkage internal // power of two");
     storage("", "u8 = uninitialized, align 1, access readonly, linkage internal // needs a value");
+    storage("extension c", &format!("packed<3>{{u8}} = uninitialized, {PRIVATE} // power of two"));
+    storage("extension c", &format!("packed<1>{{ptr<u8>}} = uninitialized, {PRIVATE} // may be packed"));
     storage("extension c", &format!("u8 = imported, {PRIVATE} // must be external"));
     for (pieces, verdict) in [
         (r#"0: bytes "01", 1: bytes "02", 8: address @g0 + 24"#, ""),

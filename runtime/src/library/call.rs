@@ -38,6 +38,11 @@ impl Call<'_> {
         unsafe { self.arguments.add(position).read() }
     }
 
+    pub fn long_double(&self, position: usize) -> [usize; 2] {
+        // SAFETY: as above, and the row says that it takes both words.
+        unsafe { self.arguments.add(position).cast::<[usize; 2]>().read() }
+    }
+
     pub fn count(&self) -> usize {
         self.description.parameters().len()
     }

@@ -1,12 +1,14 @@
 //! Calls of the C library's own functions, between the checks that the roles of their parameters ask for.
 
+use core::mem::MaybeUninit;
+
 use super::description::{Amount, Description, Gives, Parameter, Role, Source, Written};
 use super::memory::{self, Access, number};
 use super::text::{c_text, position};
 use super::{Call, numeral, print};
 use crate::arch::Arguments;
 use crate::libc;
-use crate::memory::Pointer;
+use crate::memory::{Authority, Pointer};
 use crate::trap::{Cause, Fault, Outcome};
 
 /// Where a `struct tm` points to the name of its zone.
@@ -20,17 +22,26 @@ pub type Words = [usize; Description::MOST_PARAMETERS];
 pub fn call(call: &Call) -> Outcome<Pointer> {
     call.in_frame(|| {
         let (mut words, mut end, mut writes) = (Words::default(), 0, false);
-        let mut arguments = Arguments::new(&mut []);
+        let mut stack = [MaybeUninit::uninit(); 2 * Description::MOST_PARAMETERS];
+        let mut arguments = Arguments::new(&mut stack);
         for (position, &parameter) in call.description.parameters().iter().enumerate() {
             let word = admit(call, position, parameter)?;
             words[position] = word;
             match parameter.role {
                 Role::Float | Role::Double => arguments.push_float(word),
+                Role::LongDouble => arguments.push_long_double(call.long_double(position)),
                 Role::End if word != 0 => arguments.push_integer(&raw mut end as usize),
                 Role::Format => return print::printf(call, &words[..=position]),
                 _ => arguments.push_integer(word),
             }
             writes |= word != 0 && matches!(parameter.role, Role::Writes(..) | Role::End);
+        }
+        if call.description.result == Gives::LongDouble {
+            // SAFETY: each argument has passed the checks of its role, and the row gives the result's type.
+            let result = unsafe { arguments.call_for_long_double(call.target) };
+            let authority = Authority::high_word(result.top as usize);
+            return record_all(call, &words, 0, end)
+                .map(|()| Pointer { address: result.significand as usize, authority });
         }
         // SAFETY: each argument has passed the checks of its role.
         let results = unsafe { arguments.call(call.target) };
@@ -66,7 +77,7 @@ pub fn prepare(call: &Call) -> Outcome<Words> {
 fn admit(call: &Call, position: usize, Parameter { role, may_be_null }: Parameter) -> Outcome<usize> {
     let word = call.word(position);
     match role {
-        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double => Ok(word),
+        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double | Role::LongDouble => Ok(word),
         _ if may_be_null && word == 0 => Ok(word),
         Role::Text => call.text(call.pointer(position)).map(|_| word),
         Role::Handle => check_handle(call, call.pointer(position)).map(|()| word),
@@ -105,7 +116,7 @@ fn admit_pointer(call: &Call, role: Role, pointer: Pointer) -> Outcome<usize> {
         {
             return Ok(call.list(pointer)?.optional_word());
         }
-        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double => {}
+        Role::Int | Role::Long | Role::Size | Role::Float | Role::Double | Role::LongDouble => {}
         Role::Text | Role::Handle | Role::Locks(_) => {}
         // These are checked where they are used.
         Role::End | Role::Format | Role::Pattern | Role::List | Role::Rest => {}

@@ -26,6 +26,11 @@ impl Authority {
     /// Keeps authorities below 2^63, with room for the carries of adding an address and a size.
     pub(super) const FIRST_GENERATION: usize = ((1 << (63 - ADDRESS_BITS)) - 4) * Self::GENERATION;
 
+    /// No authority, but the high word of a number that a routine gives in a pointer's place.
+    pub(crate) fn high_word(bits: usize) -> Self {
+        Authority(bits)
+    }
+
     /// The authority of null and of raw pointers.
     #[inline]
     pub fn none() -> Self {

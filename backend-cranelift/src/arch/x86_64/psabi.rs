@@ -10,6 +10,8 @@ use crate::clif::size_of;
 
 pub const INTEGER_REGISTERS: usize = 6;
 pub const FLOAT_REGISTERS: usize = 8;
+/// The alignment of the stack at a call, unless an argument asks for more.
+pub const STACK_ALIGN: u32 = 16;
 pub const VA_LIST_SIZE: u32 = 24;
 /// What a variadic function saves its argument registers in (section 3.5.7).
 pub const REGISTER_AREA_SIZE: u32 = register_offset(INTEGER_REGISTERS, FLOAT_REGISTERS) as u32;
@@ -33,31 +35,41 @@ impl Class {
 /// The class of each eight bytes of a value; `None` for those that are all padding.
 pub type Classes = SmallVec<[Option<Class>; 2]>;
 
-/// `None` if the value goes in memory.
+/// `None` if the value goes in memory. What [`is_x87`] counts as the two words in which adapters hold it.
 pub fn classes(ty: &Type) -> Option<Classes> {
     let size = Some(size_of(ty)).filter(|&size| size <= 16)?;
     let mut classes: Classes = smallvec![None; size.div_ceil(8) as usize];
-    merge(ty, 0, &mut classes);
+    merge(ty, 0, &mut classes)?;
     Some(classes)
 }
 
-fn merge(ty: &Type, offset: u64, classes: &mut Classes) {
+/// Fails if a field is not aligned.
+fn merge(ty: &Type, offset: u64, classes: &mut Classes) -> Option<()> {
     match ty {
         _ if size_of(ty) == 0 => {}
         Type::Array(element, len) => {
-            (0..*len).for_each(|at| merge(element, offset + at * size_of(element), classes))
+            (0..*len).try_for_each(|at| merge(element, offset + at * size_of(element), classes))?
         }
         Type::Struct(fields) | Type::Tuple(fields) => {
-            fields
-                .types()
-                .iter()
-                .zip(fields.offsets())
-                .for_each(|(field, at)| merge(field, offset + at, classes));
+            let mut fields = fields.types().iter().zip(fields.offsets());
+            fields.try_for_each(|(field, at)| merge(field, offset + at, classes))?
         }
-        _ if ty.is_float() => _ = classes[offset as usize / 8].get_or_insert(Class::Float),
+        _ if !offset.is_multiple_of(size_of(ty)) => return None,
+        Type::F16 | Type::F32 | Type::F64 => _ = classes[offset as usize / 8].get_or_insert(Class::Float),
         _ => classes[offset as usize / 8..(offset + size_of(ty)).div_ceil(8) as usize]
             .fill(Some(Class::Integer)),
     }
+    Some(())
+}
+
+/// Whether it is an `f80` and nothing else, which is passed in memory and returned on the x87's stack.
+fn is_x87(ty: &Type) -> bool {
+    size_of(ty) == 16
+        && match ty {
+            Type::Array(element, _) => is_x87(element),
+            Type::Struct(fields) | Type::Tuple(fields) => fields.types().iter().any(is_x87),
+            _ => *ty == Type::F80,
+        }
 }
 
 /// Where one argument goes.
@@ -72,14 +84,22 @@ pub struct Plan {
     pub arguments: Vec<Place>,
     /// `None` if the result goes through a hidden pointer in the first register.
     pub result: Option<Classes>,
+    /// Whether the result is on the x87's stack, where only the runtime can put it or take it.
+    pub returns_f80: bool,
     pub integers: usize,
     pub floats: usize,
     pub stack_size: u32,
+    pub stack_align: u32,
 }
 
 /// The offset of the next argument in memory, after `used` bytes.
 pub fn stack_offset(used: u64, ty: &Type) -> u64 {
     used.next_multiple_of(ty.layout().map_or(8, |layout| layout.align.max(8).into()))
+}
+
+/// The alignment of memory that holds values of these types on their way to or from a function.
+pub fn area_align<'a>(types: impl IntoIterator<Item = &'a Type>) -> u32 {
+    types.into_iter().filter_map(Type::layout).map(|layout| layout.align).fold(STACK_ALIGN, u32::max)
 }
 
 pub fn check_size(bytes: u64) -> Result<u32, Error> {
@@ -99,12 +119,15 @@ impl Plan {
             integers: result.is_none().into(),
             floats: 0,
             stack_size: 0,
+            stack_align: STACK_ALIGN,
+            returns_f80: is_x87(ret),
             result,
         };
         for ty in params {
             let count = |classes: &Classes, class| classes.iter().filter(|&&it| it == Some(class)).count();
             let fits = |classes: &Classes| {
-                plan.integers + count(classes, Class::Integer) <= INTEGER_REGISTERS
+                !is_x87(ty)
+                    && plan.integers + count(classes, Class::Integer) <= INTEGER_REGISTERS
                     && plan.floats + count(classes, Class::Float) <= FLOAT_REGISTERS
             };
             if let Some(classes) = classes(ty).filter(fits) {
@@ -114,6 +137,7 @@ impl Plan {
             } else {
                 let offset = stack_offset(plan.stack_size.into(), ty);
                 plan.stack_size = check_size(offset.saturating_add(size_of(ty)))?.next_multiple_of(8);
+                plan.stack_align = plan.stack_align.max(area_align([ty]));
                 plan.arguments.push(Place::Stack(offset as u32));
             }
         }

@@ -1,7 +1,7 @@
 //! Calls, and the arguments after `...`.
 
 use super::expression::void_value;
-use super::layout::Class;
+use super::passing::{Class, Passing};
 use super::place::Place;
 use super::*;
 use crate::check::tree::ExprKind;
@@ -64,7 +64,7 @@ impl Generator<'_, '_> {
         let list = self.value(list).map(|list| Place::at(self.snapshot(list), pointer_type))?;
         let (found, on_stack, end) =
             (self.scalar_scratch(Scalar::DataPointer, pos), self.label(), self.label());
-        if let Some(classes) = self.symbols.layouts.registers(ty, pos)? {
+        if let Passing::Registers(classes) = self.symbols.layouts.passing(ty, pos)? {
             let address = self.argument_in_registers(list, ty, &classes, on_stack, pos)?;
             self.emit(Instruction::Copy(address, found), pos);
             self.emit(Instruction::Jump(end), pos);
@@ -72,10 +72,18 @@ impl Generator<'_, '_> {
         self.emit(Instruction::Label(on_stack), pos);
         let field = list.part(OVERFLOW_AREA, pointer_type);
         let mut address = self.load(field, pos)?;
-        if self.checked.types.align(ty.unqualified()) > 8 {
+        let align = self.checked.types.align(ty.unqualified());
+        if align > 8 {
             let number = self.convert_scalar(address, Scalar::U64, pos);
-            let padding =
-                self.binary(BinaryOperator::BitwiseAnd, number, constant(Scalar::U64, 8u8), Scalar::U64, pos);
+            let negated =
+                self.compute(Scalar::U64, pos, |to| Instruction::Unary(UnaryOperator::Negate, number, to));
+            let padding = self.binary(
+                BinaryOperator::BitwiseAnd,
+                negated,
+                constant(Scalar::U64, align - 1),
+                Scalar::U64,
+                pos,
+            );
             address = self.moved(address, padding, pos);
         }
         let size = self.checked.types.size(ty).unwrap_or(0).next_multiple_of(8);

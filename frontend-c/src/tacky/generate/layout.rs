@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::passing::{Classes, Passing};
 use crate::Pos;
 use crate::check::tree::{Object, Storage};
-use crate::check::types::{Kind, RecordBody, Type, Types};
+use crate::check::types::{Kind, Type, Types};
 use crate::error::{Fault, Result, fail};
 use crate::support::ensure_stack;
 use crate::tacky::{self, Scalar};
@@ -12,20 +13,13 @@ use crate::tacky::{self, Scalar};
 /// Types with more parts than this are plain bytes to the IR; only debuggers see the difference.
 const MAX_PARTS: u32 = 200;
 
-/// The kind of register that the System V ABI gives eight bytes of an argument. Later ones win a merge.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Class {
-    Sse,
-    Integer,
-}
-
 pub(super) struct IrLayouts<'a> {
     types: &'a Types,
     /// Each with the number of its parts.
     layouts: FxHashMap<Kind, (ir::Type, u32)>,
     passed: FxHashMap<Kind, ir::Type>,
     /// By type and offset, what [`Self::classify`] found.
-    classes: FxHashMap<(Kind, u64), [Option<Class>; 2]>,
+    classes: FxHashMap<(Kind, u64), Classes>,
 }
 
 impl<'a> IrLayouts<'a> {
@@ -102,89 +96,45 @@ impl<'a> IrLayouts<'a> {
         }
         let Some(body) = self.types.body(ty) else { fail!(pos, "cannot pass a value of an incomplete type") };
         if !self.passed.contains_key(&ty.kind) {
-            if body.align > 16 {
-                return Err(Fault::unsupported(
-                    pos,
-                    "passing a struct that is aligned to more than 16 bytes",
-                ));
-            }
-            let passed = passed_as(body, self.registers(ty, pos)?);
+            let passed = self.passing(ty, pos)?.stand_in(body.size, body.align);
             self.passed.insert(ty.kind, passed);
         }
         Ok(tacky::Type::Aggregate(self.passed[&ty.kind].clone()))
     }
 
-    /// The class of each eight bytes that need a register; `None` if the type is passed in memory.
-    pub fn registers(&mut self, ty: Type, pos: Pos) -> Result<Option<Vec<Class>>> {
+    pub fn passing(&mut self, ty: Type, pos: Pos) -> Result<Passing> {
         if self.types.size(ty).is_none_or(|size| size > 16) {
-            return Ok(None);
+            return Ok(Passing::Memory);
         }
-        Ok(Some(match self.classify(ty, 0, pos)? {
-            [first, Some(second)] => vec![first.unwrap_or(Class::Integer), second],
-            [first, None] => first.into_iter().collect(),
-        }))
+        self.classify(ty, 0, pos).map(Classes::passing)
     }
 
-    fn classify(&mut self, ty: Type, offset: u64, pos: Pos) -> Result<[Option<Class>; 2]> {
+    fn classify(&mut self, ty: Type, offset: u64, pos: Pos) -> Result<Classes> {
         if let Some(&known) = self.classes.get(&(ty.kind, offset)) {
             return Ok(known);
         }
         let (types, size) = (self.types, self.types.size(ty).unwrap_or(0));
-        let covering = |class, offset: u64, len: u64| {
-            [0, 8].map(|start| (offset < start + 8 && start < offset + len).then_some(class))
-        };
-        let merge =
-            |one: [Option<Class>; 2], other: [Option<Class>; 2]| [one[0].max(other[0]), one[1].max(other[1])];
-        let mut classes = [None; 2];
+        let mut classes = Classes::default();
         if size == 0 {
             return Ok(classes);
         } else if let Some((element, _)) = types.array(ty) {
             for start in (0..size).step_by(types.size(element).unwrap_or(1) as usize) {
-                classes = merge(classes, ensure_stack(|| self.classify(element, offset + start, pos))?);
+                classes = classes.merge(ensure_stack(|| self.classify(element, offset + start, pos))?);
             }
         } else if let Some(body) = types.body(ty) {
             for member in &body.members {
-                let own = match member.bits {
-                    Some(bits) => covering(Class::Integer, offset + member.offset, bits.span()),
-                    None => ensure_stack(|| self.classify(member.ty, offset + member.offset, pos))?,
-                };
-                classes = merge(classes, own);
+                let start = offset + member.offset;
+                classes = classes.merge(match member.bits {
+                    Some(bits) => Classes::of_bits(start..start + bits.span()),
+                    None => ensure_stack(|| self.classify(member.ty, start, pos))?,
+                });
             }
-            classes = body.unnamed_bytes.iter().fold(classes, |classes, bytes| {
-                merge(classes, covering(Class::Integer, offset + bytes.start, bytes.end - bytes.start))
-            });
-        } else if !offset.is_multiple_of(size) {
-            return Err(Fault::unsupported(
-                pos,
-                "passing a small packed struct whose members are not aligned",
-            ));
+            let unnamed = body.unnamed_bytes.iter().map(|bytes| offset + bytes.start..offset + bytes.end);
+            classes = unnamed.map(Classes::of_bits).fold(classes, Classes::merge).cleaned_up();
         } else {
-            classes = covering(
-                if self.scalar(ty, pos)?.is_float() { Class::Sse } else { Class::Integer },
-                offset,
-                size,
-            );
+            classes = Classes::of_scalar(self.scalar(ty, pos)?, offset);
         }
         self.classes.insert((ty.kind, offset), classes);
         Ok(classes)
     }
-}
-
-/// A struct that the ABI treats as it treats the record, and in which no byte of a member is padding.
-fn passed_as(body: &RecordBody, registers: Option<Vec<Class>>) -> ir::Type {
-    let integer = |size: u64| Scalar::unsigned(size).to_ir();
-    let Some(registers) = registers else {
-        let unit = u64::from(body.align);
-        return ir::Type::structure(vec![ir::Type::array(integer(unit), body.size / unit)]);
-    };
-    let piece = 1 << (body.size | 8).trailing_zeros();
-    let classes =
-        (0..body.size).step_by(piece as usize).filter_map(|offset| registers.get(offset as usize / 8));
-    let pieces = classes.map(|class| match (class, piece) {
-        (Class::Sse, 4) => ir::Type::F32,
-        (Class::Sse, 8) => ir::Type::F64,
-        _ => integer(piece),
-    });
-    let aligner = (body.align == 16).then(|| ir::Type::array(ir::Type::U128, 0));
-    ir::Type::structure(aligner.into_iter().chain(pieces).collect())
 }

@@ -10,6 +10,7 @@ mod expression;
 mod layout;
 mod lifetimes;
 mod moves;
+mod passing;
 mod place;
 mod statement;
 

@@ -23,6 +23,7 @@ impl TypeKey {
 pub(super) enum Shape {
     Array(TypeKey, u64),
     Struct(Vec<TypeKey>),
+    Packed(u32, Vec<TypeKey>),
     Tuple(Vec<TypeKey>),
     FnPtr { params: Vec<TypeKey>, ret: TypeKey, convention: CallingConvention, variadic: bool },
 }
@@ -55,6 +56,7 @@ impl Types {
         let key = self.push(match shape {
             Shape::Array(element, len) => Type::array(self[element].clone(), len),
             Shape::Struct(ref fields) => Type::structure(list(fields)),
+            Shape::Packed(align, ref fields) => Type::packed(list(fields), align),
             Shape::Tuple(ref fields) => Type::tuple(list(fields)),
             Shape::FnPtr { ref params, ret, convention, variadic } => Type::fn_ptr(FunctionSignature {
                 params: list(params),

@@ -3,7 +3,8 @@
 use super::Reader;
 use super::error::Read;
 use super::interner::{Shape, TypeKey};
-use crate::{CallingConvention, FunctionSignature, MAX_TYPE_DEPTH, VerifyErrorKind};
+use crate::text::format::Feature;
+use crate::{CallingConvention, FunctionSignature, MAX_TYPE_DEPTH, Type, VerifyErrorKind};
 
 impl Reader<'_> {
     pub(super) fn ty(&mut self) -> Read<TypeKey> {
@@ -43,6 +44,9 @@ impl Reader<'_> {
         }
         let word = self.scan.word();
         if let Some(simple) = TypeKey::of_simple(word) {
+            if matches!(self.types[simple], Type::F80) {
+                self.require_here(Feature::F80)?;
+            }
             return Ok(simple);
         }
         let part = |reader: &mut Self| reader.nested_type(depth + 1);
@@ -57,11 +61,21 @@ impl Reader<'_> {
                 Ok(Shape::Array(element, reader.scan.number()?))
             })?,
             "struct" => Shape::Struct(self.list("{", "}", part)?),
+            "packed" => {
+                self.require_here(Feature::PACKED)?;
+                let align = self.enclosed("<", ">", |reader| reader.scan.number())?;
+                Shape::Packed(align, self.list("{", "}", part)?)
+            }
             "tuple" => Shape::Tuple(self.list("<", ">", part)?),
             "fnptr" => self.enclosed("<", ">", |reader| reader.signature_shape(depth))?,
             _ => return Err(self.scan.unknown(offset, "type")),
         };
         Ok(self.types.intern(shape))
+    }
+
+    fn require_here(&mut self, feature: Feature) -> Read {
+        let position = self.scan.position();
+        self.require(feature, position)
     }
 
     fn signature_shape(&mut self, depth: u32) -> Read<Shape> {

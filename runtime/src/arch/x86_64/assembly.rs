@@ -48,3 +48,10 @@ macro_rules! load_floats {
         concat!(".irp n, 0,1,2,3,4,5,6,7\n movq xmm\\n, [", $from, " + 48 + 8 * \\n]\n .endr")
     };
 }
+
+/// Moves an `f80` result from the x87's stack to `rax` and `rdx`, by way of the red zone.
+macro_rules! pop_f80 {
+    () => {
+        "fstp tbyte ptr [rsp - 16]; mov rax, [rsp - 16]; movzx edx, word ptr [rsp - 8]"
+    };
+}

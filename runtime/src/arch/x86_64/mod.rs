@@ -9,5 +9,6 @@ mod psabi;
 #[macro_use]
 mod stubs;
 mod tls;
+pub mod x87;
 
 pub use self::{entry::*, instructions::*, layout::*, psabi::*, stubs::*, tls::*};

@@ -3,6 +3,7 @@
 use core::arch::naked_asm;
 use core::mem::{MaybeUninit, offset_of};
 
+use super::x87::Extended;
 use crate::memory::Pointer;
 use crate::trap::Outcome;
 
@@ -95,6 +96,13 @@ impl Arguments {
             stack = const offset_of!(Arguments, stack),
             float_count = const offset_of!(Arguments, float_count),
         )
+    }
+
+    /// # Safety
+    /// As for [`Self::call`], and the target returns a `long double`.
+    #[unsafe(naked)]
+    pub unsafe extern "C" fn call_for_long_double(&self, _target: usize) -> Extended {
+        naked_asm!(prologue!(), "call {}", pop_f80!(), epilogue!(), sym Self::call)
     }
 }
 

@@ -102,6 +102,25 @@ pub unsafe extern "C" fn call_variadic() {
     )
 }
 
+/// See [`crate::Routine::CallAligned`].
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_aligned() {
+    naked_asm!(
+        prologue!(),
+        "push qword ptr [r15 + {operands} + 24]",
+        "mov r10, [r15 + {operands}]", "mov r11, [r15 + {operands} + 8]", "mov rax, [r15 + {operands} + 16]",
+        "sub rsp, r11", "neg rax", "and rsp, rax",
+        "jmp 3f",
+        "2: mov rax, [r10 + r11]", "mov [rsp + r11], rax",
+        "3: sub r11, 8", "jae 2b",
+        "mov eax, 8", "call [r15 + {callee}]",
+        "cmp qword ptr [rbp - 8], 0", "je 4f", pop_f80!(), "4:",
+        epilogue!(),
+        operands = const Context::OPERANDS,
+        callee = const Context::CALLEE,
+    )
+}
+
 /// See [`crate::Routine::Attach`].
 #[unsafe(naked)]
 pub unsafe extern "C" fn attach() {
