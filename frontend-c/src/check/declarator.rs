@@ -189,7 +189,10 @@ impl Checker<'_> {
             fail!(pos, "outside a function, an array's length must be constant");
         }
         let holder = self.add_object(None, Type::SIZE, Storage::Automatic, pos);
-        if let Some(value) = value {
+        if let Some(mut value) = value {
+            if self.unit.types.size(self.type_of(value)) > Some(8) {
+                value = self.checked_size(value, pos)?;
+            }
             let (target, value) = (self.object(holder, pos), self.convert(value, Type::SIZE));
             let assignment = self.add(ExprKind::Assign(target, value), Type::SIZE, pos);
             self.lengths.push(assignment);

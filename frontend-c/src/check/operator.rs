@@ -6,6 +6,7 @@ use super::types::{Basic, Length, Type};
 use crate::Pos;
 use crate::error::{Fault, Result, fail};
 use crate::scalar::{BinaryOperator, UnaryOperator};
+use crate::support::ensure_stack;
 
 impl Checker<'_> {
     fn invalid_operands(&self, operands: &[ExprId], pos: Pos) -> Fault {
@@ -118,11 +119,7 @@ impl Checker<'_> {
         while self.unit.types.is_variable(ty)
             && let Some((element, length)) = self.unit.types.array(ty)
         {
-            let length = match length {
-                Length::Known(length) => self.integer(length.into(), Basic::UnsignedLong, pos),
-                Length::Variable(holder) => self.object(holder, pos),
-                Length::Unknown => break,
-            };
+            let Some(length) = self.length(length, pos) else { break };
             count = Some(self.times(count, length, pos)?);
             ty = element;
         }
@@ -140,10 +137,40 @@ impl Checker<'_> {
         factor.map_or(Ok(value), |factor| self.binary(BinaryOperator::Multiply, factor, value, pos))
     }
 
+    /// For a variable-length array, it traps if no object can be that large.
     pub(super) fn size_of(&mut self, ty: Type, pos: Pos) -> Result<ExprId> {
-        let (size, count) = self.size_factors(ty, pos)?;
-        let size = self.integer(size.into(), Basic::UnsignedLong, pos);
-        self.times(count, size, pos)
+        let Some((element, length)) = self.unit.types.array(ty).filter(|_| self.unit.types.is_variable(ty))
+        else {
+            let (size, _) = self.size_factors(ty, pos)?;
+            return Ok(self.integer(size.into(), Basic::UnsignedLong, pos));
+        };
+        let Some(length) = self.length(length, pos) else {
+            fail!(pos, "the size of {} is not known", self.show(ty))
+        };
+        let each = ensure_stack(|| self.size_of(element, pos))?;
+        let [length, each] = [length, each].map(|it| self.convert(it, Basic::UnsignedInt128.into()));
+        let exact = self.binary(BinaryOperator::Multiply, length, each, pos)?;
+        self.checked_size(exact, pos)
+    }
+
+    fn length(&mut self, length: Length, pos: Pos) -> Option<ExprId> {
+        match length {
+            Length::Known(length) => Some(self.integer(length.into(), Basic::UnsignedLong, pos)),
+            Length::Variable(holder) => Some(self.object(holder, pos)),
+            Length::Unknown => None,
+        }
+    }
+
+    /// An integer of 128 bits as a `size_t`, or a trap if it is negative or beyond `PTRDIFF_MAX`.
+    pub(super) fn checked_size(&mut self, exact: ExprId, pos: Pos) -> Result<ExprId> {
+        self.with_saved(exact, |checker, exact| {
+            let most = checker.integer(i64::MAX as u128, Basic::UnsignedInt128, pos);
+            let is_too_large = checker.binary(BinaryOperator::GreaterThan, exact, most, pos)?;
+            let trap = checker.add(ExprKind::Trap("a variable-length array is too large"), Type::VOID, pos);
+            let size = checker.convert(exact, Type::SIZE);
+            let trapped = checker.comma(trap, size);
+            checker.conditional(is_too_large, trapped, size, pos)
+        })
     }
 
     fn offset(&mut self, pointer: ExprId, index: ExprId, is_backwards: bool, pos: Pos) -> Result<ExprId> {
