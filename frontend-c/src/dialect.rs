@@ -24,6 +24,8 @@ pub(crate) struct Dialect {
     is_enforced: bool,
     /// The text of system headers and the operands of `__extension__`, which no standard binds.
     pub exempt: Vec<Range<Pos>>,
+    /// Whether functions may change the rounding mode or test the exception flags.
+    pub fenv_access: bool,
 }
 
 impl Dialect {
@@ -40,6 +42,7 @@ impl Dialect {
             is_iso,
             is_enforced: options.pedantic_errors,
             exempt: Vec::new(),
+            fenv_access: options.rounding_math,
         }
     }
 

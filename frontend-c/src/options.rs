@@ -20,6 +20,8 @@ pub struct Options {
     pub pedantic_errors: bool,
     /// `-fzero-unset`: every function reads bytes that were never written as zeros.
     pub zero_unset: bool,
+    /// `-frounding-math`: as `#pragma STDC FENV_ACCESS ON`.
+    pub rounding_math: bool,
     /// Further arguments of `cc -E`, such as `-include`, `-isystem` or `-MD`.
     pub preprocessor_arguments: Vec<OsString>,
 }

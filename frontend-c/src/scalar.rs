@@ -255,6 +255,22 @@ impl Constant {
         })
     }
 
+    /// As [`Self::convert`]. With `fenv_access`, what would round is left to the running program.
+    pub(crate) fn convert_in(self, to: Scalar, fenv_access: bool) -> Option<Constant> {
+        let is_exact = |converted: &Constant| converted.convert(self.ty) == Some(self);
+        self.convert(to).filter(|converted| !fenv_access || !to.is_float() || is_exact(converted))
+    }
+
+    /// As [`Self::binary`]. With `fenv_access`, float arithmetic is left to the running program.
+    pub(crate) fn binary_in(
+        self,
+        operator: BinaryOperator,
+        other: Constant,
+        fenv_access: bool,
+    ) -> Option<Constant> {
+        self.binary(operator, other).filter(|result| !fenv_access || !result.ty.is_float())
+    }
+
     pub(crate) fn unary(self, operator: UnaryOperator) -> Constant {
         let bits = match operator {
             UnaryOperator::Not => return Constant::truth(self.is_zero()),

@@ -163,6 +163,8 @@ pub struct Function {
     pub entry: BlockId,
     /// C: whether its loads read uninitialised bytes as zeros, which then count as a value.
     pub zero_unset: bool,
+    /// C: whether each float operation runs where it stands, in the thread's floating-point environment.
+    pub fenv_access: bool,
     /// Whether its calls should be replaced by its body.
     pub inlining: Inlining,
     /// The source's variables, for debuggers. Text IR does not hold them.

@@ -47,12 +47,23 @@ pub extern "C" fn smul_overflows(a: Wide, b: Wide) -> u64 {
 
 // Floats travel as their bits, so that every routine has integer operands.
 
+/// An `i64` and a power of two whose product rounds to a float as the value does, in every rounding mode.
+fn rounded_to_odd(value: Wide, signed: u64) -> (i64, u32) {
+    let is_negative = signed != 0 && value.signed() < 0;
+    let magnitude = if is_negative { value.signed().unsigned_abs() } else { value.unsigned() };
+    let shift = 65u32.saturating_sub(magnitude.leading_zeros());
+    let kept = (magnitude >> shift) as i64 | i64::from(magnitude.trailing_zeros() < shift);
+    (if is_negative { -kept } else { kept }, shift)
+}
+
 pub extern "C" fn wide_to_f32(value: Wide, signed: u64) -> u64 {
-    if signed != 0 { value.signed() as f32 } else { value.unsigned() as f32 }.to_bits().into()
+    let (kept, shift) = rounded_to_odd(value, signed);
+    (kept as f32 * f32::from_bits((127 + shift) << 23)).to_bits().into()
 }
 
 pub extern "C" fn wide_to_f64(value: Wide, signed: u64) -> u64 {
-    if signed != 0 { value.signed() as f64 } else { value.unsigned() as f64 }.to_bits()
+    let (kept, shift) = rounded_to_odd(value, signed);
+    (kept as f64 * f64::from_bits(u64::from(1023 + shift) << 52)).to_bits()
 }
 
 /// The value is in range of the signed or of the unsigned type.

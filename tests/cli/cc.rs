@@ -207,3 +207,11 @@ fn a_sanitizer_flag_at_the_link_lists_leaks() {
     let lost = shell.run("whale cc -fsanitize=leak lose.o && ./a.out");
     assert!(lost.err.starts_with("leak: 5 bytes in 1 block, allocated by main at lose.c:2:"), "{}", lost.err);
 }
+
+#[test]
+fn rounding_math_follows_the_mode() {
+    let source = "#include <fenv.h>\nint main(void) { fesetround(FE_UPWARD); return 1 + 0x1p-80 > 1; }";
+    let shell = Shell::with(&[("up.c", source)]);
+    assert_eq!(shell.run("whale cc -frounding-math up.c -o up && ./up").status, 1);
+    assert_eq!(shell.out("whale cc -frounding-math -fno-rounding-math up.c -o up && ./up"), "");
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cranelift_codegen::ir::types::{I8, I64};
-use cranelift_codegen::ir::{AbiParam, Signature};
+use cranelift_codegen::ir::{AbiParam, Signature, Type};
 use cranelift_codegen::isa::CallConv;
 use ir::FunctionSignature;
 use runtime::{Linkage, Routine};
@@ -65,6 +65,9 @@ pub enum Intrinsic {
     /// No load or store moves across it. It surrounds a volatile or atomic access.
     /// With `synchronizes`, the work of other threads may become visible here.
     Fence { synchronizes: bool },
+    /// Gives its operand, of this type, in a way that no pass sees through. Between two of these a float operation
+    /// is neither folded, merged, moved nor dropped.
+    Pin(Type),
 }
 
 /// How many results the check of an access has: the two words of a loaded pointer, and then, if the load keeps
@@ -106,6 +109,7 @@ impl Intrinsic {
         use Intrinsic::*;
         let words = match self {
             TestRange(..) => return vec![AbiParam::new(I8)],
+            Pin(ty) => return vec![AbiParam::new(*ty)],
             Access(access) => access_results(*access),
             Pack { len, .. } => 2 * usize::from(len.div_ceil(8)),
             Resolve(_) | Flags | Recover | TestLoad(_) | FrameMark => 1,

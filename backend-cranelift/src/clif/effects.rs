@@ -102,7 +102,7 @@ fn of_intrinsic(intrinsic: &Intrinsic) -> Effects {
         },
         Step(_) | Compare { .. } | Pack { .. } | Resolve(_) => CHECK,
         TestRange(..) | Flags | TestLoad(_) | Recover | FrameMark => QUERY,
-        Fill => NOTE,
+        Fill | Pin(_) => NOTE,
         Unpack { .. } => STORES_STATES,
         Expose { .. } => COPIES,
         When(routine) => of_routine(*routine),

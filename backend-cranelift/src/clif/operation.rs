@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Value};
+use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Type, Value};
 use ir::FunctionSignature;
 use runtime::{Routine, Routine as R};
 use smallvec::SmallVec;
@@ -130,6 +130,7 @@ operations! {
     UseUnset {} (condition: Value, states: Value) = Intrinsic(I::When(R::UseUnset));
     StoreUnset {} (condition: Value, at: Pointer, size: Value, states: Value) = Intrinsic(I::When(R::StoreUnset));
     When {routine: Routine} (condition: Value, operands: SmallVec<[Value; 4]>) = Intrinsic(I::When(routine));
+    Pin {ty: Type} (value: Value) = Intrinsic(I::Pin(ty));
     FrameMark {} () = Intrinsic(I::FrameMark);
     Fence {synchronizes: bool} () = Intrinsic(I::Fence { synchronizes });
     Alloca {} (size: Value, align: Value) = Routine(R::Alloca);

@@ -138,6 +138,7 @@ fn replace_operation(emit: &mut Emitter, operation: Operation, site: SourceLoc, 
         (Operation::When { routine, condition, operands }, _) => {
             when(emit, condition, true, routine, &operands)
         }
+        (Operation::Pin { value, .. }, _) => define(emit, &[value]),
         (Operation::FrameMark {}, _) => {
             let mark = emit.context_word(Context::LOCALS + Locals::MADE);
             define(emit, &[mark]);

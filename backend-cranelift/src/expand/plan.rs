@@ -281,6 +281,7 @@ impl Planner<'_> {
             Operation::TestLoad { .. } | Operation::Fill { .. } | Operation::Expose { .. } => return,
             Operation::Recover { .. } | Operation::Resolve { .. } => return,
             Operation::UseUnset { .. } | Operation::StoreUnset { .. } => return,
+            Operation::Pin { .. } => return,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return,
             Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. } => return,
             Operation::Uninit { .. } => return,

@@ -5,14 +5,14 @@
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, F64, I16, I32, I64, I128};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
-use ir::{FloatPredicate, Type, ValueId};
+use ir::{CastOp, FloatPredicate, Op, Type, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
 use super::integer::magnitude_bits;
 use super::state::Translator;
 use crate::arch::CALL_CONV;
-use crate::clif::{Callee, Library, Symbol};
+use crate::clif::{Callee, Library, Operation, Symbol};
 
 fn condition(predicate: FloatPredicate) -> FloatCC {
     match predicate {
@@ -34,9 +34,29 @@ fn condition(predicate: FloatPredicate) -> FloatCC {
 }
 
 impl Translator<'_, '_> {
+    pub(super) fn computes_with_floats(&self, op: &Op, result: &Type) -> bool {
+        let (Op::Binary(_, operand, _) | Op::Compare(_, operand, _) | Op::Cast(_, operand)) = *op else {
+            return false;
+        };
+        !matches!(op, Op::Cast(CastOp::Bitcast, _)) && (result.is_float() || self.type_of(operand).is_float())
+    }
+
+    /// An operand or result of a float operation, which under `fenv_access` must run as and where it stands.
+    pub(super) fn pinned(&mut self, value: Value) -> Value {
+        match self.emit.type_of(value) {
+            _ if !self.function.fenv_access => value,
+            I128 => {
+                let (low, high) = self.emit.ins().isplit(value);
+                let (low, high) = (self.pinned(low), self.pinned(high));
+                self.emit.ins().iconcat(low, high)
+            }
+            ty => self.emit.perform(Operation::Pin { ty, value })[0],
+        }
+    }
+
     /// A float in a type that the processor, or for an `f80` the runtime, computes with.
     fn real(&mut self, value: ValueId) -> Value {
-        let held = self.scalar(value);
+        let held = self.pinned(self.scalar(value));
         if *self.type_of(value) != Type::F16 {
             return held;
         }
@@ -106,7 +126,11 @@ impl Translator<'_, '_> {
         let signature = || Signature { params: vec![ty; 2], returns: vec![ty], call_conv: CALL_CONV };
         let remainder = self.emit.call(Callee::Math(Symbol::Library(function)), signature, &[a, b])[0];
         // Adding -0 changes no number, and gives a NaN that is made canonical like any sum's.
-        let nothing = self.real_constant(a, -0.0);
+        let mut nothing = self.real_constant(a, -0.0);
+        if self.function.fenv_access {
+            // Rounded downward, 0 + -0 is -0.
+            nothing = self.emit.ins().fcopysign(nothing, remainder);
+        }
         self.emit.ins().fadd(remainder, nothing)
     }
 
@@ -132,6 +156,7 @@ impl Translator<'_, '_> {
     pub(super) fn integer_to_float(&mut self, operand: ValueId, to: &Type) -> Value {
         let (from, value) = (self.type_of(operand), self.number(operand));
         let real = if *to == Type::F32 { F32 } else { F64 };
+        let value = self.pinned(value);
         let result = if *to == Type::F80 {
             self.integer_to_f80(value, from)
         } else if from.bits() == Some(128) {

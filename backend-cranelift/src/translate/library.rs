@@ -46,7 +46,7 @@ impl Translator<'_, '_> {
             // Cranelift has an instruction for each.
             Method::Magnitude => smallvec![self.emit.ins().fabs(words[0])],
             Method::CopySign => smallvec![self.emit.ins().fcopysign(words[0], words[1])],
-            Method::SquareRoot => {
+            Method::SquareRoot if !self.function.fenv_access => {
                 let zero = self.emit.constant(self.emit.type_of(words[0]), 0);
                 let is_negative = self.emit.ins().fcmp(FloatCC::LessThan, words[0], zero);
                 self.emit.intrinsic(Intrinsic::When(Routine::DomainError), &[is_negative]);

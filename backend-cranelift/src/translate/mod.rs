@@ -131,7 +131,7 @@ impl<'a> Translator<'a, '_> {
         if let Some(result) = instruction.result.filter(|&result| self.analysis.is_partial(result)) {
             self.pass_states(result, &instruction.op);
         }
-        let parts = match instruction.op {
+        let mut parts: Parts = match instruction.op {
             Op::Const(_) | Op::ConstDecl(_) => {
                 let bits = instruction.op.constant().map_or(0, |constant| constant.bits());
                 smallvec![self.emit.constant(internal::scalar_type(ty), bits)]
@@ -198,6 +198,9 @@ impl<'a> Translator<'a, '_> {
             Op::TrapIf(condition, _) => return self.trap_if(self.scalar(condition), Cause::Explicit),
         };
         if let Some(result) = instruction.result {
+            if self.function.fenv_access && self.computes_with_floats(&instruction.op, ty) {
+                parts[0] = self.pinned(parts[0]);
+            }
             self.values[result] = parts;
         }
     }

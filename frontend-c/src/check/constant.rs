@@ -39,7 +39,12 @@ impl ConstantValue {
 impl Checked {
     /// The value of an expression that has no side effect, cannot trap and needs nothing from the run.
     pub(crate) fn evaluate(&self, id: ExprId) -> Option<ConstantValue> {
-        Evaluator { unit: self, saved: FxHashMap::default() }.value(id)
+        Evaluator { unit: self, saved: FxHashMap::default(), fenv_access: false }.value(id)
+    }
+
+    /// The same for an expression that the program evaluates, perhaps in another rounding mode.
+    pub(crate) fn predict(&self, id: ExprId) -> Option<ConstantValue> {
+        Evaluator { unit: self, saved: FxHashMap::default(), fenv_access: self.fenv_access }.value(id)
     }
 
     pub(crate) fn evaluate_number(&self, id: ExprId) -> Option<Constant> {
@@ -50,6 +55,7 @@ impl Checked {
 struct Evaluator<'a> {
     unit: &'a Checked,
     saved: FxHashMap<ExprId, ConstantValue>,
+    fenv_access: bool,
 }
 
 impl Evaluator<'_> {
@@ -70,7 +76,7 @@ impl Evaluator<'_> {
             ExprKind::AddressOf(operand) => return self.address(operand),
             ExprKind::Convert(operand) => match self.value(operand)? {
                 known if expr.ty.is(Basic::Bool) => Constant::new(scalar, known.is_true().into()),
-                ConstantValue::Number(number) => number.convert(scalar)?,
+                ConstantValue::Number(number) => number.convert_in(scalar, self.fenv_access)?,
                 address => return (scalar.size() == 8 && !scalar.is_float()).then_some(address),
             },
             ExprKind::Reinterpret(operand) => Constant::new(scalar, self.number(operand)?.bits()),
@@ -79,7 +85,7 @@ impl Evaluator<'_> {
             ExprKind::Binary(operator, left, right) => {
                 match (self.value(left)?, operator, self.value(right)?) {
                     (ConstantValue::Number(left), _, ConstantValue::Number(right)) => {
-                        left.binary(operator, right)?
+                        left.binary_in(operator, right, self.fenv_access)?
                     }
                     (address, BinaryOperator::Add, ConstantValue::Number(bytes))
                     | (ConstantValue::Number(bytes), BinaryOperator::Add, address) => {

@@ -62,7 +62,7 @@ impl Checker<'_> {
                 Some(Constant::new(scalar, (!value.is_zero()).into()))
             }
             (ExprKind::Constant(value), Some(scalar)) if !self.type_of(id).is_pointer() => {
-                value.convert(scalar)
+                value.convert_in(scalar, self.unit.fenv_access)
             }
             _ => None,
         };

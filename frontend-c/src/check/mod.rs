@@ -37,7 +37,7 @@ use crate::support::Scopes;
 pub(crate) fn check(ast: &Ast) -> Result<Checked> {
     let (exprs, objects) =
         (Table::with_capacity(2 * ast.exprs.len()), Table::with_capacity(ast.specifiers.len()));
-    let mut unit = Checked { exprs, objects, ..Checked::default() };
+    let mut unit = Checked { exprs, objects, fenv_access: ast.dialect.fenv_access, ..Checked::default() };
     let va_list_element = record::va_list_element(&mut unit.types);
     let mut checker = Checker {
         ast,

@@ -26,6 +26,8 @@ pub struct Checked {
     pub(crate) objects: Table<ObjectId, Object>,
     pub(crate) exprs: Table<ExprId, Expr>,
     pub(crate) blocks: Table<BlockId, Vec<Statement>>,
+    /// Whether functions round as the program says when it runs.
+    pub(crate) fenv_access: bool,
 }
 
 /// A variable, function or literal. All declarations of one thing share an object.

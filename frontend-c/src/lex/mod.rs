@@ -27,7 +27,13 @@ static PUNCTS: LazyLock<[Vec<(&str, Punct)>; 128]> = LazyLock::new(|| {
 pub(crate) fn lex(unit: &Preprocessed) -> Result<Tokens> {
     let (text, dialect) = (unit.text(), unit.dialect());
     let list = Vec::with_capacity(text.len() / 3);
-    let mut tokens = Tokens { list, numbers: Vec::new(), names: Names::default(), packing: Vec::new() };
+    let mut tokens = Tokens {
+        list,
+        numbers: Vec::new(),
+        names: Names::default(),
+        packing: Vec::new(),
+        fenv_access: false,
+    };
     let keywords = Keyword::SPELLINGS.iter().filter(|(word, _)| dialect.reserves(word));
     let keywords = keywords.map(|&(word, keyword)| (word, keyword.into()));
     let types = PREDECLARED.iter().map(|&word| (word, TokenKind::Identifier(tokens.names.push(word.into()))));
@@ -193,9 +199,12 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Of the lines that the preprocessor leaves, only `#pragma pack` has a meaning here.
+    /// Of the lines that the preprocessor leaves, only `#pragma pack` and `FENV_ACCESS` have a meaning here.
     fn directive(&mut self, pos: Pos) -> Result<()> {
-        let Some(arguments) = self.rest_of_line().strip_prefix(b"#pragma pack") else { return Ok(()) };
+        let line = self.rest_of_line();
+        let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        self.tokens.fenv_access |= words.eq(["#pragma", "STDC", "FENV_ACCESS", "ON"].map(str::as_bytes));
+        let Some(arguments) = line.strip_prefix(b"#pragma pack") else { return Ok(()) };
         let mut packing = self.tokens.packing.last().and_then(|&(_, packing)| packing);
         let arguments = String::from_utf8_lossy(arguments);
         for argument in arguments.trim_matches([' ', '(', ')']).split(',').map(str::trim) {

@@ -13,6 +13,8 @@ pub struct Tokens {
     pub(crate) names: Names,
     /// From each `#pragma pack` on, the greatest alignment of a member.
     pub(crate) packing: Vec<(Pos, Option<u32>)>,
+    /// Whether a `#pragma STDC FENV_ACCESS ON` stands anywhere. It holds for the whole unit, which is always right.
+    pub(crate) fenv_access: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -95,7 +95,7 @@ impl Lowering<'_, '_> {
         use {BinaryOperator::*, FloatPredicate as Float, IntPredicate::*};
         match (left, operator, right) {
             (Operand::Constant(left), _, Operand::Constant(right))
-                if let Some(folded) = left.binary(operator, right) =>
+                if let Some(folded) = left.binary_in(operator, right, self.body.fenv_access) =>
             {
                 return Operand::Constant(folded);
             }
@@ -181,7 +181,9 @@ impl Lowering<'_, '_> {
         let from = self.scalar(operand).unwrap_or(to);
         let op = match operand {
             _ if from == to => return operand,
-            Operand::Constant(constant) if let Some(folded) = constant.convert(to) => {
+            Operand::Constant(constant)
+                if let Some(folded) = constant.convert_in(to, self.body.fenv_access) =>
+            {
                 return Operand::Constant(folded);
             }
             Operand::Truth { test, when, .. } if !to.is_float() && !to.is_pointer() => {

@@ -58,6 +58,9 @@ impl<'a, 'b> Lowering<'a, 'b> {
         let begun = module.begin_declared_function(id, names.collect());
         let mut builder = begun.map_err(|cause| Fault::new(pos, cause.to_string()))?;
         builder.inlining(body.inlining);
+        if body.fenv_access {
+            builder.fenv_access();
+        }
         if body.zero_unset {
             builder.zero_unset();
         }

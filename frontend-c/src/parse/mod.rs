@@ -23,7 +23,7 @@ const MAX_DEPTH: u32 = 10_000;
 pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
     let mut is_typedef = Scopes::new(&tokens.names);
     tokens.names.ids().take(PREDECLARED.len()).for_each(|name| is_typedef.bind(name, true));
-    let ast = Ast {
+    let mut ast = Ast {
         names: tokens.names,
         dialect: unit.dialect().clone(),
         items: Vec::new(),
@@ -33,6 +33,7 @@ pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
         initializers: Table::default(),
         parameters: Table::default(),
     };
+    ast.dialect.fenv_access |= tokens.fenv_access;
     let mut parser = Parser {
         text: unit.text(),
         tokens: &tokens.list,

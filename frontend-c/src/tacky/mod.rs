@@ -126,6 +126,8 @@ pub struct Body {
     pub instructions: Vec<(Instruction, Pos)>,
     /// Whether it reads unset bytes as zeros.
     pub zero_unset: bool,
+    /// Whether it may change the rounding mode or test the exception flags.
+    pub fenv_access: bool,
     /// Whether its calls should be inlined.
     pub inlining: ir::Inlining,
 }

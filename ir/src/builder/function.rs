@@ -86,6 +86,7 @@ impl<'m> FunctionBuilder<'m> {
             blocks: Table::starting_at(parent.next_block),
             entry,
             zero_unset: false,
+            fenv_access: false,
             inlining: Inlining::Unstated,
             variables: Vec::new(),
             location: parent.location,
@@ -140,6 +141,11 @@ impl<'m> FunctionBuilder<'m> {
     /// C: makes the function's loads read uninitialised bytes as zeros.
     pub fn zero_unset(&mut self) {
         self.function.zero_unset = true;
+    }
+
+    /// C: makes each float operation run where it stands, in the thread's floating-point environment.
+    pub fn fenv_access(&mut self) {
+        self.function.fenv_access = true;
     }
 
     /// Advises the optimiser on the calls of the function.

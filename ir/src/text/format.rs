@@ -31,6 +31,7 @@ impl Feature {
     pub(super) const STORAGE: Feature = Feature { since: 6, name: "storage" };
     pub(super) const SOURCES: Feature = Feature { since: 7, name: "a source record" };
     pub(super) const C_EXTENSION: Feature = Feature { since: 8, name: "the C extension" };
+    pub(super) const FENV_ACCESS: Feature = Feature { since: 9, name: "fenv_access" };
     pub(super) const F80: Feature = Feature { since: 9, name: "f80" };
     pub(super) const PACKED: Feature = Feature { since: 9, name: "a packed struct" };
     pub(super) const ZERO_UNSET: Feature = Feature { since: 9, name: "zero_unset" };
@@ -141,6 +142,8 @@ impl Feature {
     fn of_body(function: &Function) -> Feature {
         if function.zero_unset {
             return Feature::ZERO_UNSET;
+        } else if function.fenv_access {
+            return Feature::FENV_ACCESS;
         } else if function.inlining != crate::Inlining::Unstated {
             return Feature::INLINING;
         }

@@ -79,6 +79,9 @@ impl Body<'_> {
         require(self.module.c_extension || !self.function.zero_unset, || {
             Kind::NeedsCExtension("zero_unset")
         })?;
+        require(self.module.c_extension || !self.function.fenv_access, || {
+            Kind::NeedsCExtension("fenv_access")
+        })?;
         require_distinct("%v", values.entries().iter().map(|value| value.number.into()))?;
         require_distinct("%b", blocks.entries().iter().map(|block| block.number.into()))?;
         position_of(self.function, self.function.entry).map(drop)

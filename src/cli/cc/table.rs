@@ -100,6 +100,7 @@ const ROWS: &[Row] = &[
     ("-fshort-enums", Switch(|flags, is_on| flags.c_options.types.short_enums = is_on)),
     ("-fshort-wchar", Switch(|flags, is_on| flags.c_options.types.short_wchar = is_on)),
     ("-fsingle-precision-constant", Switch(|flags, is_on| flags.c_options.types.single_precision_constant = is_on)),
+    ("-frounding-math", Switch(|flags, is_on| flags.c_options.rounding_math = is_on)),
     ("-fasm -fsigned-bitfields -fexec-charset=UTF-8 -fexec-charset=utf-8 -fpermissive -flax-vector-conversions \
         -fbuiltin -fbuiltin-* -fopenmp-simd -fstrict-flex-arrays* -freg-struct-return", Harmless),
     ("-fpack-struct -fpack-struct=* -funsigned-bitfields -fno-signed-bitfields -fsso-struct=* -fexec-charset=* \
@@ -109,7 +110,6 @@ const ROWS: &[Row] = &[
         -traditional -traditional-cpp -fopenmp -fopenacc -fgnu-tm -fgimple", Refused("Whale lacks that dialect")),
     ("-ftrapv", Refused("signed overflow wraps")),
     ("-fsignaling-nans -fnon-call-exceptions", Refused("the optimiser does not keep exceptions")),
-    ("-frounding-math", Refused("the optimiser rounds to nearest")),
 
     // These concern C++ alone, and reach C through shared settings
     ("-frtti -fvisibility-inlines-hidden -fthreadsafe-statics -fstrict-enums -fsized-deallocation", Harmless),

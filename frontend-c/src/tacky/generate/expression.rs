@@ -57,7 +57,7 @@ impl Generator<'_, '_> {
             }
             // A null constant stays one, so that an integer added to it regains its allocation.
             ExprKind::Conditional(condition, then, otherwise)
-                if let Some(known) = self.checked.evaluate(condition).filter(|_| scalar.is_pointer()) =>
+                if let Some(known) = self.checked.predict(condition).filter(|_| scalar.is_pointer()) =>
             {
                 self.value(if known.is_true() { then } else { otherwise })?
             }
@@ -270,7 +270,7 @@ impl Generator<'_, '_> {
         pos: Pos,
         mut emit: impl FnMut(&mut Self, T) -> Result<()>,
     ) -> Result<()> {
-        if let Some(known) = self.checked.evaluate(condition) {
+        if let Some(known) = self.checked.predict(condition) {
             return emit(self, if known.is_true() { then } else { otherwise });
         }
         let (second, end) = (self.label(), self.label());
@@ -305,7 +305,7 @@ impl Generator<'_, '_> {
                 Ok(())
             }
             _ => {
-                let jump = match self.checked.evaluate(condition) {
+                let jump = match self.checked.predict(condition) {
                     Some(known) if known.is_true() == when => Instruction::Jump(target),
                     Some(_) => return Ok(()),
                     None if when => Instruction::JumpIfNotZero(self.value(condition)?, target),

@@ -197,6 +197,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             labels: Table::with_capacity(function.labels.len() + function.expressions.len() / 8),
             instructions: Vec::with_capacity(function.expressions.len() * 2 / 3),
             zero_unset: symbols.zero_unset || symbols.checked.objects[id].zero_unset,
+            fenv_access: symbols.checked.fenv_access,
             inlining: symbols.checked.objects[id].inlining,
         };
         for label in function.labels.entries() {

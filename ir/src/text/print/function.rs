@@ -91,6 +91,9 @@ impl<'m> Body<'m> {
             if let Some((_, word)) = Inlining::WORDS.iter().find(|it| it.0 == self.function.inlining) {
                 write!(out, ", {word}")?;
             }
+            if self.function.fenv_access {
+                out.write_str(", fenv_access")?;
+            }
             writeln!(out, "{} {{", if self.function.zero_unset { ", zero_unset" } else { "" })
         }
     }

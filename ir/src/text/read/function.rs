@@ -26,7 +26,7 @@ impl Reader<'_> {
             Some(number) => (number, self.scan.id("%b")?),
             None => (self.scan.id("@f")?, self.locals.earlier_blocks),
         };
-        let (inlining, zero_unset) = self.function_attributes()?;
+        let (inlining, fenv_access, zero_unset) = self.function_attributes()?;
 
         let (mut blocks, mut block_ids) = (Table::default(), Numbering::new("block", "%b"));
         self.scan.mark("{")?;
@@ -51,6 +51,7 @@ impl Reader<'_> {
             blocks,
             entry,
             zero_unset,
+            fenv_access,
             inlining,
             variables: Vec::new(),
             location,
@@ -58,23 +59,30 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The advice on inlining, and whether `zero_unset` follows it.
-    fn function_attributes(&mut self) -> Read<(Inlining, bool)> {
-        if !self.scan.eat(",") {
-            return Ok((Inlining::Unstated, false));
-        }
-        let mut position = self.scan.position();
-        let advice = self.scan.eat_word(|word| Some(Inlining::WORDS.iter().find(|it| it.1 == word)?.0));
-        if let Some(advice) = advice {
-            self.require(Feature::INLINING, position)?;
-            if !self.scan.eat(",") {
-                return Ok((advice, false));
+    /// The advice on inlining, and whether `fenv_access` and `zero_unset` follow it.
+    fn function_attributes(&mut self) -> Read<(Inlining, bool, bool)> {
+        let mut has_more = self.scan.eat(",");
+        let mut attribute = |word: &'static str, feature: Feature| -> Read<bool> {
+            let position = self.scan.position();
+            if !has_more || !self.scan.eat_keyword(word) {
+                return Ok(false);
             }
-            position = self.scan.position();
+            has_more = self.scan.eat(",");
+            self.require(feature, position).map(|()| true)
+        };
+        let mut inlining = Inlining::Unstated;
+        for (advice, word) in Inlining::WORDS {
+            if inlining == Inlining::Unstated && attribute(word, Feature::INLINING)? {
+                inlining = advice;
+            }
         }
-        self.scan.keyword("zero_unset")?;
-        self.require(Feature::ZERO_UNSET, position)?;
-        Ok((advice.unwrap_or_default(), true))
+        let fenv_access = attribute("fenv_access", Feature::FENV_ACCESS)?;
+        if has_more {
+            let position = self.scan.position();
+            self.scan.keyword("zero_unset")?;
+            self.require(Feature::ZERO_UNSET, position)?;
+        }
+        Ok((inlining, fenv_access, has_more))
     }
 
     fn parameter(&mut self) -> Read<Parameter> {
