@@ -27,7 +27,14 @@ impl Checker<'_> {
     }
 
     fn values(&mut self, ids: &[ast::ExprId]) -> Result<Vec<ExprId>> {
-        ids.iter().map(|&id| self.value(id)).collect()
+        let mut values = Vec::with_capacity(ids.len());
+        for &id in ids {
+            match self.argument_pack(id) {
+                Some(pack) => values.extend(pack),
+                None => values.push(self.value(id)?),
+            }
+        }
+        Ok(values)
     }
 
     fn call_undeclared(&mut self, name: Name, mut arguments: Vec<ExprId>, pos: Pos) -> Result<ExprId> {
@@ -37,6 +44,11 @@ impl Checker<'_> {
             self.ast.dialect.only_in(Standard::C90, pos, || format!("`{spelling}` is not declared"))?;
         }
         let builtin = spelling.strip_prefix("__builtin_").or((spelling == "alloca").then_some(spelling));
+        if builtin == Some("va_arg_pack_len")
+            && let Some(len) = self.argument_pack_len(pos)
+        {
+            return Ok(len);
+        }
         if let Some(builtin) = builtin
             && let Some(expanded) = self.builtin(builtin, &arguments, pos)?
         {
@@ -131,6 +143,7 @@ impl Checker<'_> {
                 }
             };
         }
+        let callee = self.callee_for_pack(callee, &signature, &arguments)?;
         let never_returns =
             self.unit.called_function(callee).is_some_and(|id| self.unit.objects[id].never_returns);
         let call = self.add(ExprKind::Call(callee, arguments), signature.result, pos);

@@ -117,9 +117,7 @@ impl Checker<'_> {
         // A prototype says how an old-style definition's arguments arrive.
         let signature = self.unit.types.signature(object.ty);
         let ty = if signature.is_some_and(|it| it.is_prototype) { object.ty } else { declared.ty };
-        let Some(&Signature { result, is_variadic, parameters: ref passed, .. }) =
-            self.unit.types.signature(ty)
-        else {
+        let Some(&Signature { result, parameters: ref passed, .. }) = self.unit.types.signature(ty) else {
             return Ok(());
         };
         if passed.len() != parameters.objects.len() {
@@ -139,6 +137,24 @@ impl Checker<'_> {
                 fail!(pos, "this parameter is {}, but is passed as {}", self.show(ty), self.show(passed));
             }
         }
+        let first_object = self.unit.objects.len();
+        self.function_body(id, ty, parameters, definition)?;
+        self.note_pack_user(id, first_object);
+        Ok(())
+    }
+
+    pub(super) fn function_body(
+        &mut self,
+        id: ObjectId,
+        ty: Type,
+        parameters: Parameters,
+        definition: &ast::FunctionDefinition,
+    ) -> Result<()> {
+        let ast::Declarator { name, pos, .. } = definition.declarator;
+        let Some((name, &Signature { result, is_variadic, .. })) = name.zip(self.unit.types.signature(ty))
+        else {
+            return Ok(());
+        };
         self.function = Some(Context {
             name,
             result,

@@ -1,5 +1,6 @@
 //! Resolves names and checks types, turning an [`Ast`] into a [`Checked`] unit.
 
+mod argument_pack;
 mod assembly;
 pub(crate) mod atomic;
 mod builtin;
@@ -53,11 +54,13 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
         function: None,
         in_static_initializer: false,
         va_list_element,
+        packs: Default::default(),
     };
     checker.predeclare();
     for item in &ast.items {
         checker.declaration(item, &mut Vec::new())?;
     }
+    checker.define_pack_copies()?;
     checker.complete_tentative_definitions()?;
     Ok(checker.unit)
 }
@@ -93,6 +96,7 @@ struct Checker<'a> {
     function: Option<function::Context>,
     in_static_initializer: bool,
     va_list_element: Type,
+    packs: argument_pack::ArgumentPacks,
 }
 
 impl Checker<'_> {

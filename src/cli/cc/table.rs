@@ -74,7 +74,8 @@ const ROWS: &[Row] = &[
     ("-I:", Value(|flags, dir| push(&mut flags.c_options.include_dirs, dir.into()))),
     ("-D:", Value(|flags, it| push(&mut flags.c_options.macros, Macro::Define(text(it))))),
     ("-U:", Value(|flags, it| push(&mut flags.c_options.macros, Macro::Undefine(text(it))))),
-    ("-include: -imacros: -isystem: -iquote: -idirafter: -isysroot: -iprefix: -iwithprefix: -iwithprefixbefore: \
+    ("-include: --include: -imacros: --imacros: \
+        -isystem: -iquote: -idirafter: -isysroot: -iprefix: -iwithprefix: -iwithprefixbefore: \
         -nostdinc -undef -trigraphs -Xpreprocessor+ -ffreestanding -fhosted -finput-charset=* \
         -fmacro-prefix-map=* -ffile-prefix-map=* -fmax-include-depth=* -fcanonical-system-headers \
         -fdollars-in-identifiers -fextended-identifiers -ftrack-macro-expansion*", Pass(&[Preprocessor])),
