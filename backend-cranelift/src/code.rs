@@ -103,6 +103,8 @@ pub struct Data {
     pub size: u64,
     pub align: u64,
     pub is_writable: bool,
+    /// In an object: where it goes, if not among its kind. It then has all its bytes.
+    pub section: Option<String>,
     pub relocations: Vec<Relocation>,
 }
 

@@ -46,6 +46,14 @@ pub enum Error {
         /// Its definition.
         location: Location,
     },
+    /// A storage item lies in a section such as `.init_array`, in a program that is no object.
+    #[error("\"{:#}\" is in a section whose pointers only the system's loader calls", Text(.name))]
+    LoaderSection {
+        /// Its name.
+        name: String,
+        /// Its definition.
+        location: Location,
+    },
     /// The system has no memory for the program's code or storage.
     #[error("out of memory while loading the program")]
     OutOfMemory,
@@ -66,6 +74,7 @@ impl Error {
         match self {
             Error::UnresolvedImport { location, .. }
             | Error::ImportMismatch { location, .. }
+            | Error::LoaderSection { location, .. }
             | Error::Limit { location, .. } => Some(*location),
             _ => None,
         }

@@ -182,6 +182,7 @@ fn add_adapters(unit: &Unit, entries: &[Symbol], functions: &mut Vec<(Symbol, Co
 fn compile_adapter(unit: &Unit, adapter: &Adapter) -> Result<Code, Error> {
     let (mut body, entry) = match adapter {
         Adapter::Jump => return Ok(arch::stubs::jump(Symbol::Adapted)),
+        Adapter::Choice(import) => return Ok(arch::stubs::choice(*import)),
         Adapter::Check(helper) => (expand::helper(*helper), Entry::Unchecked),
         Adapter::FromC(_)
         | Adapter::Main(_)

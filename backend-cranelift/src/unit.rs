@@ -95,11 +95,15 @@ impl Unit {
             storage: module.storage.map(|_| false),
             storage_slots: FxHashMap::default(),
         };
+        let is_root = |item: &ir::Storage| {
+            is_exported(item) || item.linking.is_kept || !item.linking.aliases.is_empty()
+        };
         let exported =
-            module.storage.iter().filter(|(_, item)| is_exported(item)).map(|(id, _)| Item::Storage(id));
+            module.storage.iter().filter(|(_, item)| is_root(item)).map(|(id, _)| Item::Storage(id));
         let roots = roots.iter().filter(|&&root| module.declarations.get(root).is_some());
         let mut work: Vec<Item> =
             roots.map(|&root| Item::Function(root, Reach::Entered)).chain(exported).collect();
+        work.extend(module.hooks().map(|hook| Item::Function(hook, Reach::Pointed)));
         while let Some(item) = work.pop() {
             match item {
                 Item::Function(id, reach) => unit.reach_function(id, reach, &mut work),
@@ -115,10 +119,12 @@ impl Unit {
         let Some(body) = self.module.body(id).filter(|_| before == Reach::Never) else { return };
         let instructions = body.blocks.entries().iter().flat_map(|block| &block.instructions);
         work.extend(instructions.filter_map(|instruction| match instruction.op {
-            Op::Call(Callee::Direct(callee), _) if !self.module.declarations[callee].signature.variadic => {
+            Op::Call(Callee::Direct(callee), _)
+                if !self.module.declarations[callee].signature.variadic && !self.may_be_null(callee) =>
+            {
                 Some(Item::Function(callee, Reach::Called))
             }
-            // A variadic call goes through a function pointer.
+            // The other calls go through a function pointer.
             Op::FunctionAddr(callee) | Op::Call(Callee::Direct(callee), _) => {
                 Some(Item::Function(callee, Reach::Pointed))
             }
@@ -173,6 +179,22 @@ impl Unit {
         &self.module.declarations[id]
     }
 
+    /// Whether a function is a weak import.
+    pub fn may_be_null(&self, id: FunctionId) -> bool {
+        self.declaration(id).linking.is_weak()
+            && !matches!(self.bindings[id], Binding::Defined | Binding::Tracked(_))
+    }
+
+    /// Whether another of our objects may provide an import with [`Symbol::Offered`].
+    pub fn takes_offer(&self, id: FunctionId) -> bool {
+        self.is_linked_with_c && (self.bindings[id] == Binding::C || self.is_variadic_c(id))
+    }
+
+    /// Whether the system's linker chooses an item's place, and leaves no room around it.
+    pub fn is_crowded(&self, item: &ir::Storage) -> bool {
+        self.is_linked_with_c && (item.linking.section.is_some() || is_common(item))
+    }
+
     /// Whether an import is a variadic function that no adapter stands in for, and that may be C's.
     pub fn is_variadic_c(&self, id: FunctionId) -> bool {
         matches!(self.bindings[id], Binding::C | Binding::Direct(_))
@@ -215,6 +237,11 @@ impl Unit {
 /// Whether the module defines the item for others to see.
 pub fn is_exported(item: &ir::Storage) -> bool {
     item.link_name.is_some() && item.initializer != Initializer::Imported
+}
+
+/// Whether the system's linker makes room for the item.
+pub fn is_common(item: &ir::Storage) -> bool {
+    item.linking.exposure.precedence == ir::Precedence::Common
 }
 
 /// The functions and storage items that the roots and the external storage items reach.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::{Fault, Result};
 use crate::parse::ast::Basic;
-use crate::{Options, Pos, TypeOptions};
+use crate::{Options, Pos, SymbolOptions, TypeOptions};
 
 /// The editions of ISO C that differ in what this front end refuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,7 @@ pub(crate) struct Dialect {
     pub exempt: Vec<Range<Pos>>,
     /// Whether functions may change the rounding mode or test the exception flags.
     pub fenv_access: bool,
+    pub symbols: SymbolOptions,
 }
 
 impl Dialect {
@@ -36,8 +37,10 @@ impl Dialect {
             _ => Standard::C17,
         };
         let is_iso = options.standard.as_ref().is_some_and(|name| !name.starts_with("gnu"));
+        let gnu89_inline = options.symbols.gnu89_inline || standard == Standard::C90;
         Dialect {
             types: options.types,
+            symbols: SymbolOptions { gnu89_inline, ..options.symbols },
             standard,
             is_iso,
             is_enforced: options.pedantic_errors,

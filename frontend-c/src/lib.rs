@@ -17,6 +17,7 @@
 //! ```
 
 mod arch;
+mod attributes;
 mod check;
 mod dialect;
 mod error;
@@ -33,7 +34,7 @@ pub use check::Checked;
 pub use error::{Error, Pos};
 pub use lex::Tokens;
 pub use lower::lower;
-pub use options::{Language, Macro, Options, TypeOptions};
+pub use options::{Language, Macro, Options, SymbolOptions, TypeOptions};
 pub use parse::Ast;
 pub use preprocess::{Preprocessed, Source, check_warnings, preprocess};
 

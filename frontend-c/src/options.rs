@@ -22,6 +22,8 @@ pub struct Options {
     pub zero_unset: bool,
     /// `-frounding-math`: as `#pragma STDC FENV_ACCESS ON`.
     pub rounding_math: bool,
+    /// The flags that change what a definition is to the linker.
+    pub symbols: SymbolOptions,
     /// Further arguments of `cc -E`, such as `-include`, `-isystem` or `-MD`.
     pub preprocessor_arguments: Vec<OsString>,
 }
@@ -81,4 +83,22 @@ pub enum Macro {
     Define(String),
     /// `-U`, with a name.
     Undefine(String),
+}
+
+/// What definitions are to the linker, where no attribute or pragma says it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SymbolOptions {
+    /// `-fvisibility=`.
+    pub visibility: ir::Visibility,
+    /// `-fcommon`: several objects may define a variable, if at most one gives it an initialiser.
+    pub common: bool,
+    /// `-fgnu89-inline`, which C90 implies: `extern inline` defines no symbol, and `inline` does.
+    pub gnu89_inline: bool,
+}
+
+impl SymbolOptions {
+    /// Takes the word after `-fvisibility=`, or says what it may be.
+    pub fn set_visibility(&mut self, word: &str) -> Result<(), &'static str> {
+        crate::attributes::visibility(word).map(|visibility| self.visibility = visibility)
+    }
 }

@@ -20,7 +20,7 @@ pub struct Instance {
     pub(crate) limits: Limits,
     pub(crate) functions: Table<FunctionId, Definition>,
     pub(crate) function_addresses: Table<FunctionId, Pointer>,
-    /// Null for imported items.
+    /// Null for imported items, but for the parts of a section.
     storage: Table<StorageId, Pointer>,
     /// Never borrowed while a host function runs, since that may call in again.
     pub(crate) memory: RefCell<Memory>,
@@ -59,6 +59,7 @@ impl Instance {
     ) -> Result<Self, Error> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
+        let ir::SelfContained { module, parts } = module.self_contained().map_err(|_| Error::Sections)?;
         let mut functions = module.declarations.map(|declared| {
             match LibraryFunction::of(declared).filter(|_| crate::implements(declared)) {
                 Some(function) => TrackedImport::of_function(function)
@@ -90,8 +91,13 @@ impl Instance {
             };
             storage[id] = memory.allocate(request).ok().flatten().ok_or(Error::StorageTooLarge(id))?;
         }
+        for part in parts {
+            storage[part.item] = storage[part.whole].plus(part.offset);
+        }
         let mut function_addresses = module.declarations.map(|_| Pointer::NULL);
-        for id in module.declarations.ids() {
+        let is_null =
+            |id| matches!(functions[id], Definition::Missing) && module.declarations[id].linking.is_weak();
+        for id in module.declarations.ids().filter(|&id| !is_null(id)) {
             function_addresses[id] = memory.define(Code::Function(id));
         }
 
@@ -116,12 +122,12 @@ impl Instance {
 
     /// The bytes of a storage item; `None` where they are uninitialised.
     pub fn read_storage(&self, id: StorageId) -> Result<Vec<Option<u8>>, Error> {
-        Ok(self.memory.borrow().bytes(self.storage_address(id)?.address).to_vec())
+        Ok(self.memory.borrow().bytes(self.own_storage(id)?.address).to_vec())
     }
 
     /// Overwrites a whole storage item with plain bytes.
     pub fn write_storage(&self, id: StorageId, bytes: &[u8]) -> Result<(), Error> {
-        let base = self.storage_address(id)?.address;
+        let base = self.own_storage(id)?.address;
         let item = &self.module.storage[id];
         if item.readonly || size_of(&item.ty) != bytes.len() as u64 {
             return Err(Error::StorageWrite(id));
@@ -135,7 +141,7 @@ impl Instance {
         let mut memory = self.memory.borrow_mut();
         memory.clear_heap();
         for (id, item) in self.module.storage.iter() {
-            let Ok(pointer) = self.storage_address(id) else { continue };
+            let Ok(pointer) = self.own_storage(id) else { continue };
             let bytes = memory.bytes_mut(pointer.address);
             // The old contents go first, so that a large item never exists twice.
             *bytes = Bytes::new(0, false);
@@ -159,6 +165,13 @@ impl Instance {
     }
 
     pub(crate) fn storage_address(&self, id: StorageId) -> Result<Pointer, Error> {
-        self.storage.get(id).copied().filter(|pointer| !pointer.is_null()).ok_or(Error::MissingStorage(id))
+        let is_there = |pointer: &Pointer| !pointer.is_null() || self.module.storage[id].linking.is_weak();
+        self.storage.get(id).copied().filter(is_there).ok_or(Error::MissingStorage(id))
+    }
+
+    /// The address of an item that is an allocation of its own.
+    fn own_storage(&self, id: StorageId) -> Result<Pointer, Error> {
+        let item = self.module.storage.get(id).filter(|item| item.initializer != Initializer::Imported);
+        item.map(|_| self.storage[id]).ok_or(Error::MissingStorage(id))
     }
 }

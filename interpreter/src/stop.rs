@@ -46,6 +46,9 @@ pub enum Error {
     /// The storage item exceeds [`crate::Limits::max_memory`], or what the machine has.
     #[error("a storage item exceeds the memory limit")]
     StorageTooLarge(StorageId),
+    /// The items of a section are too large together, or leave a pointer misaligned.
+    #[error("the items of a section cannot lie side by side")]
+    Sections,
 }
 
 /// A fault of the program.

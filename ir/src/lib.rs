@@ -9,6 +9,7 @@ pub mod fold;
 mod instruction;
 mod layout;
 pub mod library;
+mod linking;
 pub mod lower_ast;
 mod module;
 mod partial;
@@ -25,6 +26,7 @@ pub use description::*;
 pub use instruction::*;
 pub use layout::*;
 pub use library::{LibraryFunction, TrackedImport};
+pub use linking::*;
 pub use module::*;
 #[doc(hidden)]
 pub use scoped::ScopedMap;

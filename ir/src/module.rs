@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use crate::{
     BlockId, ConstTree, Constant, DataLayout, Descriptions, FunctionId, FunctionSignature, GlobalId,
-    Instruction, Location, Misuse, SourceTypeId, Sources, StorageId, Table, Terminator, Type, ValueId,
+    Instruction, Linking, Location, Misuse, SourceTypeId, Sources, StorageId, Table, Terminator, Type,
+    ValueId,
 };
 
 /// A unit of compilation.
@@ -59,6 +60,8 @@ pub struct FunctionDeclaration {
     pub linkage: Linkage,
     /// Its symbol; present exactly when it is external.
     pub link_name: Option<String>,
+    /// How it is linked and loaded.
+    pub linking: Linking,
     /// Where it came from.
     pub location: Location,
 }
@@ -122,6 +125,8 @@ storage! {
     linkage: Linkage,
     /// Its symbol; present exactly when it is external.
     link_name: Option<String>,
+    /// How it is linked.
+    linking: Linking,
 }
 
 /// What a [`Storage`] item holds at first. Those marked "C" need [`Module::c_extension`].
@@ -264,7 +269,16 @@ impl StorageDeclaration {
     pub fn new(name: impl Into<String>, ty: Type, initializer: Initializer) -> Self {
         let align = ty.placement_align().unwrap_or(1);
         let (name, linkage) = (name.into(), Linkage::Internal);
-        StorageDeclaration { name, ty, initializer, align, readonly: false, linkage, link_name: None }
+        StorageDeclaration {
+            name,
+            ty,
+            initializer,
+            align,
+            readonly: false,
+            linkage,
+            link_name: None,
+            linking: Linking::default(),
+        }
     }
 }
 

@@ -54,12 +54,15 @@ fn jit(optimize: bool) -> Jit {
 
 fn run_program(module: &whale::Module, optimize: bool) -> ! {
     let main = whale::c_main(module).unwrap();
-    let program = jit(optimize).entry(main).compile(module).unwrap();
+    let program = jit(optimize).entry(main).defer_constructors().compile(module).unwrap();
+    // SAFETY: it has the process's symbols, and is never reset.
+    unsafe { program.run_destructors_at_exit().unwrap() };
     let mut argv = [c"case".as_ptr(), ptr::null()];
     // SAFETY: the array outlives the call, and the cases keep within it.
     let arguments = [Value::I32(1), unsafe { Pointer::foreign(argv.as_mut_ptr()) }.into()];
     runtime::trap::treat_all_as_fatal();
-    match program.call(main, &arguments[..module.declarations[main].signature.params.len()]) {
+    let taken = &arguments[..module.declarations[main].signature.params.len()];
+    match program.run_constructors(&arguments).and_then(|()| program.call(main, taken)) {
         Ok(status) => std::process::exit(status.constant().map_or(0, |status| status.bits() as i32)),
         Err(trap) => runtime::trap::end_process(|| eprintln!("{trap}")),
     }

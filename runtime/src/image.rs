@@ -105,7 +105,9 @@ pub extern "C" fn unload(header: &'static ImageHeader) {
     // SAFETY: the header is an object's, and loaded.
     unsafe {
         header.sites.unregister();
-        for item in header.items().iter().filter(|item| item.flags & StaticItem::IMPORTED == 0) {
+        for item in
+            header.items().iter().filter(|item| item.flags & StaticItem::IMPORTED == 0 && item.address != 0)
+        {
             Context::retire(&Domain::process().index, held(item.authority));
         }
     }

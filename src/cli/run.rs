@@ -26,33 +26,43 @@ pub fn jit(args: &JitArgs, session: &mut Session) -> Result<i32> {
     }
 
     let call = Call::new(&module, &args.call)?;
-    let arguments = match call.arguments.clone() {
+    let main_arguments = match call.arguments.clone() {
         Some(_) if !args.program_arguments.is_empty() => {
             bail!(Usage(
                 "only a C program takes arguments after `--`; give a function its own with --arg".into()
             ))
         }
-        Some(arguments) => arguments,
+        Some(_) => Vec::new(),
         None => {
             let name = args.input.files[0].clone().into_os_string();
             // SAFETY: whoever runs a program with this command trusts it as they would an executable.
             let all = unsafe {
                 process::main_arguments(iter::once(name).chain(args.program_arguments.iter().cloned()))
             };
-            all.into_iter().take(call.parameter_count).collect()
+            all.into()
         }
     };
+    let arguments = call
+        .arguments
+        .clone()
+        .unwrap_or_else(|| main_arguments.iter().take(call.parameter_count).cloned().collect());
     // SAFETY: as above, for the program and for the libraries that were named with it.
     let jit =
         unsafe { args.load.iter().try_fold(jit.process_symbols(), |jit, library| jit.library(library))? };
     // The handlers that a program registers with `atexit` need its code until the process ends.
-    let program =
-        ManuallyDrop::new(session.timings.time("compile", || jit.entry(call.function).compile(&*module))?);
+    let program = ManuallyDrop::new(
+        session
+            .timings
+            .time("compile", || jit.entry(call.function).defer_constructors().compile(&*module))?,
+    );
     let function = program.untyped(call.function)?;
     if let Some(timeout) = args.call.timeout {
         end_if_stuck_in_c(timeout, session.reporter);
     }
-    match session.timings.time("run", || process::run_program(|| function.call(&arguments))) {
+    // SAFETY: it has the process's symbols, and is never reset.
+    unsafe { program.run_destructors_at_exit()? };
+    let run = || program.run_constructors(&main_arguments).and_then(|()| function.call(&arguments));
+    match session.timings.time("run", || process::run_program(run)) {
         Err(whale::Error::Trap(trap)) => runtime::trap::end_process(|| {
             session.reporter.trap("", &trap);
             session.timings.print();
@@ -64,7 +74,7 @@ pub fn jit(args: &JitArgs, session: &mut Session) -> Result<i32> {
 pub fn interpret(args: &InterpretArgs, session: &mut Session) -> Result<i32> {
     let module = args.input.load(&mut session.timings)?;
     let call = Call::new(&module, &args.call)?;
-    let mut interpreter = Interpreter::new().entry(call.function);
+    let mut interpreter = Interpreter::new().entry(call.function).defer_constructors();
     interpreter = args.call.timeout.into_iter().fold(interpreter, Interpreter::timeout);
     interpreter = args.max_steps.into_iter().fold(interpreter, Interpreter::max_steps);
     interpreter = args.max_memory.into_iter().fold(interpreter, |it, bytes| it.max_memory(bytes as u64));
@@ -79,7 +89,12 @@ pub fn interpret(args: &InterpretArgs, session: &mut Session) -> Result<i32> {
             [0i32.into(), no_words.into(), no_words.into()].into_iter().take(call.parameter_count).collect()
         }
     };
-    match session.timings.time("run", || function.call_with(arguments)) {
+    let run = || {
+        program.run_constructors(&[])?;
+        let result = function.call_with(arguments)?;
+        program.run_destructors().map(|()| result)
+    };
+    match session.timings.time("run", run) {
         Err(whale::Error::Trap(trap)) => {
             let file = args.input.files[0].to_string_lossy();
             session.reporter.trap(format_args!("Error: {}: ", Text(&file)), &trap);

@@ -1,5 +1,7 @@
 //! Runs a module on the reference interpreter.
 
+use std::collections::HashSet;
+
 use interpreter::{Instance, Limits};
 use ir::{FunctionDeclaration, FunctionId, Initializer};
 
@@ -52,15 +54,15 @@ impl Interpreter {
         let imports = self.resolve(&module, &roots).map_err(|error| self.settings.refusal(error, &module))?;
         let limits = Limits { max_heap: self.settings.max_heap.map(|bytes| bytes as u64), ..self.limits };
         let instance = Instance::new(module.clone(), imports, limits).map_err(|error| match error {
-            interpreter::Error::StorageTooLarge(id) => {
-                let ir::Storage { name, location, .. } = &module.storage[id];
+            interpreter::Error::StorageTooLarge(id) if let Some(item) = module.storage.get(id) => {
+                let ir::Storage { name, location, .. } = item;
                 let message = format!("storage item {} exceeds the memory limit", Quoted(name));
                 Error::Compile(Diagnostic::new(message, module.sources.resolve(*location)))
             }
             other => Error::Mismatch(other.to_string()),
         })?;
         let engine = Engine::Interpreted(Box::new(instance.into()));
-        Ok(Program::new(module, names, &roots, engine, self.settings.watch.clone()))
+        self.settings.start(Program::new(module, names, &roots, engine, self.settings.watch.clone()))
     }
 
     /// Refuses what the compiler would refuse, in its words.
@@ -69,9 +71,13 @@ impl Interpreter {
         module: &Module,
         roots: &[FunctionId],
     ) -> Result<Vec<(FunctionId, interpreter::HostFunction)>, backend::Error> {
+        let ir::SelfContained { module, parts } = &backend::jit::self_contained(module)?;
         let (functions, storage) = backend::reachable(module, roots);
-        let mut items = storage.into_iter().map(|id| &module.storage[id]);
-        if let Some(item) = items.find(|item| item.initializer == Initializer::Imported) {
+        let parts: HashSet<_> = parts.iter().map(|part| part.item).collect();
+        let mut items = storage.into_iter().filter(|id| !parts.contains(id)).map(|id| &module.storage[id]);
+        if let Some(item) =
+            items.find(|item| item.initializer == Initializer::Imported && !item.linking.is_weak())
+        {
             let symbol = item.link_name.clone().unwrap_or_default();
             return Err(backend::Error::UnresolvedImport { symbol, location: item.location });
         }
@@ -81,7 +87,7 @@ impl Interpreter {
             .collect()
     }
 
-    /// `None` for an import that the interpreter implements itself.
+    /// `None` for an import that the interpreter implements itself, or that is null.
     fn provide(
         &self,
         import: &FunctionDeclaration,
@@ -89,7 +95,7 @@ impl Interpreter {
         let (symbol, location) = (import.link_name.clone().unwrap_or_default(), import.location);
         let given = self.settings.imports.get(&symbol).map(|function| function.0.clone());
         let Some(function) = given.or_else(|| backend::jit::math_function(import)) else {
-            return interpreter::implements(import)
+            return (interpreter::implements(import) || import.linking.is_weak())
                 .then_some(None)
                 .ok_or(backend::Error::UnresolvedImport { symbol, location });
         };

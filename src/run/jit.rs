@@ -94,7 +94,13 @@ impl Jit {
         let limits = Limits { stack: self.max_stack, heap: self.settings.max_heap.unwrap_or(usize::MAX) };
         let compiled = jit::Program::compile(&module, &self.options(), &roots, limits, &self.imports()?);
         let compiled = compiled.map_err(|error| self.settings.refusal(error, &module))?;
-        Ok(Program::new(module, names, &roots, Engine::Native(compiled), self.settings.watch.clone()))
+        self.settings.start(Program::new(
+            module,
+            names,
+            &roots,
+            Engine::Native(compiled),
+            self.settings.watch.clone(),
+        ))
     }
 
     /// The code that [`Self::compile`] would make, as text.

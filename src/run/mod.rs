@@ -1,6 +1,7 @@
 //! The two engines that run a module in this process, behind one [`Program`].
 
 mod function;
+mod hooks;
 mod interpreted;
 mod interpreter;
 mod interrupt;

@@ -117,14 +117,14 @@ impl Program {
         self.write_storage_bytes(name, bytes_of(&[value]))
     }
 
-    /// Frees the program's heap and gives all its storage its first value again.
+    /// Frees the program's heap and gives all its storage its first value again. Then its constructors run.
     pub fn reset(&self) -> Result<(), Error> {
         let refuse = |cause| Error::Mismatch(format!("cannot reset the program: {cause}"));
         match self.engine() {
             Engine::Native(program) => program.reset().map_err(refuse)?,
             Engine::Interpreted(it) => it.lock().reset(),
         }
-        Ok(())
+        self.run_constructors(&[])
     }
 
     fn require_type<T: Plain>(&self, name: &str, verb: &str) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use ir::FunctionId;
 
 use super::interrupt::Watch;
 use crate::input::{Names, Quoted};
-use crate::{Error, HostFunction, Module, Selector};
+use crate::{Error, HostFunction, Module, Program, Selector};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -14,6 +14,7 @@ pub struct Settings {
     pub entries: Vec<Selector>,
     pub watch: Watch,
     pub max_heap: Option<usize>,
+    pub defers_constructors: bool,
 }
 
 impl Settings {
@@ -22,7 +23,15 @@ impl Settings {
         if self.entries.is_empty() {
             return Ok(module.functions.iter().map(|body| body.id).collect());
         }
-        self.entries.iter().map(|entry| names.find(module, entry)).collect()
+        self.entries.iter().map(|entry| names.find(module, entry)).chain(module.hooks().map(Ok)).collect()
+    }
+
+    /// Makes a new program ready for calls.
+    pub fn start(&self, program: Program) -> Result<Program, Error> {
+        if !self.defers_constructors {
+            program.run_constructors(&[])?;
+        }
+        Ok(program)
     }
 
     /// Why a module cannot be run. Of an import that is missing, it names a closure that may have been meant.
@@ -73,6 +82,12 @@ macro_rules! setters {
         /// Makes calls trap with "cancelled" while the handle is cancelled.
         pub fn cancel_handle(mut self, handle: &$crate::CancelHandle) -> Self {
             self.settings.watch.cancel = Some(handle.clone());
+            self
+        }
+
+        /// Leaves the module's constructors to [`Program::run_constructors`]. Otherwise `compile` runs them.
+        pub fn defer_constructors(mut self) -> Self {
+            self.settings.defers_constructors = true;
             self
         }
 

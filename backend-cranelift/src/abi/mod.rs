@@ -22,6 +22,8 @@ use crate::unit::{Binding, Unit};
 pub enum Adapter {
     /// A call to C or to a routine, whose convention agrees with ours.
     Jump,
+    /// A call of an import, through [`Symbol::Offered`] if that offer holds and else through [`Symbol::ToC`].
+    Choice(ir::FunctionId),
     /// A call to C.
     ToC(FunctionSignature),
     /// A call to C through the context's callee.
@@ -63,7 +65,10 @@ impl Adapter {
                     None => (Adapter::Described(import), Symbol::CFunction(id)),
                 }
             }
-            Symbol::Function(id) => match (unit.bindings[id], signature(id)) {
+            Symbol::Function(id) if unit.takes_offer(id) && !unit.is_variadic_c(id) => {
+                (Adapter::Choice(id), Symbol::Adapted)
+            }
+            Symbol::Function(id) | Symbol::ToC(id) => match (unit.bindings[id], signature(id)) {
                 (Binding::Defined | Binding::Linked, _) | (_, FunctionSignature { variadic: true, .. }) => {
                     return None;
                 }
@@ -102,7 +107,9 @@ impl Adapter {
             Adapter::FreeFromC => Ok(from_c::free()),
             Adapter::Main(result) => Ok(from_c::main(result)),
             Adapter::Hook(routine) => Ok(from_c::hook(*routine)),
-            Adapter::Jump | Adapter::Check(_) => Err(Error::internal("an adapter without a body")),
+            Adapter::Jump | Adapter::Choice(_) | Adapter::Check(_) => {
+                Err(Error::internal("an adapter without a body"))
+            }
         }
     }
 }

@@ -19,6 +19,12 @@ pub enum Symbol {
     CEntry(FunctionId),
     /// An imported function as C defines it.
     CFunction(FunctionId),
+    /// In an object: the code in our convention that another of our objects offers for a C import, or null.
+    Offered(FunctionId),
+    /// The entry for C of that code, or null. The offer holds only if the import turns out to lie there.
+    OfferedEntry(FunctionId),
+    /// In an object: the adapter that calls an import for which no offer holds.
+    ToC(FunctionId),
     /// The C `main` of an executable that prints this function's result.
     Main(FunctionId),
     /// The authority of pointers to a function.
@@ -137,6 +143,9 @@ impl Symbol {
             Symbol::ZeroingUnset(id) => format!("{}.zero_unset", function(id)),
             Symbol::CEntry(id) => format!("{}.from_c", function(id)),
             Symbol::CFunction(id) => module.declarations[*id].link_name.clone().unwrap_or_default(),
+            Symbol::Offered(id) => format!("{}.offered", function(id)),
+            Symbol::OfferedEntry(id) => format!("{}.offered_entry", function(id)),
+            Symbol::ToC(id) => format!("{}.to_c", function(id)),
             Symbol::Main(_) => "whale.main".into(),
             Symbol::FunctionAuthority(id) => format!("{}.authority", function(id)),
             Symbol::StorageAddress(id) => module.storage[*id].name.clone(),

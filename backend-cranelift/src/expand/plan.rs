@@ -452,7 +452,7 @@ impl Planner<'_> {
     }
 
     fn is_ours(&self, id: ir::StorageId) -> bool {
-        self.unit.module.storage[id].initializer != Initializer::Imported
+        self.unit.module.storage[id].stands_alone()
     }
 
     /// Whether a value is a result of one of the routines that make an allocation.

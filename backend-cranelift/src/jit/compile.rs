@@ -24,8 +24,9 @@ impl Program {
         limits: Limits,
         imports: &Imports,
     ) -> Result<Self, Error> {
+        let ir::SelfContained { module, parts } = &self_contained(module)?;
         let mut unit = Unit::new(module, *options, roots);
-        let mut bound = imports.bind(&mut unit)?;
+        let mut bound = imports.bind(&mut unit, parts)?;
         let writable = unit.storage().filter(|(_, item)| !item.readonly).map(|(id, _)| id);
         let symbols: Vec<Symbol> =
             writable.flat_map(|id| [Symbol::StorageAddress(id), Symbol::StorageAuthority(id)]).collect();
@@ -47,8 +48,12 @@ impl Program {
             .map_or_else(|| Group::new(limits.heap, meets_c), |first| Ok(first.0.group.head().clone()))?;
         bound.programs.iter().try_for_each(|program| group.absorb(&program.0.group))?;
         let exports = unit.functions(Reach::Entered).filter(|&id| unit.bindings[id] == Binding::Defined);
-        let functions =
-            exports.filter_map(|id| Some((unit.declaration(id).link_name.clone()?, id))).collect();
+        let names = |id| {
+            let ir::FunctionDeclaration { link_name, linking, .. } = unit.declaration(id);
+            let aliases = linking.aliases.iter().map(|alias| &alias.link_name);
+            link_name.iter().chain(aliases).map(move |name| (name.clone(), id))
+        };
+        let functions = exports.flat_map(names).collect();
         let mut inner = Inner {
             module: module.clone(),
             group: group.clone(),
@@ -59,7 +64,8 @@ impl Program {
         };
         group.with(|state, context| {
             let addresses = std::mem::take(&mut bound.addresses);
-            let loaded = timed(LINK, || Loaded::new(&unit, image, addresses, Box::new(bound), context))?;
+            let loaded =
+                timed(LINK, || Loaded::new(&unit, image, addresses, parts, Box::new(bound), context))?;
             let loaded = inner.loaded.insert(loaded);
             state.programs.set(state.programs.get() + 1);
             if meets_c {
@@ -70,6 +76,16 @@ impl Program {
             loaded.initialize(module, context, false)
         })?;
         Ok(Program(Arc::new(inner)))
+    }
+}
+
+/// The module as an engine runs it that has neither the system's linker nor its loader.
+pub fn self_contained(module: &VerifiedModule) -> Result<ir::SelfContained, Error> {
+    let lists = [".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors"];
+    let is_list = |section: &str| lists.iter().any(|list| section.starts_with(list));
+    match module.storage.entries().iter().find(|it| it.linking.section.as_deref().is_some_and(is_list)) {
+        Some(item) => Err(Error::LoaderSection { name: item.name.clone(), location: item.location }),
+        None => module.self_contained().map_err(Error::internal),
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ir::library::Scope;
 use ir::{CallingConvention, Initializer, Location, Type};
 use runtime::memory::Authority;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::library::{system_function, tracked_address};
 use super::{HostFunction, Program};
@@ -62,14 +62,16 @@ impl Imports {
         self
     }
 
-    fn find(&self, name: &str, location: Location) -> Result<usize, Error> {
-        let found = self.finders.iter().find_map(|find| find(name));
+    fn find(&self, name: &str, is_weak: bool, location: Location) -> Result<usize, Error> {
+        let found = self.finders.iter().find_map(|find| find(name)).or(is_weak.then_some(0));
         found.ok_or_else(|| Error::UnresolvedImport { symbol: name.into(), location })
     }
 
-    pub(super) fn bind(&self, unit: &mut Unit) -> Result<Bound, Error> {
+    pub(super) fn bind(&self, unit: &mut Unit, parts: &[ir::Part]) -> Result<Bound, Error> {
         let mut bound = Bound { _finders: self.finders.clone(), ..Bound::default() };
         let module = unit.module.clone();
+        // The C library calls them when the process ends.
+        bound.meets_c = !self.finders.is_empty() && !module.destructors().is_empty();
         for id in unit.functions(Reach::Called).filter(|&id| module.body(id).is_none()).collect::<Vec<_>>() {
             let import = &module.declarations[id];
             let (name, signature, location) =
@@ -96,26 +98,33 @@ impl Imports {
                 bound.addresses.insert(Symbol::Function(id), code);
                 bound.link(program);
             } else {
+                let is_weak = import.linking.is_weak();
                 let address = match unit.bindings[id] {
                     Binding::Tracked(import) => tracked_address(import),
                     Binding::Direct(function) | Binding::Described(function)
                         if function.description().scope == Scope::Memory =>
                     {
-                        system_function(name).map_or_else(|| self.find(name, location), Ok)?
+                        system_function(name).map_or_else(|| self.find(name, is_weak, location), Ok)?
                     }
                     _ if signature.convention == CallingConvention::Whale => {
                         return Err(Error::UnresolvedImport { symbol: name.into(), location });
                     }
                     _ => {
                         let is_plain = |ty: &Type| !ty.is_pointer() && !ty.is_aggregate();
-                        bound.meets_c |= !signature.params.iter().chain([&signature.ret]).all(is_plain);
-                        self.find(name, location)?
+                        let address = self.find(name, is_weak, location)?;
+                        bound.meets_c |=
+                            address != 0 && !signature.params.iter().chain([&signature.ret]).all(is_plain);
+                        address
                     }
                 };
                 bound.addresses.insert(Symbol::CFunction(id), address);
             }
         }
-        for (id, item) in unit.storage().filter(|(_, item)| item.initializer == Initializer::Imported) {
+        let parts: FxHashSet<_> = parts.iter().map(|part| part.item).collect();
+        for (id, item) in unit
+            .storage()
+            .filter(|(id, item)| item.initializer == Initializer::Imported && !parts.contains(id))
+        {
             let name = item.link_name.as_deref().unwrap_or_default();
             let (address, authority) =
                 match self.programs.iter().find_map(|it| Some((it, it.exported_storage(name)?))) {
@@ -123,7 +132,10 @@ impl Imports {
                         bound.link(program);
                         (pointer.address, pointer.authority)
                     }
-                    None => (self.find(name, item.location)?, Authority::foreign()),
+                    None => match self.find(name, item.linking.is_weak(), item.location)? {
+                        0 => (0, Authority::none()),
+                        address => (address, Authority::foreign()),
+                    },
                 };
             bound.addresses.extend([
                 (Symbol::StorageAddress(id), address),

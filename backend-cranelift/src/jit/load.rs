@@ -71,6 +71,7 @@ impl Loaded {
         unit: &Unit,
         mut image: Image,
         mut addresses: Addresses,
+        parts: &[ir::Part],
         imports: Box<dyn Send + Sync>,
         context: &Context,
     ) -> Result<Self, Error> {
@@ -80,6 +81,14 @@ impl Loaded {
         stubs::add(&mut image);
         for (symbol, bits) in link::add_tables(unit, &mut image) {
             addresses.insert(symbol, context.reserve_static(bits).ok_or(Error::OutOfMemory)?.bits());
+        }
+        for &ir::Part { item, whole, offset } in parts {
+            let address = addresses[&Symbol::StorageAddress(whole)] + offset as usize;
+            let authority = addresses[&Symbol::StorageAuthority(whole)];
+            addresses.extend([
+                (Symbol::StorageAddress(item), address),
+                (Symbol::StorageAuthority(item), authority),
+            ]);
         }
 
         let isa = arch::isa(unit.options.cpu, arch::Setting::Loading)?;
@@ -205,7 +214,11 @@ fn resolve(
 fn is_constant_data(unit: &Unit, item: &Storage, (room, align): (u64, u64)) -> bool {
     let mut written = 0;
     initial_bytes(item, |_, bytes| written += bytes.len() as u64);
-    item.readonly && room + align <= 2 * written + 64 && link::pointers(unit, item).next().is_none()
+    // The parts of a section need its address before the module has one.
+    item.readonly
+        && item.linking.section.is_none()
+        && room + align <= 2 * written + 64
+        && link::pointers(unit, item).next().is_none()
 }
 
 type Placed = Vec<(StorageId, usize, usize)>;

@@ -17,6 +17,7 @@ mod stubs;
 mod words;
 
 pub use call::{Argument, Entry, ForeignAddress, Handle, Interrupt, Returned, Stop};
+pub use compile::self_contained;
 pub use host::{Callback, HostFunction};
 pub use imports::Imports;
 pub use library::math_function;

@@ -93,14 +93,22 @@ impl Program {
         self.0.loaded.as_ref()?.addresses.get(&Symbol::Function(function)).copied()
     }
 
+    /// The addresses at which C can call the destructors, in the reverse of the order in which they run.
+    pub fn destructor_addresses(&self) -> Vec<usize> {
+        let address = |id| self.0.loaded.as_ref()?.addresses.get(&Symbol::CEntry(id)).copied();
+        self.0.module.destructors().into_iter().filter_map(|(id, _)| address(id)).collect()
+    }
+
     pub(super) fn exported_function(&self, link_name: &str) -> Option<(&FunctionSignature, usize)> {
         let id = *self.0.functions.get(link_name)?;
         Some((&self.0.module.declarations[id].signature, self.code(id)?))
     }
 
     pub(super) fn exported_storage(&self, link_name: &str) -> Option<Pointer> {
-        let is_named =
-            |(_, item): &(_, &ir::Storage)| is_exported(item) && item.link_name.as_deref() == Some(link_name);
+        let is_named = |(_, item): &(_, &ir::Storage)| {
+            is_exported(item) && item.link_name.as_deref() == Some(link_name)
+                || item.linking.aliases.iter().any(|alias| alias.link_name == link_name)
+        };
         self.0.loaded.as_ref()?.storage(self.0.module.storage.iter().find(is_named)?.0)
     }
 

@@ -69,10 +69,11 @@ pub fn define(
             let target = description.import_global_value(reloc.name);
             description.write_data_addr(reloc.offset, target, reloc.addend);
         }
-        match data.bytes.is_empty() {
+        match data.bytes.is_empty() && data.section.is_none() {
             true => description.define_zeroinit(data.size as usize),
             false => description.define(data.bytes.into()),
         }
+        description.custom_section = data.section;
         description.set_align(data.align);
         linker.module.define_data(id, &description)?;
     }

@@ -9,7 +9,7 @@ use super::sites::Sites;
 use crate::Error;
 use crate::clif::{self, Symbol, signature_hash};
 use crate::code::{Data, Image, Relocation, RelocationKind};
-use crate::unit::{Reach, Unit};
+use crate::unit::{Reach, Unit, is_common};
 
 enum Word {
     Number(u64),
@@ -36,7 +36,12 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
         authorities.push((authority.clone(), Authority::FUNCTION));
         let [authority, address, code] =
             [authority, unit.address_of(id), Symbol::Function(id)].map(|it| Address(it, 0));
-        items.extend([authority, address, Number(hash), code, Number(0)]);
+        // No adapter stands between a pointer to a variadic import and the code that is offered for it.
+        let entry = match unit.takes_offer(id) && unit.is_variadic_c(id) {
+            true => Address(Symbol::OfferedEntry(id), 0),
+            false => Number(0),
+        };
+        items.extend([authority, address, Number(hash), code, entry]);
     }
     // In the JIT, imported storage has its header already.
     let is_imported = |item: &Storage| item.initializer == Initializer::Imported;
@@ -46,7 +51,12 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
         let flags = flag(StaticItem::HOLDS_POINTERS, pointers(unit, item).next().is_some())
             | flag(StaticItem::UNINITIALIZED, item.initializer == Initializer::Uninitialized)
             | flag(StaticItem::IMPORTED, is_imported(item))
-            | flag(StaticItem::SHARED, unit.is_linked_with_c && item.link_name.is_some());
+            | flag(StaticItem::CROWDED, unit.is_crowded(item))
+            | flag(StaticItem::COMMON, unit.is_linked_with_c && is_common(item))
+            | flag(
+                StaticItem::SHARED,
+                unit.is_linked_with_c && (item.link_name.is_some() || !item.stands_alone()),
+            );
         let is_read_only = item.readonly && !is_imported(item);
         authorities.push((authority.clone(), if is_read_only { Authority::READ_ONLY } else { 0 }));
         items.extend([&authority, &address].map(|symbol| Address(symbol.clone(), 0)));
@@ -144,16 +154,20 @@ pub fn storage_layout(item: &Storage) -> Result<(u64, u64), Error> {
 /// The definition of a storage item, whose pointers lie in its first 4 GiB.
 pub fn storage_data(unit: &Unit, item: &Storage) -> Result<Data, Error> {
     let (size, align) = storage_layout(item)?;
+    let section = item.linking.section.clone().filter(|_| unit.is_linked_with_c);
+    // A section is an array to those who walk it.
+    let (size, align) =
+        if section.is_some() { (clif::size_of(&item.ty), item.align.into()) } else { (size, align) };
     let relocation = |pointer: InitialPointer| Relocation {
         addend: pointer.addend as i64,
         ..Relocation::new(pointer.offset as u32, RelocationKind::Absolute, pointer.address)
     };
     let relocations: Vec<_> = pointers(unit, item).map(relocation).collect();
-    let (mut is_zero, mut bytes) = (relocations.is_empty(), Vec::new());
+    let (mut is_zero, mut bytes) = (relocations.is_empty() && section.is_none(), Vec::new());
     initial_bytes(item, |_, part| is_zero &= part.iter().all(|&byte| byte == 0));
     if !is_zero {
         bytes = vec![0; size as usize];
         initial_bytes(item, |offset, part| bytes[offset..][..part.len()].copy_from_slice(part));
     }
-    Ok(Data { bytes, size, align, is_writable: !item.readonly, relocations })
+    Ok(Data { bytes, size, align, is_writable: !item.readonly, section, relocations })
 }

@@ -24,7 +24,9 @@ const BYTES_IN_A_LINE: usize = 24;
 pub fn assembly(object: &[u8]) -> Result<String, Error> {
     let file = File::parse(object).map_err(Error::internal)?;
     let mut source = Source { file: &file, names: names(&file)?, text: "# Written by Whale.\n".into() };
-    file.symbols().filter(Symbol::is_undefined).for_each(|symbol| source.declare(&symbol));
+    file.symbols()
+        .filter(|it| it.is_undefined() || it.is_common())
+        .for_each(|symbol| source.declare(&symbol));
     file.sections().try_for_each(|section| source.section(&section))?;
     Ok(source.text)
 }
@@ -68,8 +70,13 @@ impl Source<'_> {
         if symbol.is_global() {
             let _ = writeln!(self.text, "\t{} {name}", if symbol.is_weak() { ".weak" } else { ".globl" });
         }
-        if symbol.elf_symbol().st_visibility() == elf::STV_HIDDEN {
-            let _ = writeln!(self.text, "\t.hidden {name}");
+        let _ = match symbol.elf_symbol().st_visibility() {
+            elf::STV_HIDDEN => writeln!(self.text, "\t.hidden {name}"),
+            elf::STV_PROTECTED => writeln!(self.text, "\t.protected {name}"),
+            _ => Ok(()),
+        };
+        if symbol.is_common() {
+            let _ = writeln!(self.text, "\t.comm {name}, {}, {}", symbol.size(), symbol.address());
         }
     }
 

@@ -36,7 +36,11 @@ pub fn add(unit: &Unit, image: &Image, linked: &mut Linked, unwind: SectionId) -
                     linked.product.object.symbol_section_and_offset(symbol).unwrap_or((symbol, 0))
                 }
                 Base::Section(id) => (linked.product.object.section_symbol(places[&id].0), 0),
-                Base::Storage(id) => (linked.symbol(&Symbol::StorageAddress(id))?, 0),
+                Base::Storage(id) => {
+                    let name = unit.module.storage[id].link_name.as_deref().unwrap_or_default();
+                    let common = linked.product.object.symbol_id(name.as_bytes());
+                    (linked.symbol(&Symbol::StorageAddress(id)).or_else(|error| common.ok_or(error))?, 0)
+                }
             };
             let relocation = Relocation {
                 offset: start + blank.offset as u64,

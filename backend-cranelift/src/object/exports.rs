@@ -1,7 +1,8 @@
 //! The functions that an object exports.
 
 use ir::{
-    CallingConvention, FunctionId, FunctionSignature, LibraryFunction, TrackedImport, Type, VerifiedModule,
+    CallingConvention, Exposure, FunctionId, FunctionSignature, LibraryFunction, Precedence, TrackedImport,
+    Type, VerifiedModule, Visibility,
 };
 use rustc_hash::FxHashMap;
 
@@ -22,8 +23,32 @@ pub struct Export {
 pub struct Offer {
     pub name: String,
     pub target: Symbol,
-    /// Whether it stays inside its library: each has a runtime of its own, so C lies between them.
-    pub is_hidden: bool,
+    pub exposure: Exposure,
+    /// Whether the function's own address is that of another symbol, whatever becomes of this one.
+    pub is_alias: bool,
+}
+
+/// The symbols through which our other objects call a function with authority, in place of C's `name`.
+fn checked_offers(
+    name: &str,
+    id: FunctionId,
+    signature: &FunctionSignature,
+    precedence: Precedence,
+) -> Vec<Offer> {
+    // They stay inside their library. Others find the function by the tag of its entry.
+    let exposure = Exposure { precedence, visibility: Visibility::Hidden };
+    let offer = |name, target| Offer { name, target, exposure, is_alias: true };
+    let checked = names::checked(name, signature);
+    let mut offers = vec![offer(names::entry(name, signature), Symbol::CEntry(id))];
+    if LibraryFunction::named(name).is_some() {
+        // A call of a described function does not ask whether the offer holds.
+        if precedence == Precedence::Weak {
+            return Vec::new();
+        }
+        offers.push(offer(checked.clone() + names::ZEROING_UNSET, Symbol::Function(id)));
+    }
+    offers.push(offer(checked, Symbol::Function(id)));
+    offers
 }
 
 pub struct Exports {
@@ -39,29 +64,26 @@ impl Exports {
         );
         let mut offers = Vec::new();
         for (id, declaration) in module.declarations.iter() {
-            let Some(name) = &declaration.link_name else { continue };
+            let (signature, linking) = (&declaration.signature, &declaration.linking);
             let (is_defined, is_c) =
-                (module.body(id).is_some(), declaration.signature.convention == CallingConvention::SysV64);
-            if is_c {
-                owners.insert(name, is_defined.then_some(Symbol::CEntry(id)));
-            }
-            // The runtime relies on the C library's own, and other objects track calls of these names.
-            if is_defined && TrackedImport::from_word(name).is_none() {
-                offers.push(Offer {
-                    name: names::checked(name, &declaration.signature),
-                    target: Symbol::Function(id),
-                    is_hidden: is_c,
-                });
-                offers.extend(LibraryFunction::of(declaration).map(|_| Offer {
-                    name: names::checked(name, &declaration.signature) + names::ZEROING_UNSET,
-                    target: Symbol::Function(id),
-                    is_hidden: true,
-                }));
-                offers.extend(is_c.then(|| Offer {
-                    name: name.clone(),
-                    target: Symbol::CEntry(id),
-                    is_hidden: false,
-                }));
+                (module.body(id).is_some(), signature.convention == CallingConvention::SysV64);
+            let own = declaration.link_name.iter().map(|name| (name, linking.exposure, false));
+            let aliases = linking.aliases.iter().map(|alias| (&alias.link_name, alias.exposure, true));
+            for (name, exposure, is_alias) in own.chain(aliases) {
+                if is_c {
+                    let owner = owners.entry(name).or_default();
+                    *owner = is_defined.then_some(Symbol::CEntry(id)).or(owner.take());
+                }
+                // The runtime relies on the C library's own, and other objects track calls of these names.
+                if !is_defined || TrackedImport::from_word(name).is_some() {
+                    continue;
+                } else if is_c {
+                    offers.extend(checked_offers(name, id, signature, exposure.precedence));
+                    offers.push(Offer { name: name.clone(), target: Symbol::CEntry(id), exposure, is_alias });
+                } else {
+                    let name = names::checked(name, signature);
+                    offers.push(Offer { name, target: Symbol::Function(id), exposure, is_alias });
+                }
             }
         }
         let asked =
@@ -90,13 +112,9 @@ impl Exports {
             }
             if target == Symbol::CEntry(function) {
                 let as_c = FunctionSignature { convention: CallingConvention::SysV64, ..signature.clone() };
-                offers.push(Offer {
-                    name: names::checked(name, &as_c),
-                    target: Symbol::Function(function),
-                    is_hidden: true,
-                });
+                offers.extend(checked_offers(name, function, &as_c, Precedence::Strong));
             }
-            offers.push(Offer { name: name.into(), target, is_hidden: false });
+            offers.push(Offer { name: name.into(), target, exposure: Exposure::default(), is_alias: false });
         }
         Ok(Exports { offers })
     }
@@ -104,14 +122,14 @@ impl Exports {
     /// The functions to compile. Unoptimised code keeps them all, for a debugger to call.
     pub fn roots(&self, module: &VerifiedModule, options: &Options) -> Vec<FunctionId> {
         let offered = self.offers.iter().filter_map(|offer| match offer.target {
-            Symbol::Function(id) | Symbol::Main(id) => Some(id),
+            Symbol::Function(id) | Symbol::CEntry(id) | Symbol::Main(id) => Some(id),
             _ => None,
         });
         let kept = module
             .functions
             .iter()
             .map(|function| function.id)
-            .filter(|_| options.debug && !options.optimize);
+            .filter(|&id| options.debug && !options.optimize || module.declarations[id].linking.is_kept);
         offered.chain(kept).collect()
     }
 }

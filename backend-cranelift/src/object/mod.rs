@@ -3,13 +3,11 @@
 mod assembly;
 mod debug;
 mod exports;
+mod hooks;
 mod names;
 mod runtime;
 mod symbols;
 
-use ::runtime::Routine;
-use cranelift_object::object::write::Relocation;
-use cranelift_object::object::{RelocationFlags, SectionFlags, SectionKind, elf};
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use ir::{FunctionId, Initializer, VerifiedModule};
 
@@ -19,22 +17,11 @@ use self::exports::Exports;
 use self::symbols::{Linked, Symbols};
 use crate::clif::Symbol;
 use crate::code::{Data, Image, RelocationKind};
-use crate::unit::Unit;
+use crate::unit::{Unit, is_common};
 use crate::{Error, Options, arch, link, pipeline};
 
 /// Code reaches storage by 32-bit distances.
 const MOST_STORAGE: u64 = 1900 << 20;
-/// The routines that the loader calls, and its lists of such. The number in a name is a priority, by which they
-/// run before and after every constructor that a C program may have.
-const HOOKS: [(Routine, &str, u32); 3] = [
-    (Routine::Load, ".init_array.00100", elf::SHT_INIT_ARRAY),
-    (Routine::Unload, ".fini_array.00100", elf::SHT_FINI_ARRAY),
-    (Routine::ReportLeaks, ".fini_array.00100", elf::SHT_FINI_ARRAY),
-];
-
-fn hooks(options: &Options) -> impl Iterator<Item = (Routine, &'static str, u32)> {
-    HOOKS.into_iter().filter(|(routine, ..)| *routine != Routine::ReportLeaks || options.reports_leaks)
-}
 
 /// Compiles a module into the bytes of an object file.
 ///
@@ -46,6 +33,7 @@ pub fn compile(
     exports: &[Export],
     main: Option<FunctionId>,
 ) -> Result<Vec<u8>, Error> {
+    let module = &module.with_weak_definitions_imported().map_err(Error::internal)?;
     let exports = Exports::new(module, exports, main)?;
     let unit = Unit {
         is_linked_with_c: true,
@@ -53,7 +41,7 @@ pub fn compile(
         ..Unit::new(module, *options, &exports.roots(module, options))
     };
     let entries = exports.offers.iter().map(|offer| offer.target.clone());
-    let entries: Vec<_> = entries.chain(hooks(options).map(|(routine, ..)| Symbol::Hook(routine))).collect();
+    let entries: Vec<_> = entries.chain(hooks::entries(options).into_iter().flatten()).collect();
     let image = pipeline::build(&unit, &entries)?;
     crate::pass::timed(crate::pass::LINK, || write(&unit, image, exports))
 }
@@ -68,21 +56,11 @@ fn write(unit: &Unit, mut image: Image, exports: Exports) -> Result<Vec<u8>, Err
 
     // What follows is beyond a `Module`.
     let mut linked = Linked { product: module.finish(), definitions };
+    symbols.expose_link_names(&mut linked.product.object);
     symbols.add_aliases(&image, &mut linked)?;
     let unwind = runtime::add(&mut linked.product.object)?;
     debug::add(unit, &image, &mut linked, unwind)?;
-    for (routine, name, kind) in hooks(&unit.options) {
-        let symbol = linked.symbol(&Symbol::Hook(routine))?;
-        let object = &mut linked.product.object;
-        let list = object.add_section(Vec::new(), name.into(), SectionKind::Elf(kind));
-        object.section_mut(list).flags =
-            SectionFlags::Elf { sh_flags: (elf::SHF_ALLOC | elf::SHF_WRITE).into() };
-        let offset = object.append_section_data(list, &[0; 8], 8);
-        let flags = RelocationFlags::Elf { r_type: arch::elf::table_type(8, false) };
-        object
-            .add_relocation(list, Relocation { offset, symbol, addend: 0, flags })
-            .map_err(Error::internal)?;
-    }
+    hooks::add(unit, &image, &mut linked)?;
     symbols.name_definitions(&mut linked);
     linked.product.emit().map_err(Error::internal)
 }
@@ -90,7 +68,9 @@ fn write(unit: &Unit, mut image: Image, exports: Exports) -> Result<Vec<u8>, Err
 /// Adds the storage, the tables, and a word for each authority.
 fn add_data(unit: &Unit, image: &mut Image) -> Result<(), Error> {
     let mut total = 0;
-    for (id, item) in unit.storage().filter(|(_, item)| item.initializer != Initializer::Imported) {
+    for (id, item) in
+        unit.storage().filter(|(_, item)| item.initializer != Initializer::Imported && !is_common(item))
+    {
         let (room, align) = link::storage_layout(item)?;
         total += room + align;
         if total > MOST_STORAGE {

@@ -22,6 +22,11 @@ pub fn checked(link_name: &str, signature: &FunctionSignature) -> String {
     format!("{link_name}.whale.{:016x}", signature_hash(signature) ^ *RUNTIME_HASH)
 }
 
+/// The name of the entry through which C calls the code of a [`checked`] name.
+pub fn entry(link_name: &str, signature: &FunctionSignature) -> String {
+    checked(link_name, signature) + ".entry"
+}
+
 /// The name of an external storage item's authority.
 pub fn authority(link_name: &str) -> String {
     format!("{link_name}.whale.{:016x}", *RUNTIME_HASH)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::{InstBuilder, Value};
 use ir::{FunctionId, FunctionSignature, Type, ValueId};
 use runtime::Routine;
 use smallvec::smallvec;
@@ -16,7 +16,12 @@ use crate::unit::Binding;
 
 impl Translator<'_, '_> {
     pub(super) fn function_pointer(&mut self, function: FunctionId) -> Parts {
-        self.symbols([self.unit.address_of(function), Symbol::FunctionAuthority(function)])
+        let mut pointer = self.symbols([self.unit.address_of(function), Symbol::FunctionAuthority(function)]);
+        if self.unit.may_be_null(function) {
+            let none = self.emit.symbol(Symbol::NoAuthority);
+            pointer[1] = self.emit.ins().select(pointer[0], pointer[1], none);
+        }
+        pointer
     }
 
     pub(super) fn call(
@@ -33,6 +38,11 @@ impl Translator<'_, '_> {
         }
         self.mark(StaticFault::None);
         let results = match callee {
+            ir::Callee::Direct(function) if self.unit.may_be_null(function) => {
+                let signature = Arc::new(self.unit.declaration(function).signature.clone());
+                let pointer = self.function_pointer(function);
+                self.call_through(&signature, &pointer, arguments, &words)
+            }
             ir::Callee::Direct(function) => match &self.unit.declaration(function).signature {
                 signature if signature.variadic => {
                     let callee = match self.unit.bindings[function] {
@@ -44,12 +54,8 @@ impl Translator<'_, '_> {
                 signature => self.call_direct(function, signature, &words),
             },
             ir::Callee::Indirect(callee) => match (self.type_of(callee), self.values[callee].clone()) {
-                (Type::FnPtr(signature), pointer) if signature.variadic => {
-                    self.call_variadic(signature, &pointer, arguments, &words)
-                }
                 (Type::FnPtr(signature), pointer) => {
-                    let code = self.emit.intrinsic(Intrinsic::Resolve(signature.clone()), &pointer)[0];
-                    self.emit.call_indirect(code, internal::signature(signature), &words)
+                    self.call_through(signature, &pointer, arguments, &words)
                 }
                 _ => Parts::new(),
             },
@@ -61,6 +67,20 @@ impl Translator<'_, '_> {
             }
             (None, None) => results,
         }
+    }
+
+    fn call_through(
+        &mut self,
+        signature: &Arc<FunctionSignature>,
+        pointer: &[Value],
+        arguments: &[ValueId],
+        words: &[Value],
+    ) -> Parts {
+        if signature.variadic {
+            return self.call_variadic(signature, pointer, arguments, words);
+        }
+        let code = self.emit.intrinsic(Intrinsic::Resolve(signature.clone()), pointer)[0];
+        self.emit.call_indirect(code, internal::signature(signature), words)
     }
 
     /// What a call from this function enters, for a described import.

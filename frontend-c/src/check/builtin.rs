@@ -8,6 +8,21 @@ use crate::error::{Result, fail};
 use crate::scalar::BinaryOperator::{self, *};
 use crate::scalar::UnaryOperator;
 
+/// The names after `__builtin_` for which `__has_builtin` holds.
+pub(crate) const ADVERTISED: &str = "add_overflow add_overflow_p alloca assume_aligned bswap16 bswap32 bswap64 \
+    choose_expr clrsb clrsbl clrsbll clz clzl clzll constant_p ctz ctzl ctzll dynamic_object_size expect \
+    expect_with_probability fabs fabsf ffs ffsl ffsll fpclassify frame_address huge_val huge_valf inf inff isfinite isgreater \
+    isgreaterequal isinf isinf_sign isless islessequal islessgreater isnan isnormal isunordered memcmp memcpy \
+    memmove memset mul_overflow mul_overflow_p nan nanf object_size offsetof parity parityl parityll popcount \
+    popcountl popcountll prefetch return_address sadd_overflow saddl_overflow saddll_overflow signbit smul_overflow smull_overflow \
+    smulll_overflow ssub_overflow ssubl_overflow ssubll_overflow strcmp strlen sub_overflow sub_overflow_p trap \
+    types_compatible_p uadd_overflow uaddl_overflow uaddll_overflow umul_overflow umull_overflow umulll_overflow \
+    unreachable usub_overflow usubl_overflow usubll_overflow va_copy va_end va_start";
+
+/// The same after `__atomic_`.
+pub(crate) const ADVERTISED_ATOMICS: &str = "add_fetch compare_exchange_n exchange_n fetch_add fetch_and fetch_or \
+    fetch_sub fetch_xor load load_n store store_n sub_fetch thread_fence";
+
 /// Builds expressions at one place.
 struct Expansion<'a, 'b> {
     checker: &'a mut Checker<'b>,

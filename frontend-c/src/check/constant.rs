@@ -16,10 +16,6 @@ pub(crate) enum ConstantValue {
 }
 
 impl ConstantValue {
-    pub fn is_true(self) -> bool {
-        !matches!(self, ConstantValue::Number(number) if number.is_zero())
-    }
-
     fn number(self) -> Option<Constant> {
         if let ConstantValue::Number(number) = self { Some(number) } else { None }
     }
@@ -47,6 +43,20 @@ impl Checked {
         Evaluator { unit: self, saved: FxHashMap::default(), fenv_access: self.fenv_access }.value(id)
     }
 
+    /// Whether such an expression is other than zero.
+    pub(crate) fn predict_truth(&self, id: ExprId) -> Option<bool> {
+        self.is_true(self.predict(id)?)
+    }
+
+    fn is_true(&self, value: ConstantValue) -> Option<bool> {
+        match value {
+            ConstantValue::Number(number) => Some(!number.is_zero()),
+            ConstantValue::Address(object, _) => {
+                (!self.objects[object].attributes.may_be_null()).then_some(true)
+            }
+        }
+    }
+
     pub(crate) fn evaluate_number(&self, id: ExprId) -> Option<Constant> {
         self.evaluate(id)?.number()
     }
@@ -67,6 +77,10 @@ impl Evaluator<'_> {
         self.value(id)?.number()
     }
 
+    fn truth(&mut self, id: ExprId) -> Option<bool> {
+        self.unit.is_true(self.value(id)?)
+    }
+
     fn step(&mut self, id: ExprId) -> Option<ConstantValue> {
         let expr = &self.unit.exprs[id];
         let scalar = self.unit.types.scalar(expr.ty)?;
@@ -75,12 +89,12 @@ impl Evaluator<'_> {
             ExprKind::Object(_) | ExprKind::Dereference(_) | ExprKind::Member(..) => self.read(id, scalar)?,
             ExprKind::AddressOf(operand) => return self.address(operand),
             ExprKind::Convert(operand) => match self.value(operand)? {
-                known if expr.ty.is(Basic::Bool) => Constant::new(scalar, known.is_true().into()),
+                known if expr.ty.is(Basic::Bool) => Constant::new(scalar, self.unit.is_true(known)?.into()),
                 ConstantValue::Number(number) => number.convert_in(scalar, self.fenv_access)?,
                 address => return (scalar.size() == 8 && !scalar.is_float()).then_some(address),
             },
             ExprKind::Reinterpret(operand) => Constant::new(scalar, self.number(operand)?.bits()),
-            ExprKind::Unary(UnaryOperator::Not, operand) => Constant::truth(!self.value(operand)?.is_true()),
+            ExprKind::Unary(UnaryOperator::Not, operand) => Constant::truth(!self.truth(operand)?),
             ExprKind::Unary(operator, operand) => self.number(operand)?.unary(operator),
             ExprKind::Binary(operator, left, right) => {
                 match (self.value(left)?, operator, self.value(right)?) {
@@ -110,14 +124,10 @@ impl Evaluator<'_> {
                 }
                 _ => return None,
             },
-            ExprKind::And(left, right) => {
-                Constant::truth(self.value(left)?.is_true() && self.value(right)?.is_true())
-            }
-            ExprKind::Or(left, right) => {
-                Constant::truth(self.value(left)?.is_true() || self.value(right)?.is_true())
-            }
+            ExprKind::And(left, right) => Constant::truth(self.truth(left)? && self.truth(right)?),
+            ExprKind::Or(left, right) => Constant::truth(self.truth(left)? || self.truth(right)?),
             ExprKind::Conditional(condition, then, otherwise) => {
-                let chosen = if self.value(condition)?.is_true() { then } else { otherwise };
+                let chosen = if self.truth(condition)? { then } else { otherwise };
                 return self.value(chosen);
             }
             ExprKind::Comma(first, second) => return self.value(first).and_then(|_| self.value(second)),
@@ -154,7 +164,8 @@ impl Evaluator<'_> {
         let ConstantValue::Address(object, offset) = self.address(id)? else { return None };
         let object = &self.unit.objects[object];
         let Definition::Data(image) = &object.definition else { return None };
-        let is_fixed = object.ty.qualifiers.is_const || object.storage == Storage::StringLiteral;
+        let is_fixed = object.ty.qualifiers.is_const && !object.attributes.is_weak
+            || object.storage == Storage::StringLiteral;
         let is_volatile = object.ty.qualifiers.is_volatile || self.unit.exprs[id].ty.qualifiers.is_volatile;
         let start = u64::try_from(offset).ok()?;
         let end = start + u64::from(scalar.size());

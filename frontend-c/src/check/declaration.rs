@@ -106,7 +106,7 @@ impl Checker<'_> {
         let (object, attrs) = (&mut self.unit.objects[id], &declared.attrs);
         object.align = object.align.max(attrs.align.unwrap_or(1));
         object.unsupported = object.unsupported.or(attrs.unsupported_object);
-        object.is_constructor |= attrs.is_constructor;
+        object.attributes.merge(&attrs.of_symbol);
         object.zero_unset |= attrs.zero_unset;
         object.never_returns |= attrs.never_returns;
         object.inlining = object.inlining.max(attrs.inlining);
@@ -139,8 +139,10 @@ impl Checker<'_> {
         } else if self.unit.types.is_variable(ty) {
             fail!(pos, "a variable-length array cannot have linkage");
         }
-        let is_inline_only = specifiers.is_inline
-            && (specifiers.storage == Some(StorageClass::Extern)) == declared.attrs.is_gnu_inline;
+        let is_gnu_inline =
+            specifiers.is_inline && (declared.attrs.is_gnu_inline || self.ast.dialect.symbols.gnu89_inline);
+        let is_inline_only =
+            specifiers.is_inline && (specifiers.storage == Some(StorageClass::Extern)) == is_gnu_inline;
         let fits_implicit = self
             .unit
             .types
@@ -164,9 +166,10 @@ impl Checker<'_> {
                     fail!(pos, "`{spelling}` is declared both with and without `static`");
                 }
                 object.ty = merged;
-                if declared.attrs.is_gnu_inline {
-                    object.is_inline_only = is_inline_only;
-                } else if self.names.at_file_scope() {
+                if is_gnu_inline && !object.is_gnu_inline {
+                    // A definition that is not `inline` stays one.
+                    object.is_inline_only = is_inline_only && !object.is_defined();
+                } else if is_gnu_inline || !object.is_gnu_inline && self.names.at_file_scope() {
                     object.is_inline_only &= is_inline_only;
                 }
                 id
@@ -181,6 +184,10 @@ impl Checker<'_> {
             }
         };
         self.apply_attrs(id, declared);
+        let object = &mut self.unit.objects[id];
+        object.is_gnu_inline |= is_gnu_inline;
+        object.attributes.visibility =
+            object.attributes.visibility.or(self.ast.symbol_pragmas.visibility_at(pos));
         self.bind_new(identifier, Meaning::Object(id))?;
         Ok(id)
     }

@@ -26,7 +26,7 @@ pub(super) struct AttributeSet {
     pub is_gnu_inline: bool,
     pub symbol: Option<String>,
     pub cleanup: Option<ast::ExprId>,
-    pub is_constructor: bool,
+    pub of_symbol: super::symbol::SymbolAttributes,
     pub never_returns: bool,
     pub zero_unset: bool,
     pub inlining: ir::Inlining,
@@ -75,7 +75,9 @@ impl Checker<'_> {
                     attrs.align = attrs.align.max(Some(self.unit.types.align(ty)));
                 }
                 Attribute::Cleanup(function) => attrs.cleanup = Some(*function),
-                Attribute::Constructor => attrs.is_constructor = true,
+                Attribute::OfSymbol(attribute) => {
+                    self.add_symbol_attribute(&mut attrs.of_symbol, attribute)?
+                }
                 Attribute::Inlining(advice) => attrs.inlining = attrs.inlining.max(*advice),
                 Attribute::NeverReturns => attrs.never_returns = true,
                 Attribute::ZeroUnset => attrs.zero_unset = true,
@@ -84,7 +86,9 @@ impl Checker<'_> {
                 Attribute::TransparentUnion => attrs.is_transparent = true,
                 Attribute::GnuInline => attrs.is_gnu_inline = true,
                 Attribute::Symbol(symbol) => attrs.symbol = Some(symbol.clone()),
-                Attribute::UnsupportedType(feature) => attrs.unsupported_type = Some(feature),
+                Attribute::UnsupportedType(feature) => {
+                    (attrs.unsupported_type, attrs.unsupported_object) = (Some(*feature), Some(*feature))
+                }
                 Attribute::UnsupportedObject(feature) => attrs.unsupported_object = Some(feature),
             }
         }

@@ -109,9 +109,13 @@ impl Checker<'_> {
         let object = &mut self.unit.objects[id];
         if specifiers.is_inline {
             object.inlining = object.inlining.max(ir::Inlining::Preferred);
+        } else {
+            object.is_inline_only = false;
         }
         let object = &self.unit.objects[id];
-        if matches!(object.definition, Definition::Function(_)) && (specifiers.is_inline || !was_inline) {
+        if matches!(object.definition, Definition::Function(_))
+            && (object.is_inline_only || !was_inline || specifiers.is_inline && !object.is_gnu_inline)
+        {
             fail!(pos, "`{}` is defined twice", self.ast.names[name]);
         }
         // A prototype says how an old-style definition's arguments arrive.

@@ -3,7 +3,7 @@
 mod argument_pack;
 mod assembly;
 pub(crate) mod atomic;
-mod builtin;
+pub(crate) mod builtin;
 mod call;
 mod constant;
 mod conversion;
@@ -18,6 +18,7 @@ mod operator;
 mod record;
 pub(crate) mod spelling;
 mod statement;
+mod symbol;
 pub(crate) mod tree;
 pub(crate) mod types;
 
@@ -62,6 +63,7 @@ pub(crate) fn check(ast: &Ast) -> Result<Checked> {
     }
     checker.define_pack_copies()?;
     checker.complete_tentative_definitions()?;
+    checker.settle_symbols()?;
     Ok(checker.unit)
 }
 
@@ -143,7 +145,9 @@ impl Checker<'_> {
             symbol: None,
             definition: Definition::Absent,
             is_inline_only: false,
-            is_constructor: false,
+            is_gnu_inline: false,
+            attributes: Default::default(),
+            linking: Default::default(),
             never_returns: false,
             zero_unset: false,
             inlining: ir::Inlining::Unstated,

@@ -45,8 +45,11 @@ pub(crate) struct Object {
     pub definition: Definition,
     /// Whether the definition is an inline one, which other units do not see.
     pub is_inline_only: bool,
-    /// Whether it is a constructor or destructor.
-    pub is_constructor: bool,
+    /// Whether an `inline` declaration under gnu89's rules has settled that.
+    pub is_gnu_inline: bool,
+    pub attributes: super::symbol::SymbolAttributes,
+    /// What those come to at the end of the unit. It has no aliases: they are objects of their own.
+    pub linking: ir::Linking,
     /// Whether it is a function that is declared not to return.
     pub never_returns: bool,
     /// Whether it is a function that reads unset bytes as zeros.
@@ -86,6 +89,8 @@ pub(crate) enum Definition {
     Tentative,
     Data(Box<Image>),
     Function(Box<Function>),
+    /// A further name for an object that is no alias.
+    Alias(ObjectId),
 }
 
 /// What static storage holds at first.

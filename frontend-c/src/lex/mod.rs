@@ -2,11 +2,13 @@
 
 mod bracketed;
 mod literal;
+mod pragma;
 mod token;
 
 use std::sync::LazyLock;
 
 pub(crate) use literal::decode;
+pub(crate) use pragma::SymbolPragmas;
 use rustc_hash::FxHashMap;
 pub use token::Tokens;
 pub(crate) use token::{Encoding, Keyword, Name, Names, Number, PREDECLARED, Punct, Token, TokenKind};
@@ -33,6 +35,7 @@ pub(crate) fn lex(unit: &Preprocessed) -> Result<Tokens> {
         names: Names::default(),
         packing: Vec::new(),
         fenv_access: false,
+        symbol_pragmas: SymbolPragmas::default(),
     };
     let keywords = Keyword::SPELLINGS.iter().filter(|(word, _)| dialect.reserves(word));
     let keywords = keywords.map(|&(word, keyword)| (word, keyword.into()));
@@ -46,7 +49,8 @@ struct Lexer<'a> {
     dialect: &'a Dialect,
     at: usize,
     words: FxHashMap<&'a [u8], TokenKind>,
-    saved_packings: Vec<Option<u32>>,
+    /// Each with the label that it was pushed under.
+    saved_packings: Vec<(Option<String>, Option<u32>)>,
     tokens: Tokens,
 }
 
@@ -197,27 +201,5 @@ impl<'a> Lexer<'a> {
             _ if len == prefix + 1 => fail!(pos, "empty character constant"),
             _ => Ok(TokenKind::Character(encoding)),
         }
-    }
-
-    /// Of the lines that the preprocessor leaves, only `#pragma pack` and `FENV_ACCESS` have a meaning here.
-    fn directive(&mut self, pos: Pos) -> Result<()> {
-        let line = self.rest_of_line();
-        let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        self.tokens.fenv_access |= words.eq(["#pragma", "STDC", "FENV_ACCESS", "ON"].map(str::as_bytes));
-        let Some(arguments) = line.strip_prefix(b"#pragma pack") else { return Ok(()) };
-        let mut packing = self.tokens.packing.last().and_then(|&(_, packing)| packing);
-        let arguments = String::from_utf8_lossy(arguments);
-        for argument in arguments.trim_matches([' ', '(', ')']).split(',').map(str::trim) {
-            match (argument, argument.parse::<u32>()) {
-                ("push", _) => self.saved_packings.push(packing),
-                ("pop", _) => packing = self.saved_packings.pop().flatten(),
-                ("" | "0", _) => packing = None,
-                (_, Ok(align)) if align.is_power_of_two() => packing = Some(align),
-                (_, Ok(_)) => fail!(pos, "`#pragma pack` needs a power of two"),
-                _ => {}
-            }
-        }
-        self.tokens.packing.push((pos, packing));
-        Ok(())
     }
 }

@@ -15,6 +15,7 @@ pub struct Tokens {
     pub(crate) packing: Vec<(Pos, Option<u32>)>,
     /// Whether a `#pragma STDC FENV_ACCESS ON` stands anywhere. It holds for the whole unit, which is always right.
     pub(crate) fenv_access: bool,
+    pub(crate) symbol_pragmas: super::SymbolPragmas,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,4 +1,4 @@
-//! Builds the module: joins the units' external names, and declares what their code uses.
+//! Builds the module: declares and defines what the units' code uses.
 
 use ir::library::Scope;
 use ir::{
@@ -9,13 +9,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::IrTypes;
 use super::describe::Describer;
 use super::function::Lowering;
+use super::join::{Joined, Key, Strength, all_symbols, strength};
 use crate::error::{self, Fault};
 use crate::preprocess::Locator;
-use crate::tacky::{Body, Data, Function, Program, Scalar, StaticInit, Symbol, SymbolId, SymbolKind};
+use crate::tacky::{Body, Data, Function, Program, Scalar, StaticInit, Symbol, SymbolKind};
 use crate::{Error, Pos};
-
-/// A unit's position and one of its symbols.
-type Key = (usize, SymbolId);
 
 /// Joins translation units into one module, which is not verified yet.
 pub fn lower(programs: &[Program]) -> Result<ir::Module, Error> {
@@ -24,7 +22,7 @@ pub fn lower(programs: &[Program]) -> Result<ir::Module, Error> {
     let mut linker = Linker {
         programs,
         types: &types,
-        externals: join_externals(programs)?,
+        joined: Joined::new(programs)?,
         functions: FxHashMap::default(),
         storage: FxHashMap::default(),
         names: FxHashSet::default(),
@@ -33,9 +31,17 @@ pub fn lower(programs: &[Program]) -> Result<ir::Module, Error> {
         files: programs.iter().map(|program| vec![None; program.unit.files().len()]).collect(),
         origins: FxHashMap::default(),
     };
+    // The items of a section lie in the order of their declarations.
+    for (key, symbol) in all_symbols(programs) {
+        if symbol.linking.section.is_some() && linker.joined.is_needed(key) {
+            linker
+                .declare_storage(&mut module, key, key)
+                .map_err(|fault| programs[key.0].unit.explain(fault))?;
+        }
+    }
     for (key, symbol) in all_symbols(programs) {
         let defined = match &symbol.kind {
-            _ if linker.resolve(key) != key => Ok(()),
+            _ if !linker.joined.is_needed(key) => Ok(()),
             SymbolKind::Function(Function { body: Some(body), .. }) => {
                 linker.define_function(&mut module, key, body)
             }
@@ -49,60 +55,10 @@ pub fn lower(programs: &[Program]) -> Result<ir::Module, Error> {
     Ok(module.finish())
 }
 
-fn all_symbols(programs: &[Program]) -> impl Iterator<Item = (Key, &Symbol)> {
-    let units = programs.iter().enumerate();
-    units.flat_map(|(unit, program)| program.symbols.iter().map(move |(id, symbol)| ((unit, id), symbol)))
-}
-
-/// How much a symbol says of the thing that it names.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Strength {
-    UnknownParameters,
-    Declared,
-    Tentative { size: u64 },
-    Defined,
-}
-
-fn strength(symbol: &Symbol) -> Strength {
-    match &symbol.kind {
-        SymbolKind::Data(Data { is_tentative: true, layout, .. }) => {
-            Strength::Tentative { size: layout.layout().map_or(0, |layout| layout.size) }
-        }
-        SymbolKind::Data(Data { initializers: Some(_), .. })
-        | SymbolKind::Function(Function { body: Some(_), .. }) => Strength::Defined,
-        SymbolKind::Function(function) if function.is_variadic && function.parameters.is_empty() => {
-            Strength::UnknownParameters
-        }
-        _ => Strength::Declared,
-    }
-}
-
-/// For each link name, the symbol that says most.
-fn join_externals(programs: &[Program]) -> Result<FxHashMap<&str, Key>, Error> {
-    let mut externals = FxHashMap::default();
-    for (key, symbol) in all_symbols(programs) {
-        let Some(name) = symbol.link_name.as_deref() else { continue };
-        let chosen: &mut Key = externals.entry(name).or_insert(key);
-        let (earlier, earlier_unit) = (&programs[chosen.0].symbols[chosen.1], &programs[chosen.0].unit);
-        let clash = if std::mem::discriminant(&earlier.kind) != std::mem::discriminant(&symbol.kind) {
-            "is both a function and a variable; the other is at"
-        } else if *chosen != key && strength(earlier).min(strength(symbol)) == Strength::Defined {
-            "is defined twice; the first is at"
-        } else {
-            *chosen = if strength(symbol) > strength(earlier) { key } else { *chosen };
-            continue;
-        };
-        let Error { file, line, .. } = earlier_unit.explain(Fault::new(earlier.pos, ""));
-        let fault = Fault::new(symbol.pos, format!("`{name}` {clash} {file}:{line}"));
-        return Err(programs[key.0].unit.explain(fault));
-    }
-    Ok(externals)
-}
-
 pub(super) struct Linker<'a> {
     programs: &'a [Program],
     pub types: &'a IrTypes,
-    externals: FxHashMap<&'a str, Key>,
+    joined: Joined<'a>,
     functions: FxHashMap<Key, FunctionId>,
     storage: FxHashMap<Key, StorageId>,
     names: FxHashSet<String>,
@@ -115,12 +71,8 @@ pub(super) struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    fn symbol(&self, (unit, id): Key) -> &'a Symbol {
-        &self.programs[unit].symbols[id]
-    }
-
-    fn resolve(&self, key: Key) -> Key {
-        self.symbol(key).link_name.as_deref().map_or(key, |name| self.externals[name])
+    fn symbol(&self, key: Key) -> &'a Symbol {
+        self.joined.symbol(key)
     }
 
     pub fn location(&mut self, module: &mut ModuleBuilder, unit: usize, pos: Pos) -> Location {
@@ -140,10 +92,10 @@ impl<'a> Linker<'a> {
     fn declare<T>(
         &mut self,
         module: &mut ModuleBuilder,
+        key: Key,
         used: Key,
         declare: impl FnOnce(&mut Self, &mut ModuleBuilder) -> Result<T, BuildError>,
     ) -> error::Result<T> {
-        let key = self.resolve(used);
         let (outer, location) = (module.location(), self.location(module, key.0, self.symbol(key).pos));
         module.set_location(location);
         let declared = declare(self, module);
@@ -154,7 +106,8 @@ impl<'a> Linker<'a> {
     /// A name that is unique in the module. External things have the first claim on theirs.
     fn unique_name(&mut self, name: Option<&str>, link_name: Option<&str>) -> String {
         let is_free = |name: &&str| {
-            !self.names.contains(*name) && (link_name == Some(name) || !self.externals.contains_key(name))
+            !self.names.contains(*name)
+                && (link_name == Some(name) || !self.joined.externals.contains_key(name))
         };
         let numbered = || format!("{}.{}", name.unwrap_or("literal"), self.names.len());
         let claimed = name.filter(is_free).map_or_else(numbered, String::from);
@@ -163,16 +116,24 @@ impl<'a> Linker<'a> {
     }
 
     pub fn function(&mut self, module: &mut ModuleBuilder, used: Key) -> error::Result<FunctionId> {
-        let key = self.resolve(used);
+        self.declare_function(module, self.joined.resolve(used), used)
+    }
+
+    fn declare_function(
+        &mut self,
+        module: &mut ModuleBuilder,
+        key: Key,
+        used: Key,
+    ) -> error::Result<FunctionId> {
         if let Some(&known) = self.functions.get(&key) {
             return Ok(known);
         }
-        let symbol @ Symbol { name, link_name, kind: SymbolKind::Function(function), .. } = self.symbol(key)
-        else {
+        let symbol @ Symbol { name, alias_of, .. } = self.symbol(key);
+        let SymbolKind::Function(function) = &self.symbol((key.0, alias_of.unwrap_or(key.1))).kind else {
             unreachable!("`join_externals` keeps functions and variables apart");
         };
-        let link_name = link_name.as_deref();
-        let id = self.declare(module, used, |linker, module| {
+        let link_name = self.joined.link_name(key);
+        let id = self.declare(module, key, used, |linker, module| {
             if let Some((name, function)) = link_name.zip(library_import(symbol)) {
                 return linker.declare_library(module, name, function);
             }
@@ -181,6 +142,7 @@ impl<'a> Linker<'a> {
             let name = linker.unique_name(name.as_deref(), link_name);
             module.declare_function(name, signature, linkage(link_name), link_name.map(String::from))
         })?;
+        module.set_linking(id, self.joined.linking(key));
         self.functions.insert(key, id);
         Ok(id)
     }
@@ -188,7 +150,7 @@ impl<'a> Linker<'a> {
     /// The library's `memmove`, unless the program has given that name to something of its own.
     pub fn memmove(&mut self, module: &mut ModuleBuilder) -> Option<FunctionId> {
         let name = TrackedImport::Memmove.word();
-        let own = self.externals.get(name).map(|&key| &self.symbol(key).kind);
+        let own = self.joined.externals.get(name).map(|&key| &self.symbol(key).kind);
         let is_import = matches!(own, None | Some(SymbolKind::Function(Function { body: None, .. })));
         self.declare_library(module, name, LibraryFunction::named(name).filter(|_| is_import)?).ok()
     }
@@ -205,25 +167,35 @@ impl<'a> Linker<'a> {
         module.declare_function(name, function.signature(data, code), Linkage::External, Some(name.into()))
     }
 
-    /// Declares an item as imported, which it stays unless [`Self::define_storage`] comes to it.
     pub fn storage(&mut self, module: &mut ModuleBuilder, used: Key) -> error::Result<StorageId> {
-        let key = self.resolve(used);
+        self.declare_storage(module, self.joined.resolve(used), used)
+    }
+
+    /// Declares an item as imported, which it stays unless [`Self::define_storage`] comes to it.
+    fn declare_storage(
+        &mut self,
+        module: &mut ModuleBuilder,
+        key: Key,
+        used: Key,
+    ) -> error::Result<StorageId> {
         if let Some(&known) = self.storage.get(&key) {
             return Ok(known);
         }
-        let Symbol { name, link_name, kind: SymbolKind::Data(data), .. } = self.symbol(key) else {
+        let Symbol { name, kind: SymbolKind::Data(data), .. } = self.symbol(key) else {
             unreachable!("`join_externals` keeps functions and variables apart");
         };
+        let link_name = self.joined.link_name(key);
         let item = ir::StorageDeclaration {
-            name: self.unique_name(name.as_deref(), link_name.as_deref()),
+            name: self.unique_name(name.as_deref(), link_name),
             ty: data.layout.clone(),
             initializer: ir::Initializer::Imported,
             align: data.align,
             readonly: data.is_readonly,
-            linkage: linkage(link_name.as_deref()),
-            link_name: link_name.as_deref().map(String::from),
+            linkage: linkage(link_name),
+            link_name: link_name.map(String::from),
+            linking: self.joined.linking(key),
         };
-        let id = self.declare(module, used, |_, module| module.declare_storage(item))?;
+        let id = self.declare(module, key, used, |_, module| module.declare_storage(item))?;
         self.storage.insert(key, id);
         Ok(id)
     }
@@ -240,7 +212,7 @@ impl<'a> Linker<'a> {
 
     fn define_function(&mut self, module: &mut ModuleBuilder, key: Key, body: &'a Body) -> error::Result<()> {
         self.origins = FxHashMap::with_capacity_and_hasher(body.instructions.len() * 2, FxBuildHasher);
-        let (id, symbol) = (self.function(module, key)?, self.symbol(key));
+        let (id, symbol) = (self.declare_function(module, key, key)?, self.symbol(key));
         if let Some(description) = self.describers[key.0].symbol(module, symbol) {
             module.describe_function(id, description);
         }
@@ -253,7 +225,7 @@ impl<'a> Linker<'a> {
         key: Key,
         initializers: &[(u64, StaticInit)],
     ) -> error::Result<()> {
-        let id = self.storage(module, key)?;
+        let id = self.declare_storage(module, key, key)?;
         self.describe_storage(module, key, None);
         let mut pieces = Vec::with_capacity(initializers.len());
         for (offset, part) in initializers {
@@ -276,12 +248,14 @@ impl<'a> Linker<'a> {
 /// Another file may well define a `getline` or a `link` of its own, so those go by their declaration alone.
 fn library_import(symbol: &Symbol) -> Option<LibraryFunction> {
     let SymbolKind::Function(Function { body: None, .. }) = symbol.kind else { return None };
-    LibraryFunction::named(symbol.link_name.as_deref()?).filter(|&function| {
-        let lacks_prototype = strength(symbol) == Strength::UnknownParameters;
-        TrackedImport::of_function(function).is_some()
-            || (lacks_prototype
-                && (function.description().scope == Scope::Memory || function.returns_twice()))
-    })
+    LibraryFunction::named(symbol.link_name.as_deref().filter(|_| symbol.alias_of.is_none())?).filter(
+        |&function| {
+            let lacks_prototype = strength(symbol) == Strength::UnknownParameters;
+            TrackedImport::of_function(function).is_some()
+                || (lacks_prototype
+                    && (function.description().scope == Scope::Memory || function.returns_twice()))
+        },
+    )
 }
 
 fn linkage(link_name: Option<&str>) -> Linkage {

@@ -4,6 +4,7 @@ mod arithmetic;
 mod call;
 mod describe;
 mod function;
+mod join;
 mod link;
 mod memory;
 

@@ -20,6 +20,7 @@ ir::ids! {
 pub struct Ast {
     pub(crate) names: Names,
     pub(crate) dialect: Dialect,
+    pub(crate) symbol_pragmas: crate::lex::SymbolPragmas,
     pub(crate) items: Vec<Declaration>,
     pub(crate) exprs: Table<ExprId, Expr>,
     pub(crate) statements: Table<StatementId, Statement>,
@@ -180,8 +181,7 @@ pub(crate) enum Attribute {
     Inlining(ir::Inlining),
     /// The function that is given a variable's address when its scope ends.
     Cleanup(ExprId),
-    /// `constructor` or `destructor`
-    Constructor,
+    OfSymbol(SymbolAttribute),
     /// `no_sanitize("memory")`
     ZeroUnset,
     /// `asm("symbol")`
@@ -190,6 +190,26 @@ pub(crate) enum Attribute {
     UnsupportedType(&'static str),
     /// Makes the object one that cannot be used.
     UnsupportedObject(&'static str),
+}
+
+/// An attribute that concerns the linker or the loader.
+#[derive(Debug)]
+pub(crate) enum SymbolAttribute {
+    Weak,
+    /// Without a target, it takes that of an `alias`.
+    WeakReference(Option<String>),
+    Alias(String),
+    /// `common` or `nocommon`
+    Common(bool),
+    /// `used` or `retain`
+    Kept,
+    Copy,
+    ReturnsTwice,
+    Visibility(ir::Visibility),
+    Section(String),
+    /// With its priority.
+    Constructor(Option<ExprId>),
+    Destructor(Option<ExprId>),
 }
 
 /// A declarator, which may be abstract.

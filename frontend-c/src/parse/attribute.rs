@@ -1,8 +1,9 @@
 //! GNU attributes and `asm` labels.
 
 use super::Parser;
-use super::ast::{Attribute, ExprId};
-use crate::error::{Result, fail};
+use super::ast::{Attribute, ExprId, SymbolAttribute};
+use crate::attributes::{self, Meaning};
+use crate::error::{Fault, Result, fail};
 use crate::lex::{Keyword, Punct, TokenKind};
 
 impl Parser<'_> {
@@ -46,38 +47,58 @@ impl Parser<'_> {
     }
 
     fn attribute(&mut self) -> Result<Option<Attribute>> {
-        let has_operands = self.peek_at(1) == Punct::OpenParen.into();
-        let Some(word) = self.attribute_word() else { return Ok(None) };
-        let attribute = match word {
-            b"aligned" if has_operands => {
-                return Ok(Some(Attribute::Aligned(Some(self.attribute_operand()?))));
-            }
-            b"cleanup" => return Ok(Some(Attribute::Cleanup(self.attribute_operand()?))),
-            b"constructor" | b"destructor" => Some(Attribute::Constructor),
-            b"no_sanitize_memory" => Some(Attribute::ZeroUnset),
-            b"no_sanitize" if has_operands => {
+        let pos = self.pos();
+        let Some(meaning) = self.attribute_word().map(attributes::meaning) else { return Ok(None) };
+        let has_operands = self.sees(Punct::OpenParen) && self.peek_at(1) != Punct::CloseParen.into();
+        let expression = |parser: &mut Self| has_operands.then(|| parser.attribute_operand()).transpose();
+        let text = |parser: &mut Self| parser.parenthesized(Self::text_literal);
+        let of_symbol = |attribute| Some(Attribute::OfSymbol(attribute));
+        let start = self.at;
+        let attribute = match meaning {
+            Meaning::Alias => of_symbol(SymbolAttribute::Alias(text(self)?)),
+            Meaning::Aligned => Some(Attribute::Aligned(expression(self)?)),
+            Meaning::Cleanup => Some(Attribute::Cleanup(self.attribute_operand()?)),
+            Meaning::Common(is_common) => of_symbol(SymbolAttribute::Common(is_common)),
+            Meaning::Constructor => of_symbol(SymbolAttribute::Constructor(expression(self)?)),
+            Meaning::Copy => of_symbol(SymbolAttribute::Copy),
+            Meaning::Destructor => of_symbol(SymbolAttribute::Destructor(expression(self)?)),
+            Meaning::GnuInline => Some(Attribute::GnuInline),
+            Meaning::Inlining(advice) => Some(Attribute::Inlining(advice)),
+            Meaning::Kept => of_symbol(SymbolAttribute::Kept),
+            Meaning::Mode => Some(self.parenthesized(|parser| Ok(parser.mode()))?),
+            Meaning::NeverReturns => Some(Attribute::NeverReturns),
+            Meaning::NoSanitize if has_operands => {
                 let lists = self.parenthesized(|parser| parser.separated(Self::text_literal))?;
                 let mut sanitizers = lists.iter().flat_map(|list| list.split(','));
-                return Ok(sanitizers.any(|name| name.trim() == "memory").then_some(Attribute::ZeroUnset));
+                sanitizers.any(|name| name.trim() == "memory").then_some(Attribute::ZeroUnset)
             }
-            b"mode" => return self.parenthesized(|parser| Ok(Some(parser.mode()))),
-            b"aligned" => Some(Attribute::Aligned(None)),
-            b"packed" => Some(Attribute::Packed),
-            b"transparent_union" => Some(Attribute::TransparentUnion),
-            b"gnu_inline" => Some(Attribute::GnuInline),
-            b"always_inline" => Some(Attribute::Inlining(ir::Inlining::Always)),
-            b"noinline" => Some(Attribute::Inlining(ir::Inlining::Never)),
-            b"noreturn" => Some(Attribute::NeverReturns),
-            b"vector_size" => Some(Attribute::UnsupportedType("vector types")),
-            b"scalar_storage_order" => {
-                Some(Attribute::UnsupportedType("the `scalar_storage_order` attribute"))
+            Meaning::Optimize if has_operands => {
+                self.skip_parentheses()?;
+                let flags = String::from_utf8_lossy(&self.text[pos.0 as usize..self.pos().0 as usize]);
+                if let Some(flag) = attributes::meaningful_optimization(&flags) {
+                    return Err(Fault::unsupported(pos, &format!("`{flag}` in the `optimize` attribute")));
+                }
+                None
             }
-            b"ms_struct" => Some(Attribute::UnsupportedType("the `ms_struct` attribute")),
-            b"alias" | b"weakref" | b"ifunc" => Some(Attribute::UnsupportedObject("symbol aliases")),
-            b"ms_abi" => Some(Attribute::UnsupportedObject("the `ms_abi` attribute")),
-            _ => None,
+            Meaning::Packed => Some(Attribute::Packed),
+            Meaning::ReturnsTwice => of_symbol(SymbolAttribute::ReturnsTwice),
+            Meaning::Section => of_symbol(SymbolAttribute::Section(text(self)?)),
+            Meaning::TransparentUnion => Some(Attribute::TransparentUnion),
+            Meaning::Visibility => {
+                let visibility = attributes::visibility(&text(self)?).map_err(|why| Fault::new(pos, why))?;
+                of_symbol(SymbolAttribute::Visibility(visibility))
+            }
+            Meaning::Weak => of_symbol(SymbolAttribute::Weak),
+            Meaning::WeakReference => {
+                of_symbol(SymbolAttribute::WeakReference(has_operands.then(|| text(self)).transpose()?))
+            }
+            Meaning::ZeroUnset => Some(Attribute::ZeroUnset),
+            Meaning::Harmless | Meaning::NoSanitize | Meaning::Optimize => None,
+            Meaning::RefusedType(feature) => Some(Attribute::UnsupportedType(feature)),
+            Meaning::RefusedObject(feature) => Some(Attribute::UnsupportedObject(feature)),
+            Meaning::Refused(feature) => return Err(Fault::unsupported(pos, feature)),
         };
-        if has_operands {
+        if self.at == start && self.sees(Punct::OpenParen) {
             self.skip_parentheses()?;
         }
         Ok(attribute)

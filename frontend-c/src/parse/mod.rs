@@ -26,6 +26,7 @@ pub(crate) fn parse(tokens: Tokens, unit: &Preprocessed) -> Result<Ast> {
     let mut ast = Ast {
         names: tokens.names,
         dialect: unit.dialect().clone(),
+        symbol_pragmas: tokens.symbol_pragmas,
         items: Vec::new(),
         exprs: Table::with_capacity(tokens.list.len() / 2),
         statements: Table::with_capacity(tokens.list.len() / 6),

@@ -3,6 +3,7 @@
 mod arch;
 mod columns;
 mod places;
+mod queries;
 mod source;
 
 use std::io::Write;
@@ -73,8 +74,11 @@ fn may_expand(text: &[u8]) -> bool {
 
 fn expand(source: &Source, options: &Options) -> Result<Output, Error> {
     let mut command = system_compiler(options);
-    command.args(["-E", if options.pedantic_errors { "-pedantic-errors" } else { "-w" }]);
+    // `check_warnings` sees to `-Werror`.
+    command.args(["-E", "-Wno-error", if options.pedantic_errors { "-pedantic-errors" } else { "-w" }]);
+    command.args(queries::flags());
     finish(command, source)
+        .map(|output| Output { stderr: queries::without_warnings(&output.stderr), ..output })
 }
 
 fn system_compiler(options: &Options) -> Command {
@@ -86,6 +90,7 @@ fn system_compiler(options: &Options) -> Command {
         // Before version 14, gcc knows C23 only by its working title.
         let standard = options.standard.as_deref().unwrap_or(DEFAULT_STANDARD).replace("23", "2x");
         command.arg(format!("-std={standard}")).args(options.types.flags());
+        command.args(options.symbols.gnu89_inline.then_some("-fgnu89-inline"));
     }
     for dir in &options.include_dirs {
         command.arg("-I").arg(dir);

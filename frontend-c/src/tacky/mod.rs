@@ -48,6 +48,10 @@ pub struct Symbol {
     pub name: Option<Arc<str>>,
     /// The name by which other units know it, if they do.
     pub link_name: Option<Arc<str>>,
+    /// How it is linked and loaded. It lists no aliases: each is a symbol of its own.
+    pub linking: ir::Linking,
+    /// The definition that it is a further name for.
+    pub alias_of: Option<SymbolId>,
     /// Its definition, or else its first declaration.
     pub pos: Pos,
     /// What it is.

@@ -164,6 +164,9 @@ impl<'a> Machine<'a> {
                     })?
                 }
                 Definition::Host(closure) => call_host(&**closure, signature, &operands)?,
+                Definition::Missing if instance.function_addresses[id].is_null() => {
+                    return Err(Reason::NullFunction.into());
+                }
                 Definition::Missing => return Err(Error::MissingFunction(id).into()),
             },
         };

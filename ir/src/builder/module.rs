@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use crate::verify::{TypeChecker, require, rules};
 use crate::{
     BuildError, CallingConvention, ConstNode, ConstTree, DataLayout, Description, FunctionDeclaration,
-    FunctionId, FunctionSignature, Global, GlobalId, Initializer, Linkage, Location, Misuse, Module, Origin,
-    OriginId, Position, SourceFile, SourceFileId, SourceType, SourceTypeId, Span, StorageDeclaration,
+    FunctionId, FunctionSignature, Global, GlobalId, Initializer, Linkage, Linking, Location, Misuse, Module,
+    Origin, OriginId, Position, SourceFile, SourceFileId, SourceType, SourceTypeId, Span, StorageDeclaration,
     StorageId, Table, Type, fold,
 };
 
@@ -116,6 +116,14 @@ impl ModuleBuilder {
         let signature =
             FunctionSignature { params, ret, convention: CallingConvention::SysV64, variadic: false };
         self.declare_function(name, signature, Linkage::External, Some(name.into()))
+    }
+
+    /// Sets how a function is linked and loaded.
+    pub fn set_linking(&mut self, id: FunctionId, linking: Linking) {
+        match self.module.declarations.get_mut(id) {
+            Some(declaration) => declaration.linking = linking,
+            None => self.note_misuse(BuildError::UnknownItem("a function"), None),
+        }
     }
 
     /// The function of that name.
@@ -246,7 +254,9 @@ impl ModuleBuilder {
         let (number, location) = (self.module.declarations.len() as u32, self.location);
         let id = self.has_body.push(false);
         self.functions.entry(name.clone()).or_insert(id);
-        let declaration = FunctionDeclaration { number, name, signature, linkage, link_name, location };
+        let linking = Linking::default();
+        let declaration =
+            FunctionDeclaration { number, name, signature, linkage, link_name, linking, location };
         self.module.declarations.push(declaration)
     }
 

@@ -36,6 +36,7 @@ impl Feature {
     pub(super) const PACKED: Feature = Feature { since: 9, name: "a packed struct" };
     pub(super) const ZERO_UNSET: Feature = Feature { since: 9, name: "zero_unset" };
     pub(super) const INLINING: Feature = Feature { since: 9, name: "advice on inlining" };
+    pub(super) const LINKING: Feature = Feature { since: 9, name: "a linking attribute" };
 
     /// `on_pointers` tells whether a comparison's operands are data pointers.
     pub(super) fn of_op(op: &Op, result: Option<&Type>, on_pointers: impl Fn() -> bool) -> Feature {
@@ -100,8 +101,13 @@ impl Feature {
             module.storage.entries().iter().flat_map(|item| {
                 [Feature::of_initializer(&item.initializer), Feature::of_targets(module, item)]
             });
-        let whole =
-            [module.c_extension.then_some(Feature::C_EXTENSION), has_sources.then_some(Feature::SOURCES)];
+        let has_linking = module.storage.entries().iter().any(|it| !it.linking.is_default())
+            || module.declarations.entries().iter().any(|it| !it.linking.is_default());
+        let whole = [
+            module.c_extension.then_some(Feature::C_EXTENSION),
+            has_sources.then_some(Feature::SOURCES),
+            has_linking.then_some(Feature::LINKING),
+        ];
         let items = whole.into_iter().flatten().chain(globals).chain(storage);
         let feature = newest(items.chain(module.functions.iter().map(Feature::of_body)));
         match feature.since {

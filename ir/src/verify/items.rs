@@ -39,7 +39,7 @@ pub(super) fn check(module: &Module, types: &mut TypeChecker) -> Result<(), Veri
         let checked = items.declaration(declared, defined[id], &mut functions);
         checked.map_err(at(Place::Function(id), declared.location))?;
     }
-    Ok(())
+    super::linking::check(module, &defined)
 }
 
 fn check_header(module: &Module) -> Checked {

@@ -38,6 +38,8 @@ pub enum VerifyErrorKind {
     InvalidLinkName,
     #[error("an internal item cannot have a link name")]
     UnexpectedLinkName,
+    #[error("{0}")]
+    InvalidLinking(&'static str),
     #[error("conflicting declarations of function {0:?}")]
     ConflictingDeclaration(String),
     #[error("duplicate definition: the function already has a body")]

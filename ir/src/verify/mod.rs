@@ -9,6 +9,7 @@ mod flow;
 mod instruction;
 mod items;
 mod kind;
+mod linking;
 mod partial;
 pub(crate) mod rules;
 mod types;

@@ -12,9 +12,10 @@ mod tampering;
 use ir::{DataLayout, Module, ModuleBuilder};
 
 /// Valid modules, as the printer writes them, that between them use all syntax.
-const SAMPLES: [&str; 4] = [EVERYTHING, EXTENSION, MOVES, IMPLICIT];
+const SAMPLES: [&str; 5] = [EVERYTHING, EXTENSION, MOVES, IMPLICIT, LINKING];
 const EVERYTHING: &str = include_str!("modules/everything.wir");
 const EXTENSION: &str = include_str!("modules/extension.wir");
+const LINKING: &str = include_str!("modules/linking.wir");
 const MOVES: &str = include_str!("modules/moves.wir");
 const IMPLICIT: &str = include_str!("modules/implicit.wir");
 

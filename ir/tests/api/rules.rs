@@ -349,3 +349,23 @@ fn data() {
         declare @f0 "same": whale () -> void, linkage external, link_name "x" // claimed twice"#,
     );
 }
+
+#[test]
+fn linking() {
+    let item = "storage @g0 \"g\": i32 = image [ ], align 4, access readwrite, linkage";
+    let import = "declare @f0 \"f\": sysv64 () -> void, linkage external, link_name \"f\"";
+    for case in [
+        format!("{item} internal, section \"a b\" // a section's name"),
+        format!("{item} internal, constructor 1 // no constructor"),
+        format!("{item} external, link_name \"g\" common, section \"s\" // common storage"),
+        format!("{item} external, link_name \"g\", alias \"g\" // claimed twice"),
+        format!("{item} internal, alias \"f\" // claimed twice\n{import}"),
+        format!("{item} internal, alias \"a\" common // cannot be common"),
+        format!("{import} common // cannot be common"),
+        format!("{import}, kept // an import has only"),
+        format!("{import} weak hidden"),
+    ] {
+        check(&format!("extension c\n{case}"));
+    }
+    check(&format!("{import} weak // needs the C extension"));
+}

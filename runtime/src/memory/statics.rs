@@ -24,7 +24,7 @@ pub struct StaticItem {
     pub size: u64,
     /// The code that a call from generated code enters; for a storage item, the index of its site record.
     pub detail: usize,
-    /// The constants of this type.
+    /// The constants of this type. For a function: 0, or the only address at which its code is `detail`.
     pub flags: u64,
 }
 
@@ -39,6 +39,10 @@ impl StaticItem {
     pub const SHARED: u64 = 4;
     /// C defines it, unless another image does.
     pub const IMPORTED: u64 = 8;
+    /// The linker may put other variables right beside it.
+    pub const CROWDED: u64 = 16;
+    /// Other images may describe it too, and the largest size holds.
+    pub const COMMON: u64 = 32;
 }
 
 impl Header {
@@ -53,15 +57,33 @@ impl Header {
 impl Context {
     /// Fills the header of a storage item or function, anew if it was filled before.
     pub(crate) fn describe(&self, item: &StaticItem, site: u32) -> Outcome {
+        let (header, is_function) = (item.authority.header(), item.authority.is_function());
+        let has = |flag| !is_function && item.flags & flag != 0;
+        // The header of a weak import that is null stays blank, so that no call passes.
+        if is_function && item.address == 0
+            || has(StaticItem::COMMON) && header.kind() == Kind::Storage && header.size() as u64 >= item.size
+        {
+            return Ok(());
+        } else if has(StaticItem::CROWDED) {
+            return self.open_crowded(item, site);
+        }
         Self::open_static(item, site)?;
         self.index().map_or(Some(()), |index| index.add(item.authority.header())).ok_or(Fault::OUT_OF_MEMORY)
+    }
+
+    /// It may lie too close to others for the index, so a cast regains it as foreign.
+    fn open_crowded(&self, item: &StaticItem, site: u32) -> Outcome {
+        let addresses = (item.address..=item.address + item.size as usize).step_by(Index::SPACING / 2);
+        self.index().into_iter().for_each(|index| addresses.clone().for_each(|at| index.note_foreign(at)));
+        Self::open_static(item, site)
     }
 
     fn open_static(item: &StaticItem, site: u32) -> Outcome {
         let (header, has) = (item.authority.header(), |flag| item.flags & flag != 0);
         let (generation, size) = (item.authority.generation(), item.size as usize);
         if item.authority.is_function() {
-            header.open_function(generation, Kind::Function, item.address, item.detail, item.size);
+            let code = if [0, item.address as u64].contains(&item.flags) { item.detail } else { 0 };
+            header.open_function(generation, Kind::Function, item.address, code, item.size);
         } else if has(StaticItem::IMPORTED) {
             // An object of ours that defines it has described it, or will.
             (header.kind() == Kind::Ended).then(|| header.open_foreign());
@@ -146,11 +168,6 @@ impl Context {
     pub(crate) fn track(&self, address: usize, size: usize) -> Outcome<Pointer> {
         let authority = self.reserve_static(0).ok_or(Fault::OUT_OF_MEMORY)?;
         let item = StaticItem { authority, address, size: size as u64, detail: 0, flags: StaticItem::SHARED };
-        // They may lie too close to others for the index, so a cast regains them as foreign.
-        let note = |index: &Index| {
-            (address..=address + size).step_by(Index::SPACING / 2).for_each(|at| index.note_foreign(at))
-        };
-        self.index().into_iter().for_each(note);
-        Self::open_static(&item, 0).map(|()| Pointer { address, authority })
+        self.open_crowded(&item, 0).map(|()| Pointer { address, authority })
     }
 }

@@ -116,8 +116,10 @@ const ROWS: &[Row] = &[
     ("-frtti -fvisibility-inlines-hidden -fthreadsafe-statics -fstrict-enums -fsized-deallocation", Harmless),
 
     // Symbols
-    ("-fvisibility=default -ffunction-sections -fdata-sections", Harmless),
-    ("-fcommon -fvisibility=* -fgnu89-inline", Refused("it changes which symbols an object has")),
+    ("-fcommon", Switch(|flags, is_on| flags.c_options.symbols.common = is_on)),
+    ("-fgnu89-inline", Switch(|flags, is_on| flags.c_options.symbols.gnu89_inline = is_on)),
+    ("-fvisibility=*", Value(|flags, word| flags.c_options.symbols.set_visibility(&text(word)).map_err(Into::into))),
+    ("-ffunction-sections -fdata-sections", Harmless),
     ("-fkeep-inline-functions -fkeep-static-functions -fwhole-program", Refused("it changes which symbols an object has")),
 
     // Warnings. The system's `cc` knows their names, and looks for those that are fatal.

@@ -21,6 +21,26 @@ pub fn jump(target: Symbol) -> Code {
     Code { relocations, ..Code::raw(vec![0xe9, 0, 0, 0, 0]) }
 }
 
+/// What a [`choice`] is called if there is debug information: gdb steps through a function of this name.
+pub const TRANSPARENT_NAME: &str = "__x86_indirect_thunk";
+
+/// Jumps to the code that is offered for an import if the import is that code's entry, and else to its adapter.
+pub fn choice(import: ir::FunctionId) -> Code {
+    let steps: [(&[u8], _, _); 4] = [
+        // mov r11, [rip + ...]; cmp r11, [rip + ...]; je; jmp
+        (&[0x4c, 0x8b, 0x1d], RelocationKind::Address, Symbol::OfferedEntry(import)),
+        (&[0x4c, 0x3b, 0x1d], RelocationKind::Address, Symbol::CFunction(import)),
+        (&[0x0f, 0x84], RelocationKind::Branch, Symbol::Offered(import)),
+        (&[0xe9], RelocationKind::Branch, Symbol::ToC(import)),
+    ];
+    let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
+    for (opcode, kind, target) in steps {
+        relocations.push(Relocation::new((bytes.len() + opcode.len()) as u32, kind, target));
+        bytes.extend(opcode.iter().chain(&[0; 4]));
+    }
+    Code { relocations, ..Code::raw(bytes) }
+}
+
 /// `jmp [rip + 2]; ud2`, and the target.
 pub fn far_jump(target: usize) -> Vec<u8> {
     [[0xff, 0x25, 2, 0, 0, 0, 0x0f, 0x0b], target.to_le_bytes()].concat()

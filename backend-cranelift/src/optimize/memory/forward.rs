@@ -193,14 +193,12 @@ pub(super) fn are_distinct(body: &Body, a: Value, b: Value) -> bool {
         is_fresh(authority) || matches!(body.symbol_of(authority), Some(Symbol::StorageAuthority(_)))
     };
     // C may give one object several names.
-    let is_imported = |authority| match (body.symbol_of(authority), &body.module) {
-        (Some(&Symbol::StorageAuthority(id)), Some(module)) => {
-            module.storage[id].initializer == ir::Initializer::Imported
-        }
+    let is_shared = |authority| match (body.symbol_of(authority), &body.module) {
+        (Some(&Symbol::StorageAuthority(id)), Some(module)) => !module.storage[id].stands_alone(),
         _ => false,
     };
     a != b
-        && !(is_imported(a) && is_imported(b))
+        && !(is_shared(a) && is_shared(b))
         && is_known(a)
         && is_known(b)
         && (is_fresh(a) || is_fresh(b) || body.symbol_of(a) != body.symbol_of(b))

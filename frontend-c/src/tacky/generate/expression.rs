@@ -57,9 +57,10 @@ impl Generator<'_, '_> {
             }
             // A null constant stays one, so that an integer added to it regains its allocation.
             ExprKind::Conditional(condition, then, otherwise)
-                if let Some(known) = self.checked.predict(condition).filter(|_| scalar.is_pointer()) =>
+                if let Some(known) =
+                    self.checked.predict_truth(condition).filter(|_| scalar.is_pointer()) =>
             {
-                self.value(if known.is_true() { then } else { otherwise })?
+                self.value(if known { then } else { otherwise })?
             }
             ExprKind::Conditional(..) => {
                 let result = self.scalar_scratch(scalar, pos);
@@ -270,8 +271,8 @@ impl Generator<'_, '_> {
         pos: Pos,
         mut emit: impl FnMut(&mut Self, T) -> Result<()>,
     ) -> Result<()> {
-        if let Some(known) = self.checked.predict(condition) {
-            return emit(self, if known.is_true() { then } else { otherwise });
+        if let Some(known) = self.checked.predict_truth(condition) {
+            return emit(self, if known { then } else { otherwise });
         }
         let (second, end) = (self.label(), self.label());
         self.branch(condition, false, second)?;
@@ -305,8 +306,8 @@ impl Generator<'_, '_> {
                 Ok(())
             }
             _ => {
-                let jump = match self.checked.predict(condition) {
-                    Some(known) if known.is_true() == when => Instruction::Jump(target),
+                let jump = match self.checked.predict_truth(condition) {
+                    Some(known) if known == when => Instruction::Jump(target),
                     Some(_) => return Ok(()),
                     None if when => Instruction::JumpIfNotZero(self.value(condition)?, target),
                     None => Instruction::JumpIfZero(self.value(condition)?, target),

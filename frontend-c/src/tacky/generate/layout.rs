@@ -43,7 +43,10 @@ impl<'a> IrLayouts<'a> {
     /// The alignment of a whole object. Programs count on buffers being aligned as gcc aligns them.
     pub fn object_align(&self, object: &Object) -> u32 {
         let size = self.types.size(object.ty).unwrap_or(16);
-        let is_buffer = !object.ty.is_scalar() && object.storage != Storage::StringLiteral;
+        // The items of a section are walked as an array, and common storage may turn out to be another compiler's.
+        let is_exact =
+            object.linking.section.is_some() || object.linking.exposure.precedence == ir::Precedence::Common;
+        let is_buffer = !object.ty.is_scalar() && object.storage != Storage::StringLiteral && !is_exact;
         let generous = if is_buffer { 1 << size.clamp(1, 16).ilog2() } else { 1 };
         let own = self.types.scalar(object.ty).map_or(1, Scalar::size);
         object.align.max(self.types.align(object.ty)).max(generous).max(own)

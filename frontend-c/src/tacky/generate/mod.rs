@@ -38,24 +38,19 @@ fn translate_needed(checked: &Checked, zero_unset: bool) -> Result<Table<SymbolI
         ids: FxHashMap::default(),
         zero_unset,
     };
-    for (id, object) in checked.objects.iter() {
-        let is_defined = !matches!(object.definition, Definition::Absent | Definition::Implicit);
-        if is_defined && object.is_constructor {
-            return Err(Fault::unsupported(object.pos, "the `constructor` and `destructor` attributes"));
-        } else if is_defined && is_exported(object) {
-            symbols.id(id, object.pos)?;
-        }
+    // The order of their definitions is that in which they run, or lie in their section.
+    let is_listed = |it: &ir::Linking| it.is_kept || it.constructor.or(it.destructor).is_some();
+    let mut listed: Vec<_> = checked.objects.iter().filter(|(_, it)| is_listed(&it.linking)).collect();
+    listed.sort_by_key(|(_, object)| object.pos);
+    let exported = checked.objects.iter().filter(|(_, it)| it.is_defined() && it.is_external());
+    for (id, object) in listed.into_iter().chain(exported) {
+        symbols.id(id, object.pos)?;
     }
     let mut done = Table::default();
     while let Some(&object) = symbols.needed.get(done.len()) {
         done.push(symbols.translate(object)?);
     }
     Ok(done)
-}
-
-fn is_exported(object: &tree::Object) -> bool {
-    object.storage == Storage::External
-        && !(object.is_inline_only && matches!(object.definition, Definition::Function(_)))
 }
 
 /// The static objects that the program needs, in the order of their first mention.
@@ -76,7 +71,7 @@ impl<'a> Symbols<'a> {
         }
         let object = &self.checked.objects[id];
         let name = object.name.as_deref().unwrap_or_default();
-        let is_import = matches!(object.definition, Definition::Absent | Definition::Implicit);
+        let is_import = !object.is_defined();
         if let Some(feature) = object.unsupported.or(unsupported_feature(name).filter(|_| is_import)) {
             let subject = if name.is_empty() { String::new() } else { format!(" (`{name}`)") };
             return Err(Fault::unsupported(pos, &format!("{feature}{subject}")));
@@ -100,9 +95,23 @@ impl<'a> Symbols<'a> {
             true => SymbolKind::Function(self.function(id)?),
             false => SymbolKind::Data(self.data(object)?),
         };
-        let link_name = object.symbol.clone().or(object.name.clone()).filter(|_| is_exported(object));
+        let link_name = object.symbol_name().filter(|_| object.is_external()).cloned();
+        let alias_of = match object.definition {
+            Definition::Alias(target) => Some(self.id(target, object.pos)?),
+            _ => None,
+        };
+        let linking = object.linking.clone();
         let (name, is_local) = (object.name.clone(), object.storage == Storage::Unlinked);
-        Ok(Symbol { name, link_name, pos: object.pos, kind, declared: object.ty, is_local })
+        Ok(Symbol {
+            name,
+            link_name,
+            linking,
+            alias_of,
+            pos: object.pos,
+            kind,
+            declared: object.ty,
+            is_local,
+        })
     }
 
     fn function(&mut self, id: ObjectId) -> Result<Function> {
@@ -134,7 +143,8 @@ impl<'a> Symbols<'a> {
             _ => None,
         };
         let (types, is_defined) = (&self.checked.types, initializers.is_some());
-        let is_const = object.ty.qualifiers.is_const && !object.ty.qualifiers.is_volatile;
+        let is_common = object.linking.exposure.precedence == ir::Precedence::Common;
+        let is_const = object.ty.qualifiers.is_const && !object.ty.qualifiers.is_volatile && !is_common;
         Ok(Data {
             layout,
             align: if is_defined { self.layouts.object_align(object) } else { types.align(object.ty) },

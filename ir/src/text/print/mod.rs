@@ -9,7 +9,8 @@ use std::fmt::{self, Write};
 use self::tokens::{Known, Quoted, Tree, literal};
 use super::format::{Feature, NEWEST_TEXT_FORMAT, OLDEST_TEXT_FORMAT};
 use crate::{
-    FunctionDeclaration, FunctionId, Global, Initializer, Linkage, Module, Piece, Storage, StorageId,
+    Exposure, FunctionDeclaration, FunctionId, Global, Initializer, Linkage, Linking, Module, Piece, Storage,
+    StorageId,
 };
 
 /// Why a module cannot be printed in a given format.
@@ -114,7 +115,7 @@ impl Printer<'_> {
         }?;
         let access = if item.readonly { "readonly" } else { "readwrite" };
         write!(out, ", align {}, access {access}", item.align)?;
-        self.linkage(out, item.linkage, item.link_name.as_deref())
+        self.linkage(out, item.linkage, item.link_name.as_deref(), &item.linking)
     }
 
     fn image(self, out: &mut fmt::Formatter, pieces: &[(u64, Piece)]) -> fmt::Result {
@@ -141,16 +142,41 @@ impl Printer<'_> {
         write!(out, "  declare @f{} ", declared.number)?;
         self.symbol(out, &declared.name)?;
         write!(out, ": {}", declared.signature)?;
-        self.linkage(out, declared.linkage, declared.link_name.as_deref())
+        self.linkage(out, declared.linkage, declared.link_name.as_deref(), &declared.linking)
     }
 
-    fn linkage(self, out: &mut fmt::Formatter, linkage: Linkage, link_name: Option<&str>) -> fmt::Result {
+    fn linkage(
+        self,
+        out: &mut fmt::Formatter,
+        linkage: Linkage,
+        link_name: Option<&str>,
+        linking: &Linking,
+    ) -> fmt::Result {
         write!(out, ", linkage {}", linkage.word())?;
         if let Some(name) = link_name {
             out.write_str(", link_name ")?;
             self.symbol(out, name)?;
+            Self::exposure(out, linking.exposure)?;
         }
+        for alias in &linking.aliases {
+            write!(out, ", alias {}", Quoted(&alias.link_name))?;
+            Self::exposure(out, alias.exposure)?;
+        }
+        out.write_str(if linking.is_kept { ", kept" } else { "" })?;
+        linking.section.iter().try_for_each(|name| write!(out, ", section {}", Quoted(name)))?;
+        linking.constructor.iter().try_for_each(|priority| write!(out, ", constructor {priority}"))?;
+        linking.destructor.iter().try_for_each(|priority| write!(out, ", destructor {priority}"))?;
         writeln!(out)
+    }
+
+    fn exposure(out: &mut fmt::Formatter, Exposure { precedence, visibility }: Exposure) -> fmt::Result {
+        if precedence != Default::default() {
+            write!(out, " {}", precedence.word())?;
+        }
+        if visibility != Default::default() {
+            write!(out, " {}", visibility.word())?;
+        }
+        Ok(())
     }
 
     /// Format 2 escapes these names as Rust does, which escapes more characters.

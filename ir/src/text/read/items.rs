@@ -7,8 +7,8 @@ use super::link::{MapLine, MapTarget};
 use crate::text::format::Feature;
 use crate::verify::rules;
 use crate::{
-    FunctionDeclaration, FunctionId, Global, Id, Initializer, Linkage, Location, Mapped, Origin, Piece,
-    Position, SourceFile, SourceFileId, Span, Storage, StorageId,
+    FunctionDeclaration, FunctionId, Global, Id, Initializer, Location, Mapped, Origin, Piece, Position,
+    SourceFile, SourceFileId, Span, Storage, StorageId,
 };
 
 impl Reader<'_> {
@@ -36,19 +36,9 @@ impl Reader<'_> {
         let (number, name) = (self.scan.id("@f")?, self.scan.string()?);
         self.scan.mark(":")?;
         let signature = self.signature()?;
-        let (linkage, link_name) = self.linkage()?;
-        let declared = FunctionDeclaration { number, name, signature, linkage, link_name, location };
+        let (linkage, link_name, linking) = self.linkage()?;
+        let declared = FunctionDeclaration { number, name, signature, linkage, link_name, linking, location };
         self.links.functions.define(number, self.module.declarations.push(declared), location.position)
-    }
-
-    fn linkage(&mut self) -> Read<(Linkage, Option<String>)> {
-        self.scan.attribute("linkage")?;
-        let linkage = self.scan.choice("linkage", Linkage::from_word)?;
-        if !self.scan.at(",") {
-            return Ok((linkage, None));
-        }
-        self.scan.attribute("link_name")?;
-        Ok((linkage, Some(self.scan.string()?)))
     }
 
     /// `: T =`
@@ -93,9 +83,10 @@ impl Reader<'_> {
             "readwrite" => Some(false),
             _ => None,
         })?;
-        let (linkage, link_name) = self.linkage()?;
+        let (linkage, link_name, linking) = self.linkage()?;
         let ty = self.types[ty].clone();
-        let item = Storage { number, name, ty, initializer, align, readonly, linkage, link_name, location };
+        let item =
+            Storage { number, name, ty, initializer, align, readonly, linkage, link_name, linking, location };
         self.links.data.define(number, Mapped::Storage(self.module.storage.push(item)), location.position)
     }
 

@@ -10,6 +10,7 @@ mod instruction;
 mod interner;
 mod items;
 mod link;
+mod linkage;
 mod locals;
 mod scanner;
 mod types;

@@ -1,0 +1,6 @@
+void absent(int *) __attribute__((weak));
+
+int main(void) {
+    int number = 0;
+    absent(&number); // traps: null*
+}
