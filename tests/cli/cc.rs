@@ -136,6 +136,8 @@ fn probes_get_true_answers() {
     );
     shell.fails("whale cc -c -Werror=implicit-function-declaration implicit.c", 1, "absent");
     shell.out("whale cc -Wall -Werror -fsanitize=address,undefined own.c && ./a.out");
+    shell.0.write("clean.c", "#if __SSE2__\n#endif\nint strlen(int n) { return n; }\n");
+    shell.out("whale cc -c -std=c89 -pedantic -Wundef -Werror -fno-builtin clean.c");
     shell.fails("whale cc -fsyntax-only complex.c", 1, "complex numbers");
     for question in ["-dumpmachine", "-dumpfullversion", "-print-search-dirs", "--print-prog-name=ld"] {
         assert_eq!(shell.out(&format!("whale cc -O2 {question}")), shell.out(&format!("cc {question}")));

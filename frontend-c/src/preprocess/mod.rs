@@ -1,6 +1,5 @@
 //! Runs the system's preprocessor, and maps places in its output back to the user's files.
 
-mod arch;
 mod columns;
 mod places;
 mod queries;
@@ -14,14 +13,13 @@ pub(crate) use places::Locator;
 pub use places::Preprocessed;
 pub use source::Source;
 
-use crate::{Error, Language, Macro, Options};
+use crate::{Error, Language, Macro, Options, arch};
 
 /// The most text that a unit may expand to.
 const MAX_BYTES: usize = 1 << 30;
 
 /// Tells headers and programs what is left out, so that they take their portable paths.
 const ENVIRONMENT: &[&str] = &[
-    "-D__whale__=1",
     "-D__STDC_NO_COMPLEX__=1",
     "-D__STDC_NO_THREADS__=1",
     "-U__GCC_IEC_559_COMPLEX",
@@ -53,10 +51,11 @@ pub fn preprocess(source: &Source, options: &Options) -> Result<Preprocessed, Er
 /// Has the system's `cc` look for the warnings that a `-Werror` among [`Options::preprocessor_arguments`]
 /// makes fatal, and gives the first. Whale has no warnings of its own.
 pub fn check_warnings(source: &Source, options: &Options) -> Result<(), Error> {
-    let mut command = system_compiler(options);
-    // gcc would warn that it has no such sanitizer.
+    // gcc would warn that it has no such sanitizer. Its own macros stay, as projects are free of warnings with those.
     let own_attributes = ["no_sanitize(...)", "__no_sanitize__(...)", "no_sanitize_memory"];
-    command.arg("-fsyntax-only").args(own_attributes.map(|name| format!("-D{name}=__unused__")));
+    let mut command =
+        system_compiler(own_attributes.iter().map(|name| format!("-D{name}=__unused__")), options);
+    command.args(["-fsyntax-only", "-Wno-variadic-macros"]);
     finish(command, source).map(drop)
 }
 
@@ -73,7 +72,10 @@ fn may_expand(text: &[u8]) -> bool {
 }
 
 fn expand(source: &Source, options: &Options) -> Result<Output, Error> {
-    let mut command = system_compiler(options);
+    let withheld = [WITHHELD_MACROS, arch::macros::WITHHELD].into_iter().flat_map(str::split_whitespace);
+    let environment =
+        ENVIRONMENT.iter().map(|&flag| flag.into()).chain(withheld.map(|name| format!("-U{name}")));
+    let mut command = system_compiler(environment, options);
     // `check_warnings` sees to `-Werror`.
     command.args(["-E", "-Wno-error", if options.pedantic_errors { "-pedantic-errors" } else { "-w" }]);
     command.args(queries::flags());
@@ -81,11 +83,10 @@ fn expand(source: &Source, options: &Options) -> Result<Output, Error> {
         .map(|output| Output { stderr: queries::without_warnings(&output.stderr), ..output })
 }
 
-fn system_compiler(options: &Options) -> Command {
+/// `environment` comes first, so that the user's flags can overrule it.
+fn system_compiler(environment: impl Iterator<Item = String>, options: &Options) -> Command {
     let mut command = Command::new("cc");
-    command.env("LC_ALL", "C").args(["-x", options.language.name()]).args(ENVIRONMENT);
-    let withheld = [WITHHELD_MACROS, arch::WITHHELD_MACROS].into_iter().flat_map(str::split_whitespace);
-    command.args(withheld.map(|name| format!("-U{name}")));
+    command.env("LC_ALL", "C").args(["-x", options.language.name(), "-D__whale__=1"]).args(environment);
     if options.language != Language::Assembly {
         // Before version 14, gcc knows C23 only by its working title.
         let standard = options.standard.as_deref().unwrap_or(DEFAULT_STANDARD).replace("23", "2x");

@@ -103,7 +103,7 @@ const ROWS: &[Row] = &[
     ("-fsingle-precision-constant", Switch(|flags, is_on| flags.c_options.types.single_precision_constant = is_on)),
     ("-frounding-math", Switch(|flags, is_on| flags.c_options.rounding_math = is_on)),
     ("-fasm -fsigned-bitfields -fexec-charset=UTF-8 -fexec-charset=utf-8 -fpermissive -flax-vector-conversions \
-        -fbuiltin -fbuiltin-* -fopenmp-simd -fstrict-flex-arrays* -freg-struct-return", Harmless),
+        -fstrict-flex-arrays* -freg-struct-return", Harmless),
     ("-fpack-struct -fpack-struct=* -funsigned-bitfields -fno-signed-bitfields -fsso-struct=* -fexec-charset=* \
         -fwide-exec-charset=* -fpcc-struct-return -fno-reg-struct-return -fleading-underscore -fcall-saved-* \
         -fcall-used-* -ffixed-*", Refused("it changes how data is laid out, named or passed")),
@@ -124,6 +124,7 @@ const ROWS: &[Row] = &[
 
     // Warnings. The system's `cc` knows their names, and looks for those that are fatal.
     ("-W* -w -pedantic --pedantic --all-warnings --extra-warnings", Pass(&[Preprocessor, Linker])),
+    ("-fbuiltin -fbuiltin-* -fopenmp-simd", Pass(&[Preprocessor])),
     ("-Werror*", Value(Flags::make_warnings_fatal)),
     ("-fdiagnostics-* -fmessage-length=* -fmax-errors=* -fshow-column -ftabstop=* -fanalyzer -fanalyzer-*", Harmless),
 
