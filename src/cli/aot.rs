@@ -88,7 +88,7 @@ fn link(args: &AotArgs, path: &Path, object: Vec<u8>, timings: &mut Timings) -> 
         return Ok((object, Mode::Data));
     }
     timings.time("link", || {
-        let mut linker = Linker::default();
+        let mut linker = Linker::new(path);
         linker.file(&args.input.files[0], "o", object);
         match (args.exe, is_shared) {
             (true, _) => {}

@@ -20,8 +20,8 @@ pub struct ToolFailure {
 }
 
 /// The arguments of one run of the linker, in order.
-#[derive(Default)]
 pub struct Linker {
+    product: OsString,
     arguments: Vec<Argument>,
 }
 
@@ -32,6 +32,11 @@ enum Argument {
 }
 
 impl Linker {
+    /// The product is made under the name of `output`, which a shared library may record.
+    pub fn new(output: &Path) -> Self {
+        Linker { product: output.file_name().unwrap_or("a.out".as_ref()).into(), arguments: Vec::new() }
+    }
+
     /// Adds an object or assembly, under a name that tells the linker's messages which source it came from.
     pub fn file(&mut self, source: &Path, extension: &str, bytes: Vec<u8>) {
         let stem = source.file_stem().unwrap_or_default().to_string_lossy();
@@ -68,7 +73,9 @@ impl Linker {
     fn run(self, tool: &'static str, program: &str, before_product: &str) -> Result<Option<Vec<u8>>> {
         let temporary = Temporary::folder().context("cannot make a temporary folder")?;
         let (folder, mut command) = (temporary.path(), Command::new(program));
-        let product = folder.join("product");
+        let products = folder.join("out");
+        fs::create_dir(&products).context("cannot make a temporary folder")?;
+        let product = products.join(self.product);
         command.env("TMPDIR", folder).arg(before_product).arg(&product);
         for argument in self.arguments {
             match argument {
@@ -84,7 +91,9 @@ impl Linker {
             .stdout(Stdio::inherit())
             .output()
             .with_context(|| format!("cannot run {tool}"))?;
-        let log = String::from_utf8_lossy(&done.stderr).replace(&format!("{}/", folder.display()), "");
+        let log = String::from_utf8_lossy(&done.stderr).into_owned();
+        let log =
+            [&*products, folder].iter().fold(log, |log, it| log.replace(&format!("{}/", it.display()), ""));
         if !done.status.success() {
             let names_cause = |line: &&str| !line.ends_with(':') && !line.contains("warning:");
             let cause = log.lines().find(names_cause).map_or(done.status.to_string(), Into::into);

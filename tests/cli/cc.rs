@@ -46,6 +46,8 @@ fn it_links_in_every_way() {
     ] {
         assert_eq!(shell.out(&format!("rm -f app; {build} && ./app")), "42\n", "{build}");
     }
+    shell
+        .out("whale cc -shared items.c -Wl,--default-symver -o libv.so && nm -D libv.so | grep sum@@libv.so");
     shell.fails("whale cc -c main.c items.c -o both.o", 2, "only one input");
     shell.fails("whale cc -m32 main.c", 2, "-m32 is not supported");
     shell.fails("whale cc main.cpp", 1, "not a C source");

@@ -50,8 +50,8 @@ struct Driver<'a> {
 impl Driver<'_> {
     fn link(&mut self) -> Result<()> {
         let flags = self.flags;
-        let output = self.output(flags.output.as_deref().unwrap_or("a.out".as_ref()))?;
-        let mut linker = Linker::default();
+        let path = flags.output.as_deref().unwrap_or("a.out".as_ref());
+        let (output, mut linker) = (self.output(path)?, Linker::new(path));
         for item in &flags.items {
             match item {
                 Item::File(path, Kind::Linkable) => linker.argument(as_file_name(path)),
@@ -145,7 +145,7 @@ impl Driver<'_> {
     }
 
     fn assemble(&mut self, path: &Path, kind: Kind) -> Result<Vec<u8>> {
-        let mut assembler = Linker::default();
+        let mut assembler = Linker::new(&in_current_folder(path, "o"));
         ["-c", "-x", "assembler"].into_iter().for_each(|word| assembler.argument(word));
         self.flags.assembler_flags.iter().for_each(|flag| assembler.argument(flag));
         for dir in &self.flags.c_options.include_dirs {
