@@ -17,6 +17,8 @@ pub enum RelocationKind {
     Address,
     /// An instruction loads the word at the target.
     Load,
+    /// An instruction gives what the system needs to find the target, which is thread-local.
+    ThreadLocal,
     /// The field is a word that holds the target's address.
     Absolute,
 }
@@ -103,6 +105,7 @@ pub struct Data {
     pub size: u64,
     pub align: u64,
     pub is_writable: bool,
+    pub is_thread_local: bool,
     /// In an object: where it goes, if not among its kind. It then has all its bytes.
     pub section: Option<String>,
     pub relocations: Vec<Relocation>,

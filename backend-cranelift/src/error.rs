@@ -16,6 +16,14 @@ pub enum Error {
         /// Its declaration.
         location: Location,
     },
+    /// In the JIT, only another program can provide thread-local storage.
+    #[error("the JIT does not support thread-local storage that a library defines: \"{:#}\"", Text(.symbol))]
+    ThreadLocalImport {
+        /// Its link name.
+        symbol: String,
+        /// Its declaration.
+        location: Location,
+    },
     /// What provides an import has another type.
     #[error("import \"{:#}\" is declared as {declared}, but is provided as {provided}", Text(.symbol))]
     ImportMismatch {
@@ -73,6 +81,7 @@ impl Error {
     pub fn location(&self) -> Option<Location> {
         match self {
             Error::UnresolvedImport { location, .. }
+            | Error::ThreadLocalImport { location, .. }
             | Error::ImportMismatch { location, .. }
             | Error::LoaderSection { location, .. }
             | Error::Limit { location, .. } => Some(*location),

@@ -163,6 +163,15 @@ impl Unit {
         self.module.storage.iter().filter(|(id, _)| self.storage[*id])
     }
 
+    /// How code reaches a storage item, if that is thread-local.
+    pub fn thread_item(&self, id: StorageId) -> Option<crate::clif::ThreadItem> {
+        let item = Some(&self.module.storage[id]).filter(|item| item.thread_local)?;
+        let is_shared =
+            self.is_linked_with_c && (item.link_name.is_some() || !item.linking.aliases.is_empty());
+        let is_imported = is_shared && item.initializer == Initializer::Imported;
+        Some(crate::clif::ThreadItem { id, is_shared, is_imported })
+    }
+
     /// The entries for C through which a debugger calls the functions of unoptimised code.
     pub fn debug_entries(&self) -> impl Iterator<Item = Symbol> {
         let is_wanted = self.options.debug && !self.options.optimize;

@@ -121,6 +121,8 @@ storage! {
     align: u32,
     /// Whether writing to it traps.
     readonly: bool,
+    /// C: whether each thread has a copy of its own, which `global_addr` gives.
+    thread_local: bool,
     /// Whether other modules see it.
     linkage: Linkage,
     /// Its symbol; present exactly when it is external.
@@ -275,6 +277,7 @@ impl StorageDeclaration {
             initializer,
             align,
             readonly: false,
+            thread_local: false,
             linkage,
             link_name: None,
             linking: Linking::default(),

@@ -8,7 +8,9 @@ use core::sync::atomic::AtomicU8;
 
 use crate::Stack;
 use crate::list::List;
-use crate::memory::{Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, RegisterCopy};
+use crate::memory::{
+    Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, RegisterCopy, ThreadLocals,
+};
 use crate::pages::{self, Mappings};
 use crate::trap::Record;
 use crate::word::Word;
@@ -89,6 +91,8 @@ pub struct Context {
     pub(crate) reached: List<Authority>,
     /// How many states loops have had looked at since a whole allocation's were.
     pub(crate) swept: Cell<usize>,
+    /// Only those of the root are used.
+    pub(crate) thread_locals: ThreadLocals,
     pub(crate) listing: Listing,
     pub(crate) record: RefCell<Record>,
     /// In its [`ContextPages`], and so gone with it.
@@ -127,6 +131,10 @@ impl Context {
     pub const INTERRUPT: usize = offset_of!(Self, interrupt);
     /// Where it finds [`Domain::storage_table`].
     pub const STORAGE: usize = offset_of!(Self, storage);
+    /// Where it finds the outermost context, or 0 if this is that.
+    pub const ROOT: usize = offset_of!(Self, root);
+    /// Where it finds the [`ThreadLocals`].
+    pub const THREAD_LOCALS: usize = offset_of!(Self, thread_locals);
     /// Where it finds the [`Locals`].
     pub const LOCALS: usize = offset_of!(Self, locals);
     /// Where it finds room for a [`RegisterCopy`].
@@ -173,6 +181,7 @@ impl Context {
             quarantine: const { Quarantine::new() },
             reached: List::new(),
             swept: Cell::new(0),
+            thread_locals: const { ThreadLocals::new() },
             listing: Listing::default(),
             record: const { RefCell::new(Record::EMPTY) },
             freed: freed,

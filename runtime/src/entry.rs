@@ -14,7 +14,9 @@ pub unsafe fn enter(context: &Context, code: usize, registers: &mut Registers, s
     let former = context.is_in_process().then(|| arch::replace_running(context));
     // SAFETY: as promised by the caller.
     unsafe { arch::call(context, code, registers, stack.as_ptr(), stack.len()) };
-    former.map(arch::replace_running);
+    if former.map(arch::replace_running).is_some() && !context.thread_locals.is_empty() {
+        crate::thread::bequeath(context);
+    }
     !context.trapped.replace(false)
 }
 

@@ -109,6 +109,9 @@ pub extern "C" fn unload(header: &'static ImageHeader) {
             header.items().iter().filter(|item| item.flags & StaticItem::IMPORTED == 0 && item.address != 0)
         {
             Context::retire(&Domain::process().index, held(item.authority));
+            if let Some(context) = crate::arch::running().as_ref() {
+                context.retire_thread_local(&Domain::process().index, held(item.authority));
+            }
         }
     }
     if !any_registered() {

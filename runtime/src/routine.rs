@@ -142,6 +142,11 @@ routines! {
         }
         /// `LifetimeEnd`, where generated code cannot end the local.
         EndLocal(context, local: Pointer, mark: usize) { context.end_local(local, mark) }
+        /// Gives the thread's copy of a thread-local item: the item's authority, and the function that finds it in
+        /// the system's thread-local storage, or 0.
+        FindThreadLocal(context, item: Authority, locate: Option<extern "C" fn() -> usize>) {
+            context.thread_local(item, locate).map(|copy| context.results.set([copy.address, copy.authority.bits(), 0]))
+        }
         /// Checks a `gep`: pointer, the address of [`OffsetTerm`]s, their number, C extension.
         Offset(context, base: Pointer, terms: &OffsetTerm, count: usize, is_c: bool) {
             // SAFETY: generated code wrote that many terms.

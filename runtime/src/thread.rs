@@ -19,6 +19,13 @@ static NEWEST: Word = Word::new(0);
 /// One more than the key whose destructor tells that a thread ends, or 0.
 static KEY: Word = Word::new(0);
 
+/// The thread, and the context, of the latest call from a host to the program that the process exists for.
+static HOST: [Word; 2] = [const { Word::new(0) }; _];
+
+/// The C library calls the destructors of keys in up to four rounds. Those of the program may use thread-local
+/// storage, so it lasts for three: the first may pass before the thread has any.
+const REPRIEVES: usize = 2;
+
 fn listed(link: &Word) -> Option<&'static Context> {
     // SAFETY: a link is 0 or a context that is never freed.
     unsafe { (link.get() as *const Context).as_ref() }
@@ -66,8 +73,20 @@ fn new_root() -> Option<&'static Context> {
         KEY.get().checked_sub(1).map(|key| libc::pthread_setspecific(key as u32, ptr::from_ref(root).cast()));
     }
     root.replace_stack(Stack::initial().unwrap_or_else(Stack::shallow));
+    if HOST[0].get() == libc::pthread_self() {
+        listed(&HOST[1]).inspect(|host| root.adopt_thread_locals(host));
+    }
     root.boundary.set(usize::MAX);
     Some(root)
+}
+
+/// Lets the handlers that run when this thread exits the process have the thread-local storage that `main` had.
+#[cold]
+pub(crate) fn bequeath(host: &Context) {
+    if crate::trap::are_all_fatal() {
+        HOST[1].set(ptr::from_ref(host) as usize);
+        HOST[0].set(libc::pthread_self());
+    }
 }
 
 /// Readies a thread that has just started, while no signal handler can have interrupted the C library.
@@ -85,7 +104,16 @@ extern "C" fn end_thread(root: *const c_void) {
     let root = unsafe { &*root.cast::<Context>() };
     // `pthread_exit` may have skipped frames of ours.
     root.chain().skip(1).for_each(Context::abandon);
+    let (reprieves, key) = (root.thread_locals.reprieves.take(), KEY.get().checked_sub(1));
+    if let Some(key) = key.filter(|_| reprieves < REPRIEVES) {
+        root.thread_locals.reprieves.set(reprieves + 1);
+        replace_running(root);
+        // SAFETY: the key is valid. With a value, it has its destructor called again.
+        unsafe { libc::pthread_setspecific(key as u32, ptr::from_ref(root).cast()) };
+        return;
+    }
     replace_running(ptr::null());
+    root.end_thread_locals(|_| true);
     release(root, Owner::Thread);
 }
 

@@ -28,7 +28,8 @@ pub fn write(module: &Module, exports: &[Export], name: &str) -> String {
                 // The qualifier goes on the variable, not on what it may point to.
                 let declared = if item.ty.is_pointer() { format!("{qualifier}{name}") } else { name.into() };
                 let lead = if item.ty.is_pointer() { "" } else { qualifier };
-                format!("extern {lead}{}", header.declare(&item.ty, declared))
+                let class = if item.thread_local { "extern __thread" } else { "extern" };
+                format!("{class} {lead}{}", header.declare(&item.ty, declared))
             });
         }
     }

@@ -78,7 +78,7 @@ impl Program {
 
     /// The bytes of a storage item, by its name or link name. All of them must have a value.
     pub fn read_storage_bytes(&self, name: &str) -> Result<Vec<u8>, Error> {
-        let id = find_storage(self.module(), name)?;
+        let id = self.shared_storage(name)?;
         let refuse = |cause: &dyn fmt::Display| refusal("read", name, cause);
         match self.engine() {
             Engine::Native(program) => program.read_storage(id).map_err(|cause| refuse(&cause)),
@@ -91,7 +91,7 @@ impl Program {
 
     /// Overwrites a whole storage item that is not read-only. Pointers in it lose their authority.
     pub fn write_storage_bytes(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        let id = find_storage(self.module(), name)?;
+        let id = self.shared_storage(name)?;
         if self.module().storage[id].readonly {
             return Err(refusal("write", name, "it is read-only"));
         }
@@ -100,6 +100,14 @@ impl Program {
         match self.engine() {
             Engine::Native(program) => program.write_storage(id, bytes).map_err(|cause| refuse(&cause)),
             Engine::Interpreted(it) => it.lock().write_storage(id, bytes).map_err(|cause| refuse(&cause)),
+        }
+    }
+
+    fn shared_storage(&self, name: &str) -> Result<ir::StorageId, Error> {
+        let id = find_storage(self.module(), name)?;
+        match self.module().storage[id].thread_local {
+            true => Err(Error::Mismatch(format!("storage item {} is thread-local", Quoted(name)))),
+            false => Ok(id),
         }
     }
 

@@ -8,6 +8,7 @@ mod pairs;
 mod shared;
 mod signatures;
 mod stacks;
+mod thread_locals;
 mod ways;
 
 use cases::Workshop;

@@ -62,12 +62,25 @@ pub enum Intrinsic {
     When(Routine),
     /// Gives where the locals of this call begin, for [`Routine::LeaveFrame`].
     FrameMark,
+    /// Gives the pointer to this thread's copy of a thread-local item.
+    ThreadLocal(ThreadItem),
     /// No load or store moves across it. It surrounds a volatile or atomic access.
     /// With `synchronizes`, the work of other threads may become visible here.
     Fence { synchronizes: bool },
     /// Gives its operand, of this type, in a way that no pass sees through. Between two of these a float operation
     /// is neither folded, merged, moved nor dropped.
     Pin(Type),
+}
+
+/// A thread-local storage item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ThreadItem {
+    /// The item, which is the template of the copies.
+    pub id: ir::StorageId,
+    /// Whether the copies lie in the system's thread-local storage, where C can name them.
+    pub is_shared: bool,
+    /// Whether C may be what defines it.
+    pub is_imported: bool,
 }
 
 /// How many results the check of an access has: the two words of a loaded pointer, and then, if the load keeps
@@ -112,6 +125,7 @@ impl Intrinsic {
             Pin(ty) => return vec![AbiParam::new(*ty)],
             Access(access) => access_results(*access),
             Pack { len, .. } => 2 * usize::from(len.div_ceil(8)),
+            ThreadLocal(_) => 2,
             Resolve(_) | Flags | Recover | TestLoad(_) | FrameMark => 1,
             Compare { .. } | Expose { .. } | Step(_) | When(_) | Fill | Unpack { .. } | Fence { .. } => 0,
         };

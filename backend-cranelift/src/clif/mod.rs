@@ -26,7 +26,7 @@ pub(crate) mod testing;
 mod verify;
 
 pub use body::{Body, DebugVariable, Tables};
-pub use callee::{Callee, Intrinsic, RangeUse, access_results};
+pub use callee::{Callee, Intrinsic, RangeUse, ThreadItem, access_results};
 pub use effects::{Loss, Need, Writes};
 pub use emit::{Cursorlike, Emitter, TRAP};
 pub use header::HeaderAddress;

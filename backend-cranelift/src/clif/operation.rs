@@ -131,6 +131,7 @@ operations! {
     StoreUnset {} (condition: Value, at: Pointer, size: Value, states: Value) = Intrinsic(I::When(R::StoreUnset));
     When {routine: Routine} (condition: Value, operands: SmallVec<[Value; 4]>) = Intrinsic(I::When(routine));
     Pin {ty: Type} (value: Value) = Intrinsic(I::Pin(ty));
+    ThreadLocal {item: super::ThreadItem} () = Intrinsic(I::ThreadLocal(item));
     FrameMark {} () = Intrinsic(I::FrameMark);
     Fence {synchronizes: bool} () = Intrinsic(I::Fence { synchronizes });
     Alloca {} (size: Value, align: Value) = Routine(R::Alloca);

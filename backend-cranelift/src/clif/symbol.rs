@@ -33,6 +33,10 @@ pub enum Symbol {
     StorageAddress(StorageId),
     /// The authority of pointers to a storage item.
     StorageAuthority(StorageId),
+    /// In an object: an external thread-local item, as the system and C know it.
+    ThreadStorage(StorageId),
+    /// The function that gives the address of that in the running thread.
+    ThreadLocator(StorageId),
     /// The authority of null and of raw pointers.
     NoAuthority,
     /// The authority of what belongs to C.
@@ -90,6 +94,8 @@ pub enum Library {
     Fmodf,
     /// `free`
     Free,
+    /// `__tls_get_addr`
+    ThreadAddress,
     /// `memcpy`
     Memcpy,
 }
@@ -102,6 +108,7 @@ impl Library {
             Library::Fmod => "fmodf64",
             Library::Fmodf => "fmodf32",
             Library::Free => "free",
+            Library::ThreadAddress => "__tls_get_addr",
             Library::Memcpy => "memcpy",
         }
     }
@@ -148,8 +155,13 @@ impl Symbol {
             Symbol::ToC(id) => format!("{}.to_c", function(id)),
             Symbol::Main(_) => "whale.main".into(),
             Symbol::FunctionAuthority(id) => format!("{}.authority", function(id)),
+            Symbol::StorageAddress(id) if module.storage[*id].thread_local => {
+                format!("{}.template", module.storage[*id].name)
+            }
             Symbol::StorageAddress(id) => module.storage[*id].name.clone(),
             Symbol::StorageAuthority(id) => format!("{}.authority", module.storage[*id].name),
+            Symbol::ThreadStorage(id) => module.storage[*id].name.clone(),
+            Symbol::ThreadLocator(id) => format!("{}.locate", module.storage[*id].name),
             Symbol::NoAuthority => "whale.no_authority".into(),
             Symbol::ForeignAuthority => "whale.foreign_authority".into(),
             Symbol::Shape(_) => "whale.shape".into(),

@@ -53,6 +53,10 @@ impl Writer<'_> {
             let parent = owner.and_then(|owner| functions.get(&owner).copied()).unwrap_or(self.root);
             let entry = self.declare((parent, gimli::DW_TAG_variable), name, ty, item.location);
             self.set_flag(entry, gimli::DW_AT_external, item.linkage == Linkage::External);
+            // A debugger cannot find a thread's copy, and must not show the template for it.
+            if item.thread_local {
+                continue;
+            }
             let mut address = Expression::new();
             address.op_addr(storage_address(id));
             self.set(entry, gimli::DW_AT_location, Value::Exprloc(address));

@@ -14,6 +14,7 @@ mod range;
 pub mod split_live_ranges;
 pub mod storage;
 mod target;
+mod thread_local;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::{I64, I128};
@@ -139,6 +140,7 @@ fn replace_operation(emit: &mut Emitter, operation: Operation, site: SourceLoc, 
             when(emit, condition, true, routine, &operands)
         }
         (Operation::Pin { value, .. }, _) => define(emit, &[value]),
+        (Operation::ThreadLocal { item }, _) => thread_local::find(emit, item),
         (Operation::FrameMark {}, _) => {
             let mark = emit.context_word(Context::LOCALS + Locals::MADE);
             define(emit, &[mark]);

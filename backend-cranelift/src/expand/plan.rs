@@ -282,6 +282,7 @@ impl Planner<'_> {
             Operation::Recover { .. } | Operation::Resolve { .. } => return,
             Operation::UseUnset { .. } | Operation::StoreUnset { .. } => return,
             Operation::Pin { .. } => return,
+            Operation::ThreadLocal { .. } => return,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return,
             Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. } => return,
             Operation::Uninit { .. } => return,

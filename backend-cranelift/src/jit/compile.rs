@@ -41,7 +41,7 @@ impl Program {
         let mut bodies = unit.functions(Reach::Called).filter_map(|id| module.body(id));
         let is_stateless = (!module.c_extension || bodies.all(sees_no_address))
             && !bound.meets_c
-            && unit.storage().all(|(_, item)| item.readonly)
+            && unit.storage().all(|(_, item)| item.readonly && !item.thread_local)
             && bound.programs.iter().all(|program| program.0.is_stateless);
         let (first, meets_c) = (bound.programs.first(), bound.meets_c);
         let group = first

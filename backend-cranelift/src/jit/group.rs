@@ -102,6 +102,7 @@ impl Group {
             state.programs.set(state.programs.get() + gone.programs.get());
             state.slots.borrow_mut().extend(gone.slots.take());
             return ours.with(|state, context| {
+                state.absorbed.borrow().iter().for_each(|other| context.adopt_thread_locals(other));
                 let meets_c =
                     context.is_in_process() || state.absorbed.borrow().iter().any(|it| it.is_in_process());
                 state.move_to(context, if meets_c { Domain::process() } else { &state.domain })

@@ -126,17 +126,21 @@ impl Imports {
             .filter(|(id, item)| item.initializer == Initializer::Imported && !parts.contains(id))
         {
             let name = item.link_name.as_deref().unwrap_or_default();
-            let (address, authority) =
-                match self.programs.iter().find_map(|it| Some((it, it.exported_storage(name)?))) {
-                    Some((program, pointer)) => {
-                        bound.link(program);
-                        (pointer.address, pointer.authority)
-                    }
-                    None => match self.find(name, item.linking.is_weak(), item.location)? {
-                        0 => (0, Authority::none()),
-                        address => (address, Authority::foreign()),
-                    },
-                };
+            let exported =
+                self.programs.iter().find_map(|it| Some((it, it.exported_storage(name, item.thread_local)?)));
+            let (address, authority) = match exported {
+                Some((program, pointer)) => {
+                    bound.link(program);
+                    (pointer.address, pointer.authority)
+                }
+                None if item.thread_local => {
+                    return Err(Error::ThreadLocalImport { symbol: name.into(), location: item.location });
+                }
+                None => match self.find(name, item.linking.is_weak(), item.location)? {
+                    0 => (0, Authority::none()),
+                    address => (address, Authority::foreign()),
+                },
+            };
             bound.addresses.extend([
                 (Symbol::StorageAddress(id), address),
                 (Symbol::StorageAuthority(id), authority.bits()),

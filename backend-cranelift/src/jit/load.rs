@@ -142,6 +142,7 @@ impl Loaded {
                 || (item.authority.bits() & Authority::READ_ONLY == 0
                     && self.storage.binary_search_by_key(&item.address, |it| it.1).is_ok())
         };
+        self.end_thread_locals(context);
         let items = self.items.iter().filter(changes).copied();
         for &(id, address, room) in
             self.storage.iter().filter(|(id, ..)| !(again && module.storage[*id].readonly))
@@ -167,10 +168,18 @@ impl Loaded {
 
     /// Ends all pointers to the program's functions, or else to its storage. `context` is the group's.
     pub fn end(&mut self, context: &Context, functions: bool) {
+        if !functions {
+            self.end_thread_locals(context);
+        }
         let ending =
             self.items.extract_if(.., |item| (item.authority.bits() & Authority::FUNCTION != 0) == functions);
         // SAFETY: `new` reserved each in this group, and they are taken out so that none ends twice.
         ending.for_each(|item| unsafe { context.end_static(item.authority) });
+    }
+
+    /// Calls from the host count as one thread. The copies of other threads end with those.
+    fn end_thread_locals(&self, context: &Context) {
+        context.end_thread_locals(|template| self.items.iter().any(|item| item.authority.bits() == template));
     }
 
     /// A pointer to a storage item.

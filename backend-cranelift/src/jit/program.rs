@@ -26,7 +26,7 @@ pub enum Misuse {
     /// A pointer or an entry belongs to an unrelated program.
     #[error("a pointer or function of another program was given")]
     OtherProgram,
-    /// The program defines no such storage item, or cannot reach it.
+    /// The program defines no such storage item, or cannot reach it, or it is thread-local.
     #[error("the program has no such storage")]
     NoSuchStorage,
     /// The bytes are too few or too many.
@@ -104,17 +104,23 @@ impl Program {
         Some((&self.0.module.declarations[id].signature, self.code(id)?))
     }
 
-    pub(super) fn exported_storage(&self, link_name: &str) -> Option<Pointer> {
+    pub(super) fn exported_storage(&self, link_name: &str, thread_local: bool) -> Option<Pointer> {
         let is_named = |(_, item): &(_, &ir::Storage)| {
             is_exported(item) && item.link_name.as_deref() == Some(link_name)
                 || item.linking.aliases.iter().any(|alias| alias.link_name == link_name)
         };
-        self.0.loaded.as_ref()?.storage(self.0.module.storage.iter().find(is_named)?.0)
+        let (id, item) = self.0.module.storage.iter().find(is_named)?;
+        self.0.loaded.as_ref()?.storage(id).filter(|_| item.thread_local == thread_local)
     }
 
     /// A storage item that the program defines and can reach, and its size.
     fn storage(&self, id: StorageId) -> Result<(Pointer, usize), Misuse> {
-        let item = self.0.module.storage.get(id).filter(|item| item.initializer != ir::Initializer::Imported);
+        let item = self
+            .0
+            .module
+            .storage
+            .get(id)
+            .filter(|item| item.initializer != ir::Initializer::Imported && !item.thread_local);
         let pointer = self.0.loaded.as_ref().and_then(|loaded| loaded.storage(id));
         pointer.zip(item.map(|item| size_of(&item.ty) as usize)).ok_or(Misuse::NoSuchStorage)
     }

@@ -5,7 +5,7 @@ use cranelift_module::{DataDescription, DataId, FuncId, FuncOrDataId, Linkage, M
 use rustc_hash::FxHashMap;
 
 use crate::clif::Symbol;
-use crate::code::{Code, Image, Relocation, RelocationKind};
+use crate::code::{Code, Data, Image, Relocation, RelocationKind};
 use crate::{Error, arch};
 
 /// How a module knows a symbol.
@@ -52,10 +52,8 @@ pub fn define(
     let (mut functions, data) = (std::mem::take(&mut image.functions), std::mem::take(&mut image.data));
     let function_ids: Vec<_> =
         functions.iter().map(|(symbol, _)| linker.declare_function(symbol)).collect::<Result<_, _>>()?;
-    let data_ids: Vec<_> = data
-        .iter()
-        .map(|(symbol, data)| linker.declare_data(symbol, data.is_writable))
-        .collect::<Result<_, _>>()?;
+    let data_ids: Vec<_> =
+        data.iter().map(|(symbol, data)| linker.declare_data(symbol, data)).collect::<Result<_, _>>()?;
 
     for (id, (_, code)) in function_ids.into_iter().zip(&mut functions) {
         let relocs = linker.relocate(image, &mut code.bytes, &code.relocations)?;
@@ -93,12 +91,12 @@ impl Linker<'_> {
         Ok(id)
     }
 
-    fn declare_data(&mut self, symbol: &Symbol, is_writable: bool) -> Result<DataId, Error> {
+    fn declare_data(&mut self, symbol: &Symbol, data: &Data) -> Result<DataId, Error> {
         let id = match (self.resolve)(symbol) {
             Resolution::Named(name, linkage) => {
-                self.module.declare_data(&name, linkage, is_writable, false)?
+                self.module.declare_data(&name, linkage, data.is_writable, data.is_thread_local)?
             }
-            _ => self.module.declare_anonymous_data(is_writable, false)?,
+            _ => self.module.declare_anonymous_data(data.is_writable, data.is_thread_local)?,
         };
         self.definitions.insert(symbol.clone(), FuncOrDataId::Data(id));
         Ok(id)
@@ -144,9 +142,12 @@ impl Linker<'_> {
             Resolution::Named(_, linkage) => own(linkage != Linkage::Export)?,
             Resolution::Address(address) => Target::Address(address),
             Resolution::Imported { name, is_near } => {
-                // ELF does not tell an undefined function from undefined data.
+                // ELF does not tell an undefined function from undefined data, unless that is thread-local.
                 let id = match self.module.get_name(&name) {
                     Some(id) => id,
+                    None if matches!(symbol, Symbol::ThreadStorage(_)) => {
+                        FuncOrDataId::Data(self.module.declare_data(&name, Linkage::Import, true, true)?)
+                    }
                     None => FuncOrDataId::Func(self.module.declare_function(
                         &name,
                         Linkage::Import,

@@ -59,7 +59,10 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
             );
         let is_read_only = item.readonly && !is_imported(item);
         authorities.push((authority.clone(), if is_read_only { Authority::READ_ONLY } else { 0 }));
-        items.extend([&authority, &address].map(|symbol| Address(symbol.clone(), 0)));
+        // The template of a thread-local item has no link name.
+        let start =
+            if item.thread_local && is_imported(item) { Number(0) } else { Address(address.clone(), 0) };
+        items.extend([Address(authority.clone(), 0), start]);
         items.extend(
             [clif::size_of(&item.ty), sites.add_storage(&unit.module, item).into(), flags].map(Number),
         );
@@ -169,5 +172,5 @@ pub fn storage_data(unit: &Unit, item: &Storage) -> Result<Data, Error> {
         bytes = vec![0; size as usize];
         initial_bytes(item, |offset, part| bytes[offset..][..part.len()].copy_from_slice(part));
     }
-    Ok(Data { bytes, size, align, is_writable: !item.readonly, section, relocations })
+    Ok(Data { bytes, size, align, is_writable: !item.readonly, is_thread_local: false, section, relocations })
 }

@@ -15,7 +15,7 @@ pub use self::assembly::assembly;
 pub use self::exports::Export;
 use self::exports::Exports;
 use self::symbols::{Linked, Symbols};
-use crate::clif::Symbol;
+use crate::clif::{Symbol, ThreadItem};
 use crate::code::{Data, Image, RelocationKind};
 use crate::unit::{Unit, is_common};
 use crate::{Error, Options, arch, link, pipeline};
@@ -79,6 +79,7 @@ fn add_data(unit: &Unit, image: &mut Image) -> Result<(), Error> {
         }
         image.data.push((Symbol::StorageAddress(id), link::storage_data(unit, item)?));
     }
+    add_thread_storage(unit, image)?;
     // Headers lie in the runtime, so that they outlast a library that is unloaded.
     let mut words = Vec::new();
     for (authority, bits) in link::add_tables(unit, image) {
@@ -88,5 +89,21 @@ fn add_data(unit: &Unit, image: &mut Image) -> Result<(), Error> {
     image.data.push((Symbol::Authorities, Data { is_writable: true, ..Data::constant(words) }));
     let relocations = image.functions.iter_mut().flat_map(|(_, code)| &mut code.relocations);
     relocations.filter(|it| it.target.is_authority()).for_each(|it| it.kind = RelocationKind::Load);
+    Ok(())
+}
+
+/// Gives the thread-local items that C can name their place in the system's storage, and a way to it.
+fn add_thread_storage(unit: &Unit, image: &mut Image) -> Result<(), Error> {
+    for ThreadItem { id, is_imported, .. } in
+        unit.storage().filter_map(|(id, _)| unit.thread_item(id)).filter(|it| it.is_shared)
+    {
+        image.functions.push((Symbol::ThreadLocator(id), arch::stubs::locate(Symbol::ThreadStorage(id))));
+        if !is_imported {
+            let data = link::storage_data(unit, &unit.module.storage[id])?;
+            image
+                .data
+                .push((Symbol::ThreadStorage(id), Data { is_writable: true, is_thread_local: true, ..data }));
+        }
+    }
     Ok(())
 }

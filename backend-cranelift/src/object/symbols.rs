@@ -119,7 +119,9 @@ impl<'a> Symbols<'a> {
         }
         for (id, item) in unit.storage() {
             for ir::Alias { link_name, exposure } in &item.linking.aliases {
-                let (name, target) = (link_name.clone(), Symbol::StorageAddress(id));
+                let target =
+                    if item.thread_local { Symbol::ThreadStorage(id) } else { Symbol::StorageAddress(id) };
+                let name = link_name.clone();
                 symbols.aliases.push(Alias { name, target, exposure: *exposure });
                 // What takes the place of a weak alias may be C's, and has no authority to put in the place of this.
                 if exposure.precedence == Precedence::Strong {
@@ -163,7 +165,8 @@ impl<'a> Symbols<'a> {
                 Binding::Linked => far(self.checked_import(id)),
             },
             Symbol::StorageAuthority(id) if let Some(name) = link_name(id) => near(names::authority(name)),
-            Symbol::StorageAddress(id) if let Some(name) = link_name(id) => {
+            Symbol::StorageAddress(id) if self.unit.module.storage[id].thread_local => Resolution::Anonymous,
+            Symbol::StorageAddress(id) | Symbol::ThreadStorage(id) if let Some(name) = link_name(id) => {
                 match self.unit.module.storage[id].initializer {
                     Initializer::Imported => far(name.clone()),
                     _ if is_common(&self.unit.module.storage[id]) => far(name.clone()),
@@ -184,7 +187,9 @@ impl<'a> Symbols<'a> {
             let whole = linked.product.object.symbol(linked.symbol(definition)?);
             let size = match *definition {
                 Symbol::Authorities => 0,
-                Symbol::StorageAddress(id) => size_of(&self.unit.module.storage[id].ty),
+                Symbol::StorageAddress(id) | Symbol::ThreadStorage(id) => {
+                    size_of(&self.unit.module.storage[id].ty)
+                }
                 _ => whole.size - u64::from(offset),
             };
             let symbol = write::Symbol {
@@ -243,7 +248,7 @@ impl<'a> Symbols<'a> {
                     _ => name,
                 });
             }
-            if let Symbol::StorageAddress(id) = *definition {
+            if let Symbol::StorageAddress(id) | Symbol::ThreadStorage(id) = *definition {
                 symbol.size = size_of(&self.unit.module.storage[id].ty);
             }
         }

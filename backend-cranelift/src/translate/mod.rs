@@ -32,7 +32,7 @@ use self::memory::Manner;
 use self::state::{Frame, Translator};
 use self::variables::Variables;
 use crate::abi::internal::{self, Parts};
-use crate::clif::{Body, Emitter, StaticFault, Symbol};
+use crate::clif::{Body, Emitter, Operation, StaticFault, Symbol};
 use crate::unit::Unit;
 use crate::{Error, arch};
 
@@ -178,6 +178,10 @@ impl<'a> Translator<'a, '_> {
             Op::Gep(base, ref indices) => self.gep(base, indices).words().into(),
             Op::PtrDiff(a, b) => smallvec![self.pointer_difference(a, b)],
             Op::SameAddress(a, b) => smallvec![self.same_address(a, b)],
+            Op::GlobalAddr(id) if let Some(item) = self.unit.thread_item(id) => {
+                self.mark(StaticFault::None);
+                self.emit.perform(Operation::ThreadLocal { item })
+            }
             Op::GlobalAddr(item) => {
                 self.symbols([Symbol::StorageAddress(item), Symbol::StorageAuthority(item)])
             }

@@ -149,7 +149,10 @@ impl Evaluator<'_> {
                 ExprKind::Member(whole, member) if member.bits.is_none() => {
                     (id, offset) = (whole, offset.wrapping_add(member.offset as i64))
                 }
-                ExprKind::Object(object) if self.unit.objects[object].storage.is_static() => {
+                ExprKind::Object(object)
+                    if self.unit.objects[object].storage.is_static()
+                        && !self.unit.objects[object].is_thread_local =>
+                {
                     break ConstantValue::Address(object, 0);
                 }
                 ExprKind::Dereference(pointer) => break self.value(pointer)?,

@@ -50,6 +50,13 @@ impl Checker<'_> {
             {
                 fail!(declarator.pos, "only a variable can have an initialiser");
             }
+            let lasts = match specifiers.storage {
+                None => self.names.at_file_scope(),
+                Some(class) => matches!(class, StorageClass::Static | StorageClass::Extern),
+            };
+            if specifiers.is_thread_local && (!lasts || declared.ty.is_function()) {
+                fail!(declarator.pos, "only a global or `static` variable can be thread-local");
+            }
             match specifiers.storage {
                 Some(StorageClass::Typedef) => self.typedef(identifier, &declared)?,
                 _ if declared.ty.is_function() => {
@@ -58,7 +65,7 @@ impl Checker<'_> {
                 storage if storage == Some(StorageClass::Extern) || self.names.at_file_scope() => {
                     self.linked_variable(identifier, specifiers, &declared, *initializer)?
                 }
-                storage => self.local_variable(identifier, storage, &declared, *initializer, out)?,
+                _ => self.local_variable(identifier, specifiers, &declared, *initializer, out)?,
             }
         }
         self.run_lengths(first_length, out);
@@ -165,6 +172,9 @@ impl Checker<'_> {
                 if object.storage != storage {
                     fail!(pos, "`{spelling}` is declared both with and without `static`");
                 }
+                if object.is_thread_local != specifiers.is_thread_local {
+                    fail!(pos, "`{spelling}` is declared both with and without `_Thread_local`");
+                }
                 object.ty = merged;
                 if is_gnu_inline && !object.is_gnu_inline {
                     // A definition that is not `inline` stays one.
@@ -179,6 +189,7 @@ impl Checker<'_> {
                 let object = &mut self.unit.objects[id];
                 (object.ty, object.storage, object.definition) = (ty, storage, Definition::Absent);
                 object.is_inline_only = is_inline_only;
+                object.is_thread_local = specifiers.is_thread_local;
                 self.linked.insert(name, id);
                 id
             }
@@ -224,18 +235,19 @@ impl Checker<'_> {
     fn local_variable(
         &mut self,
         identifier: Identifier,
-        class: Option<StorageClass>,
+        specifiers: &ast::Specifiers,
         declared: &Declared,
         initializer: Option<ast::InitializerId>,
         out: &mut Vec<Statement>,
     ) -> Result<()> {
         let (ty, pos) = (declared.ty, identifier.pos);
-        let storage = match class {
+        let storage = match specifiers.storage {
             Some(StorageClass::Static) => Storage::Unlinked,
             Some(StorageClass::Register) => Storage::Register,
             _ => Storage::Automatic,
         };
         let id = self.add_object(Some(identifier.name), ty, storage, pos);
+        self.unit.objects[id].is_thread_local = specifiers.is_thread_local;
         self.apply_attrs(id, declared);
         self.bind_new(identifier, Meaning::Object(id))?;
         let initializer = initializer.map(|initializer| self.initializer(id, initializer)).transpose()?;

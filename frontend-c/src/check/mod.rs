@@ -141,6 +141,7 @@ impl Checker<'_> {
             ty,
             pos,
             storage,
+            is_thread_local: false,
             align: 1,
             symbol: None,
             definition: Definition::Absent,

@@ -185,6 +185,8 @@ impl Checker<'_> {
                 );
             } else if end.ty.is_function() != alias.ty.is_function() {
                 fail!(*pos, "the alias `{name}` is between a function and a variable");
+            } else if end.is_thread_local != alias.is_thread_local {
+                fail!(*pos, "only one of the alias `{name}` and its target is thread-local");
             } else {
                 self.unit.objects[id].definition = Definition::Alias(last);
                 self.unit.objects[last].attributes.is_common = Some(false);
@@ -203,6 +205,7 @@ impl Checker<'_> {
         let section = said.section.clone().filter(|_| is_data);
         let is_common = matches!(object.definition, Definition::Tentative)
             && section.is_none()
+            && !object.is_thread_local
             && said.is_common.unwrap_or(options.common);
         let precedence = match (said.may_be_null(), is_common) {
             (true, _) => Precedence::Weak,
@@ -242,6 +245,8 @@ fn refused_attribute(object: &Object) -> Option<&'static str> {
         Some("the `section` attribute on a function, outside `.text`")
     } else if section.is_some_and(|name| !Linking::is_section_name(name)) {
         Some("a `section` whose name has more than letters, digits and `_.$-`")
+    } else if section.is_some() && object.is_thread_local {
+        Some("the `section` attribute on a thread-local variable")
     } else if section == Some(".preinit_array") {
         Some("the `section` `.preinit_array`, which runs before checks can")
     } else {

@@ -38,6 +38,7 @@ pub(crate) struct Object {
     pub ty: Type,
     pub pos: Pos,
     pub storage: Storage,
+    pub is_thread_local: bool,
     /// What the declarations ask for, or 1.
     pub align: u32,
     /// From an `asm` label.

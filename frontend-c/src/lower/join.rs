@@ -125,6 +125,10 @@ fn join_externals(programs: &[Program]) -> Result<FxHashMap<&str, Key>, Error> {
         let (earlier, earlier_unit) = (&programs[chosen.0].symbols[chosen.1], &programs[chosen.0].unit);
         let clash = if std::mem::discriminant(&earlier.kind) != std::mem::discriminant(&symbol.kind) {
             "is both a function and a variable; the other is at"
+        } else if let (SymbolKind::Data(one), SymbolKind::Data(other)) = (&earlier.kind, &symbol.kind)
+            && one.is_thread_local != other.is_thread_local
+        {
+            "is thread-local in only one of two units; the other is at"
         } else if *chosen != key && strength(earlier).min(strength(symbol)) == Strength::Defined {
             "is defined twice; the first is at"
         } else {

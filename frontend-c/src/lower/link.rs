@@ -191,6 +191,7 @@ impl<'a> Linker<'a> {
             initializer: ir::Initializer::Imported,
             align: data.align,
             readonly: data.is_readonly,
+            thread_local: data.is_thread_local,
             linkage: linkage(link_name),
             link_name: link_name.map(String::from),
             linking: self.joined.linking(key),

@@ -62,6 +62,7 @@ pub(crate) struct Specifiers {
     pub base: BaseType,
     pub qualifiers: Qualifiers,
     pub is_inline: bool,
+    pub is_thread_local: bool,
     pub is_constexpr: bool,
     pub attributes: Vec<Attribute>,
 }

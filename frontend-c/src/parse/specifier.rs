@@ -70,7 +70,7 @@ impl Parser<'_> {
         use Keyword::*;
         let pos = self.pos();
         let (mut words, mut named, mut is_complex) = (TypeKeywords::default(), None, false);
-        let (mut storage, mut is_inline) = (None, false);
+        let (mut storage, mut is_inline, mut is_thread_local) = (None, false, false);
         let mut is_constexpr = false;
         let (mut qualifiers, mut attributes) = (Qualifiers::default(), Vec::new());
         loop {
@@ -99,9 +99,7 @@ impl Parser<'_> {
                 Inline => is_inline = true,
                 Constexpr => is_constexpr = true,
                 Noreturn => attributes.push(super::ast::Attribute::NeverReturns),
-                ThreadLocal => {
-                    attributes.push(super::ast::Attribute::UnsupportedObject("thread-local storage"))
-                }
+                ThreadLocal => is_thread_local = true,
                 Alignas => attributes
                     .push(super::ast::Attribute::Alignas(self.nested(|it| it.parenthesized(Self::operand))?)),
                 Struct | Union | Enum | Typeof | TypeofUnqual | Atomic | AutoType => {
@@ -143,6 +141,7 @@ impl Parser<'_> {
             base,
             qualifiers,
             is_inline,
+            is_thread_local,
             is_constexpr,
             attributes,
         }))

@@ -21,7 +21,6 @@ const MAX_BYTES: usize = 1 << 30;
 /// Tells headers and programs what is left out, so that they take their portable paths.
 const ENVIRONMENT: &[&str] = &[
     "-D__STDC_NO_COMPLEX__=1",
-    "-D__STDC_NO_THREADS__=1",
     "-U__GCC_IEC_559_COMPLEX",
     "-D__GCC_IEC_559_COMPLEX=0",
     "-U__SIZEOF_FLOAT80__",

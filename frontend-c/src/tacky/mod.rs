@@ -92,6 +92,8 @@ pub struct Data {
     pub align: u32,
     /// Whether writing to it traps.
     pub is_readonly: bool,
+    /// Whether each thread has a copy of its own.
+    pub is_thread_local: bool,
     /// Whether it gives way to a definition in another unit.
     pub is_tentative: bool,
     /// What is not zero at first, at ascending offsets. Absent if another unit defines it.

@@ -35,6 +35,7 @@ impl Feature {
     pub(super) const F80: Feature = Feature { since: 9, name: "f80" };
     pub(super) const PACKED: Feature = Feature { since: 9, name: "a packed struct" };
     pub(super) const ZERO_UNSET: Feature = Feature { since: 9, name: "zero_unset" };
+    pub(super) const THREAD_LOCAL: Feature = Feature { since: 9, name: "thread_local" };
     pub(super) const INLINING: Feature = Feature { since: 9, name: "advice on inlining" };
     pub(super) const LINKING: Feature = Feature { since: 9, name: "a linking attribute" };
 
@@ -97,10 +98,10 @@ impl Feature {
     pub(super) fn of_module(module: &Module) -> Feature {
         let has_sources = !module.sources.files.is_empty() || !module.sources.origins.is_empty();
         let globals = module.globals.entries().iter().map(|global| Feature::of_tree(&global.tree));
-        let storage =
-            module.storage.entries().iter().flat_map(|item| {
-                [Feature::of_initializer(&item.initializer), Feature::of_targets(module, item)]
-            });
+        let storage = module.storage.entries().iter().flat_map(|item| {
+            let kind = if item.thread_local { Feature::THREAD_LOCAL } else { Feature::STORAGE };
+            [kind, Feature::of_initializer(&item.initializer), Feature::of_targets(module, item)]
+        });
         let has_linking = module.storage.entries().iter().any(|it| !it.linking.is_default())
             || module.declarations.entries().iter().any(|it| !it.linking.is_default());
         let whole = [

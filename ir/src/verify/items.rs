@@ -157,6 +157,7 @@ impl<'m> Items<'m, '_> {
         check_location(self.module, storage.location)?;
         check_align(storage.align)?;
         self.types.storable(&storage.ty)?;
+        require(self.module.c_extension || !storage.thread_local, || Kind::NeedsCExtension("thread_local"))?;
         require(self.module.c_extension || !storage.ty.is_aggregate(), || {
             Kind::NeedsCExtension("storage that is not a scalar")
         })?;
@@ -211,7 +212,8 @@ fn check_image(module: &Module, storage: &Storage, pieces: &[(u64, Piece)]) -> C
             Piece::Bytes(_) => continue,
             Piece::Function(id) => rules::declared_signature(module, id).map(drop)?,
             Piece::Address(id, _) => {
-                require(module.storage.get(id).is_some(), || Kind::UnknownItem("a storage item"))?
+                let target = module.storage.get(id).ok_or(Kind::UnknownItem("a storage item"))?;
+                rule(!target.thread_local, "points to thread-local storage")?
             }
         }
         rule(offset % 8 == 0 && align >= 8, "is a pointer that is not aligned to 8 bytes")?;

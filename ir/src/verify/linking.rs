@@ -13,7 +13,7 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 enum Named<'m> {
     Function(&'m FunctionSignature),
-    Storage,
+    Storage { thread_local: bool },
 }
 
 struct Item<'m> {
@@ -31,7 +31,15 @@ pub(super) fn check(module: &Module, has_body: &Table<FunctionId, bool>) -> Resu
         });
         functions.chain(module.storage.iter().map(|(id, it)| {
             let (link_name, is_defined) = (it.link_name.as_deref(), it.initializer != Initializer::Imported);
-            (Place::Storage(id), Item { named: Named::Storage, link_name, linking: &it.linking, is_defined })
+            (
+                Place::Storage(id),
+                Item {
+                    named: Named::Storage { thread_local: it.thread_local },
+                    link_name,
+                    linking: &it.linking,
+                    is_defined,
+                },
+            )
         }))
     };
     let by_name = LazyCell::new(|| items().filter_map(|(_, it)| Some((it.link_name?, it))).collect());
@@ -97,7 +105,9 @@ fn check_function(FunctionDeclaration { signature, linking, .. }: &FunctionDecla
     )
 }
 
-fn check_storage(Storage { initializer, readonly, linking, .. }: &Storage) -> Checked {
+fn check_storage(Storage { initializer, readonly, thread_local, linking, .. }: &Storage) -> Checked {
+    let is_placed = linking.section.is_some() || linking.exposure.precedence == Precedence::Common;
+    rule(!(*thread_local && is_placed), "thread-local storage is not common, and has no section")?;
     rule(linking.constructor.or(linking.destructor).is_none(), "storage is no constructor or destructor")?;
     if linking.exposure.precedence == Precedence::Common {
         let is_blank = matches!(initializer, Initializer::Image(pieces) if pieces.is_empty()) && !readonly;

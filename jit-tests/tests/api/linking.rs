@@ -71,3 +71,22 @@ fn a_program_may_be_dropped_while_its_code_runs() {
     assert_eq!(library.call("call_kept", &[]).unwrap().to_string(), "i32 7");
     assert_error(library.call("call_kept", &[]), "function pointer target has expired");
 }
+
+#[test]
+fn thread_local_storage_lasts_from_call_to_call_until_a_reset() {
+    let counter = c("_Thread_local int count = 5; int next(void) { return count++; }");
+    for program in crate::engines!(&counter) {
+        let next = program.function::<(), i32>("next").unwrap();
+        assert_eq!([next.call(()), next.call(())], [Ok(5), Ok(6)]);
+        program.reset().unwrap();
+        assert_eq!(next.call(()), Ok(5));
+        assert_error(program.read_storage::<i32>("count"), "is thread-local");
+    }
+    let [first, second] = [c(LIBRARY), counter].map(|module| Jit::new().compile(module).unwrap());
+    second.call("next", &[]).unwrap();
+    let client =
+        c("extern _Thread_local int count; int get(int *, int); int peek(void) { return get(&count, 0); }");
+    assert_error(Jit::new().link(&first).compile(&client), "thread-local storage that a library defines");
+    let client = Jit::new().link(&first).link(&second).compile(client).unwrap();
+    assert_eq!(client.call("peek", &[]).unwrap(), Value::I32(6));
+}

@@ -34,6 +34,7 @@ pub(crate) mod statics;
 mod strided;
 #[cfg(test)]
 mod tests;
+mod thread_locals;
 mod usage;
 
 pub use access::{Access, AccessKind, Intent, OffsetTerm, OnUnset};
@@ -51,4 +52,5 @@ pub use locals::{Local, Locals};
 pub use pointer::{Authority, Pointer};
 pub(crate) use pool::Pool;
 pub use register_copy::RegisterCopy;
+pub use thread_locals::{ThreadCopy, ThreadLocals};
 pub(crate) use usage::HeapUsage;

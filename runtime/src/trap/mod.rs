@@ -11,8 +11,8 @@ mod sites;
 
 pub use death::end_process;
 pub(crate) use fault::{Fault, Outcome};
-pub(crate) use raise::record_frames;
 pub use raise::treat_all_as_fatal;
+pub(crate) use raise::{are_all_fatal, record_frames};
 pub use reason::{Cause, Reason, Text};
 pub use record::Record;
 pub use report::{AllocationReport, MAX_CALLERS, Place, Report};

@@ -17,6 +17,11 @@ pub fn treat_all_as_fatal() {
     ALL_ARE_FATAL.store(true, Ordering::Relaxed);
 }
 
+/// Whether the process exists for one program, as [`treat_all_as_fatal`] implies.
+pub fn are_all_fatal() -> bool {
+    ALL_ARE_FATAL.load(Ordering::Relaxed)
+}
+
 impl Context {
     /// Keeps signal handlers from leaving or cutting a trap that is to end the process.
     fn begin_trap(&self) {

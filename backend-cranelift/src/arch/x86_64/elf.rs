@@ -26,6 +26,7 @@ pub fn reloc(kind: RelocationKind, is_near: bool, bytes: &mut [u8], offset: u32)
     match kind {
         RelocationKind::Absolute => (Reloc::Abs8, 0),
         RelocationKind::Branch => (Reloc::X86CallPCRel4, FROM_END),
+        RelocationKind::ThreadLocal => (Reloc::ElfX86_64TlsGd, FROM_END),
         RelocationKind::Load => (Reloc::X86PCRel4, FROM_END),
         RelocationKind::Address if is_near => {
             compute_address(bytes, offset);
@@ -61,6 +62,7 @@ pub fn type_name(r_type: u32) -> Option<&'static str> {
         elf::R_X86_64_GOTPCRELX => "R_X86_64_GOTPCRELX",
         elf::R_X86_64_REX_GOTPCRELX => "R_X86_64_REX_GOTPCRELX",
         elf::R_X86_64_GOTTPOFF => "R_X86_64_GOTTPOFF",
+        elf::R_X86_64_TLSGD => "R_X86_64_TLSGD",
         _ => return None,
     })
 }

@@ -1,7 +1,7 @@
 //! Scraps of code that Cranelift cannot make.
 
 use super::unwind;
-use crate::clif::Symbol;
+use crate::clif::{Library, Symbol};
 use crate::code::{Code, Relocation, RelocationKind};
 
 /// Where a [`far_jump`] holds its target.
@@ -39,6 +39,23 @@ pub fn choice(import: ir::FunctionId) -> Code {
         bytes.extend(opcode.iter().chain(&[0; 4]));
     }
     Code { relocations, ..Code::raw(bytes) }
+}
+
+/// A function that gives the address of something thread-local, by the psABI's general dynamic sequence. Linkers
+/// know it by its very bytes, and shorten it where they can.
+pub fn locate(target: Symbol) -> Code {
+    // push rbp; mov rbp, rsp; lea rdi, target; call __tls_get_addr; pop rbp; ret
+    let bytes = [
+        &[0x55, 0x48, 0x89, 0xe5][..],
+        &[0x66, 0x48, 0x8d, 0x3d, 0, 0, 0, 0],
+        &[0x66, 0x66, 0x48, 0xe8, 0, 0, 0, 0],
+        &[0x5d, 0xc3],
+    ];
+    let relocations = vec![
+        Relocation::new(8, RelocationKind::ThreadLocal, target),
+        Relocation::new(16, RelocationKind::Branch, Symbol::Library(Library::ThreadAddress)),
+    ];
+    Code { relocations, unwind: unwind::brief_frame(0, 0, 21).collect(), ..Code::raw(bytes.concat()) }
 }
 
 /// `jmp [rip + 2]; ud2`, and the target.

@@ -258,7 +258,7 @@ impl Usage {
             Operation::Resolve { .. } | Operation::UseUnset { .. } => return None,
             Operation::Pin { .. } => return None,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return None,
-            Operation::LeaveFrame { .. } => return None,
+            Operation::LeaveFrame { .. } | Operation::ThreadLocal { .. } => return None,
         };
         Some((found, pointer.words()[..].into()))
     }

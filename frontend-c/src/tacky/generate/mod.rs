@@ -149,6 +149,7 @@ impl<'a> Symbols<'a> {
             layout,
             align: if is_defined { self.layouts.object_align(object) } else { types.align(object.ty) },
             is_readonly: is_defined && (is_const || object.storage == Storage::StringLiteral),
+            is_thread_local: object.is_thread_local,
             is_tentative: matches!(object.definition, Definition::Tentative),
             initializers,
         })

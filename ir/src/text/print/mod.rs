@@ -107,6 +107,7 @@ impl Printer<'_> {
 
     fn storage(self, out: &mut fmt::Formatter, item: &Storage) -> fmt::Result {
         write!(out, "  storage @g{} {}: {} = ", item.number, Quoted(&item.name), item.ty)?;
+        out.write_str(if item.thread_local { "thread_local " } else { "" })?;
         match &item.initializer {
             Initializer::Uninitialized => out.write_str("uninitialized"),
             Initializer::Value(value) => write!(out, "value {}", literal(value)),

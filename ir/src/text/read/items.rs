@@ -67,6 +67,10 @@ impl Reader<'_> {
 
     fn storage(&mut self, location: Location) -> Read {
         let (number, name, ty) = (self.scan.id("@g")?, self.scan.string()?, self.defined_type()?);
+        let thread_local = self.scan.eat_keyword("thread_local");
+        if thread_local {
+            self.require(Feature::THREAD_LOCAL, location.position)?;
+        }
         let offset = self.scan.offset();
         let initializer = match self.scan.word() {
             "uninitialized" => Initializer::Uninitialized,
@@ -85,8 +89,19 @@ impl Reader<'_> {
         })?;
         let (linkage, link_name, linking) = self.linkage()?;
         let ty = self.types[ty].clone();
-        let item =
-            Storage { number, name, ty, initializer, align, readonly, linkage, link_name, linking, location };
+        let item = Storage {
+            number,
+            name,
+            ty,
+            initializer,
+            align,
+            readonly,
+            thread_local,
+            linkage,
+            link_name,
+            linking,
+            location,
+        };
         self.links.data.define(number, Mapped::Storage(self.module.storage.push(item)), location.position)
     }
 
