@@ -37,10 +37,12 @@ fn either_half_may_be_built_by_cc_or_be_a_shared_library() {
     for optimize in LEVELS {
         compile(&shop, "library.o", &Aot::new().optimize(optimize), LIBRARY);
         compile(&shop, "client.o", &Aot::new().optimize(optimize), CLIENT);
+        shop.write("client.s", Aot::new().assembly(whale::from_c(CLIENT).unwrap()).unwrap());
         shop.cc("-shared library.o -Wl,--fatal-warnings,-z,defs,-z,text -o ours.so");
         shop.cc("-shared -fPIC library.c -o theirs.so");
         for halves in [
             "client.o library.c",
+            "client.s library.o",
             "client.c library.o",
             "client.o ./theirs.so",
             "client.c ./ours.so",

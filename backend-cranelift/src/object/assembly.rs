@@ -75,6 +75,9 @@ impl Source<'_> {
             elf::STV_PROTECTED => writeln!(self.text, "\t.protected {name}"),
             _ => Ok(()),
         };
+        if symbol.is_undefined() && symbol.kind() == SymbolKind::Tls {
+            let _ = writeln!(self.text, "\t.type {name}, @tls_object");
+        }
         if symbol.is_common() {
             let _ = writeln!(self.text, "\t.comm {name}, {}, {}", symbol.size(), symbol.address());
         }

@@ -9,11 +9,16 @@ __attribute__((noinline)) static int deepest(int depth) {
     return below;
 }
 
+static int at_last(unsigned long limit) {
+    return (unsigned long)__builtin_frame_address(0) < limit ? 1 : at_last(limit);
+}
+
 __attribute__((noinline)) static void *caller(void) { return __builtin_return_address(0); }
 
 int main(void) {
     top = __builtin_frame_address(0);
     int depth = deepest(0), kept = 5;
+    kept += at_last((unsigned long)top - 1000);
     __asm__ volatile("pause");
     __asm__ volatile("rep; nop" ::: "memory");
     __asm__ volatile("nop\n\tnop # twice" : "+r"(kept));

@@ -39,7 +39,7 @@ unsafe fn word_at<'a>(address: usize) -> &'a Word {
 }
 
 impl Hint {
-    #[inline]
+    #[inline(always)]
     pub fn of(cell: Bytes) -> Self {
         let stored = cell.plane_words().and_then(|[state, authority]| {
             // An authority is written before its seal, so it is read after.
@@ -60,7 +60,7 @@ impl Hint {
 
 impl Bytes {
     /// The states and the authority of these eight bytes, if they are aligned and have any.
-    #[inline]
+    #[inline(always)]
     fn plane_words(self) -> Option<[&'static Word; 2]> {
         // SAFETY: planes are aligned as their allocation is, and as long.
         (self.header.has_planes() && self.start.is_multiple_of(8))
@@ -75,6 +75,7 @@ impl Bytes {
 }
 
 impl Context {
+    #[inline]
     pub(crate) fn load_atomically(&self, from: Pointer, access: Access) -> Outcome<Pointer> {
         let cell = from.check_access(access)?;
         let address = cell.content().load(SeqCst);
@@ -126,7 +127,7 @@ impl Context {
     }
 
     /// The authority of the address that was just loaded from a cell.
-    #[inline]
+    #[inline(always)]
     fn held(&self, cell: Bytes, address: usize) -> Authority {
         // Only where there is C can there be another thread.
         match self.is_in_process() {
@@ -163,8 +164,22 @@ impl Context {
     }
 
     /// The authority of an address, for which the hint may or may not have been written.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow(&self, hint: Hint, address: usize) -> Authority {
+        let holds = |authority: Authority| {
+            authority.header().holds(Pointer { address, authority }, 0)
+                && !authority.header().has(flag::FOREIGN)
+        };
+        match hint.stored {
+            _ if address == 0 && hint.stored.is_none_or(|it| it.1 == Authority::none()) => Authority::none(),
+            Some((_, authority)) if holds(authority) => authority,
+            _ => self.follow_slowly(hint, address),
+        }
+    }
+
+    /// The same, where the hint names no live allocation in which the address lies.
+    #[inline(never)]
+    fn follow_slowly(&self, hint: Hint, address: usize) -> Authority {
         let hinted = hint.stored.and_then(|(state, authority)| {
             let pointer = Pointer { address, authority };
             let is_sealed = state | TIGHT == seal(pointer);
@@ -172,8 +187,7 @@ impl Context {
                 _ if state == seal(pointer) => true,
                 // A seal knows only the sum of the two words, so those of two values can pass for a third.
                 Some(header) if header.kind().is_allocation() => {
-                    header.holds(pointer, 0)
-                        || is_sealed && (address >> ADDRESS_BITS != 0 || stray_at(address).is_some())
+                    is_sealed && (address >> ADDRESS_BITS != 0 || stray_at(address).is_some())
                 }
                 Some(header) if header.kind() == Kind::Function => header.base.get() == address,
                 _ => return is_sealed.then(|| self.renewed(pointer)),

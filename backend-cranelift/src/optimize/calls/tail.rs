@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls_of;
 use crate::clif::analysis::Edge;
-use crate::clif::analysis::inspect::{Values, is_speculable, is_word, terminator};
+use crate::clif::analysis::inspect::{Values, instructions, is_speculable, is_word, terminator};
 use crate::clif::edit::{Folder, at_end, block_arguments, parameters_like};
 use crate::clif::{Body, Mark, StaticFault, TRAP};
 
@@ -38,6 +38,10 @@ struct Tail {
 
 /// Tells whether it changed the body.
 pub fn to_loop(id: FunctionId, body: &mut Body) -> bool {
+    // Such a recursion may end because its frames descend.
+    if instructions(&body.func).any(|inst| body.func.dfg.insts[inst].opcode() == Opcode::GetFramePointer) {
+        return false;
+    }
     let calls = calls_of(body, id);
     let tails: Vec<Tail> = calls.iter().filter_map(|&call| tail(&mut body.func, call)).collect();
     // Around the calls that remain, the loop's values would be saved and restored, which costs more than it gains.
