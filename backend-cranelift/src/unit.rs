@@ -201,7 +201,8 @@ impl Unit {
 
     /// Whether the system's linker chooses an item's place, and leaves no room around it.
     pub fn is_crowded(&self, item: &ir::Storage) -> bool {
-        self.is_linked_with_c && (item.linking.section.is_some() || is_common(item))
+        self.is_linked_with_c
+            && (item.linking.section.is_some() || item.section_bound().is_some() || is_common(item))
     }
 
     /// Whether an import is a variadic function that no adapter stands in for, and that may be C's.

@@ -109,6 +109,30 @@ fn the_linker_wraps_calls_between_our_objects() {
 }
 
 #[test]
+fn a_library_function_is_wrapped_or_refused() {
+    let source = "#include <stdio.h>
+        FILE *__wrap_fopen(const char *path, const char *mode) { puts(path); return 0; }
+        int main(void) { return fopen(\"main.c\", \"r\") != 0; }";
+    let shell = Shell::with(&[("main.c", source)]);
+    assert_eq!(shell.out("whale cc main.c -Wl,--wrap=fopen && ./a.out"), "main.c\n");
+    for flags in
+        ["-Wl,-O1,--wrap=malloc", "-Wl,--wrap,strcpy", "-Xlinker --wrap -Xlinker abort", "-Wl,-wrap -Wl,free"]
+    {
+        shell.fails(&format!("whale cc main.c {flags}"), 1, "does not support `--wrap=");
+    }
+}
+
+#[test]
+fn the_end_of_a_section_is_not_what_follows_it() {
+    let source = "int following[8] = {1}; extern int __stop_numbers[];
+        __attribute__((section(\"numbers\"))) static int numbers[8] = {[7] = 7};
+        int main(void) { return __stop_numbers == following ? __stop_numbers[-1] : following[0]; }";
+    let script = "SECTIONS { .joined : ALIGN(32) { KEEP(*(numbers)) __stop_numbers = .; main.o(.data) } } INSERT AFTER .bss;";
+    let shell = Shell::with(&[("main.c", source), ("script", script)]);
+    assert_eq!(shell.run("whale cc -c main.c && cc main.o -Wl,-T,script && ./a.out").status, 7);
+}
+
+#[test]
 fn the_dialect_decides_which_inline_functions_are_defined() {
     let source = "inline int bare(void) { return 1; } extern inline int marked(void) { return 2; } int marked(void);
         extern inline __attribute__((gnu_inline)) int gnu(void) { return 3; } int gnu(void);

@@ -7,6 +7,7 @@ mod hooks;
 mod names;
 mod runtime;
 mod symbols;
+mod wrap;
 
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use ir::{FunctionId, Initializer, VerifiedModule};
@@ -15,6 +16,7 @@ pub use self::assembly::assembly;
 pub use self::exports::Export;
 use self::exports::Exports;
 use self::symbols::{Linked, Symbols};
+pub use self::wrap::can_wrap;
 use crate::clif::{Symbol, ThreadItem};
 use crate::code::{Data, Image, RelocationKind};
 use crate::unit::{Unit, is_common};

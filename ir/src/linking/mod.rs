@@ -88,7 +88,23 @@ impl Linking {
     }
 }
 
+/// An end of a section.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SectionBound {
+    /// `__start_NAME`
+    Start,
+    /// `__stop_NAME`
+    Stop,
+}
+
 impl Storage {
+    /// The section of which the item imports an end, and which end.
+    pub fn section_bound(&self) -> Option<(&str, SectionBound)> {
+        let name = self.link_name.as_deref().filter(|_| self.initializer == Initializer::Imported)?;
+        let prefixes = [("__start_", SectionBound::Start), ("__stop_", SectionBound::Stop)];
+        prefixes.into_iter().find_map(|(prefix, bound)| Some((name.strip_prefix(prefix)?, bound)))
+    }
+
     /// Whether the module settles the item's size and place, and reaches it through no other item.
     pub fn stands_alone(&self) -> bool {
         let Linking { exposure, aliases, section, .. } = &self.linking;

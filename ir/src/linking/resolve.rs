@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Alias, Linking};
+use super::{Alias, Linking, SectionBound};
 use crate::{
     Callee, FunctionDeclaration, FunctionId, Initializer, Linkage, Module, Op, Piece, Storage, StorageId,
     TrackedImport, Type, VerifiedModule, VerifyError,
@@ -183,13 +183,11 @@ struct Section {
 fn bounded_sections(module: &Module) -> BTreeMap<&str, Section> {
     let mut sections: BTreeMap<&str, Section> = BTreeMap::new();
     for (id, item) in module.storage.iter() {
-        let import = item.link_name.as_deref().filter(|_| item.initializer == Initializer::Imported);
-        if let Some(name) = &item.linking.section {
-            sections.entry(name).or_default().members.push(id);
-        } else if let Some(name) = import.and_then(|name| name.strip_prefix("__start_")) {
-            sections.entry(name).or_default().start = Some(id);
-        } else if let Some(name) = import.and_then(|name| name.strip_prefix("__stop_")) {
-            sections.entry(name).or_default().stop = Some(id);
+        match (&item.linking.section, item.section_bound()) {
+            (Some(name), _) => sections.entry(name).or_default().members.push(id),
+            (None, Some((name, SectionBound::Start))) => sections.entry(name).or_default().start = Some(id),
+            (None, Some((name, SectionBound::Stop))) => sections.entry(name).or_default().stop = Some(id),
+            (None, None) => {}
         }
     }
     sections.retain(|_, it| !it.members.is_empty() && it.start.or(it.stop).is_some());

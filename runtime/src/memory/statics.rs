@@ -131,8 +131,10 @@ impl Context {
             let is_it = |found: &Authority| {
                 found.header().kind() == Kind::Storage && found.header().base.get() == item.address
             };
+            // The end of a section may be the start of something else.
+            let is_import = item.flags & (StaticItem::IMPORTED | StaticItem::CROWDED) == StaticItem::IMPORTED;
             // Another library may define it. A header that is never ended needs no generation.
-            word.set(match found.filter(|found| item.flags & StaticItem::IMPORTED != 0 && is_it(found)) {
+            word.set(match found.filter(|found| is_import && is_it(found)) {
                 Some(found) => found.bits(),
                 None => self.pool.take(Class::BARE)?.header.address() + word.get(),
             });

@@ -131,6 +131,14 @@ impl Flags {
         self.items.iter().filter_map(|item| if let Item::LinkerFlag(flag) = item { Some(flag) } else { None })
     }
 
+    /// The symbols of the linker's `--wrap`, however it was passed on.
+    pub fn wrapped_symbols(&self) -> Vec<&str> {
+        let flags = self.linker_flags().filter_map(|flag| flag.to_str()).filter(|flag| *flag != "-Xlinker");
+        let words = flags.flat_map(|flag| flag.split([',', '='])).filter(|word| *word != "-Wl");
+        let words: Vec<_> = words.collect();
+        words.windows(2).filter(|pair| matches!(pair[0], "--wrap" | "-wrap")).map(|pair| pair[1]).collect()
+    }
+
     /// Libraries and the linker's own flags count, as they do for gcc.
     pub fn has_input(&self) -> bool {
         let is_input = |flag: &OsString| {

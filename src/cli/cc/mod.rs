@@ -52,6 +52,11 @@ impl Driver<'_> {
         let flags = self.flags;
         let path = flags.output.as_deref().unwrap_or("a.out".as_ref());
         let (output, mut linker) = (self.output(path)?, Linker::new(path));
+        if let Some(symbol) = flags.wrapped_symbols().into_iter().find(|it| !backend::object::can_wrap(it)) {
+            bail!(
+                "Whale does not support `--wrap={symbol}`: its runtime calls that function, or stands in for it"
+            );
+        }
         for item in &flags.items {
             match item {
                 Item::File(path, Kind::Linkable) => linker.argument(as_file_name(path)),
