@@ -5,7 +5,7 @@ use ir::{
     Callee, CallingConvention, FunctionDeclaration, FunctionId, Initializer, LibraryFunction, Op, Piece,
     StorageId, Table, TrackedImport, VerifiedModule,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Options;
 use crate::clif::{Symbol, signature_hash};
@@ -83,7 +83,13 @@ enum Item {
 impl Unit {
     /// Finds what the roots and the external storage items reach.
     pub fn new(module: &VerifiedModule, options: Options, roots: &[FunctionId]) -> Self {
-        let mut bindings = module.declarations.map(Binding::of_import);
+        // What the module defines under an alias is not the C library's, whatever its name.
+        let aliases = module.declarations.entries().iter().flat_map(|it| &it.linking.aliases);
+        let aliases: FxHashSet<_> = aliases.map(|alias| &alias.link_name).collect();
+        let mut bindings = module.declarations.map(|it| match &it.link_name {
+            Some(name) if aliases.contains(name) => Binding::C,
+            _ => Binding::of_import(it),
+        });
         module.functions.iter().for_each(|function| bindings[function.id] = Binding::Defined);
         let mut unit = Unit {
             module: module.clone(),
