@@ -13,6 +13,8 @@ mod run;
 mod temporary;
 mod timings;
 
+use std::ffi::OsString;
+
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
@@ -36,12 +38,23 @@ struct Session {
 
 pub fn main() -> ! {
     process::survive_failed_writes();
-    let cli = Cli::try_parse().unwrap_or_else(|error| report::bad_usage(&error));
+    let cli = Cli::try_parse_from(words()).unwrap_or_else(|error| report::bad_usage(&error));
     let mut session = Session { reporter: Reporter(cli.error_format), timings: Timings::new() };
     session.timings.enable_if(cli.timings);
     let status = dispatch(cli.command, &mut session).unwrap_or_else(|error| session.reporter.error(&error));
     session.timings.print();
     std::process::exit(status)
+}
+
+/// Some build scripts keep only the first word of `CC="whale cc"`, so a compiler's flag implies `cc`.
+fn words() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let is_compiler_flag =
+        |word: &OsString| matches!(word.as_encoded_bytes(), [b'-', letter, ..] if !b"-hV".contains(letter));
+    if words.get(1).is_some_and(is_compiler_flag) {
+        words.insert(1, "cc".into());
+    }
+    words
 }
 
 fn dispatch(command: Command, session: &mut Session) -> Result<i32> {

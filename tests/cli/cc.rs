@@ -77,6 +77,7 @@ fn it_stops_after_any_stage() {
         ("untyped.c", "int main(void) { return x; }"),
     ]);
     assert!(shell.out("whale cc -E -DN=2 good.c").contains("return ~2;"));
+    assert!(shell.out("whale -E -DN=2 good.c").contains("return ~2;"));
     assert_eq!(shell.out("whale cc -MM good.c"), "good.o: good.c\n");
     assert!(
         shell.out("whale cc --tacky -DN=2 good.c").contains("Unary(Complement, Constant(2), Var(\"tmp.0\"))")
