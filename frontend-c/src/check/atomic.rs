@@ -10,8 +10,7 @@ use crate::error::{Fault, Result, fail};
 use crate::scalar::{BinaryOperator, UnaryOperator};
 
 /// What is refused of a type that has no [`super::types::Types::atomic_word`].
-pub(crate) const OTHER_TYPES: &str =
-    "atomic accesses of `long double`, or of a size other than 1, 2, 4, 8 or 16 bytes";
+pub(crate) const OTHER_TYPES: &str = "atomic accesses of a size other than 1, 2, 4, 8 or 16 bytes";
 
 /// The operators that an atomic instruction can apply.
 const OPERATORS: [(AtomicOp, BinaryOperator); 5] = [
@@ -231,11 +230,12 @@ impl Checker<'_> {
         self.dereference(pointer, cell.pos)
     }
 
-    /// The padding of a record may be unset.
+    /// Padding may be unset.
     fn read_word(&mut self, cell: Cell, pointer: ExprId) -> Result<ExprId> {
-        let is_scalar = self.unit.types.pointee(self.type_of(cell.pointer)).is_some_and(Type::is_scalar);
+        let is_padded =
+            self.unit.types.pointee(self.type_of(cell.pointer)).is_none_or(Type::may_have_padding);
         let word = self.word_at(cell, pointer)?;
-        Ok(if is_scalar { word } else { self.add(ExprKind::Settled(word), cell.word, cell.pos) })
+        Ok(if is_padded { self.add(ExprKind::Settled(word), cell.word, cell.pos) } else { word })
     }
 
     fn write_word(&mut self, cell: Cell, pointer: ExprId, value: ExprId) -> Result<ExprId> {

@@ -238,6 +238,11 @@ impl Type {
         self.is_arithmetic() || self.is_pointer()
     }
 
+    /// Whether some of its bytes may be no part of its value.
+    pub fn may_have_padding(self) -> bool {
+        !self.is_scalar() || self.is(Basic::LongDouble)
+    }
+
     pub fn is_array(self) -> bool {
         matches!(self.kind, Kind::Array(_))
     }
@@ -401,7 +406,7 @@ impl Types {
         if ty.is_integer() || ty.is_pointer() {
             return Some(ty.unqualified());
         }
-        let has_bits = ty.is_record() || ty.is_array() || ty.is(Basic::Float) || ty.is(Basic::Double);
+        let has_bits = ty.is_record() || ty.is_array() || self.scalar(ty).is_some_and(Scalar::is_float);
         self.word_of_size(ty).filter(|_| has_bits).map(Type::from)
     }
 

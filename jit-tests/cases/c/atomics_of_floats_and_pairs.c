@@ -1,6 +1,7 @@
 // prints: 4.5 -1.0
 // prints: 0 1 text 8
 // prints: 1 0
+// prints: 1 3.5 7.0
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -23,4 +24,11 @@ int main(void) {
     _Atomic unsigned __int128 wide = ~0ul;
     wide++;
     printf("%d %d\n", (int)(wide >> 64), (int)wide);
+
+    _Atomic long double extended = 1.5;
+    long double expected;
+    sscanf("3.5", "%Lf", &expected);
+    extended += 2;
+    int is_swapped = atomic_compare_exchange_strong(&extended, &expected, 2 * expected);
+    printf("%d %.1Lf %.1Lf\n", is_swapped, expected, atomic_load(&extended));
 }

@@ -35,8 +35,8 @@ impl Generator<'_, '_> {
         let word = self.word_type(place.ty, pos).and_then(|word| self.scalar(word, pos))?;
         let pointer = self.address(place, pos);
         let pointer = self.snapshot(pointer);
-        // An initialiser may have left the padding of a record unset.
-        if !place.ty.is_scalar() && !place.ty.qualifiers.is_const {
+        // An initialiser may have left padding unset.
+        if place.ty.may_have_padding() && !place.ty.qualifiers.is_const {
             self.emit(Instruction::Settle(pointer, word), pos);
         }
         Ok(Cell { at: Access { pointer, align: word.size(), kind: AccessKind::Atomic(ordering) }, word, pos })
