@@ -111,14 +111,17 @@ pub fn constant(ty: &Type, bits: u128) -> Constant {
 
 /// The float nearest to a power of two that is not subnormal.
 pub fn power_of_two(ty: &Type, exponent: i32) -> u128 {
-    let infinite = (1 << (width(ty) - fraction_bits(ty) - 1)) - 1;
-    ((infinite / 2 + exponent).min(infinite) as u128) << fraction_bits(ty)
+    // Only an `f80` stores its leading digit.
+    let stored = u32::from(*ty == Type::F80);
+    let infinite = (1 << (width(ty) - fraction_bits(ty) - stored - 1)) - 1;
+    (((infinite / 2 + exponent).min(infinite) as u128) << stored | u128::from(stored)) << fraction_bits(ty)
 }
 
 fn fraction_bits(ty: &Type) -> u32 {
     match ty {
         Type::F16 => 10,
         Type::F32 => 23,
+        Type::F80 => 63,
         _ => 52,
     }
 }

@@ -23,7 +23,7 @@ pub fn generate(seed: u64, options: Options) -> Case {
 
     let mut calls = Vec::new();
     for number in 0..world.dice.within(1..=2) {
-        let c_type = || Some(world.scalar_type()).filter(|ty| !matches!(ty, Type::I1 | Type::U1));
+        let c_type = || Some(world.scalar_type()).filter(|ty| !matches!(ty, Type::I1 | Type::U1 | Type::F80));
         let params = (0..world.dice.pick(&[2, 3, 4, 5, 14])).filter_map(|_| c_type()).chain([Type::U64]);
         let signature = c_signature(params.collect(), c_type().unwrap_or(Type::Void));
         let entry = format!("entry_{seed}_{number}");
@@ -149,6 +149,9 @@ impl World {
 
     fn choose_types(&mut self, module: &mut ModuleBuilder) {
         self.types = (0..self.dice.within(2..=5)).map(|_| self.dice.number_type()).collect();
+        if self.c_extension && self.dice.percent(25) {
+            self.types[0] = Type::F80;
+        }
         self.types.push(Type::Bool);
         if self.memory {
             self.types.push(Type::ptr(self.types[0].clone()));

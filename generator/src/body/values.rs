@@ -118,8 +118,10 @@ impl Body<'_, '_> {
             _ if from.is_float() && to.is_float() && width(&from) < width(to) => CastOp::Fext,
             _ if from.is_float() && to.is_float() => CastOp::Ftrunc,
             _ if width(&from) == width(to) && (!to.is_float() || self.dice.percent(20)) => CastOp::Bitcast,
+            (Type::F80, Type::U128) => CastOp::Bitcast,
             _ if from.is_float() => {
-                let bits = Type::int(width(&from), false).expect("an integer of each float's width");
+                let bits = Type::int(width(&from).next_power_of_two(), false)
+                    .expect("an integer of each float's width");
                 return self.convert(self.convert(value, &bits), to);
             }
             _ if to.is_float() && from.is_signed() => CastOp::ItofS,
@@ -194,9 +196,10 @@ impl Body<'_, '_> {
     /// A `u64` that depends on every bit of a number.
     fn hash(&self, value: ValueId) -> ValueId {
         let low = self.convert(value, &Type::U64);
-        if width(&self.type_of(value)) < 128 {
+        if width(&self.type_of(value)) <= 64 {
             return low;
         }
+        let value = self.convert(value, &Type::U128);
         let high = self.convert(self.with(BinaryOp::Lshr, value, 64), &Type::U64);
         self.binary(BinaryOp::Add, low, self.with(BinaryOp::Mul, high, 0x9e37_79b1_u32))
     }
