@@ -35,6 +35,7 @@ fn main() {
             breakpoints_have_one_place,
             steps_follow_the_source,
             variables_have_the_types_of_the_source,
+            long_doubles_are_shown_and_set,
             names_mean_the_innermost_variable,
             gdb_calls_functions_and_sets_variables,
             steps_lead_from_c_and_back,
@@ -279,6 +280,14 @@ fn variables_have_the_types_of_the_source() {
            $4 = {name = "abc", weight = 1.5, low = 5, high = 99, {i = 3, u = 3}, colour = GREEN}
            type = int (struct node *, int)"#,
     );
+}
+
+fn long_doubles_are_shown_and_set() {
+    let source =
+        "long double twice(long double x) {\n  return 2 * x;\n}\nint main(void) { return twice(1.25) < 0; }";
+    let commands = "tbreak twice; run; whatis x; set var x = 3; print x; finish";
+    let expected = "twice (x=1.25)\n type = long double\n $1 = 3\n Cannot determine contents";
+    check(&linked(debuggable(false), "twice.c", source), "program", commands, expected);
 }
 
 fn names_mean_the_innermost_variable() {

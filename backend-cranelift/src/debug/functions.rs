@@ -21,7 +21,7 @@ impl Writer<'_> {
         base.op(gimli::DW_OP_call_frame_cfa);
         self.set(entry, gimli::DW_AT_frame_base, Value::Exprloc(base));
         let signature = &self.module.declarations[function.id].signature;
-        if signature.ret.is_aggregate() {
+        if signature.ret.is_aggregate() || signature.ret == ir::Type::F80 {
             // Otherwise `finish` would show what lies where C returns it.
             self.set(entry, gimli::DW_AT_calling_convention, Value::CallingConvention(gimli::DW_CC_nocall));
         }
