@@ -27,6 +27,9 @@ const RARE: &[(&str, &str)] = &[
     ("union NAME { long double a; double b[2]; }", ".a"),
     ("union NAME { long double a; long b[2]; }", ".a"),
     ("struct __attribute__((aligned(16))) NAME { double a; }", ".a"),
+    ("struct __attribute__((packed)) NAME { struct { _Alignas(16) double a; } in; }", ".in.a"),
+    ("struct __attribute__((packed)) NAME { float a; struct { _Alignas(8) float b; } in; }", ".a .in.b"),
+    ("struct __attribute__((packed)) NAME { char a; struct { _Alignas(8) char b; } in; }", ".a .in.b"),
     ("struct __attribute__((aligned(256))) NAME { char a; }", ".a"),
     ("struct NAME { float a; int : 8; double b; }", ".a .b"),
 ];

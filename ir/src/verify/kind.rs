@@ -53,7 +53,7 @@ pub enum VerifyErrorKind {
     TypeTooDeep,
     #[error("type exceeds the limit of {MAX_TYPE_NODES} parts")]
     TypeTooLarge,
-    #[error("only a struct of numbers and arrays of numbers, each of whole bytes, may be packed")]
+    #[error("only a struct of numbers of whole bytes, packed structs and arrays of either may be packed")]
     InvalidPacked,
     #[error("type {0} has no layout: it is or holds void, or its size exceeds 64 bits")]
     NoLayout(Type),

@@ -57,6 +57,7 @@ impl TypeChecker {
         let holds_numbers = |field: &Type| {
             let element = if let Type::Array(element, _) = field { element } else { field };
             element.bits().is_some_and(|bits| bits > 1)
+                || element.fields().is_some_and(|it| it.packing().is_some())
         };
         let is_struct = matches!(ty, Type::Struct(_));
         require(is_struct && fields.types().iter().all(holds_numbers), || Kind::InvalidPacked)

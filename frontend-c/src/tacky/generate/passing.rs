@@ -97,6 +97,12 @@ impl Passing {
 }
 
 fn in_registers(classes: &[Class], size: u64, align: u32) -> Type {
+    if let [class] = *classes
+        && size > 8
+        && align < 16
+    {
+        return ending_in_padding(class, size, align);
+    }
     let piece = 1 << (size | 8).trailing_zeros();
     if piece < 4 && classes.contains(&Class::Sse) {
         let eightbytes = classes.iter().zip([size.min(8), size.saturating_sub(8)]).map(|pair| match pair {
@@ -114,4 +120,16 @@ fn in_registers(classes: &[Class], size: u64, align: u32) -> Type {
     });
     let aligner = (align == 16).then(|| Type::array(Type::U128, 0));
     Type::structure(aligner.into_iter().chain(pieces).collect())
+}
+
+/// For a packed record with an over-aligned member: what follows its first eight bytes needs no register, but room
+/// on the stack.
+fn ending_in_padding(class: Class, size: u64, align: u32) -> Type {
+    let part = |len: u64| match class {
+        Class::Sse => Type::array(Type::F32, len / 4),
+        _ => Type::array(Type::U8, len),
+    };
+    let padded = if size == 16 { 16 } else { 8 };
+    let start = size - u64::from(padded);
+    Type::packed(vec![part(start), Type::packed(vec![part(8 - start)], padded)], align)
 }
