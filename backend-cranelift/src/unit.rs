@@ -38,8 +38,8 @@ impl Binding {
         match function.description().method {
             _ if let Some(tracked) = TrackedImport::of_function(function) => Binding::Tracked(tracked),
             _ if function.is_math() => Binding::Direct(function),
-            Method::Location | Method::SetJump | Method::GetContext => Binding::Direct(function),
-            Method::Unchecked | Method::SharesStack => Binding::C,
+            Method::Location | Method::SetJump | Method::ReturnsTwice => Binding::Direct(function),
+            Method::Unchecked => Binding::C,
             _ if signature.params.iter().chain([&signature.ret]).any(ir::Type::is_pointer) => {
                 Binding::Described(function)
             }

@@ -276,7 +276,7 @@ routines! {
         Land(context, buffer: Pointer, result: u32, mark: usize, stack: usize) -> () {
             library::land(context, buffer, result, mark, stack)
         }
-        /// Each time that `getcontext` returns: the mark of the moment before its call, and the stack pointer.
+        /// Each time that `getcontext` or `vfork` returns: the mark of the moment before its call, and the stack pointer.
         Resume(context, mark: usize, stack: usize) -> () { context.resume(mark, stack); Ok(()) }
         /// Keeps a thread's result for `pthread_join`.
         EndThread(context, result: Pointer) -> () { library::end_thread(context, result) }

@@ -104,6 +104,11 @@ extern "C" fn end_thread(root: *const c_void) {
     let root = unsafe { &*root.cast::<Context>() };
     // `pthread_exit` may have skipped frames of ours.
     root.chain().skip(1).for_each(Context::abandon);
+    // The first thread's storage lasts as long as the process, whose exit handlers may yet run on it.
+    if Stack::initial().is_some() {
+        replace_running(root);
+        return;
+    }
     let (reprieves, key) = (root.thread_locals.reprieves.take(), KEY.get().checked_sub(1));
     if let Some(key) = key.filter(|_| reprieves < REPRIEVES) {
         root.thread_locals.reprieves.set(reprieves + 1);

@@ -25,11 +25,9 @@ fn the_table_has_the_signatures_of_the_headers() {
     let declared = shop.shell("cc -E -P headers.c").success();
     let is_declared =
         |name: &str| [" ", "*", "\n"].iter().any(|before| declared.contains(&format!("{before}{name} (")));
-    let is_usable =
-        |function: LibraryFunction| function.description().method != whale::ir::library::Method::SharesStack;
     let mut source = includes() + "void (*all[])(void) = {\n";
     let (mut count, mut lacking) = (0, Vec::new());
-    for (name, function) in LibraryFunction::all().filter(|&(_, function)| is_usable(function)) {
+    for (name, function) in LibraryFunction::all() {
         assert_eq!(LibraryFunction::named(name), Some(function), "`{name}` has two rows");
         if is_declared(name) {
             count += 1;

@@ -36,3 +36,8 @@ pub fn authority(link_name: &str) -> String {
 pub fn in_runtime(name: &str) -> String {
     format!("{name}.{:016x}", *RUNTIME_HASH)
 }
+
+/// Whether a name is one of these, and none that the program gave.
+pub fn is_ours(name: &str) -> bool {
+    name.contains(".whale.")
+}

@@ -190,6 +190,8 @@ impl<'a> Symbols<'a> {
                 Symbol::StorageAddress(id) | Symbol::ThreadStorage(id) => {
                     size_of(&self.unit.module.storage[id].ty)
                 }
+                // Debuggers and profilers prefer a symbol that has a size, which the plain name should be.
+                _ if names::is_ours(name) => 0,
                 _ => whole.size - u64::from(offset),
             };
             let symbol = write::Symbol {

@@ -65,10 +65,14 @@ impl Translator<'_, '_> {
                 self.emit.routine(Routine::Land, &[buffer[0], buffer[1], wide, mark, stack]);
                 result
             }
-            Method::GetContext => {
-                self.emit.intrinsic(Intrinsic::Expose { strict: true }, words);
+            Method::ReturnsTwice => {
+                // Its parameters are pointers.
+                words
+                    .chunks(2)
+                    .for_each(|it| _ = self.emit.intrinsic(Intrinsic::Expose { strict: true }, it));
+                let addresses: Vec<Value> = words.iter().step_by(2).copied().collect();
                 let mark = self.emit.context_word(Context::LOCALS + Locals::MADE);
-                let (result, stack) = self.call_twice(import, &words[..1]);
+                let (result, stack) = self.call_twice(import, &addresses);
                 self.emit.routine(Routine::Resume, &[mark, stack]);
                 result
             }

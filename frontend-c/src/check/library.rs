@@ -39,9 +39,3 @@ pub(super) fn function_type(name: &str, types: &mut Types) -> Option<Type> {
         is_prototype: true,
     }))
 }
-
-/// The feature that a library function stands for, if checked code cannot run under it.
-pub(crate) fn unsupported_feature(name: &str) -> Option<&'static str> {
-    let method = LibraryFunction::named(name)?.description().method;
-    (method == Method::SharesStack).then_some("vfork")
-}

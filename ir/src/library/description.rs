@@ -211,12 +211,10 @@ pub enum Method {
     Memset,
     /// `setjmp`, which returns twice.
     SetJump,
-    /// `getcontext`, which may return twice.
-    GetContext,
+    /// It may return twice, as `getcontext` and `vfork` do, and is otherwise called as unknown C is.
+    ReturnsTwice,
     /// It is called as unknown C is.
     Unchecked,
-    /// `vfork`, under which checked code cannot run.
-    SharesStack,
     /// `strlen`
     Length,
     /// `strnlen`

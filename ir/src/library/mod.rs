@@ -125,7 +125,7 @@ impl LibraryFunction {
 
     /// Whether a call may return once more, after it has returned.
     pub fn returns_twice(self) -> bool {
-        matches!(self.description().method, Method::SetJump | Method::GetContext)
+        matches!(self.description().method, Method::SetJump | Method::ReturnsTwice)
     }
 
     /// What a call may do.

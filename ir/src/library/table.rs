@@ -160,11 +160,11 @@ functions! {
         setjmp _setjmp (Out) -> Int = SetJump;
         sigsetjmp __sigsetjmp (Out, Int) -> Int = SetJump;
         longjmp _longjmp siglongjmp __longjmp_chk (In, Int) = LongJump;
-        getcontext (Kept) -> Int = GetContext;
+        getcontext (Kept) -> Int = ReturnsTwice;
         setcontext (Kept) -> Int = Unchecked;
         swapcontext (Kept, Kept) -> Int = Unchecked;
         makecontext (Kept, Function, Int, Rest) = Unchecked;
-        vfork () -> Int = SharesStack;
+        vfork () -> Int = ReturnsTwice;
 
         // <stdio.h>
         fopen fopen64 popen (Text, Text) -> Pointer(Library);

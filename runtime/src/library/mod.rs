@@ -61,8 +61,9 @@ fn body(method: Method) -> fn(&Call) -> Outcome<Pointer> {
     match method {
         Roles => roles::call,
         // Generated code carries these out by itself.
-        Math | Magnitude | CopySign | SquareRoot | Location | SetJump | GetContext | Unchecked
-        | SharesStack => roles::call,
+        Math | Magnitude | CopySign | SquareRoot | Location | SetJump | ReturnsTwice | Unchecked => {
+            roles::call
+        }
         Malloc | Calloc | Realloc | AlignedAlloc | Free | Memcpy | Memmove | Memset => roles::call,
         Length => find::strlen,
         LengthUpTo => find::strnlen,

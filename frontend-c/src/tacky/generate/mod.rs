@@ -18,7 +18,6 @@ use ir::{Id, Table};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::*;
-use crate::check::library::unsupported_feature;
 use crate::check::tree::{self, Checked, Definition, ExprId, Image, ObjectId, Storage};
 use crate::check::types;
 use crate::error::{Fault, Result, fail};
@@ -72,7 +71,7 @@ impl<'a> Symbols<'a> {
         let object = &self.checked.objects[id];
         let name = object.name.as_deref().unwrap_or_default();
         let is_import = !object.is_defined();
-        if let Some(feature) = object.unsupported.or(unsupported_feature(name).filter(|_| is_import)) {
+        if let Some(feature) = object.unsupported {
             let subject = if name.is_empty() { String::new() } else { format!(" (`{name}`)") };
             return Err(Fault::unsupported(pos, &format!("{feature}{subject}")));
         } else if is_import && object.storage != Storage::External {
