@@ -1,7 +1,7 @@
 //! The functions of the C library that may be called without a declaration, or with `__builtin_` before their names.
 
 use ir::LibraryFunction;
-use ir::library::{Gives, Method, Role};
+use ir::library::{Gives, Role};
 
 use super::types::{Basic, Signature, Type, Types};
 
