@@ -83,6 +83,8 @@ pub struct Context {
     heap_usage: HeapUsage,
     domain: Cell<*const Domain>,
     pub(crate) stack: Cell<Stack>,
+    /// The allocation that a coroutine runs on, and the limit that this gave.
+    pub(crate) own_stack: Cell<Option<(Authority, usize)>>,
     /// Carries a small copy between registers and a routine.
     register_copy: UnsafeCell<RegisterCopy>,
     pub(crate) pool: Pool,
@@ -176,6 +178,7 @@ impl Context {
             heap_usage: HeapUsage { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
             domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
             stack: Cell::new(Stack::UNKNOWN),
+            own_stack: Cell::new(None),
             register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
             pool: const { Pool::new() },
             quarantine: const { Quarantine::new() },

@@ -143,6 +143,9 @@ impl Context {
     /// entry on another stack is a coroutine's that waits, unless it is a signal handler's.
     fn was_left(&self, above: usize) -> bool {
         let (boundary, is_here) = (self.boundary.get(), |address| self.known_stack().holds(address));
+        if boundary != 0 && self.has_lost_stack() {
+            return true;
+        }
         // A signal handler, which lies below what it interrupts, must not have to ask where the stack is.
         let encloses = || boundary >= above && (!self.root().stack.get().is_known() || is_here(boundary));
         if boundary & Self::ENTERED_FROM_C == 0 || encloses() || !is_here(above) {
@@ -151,13 +154,27 @@ impl Context {
         libc::idle_signal_stack().is_some_and(|handlers| is_here(boundary) || handlers.contains(&boundary))
     }
 
+    /// Whether it is a coroutine's whose stack has been freed. Each entry resets the limit.
+    fn has_lost_stack(&self) -> bool {
+        self.own_stack
+            .get()
+            .is_some_and(|(block, limit)| limit == self.stack_limit.get() && block.has_ended())
+    }
+
     /// Puts the contexts in order after a jump to a frame of this one, which lies at `above`. Its later locals began at the mark.
     pub(crate) fn resume(&self, mark: usize, above: usize) {
-        let busy = self.chain().skip(1).take_while(|inner| inner.boundary.get() != 0);
-        busy.inspect(|_| _ = self.known_stack())
-            .filter(|inner| inner.was_left(above))
-            .for_each(Context::abandon);
-        replace_running(self);
+        // SAFETY: the word holds null, or a context of the process.
+        let mut running =
+            unsafe { running().as_ref() }.filter(|it| ptr::eq(it.root(), self.root())).unwrap_or(self);
+        while let Some(outer) = running.outer.filter(|_| !ptr::eq(running, self)) {
+            self.known_stack();
+            if running.boundary.get() != 0 && !running.was_left(above) {
+                break;
+            }
+            running.abandon();
+            running = outer;
+        }
+        replace_running(running);
         self.leave_frame(mark);
     }
 }

@@ -28,9 +28,9 @@ impl Context {
         self.index().and_then(|index| index.find(address)).or_else(|| self.root().locals.loan_at(address))
     }
 
-    /// The start and size of the allocation of ours at an address.
-    pub(crate) fn extent_at(&self, address: usize) -> Option<[usize; 2]> {
-        self.find(address)?.allocation().map(|header| [header.base.get(), header.size()])
+    /// The authority, start and size of the allocation of ours at an address.
+    pub(crate) fn extent_at(&self, address: usize) -> Option<(Authority, usize, usize)> {
+        self.find(address)?.allocation().map(|header| (header.authority(), header.base.get(), header.size()))
     }
 
     /// The authority of an integer that is cast to a pointer.

@@ -85,6 +85,10 @@ impl Authority {
         Some(self.header()).filter(|header| header.kind() != Kind::Ended && header.authority() == self)
     }
 
+    pub(crate) fn has_ended(self) -> bool {
+        self.current().is_none()
+    }
+
     /// The header of a live allocation of ours.
     #[inline]
     pub(super) fn allocation(self) -> Option<&'static Header> {

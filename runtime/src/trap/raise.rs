@@ -62,9 +62,14 @@ impl Context {
         let (stack, root) = (self.known_stack(), self.root());
         if !stack.holds(stack_pointer()) {
             // The program's own stack, such as a coroutine's, ends with its allocation if it has one.
-            let limit =
-                self.extent_at(stack_pointer()).map_or(0, |[start, size]| start + (size / 8).min(16 << 10));
-            self.outer.inspect(|_| self.stack_limit.set(limit));
+            let block = self
+                .extent_at(stack_pointer())
+                .map(|(block, start, size)| (block, start + (size / 8).min(16 << 10)));
+            let limit = block.map_or(0, |(_, limit)| limit);
+            if self.outer.is_some() {
+                self.own_stack.set(block);
+                self.stack_limit.set(limit);
+            }
             return if wanted < limit { Err(Fault::new(Cause::StackOverflow)) } else { Ok(()) };
         }
         // A host's calls have limits of their own. Locals lie apart, but under gcc they would have had to fit too.
