@@ -11,7 +11,7 @@ use runtime::Routine;
 
 use super::internal::{self, Parts, scalar_type, word_types};
 use super::marshal::function_for_c;
-use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol, signature_hash};
 
 /// The bytes that each argument takes in the block that the runtime reads.
 const ARGUMENT_SIZE: usize = 16;
@@ -68,9 +68,7 @@ pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
     }
     let callback = match function.callback(signature) {
         Some((position, called)) if function.description().method == Method::CreateThread => {
-            // The new thread has no site to blame.
-            emit.intrinsic(Intrinsic::Resolve(Arc::new(called.clone())), arguments[position]);
-            emit.symbol(Symbol::ThreadStart(called.into()))
+            thread_entry(emit, arguments[position], called)
         }
         Some((_, called)) => emit.symbol(Symbol::Callback(called.into())),
         None => block,
@@ -86,6 +84,24 @@ pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
     }
     emit.ins().return_(&results);
     body
+}
+
+/// Checks a thread's function here, as the new thread has no site to blame, and gives the entry that calls it.
+/// It may also be one without a result: portable wrappers of threads cast those.
+fn thread_entry(emit: &mut Emitter, function: &[Value], usual: FunctionSignature) -> Value {
+    let silent = FunctionSignature { ret: Type::Void, ..usual.clone() };
+    let hash = emit.word(signature_hash(&silent));
+    let is_silent = emit.has_signature(Pointer::from_words(function).authority, hash);
+    let (if_silent, if_usual, join) = (emit.new_block(), emit.new_block(), emit.new_block());
+    emit.ins().brif(is_silent, if_silent, &[], if_usual, &[]);
+    for (block, signature) in [(if_silent, Arc::new(silent)), (if_usual, Arc::new(usual))] {
+        emit.goto(block);
+        emit.intrinsic(Intrinsic::Resolve(signature.clone()), function);
+        let entry = emit.symbol(Symbol::ThreadStart(signature));
+        emit.ins().jump(join, &[entry.into()]);
+    }
+    emit.goto(join);
+    emit.func.dfg.append_block_param(join, I64)
 }
 
 /// Whether it takes streams or the like and otherwise only numbers, as `getc` does, and gives no pointer.

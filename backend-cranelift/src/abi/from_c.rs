@@ -150,7 +150,10 @@ pub fn thread_start(signature: &Arc<FunctionSignature>) -> Body {
     let emit = &mut body.emitter();
     let words = emit.enter();
     let saved = Saved::begin(emit);
-    let result = described::call_back(emit, signature, &words);
+    let mut result = described::call_back(emit, signature, &words);
+    if result.is_empty() {
+        result.extend([emit.word(0), emit.symbol(Symbol::NoAuthority)]);
+    }
     emit.routine(Routine::EndThread, &result);
     saved.end(emit, &result[..1]);
     body

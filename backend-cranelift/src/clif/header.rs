@@ -22,6 +22,13 @@ impl<C: Cursorlike> Emitter<'_, C> {
         self.ins().load(I64, MemFlagsData::trusted(), header.0, offset as i32)
     }
 
+    /// Whether it is the authority of a function of ours whose signature has this hash.
+    pub fn has_signature(&mut self, authority: Value, hash: Value) -> Value {
+        let (key, header) = (self.ins().iadd(authority, hash), self.header(authority));
+        let found = self.header_word(header, Header::AUTHORITIES);
+        self.ins().icmp(IntCC::Equal, key, found)
+    }
+
     /// A header's flags, as an `i64`.
     pub fn flags(&mut self, header: HeaderAddress) -> Value {
         self.ins().uload8(I64, MemFlagsData::trusted(), header.0, Header::FLAGS as i32)

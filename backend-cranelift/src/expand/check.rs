@@ -135,12 +135,12 @@ pub fn exposure(emit: &mut Emitter, pointer: Pointer, strict: bool) {
 
 pub fn callee(emit: &mut Emitter, callee: Pointer, signature: &Arc<FunctionSignature>) {
     let ((rest, miss), hash) = (split(emit), emit.word(signature_hash(signature)));
-    let (key, header) = (emit.ins().iadd(callee.authority, hash), emit.header(callee.authority));
-    for (wanted, offset) in [(key, Header::AUTHORITIES), (callee.address, Header::BASE)] {
-        let found = emit.header_word(header, offset);
-        let matches = emit.ins().icmp(IntCC::Equal, wanted, found);
-        require(emit, matches, miss);
-    }
+    let has_signature = emit.has_signature(callee.authority, hash);
+    require(emit, has_signature, miss);
+    let header = emit.header(callee.authority);
+    let start = emit.header_word(header, Header::BASE);
+    let is_at_start = emit.ins().icmp(IntCC::Equal, callee.address, start);
+    require(emit, is_at_start, miss);
     let code = emit.header_word(header, Header::STATE);
     leave(emit, rest, &[code]);
     emit.goto(miss);
