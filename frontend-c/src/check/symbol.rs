@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ir::{Exposure, Linking, Precedence};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checker;
 use super::tree::{Definition, Object, ObjectId, Storage};
@@ -103,10 +103,14 @@ impl Checker<'_> {
     pub(super) fn settle_symbols(&mut self) -> Result<()> {
         self.apply_symbol_pragmas()?;
         self.resolve_aliases()?;
+        let objects = &self.unit.objects;
+        let bounded: FxHashSet<String> = (objects.ids())
+            .filter_map(|id| Some(ir::SectionBound::of(objects[id].symbol_name()?)?.0.to_owned()))
+            .collect();
         for id in self.unit.objects.ids() {
             let object = &self.unit.objects[id];
             if object.storage.is_static() {
-                let (linking, refused) = (self.linking(object)?, refused_attribute(object));
+                let (linking, refused) = (self.linking(object)?, refused_attribute(object, &bounded));
                 let object = &mut self.unit.objects[id];
                 (object.linking, object.unsupported) = (linking, object.unsupported.or(refused));
             }
@@ -229,20 +233,22 @@ impl Checker<'_> {
     }
 }
 
-/// What Whale cannot honour on this object, though it can on others.
-fn refused_attribute(object: &Object) -> Option<&'static str> {
+/// What Whale cannot honour on this object, though it can on others. The unit names an end of each `bounded` section.
+fn refused_attribute(object: &Object, bounded: &FxHashSet<String>) -> Option<&'static str> {
     let said = &object.attributes;
     let section = said.section.as_deref().filter(|_| object.is_defined());
     let is_code = matches!(object.definition, Definition::Function(_));
     let is_known = || object.symbol_name().and_then(|name| ir::LibraryFunction::named(name)).is_some();
+    // Other sections only group code, which no program can tell.
+    let has_meaning = |name: &str| name.starts_with('.') && name != ".text" && !name.starts_with(".text.");
     if said.copies && said.target.is_none() {
         Some("the `copy` attribute on what is no alias")
     } else if said.returns_twice && !is_known() {
         Some("the `returns_twice` attribute outside the C library")
     } else if is_code && object.align > 16 {
         Some("the `aligned` attribute beyond 16 bytes on a function")
-    } else if is_code && section.is_some_and(|name| name != ".text" && !name.starts_with(".text.")) {
-        Some("the `section` attribute on a function, outside `.text`")
+    } else if is_code && section.is_some_and(|name| has_meaning(name) || bounded.contains(name)) {
+        Some("the `section` attribute on a function, where its place matters")
     } else if section.is_some_and(|name| !Linking::is_section_name(name)) {
         Some("a `section` whose name has more than letters, digits and `_.$-`")
     } else if section.is_some() && object.is_thread_local {

@@ -97,12 +97,18 @@ pub enum SectionBound {
     Stop,
 }
 
+impl SectionBound {
+    /// The section of which a symbol marks an end, and which end.
+    pub fn of(symbol: &str) -> Option<(&str, SectionBound)> {
+        let prefixes = [("__start_", SectionBound::Start), ("__stop_", SectionBound::Stop)];
+        prefixes.into_iter().find_map(|(prefix, bound)| Some((symbol.strip_prefix(prefix)?, bound)))
+    }
+}
+
 impl Storage {
     /// The section of which the item imports an end, and which end.
     pub fn section_bound(&self) -> Option<(&str, SectionBound)> {
-        let name = self.link_name.as_deref().filter(|_| self.initializer == Initializer::Imported)?;
-        let prefixes = [("__start_", SectionBound::Start), ("__stop_", SectionBound::Stop)];
-        prefixes.into_iter().find_map(|(prefix, bound)| Some((name.strip_prefix(prefix)?, bound)))
+        SectionBound::of(self.link_name.as_deref().filter(|_| self.initializer == Initializer::Imported)?)
     }
 
     /// Whether the module settles the item's size and place, and reaches it through no other item.
