@@ -1,7 +1,7 @@
 //! Machine scalars and their arithmetic, shared by constant expressions, TACKY and lowering.
 
 use std::cmp::Ordering;
-use std::fmt;
+use std::{fmt, ops};
 
 use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended as Extended};
 use rustc_apfloat::{Float, FloatConvert, Status};
@@ -296,25 +296,11 @@ impl Constant {
             return Some(Constant::truth(holds));
         }
         if self.ty == Scalar::F80 {
-            let (left, right) = (self.extended(), other.extended());
-            let result = match operator {
-                Add => left + right,
-                Subtract => left - right,
-                Multiply => left * right,
-                Divide => left / right,
-                _ => return None,
-            };
+            let result = float_arithmetic(operator, self.extended(), other.extended())?;
             return Some(Constant::from_extended(self.ty, result.value));
         } else if self.ty.is_float() {
             // A `double` is wide enough that rounding its result again gives the `float` result.
-            let (left, right) = (self.float(), other.float());
-            let result = match operator {
-                Add => left + right,
-                Subtract => left - right,
-                Multiply => left * right,
-                Divide => left / right,
-                _ => return None,
-            };
+            let result = float_arithmetic(operator, self.float(), other.float())?;
             return Some(Constant::from_float(self.ty, result));
         }
         let (left, right, is_signed) = (self.bits(), other.bits(), self.ty.is_signed());
@@ -354,4 +340,18 @@ impl fmt::Display for Constant {
             _ => write!(out, "{}", self.bits()),
         }
     }
+}
+
+/// `None` for an operator that floats lack.
+fn float_arithmetic<T, R>(operator: BinaryOperator, left: T, right: T) -> Option<R>
+where
+    T: ops::Add<Output = R> + ops::Sub<Output = R> + ops::Mul<Output = R> + ops::Div<Output = R>,
+{
+    Some(match operator {
+        BinaryOperator::Add => left + right,
+        BinaryOperator::Subtract => left - right,
+        BinaryOperator::Multiply => left * right,
+        BinaryOperator::Divide => left / right,
+        _ => return None,
+    })
 }
