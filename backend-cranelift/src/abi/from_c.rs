@@ -152,7 +152,7 @@ pub fn thread_start(signature: &Arc<FunctionSignature>) -> Body {
     let saved = Saved::begin(emit);
     let mut result = described::call_back(emit, signature, &words);
     if result.is_empty() {
-        result.extend([emit.word(0), emit.symbol(Symbol::NoAuthority)]);
+        result.extend(emit.null().words());
     }
     emit.routine(Routine::EndThread, &result);
     saved.end(emit, &result[..1]);

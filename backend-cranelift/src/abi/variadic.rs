@@ -14,7 +14,7 @@ use super::to_c;
 use crate::Error;
 use crate::arch::psabi::{self, FLOAT_REGISTERS, INTEGER_REGISTERS, VA_LIST_SIZE};
 use crate::clif::size_of;
-use crate::clif::{Body, Emitter, Intrinsic, Pointer, Symbol, VariadicCall, signature_hash};
+use crate::clif::{Body, Emitter, Intrinsic, Pointer, VariadicCall, signature_hash};
 
 /// Stands for the adapter to C, which here is the rest of this one.
 const TO_C: u64 = 1;
@@ -92,7 +92,7 @@ fn tracked_list(emit: &mut Emitter, types: &[Type], mut words: &[Value]) -> Resu
     }
     let list = emit.alloca(VA_LIST_SIZE.into(), 8);
     let used_up = emit.word(psabi::va_list_offsets(INTEGER_REGISTERS, FLOAT_REGISTERS));
-    let null = [emit.word(0), emit.symbol(Symbol::NoAuthority)];
+    let null = emit.null().words();
     for (index, parts) in [&[used_up][..], &area.words(), &null].into_iter().enumerate() {
         let field = emit.moved(list, 8 * index as i64);
         emit.checked_store(parts, field, 8, true);

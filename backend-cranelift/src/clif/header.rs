@@ -5,13 +5,18 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use runtime::memory::{Authority, Header, state};
 
-use super::{Cursorlike, Emitter, Pointer};
+use super::{Cursorlike, Emitter, Pointer, Symbol};
 
 /// The address of a [`Header`].
 #[derive(Clone, Copy, Debug)]
 pub struct HeaderAddress(Value);
 
 impl<C: Cursorlike> Emitter<'_, C> {
+    /// The null pointer, whose authority names the header of no allocation.
+    pub fn null(&mut self) -> Pointer {
+        Pointer { address: self.word(0), authority: self.symbol(Symbol::NoAuthority) }
+    }
+
     /// The header that an authority names. Every authority allows it to be read.
     pub fn header(&mut self, authority: Value) -> HeaderAddress {
         HeaderAddress(self.ins().band_imm_u(authority, Authority::HEADER_MASK as i64))

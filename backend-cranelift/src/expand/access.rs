@@ -11,7 +11,7 @@ use smallvec::smallvec;
 use super::flow::{require, require_clear, results_in_context};
 use super::target::{Target, pieces};
 use crate::clif::analysis::inspect::Values;
-use crate::clif::{Access, AccessKind, Emitter, OnUnset, Pointer, Step, Symbol, TRAP, access_results};
+use crate::clif::{Access, AccessKind, Emitter, OnUnset, Pointer, Step, TRAP, access_results};
 
 /// One access, on its way to code. `leave` ends a block in which it has been made, with its results.
 pub struct Expansion<'a> {
@@ -49,7 +49,7 @@ impl Expansion<'_> {
         emit.goto(other);
         let either = emit.ins().bor(state, address);
         require_clear(emit, either, u64::MAX, miss);
-        let (zero, none) = (emit.word(0), emit.symbol(Symbol::NoAuthority));
+        let [zero, none] = emit.null().words();
         (self.leave)(emit, &[zero, none, zero][..count]);
     }
 

@@ -186,7 +186,7 @@ impl<'a> Translator<'a, '_> {
                 self.symbols([Symbol::StorageAddress(item), Symbol::StorageAuthority(item)])
             }
             Op::FunctionAddr(function) => self.function_pointer(function),
-            Op::NullFunction => smallvec![self.emit.word(0), self.emit.symbol(Symbol::NoAuthority)],
+            Op::NullFunction => self.emit.null().words().into(),
             Op::Call(callee, ref arguments) => self.call(callee, arguments, instruction.result),
             // A phi was taken at the top of its block, and `undef` never verifies.
             Op::Phi(_) | Op::Undef => return,
