@@ -4,9 +4,9 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
-use runtime::trap::Text;
+use runtime::trap::{Cause, Text};
 
-use crate::{Diagnostic, Excerpt, Trap};
+use crate::{Diagnostic, Trap};
 
 /// Why a module could not be loaded, compiled or called.
 #[derive(thiserror::Error)]
@@ -32,6 +32,14 @@ pub enum Error {
     /// The host's types or values do not fit the module's, or the host asked for something impossible.
     #[error("{0}")]
     Mismatch(String),
+    /// The host's access to a program's memory failed a check.
+    #[error("cannot access the program's memory: {reason}")]
+    Access {
+        /// The kind of fault.
+        cause: Cause,
+        /// The fault in words.
+        reason: String,
+    },
     /// The program trapped.
     #[error(transparent)]
     Trap(#[from] Trap),
@@ -73,10 +81,11 @@ impl From<ir::BuildError> for Error {
     }
 }
 
+#[cfg(feature = "c")]
 impl From<frontend_c::Error> for Error {
     fn from(frontend_c::Error { file, line, column, message, source_line }: frontend_c::Error) -> Self {
         let mut diagnostic = Diagnostic::new(message, Some((&file, ir::Position { line, column })));
-        diagnostic.excerpt = (!source_line.is_empty()).then(|| Excerpt::new(&source_line, column));
+        diagnostic.excerpt = (!source_line.is_empty()).then(|| crate::Excerpt::new(&source_line, column));
         Error::Input(diagnostic)
     }
 }

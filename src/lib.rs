@@ -25,22 +25,24 @@ mod values;
 pub use backend::{Cpu, Pass, Stage};
 pub use diagnostic::{Diagnostic, Excerpt, SourcePlace};
 pub use error::Error;
+#[cfg(feature = "c")]
 pub use frontend_c as c;
+#[cfg(feature = "c")]
+pub use input::from_c;
 pub use input::{
-    Format, IntoModule, Loader, Module, Selector, Source, Unverified, entry, from_c, from_json, from_wir,
-    load,
+    Format, IntoModule, Loader, Module, Selector, Source, Unverified, entry, from_json, from_wir, load,
 };
-pub use ir;
 pub use output::{Aot, c_main, control_flow_graph};
 pub use run::{
-    Allocation, CancelHandle, Frame, Function, Interpreter, Jit, Program, Site, Trap, TrapFacts,
+    Allocation, Argument, Callback, CancelHandle, Frame, Function, HostFunction, HostParam, HostResult,
+    Interpreter, IntoHostFunction, Jit, Param, Params, Program, Return, Session, Site, Trap, TrapFacts,
     UntypedFunction,
 };
 pub use runtime::trap::Cause;
-pub use values::{
-    Argument, Callback, F16, F80, HostFunction, I1, IntoHostFunction, Param, Params, Plain, Pointer, Return,
-    Scalar, U1, Value,
-};
+#[doc(hidden)]
+pub use values::Run;
+pub use values::{Data, F16, F80, I1, Plain, Pointer, Scalar, Single, U1, Value};
+pub use {bytemuck, ir};
 
 /// The Rust snippets of the manual run as tests.
 #[cfg(doctest)]

@@ -62,6 +62,17 @@ pub enum Error {
         /// Its definition.
         location: Location,
     },
+    /// Two linked programs export what an import names.
+    #[error("two linked programs export {symbol:?}")]
+    AmbiguousImport {
+        /// The link name.
+        symbol: String,
+        /// The import.
+        location: Location,
+    },
+    /// Code cannot tell two instances apart if they may exchange pointers.
+    #[error("two instances of one program cannot be linked with each other, nor both be given memory of C's")]
+    SharedCode,
     /// The system has no memory for the program's code or storage.
     #[error("out of memory while loading the program")]
     OutOfMemory,
@@ -83,6 +94,7 @@ impl Error {
             Error::UnresolvedImport { location, .. }
             | Error::ThreadLocalImport { location, .. }
             | Error::ImportMismatch { location, .. }
+            | Error::AmbiguousImport { location, .. }
             | Error::LoaderSection { location, .. }
             | Error::Limit { location, .. } => Some(*location),
             _ => None,

@@ -13,6 +13,8 @@ pub struct Options {
     pub interruptible: bool,
     /// Whether an object has its process list leaks at exit.
     pub reports_leaks: bool,
+    /// Whether an object also exports each function under a name that gives a status in place of a trap.
+    pub catches: bool,
     /// The instructions that the code may use.
     pub cpu: Cpu,
 }
@@ -24,7 +26,11 @@ impl Default for Options {
             debug: false,
             interruptible: false,
             reports_leaks: false,
+            catches: false,
             cpu: Cpu::Baseline,
         }
     }
 }
+
+/// Whether Cranelift's verifier and ours run. A host's debug build would pay for them several times over.
+pub const VERIFIES: bool = cfg!(all(debug_assertions, any(test, feature = "verify")));

@@ -12,7 +12,7 @@ use crate::compile::{self, Entry};
 use crate::optimize::simplify::simplify;
 use crate::optimize::{branches, calls, codegen_prepare, loops, memory};
 use crate::pass::{self, Bodies, Needs, Row, timed};
-use crate::unit::{Reach, Unit};
+use crate::unit::{Reach, Unit, as_c};
 use crate::{Error, arch, expand, link, parallel, translate};
 
 const ALWAYS: fn(&Unit) -> bool = |_| true;
@@ -173,6 +173,9 @@ fn add_adapters(unit: &Unit, entries: &[Symbol], functions: &mut Vec<(Symbol, Co
         for ((adapter, adapted), symbol) in needed {
             let code = compiled[&adapter].clone().adapted_to(adapted);
             wanted.extend(targets(&code));
+            if let Symbol::CEntry(id) = symbol {
+                wanted.extend(unit.tag(&unit.declaration(id).signature).map(|_| as_c(&unit.module, id)));
+            }
             functions.push((symbol, code));
         }
     }

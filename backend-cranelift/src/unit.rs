@@ -69,6 +69,8 @@ pub struct Unit {
     pub runtime_hash: Option<u64>,
     pub bindings: Table<FunctionId, Binding>,
     pub functions: Table<FunctionId, Reach>,
+    /// The functions that a `tail_call` names, here or in code that is loaded later.
+    pub tail_called: FxHashSet<FunctionId>,
     /// Whether each storage item is reached.
     pub storage: Table<StorageId, bool>,
     /// In the JIT: the symbols that code takes from the context's table of storage, and the word that holds each.
@@ -98,6 +100,7 @@ impl Unit {
             runtime_hash: None,
             bindings,
             functions: module.declarations.map(|_| Reach::Never),
+            tail_called: FxHashSet::default(),
             storage: module.storage.map(|_| false),
             storage_slots: FxHashMap::default(),
         };
@@ -123,19 +126,25 @@ impl Unit {
         let before = self.functions[id];
         self.functions[id] = before.max(reach);
         let Some(body) = self.module.body(id).filter(|_| before == Reach::Never) else { return };
-        let instructions = body.blocks.entries().iter().flat_map(|block| &block.instructions);
-        work.extend(instructions.filter_map(|instruction| match instruction.op {
-            Op::Call(Callee::Direct(callee), _)
+        for callee in body.tail_callees() {
+            if let Callee::Direct(callee) = callee {
+                self.tail_called.insert(callee);
+                work.push(Item::Function(callee, Reach::Called));
+            }
+        }
+        work.extend(body.instructions().filter_map(|instruction| match instruction.op {
+            Op::Call(Callee::Direct(callee), _) | Op::TryCall(Callee::Direct(callee), _)
                 if !self.module.declarations[callee].signature.variadic && !self.may_be_null(callee) =>
             {
                 Some(Item::Function(callee, Reach::Called))
             }
             // The other calls go through a function pointer.
-            Op::FunctionAddr(callee) | Op::Call(Callee::Direct(callee), _) => {
-                Some(Item::Function(callee, Reach::Pointed))
-            }
+            Op::FunctionAddr(callee)
+            | Op::Call(Callee::Direct(callee), _)
+            | Op::TryCall(Callee::Direct(callee), _) => Some(Item::Function(callee, Reach::Pointed)),
             Op::GlobalAddr(item) => Some(Item::Storage(item)),
-            Op::Call(Callee::Indirect(_), _) => None,
+            Op::Call(Callee::Indirect(_), _) | Op::TryCall(Callee::Indirect(_), _) => None,
+            Op::Fma(..) | Op::Null => None,
             Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) | Op::Binary(..) => None,
             Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => None,
             Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => None,
@@ -194,6 +203,13 @@ impl Unit {
         &self.module.declarations[id]
     }
 
+    /// Whether a tail call may enter the function. Its aggregates then lie where the next such call puts its own.
+    pub fn may_be_tail_called(&self, id: FunctionId) -> bool {
+        let FunctionDeclaration { signature, link_name, .. } = self.declaration(id);
+        signature.convention == CallingConvention::Whale
+            && (link_name.is_some() || self.functions[id] == Reach::Pointed || self.tail_called.contains(&id))
+    }
+
     /// Whether a function is a weak import.
     pub fn may_be_null(&self, id: FunctionId) -> bool {
         self.declaration(id).linking.is_weak()
@@ -232,8 +248,9 @@ impl Unit {
     pub fn calls_setjmp(&self, function: &ir::Function) -> bool {
         let returns_twice =
             |id| matches!(self.bindings[id], Binding::Direct(callee) if callee.returns_twice());
-        let mut instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
-        instructions.any(|it| matches!(it.op, Op::Call(Callee::Direct(callee), _) if returns_twice(callee)))
+        function
+            .instructions()
+            .any(|it| matches!(it.op, Op::Call(Callee::Direct(callee), _) if returns_twice(callee)))
     }
 
     /// The address that pointers to a function hold; C can call it if the function is `sysv64`.
@@ -247,6 +264,14 @@ impl Unit {
                 Symbol::CFunction(id)
             }
         }
+    }
+}
+
+/// The code that those of our objects call who know a function by its symbol for C.
+pub fn as_c(module: &ir::Module, id: FunctionId) -> Symbol {
+    match module.declarations[id].signature.convention {
+        CallingConvention::Whale => Symbol::AsC(id),
+        CallingConvention::SysV64 => Symbol::Function(id),
     }
 }
 

@@ -69,7 +69,9 @@ fn define(mut body: FunctionBuilder, ty: &Type, observe: FunctionId) {
 
 /// The unary operations and the conversions, in pieces of fewer than 64 bits.
 fn on_one(body: &mut FunctionBuilder, ty: &Type, a: ValueId) -> Vec<ValueId> {
+    use ir::UnaryOp::*;
     let mut results = vec![body.not(ty.clone(), a), body.neg(ty.clone(), a), body.mov(ty.clone(), a)];
+    results.extend([Abs, Popcount, Clz, Ctz, Bswap].map(|op| body.unary(op, ty.clone(), a)));
     for to in Type::INTEGERS.into_iter().chain(Type::FLOATS) {
         let ops: &[CastOp] = match width(&to) {
             _ if to.is_float() && ty.is_signed() => &[CastOp::ItofS],
@@ -104,8 +106,10 @@ fn on_two(body: &mut FunctionBuilder, ty: &Type, a: ValueId, b: ValueId, divisor
         false => ([Udiv, Urem], [Uadd, Usub, Umul], [Ult, Ule, Ugt, Uge]),
     };
     let mut results = Vec::new();
-    results
-        .extend([Add, Sub, Mul, And, Or, Xor, Shl, Lshr, Ashr].map(|op| body.binary(op, ty.clone(), a, b)));
+    results.extend(
+        [Add, Sub, Mul, And, Or, Xor, Shl, Lshr, Ashr, Rotl, Rotr, Min, Max]
+            .map(|op| body.binary(op, ty.clone(), a, b)),
+    );
     results.extend(divisions.map(|op| body.binary(op, ty.clone(), a, divisor)));
     for op in checked {
         let pair = body.checked(op, ty.clone(), a, b);

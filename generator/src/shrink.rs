@@ -96,7 +96,7 @@ fn instructions(function: &Function) -> impl Iterator<Item = &ir::Instruction> {
 /// Drops those of the instructions whose results nothing else needs.
 fn drop_instructions(function: &mut Function, positions: std::ops::Range<usize>) {
     let terminators = function.blocks.entries().iter().filter_map(|block| block.terminator.as_ref());
-    let mut needed: HashSet<_> = terminators.filter_map(Terminator::operand).collect();
+    let mut needed: HashSet<_> = terminators.flat_map(Terminator::operands).collect();
     let stays = |position: usize, instruction: &ir::Instruction, needed: &HashSet<_>| {
         !positions.contains(&position) || instruction.result.is_some_and(|result| needed.contains(&result))
     };

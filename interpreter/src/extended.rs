@@ -39,8 +39,9 @@ pub fn binary(op: BinaryOp, a: u128, b: u128) -> u128 {
         Fmul => (a * b).value,
         Fdiv => (a / b).value,
         Frem => a.c_fmod(b).value.copy_sign(a),
-        Add | Sub | Mul | Udiv | Sdiv | Urem | Srem | And | Or | Xor | Shl | Lshr | Ashr => {
-            unreachable!("the verifier allows {} only on integers", op.word())
+        Add | Sub | Mul | Udiv | Sdiv | Urem | Srem | And | Or | Xor | Shl | Lshr | Ashr | Rotl | Rotr
+        | Min | Max | Copysign => {
+            unreachable!("the verifier allows no {} on f80", op.word())
         }
     };
     round(&Type::F80, result)

@@ -5,8 +5,8 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use ir::{BinaryOp, FloatPredicate, Type};
-use rustc_apfloat::ieee::{Double, Half};
+use ir::{BinaryOp, FloatPredicate, Type, UnaryOp};
+use rustc_apfloat::ieee::{Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
 use crate::{Reason, extended, integer};
@@ -44,14 +44,47 @@ pub fn convert(from: &Type, bits: u128, to: &Type) -> u128 {
     round(to, widen(from, bits))
 }
 
-pub fn negate(ty: &Type, bits: u128) -> u128 {
-    bits ^ (1 << (integer::width(ty) - 1))
+fn sign(ty: &Type) -> u128 {
+    1 << (integer::width(ty) - 1)
+}
+
+pub fn unary(op: UnaryOp, ty: &Type, bits: u128) -> u128 {
+    use UnaryOp::*;
+    let compute: fn(f64) -> f64 = match op {
+        Mov => return bits,
+        Neg => return bits ^ sign(ty),
+        Abs => return bits & !sign(ty),
+        Sqrt => f64::sqrt,
+        Floor => f64::floor,
+        Ceil => f64::ceil,
+        Chop => f64::trunc,
+        Nearest => f64::round_ties_even,
+        Not | Popcount | Clz | Ctz | Bswap => {
+            unreachable!("the verifier allows {} only on integers", op.word())
+        }
+    };
+    round(ty, compute(widen(ty, bits)))
+}
+
+pub fn fma(ty: &Type, operands: [u128; 3]) -> u128 {
+    fn in_format<F: Float>(operands: [u128; 3]) -> u128 {
+        let [a, b, c] = operands.map(F::from_bits);
+        a.mul_add(b, c).value.to_bits()
+    }
+    let bits = match ty {
+        Type::F16 => in_format::<Half>(operands),
+        Type::F32 => in_format::<Single>(operands),
+        _ => in_format::<Double>(operands),
+    };
+    round(ty, widen(ty, bits))
 }
 
 pub fn binary(op: BinaryOp, ty: &Type, a: u128, b: u128) -> u128 {
     use BinaryOp::*;
     if *ty == Type::F80 {
         return extended::binary(op, a, b);
+    } else if op == Copysign {
+        return a & !sign(ty) | b & sign(ty);
     }
     let (a, b) = (widen(ty, a), widen(ty, b));
     let result = match op {
@@ -60,7 +93,11 @@ pub fn binary(op: BinaryOp, ty: &Type, a: u128, b: u128) -> u128 {
         Fmul => a * b,
         Fdiv => a / b,
         Frem => a % b,
-        Add | Sub | Mul | Udiv | Sdiv | Urem | Srem | And | Or | Xor | Shl | Lshr | Ashr => {
+        Min | Max if a.is_nan() || b.is_nan() => f64::NAN,
+        Min => std::cmp::min_by(a, b, f64::total_cmp),
+        Max => std::cmp::max_by(a, b, f64::total_cmp),
+        Copysign => unreachable!("it keeps every bit, and so was done above"),
+        Add | Sub | Mul | Udiv | Sdiv | Urem | Srem | And | Or | Xor | Shl | Lshr | Ashr | Rotl | Rotr => {
             unreachable!("the verifier allows {} only on integers", op.word())
         }
     };

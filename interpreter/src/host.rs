@@ -4,15 +4,51 @@ use std::sync::{Arc, Weak};
 
 use ir::{Constant, FunctionSignature};
 
-use crate::memory::Pointer;
+use crate::memory::{Operand, Pointer};
+use crate::{Fault, HostMemory};
 
-/// The code of a host function. It gives `None` for `void`.
-pub type Closure = dyn Fn(&[Constant]) -> Option<Constant> + Send + Sync;
+/// The code of a host function.
+pub type Closure = dyn Fn(&mut HostCall) -> Result<(), Fault> + Send + Sync;
+
+/// A call of a host function. An aggregate is a pointer to a copy here.
+pub struct HostCall<'a> {
+    /// The caller's memory.
+    pub memory: HostMemory<'a>,
+    /// Where an aggregate result goes.
+    pub result_place: Option<PointerValue>,
+    pub(crate) arguments: Vec<Operand>,
+    pub(crate) result: Option<Operand>,
+}
+
+impl HostCall<'_> {
+    /// The bits of an argument that is a number.
+    pub fn bits(&self, position: usize) -> u128 {
+        if let Some(&Operand::Number(bits)) = self.arguments.get(position) { bits } else { 0 }
+    }
+
+    /// An argument that is a pointer or an aggregate.
+    pub fn pointer(&self, position: usize) -> PointerValue {
+        let Some(&Operand::Pointer(pointer)) = self.arguments.get(position) else {
+            return PointerValue::NULL;
+        };
+        self.memory.value(pointer)
+    }
+
+    /// Sets the result, if that is a number.
+    pub fn give_bits(&mut self, bits: u128) {
+        self.result = Some(Operand::Number(bits));
+    }
+
+    /// Sets the result, if that is a pointer.
+    pub fn give_pointer(&mut self, pointer: PointerValue) {
+        self.result = Some(Operand::Pointer(self.memory.admit(pointer)));
+    }
+}
 
 /// A function that the host provides for an import.
 #[derive(Clone)]
 pub struct HostFunction {
-    /// Its parameters and result, all numbers or `bool`s. It serves either convention.
+    /// Its parameters and result. It serves either convention, and pointers to any type.
     pub signature: FunctionSignature,
     /// Its code.
     pub closure: Arc<Closure>,
@@ -21,7 +57,7 @@ pub struct HostFunction {
 /// A host function that a program gets as a function pointer, and that expires when the host drops it.
 #[derive(Clone, Debug)]
 pub struct Callback {
-    /// Its parameters and result, all numbers or `bool`s. It serves either convention.
+    /// Its parameters and result. It serves either convention, and pointers to any type.
     pub signature: FunctionSignature,
     /// Its code.
     pub closure: Weak<Closure>,
@@ -34,7 +70,8 @@ impl HostFunction {
     }
 }
 
-/// An argument of [`crate::Instance::call`].
+/// An argument of [`crate::Instance::call`]. An aggregate goes as a pointer, and so may a first one for an
+/// aggregate result.
 #[derive(Debug)]
 pub enum Argument<'a> {
     /// A number or `bool`.
@@ -85,12 +122,14 @@ impl PointerValue {
     pub fn address(&self) -> u64 {
         self.pointer.address
     }
+
+    /// The same pointer, moved by an offset that wraps.
+    pub fn moved(self, bytes: u64) -> Self {
+        PointerValue { pointer: self.pointer.plus(bytes), ..self }
+    }
 }
 
 /// Whether a host function with the signature `host` can be called as `wanted`.
 pub(crate) fn serves(host: &FunctionSignature, wanted: &FunctionSignature) -> bool {
-    host.params == wanted.params
-        && host.ret == wanted.ret
-        && !wanted.variadic
-        && wanted.params.iter().all(|ty| ty.bits().is_some())
+    FunctionSignature { convention: wanted.convention, ..host.erased() } == wanted.erased()
 }

@@ -10,7 +10,7 @@ use ir::{
 };
 
 use crate::memory::{Bytes, Code, Kind, Memory, Operand, Pointer, Request, size_of};
-use crate::{Closure, Error, HostFunction, Limits, host};
+use crate::{Closure, Error, HostFunction, Limits, Reason, host};
 
 /// A program that can be called. Its storage and heap last from call to call.
 pub struct Instance {
@@ -18,6 +18,8 @@ pub struct Instance {
     pub(crate) id: u64,
     pub(crate) module: VerifiedModule,
     pub(crate) limits: Limits,
+    /// The words in which a program reads the reason of a trap.
+    pub(crate) wording: fn(&Reason) -> String,
     pub(crate) functions: Table<FunctionId, Definition>,
     pub(crate) function_addresses: Table<FunctionId, Pointer>,
     /// Null for imported items, but for the parts of a section.
@@ -56,6 +58,7 @@ impl Instance {
         module: VerifiedModule,
         imports: impl IntoIterator<Item = (FunctionId, HostFunction)>,
         limits: Limits,
+        wording: fn(&Reason) -> String,
     ) -> Result<Self, Error> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
@@ -105,6 +108,7 @@ impl Instance {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             module,
             limits,
+            wording,
             functions,
             function_addresses,
             storage,

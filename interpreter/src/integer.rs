@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use ir::{BinaryOp, CheckedOp, IntPredicate, Type};
+use ir::{BinaryOp, CheckedOp, IntPredicate, Type, UnaryOp};
 
 use crate::Reason;
 
@@ -26,6 +26,30 @@ pub fn extend(ty: &Type, bits: u128) -> u128 {
     if ty.is_signed() { signed(ty, bits) as u128 } else { bits }
 }
 
+pub fn unary(op: UnaryOp, ty: &Type, a: u128) -> u128 {
+    use UnaryOp::*;
+    let unused = 128 - width(ty);
+    let exact = match op {
+        Mov => a,
+        Not => !a,
+        Neg => a.wrapping_neg(),
+        Abs if ty.is_signed() => signed(ty, a).unsigned_abs(),
+        Abs => a,
+        Popcount => a.count_ones().into(),
+        Clz => (a.leading_zeros() - unused).into(),
+        Ctz => a.trailing_zeros().min(width(ty)).into(),
+        Bswap => a.swap_bytes() >> (unused / 8 * 8),
+        Sqrt | Floor | Ceil | Chop | Nearest => {
+            unreachable!("the verifier allows {} only on floats", op.word())
+        }
+    };
+    wrap(ty, exact)
+}
+
+fn rotate_left(ty: &Type, bits: u128, count: u32) -> u128 {
+    bits << count | bits.checked_shr(width(ty) - count).unwrap_or(0)
+}
+
 pub fn binary(op: BinaryOp, ty: &Type, a: u128, b: u128) -> Result<u128, Reason> {
     use BinaryOp::*;
     let count = || b as u32 % width(ty);
@@ -45,7 +69,25 @@ pub fn binary(op: BinaryOp, ty: &Type, a: u128, b: u128) -> Result<u128, Reason>
         Shl => a << count(),
         Lshr => a >> count(),
         Ashr => (signed(ty, a) >> count()) as u128,
-        Fadd | Fsub | Fmul | Fdiv | Frem => unreachable!("the verifier allows {} only on floats", op.word()),
+        Rotl => rotate_left(ty, a, count()),
+        Rotr => rotate_left(ty, a, (width(ty) - count()) % width(ty)),
+        Min => {
+            if order(ty, a, b).is_le() {
+                a
+            } else {
+                b
+            }
+        }
+        Max => {
+            if order(ty, a, b).is_ge() {
+                a
+            } else {
+                b
+            }
+        }
+        Fadd | Fsub | Fmul | Fdiv | Frem | Copysign => {
+            unreachable!("the verifier allows {} only on floats", op.word())
+        }
     };
     Ok(wrap(ty, exact))
 }

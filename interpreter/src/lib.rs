@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod extended;
 mod float;
 mod host;
@@ -16,8 +17,9 @@ mod machine;
 mod memory;
 mod stop;
 
+pub use access::{Fault, HostMemory};
 pub use host::*;
 pub use instance::*;
 pub use library::implements;
 pub use limits::*;
-pub use stop::*;
+pub use stop::{AllocationDetail, Budget, Error, Reason, Stop, Trap};

@@ -89,6 +89,8 @@ pub struct AllocationDetail {
 pub enum Reason {
     /// `trap` or `trap_if`, with its text.
     Explicit(Box<str>),
+    /// A host function failed, in these words.
+    Host(Box<str>),
     /// `sdiv` or `udiv` by zero.
     DivisionByZero,
     /// `srem` or `urem` by zero.
@@ -146,7 +148,7 @@ pub enum Reason {
 
 /// A [`Stop`] that does not know its site yet.
 #[derive(Debug)]
-pub(crate) enum Halt {
+pub enum Halt {
     Trap(Reason, Option<AllocationDetail>),
     Budget(Budget),
     Error(Error),

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use rustc_apfloat::Float;
-use rustc_apfloat::ieee::{Double, Half, Single, X87DoubleExtended};
+use rustc_apfloat::ieee::{Double, Half, Quad, Single, X87DoubleExtended};
+use rustc_apfloat::{Float, FloatConvert, Status};
 
 use crate::ConstOp::*;
 use crate::{ConstNode, ConstOp, ConstTree, Constant, Type};
@@ -20,6 +20,8 @@ pub enum FoldError {
     TypeMismatch(Type, Type),
     #[error("constant operator `{}` does not take {}", .0.word(), .1)]
     Unsupported(ConstOp, Type),
+    #[error("a constant does not fit {0}")]
+    OutOfRange(Type),
     #[error("a constant expression names something that is not a constant")]
     NotConstant,
     #[error("the operators of a constant expression do not match its operands in number")]
@@ -103,6 +105,60 @@ pub fn binary(op: ConstOp, left: &Constant, right: &Constant) -> Result<Constant
         Type::F80 => float::<X87DoubleExtended>(op, left, right),
         _ => integer(op, left, right),
     })
+}
+
+/// Converts a number or `bool` as the casts of the IR do. An integer wraps, unless it `must_fit`.
+pub fn convert(value: &Constant, to: &Type, must_fit: bool) -> Result<Constant, FoldError> {
+    fn widen<F: FloatConvert<Quad>>(bits: u128) -> Quad {
+        F::from_bits(bits).convert(&mut false).value
+    }
+    fn narrow<F: Float>(value: &Constant, real: Option<Quad>) -> u128
+    where
+        Quad: FloatConvert<F>,
+    {
+        match real {
+            Some(real) if real.is_nan() => F::NAN,
+            Some(real) => real.convert(&mut false).value,
+            None if value.ty().is_signed() => F::from_i128(value.signed_bits()).value,
+            None => F::from_u128(value.bits()).value,
+        }
+        .to_bits()
+    }
+    let out_of_range = || FoldError::OutOfRange(to.clone());
+    let real = match value.ty() {
+        same if same == to => return Ok(value.clone()),
+        Type::F16 => Some(widen::<Half>(value.bits())),
+        Type::F32 => Some(widen::<Single>(value.bits())),
+        Type::F64 => Some(widen::<Double>(value.bits())),
+        Type::F80 => Some(widen::<X87DoubleExtended>(value.bits())),
+        _ => None,
+    };
+    let bits = match to {
+        Type::F16 => narrow::<Half>(value, real),
+        Type::F32 => narrow::<Single>(value, real),
+        Type::F64 => narrow::<Double>(value, real),
+        Type::F80 => narrow::<X87DoubleExtended>(value, real),
+        _ => {
+            let (is_negative, bits) = match real.map(|real| (real, real.abs().to_u128(128))) {
+                Some((_, whole)) if whole.status.contains(Status::INVALID_OP) => return Err(out_of_range()),
+                Some((real, whole)) if real.is_negative() => (whole.value != 0, whole.value.wrapping_neg()),
+                Some((_, whole)) => (false, whole.value),
+                None => number(value),
+            };
+            let result = Constant::from_bits(to.clone(), bits).ok_or_else(out_of_range)?;
+            let fits = number(&result) == (is_negative, bits) || !must_fit && real.is_none();
+            return if fits { Ok(result) } else { Err(out_of_range()) };
+        }
+    };
+    Constant::from_bits(to.clone(), bits).ok_or_else(out_of_range)
+}
+
+/// Whether an integer is negative, and its bits as its type extends them.
+fn number(value: &Constant) -> (bool, u128) {
+    match value.ty().is_signed() {
+        true => (value.signed_bits() < 0, value.signed_bits().cast_unsigned()),
+        false => (false, value.bits()),
+    }
 }
 
 fn typed(

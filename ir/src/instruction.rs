@@ -59,10 +59,12 @@ pub enum Op {
     ConstDecl(Box<ConstDecl>),
     /// `undef`, which is read and printed but never verifies.
     Undef,
-    /// `mov`, `not` or `neg`
+    /// An operation on one operand of the result's type.
     Unary(UnaryOp, ValueId),
     /// Arithmetic on two operands of the result's type.
     Binary(BinaryOp, ValueId, ValueId),
+    /// `fma`: the product of the first two plus the third, rounded once.
+    Fma(ValueId, ValueId, ValueId),
     /// Arithmetic that gives a tuple of the wrapped result and whether it overflowed.
     Checked(CheckedOp, ValueId, ValueId),
     /// `extract`: a tuple and the index of a field.
@@ -181,10 +183,15 @@ pub enum Op {
     GlobalAddr(StorageId),
     /// `function_addr`
     FunctionAddr(FunctionId),
+    /// `null`, a data pointer.
+    Null,
     /// `null_function`
     NullFunction,
     /// `call`. A variadic callee takes further arguments of any type after the fixed ones.
     Call(Callee, Box<[ValueId]>),
+    /// `try_call` catches a trap of the call. It gives a tuple of the call's result, unless that is `void`, and then
+    /// either a `bool`, whether it trapped, or a `ptr<u8>`: null, or a new local that holds the reason.
+    TryCall(Callee, Box<[ValueId]>),
     /// C: `va_start` writes the psABI's 24-byte `va_list` for the running call through a data pointer,
     /// with alignment 8.
     VaStart(ValueId),
@@ -239,6 +246,8 @@ pub enum Terminator {
     },
     /// `ret`
     Ret(Option<ValueId>),
+    /// `tail_call` ends the running call, and makes another in its place.
+    TailCall(Callee, Box<[ValueId]>),
     /// `trap`, with its reason.
     Trap(Box<str>),
 }
@@ -258,7 +267,18 @@ pub enum Predicate {
 
 spelled! {
     /// An operation on one operand of the result's type.
-    UnaryOp { Mov "mov", Not "not", Neg "neg", }
+    UnaryOp { Mov "mov", Not "not", Neg "neg",
+        Abs "abs",
+        Popcount "popcount",
+        Clz "clz",
+        Ctz "ctz",
+        Bswap "bswap",
+        Sqrt "sqrt",
+        Floor "floor",
+        Ceil "ceil",
+        Chop "chop",
+        Nearest "nearest",
+    }
 }
 
 spelled! {
@@ -267,6 +287,11 @@ spelled! {
         Add "add", Sub "sub", Mul "mul", Udiv "udiv", Sdiv "sdiv", Urem "urem", Srem "srem",
         And "and", Or "or", Xor "xor", Shl "shl", Lshr "lshr", Ashr "ashr",
         Fadd "fadd", Fsub "fsub", Fmul "fmul", Fdiv "fdiv", Frem "frem",
+        Rotl "rotl",
+        Rotr "rotr",
+        Min "min",
+        Max "max",
+        Copysign "copysign",
     }
 }
 
@@ -294,6 +319,8 @@ spelled! {
 
 spelled! {
     /// How an atomic access or a fence orders other accesses, as in C11.
+    #[derive(serde::Serialize, serde::Deserialize)]
+    #[serde(rename = "an ordering")]
     Ordering { Relaxed "relaxed", Acquire "acquire", Release "release", AcqRel "acq_rel", SeqCst "seq_cst", }
 }
 
@@ -345,7 +372,7 @@ impl Op {
     pub fn for_each_operand(&self, mut visit: impl FnMut(ValueId)) {
         match self {
             Op::Const(_) | Op::Undef | Op::Alloca { .. } | Op::Fence(_) => {}
-            Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => {}
+            Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::Null | Op::NullFunction => {}
             Op::ConstDecl(declared) => {
                 for node in &declared.tree.nodes {
                     if let crate::ConstNode::Value(value) = node {
@@ -368,7 +395,7 @@ impl Op {
             Op::PtrDiff(a, b) | Op::SameAddress(a, b) | Op::Offset(a, b) => {
                 [*a, *b].into_iter().for_each(visit)
             }
-            Op::Select(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
+            Op::Select(a, b, c) | Op::Fma(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
             Op::Store { value, to, .. } | Op::AtomicStore { value, to, .. } => {
                 [*value, to.pointer].into_iter().for_each(visit)
             }
@@ -381,11 +408,10 @@ impl Op {
                 [to.pointer, *second, *len].into_iter().for_each(visit)
             }
             Op::Phi(inputs) => inputs.iter().for_each(|(value, _)| visit(*value)),
-            Op::Gep(first, rest) | Op::Call(Callee::Indirect(first), rest) => {
-                visit(*first);
-                rest.iter().copied().for_each(visit);
+            Op::Gep(base, indices) => [*base].into_iter().chain(indices.iter().copied()).for_each(visit),
+            Op::Call(callee, arguments) | Op::TryCall(callee, arguments) => {
+                callee.pointer().into_iter().chain(arguments.iter().copied()).for_each(visit)
             }
-            Op::Call(Callee::Direct(_), arguments) => arguments.iter().copied().for_each(visit),
         }
     }
 
@@ -405,7 +431,8 @@ impl Op {
         match self {
             Op::Const(value) => Some(value),
             Op::ConstDecl(declared) => Some(&declared.value),
-            Op::Undef | Op::Unary(..) | Op::Binary(..) | Op::Call(..) => None,
+            Op::Undef | Op::Unary(..) | Op::Binary(..) | Op::Fma(..) => None,
+            Op::Null | Op::Call(..) | Op::TryCall(..) => None,
             Op::Checked(..) | Op::Extract(..) | Op::Compare(..) | Op::Select(..) | Op::Cast(..) => None,
             Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => None,
             Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => None,
@@ -419,14 +446,26 @@ impl Op {
     }
 }
 
-impl Terminator {
-    /// The value that it reads.
-    pub fn operand(&self) -> Option<ValueId> {
+impl Callee {
+    /// The function pointer of an indirect call.
+    pub fn pointer(self) -> Option<ValueId> {
         match self {
-            Terminator::Cbr(value, ..) | Terminator::Switch { value, .. } => Some(*value),
-            Terminator::Ret(value) => *value,
-            Terminator::Br(_) | Terminator::Trap(_) => None,
+            Callee::Direct(_) => None,
+            Callee::Indirect(pointer) => Some(pointer),
         }
+    }
+}
+
+impl Terminator {
+    /// The values that it reads.
+    pub fn operands(&self) -> impl Iterator<Item = ValueId> {
+        let (first, rest) = match self {
+            Terminator::Cbr(value, ..) | Terminator::Switch { value, .. } => (Some(*value), &[][..]),
+            Terminator::Ret(value) => (*value, &[][..]),
+            Terminator::TailCall(callee, arguments) => (callee.pointer(), &arguments[..]),
+            Terminator::Br(_) | Terminator::Trap(_) => (None, &[][..]),
+        };
+        first.into_iter().chain(rest.iter().copied())
     }
 
     /// Its targets, once for each edge.
@@ -435,7 +474,7 @@ impl Terminator {
             Terminator::Br(target) => (Some(*target), None, &[][..]),
             Terminator::Cbr(_, yes, no) => (Some(*yes), Some(*no), &[][..]),
             Terminator::Switch { default, cases, .. } => (Some(*default), None, &cases[..]),
-            Terminator::Ret(_) | Terminator::Trap(_) => (None, None, &[][..]),
+            Terminator::Ret(_) | Terminator::TailCall(..) | Terminator::Trap(_) => (None, None, &[][..]),
         };
         first.into_iter().chain(second).chain(cases.iter().map(|(_, target)| *target))
     }
@@ -478,17 +517,21 @@ impl Op {
     /// The table of instructions, which the verifier, the reader and the printer share.
     #[inline]
     pub(crate) fn facts(&self) -> (&'static str, Yields, Since) {
-        use {BinaryOp::*, CastOp::*, CheckedOp::*, Since::*, Yields::*};
+        use {BinaryOp::*, CastOp::*, CheckedOp::*, Since::*, UnaryOp::*, Yields::*};
         match *self {
             Op::Const(_) => ("const", Value, Core(2)),
             Op::ConstDecl(_) => ("const_decl", Value, Core(2)),
             Op::Undef => ("undef", Value, Core(2)),
-            Op::Unary(op @ UnaryOp::Mov, _) => (op.word(), MovedBytes, Core(2)),
-            Op::Unary(op @ UnaryOp::Not, _) => (op.word(), Value, Core(2)),
-            Op::Unary(op @ UnaryOp::Neg, _) => (op.word(), Value, Core(8)),
+            Op::Unary(op @ Mov, _) => (op.word(), MovedBytes, Core(2)),
+            Op::Unary(op @ Not, _) => (op.word(), Value, Core(2)),
+            Op::Unary(op @ Neg, _) => (op.word(), Value, Core(8)),
             Op::Binary(op @ (Add | Sub | Mul | Udiv | Sdiv | Urem | Srem), ..) => (op.word(), Value, Core(2)),
             Op::Binary(op @ (And | Or | Xor | Shl | Lshr | Ashr), ..) => (op.word(), Value, Core(2)),
             Op::Binary(op @ (Fadd | Fsub | Fmul | Fdiv | Frem), ..) => (op.word(), Value, Core(2)),
+            Op::Unary(op @ (Abs | Popcount | Clz | Ctz | Bswap), _) => (op.word(), Value, Core(9)),
+            Op::Unary(op @ (Sqrt | Floor | Ceil | Chop | Nearest), _) => (op.word(), Value, Core(9)),
+            Op::Binary(op @ (Rotl | Rotr | Min | Max | Copysign), ..) => (op.word(), Value, Core(9)),
+            Op::Fma(..) => ("fma", Value, Core(9)),
             Op::Checked(op @ (Sadd | Ssub | Smul | Uadd | Usub | Umul), ..) => (op.word(), Value, Core(2)),
             Op::Extract(..) => ("extract", Value, Core(2)),
             Op::Compare(Predicate::Cmp(_) | Predicate::CmpFloat(_), ..) => ("cmp", Value, Core(2)),
@@ -527,8 +570,10 @@ impl Op {
             Op::SameAddress(..) => ("same_address", Value, C(8)),
             Op::GlobalAddr(_) => ("global_addr", Value, Core(6)),
             Op::FunctionAddr(_) => ("function_addr", Value, Core(2)),
+            Op::Null => ("null", Value, Core(9)),
             Op::NullFunction => ("null_function", Value, Core(2)),
             Op::Call(..) => ("call", CallResult, Core(2)),
+            Op::TryCall(..) => ("try_call", Value, Core(9)),
             Op::VaStart(_) => ("va_start", Nothing, C(8)),
             Op::TrapIf(..) => ("trap_if", Nothing, Core(2)),
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::{
-    BlockId, ConstTree, Constant, DataLayout, Descriptions, FunctionId, FunctionSignature, GlobalId,
+    BlockId, Callee, ConstTree, Constant, DataLayout, Descriptions, FunctionId, FunctionSignature, GlobalId,
     Instruction, Linking, Location, Misuse, SourceTypeId, Sources, StorageId, Table, Terminator, Type,
     ValueId,
 };
@@ -19,6 +19,9 @@ pub struct Module {
     /// Whether the module may use what only C needs. In such a module, loading a pointer from bytes
     /// that were not stored as one acts as [`crate::CastOp::Regain`], since C may copy a pointer byte by byte.
     pub c_extension: bool,
+    /// Whether it has that extension as a language other than C does: its source nodes are numbered by its front
+    /// end, and its aggregates have their true fields.
+    pub native: bool,
     /// Source files and places.
     pub sources: Sources,
     /// The names and types of the source, for debuggers.
@@ -181,7 +184,10 @@ pub struct Function {
 }
 
 /// Advice to an optimiser on the direct calls of a function. It changes no result and no trap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename = "a kind of inlining")]
 pub enum Inlining {
     /// None: the optimiser decides.
     #[default]
@@ -255,6 +261,7 @@ impl Module {
             target: target.into(),
             data_layout,
             c_extension: false,
+            native: false,
             sources: Sources::default(),
             descriptions: Descriptions::default(),
             globals: Table::default(),
@@ -263,6 +270,11 @@ impl Module {
             functions: Vec::new(),
             misuse: None,
         }
+    }
+
+    /// Whether it stems from C, or from a front end that speaks as C's does.
+    pub fn is_c(&self) -> bool {
+        self.c_extension && !self.native
     }
 }
 
@@ -312,5 +324,18 @@ impl Function {
     /// The type of one of this function's values.
     pub fn type_of(&self, value: ValueId) -> &Type {
         &self.values[value].ty
+    }
+
+    /// The instructions of all its blocks.
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.blocks.entries().iter().flat_map(|block| &block.instructions)
+    }
+
+    /// What each of its `tail_call`s enters.
+    pub fn tail_callees(&self) -> impl Iterator<Item = Callee> {
+        self.blocks.entries().iter().filter_map(|block| match block.terminator {
+            Some(Terminator::TailCall(callee, _)) => Some(callee),
+            _ => None,
+        })
     }
 }

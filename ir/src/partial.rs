@@ -6,10 +6,8 @@ impl Function {
     /// For each value, by its position in [`Self::values`], whether it is a partial scalar: the result of a
     /// scalar `load_partial`, or of an instruction that merely moves one.
     pub fn partial_values(&self) -> Vec<bool> {
-        let results = || {
-            let instructions = self.blocks.entries().iter().flat_map(|block| &block.instructions);
-            instructions.filter_map(|instruction| Some((instruction.result?, &instruction.op)))
-        };
+        let results =
+            || self.instructions().filter_map(|instruction| Some((instruction.result?, &instruction.op)));
         let is_scalar = |value| self.values.get(value).is_some_and(|value| !value.ty.is_aggregate());
         let mut partial = vec![false; self.values.len()];
         let mut pending: Vec<_> = results()

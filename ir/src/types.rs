@@ -200,6 +200,19 @@ impl Type {
     }
 }
 
+impl FunctionSignature {
+    /// The same signature without what a host checks at each call: where pointers lead, and what aggregates hold.
+    #[doc(hidden)]
+    pub fn erased(&self) -> Self {
+        let erase = |ty: &Type| match ty.layout() {
+            _ if ty.is_pointer() => Type::ptr(Type::Void),
+            Some(layout) if ty.is_aggregate() => Type::array(Type::U8, layout.size),
+            _ => ty.clone(),
+        };
+        FunctionSignature { params: self.params.iter().map(erase).collect(), ret: erase(&self.ret), ..*self }
+    }
+}
+
 /// Spells the types without parts, for the printer and the reader.
 macro_rules! simple_types {
     ($($variant:ident $word:literal,)*) => {

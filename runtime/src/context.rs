@@ -3,7 +3,7 @@
 use core::cell::{Cell, Ref, RefCell, UnsafeCell};
 use core::iter::successors;
 use core::mem::offset_of;
-use core::ptr;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU8;
 
 use crate::Stack;
@@ -39,14 +39,20 @@ impl Domain {
         &PROCESS
     }
 
-    /// The table in which the JIT keeps the address and authority of each writable storage item, so that its code
-    /// holds neither. Contexts that join from now on have it. `None` if memory ran out.
+    /// The table in which the JIT keeps the addresses and authorities that each instance has for itself, so that its code
+    /// holds none. Contexts that join from now on have it. `None` if memory ran out.
     pub fn storage_table(&self) -> Option<*mut usize> {
         if self.storage.get() == 0 {
             let _ = self.storage.exchange(0, self.mappings.add(Self::STORAGE_TABLE)?);
         }
         Some(self.storage.get() as *mut usize)
     }
+}
+
+/// The read-only storage and the functions of a program, for a call that runs outside their domain.
+pub trait Constants {
+    /// The authority of the one at an address.
+    fn at(&self, address: usize) -> Option<Authority>;
 }
 
 /// One thread's view of tracked memory, and its way out of a trap. One thread uses it at a time.
@@ -57,7 +63,7 @@ impl Domain {
 pub struct Context {
     /// A function that would take the stack below this address asks [`Self::stack_low`] first.
     pub(crate) stack_limit: Cell<usize>,
-    /// The frame pointer of the innermost entry from the host, or 0.
+    /// The frame pointer of the innermost entry from the host, or of a call that catches traps, or 0.
     pub(crate) boundary: Cell<usize>,
     /// The operands of a routine that preserves every register.
     operands: UnsafeCell<[usize; 5]>,
@@ -82,6 +88,9 @@ pub struct Context {
     pub(crate) root: Option<&'static Context>,
     heap_usage: HeapUsage,
     domain: Cell<*const Domain>,
+    /// Whether its allocations are in the domain's index. One that is alone there enters them at the first lookup.
+    is_indexed: Cell<bool>,
+    pub(crate) constants: Cell<Option<NonNull<dyn Constants>>>,
     pub(crate) stack: Cell<Stack>,
     /// The allocation that a coroutine runs on, and the limit that this gave.
     pub(crate) own_stack: Cell<Option<(Authority, usize)>>,
@@ -143,6 +152,10 @@ impl Context {
     pub const REGISTER_COPY: usize = offset_of!(Self, register_copy);
     /// Set in the boundary when the host is C.
     pub const ENTERED_FROM_C: usize = 1;
+    /// Set in the boundary when it is that of a call whose traps the program catches.
+    pub(crate) const CATCHES: usize = 2;
+    /// Selects the frame pointer of a boundary.
+    pub(crate) const BOUNDARY_FRAME: usize = !(Self::ENTERED_FROM_C | Self::CATCHES);
 
     /// A context that lasts until its owner, if it gets one, frees it.
     pub(crate) fn new(outer: Option<&'static Context>) -> Option<&'static Context> {
@@ -161,34 +174,36 @@ impl Context {
             };
         }
         in_place! {
-            stack_limit: Cell::new(0),
-            boundary: Cell::new(0),
-            operands: UnsafeCell::new([0; _]),
-            results: Cell::new([0; _]),
-            callee: Cell::new(0),
-            caller: Cell::new(0),
-            interrupt: Cell::new(&raw const NEVER),
-            storage: Cell::new(outer.map_or(0, |outer| outer.storage.get())),
-            trapped: Cell::new(false),
-            locals: Locals::new(),
-            host_calls: Cell::new(0),
-            inner: Cell::new(None),
-            outer: outer,
-            root: outer.map(|outer| outer.root.unwrap_or(outer)),
-            heap_usage: HeapUsage { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
-            domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
-            stack: Cell::new(Stack::UNKNOWN),
-            own_stack: Cell::new(None),
-            register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
-            pool: const { Pool::new() },
-            quarantine: const { Quarantine::new() },
-            reached: List::new(),
-            swept: Cell::new(0),
-            thread_locals: const { ThreadLocals::new() },
-            listing: Listing::default(),
-            record: const { RefCell::new(Record::EMPTY) },
-            freed: freed,
-        }
+                    stack_limit: Cell::new(0),
+                    boundary: Cell::new(0),
+                    operands: UnsafeCell::new([0; _]),
+                    results: Cell::new([0; _]),
+                    callee: Cell::new(0),
+                    caller: Cell::new(0),
+                    interrupt: Cell::new(&raw const NEVER),
+                    storage: Cell::new(outer.map_or(0, |outer| outer.storage.get())),
+                    trapped: Cell::new(false),
+                    locals: Locals::new(),
+                    host_calls: Cell::new(0),
+                    inner: Cell::new(None),
+                    outer: outer,
+                    root: outer.map(|outer| outer.root.unwrap_or(outer)),
+                    heap_usage: HeapUsage { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
+                    domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
+        is_indexed: Cell::new(outer.is_some()),
+        constants: Cell::new(None),
+                    stack: Cell::new(Stack::UNKNOWN),
+                    own_stack: Cell::new(None),
+                    register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
+                    pool: const { Pool::new() },
+                    quarantine: const { Quarantine::new() },
+                    reached: List::new(),
+                    swept: Cell::new(0),
+                    thread_locals: const { ThreadLocals::new() },
+                    listing: Listing::default(),
+                    record: const { RefCell::new(Record::EMPTY) },
+                    freed: freed,
+                }
         // SAFETY: every field is written.
         let context = unsafe { &*place };
         context.locals.begin();
@@ -207,12 +222,29 @@ impl Context {
         if ptr::eq(domain, Domain::process()) {
             self.chain().for_each(|context| context.freed.share());
         }
-        if ptr::eq(self.domain.replace(domain), domain) {
-            return true;
+        if !ptr::eq(self.domain.replace(domain), domain) {
+            self.is_indexed.set(false);
         }
-        self.pool.flush_cache();
-        self.locals.forget_spares();
-        self.pool.headers().all(|header| domain.index.add(header).is_some())
+        self.index().is_some()
+    }
+
+    /// Like [`Self::join`], for a new or idle context that is the domain's only one.
+    ///
+    /// # Safety
+    /// Likewise, and nothing is entered in the domain's index.
+    pub unsafe fn join_alone(&self, domain: &Domain) {
+        self.domain.set(domain);
+        self.is_indexed.set(false);
+    }
+
+    /// Sets where code finds its slots, in place of [`Domain::storage_table`], and what else addresses may regain.
+    ///
+    /// # Safety
+    /// Both are those of the code that runs until this is done again, and last as long.
+    #[inline]
+    pub unsafe fn serve(&self, table: usize, constants: Option<NonNull<dyn Constants>>) {
+        self.storage.set(table);
+        self.constants.set(constants);
     }
 
     /// Whether it has joined [`Domain::process`].
@@ -221,14 +253,33 @@ impl Context {
         ptr::eq(self.domain.get(), Domain::process())
     }
 
+    /// The index, for a lookup. `None` if memory ran out.
     #[inline]
     pub(crate) fn index(&self) -> Option<&Index> {
-        // SAFETY: `join` was promised so.
-        unsafe { self.domain.get().as_ref() }.map(|domain| &domain.index)
+        self.index_in_use().or_else(|| self.fill_index())
     }
 
+    /// The index, if a new allocation must be entered there.
     #[inline]
-    pub(crate) fn root(&self) -> &Context {
+    pub(crate) fn index_in_use(&self) -> Option<&Index> {
+        // SAFETY: `join` was promised so.
+        self.is_indexed.get().then(|| unsafe { &(*self.domain.get()).index })
+    }
+
+    #[cold]
+    fn fill_index(&self) -> Option<&Index> {
+        // SAFETY: likewise.
+        let index = &unsafe { self.domain.get().as_ref() }?.index;
+        self.pool.flush_cache();
+        self.pool.headers().try_for_each(|header| index.add(header))?;
+        self.locals.enter_live(index)?;
+        self.is_indexed.set(true);
+        Some(index)
+    }
+
+    /// The outermost context of its thread.
+    #[inline]
+    pub fn root(&self) -> &Context {
         self.root.unwrap_or(self)
     }
 
@@ -264,6 +315,12 @@ impl Context {
     #[inline]
     pub fn set_heap_budget(&self, bytes: usize) {
         self.heap_usage.budget.set(bytes.min(isize::MAX as usize / 2) as isize);
+    }
+
+    /// Whether generated code is waiting for a host function.
+    #[inline]
+    pub fn is_in_host_call(&self) -> bool {
+        self.host_calls.get() != 0
     }
 
     /// The most recent trap.

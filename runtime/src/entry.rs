@@ -13,7 +13,7 @@ pub unsafe fn enter(context: &Context, code: usize, registers: &mut Registers, s
     // What C calls back runs within this context.
     let former = context.is_in_process().then(|| arch::replace_running(context));
     // SAFETY: as promised by the caller.
-    unsafe { arch::call(context, code, registers, stack.as_ptr(), stack.len()) };
+    unsafe { arch::call(context, code, registers, stack.as_ptr(), stack.len(), 0) };
     if former.map(arch::replace_running).is_some() && !context.thread_locals.is_empty() {
         crate::thread::bequeath(context);
     }
@@ -28,8 +28,10 @@ pub struct HostCall {
     pub registers: Registers,
     /// The arguments that the registers could not hold.
     pub stack: *const u64,
-    /// The authority of the function pointer that was called, if one was.
+    /// The authority of the function pointer that was called, if one was, plus 1 under its second signature.
     pub callee: u64,
+    /// The bytes of arguments that the host function takes off the stack; 0 at first.
+    pub popped: u64,
 }
 
 /// The start of the record that stands for a host function.

@@ -20,6 +20,15 @@ pub struct PointerCell {
 }
 
 impl PointerCell {
+    /// The one with these words, in the order of its layout.
+    ///
+    /// # Safety
+    /// They are those that the compiler wrote.
+    pub unsafe fn from_words(words: [usize; 5]) -> Self {
+        // SAFETY: as promised by the caller.
+        unsafe { core::mem::transmute(words) }
+    }
+
     /// What it holds.
     pub fn value(&self) -> Pointer {
         Pointer { address: self.target.address.wrapping_add(self.offset), ..self.target }
@@ -40,13 +49,13 @@ pub struct ImageHeader {
 
 impl ImageHeader {
     /// Its storage items, and the functions whose address is taken.
-    pub fn items(&self) -> &[StaticItem] {
+    fn items(&self) -> &[StaticItem] {
         // SAFETY: the compiler wrote that many.
         unsafe { slice::from_raw_parts(self.items, self.item_count) }
     }
 
     /// The pointers in their initial values.
-    pub fn cells(&self) -> &[PointerCell] {
+    fn cells(&self) -> &[PointerCell] {
         // SAFETY: likewise.
         unsafe { slice::from_raw_parts(self.cells, self.cell_count) }
     }

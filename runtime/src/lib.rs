@@ -34,7 +34,7 @@ mod word;
 
 pub use arch::x87::relation;
 pub use arch::{Registers, callback_entry, host_entry};
-pub use context::{Context, Domain};
+pub use context::{Constants, Context, Domain};
 pub use entry::{HostCall, HostTarget, enter};
 pub use image::{ImageHeader, PointerCell};
 pub use memory::statics::StaticItem;

@@ -10,10 +10,14 @@ use crate::{pages, thread};
 pub struct OwnedContext(NonNull<Context>);
 
 impl OwnedContext {
-    /// A context in which nothing can be found by address, so that no C function may be given a pointer. `None`
-    /// if memory ran out.
+    /// A context that has joined no domain. `None` if memory ran out.
     pub fn isolated() -> Option<Self> {
         Context::new(None).map(|context| OwnedContext(context.into()))
+    }
+
+    /// Whether it is worth keeping for another domain, once nothing of it lives.
+    pub fn is_reusable(&self) -> bool {
+        !self.is_in_process() && self.pool.is_small() && self.locals.footprint() < 1 << 16
     }
 
     /// A context in [`crate::Domain::process`] that has no heap blocks.
@@ -21,6 +25,9 @@ impl OwnedContext {
         thread::claim(thread::Owner::Host).map(|context| OwnedContext(context.into()))
     }
 }
+
+// SAFETY: nothing in a context is bound to a thread, and its owner has the only way to it.
+unsafe impl Send for OwnedContext {}
 
 impl Deref for OwnedContext {
     type Target = Context;

@@ -179,10 +179,10 @@ routines! {
         Recover(context, address: usize, states: u64) {
             context.give(context.recover_word(address, states).bits())
         }
-        /// Checks an indirect call and gives the code to enter: pointer, the signature's hash, and the
-        /// adapter for targets in C, or 0 if there can be none.
-        Resolve(context, callee: Pointer, signature: u64, adapter: usize) {
-            context.resolve(callee, signature, adapter).and_then(|code| context.give(code))
+        /// Checks an indirect call and gives the code to enter: pointer, the hashes of the signature and of its
+        /// erased form, and the adapter for targets in C, or 0 if there can be none.
+        Resolve(context, callee: Pointer, signature: u64, erased: u64, adapter: usize) {
+            context.resolve(callee, [signature, erased], adapter).and_then(|code| context.give(code))
         }
         /// Hands a pointer to C; the last operand says whether one whose allocation ended is an error.
         Expose(context, pointer: Pointer, strict: bool) { context.expose(pointer, strict) }
@@ -200,6 +200,14 @@ routines! {
     checked {
         /// `alloca`: size and alignment.
         Alloca(context, size: usize, align: usize) -> Pointer { context.alloca(size, align) }
+        /// A local of this size that outlasts the running call, for the aggregates that a tail call passes. It ends
+        /// at the next such call.
+        HandOver(context, size: usize) -> Pointer { context.hand_over(size) }
+        /// Runs an adapter on a block of words. Gives 1 if that trapped, and else 0.
+        Catch(context, adapter: usize, block: usize) -> usize { context.catch(adapter, block) }
+        /// Writes as much of the reason of the trap that was just caught as fits, and a NUL: buffer, its size, and
+        /// whether to write the whole report. Gives the size that all would take.
+        Explain(context, to: Pointer, room: usize, is_whole: bool) -> usize { context.explain(to, room, is_whole) }
         /// Ends the stack allocations made since the mark.
         LeaveFrame(context, mark: usize) -> () { context.leave_frame(mark); Ok(()) }
         /// `lifetime_end`: pointer, and the running call's mark.

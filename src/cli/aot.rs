@@ -68,6 +68,7 @@ fn configure(args: &AotArgs, module: &Module) -> Aot {
         .optimize(args.code.optimize())
         .debug(args.code.debug)
         .cpu(args.cpu.into())
+        .catch_traps(args.catch)
         .executable(args.exe);
     args.export.iter().fold(args.function.iter().fold(aot, Aot::entry), |aot, export| {
         match export.rsplit_once('=') {

@@ -199,6 +199,9 @@ pub struct AotArgs {
     /// The entry [default: main, else the only function, else the only one without parameters]
     #[arg(long, value_name = "NAME|@fN")]
     pub function: Option<String>,
+    /// Also export each function as NAME_try, which returns a status in place of a trap
+    #[arg(long)]
+    pub catch: bool,
     /// Write a C header that declares the exports
     #[arg(long, value_name = "OUT.h")]
     pub header: Option<PathBuf>,

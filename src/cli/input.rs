@@ -4,11 +4,11 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use whale::c::{self, Macro};
+
 use whale::{Format, Loader, Module, Source};
 
 use super::Usage;
-use super::args::{InputArgs, InputFormat, Rule};
+use super::args::{InputArgs, InputFormat};
 use super::timings::Timings;
 
 pub struct Loaded {
@@ -35,16 +35,25 @@ impl InputArgs {
     }
 
     pub fn loader(&self) -> Loader {
+        let loader = self.max_input.into_iter().fold(Loader::new(), Loader::max_input);
+        #[cfg(feature = "c")]
+        let loader = loader.c_options(self.c_options());
+        loader
+    }
+
+    #[cfg(feature = "c")]
+    fn c_options(&self) -> whale::c::Options {
+        use whale::c::{Macro, Options};
+
         let defines = self.defines.iter().cloned().map(Macro::Define);
-        let loader = Loader::new().c_options(c::Options {
+        Options {
             include_dirs: self.include_dirs.clone(),
             macros: defines.chain(self.undefines.iter().cloned().map(Macro::Undefine)).collect(),
             standard: self.std.clone(),
             pedantic_errors: self.pedantic_errors,
-            zero_unset: self.rules.contains(&Rule::ZeroUnset),
-            ..c::Options::default()
-        });
-        self.max_input.into_iter().fold(loader, Loader::max_input)
+            zero_unset: self.rules.contains(&super::args::Rule::ZeroUnset),
+            ..Options::default()
+        }
     }
 
     pub fn read(&self, usual: Option<Format>) -> Result<Vec<Source>> {

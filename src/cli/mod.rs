@@ -2,6 +2,7 @@
 
 mod aot;
 mod args;
+#[cfg(feature = "c")]
 mod cc;
 mod input;
 mod ir;
@@ -62,7 +63,10 @@ fn dispatch(command: Command, session: &mut Session) -> Result<i32> {
         Command::Jit(args) => run::jit(&args, session),
         Command::Aot(args) => aot::run(&args, session).map(|()| status::SUCCESS),
         Command::Ir(command) => ir::run(&command, session),
+        #[cfg(feature = "c")]
         Command::Cc { arguments } => cc::run(arguments, session),
+        #[cfg(not(feature = "c"))]
+        Command::Cc { .. } => Err(Usage("`whale cc` needs a build with `--features c`".into()).into()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "whale", &mut script);

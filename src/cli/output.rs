@@ -63,6 +63,7 @@ impl Output {
         }
     }
 
+    #[cfg(feature = "c")]
     pub fn replaces_file(&self) -> bool {
         self.file.as_ref().is_some_and(|file| file.exists())
     }

@@ -20,6 +20,7 @@ pub struct Loader {
     format: Option<Format>,
     max_input: Option<usize>,
     target: Option<Target>,
+    #[cfg(feature = "c")]
     c_options: frontend_c::Options,
 }
 
@@ -45,6 +46,7 @@ impl Loader {
     }
 
     /// Sets the include folders, macros, dialect and rules of C.
+    #[cfg(feature = "c")]
     pub fn c_options(self, c_options: frontend_c::Options) -> Self {
         Loader { c_options, ..self }
     }
@@ -110,20 +112,27 @@ impl Loader {
                     ir::parse_module(&text).map_err(|it| source.refusal(it.kind, &text, it.position))?;
                 (parsed.module, Some(parsed.format_version), source)
             }
-            _ if sources.iter().all(|source| source.format == Format::C) => {
-                let (mut programs, mut headers) = (Vec::new(), Vec::new());
-                for source in sources {
-                    let unit = frontend_c::preprocess(&source.to_c(), &self.c_options)?;
-                    programs.push(frontend_c::to_tacky(&unit)?);
-                    headers.extend_from_slice(unit.headers());
-                }
-                let module = frontend_c::lower(&programs)?;
-                return Ok(Unverified { module, text_format: None, headers, source: None });
-            }
+            _ if sources.iter().all(|source| source.format == Format::C) => return self.parse_c(sources),
             _ => return Err(Error::Mismatch("only C files can be joined into one module".into())),
         };
         module.sources.input = Some(source.name().into_owned());
         Ok(Unverified { module, text_format, headers: Vec::new(), source: Some(source) })
+    }
+
+    #[cfg(feature = "c")]
+    fn parse_c(&self, sources: &[Source]) -> Result<Unverified<'static>, Error> {
+        let (mut programs, mut headers) = (Vec::new(), Vec::new());
+        for source in sources {
+            let unit = frontend_c::preprocess(&source.to_c(), &self.c_options)?;
+            programs.push(frontend_c::to_tacky(&unit)?);
+            headers.extend_from_slice(unit.headers());
+        }
+        Ok(Unverified { module: frontend_c::lower(&programs)?, text_format: None, headers, source: None })
+    }
+
+    #[cfg(not(feature = "c"))]
+    fn parse_c(&self, _: &[Source]) -> Result<Unverified<'static>, Error> {
+        Err(Error::Mismatch("this build of Whale reads no C; build it with `--features c`".into()))
     }
 
     fn lower_json(&self, source: &Source) -> Result<ir::Module, Error> {

@@ -32,6 +32,7 @@ pub fn from_wir(text: &str) -> Result<Module, Error> {
 }
 
 /// Translates and verifies one unit of C. If it has directives, the system's `cc -E` expands them.
+#[cfg(feature = "c")]
 pub fn from_c(text: &str) -> Result<Module, Error> {
     from_text("<c>", Format::C, text)
 }

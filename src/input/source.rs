@@ -53,6 +53,7 @@ impl Source {
     }
 
     /// The same input, for the single stages of the C front end.
+    #[cfg(feature = "c")]
     pub fn to_c(&self) -> frontend_c::Source {
         frontend_c::Source::new(&self.path, &self.bytes)
     }

@@ -49,6 +49,13 @@ impl Aot {
         self
     }
 
+    /// Gives each exported function `f` that is not variadic a twin, `f_try`, from which a trap comes back as a
+    /// status. [`Self::header`] declares and explains them.
+    pub fn catch_traps(mut self, catch: bool) -> Self {
+        self.options.catches = catch;
+        self
+    }
+
     /// Exports a function with the C convention, under its own name.
     pub fn export(mut self, function: impl Into<Selector>) -> Self {
         self.exports.push((function.into(), None));
@@ -91,7 +98,7 @@ impl Aot {
     /// A C header that declares what the object exports. `name` gives its include guard and type names.
     pub fn header(&self, module: impl IntoModule, name: &str) -> Result<String, Error> {
         let module = module.into_module()?;
-        Ok(header::write(&module, &self.interface(&module)?.exports, name))
+        Ok(header::write(&module, &self.interface(&module)?.exports, name, self.options.catches))
     }
 
     /// The object's code, as text for people.
@@ -123,8 +130,7 @@ impl Aot {
             return Ok(Interface { exports, main: printed_entry(module, named)? });
         }
         // A unit of C may well export nothing, and a module of storage alone has no entry.
-        let has_default =
-            external(module).next().is_none() && !module.c_extension && !module.functions.is_empty();
+        let has_default = external(module).next().is_none() && !module.is_c() && !module.functions.is_empty();
         let entry = match named {
             None if has_default && exports.is_empty() => Some(crate::entry(module)?),
             // Whoever picks functions for C to call has a `main` of their own.

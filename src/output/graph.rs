@@ -41,7 +41,7 @@ fn edges(function: &Function, terminator: &Terminator) -> Vec<(BlockId, String)>
             let cases = cases.iter().filter_map(|&(bits, target)| Some((target, key(bits)?.to_string())));
             cases.chain([(*default, "default".into())]).collect()
         }
-        Terminator::Ret(_) | Terminator::Trap(_) => Vec::new(),
+        Terminator::Ret(_) | Terminator::TailCall(..) | Terminator::Trap(_) => Vec::new(),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use backend::object::Export;
+use backend::object::{Export, catching_signature, catching_symbol};
 use ir::{CallingConvention, FunctionId, FunctionSignature, Initializer, Type};
 
 use crate::Module;
@@ -19,8 +19,14 @@ const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     _Alignas _Alignof _Atomic _Bool _Complex _Float16 _Generic _Imaginary _Noreturn _Pragma _Static_assert \
     _Thread_local __asm __attribute __cplusplus __inline __int128 __restrict __thread __typeof";
 
-pub fn write(module: &Module, exports: &[Export], name: &str) -> String {
-    let mut header = Header { prefix: identifier_from(name).to_lowercase(), ..Header::default() };
+const CATCHING: &str =
+    "/* Each NAME_try calls NAME and returns 0, or 1 if that trapped. After the arguments it takes where the
+   result goes, if there is one, and a buffer for the report of a trap with its size. Either may be null. */
+";
+
+pub fn write(module: &Module, exports: &[Export], name: &str, catches: bool) -> String {
+    let mut header = Header { prefix: identifier_from(name).to_lowercase(), catches, ..Header::default() };
+    header.items += if catches { CATCHING } else { "" };
     for item in module.storage.entries().iter().filter(|item| item.initializer != Initializer::Imported) {
         if let Some(symbol) = &item.link_name {
             let qualifier = if item.readonly { "const " } else { "" };
@@ -59,6 +65,7 @@ pub fn write(module: &Module, exports: &[Export], name: &str) -> String {
 #[derive(Default)]
 struct Header {
     prefix: String,
+    catches: bool,
     structs: HashMap<Type, usize>,
     types: String,
     items: String,
@@ -93,9 +100,16 @@ impl Header {
         let usable = |name: &str| is_identifier(name) && name.starts_with(|c: char| c.is_ascii_lowercase());
         let names: Vec<_> =
             params.map(|name| if usable(name) && taken.insert(name) { name } else { "" }).collect();
-        self.item(symbol, |header, name| {
-            header.declare_function(&module.declarations[id].signature, name, &names)
-        });
+        let signature = &module.declarations[id].signature;
+        self.item(symbol, |header, name| header.declare_function(signature, name, &names));
+        if self.catches && !signature.variadic {
+            self.item(&catching_symbol(symbol), |header, name| {
+                // A buffer of `int8_t` would need a cast.
+                let declaration = header.declare_function(&catching_signature(signature), name, &names);
+                let (start, end) = declaration.rsplit_once("int8_t *").unwrap_or_default();
+                format!("{start}char *{end}")
+            });
+        }
     }
 
     fn declare_function(

@@ -5,14 +5,22 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicU8;
 
-use backend::jit::{Entry, Returned, Stop};
-use ir::{FunctionDeclaration, FunctionId};
+use backend::jit::{Entry, Stop};
+use ir::{FunctionDeclaration, FunctionId, Type};
+use runtime::trap::{Cause, Report};
 
-use super::interpreted;
+use super::argument::Arguments;
 use super::program::Engine;
+use super::{entered, interpreted};
 use crate::input::Quoted;
-use crate::values::{Arguments, Outcome};
+use crate::values::{Fault, Passing};
 use crate::{Argument, Error, Params, Pointer, Program, Return, Selector, Trap, Value};
+
+/// What a call gave, before it has a Rust type.
+pub struct Outcome {
+    pub bits: u128,
+    pub pointer: Option<Pointer>,
+}
 
 /// A function whose signature was checked against Rust's types. It keeps its program alive.
 pub struct Function<P, R> {
@@ -24,14 +32,18 @@ impl<P: Params, R: Return> Function<P, R> {
     /// Calls it. Slices are lent with exactly their bounds and rights, which end when the call returns.
     #[inline]
     pub fn call(&self, arguments: P::Borrowed<'_>) -> Result<R, Trap> {
-        self.untyped.enter(P::arguments(arguments), R::from_outcome)
+        R::receive(
+            &self.untyped,
+            #[inline(always)]
+            |place| P::call::<R>(arguments, &self.untyped, place),
+        )
     }
 }
 
 /// A function that takes values of any type, and checks them at each call. It keeps its program alive.
 #[derive(Clone)]
 pub struct UntypedFunction {
-    program: Program,
+    pub(super) program: Program,
     id: FunctionId,
     /// `None` on the interpreter.
     entry: Option<Entry>,
@@ -43,27 +55,29 @@ impl Program {
         &self,
         function: impl Into<Selector>,
     ) -> Result<Function<P, R>, Error> {
-        self.untyped(function)?.typed()
+        self.handle(&function.into())?.typed()
     }
 
     /// A handle for calls whose arguments are checked each time.
     pub fn untyped(&self, function: impl Into<Selector>) -> Result<UntypedFunction, Error> {
-        let id = self.root(&function.into())?;
-        let FunctionDeclaration { name, signature, .. } = &self.module().declarations[id];
-        let refusal = || {
-            Error::Mismatch(format!(
-                "function {} is {signature}, but a host passes no aggregates and no variable arguments",
-                Quoted(name)
-            ))
-        };
-        if signature.variadic || signature.params.iter().chain([&signature.ret]).any(ir::Type::is_aggregate) {
-            return Err(refusal());
+        let function = self.handle(&function.into())?;
+        let signature = &function.declaration().signature;
+        let has_aggregates = signature.params.iter().chain([&signature.ret]).any(Type::is_aggregate);
+        match has_aggregates {
+            true => Err(function.mismatch(format_args!("aggregates need a typed call"))),
+            false => Ok(function),
         }
-        let entry = match self.engine() {
-            Engine::Native(compiled) => Some(compiled.entry(id).ok_or_else(refusal)?),
-            Engine::Interpreted(_) => None,
-        };
-        Ok(UntypedFunction { program: self.clone(), id, entry })
+    }
+
+    fn handle(&self, function: &Selector) -> Result<UntypedFunction, Error> {
+        let id = self.root(function)?;
+        let mut function = UntypedFunction { program: self.clone(), id, entry: None };
+        if function.declaration().signature.variadic {
+            return Err(function.mismatch(format_args!("a host passes no variable arguments")));
+        } else if let Engine::Native(compiled) = self.engine() {
+            function.entry = compiled.entry(id);
+        }
+        Ok(function)
     }
 
     /// Calls a function once, with untyped values.
@@ -80,8 +94,8 @@ impl UntypedFunction {
 
     /// The same function under Rust's types, if they fit.
     pub fn typed<P: Params, R: Return>(self) -> Result<Function<P, R>, Error> {
-        let signature = &self.declaration().signature;
-        if !P::fit(&signature.params) || !R::fits(&signature.ret) {
+        let (signature, module) = (&self.declaration().signature, self.program.module());
+        if !P::fit(&signature.params, module) || !R::fits(&signature.ret, module) {
             let (params, result) = (type_name::<P>(), type_name::<R>());
             return Err(self.mismatch(format_args!("it is not {params} -> {result}")));
         }
@@ -94,20 +108,25 @@ impl UntypedFunction {
     }
 
     /// Calls it with arguments that may also be lent slices and callbacks.
-    pub fn call_with(&self, arguments: Vec<Argument>) -> Result<Value, Error> {
+    pub fn call_with(&self, mut arguments: Vec<Argument>) -> Result<Value, Error> {
         let signature = &self.declaration().signature;
         let (expected, given) = (signature.params.len(), arguments.len());
         if expected != given {
             return Err(self.mismatch(format_args!("the argument count must be {expected}, not {given}")));
         }
-        if let Some(index) = arguments.iter().zip(&signature.params).position(|(given, ty)| !given.fits(ty)) {
+        if let Some(index) = arguments
+            .iter()
+            .zip(&signature.params)
+            .position(|(given, ty)| !given.fits(ty, self.program.module()))
+        {
             let ty = &signature.params[index];
             return Err(self.mismatch(format_args!("argument {} is no {ty}", index + 1)));
         }
-        Ok(match self.enter(arguments, |outcome| outcome)? {
-            Outcome::Bits(bits) => Value::from_pattern(&signature.ret, bits),
-            Outcome::Pointer(pointer) => Value::Pointer(pointer),
-        })
+        arguments.insert(0, false.into());
+        let passing =
+            if signature.ret.is_pointer() { Passing::Pointer } else { Passing::Number(&Type::Void) };
+        let Outcome { bits, pointer } = self.enter(arguments, passing)?;
+        Ok(pointer.map_or_else(|| Value::from_pattern(&signature.ret, bits), Value::Pointer))
     }
 
     fn mismatch(&self, problem: fmt::Arguments) -> Error {
@@ -115,49 +134,69 @@ impl UntypedFunction {
         Error::Mismatch(format!("function {} is {signature}: {problem}", Quoted(name)))
     }
 
-    /// Each way gives its own `R`: results that merged before would pass through memory.
     #[inline(always)]
-    fn enter<'a, R>(&self, arguments: impl Arguments<'a>, finish: impl Fn(Outcome) -> R) -> Result<R, Trap> {
-        let (Engine::Native(compiled), Some(entry)) = (self.program.engine(), &self.entry) else {
-            return self.interpret(arguments).map(finish);
+    pub(super) fn enter<'a>(&self, arguments: impl Arguments<'a>, result: Passing) -> Result<Outcome, Trap> {
+        let skipped = usize::from(!matches!(result, Passing::Aggregate));
+        let Some(entry) = &self.entry else {
+            return self.interpret(arguments.into_iter().skip(skipped).collect());
         };
         if arguments.as_ref().iter().any(Argument::is_interpreted) {
-            return Err(Trap::refusal(self.program.module(), self.id, Trap::STRANGE_POINTER));
+            return Err(self.refusal(Cause::RawPointer, Fault::STRANGE_POINTER));
         }
-        let (mut arguments, watch) = (arguments.into_native(), self.program.watch());
-        if !watch.is_active()
-            && let Some(outcome) = entry.call_quickly(arguments.as_mut())
-        {
-            return match outcome {
-                Ok(bits) => Ok(finish(Outcome::Bits(bits))),
-                Err(stop) => Err(self.explain(stop)),
-            };
-        }
-        let watched = watch.begin();
-        match compiled.call(entry, arguments.as_mut(), watched.as_ref().map(|it| &it.flag.native)) {
-            Ok(Returned::Bits(bits)) => Ok(finish(Outcome::Bits(bits))),
-            Ok(Returned::Handle(handle)) => Ok(finish(Outcome::Pointer(Pointer::native(handle)))),
-            Err(stop) => Err(self.explain(stop)),
-        }
+        let (mut arguments, watched) = (arguments.into_native(), self.program.watch().begin());
+        let (arguments, interrupt) =
+            (&mut arguments.as_mut()[skipped..], watched.as_ref().map(|it| &it.flag.native));
+        let outcome = entered::during(
+            &self.program,
+            #[inline(always)]
+            || match result {
+                Passing::Pointer => entry
+                    .call_for_pointer(arguments, interrupt)
+                    .map(|it| Outcome { bits: 0, pointer: Some(Pointer::native(it)) }),
+                _ => entry.call(arguments, interrupt).map(|bits| Outcome { bits, pointer: None }),
+            },
+        );
+        outcome.map_err(|stop| self.explain(stop))
     }
 
     #[inline(never)]
-    fn interpret<'a>(&self, arguments: impl Arguments<'a>) -> Result<Outcome, Trap> {
+    fn interpret(&self, arguments: Vec<Argument>) -> Result<Outcome, Trap> {
         let Engine::Interpreted(instance) = self.program.engine() else {
-            unreachable!("`Program::untyped` prepares the entry of a compiled function")
+            unreachable!("`Program::handle` prepares the entry of a compiled function")
         };
+        let arguments: Option<Vec<_>> = arguments.into_iter().map(Argument::into_interpreted).collect();
+        let arguments = arguments.ok_or_else(|| self.refusal(Cause::RawPointer, Fault::STRANGE_POINTER))?;
         let watched = self.program.watch().begin();
         let never_raised = AtomicU8::new(0);
         let interrupt = watched.as_ref().map_or(&never_raised, |it| &it.flag.interpreted);
-        interpreted::call(&instance.lock(), self.id, arguments, interrupt)
+        entered::during(&self.program, || interpreted::call(&instance.lock(), self.id, arguments, interrupt))
     }
 
     #[cold]
     fn explain(&self, stop: Stop) -> Trap {
         match stop {
-            Stop::Trap(record) => runtime::trap::with_report(&record, |report| Trap::new(report, None)),
-            Stop::Misuse(misuse) => Trap::refusal(self.program.module(), self.id, misuse),
+            Stop::Trap(record) => runtime::trap::with_report(&record, |report| {
+                // The function may have left by a tail call to something that has no sites.
+                let place = if report.place.name.is_empty() {
+                    Trap::start_of(self.program.module(), self.id)
+                } else {
+                    report.place
+                };
+                Trap::new(Report { place, ..report }, None)
+            }),
+            Stop::Misuse(misuse) => self.refusal(Cause::RawPointer, misuse),
         }
+    }
+
+    /// Why an argument or the result cannot be passed.
+    #[cold]
+    pub(super) fn refuse(&self, fault: Fault) -> Trap {
+        let (cause, reason) = fault.describe();
+        self.refusal(cause, reason)
+    }
+
+    fn refusal(&self, cause: Cause, reason: impl fmt::Display) -> Trap {
+        Trap::refusal(self.program.module(), self.id, cause, reason)
     }
 }
 

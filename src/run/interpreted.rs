@@ -6,22 +6,24 @@ use interpreter::{Budget, Instance, Reason, Stop};
 use ir::FunctionId;
 use runtime::trap::{self, AllocationReport, Cause, Report};
 
-use crate::values::Outcome;
-use crate::{Argument, Module, Pointer, Trap};
+use super::function::Outcome;
+use crate::{Module, Pointer, Trap};
 
-pub fn call<'a>(
+pub fn call(
     instance: &Instance,
     function: FunctionId,
-    arguments: impl IntoIterator<Item = Argument<'a>>,
+    arguments: Vec<interpreter::Argument>,
     interrupt: &AtomicU8,
 ) -> Result<Outcome, Trap> {
     let module = instance.module();
-    let arguments: Option<Vec<_>> = arguments.into_iter().map(Argument::into_interpreted).collect();
-    let arguments = arguments.ok_or_else(|| Trap::refusal(module, function, Trap::STRANGE_POINTER))?;
     match instance.call_interruptible(function, arguments, interrupt) {
-        Ok(Some(interpreter::Value::Constant(constant))) => Ok(Outcome::Bits(constant.bits())),
-        Ok(Some(interpreter::Value::Pointer(pointer))) => Ok(Outcome::Pointer(Pointer::interpreted(pointer))),
-        Ok(Some(interpreter::Value::Aggregate(_)) | None) => Ok(Outcome::Bits(0)),
+        Ok(Some(interpreter::Value::Constant(constant))) => {
+            Ok(Outcome { bits: constant.bits(), pointer: None })
+        }
+        Ok(Some(interpreter::Value::Pointer(pointer))) => {
+            Ok(Outcome { bits: 0, pointer: Some(Pointer::interpreted(pointer)) })
+        }
+        Ok(Some(interpreter::Value::Aggregate(_)) | None) => Ok(Outcome { bits: 0, pointer: None }),
         Err(Stop::Trap(trap)) => Err(translate(module, &trap)),
         Err(Stop::Budget(budget, site)) => {
             let (cause, reason) = match budget {
@@ -32,7 +34,7 @@ pub fn call<'a>(
             };
             Err(Trap::over_budget(cause, reason, backend::place(module, site)))
         }
-        Err(Stop::Error(error)) => Err(Trap::refusal(module, function, error)),
+        Err(Stop::Error(error)) => Err(Trap::refusal(module, function, Cause::RawPointer, error)),
     }
 }
 
@@ -49,10 +51,15 @@ fn translate(module: &Module, trap: &interpreter::Trap) -> Trap {
     Trap::new(report, Some(trap.steps))
 }
 
-fn reason(reason: &Reason) -> trap::Reason<'_> {
+pub fn wording(cause: &Reason) -> String {
+    reason(cause).words().to_string()
+}
+
+pub fn reason(reason: &Reason) -> trap::Reason<'_> {
     let with = |cause, operands| trap::Reason { cause, operands, text: "" };
     let cause = match *reason {
         Reason::Explicit(ref text) => return trap::Reason { text, ..with(Cause::Explicit, [0; 2]) },
+        Reason::Host(ref text) => return trap::Reason { text, ..with(Cause::Host, [0; 2]) },
         Reason::Misaligned { address, align } => return with(Cause::Misaligned, [address, align.into()]),
         Reason::Uninitialized(offset) => return with(Cause::Uninitialized, [offset, 0]),
         Reason::InvalidBool(byte) => return with(Cause::InvalidBool, [byte.into(), 0]),

@@ -1,14 +1,15 @@
 //! Runs a module on the reference interpreter.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use interpreter::{Instance, Limits};
 use ir::{FunctionDeclaration, FunctionId, Initializer};
 
-use super::program::{Engine, Program};
+use super::program::{Engine, Maker, Program};
 use super::settings::{Settings, setters};
 use crate::input::{Names, Quoted};
-use crate::values::for_interpreter;
+
 use crate::{Diagnostic, Error, IntoModule, Module};
 
 /// Runs modules without compiling them. Results and traps are those of [`crate::Jit`]; it is far slower.
@@ -17,7 +18,7 @@ use crate::{Diagnostic, Error, IntoModule, Module};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Interpreter {
-    settings: Settings,
+    pub(super) settings: Settings,
     limits: Limits,
 }
 
@@ -49,20 +50,28 @@ impl Interpreter {
 
     /// Resolves a module's imports and sets up its storage.
     pub fn compile(&self, module: impl IntoModule) -> Result<Program, Error> {
-        let (module, names) = (module.into_module()?, Names::default());
+        self.load(module.into_module()?)?.started()
+    }
+
+    /// The same, before its constructors have run.
+    pub(super) fn load(&self, module: Module) -> Result<Program, Error> {
+        let names = Names::default();
         let roots = self.settings.roots(&module, &names)?;
         let imports = self.resolve(&module, &roots).map_err(|error| self.settings.refusal(error, &module))?;
         let limits = Limits { max_heap: self.settings.max_heap.map(|bytes| bytes as u64), ..self.limits };
-        let instance = Instance::new(module.clone(), imports, limits).map_err(|error| match error {
-            interpreter::Error::StorageTooLarge(id) if let Some(item) = module.storage.get(id) => {
-                let ir::Storage { name, location, .. } = item;
-                let message = format!("storage item {} exceeds the memory limit", Quoted(name));
-                Error::Compile(Diagnostic::new(message, module.sources.resolve(*location)))
-            }
-            other => Error::Mismatch(other.to_string()),
-        })?;
+        let instance =
+            Instance::new(module.clone(), imports, limits, super::interpreted::wording).map_err(|error| {
+                match error {
+                    interpreter::Error::StorageTooLarge(id) if let Some(item) = module.storage.get(id) => {
+                        let ir::Storage { name, location, .. } = item;
+                        let message = format!("storage item {} exceeds the memory limit", Quoted(name));
+                        Error::Compile(Diagnostic::new(message, module.sources.resolve(*location)))
+                    }
+                    other => Error::Mismatch(other.to_string()),
+                }
+            })?;
         let engine = Engine::Interpreted(Box::new(instance.into()));
-        self.settings.start(Program::new(module, names, &roots, engine, self.settings.watch.clone()))
+        Ok(Program::new((module, names), &roots, Maker::Interpreter(self.clone()), engine))
     }
 
     /// Refuses what the compiler would refuse, in its words.
@@ -83,7 +92,9 @@ impl Interpreter {
         }
         let imports = functions.into_iter().filter(|&id| module.body(id).is_none());
         imports
-            .filter_map(|id| Some(self.provide(&module.declarations[id]).transpose()?.map(|it| (id, it))))
+            .filter_map(|id| {
+                Some(self.provide(&module.declarations[id], module).transpose()?.map(|it| (id, it)))
+            })
             .collect()
     }
 
@@ -91,20 +102,32 @@ impl Interpreter {
     fn provide(
         &self,
         import: &FunctionDeclaration,
+        module: &Module,
     ) -> Result<Option<interpreter::HostFunction>, backend::Error> {
         let (symbol, location) = (import.link_name.clone().unwrap_or_default(), import.location);
-        let given = self.settings.imports.get(&symbol).map(|function| function.0.clone());
-        let Some(function) = given.or_else(|| backend::jit::math_function(import)) else {
-            return (interpreter::implements(import) || import.linking.is_weak())
-                .then_some(None)
-                .ok_or(backend::Error::UnresolvedImport { symbol, location });
-        };
-        let mut function = for_interpreter(function);
-        function.signature.convention = import.signature.convention;
-        if function.signature != import.signature {
-            let (declared, provided) = (import.signature.to_string(), function.signature.to_string());
-            return Err(backend::Error::ImportMismatch { symbol, declared, provided, location });
+        let signature = import.signature.clone();
+        if let Some(function) = self.settings.imports.get(&symbol) {
+            if !function.native().fits(&signature, module) {
+                let provided = function.native().signature(signature.convention).to_string();
+                return Err(backend::Error::ImportMismatch {
+                    symbol,
+                    declared: signature.to_string(),
+                    provided,
+                    location,
+                });
+            }
+            Ok(Some(function.interpreted(signature)))
+        } else if let Some(function) = backend::jit::math_function(import) {
+            let count = signature.params.len();
+            let closure = Arc::new(move |call: &mut interpreter::HostCall| {
+                call.give_bits(function(&(0..count).map(|position| call.bits(position)).collect::<Vec<_>>()));
+                Ok(())
+            });
+            Ok(Some(interpreter::HostFunction { signature, closure }))
+        } else if interpreter::implements(import) || import.linking.is_weak() {
+            Ok(None)
+        } else {
+            Err(backend::Error::UnresolvedImport { symbol, location })
         }
-        Ok(Some(function))
     }
 }

@@ -5,12 +5,12 @@ use std::path::Path;
 use backend::jit::{self, Imports, Limits};
 use backend::{Cpu, Options, Stage};
 
-use super::program::{Engine, Program};
+use super::program::{Engine, Maker, Program};
 use super::settings::{Settings, setters};
 use super::symbols::Symbols;
 use crate::code_options::code_setters;
 use crate::input::Names;
-use crate::{Error, IntoModule};
+use crate::{Error, IntoModule, Module};
 
 /// Compiles modules to machine code in this process.
 ///
@@ -19,10 +19,10 @@ use crate::{Error, IntoModule};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Jit {
-    settings: Settings,
+    pub(super) settings: Settings,
     options: Options,
     max_stack: usize,
-    linked: Vec<Program>,
+    pub(super) linked: Vec<Program>,
     symbols: Symbols,
 }
 
@@ -53,7 +53,7 @@ impl Jit {
         self
     }
 
-    /// Resolves imports to the exports of another compiled program, and keeps that program alive.
+    /// Resolves imports to the exports of another compiled program, and keeps that program alive. An import that two such programs export is an error.
     pub fn link(mut self, program: &Program) -> Self {
         self.linked.push(program.clone());
         self
@@ -89,18 +89,17 @@ impl Jit {
 
     /// Compiles and loads a module.
     pub fn compile(&self, module: impl IntoModule) -> Result<Program, Error> {
-        let (module, names) = (module.into_module()?, Names::default());
+        self.load(module.into_module()?, &self.imports()?)?.started()
+    }
+
+    /// The same, before its constructors have run.
+    pub(super) fn load(&self, module: Module, imports: &Imports) -> Result<Program, Error> {
+        let names = Names::default();
         let roots = self.settings.roots(&module, &names)?;
         let limits = Limits { stack: self.max_stack, heap: self.settings.max_heap.unwrap_or(usize::MAX) };
-        let compiled = jit::Program::compile(&module, &self.options(), &roots, limits, &self.imports()?);
+        let compiled = jit::Program::compile(&module, &self.options(), &roots, limits, imports);
         let compiled = compiled.map_err(|error| self.settings.refusal(error, &module))?;
-        self.settings.start(Program::new(
-            module,
-            names,
-            &roots,
-            Engine::Native(compiled),
-            self.settings.watch.clone(),
-        ))
+        Ok(Program::new((module, names), &roots, Maker::Jit(self.clone()), Engine::Native(compiled)))
     }
 
     /// The code that [`Self::compile`] would make, as text.
@@ -115,10 +114,10 @@ impl Jit {
         Options { interruptible: self.settings.watch.is_active(), ..self.options }
     }
 
-    fn imports(&self) -> Result<Imports, Error> {
+    pub(super) fn imports(&self) -> Result<Imports, Error> {
         let mut imports = Imports::default();
         for (name, function) in &self.settings.imports {
-            imports.host(name.as_str(), function.0.clone());
+            imports.host(name.as_str(), function.native());
         }
         for program in &self.linked {
             let Engine::Native(compiled) = program.engine() else {

@@ -8,23 +8,47 @@ use ir::{FunctionDeclaration, FunctionId, StorageId, Table};
 use parking_lot::ReentrantMutex;
 
 use super::interrupt::Watch;
+use super::settings::Settings;
 use crate::input::{Names, Quoted, find_storage};
-use crate::values::{bytes_of, bytes_of_mut};
-use crate::{Error, Module, Plain, Selector};
+use crate::values::holds;
+use crate::{Error, Interpreter, Jit, Module, Plain, Selector};
 
 /// A module that [`crate::Jit`] or [`crate::Interpreter`] made ready. Its storage and heap last from call to call.
 ///
 /// Clones and function handles share the program, which is freed with the last of them. Any thread may call
-/// it: calls into a program with writable storage take turns, and others run in parallel.
+/// it: calls into a program with writable storage take turns, and others run in parallel. So do
+/// calls into different [instances](Self::instance).
 #[derive(Clone)]
 pub struct Program(Arc<Shared>);
 
 struct Shared {
+    plan: Arc<Plan>,
+    engine: Engine,
+    watch: Watch,
+    /// Those that it links, and all that they do.
+    linked: Vec<Program>,
+}
+
+/// What all instances of a program have in common.
+struct Plan {
     module: Module,
     names: Names,
     is_root: Table<FunctionId, bool>,
-    engine: Engine,
-    watch: Watch,
+    maker: Maker,
+}
+
+pub enum Maker {
+    Jit(Jit),
+    Interpreter(Interpreter),
+}
+
+impl Maker {
+    fn settings(&self) -> &Settings {
+        match self {
+            Maker::Jit(jit) => &jit.settings,
+            Maker::Interpreter(interpreter) => &interpreter.settings,
+        }
+    }
 }
 
 pub enum Engine {
@@ -35,15 +59,57 @@ pub enum Engine {
 
 impl Program {
     pub(super) fn new(
-        module: Module,
-        names: Names,
+        (module, names): (Module, Names),
         roots: &[FunctionId],
+        maker: Maker,
         engine: Engine,
-        watch: Watch,
     ) -> Self {
         let mut is_root = module.declarations.map(|_| false);
         roots.iter().for_each(|&root| is_root[root] = true);
-        Program(Arc::new(Shared { module, names, is_root, engine, watch }))
+        let mut linked: Vec<Program> = Vec::new();
+        if let Maker::Jit(jit) = &maker {
+            for program in jit.linked.iter().flat_map(|it| it.0.linked.iter().chain([it])) {
+                linked.extend((!linked.iter().any(|known| known.is(program))).then(|| program.clone()));
+            }
+        }
+        let watch = maker.settings().watch.clone();
+        Program(Arc::new(Shared {
+            plan: Arc::new(Plan { module, names, is_root, maker }),
+            engine,
+            watch,
+            linked,
+        }))
+    }
+
+    /// Another instance, whose constructors have not run.
+    pub(super) fn with_engine(&self, engine: Engine, linked: Vec<Program>) -> Self {
+        Program(Arc::new(Shared { plan: self.0.plan.clone(), engine, watch: self.0.watch.clone(), linked }))
+    }
+
+    /// Makes a new program ready for calls.
+    pub(super) fn started(self) -> Result<Self, Error> {
+        if !self.maker().settings().defers_constructors {
+            self.run_constructors(&[])?;
+        }
+        Ok(self)
+    }
+
+    /// Whether the two are clones.
+    pub(super) fn is(&self, other: &Program) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(super) fn maker(&self) -> &Maker {
+        &self.0.plan.maker
+    }
+
+    pub(super) fn linked(&self) -> &[Program] {
+        &self.0.linked
+    }
+
+    /// `None` on the interpreter.
+    pub(super) fn compiled(&self) -> Option<&jit::Program> {
+        if let Engine::Native(compiled) = self.engine() { Some(compiled) } else { None }
     }
 
     #[inline]
@@ -58,18 +124,22 @@ impl Program {
 
     /// The module that it runs.
     pub fn module(&self) -> &Module {
-        &self.0.module
+        &self.0.plan.module
     }
 
     /// The names and signatures of the functions that the host can call.
     pub fn functions(&self) -> impl Iterator<Item = &FunctionDeclaration> {
-        self.module().declarations.iter().filter(|(id, _)| self.0.is_root[*id]).map(|(_, function)| function)
+        self.module()
+            .declarations
+            .iter()
+            .filter(|(id, _)| self.0.plan.is_root[*id])
+            .map(|(_, function)| function)
     }
 
     /// A function that the host may call.
     pub(super) fn root(&self, function: &Selector) -> Result<FunctionId, Error> {
-        let id = self.0.names.find(self.module(), function)?;
-        if !self.0.is_root[id] {
+        let id = self.0.plan.names.find(self.module(), function)?;
+        if !self.0.plan.is_root[id] {
             let name = Quoted(&self.module().declarations[id].name);
             return Err(Error::NotFound(format!("function {name} is not among the program's entries")));
         }
@@ -111,18 +181,16 @@ impl Program {
         }
     }
 
-    /// The value of a storage item that holds a number, or an array of numbers.
+    /// The value of a storage item that holds plain data.
     pub fn read_storage<T: Plain>(&self, name: &str) -> Result<T, Error> {
         self.require_type::<T>(name, "read")?;
-        let mut value = [T::ZERO];
-        bytes_of_mut(&mut value).copy_from_slice(&self.read_storage_bytes(name)?);
-        Ok(value[0])
+        Ok(bytemuck::pod_read_unaligned(&self.read_storage_bytes(name)?))
     }
 
-    /// Sets a storage item that holds a number, or an array of numbers.
+    /// Sets a storage item that holds plain data.
     pub fn write_storage<T: Plain>(&self, name: &str, value: T) -> Result<(), Error> {
         self.require_type::<T>(name, "write")?;
-        self.write_storage_bytes(name, bytes_of(&[value]))
+        self.write_storage_bytes(name, bytemuck::bytes_of(&value))
     }
 
     /// Frees the program's heap and gives all its storage its first value again. Then its constructors run.
@@ -138,7 +206,7 @@ impl Program {
     fn require_type<T: Plain>(&self, name: &str, verb: &str) -> Result<(), Error> {
         let id = find_storage(self.module(), name)?;
         let ty = &self.module().storage[id].ty;
-        if !crate::values::holds(ty, &T::ELEMENT) {
+        if !holds::<T>(ty, self.module()) {
             return Err(refusal(verb, name, format_args!("it is {ty}, not {}", std::any::type_name::<T>())));
         }
         self.require_size(id, size_of::<T>(), verb)

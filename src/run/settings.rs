@@ -6,7 +6,7 @@ use ir::FunctionId;
 
 use super::interrupt::Watch;
 use crate::input::{Names, Quoted};
-use crate::{Error, HostFunction, Module, Program, Selector};
+use crate::{Error, HostFunction, Module, Selector};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -24,14 +24,6 @@ impl Settings {
             return Ok(module.functions.iter().map(|body| body.id).collect());
         }
         self.entries.iter().map(|entry| names.find(module, entry)).chain(module.hooks().map(Ok)).collect()
-    }
-
-    /// Makes a new program ready for calls.
-    pub fn start(&self, program: Program) -> Result<Program, Error> {
-        if !self.defers_constructors {
-            program.run_constructors(&[])?;
-        }
-        Ok(program)
     }
 
     /// Why a module cannot be run. Of an import that is missing, it names a closure that may have been meant.
@@ -56,7 +48,7 @@ impl Settings {
 /// The builder methods that fill an engine's `settings` field.
 macro_rules! setters {
     () => {
-        /// Provides the import with that link name. Its signature must be the one that the module declares.
+        /// Provides the import with that link name. It must fit the signature that the module declares.
         pub fn import<Signature>(
             mut self,
             link_name: impl Into<String>,

@@ -82,14 +82,12 @@ pub struct Allocation {
 }
 
 impl Trap {
-    pub(super) const STRANGE_POINTER: &str = "a pointer argument belongs to another engine";
-
     pub(super) fn new(report: Report, steps: Option<u64>) -> Self {
-        let Reason { cause, operands, text } = report.reason;
+        let Reason { cause, operands, .. } = report.reason;
         let Frame { site, function, source, origin } = Frame::new(report.place);
         Trap(Box::new(TrapFacts {
             cause,
-            reason: if cause == Cause::Explicit { text.into() } else { report.reason.to_string() },
+            reason: report.reason.words().to_string(),
             site,
             function,
             source,
@@ -120,10 +118,18 @@ impl Trap {
 
     /// A call that could not begin, placed at the function's first instruction.
     #[cold]
-    pub(super) fn refusal(module: &VerifiedModule, function: FunctionId, reason: impl fmt::Display) -> Self {
+    pub(super) fn refusal(
+        module: &VerifiedModule,
+        function: FunctionId,
+        cause: Cause,
+        reason: impl fmt::Display,
+    ) -> Self {
+        Trap::worded(cause, reason.to_string(), Trap::start_of(module, function))
+    }
+
+    pub(super) fn start_of(module: &VerifiedModule, function: FunctionId) -> Place<'_> {
         let start = module.body(function).map(|body| ir::Site { function, block: body.entry, index: 0 });
-        let place = start.map(|site| backend::place(module, site)).unwrap_or_default();
-        Trap::worded(Cause::RawPointer, reason.to_string(), place)
+        start.map(|site| backend::place(module, site)).unwrap_or_default()
     }
 }
 

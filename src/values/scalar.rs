@@ -1,15 +1,17 @@
 //! The Rust types that stand for the IR's numbers.
 
-use std::{fmt, slice};
+use std::fmt;
+
+use bytemuck::{Pod, Zeroable};
 
 use ir::Type;
 use rustc_apfloat::ieee::{Double, Half, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
-use super::Sealed;
+use super::{Data, Sealed, Single};
 
 /// A Rust type that stands for one of the IR's integer, float or `bool` types.
-pub trait Scalar: Sealed + Copy + Send + Sync + 'static {
+pub trait Scalar: Sealed + Data + Single + Copy + Send + Sync + 'static {
     /// The type in the IR.
     const TYPE: Type;
 
@@ -24,6 +26,11 @@ pub trait Scalar: Sealed + Copy + Send + Sync + 'static {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct F16(u16);
+
+// SAFETY: it is a `u16`.
+unsafe impl Zeroable for F16 {}
+// SAFETY: as above.
+unsafe impl Pod for F16 {}
 
 impl F16 {
     /// The number with these bits.
@@ -135,46 +142,4 @@ scalars! {
     f32: F32, f32::to_bits, |bits| f32::from_bits(bits as u32);
     f64: F64, f64::to_bits, |bits| f64::from_bits(bits as u64);
     F80: F80, F80::to_bits, F80::from_bits;
-}
-
-/// An integer, a float or an array of them: a type without padding, of which every bit pattern is a value.
-///
-/// Only such memory can be lent, since a program may write any bytes to it.
-pub trait Plain: Sealed + Copy + 'static {
-    /// The type of the numbers that it consists of.
-    const ELEMENT: Type;
-
-    /// The value whose bytes are all zero.
-    const ZERO: Self;
-}
-
-macro_rules! plain {
-    ($($rust:ty = $zero:expr),*) => {$(
-        impl Plain for $rust {
-            const ELEMENT: Type = <$rust>::TYPE;
-            const ZERO: Self = $zero;
-        }
-    )*};
-}
-
-plain!(i8 = 0, i16 = 0, i32 = 0, i64 = 0, i128 = 0, u8 = 0, u16 = 0, u32 = 0, u64 = 0, u128 = 0);
-plain!(F16 = F16(0), f32 = 0.0, f64 = 0.0);
-
-impl<T: Plain, const N: usize> Sealed for [T; N] {}
-
-impl<T: Plain, const N: usize> Plain for [T; N] {
-    const ELEMENT: Type = T::ELEMENT;
-    const ZERO: Self = [T::ZERO; N];
-}
-
-#[inline]
-pub fn bytes_of<T: Plain>(items: &[T]) -> &[u8] {
-    // SAFETY: a plain type has no padding, so all these bytes are initialised.
-    unsafe { slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) }
-}
-
-#[inline]
-pub fn bytes_of_mut<T: Plain>(items: &mut [T]) -> &mut [u8] {
-    // SAFETY: a plain type has no padding, and whatever is written leaves it valid.
-    unsafe { slice::from_raw_parts_mut(items.as_mut_ptr().cast(), size_of_val(items)) }
 }

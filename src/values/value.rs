@@ -34,7 +34,7 @@ macro_rules! values {
             }
 
             /// The type and bits of a number or `bool`; `void` for anything else.
-            pub(super) fn number(&self) -> (&'static Type, u128) {
+            pub(crate) fn number(&self) -> (&'static Type, u128) {
                 match self {
                     $(Value::$variant(value) => (&Type::$variant, value.to_pattern()),)*
                     Value::Void | Value::Pointer(_) => (&Type::Void, 0),
@@ -104,7 +104,7 @@ impl From<Pointer> for Value {
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Value::Pointer(left), Value::Pointer(right)) => left.address() == right.address(),
+            (Value::Pointer(left), Value::Pointer(right)) => left == right,
             (Value::Pointer(_), _) | (_, Value::Pointer(_)) => false,
             _ => self.number() == other.number(),
         }

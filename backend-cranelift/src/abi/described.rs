@@ -143,10 +143,11 @@ pub fn with_callee(signature: &FunctionSignature) -> FunctionSignature {
     FunctionSignature { params, ..signature.clone() }
 }
 
-/// Checks the function pointer that the words start with, and calls it with the others.
+/// Checks the function pointer that is the first argument, and calls it with the others.
 pub fn call_back(emit: &mut Emitter, signature: &Arc<FunctionSignature>, words: &[Value]) -> Parts {
+    let (result, words) = words.split_at(if signature.ret.is_aggregate() { 2 } else { 0 });
     let code = emit.intrinsic(Intrinsic::Resolve(signature.clone()), &words[..2])[0];
-    emit.call_indirect(code, internal::signature(signature), &words[2..])
+    emit.call_indirect(code, internal::signature(signature), &[result, &words[2..]].concat())
 }
 
 /// See [`Symbol::Callback`].

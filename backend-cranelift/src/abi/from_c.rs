@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
-use ir::{CallingConvention, FunctionSignature, Type};
+use ir::{FunctionSignature, Type};
 use runtime::{Context, PrintedKind, Routine};
 
 use super::described;
@@ -176,7 +176,8 @@ pub fn free() -> Body {
 }
 
 /// A C `main` that calls [`Symbol::Adapted`] and prints its result, which is a number, a `bool` or void.
-pub fn main(ret: &Type) -> Body {
+pub fn main(signature: &FunctionSignature) -> Body {
+    let ret = &signature.ret;
     let mut body = Body::new(Signature {
         params: vec![],
         returns: vec![AbiParam::new(I32)],
@@ -185,13 +186,7 @@ pub fn main(ret: &Type) -> Body {
     let emit = &mut body.emitter();
     emit.enter();
     let saved = Saved::begin(emit);
-    let signature = FunctionSignature {
-        params: vec![],
-        ret: ret.clone(),
-        convention: CallingConvention::Whale,
-        variadic: false,
-    };
-    let results = emit.call(Callee::Symbol(Symbol::Adapted), || internal::signature(&signature), &[]);
+    let results = emit.call(Callee::Symbol(Symbol::Adapted), || internal::signature(signature), &[]);
     let kind = match ret {
         Type::Void => PrintedKind::Void,
         Type::Bool => PrintedKind::Bool,

@@ -1,14 +1,15 @@
 //! The convention among generated functions: C's on flattened words, with the context in the pinned register.
+//! Those of the `whale` convention use Cranelift's `tail` instead, which differs only in how it returns.
 //!
 //! An aggregate argument is a pointer to the caller's copy, which the callee only reads. An aggregate result
 //! is written through a hidden first pointer. A variadic function takes a last pointer, to a `va_list`.
 
 use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, Signature, Value, types};
-use ir::{FunctionSignature, Type};
+use ir::{CallingConvention, FunctionSignature, Type};
 use smallvec::{SmallVec, smallvec};
 
 use crate::arch;
-use crate::clif::{Cursorlike, Emitter};
+use crate::clif::{Body, Callee, Cursorlike, Emitter, Symbol};
 
 /// The values that hold one value of the IR.
 pub type Parts = SmallVec<[Value; 2]>;
@@ -45,11 +46,25 @@ pub fn signature(signature: &FunctionSignature) -> Signature {
     let params = signature.params.iter().flat_map(word_types);
     let params = pointer(signature.ret.is_aggregate()).chain(params).chain(pointer(signature.variadic));
     let returns = word_types(&signature.ret).into_iter().filter(|_| !signature.ret.is_aggregate());
-    Signature {
-        params: params.map(AbiParam::new).collect(),
-        returns: returns.map(AbiParam::new).collect(),
-        call_conv: arch::CALL_CONV,
-    }
+    let params: Vec<_> = params.map(AbiParam::new).collect();
+    let is_tail = signature.convention == CallingConvention::Whale && params.len() <= arch::MOST_TAIL_WORDS;
+    let call_conv = if is_tail { arch::TAIL_CONV } else { arch::CALL_CONV };
+    Signature { params, returns: returns.map(AbiParam::new).collect(), call_conv }
+}
+
+/// The same signature in C's convention.
+pub fn as_c(signature: &FunctionSignature) -> FunctionSignature {
+    FunctionSignature { convention: CallingConvention::SysV64, ..signature.clone() }
+}
+
+/// See [`Symbol::AsC`].
+pub(super) fn converter(own: &FunctionSignature) -> Body {
+    let mut body = Body::new(signature(&as_c(own)));
+    let emit = &mut body.emitter();
+    let words = emit.enter();
+    let results = emit.call(Callee::Symbol(Symbol::Adapted), || signature(own), &words);
+    emit.ins().return_(&results);
+    body
 }
 
 /// Appends the words that pass a value.

@@ -1,5 +1,6 @@
 //! Calling conventions: the internal one, C's, and the adapters between them.
 
+pub mod attempt;
 pub mod described;
 mod from_c;
 pub mod internal;
@@ -10,7 +11,7 @@ pub mod variadic;
 
 use std::sync::Arc;
 
-use ir::{FunctionSignature, TrackedImport, Type};
+use ir::{FunctionSignature, TrackedImport};
 
 use crate::Error;
 use crate::arch::psabi;
@@ -32,6 +33,12 @@ pub enum Adapter {
     Variadic(Arc<VariadicCall>),
     /// The outer entry for C.
     FromC(FunctionSignature),
+    /// A function of the `whale` convention, as one of C's.
+    AsC(FunctionSignature),
+    /// What the runtime enters for a call whose traps are caught.
+    Attempt(Arc<FunctionSignature>),
+    /// Such a call, which gives a status.
+    Catching(FunctionSignature),
     /// A tracked import as a function, for pointers to it.
     Tracked(TrackedImport, FunctionSignature),
     /// A checked call of the C library.
@@ -42,8 +49,8 @@ pub enum Adapter {
     ThreadStart(Arc<FunctionSignature>),
     /// `free` as C calls it.
     FreeFromC,
-    /// An executable's `main`, for an entry with this result.
-    Main(Type),
+    /// An executable's `main`, for an entry with this signature.
+    Main(FunctionSignature),
     /// A constructor or destructor.
     Hook(runtime::Routine),
     /// A check, out of line.
@@ -81,7 +88,13 @@ impl Adapter {
                 (_, signature) => (Adapter::ToC(signature), Symbol::CFunction(id)),
             },
             Symbol::CEntry(id) => (Adapter::FromC(signature(id)), Symbol::Function(id)),
-            Symbol::Main(id) => (Adapter::Main(signature(id).ret), Symbol::Function(id)),
+            Symbol::Main(id) => (Adapter::Main(signature(id)), Symbol::Function(id)),
+            Symbol::AsC(id) => (Adapter::AsC(signature(id)), Symbol::Function(id)),
+            Symbol::Attempt(ref signature) => (Adapter::Attempt(signature.clone()), Symbol::Adapted),
+            Symbol::Catching(id) => (Adapter::Catching(signature(id)), Symbol::Function(id)),
+            Symbol::CatchingEntry(id) => {
+                (Adapter::FromC(attempt::catching_signature(&signature(id))), Symbol::Catching(id))
+            }
             Symbol::ForeignCall(ref signature) => (Adapter::ToForeign(signature.clone()), Symbol::Adapted),
             Symbol::VariadicCall(ref call) => (Adapter::Variadic(call.clone()), Symbol::Adapted),
             Symbol::Callback(ref signature) => (Adapter::Callback(signature.clone()), Symbol::Adapted),
@@ -105,7 +118,10 @@ impl Adapter {
             Adapter::Callback(signature) => Ok(described::callback(signature)),
             Adapter::ThreadStart(signature) => Ok(from_c::thread_start(signature)),
             Adapter::FreeFromC => Ok(from_c::free()),
-            Adapter::Main(result) => Ok(from_c::main(result)),
+            Adapter::Main(signature) => Ok(from_c::main(signature)),
+            Adapter::AsC(signature) => Ok(internal::converter(signature)),
+            Adapter::Attempt(signature) => Ok(attempt::adapter(signature)),
+            Adapter::Catching(signature) => Ok(attempt::catching(signature)),
             Adapter::Hook(routine) => Ok(from_c::hook(*routine)),
             Adapter::Jump | Adapter::Choice(_) | Adapter::Check(_) => {
                 Err(Error::internal("an adapter without a body"))

@@ -45,7 +45,7 @@ pub fn adapter(call: &VariadicCall) -> Result<Body, Error> {
     }
     let (callee, words) = (Pointer::from_words(&words), &words[2..]);
     let (hash, to_c) = (emit.word(signature_hash(&call.signature)), emit.word(TO_C));
-    emit.routine(Routine::Resolve, &[callee.address, callee.authority, hash, to_c]);
+    emit.routine(Routine::Resolve, &[callee.address, callee.authority, hash, hash, to_c]);
     let code = emit.context_word(runtime::Context::RESULTS);
     let is_foreign = emit.ins().icmp(IntCC::Equal, code, to_c);
     let (foreign, ours) = (emit.new_block(), emit.new_block());

@@ -5,7 +5,7 @@ use std::fmt;
 use cranelift_codegen::entity::{EntityRef, PrimaryMap};
 use cranelift_codegen::ir::{
     ExtFuncData, ExternalName, FuncRef, Function, GlobalValue, GlobalValueData, Inst, InstructionData,
-    Signature, SourceLoc, StackSlot, UserExternalName, UserExternalNameRef, UserFuncName, Value,
+    Opcode, Signature, SourceLoc, StackSlot, UserExternalName, UserExternalNameRef, UserFuncName, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -128,7 +128,19 @@ impl Body {
     /// What the instruction enters, if it is a `call`.
     pub fn callee_of(&self, inst: Inst) -> Option<&Callee> {
         match self.func.dfg.insts[inst] {
-            InstructionData::Call { func_ref, .. } => Some(self.tables.callee(func_ref)),
+            InstructionData::Call { opcode: Opcode::Call, func_ref, .. } => {
+                Some(self.tables.callee(func_ref))
+            }
+            _ => None,
+        }
+    }
+
+    /// What the instruction enters, if it is a `return_call`.
+    pub fn tail_callee_of(&self, inst: Inst) -> Option<&Callee> {
+        match self.func.dfg.insts[inst] {
+            InstructionData::Call { opcode: Opcode::ReturnCall, func_ref, .. } => {
+                Some(self.tables.callee(func_ref))
+            }
             _ => None,
         }
     }

@@ -6,8 +6,8 @@
 //!   `load`s and `store`s of numbers follow their checks and must not move above them. Likewise a division, or a
 //!   conversion of a float to an integer, follows its `trapz`. A `load` without `notrap` is volatile.
 //! - The source location of a check or call is a [`Mark`], which gives its site and why it traps.
-//! - `fadd`, `fsub`, `fmul`, `fdiv`, `fpromote` and `fdemote` may give any NaN; expansion makes it the
-//!   canonical one wherever its bits can be seen. Every other instruction keeps or defines all bits.
+//! - `fadd`, `fsub`, `fmul`, `fdiv`, `fma`, `fmin`, `fmax`, `fpromote` and `fdemote` may give any NaN; expansion
+//!   makes it the canonical one wherever its bits can be seen. Every other instruction keeps or defines all bits.
 
 pub mod analysis;
 mod body;

@@ -17,6 +17,13 @@ pub enum Symbol {
     ZeroingUnset(FunctionId),
     /// The outer entry through which C calls a function of ours.
     CEntry(FunctionId),
+    /// A function of the `whale` convention as our other objects call it, who know it as a `sysv64` one.
+    AsC(FunctionId),
+    /// A function under [`crate::abi::attempt::catching_signature`], and the outer entry for that.
+    Catching(FunctionId),
+    CatchingEntry(FunctionId),
+    /// The adapter through which the runtime makes a call of this signature and catches its traps.
+    Attempt(Arc<FunctionSignature>),
     /// An imported function as C defines it.
     CFunction(FunctionId),
     /// In an object: the code in our convention that another of our objects offers for a C import, or null.
@@ -98,6 +105,8 @@ pub enum Library {
     ThreadAddress,
     /// `memcpy`
     Memcpy,
+    /// What Cranelift calls where the processor has no instruction for a float operation.
+    Math(&'static str),
 }
 
 impl Library {
@@ -110,6 +119,7 @@ impl Library {
             Library::Free => "free",
             Library::ThreadAddress => "__tls_get_addr",
             Library::Memcpy => "memcpy",
+            Library::Math(name) => name,
         }
     }
 }
@@ -149,6 +159,10 @@ impl Symbol {
             Symbol::Function(id) | Symbol::ThunkTarget(id) => function(id).clone(),
             Symbol::ZeroingUnset(id) => format!("{}.zero_unset", function(id)),
             Symbol::CEntry(id) => format!("{}.from_c", function(id)),
+            Symbol::AsC(id) => format!("{}.as_c", function(id)),
+            Symbol::Catching(id) => format!("{}.catching", function(id)),
+            Symbol::CatchingEntry(id) => format!("{}.catching.from_c", function(id)),
+            Symbol::Attempt(_) => "whale.attempt".into(),
             Symbol::CFunction(id) => module.declarations[*id].link_name.clone().unwrap_or_default(),
             Symbol::Offered(id) => format!("{}.offered", function(id)),
             Symbol::OfferedEntry(id) => format!("{}.offered_entry", function(id)),

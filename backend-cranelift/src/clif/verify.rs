@@ -5,9 +5,9 @@ use cranelift_codegen::verify_function;
 use super::Body;
 use crate::{Options, arch};
 
-/// With debug assertions, panics if a pass left the body invalid.
+/// In our own tests, panics if a pass left the body invalid.
 pub fn verify(body: &Body, after: &str) {
-    if cfg!(debug_assertions)
+    if crate::options::VERIFIES
         && let Ok(isa) = arch::isa(Options::default().cpu, arch::Setting::Plain)
         && let Err(errors) = verify_function(&body.func, &*isa)
     {

@@ -36,13 +36,18 @@ pub fn code(isa: &dyn TargetIsa, context: &Context, tables: Tables, has_lines: b
         (variable, offset)
     };
     let mut instructions = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
+    // The arguments of a tail call may lie above the frame pointer, which then moves down.
+    let exits = func.layout.blocks().filter_map(|block| func.layout.last_inst(block));
+    let handed = exits
+        .filter(|&exit| func.dfg.insts[exit].opcode().is_call())
+        .map(|exit| 8 * func.dfg.inst_args(exit).len() as u32);
     Ok(Code {
         align: buffer.alignment,
         relocations,
         calls: sites.into_iter().filter_map(site_of).collect(),
         marks: tables.marks,
         entry_marks: tables.entry_marks,
-        frame_size: frame.frame_to_fp_offset,
+        frame_size: frame.frame_to_fp_offset + handed.max().unwrap_or(0),
         calls_indirectly: instructions.any(|inst| func.dfg.insts[inst].opcode() == Opcode::CallIndirect),
         unwind: arch::unwind::of_body(isa, compiled),
         lines: if has_lines { lines.collect() } else { Vec::new() },
@@ -57,10 +62,26 @@ fn relocation(context: &Context, tables: &Tables, reloc: &FinalizedMachReloc) ->
         FinalizedRelocTarget::ExternalName(ExternalName::User(name)) => {
             tables.relocation_target(&context.func, name)?
         }
-        FinalizedRelocTarget::ExternalName(ExternalName::LibCall(LibCall::Memcpy)) => {
-            Symbol::Library(Library::Memcpy)
-        }
+        FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)) => Symbol::Library(library(call)?),
         _ => return None,
     };
     Some(Relocation::new(reloc.offset, kind, target))
+}
+
+/// Like [`Library::Fmod`], each has a name that no module defines.
+fn library(call: LibCall) -> Option<Library> {
+    Some(Library::Math(match call {
+        LibCall::Memcpy => return Some(Library::Memcpy),
+        LibCall::FloorF32 => "floorf32",
+        LibCall::FloorF64 => "floorf64",
+        LibCall::CeilF32 => "ceilf32",
+        LibCall::CeilF64 => "ceilf64",
+        LibCall::TruncF32 => "truncf32",
+        LibCall::TruncF64 => "truncf64",
+        LibCall::NearestF32 => "roundevenf32",
+        LibCall::NearestF64 => "roundevenf64",
+        LibCall::FmaF32 => "fmaf32",
+        LibCall::FmaF64 => "fmaf64",
+        _ => return None,
+    }))
 }

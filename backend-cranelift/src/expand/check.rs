@@ -147,5 +147,6 @@ pub fn callee(emit: &mut Emitter, callee: Pointer, signature: &Arc<FunctionSigna
     let may_be_foreign = signature.convention == CallingConvention::SysV64;
     let adapter =
         if may_be_foreign { emit.symbol(Symbol::ForeignCall(signature.clone())) } else { emit.word(0) };
-    leave_through(emit, rest, Routine::Resolve, &[callee.address, callee.authority, hash, adapter]);
+    let erased = emit.word(signature_hash(&signature.erased()));
+    leave_through(emit, rest, Routine::Resolve, &[callee.address, callee.authority, hash, erased, adapter]);
 }

@@ -134,7 +134,10 @@ fn reachable(mut work: Vec<Value>, edges: &mut [(Value, Value)]) -> EntitySet<Va
 
 fn is_arithmetic(opcode: Opcode) -> bool {
     use Opcode::*;
-    matches!(opcode, Fadd | Fsub | Fmul | Fdiv | Fpromote | Fdemote | FvpromoteLow | Fvdemote)
+    matches!(
+        opcode,
+        Fadd | Fsub | Fmul | Fdiv | Fma | Fmin | Fmax | Fpromote | Fdemote | FvpromoteLow | Fvdemote
+    )
 }
 
 fn ignores_payload(opcode: Opcode) -> bool {

@@ -12,8 +12,13 @@ use crate::clif::{Body, Callee, Intrinsic, MarkId};
 pub fn insert(body: &mut Body) {
     let (func, graph) = (&body.func, Graph::new(&body.func));
     let has_call = graph.order().iter().flat_map(|&block| func.layout.block_insts(block)).any(|inst| {
-        matches!(body.callee_of(inst), Some(Callee::Symbol(_) | Callee::Described(..)))
-            || func.dfg.insts[inst].opcode() == Opcode::CallIndirect
+        matches!(
+            body.callee_of(inst),
+            Some(Callee::Symbol(_) | Callee::Described(..) | Callee::Routine(Routine::Catch))
+        ) || matches!(
+            func.dfg.insts[inst].opcode(),
+            Opcode::CallIndirect | Opcode::ReturnCall | Opcode::ReturnCallIndirect
+        )
     });
     let polled = graph.order().iter().copied().filter(|&block| graph.closes_cycle(block));
     for block in polled.chain(func.layout.entry_block().filter(|_| has_call)) {

@@ -1,4 +1,4 @@
-//! In the JIT, takes the address and authority of writable storage from the context's table.
+//! In the JIT, takes the addresses and authorities that each instance has for itself from the context's table.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::types::I64;

@@ -1,35 +1,33 @@
 //! Calls from Rust into a program.
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use ir::{FunctionId, Type};
-use runtime::memory::{Authority, Pointer};
+use ir::FunctionId;
+use runtime::memory::Pointer;
 use runtime::trap::{Cause, Record};
-use runtime::{Context, OwnedContext, Registers, Stack};
+use runtime::{Constants, Context, Domain, OwnedContext, Registers, Stack};
 
+use super::code::Habits;
 use super::host::PANIC;
-use super::words::{Assigner, Words};
-use super::{Callback, Misuse, Program};
+use super::words::{Convention, Words};
+use super::{Callback, ForeignAddress, Handle, Limits, Misuse, Program};
+use crate::Error;
 
 /// A function of a program, ready to be called.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Entry {
     /// Keeps the code alive.
     program: Program,
     code: usize,
-    /// Where each parameter goes, and whether it is a pointer.
-    params: Box<[(Words, bool)]>,
-    stack_words: usize,
-    result: Words,
-    returns_pointer: bool,
-    /// Whether a call leaves nothing behind, whatever its arguments.
-    is_stateless: bool,
+    convention: Convention,
+    /// Those of the program, at hand. A call that gives a pointer is never stateless.
+    habits: Habits,
+    limits: Limits,
 }
 
-/// An argument of a call.
-#[derive(Debug)]
+/// An argument of a call. An aggregate goes as a pointer, and so does a first one for an aggregate result.
 pub enum Argument<'a> {
     /// The bit pattern of a number or `bool`.
     Bits(u128),
@@ -37,7 +35,7 @@ pub enum Argument<'a> {
     Shared(&'a [u8]),
     /// Bytes that it may also write.
     Exclusive(&'a mut [u8]),
-    /// A pointer that this program, or one linked to it, returned.
+    /// A pointer of this program, or of one that is linked to it.
     Handle(&'a Handle),
     /// A closure, as a function pointer.
     Callback(&'a Callback),
@@ -45,51 +43,10 @@ pub enum Argument<'a> {
     Foreign(ForeignAddress),
 }
 
-/// Memory or code that a program may use without checks.
-#[derive(Clone, Copy, Debug)]
-pub struct ForeignAddress(usize);
-
-impl ForeignAddress {
-    /// The null pointer.
-    pub const NULL: Self = ForeignAddress(0);
-
-    /// Vouches for an address.
-    ///
-    /// # Safety
-    /// Whatever the program does with it, and with the pointers that it finds there, is sound.
-    pub unsafe fn new(address: usize) -> Self {
-        ForeignAddress(address)
-    }
-}
-
-/// A pointer that a program returned. It can only be passed back.
-#[derive(Clone, Debug)]
-pub struct Handle {
-    /// Keeps the pointer's header alive.
-    program: Program,
-    pointer: Pointer,
-}
-
-impl Handle {
-    /// The address, for display.
-    pub fn address(&self) -> usize {
-        self.pointer.address
-    }
-}
-
-/// The result of a call.
-#[derive(Debug)]
-pub enum Returned {
-    /// The bit pattern of a number or `bool`; 0 for void.
-    Bits(u128),
-    /// A data or function pointer.
-    Handle(Handle),
-}
-
 /// Why a call gave no result.
 #[derive(Debug)]
 pub enum Stop {
-    /// It trapped. [`runtime::trap::with_report`] tells where, as long as the program lives.
+    /// It trapped. [`runtime::trap::with_report`] tells where, if it is asked at once.
     Trap(Box<Record>),
     /// It was not made.
     Misuse(Misuse),
@@ -105,61 +62,46 @@ impl Interrupt {
         let cause = if cause == Cause::TimeLimit { cause } else { Cause::Cancelled };
         self.0.store(cause as u8, Ordering::Relaxed);
     }
-
-    /// The byte that is polled: 0, or the cause.
-    pub fn flag(&self) -> &AtomicU8 {
-        &self.0
-    }
 }
 
 static NEVER: Interrupt = Interrupt(AtomicU8::new(0));
 
+/// A context for calls that take no lock, and its domain.
+struct Spare {
+    context: OwnedContext,
+    _domain: Box<Domain>,
+}
+
+impl Spare {
+    #[cold]
+    fn new() -> Option<Box<Self>> {
+        let (context, domain) = (OwnedContext::isolated()?, Box::new(Domain::new()));
+        // SAFETY: the domain is new, and is dropped only after the context has been, or has joined another.
+        unsafe { context.join_alone(&domain) };
+        Some(Box::new(Spare { context, _domain: domain }))
+    }
+}
+
 thread_local! {
     static STACK: Cell<Option<Stack>> = const { Cell::new(None) };
-    /// For calls that leave nothing behind. A nested call finds none, and makes its own.
-    static SPARE: Cell<Option<OwnedContext>> = const { Cell::new(None) };
+    /// A nested call finds none, and makes its own.
+    static SPARE: Cell<Option<Box<Spare>>> = const { Cell::new(None) };
 }
 
 impl Program {
-    /// Prepares calls of a root. `None` for another function, and for one that is variadic or takes or
-    /// returns an aggregate.
+    /// Prepares calls of a root. `None` for another function, and for a variadic one.
     pub fn entry(&self, function: FunctionId) -> Option<Entry> {
-        let signature = &self.0.module.declarations.get(function)?.signature;
-        if signature.variadic || signature.params.iter().chain([&signature.ret]).any(Type::is_aggregate) {
-            return None;
-        }
-        let mut assigner = Assigner::default();
+        let signature =
+            Some(&self.module().declarations.get(function)?.signature).filter(|it| !it.variadic)?;
+        let (mut habits, limits) = (self.0.code.habits, self.0.code.limits);
+        habits.is_stateless &= !signature.ret.is_pointer();
         Some(Entry {
             program: self.clone(),
             code: self.code(function)?,
-            params: signature.params.iter().map(|ty| (assigner.next(ty), ty.is_pointer())).collect(),
-            stack_words: assigner.stack as usize,
-            result: Assigner::default().next(&signature.ret),
-            returns_pointer: signature.ret.is_pointer(),
-            is_stateless: self.0.is_stateless && !signature.ret.is_pointer(),
+            convention: Convention::new(signature),
+            habits,
+            limits,
         })
-    }
-
-    /// Calls a function. A panic in a closure that it calls goes on from here.
-    pub fn call(
-        &self,
-        entry: &Entry,
-        arguments: &mut [Argument],
-        interrupt: Option<&Interrupt>,
-    ) -> Result<Returned, Stop> {
-        if !entry.program.is(self) {
-            return Err(Stop::Misuse(Misuse::OtherProgram));
-        }
-        let interrupt = interrupt.unwrap_or(&NEVER);
-        let outcome = if entry.is_stateless && !arguments.iter().any(Argument::outlasts) {
-            entry.run_alone(arguments, &mut entry.stack(), interrupt).map(Returned::Bits)
-        } else {
-            entry.run_in_group(arguments, interrupt)
-        };
-        if outcome.is_err() {
-            resume_panic();
-        }
-        outcome
     }
 }
 
@@ -167,7 +109,11 @@ impl Argument<'_> {
     /// Whether it leads to memory that lasts longer than the call.
     #[inline(always)]
     fn outlasts(&self) -> bool {
-        matches!(self, Argument::Handle(_) | Argument::Foreign(ForeignAddress(1..)))
+        match self {
+            Argument::Callback(callback) => callback.host.keeps_pointers(),
+            Argument::Handle(_) | Argument::Foreign(ForeignAddress(1..)) => true,
+            Argument::Bits(_) | Argument::Shared(_) | Argument::Exclusive(_) | Argument::Foreign(_) => false,
+        }
     }
 }
 
@@ -186,75 +132,112 @@ fn thread_stack() -> Stack {
     STACK.get().expect("it was just set")
 }
 
-/// Frees a context, and the heap blocks that nothing can reach once it is gone.
-#[cold]
-fn discard(context: OwnedContext) {
-    context.collect([&*context].into_iter(), true);
-}
-
 #[cold]
 fn trapped(context: &Context) -> Stop {
     Stop::Trap(Box::new(*context.record()))
 }
 
 impl Entry {
-    /// Makes a call that needs no lock and no arguments on the stack, as [`Program::call`] would; `None` for
-    /// any other. It is inlined whole, so that arguments and result never pass through memory.
+    /// Calls a function that gives no pointer. A panic in a closure that it calls goes on from here.
+    ///
+    /// It is inlined whole, so that arguments and result never pass through memory.
     #[inline(always)]
-    pub fn call_quickly(&self, arguments: &mut [Argument]) -> Option<Result<u128, Stop>> {
-        if !self.is_stateless || self.stack_words != 0 || arguments.iter().any(Argument::outlasts) {
-            return None;
-        }
-        let outcome = self.run_alone(arguments, &mut [], &NEVER);
-        if outcome.is_err() {
-            resume_panic();
-        }
-        Some(outcome)
+    pub fn call(&self, arguments: &mut [Argument], interrupt: Option<&Interrupt>) -> Result<u128, Stop> {
+        let takes_no_lock = self.habits.is_stateless
+            && !arguments.iter().any(Argument::outlasts)
+            && !(self.habits.regains && self.program.0.group.has_heap());
+        let interrupt = interrupt.unwrap_or(&NEVER);
+        let outcome = match takes_no_lock {
+            true => self.run_alone(arguments, interrupt),
+            false => self.run_in_group(arguments, interrupt, |bits| bits),
+        };
+        outcome.inspect_err(|_| resume_panic())
+    }
+
+    /// The same, for one that gives a pointer.
+    pub fn call_for_pointer(
+        &self,
+        arguments: &mut [Argument],
+        interrupt: Option<&Interrupt>,
+    ) -> Result<Handle, Stop> {
+        // SAFETY: the function has given a pointer of this group, which the handle keeps alive.
+        let pointer = |bits| {
+            if self.convention.result.is_pointer { unsafe { Words::pointer(bits) } } else { Pointer::null() }
+        };
+        let outcome = self.run_in_group(arguments, interrupt.unwrap_or(&NEVER), |bits| {
+            Handle::new(&self.program, pointer(bits))
+        });
+        outcome.inspect_err(|_| resume_panic())
     }
 
     #[inline(always)]
-    fn run_alone(
-        &self,
-        arguments: &mut [Argument],
-        stack: &mut [u64],
-        interrupt: &Interrupt,
-    ) -> Result<u128, Stop> {
-        let context = SPARE.try_with(Cell::take).ok().flatten().or_else(OwnedContext::isolated);
-        let context = context.ok_or(Stop::Misuse(Misuse::OutOfMemory))?;
-        context.set_heap_budget(self.program.0.limits.heap);
-        let outcome = self.run(&context, arguments, stack, interrupt);
-        if context.heap_blocks() == 0 {
-            let _ = SPARE.try_with(|spare| spare.set(Some(context)));
+    fn run_alone(&self, arguments: &mut [Argument], interrupt: &Interrupt) -> Result<u128, Stop> {
+        let spare = SPARE
+            .try_with(Cell::take)
+            .ok()
+            .flatten()
+            .or_else(Spare::new)
+            .ok_or(Stop::Misuse(Misuse::OutOfMemory))?;
+        spare.context.set_heap_budget(self.limits.heap);
+        // SAFETY: the program outlives the call, and the next one sets its own.
+        unsafe {
+            spare.context.serve(self.program.0.table, Some(NonNull::from(&*self.program.0 as &dyn Constants)))
+        };
+        let outcome = self.run(&spare.context, arguments, interrupt);
+        if spare.context.heap_blocks() == 0 {
+            let _ = SPARE.try_with(|slot| slot.set(Some(spare)));
         } else {
-            discard(context);
+            self.dispose(spare, outcome.is_ok())?;
         }
         outcome
     }
 
-    #[inline(always)]
-    fn stack(&self) -> Vec<u64> {
-        vec![0; self.stack_words]
+    /// Frees the blocks that a call without the lock has left, or gives the group those that a number may lead to.
+    #[cold]
+    fn dispose(&self, spare: Box<Spare>, has_returned: bool) -> Result<(), Stop> {
+        if !(self.habits.puns && has_returned) {
+            spare.context.collect([&*spare.context].into_iter(), !self.habits.regains);
+        }
+        if spare.context.heap_blocks() != 0 {
+            // SAFETY: no more code runs in it.
+            unsafe { spare.context.serve(0, None) };
+            return self.program.0.group.adopt(spare.context).map_err(|_| Stop::Misuse(Misuse::OutOfMemory));
+        } else if spare.context.is_reusable() {
+            let _ = SPARE.try_with(|slot| slot.set(Some(spare)));
+        }
+        Ok(())
     }
 
-    fn run_in_group(&self, arguments: &mut [Argument], interrupt: &Interrupt) -> Result<Returned, Stop> {
-        self.program.0.group.with(|state, context| {
-            let meets_c =
-                arguments.iter().any(|argument| matches!(argument, Argument::Foreign(ForeignAddress(1..))));
-            if meets_c && state.join_process(context).is_err() {
-                return Err(Stop::Misuse(Misuse::OutOfMemory));
-            }
-            state.running(context, || {
-                let outcome = self.run(context, arguments, &mut self.stack(), interrupt).map(|bits| {
-                    if self.returns_pointer {
-                        Returned::Handle(self.handle(context, bits))
-                    } else {
-                        Returned::Bits(bits)
-                    }
-                });
-                let returned = outcome.is_ok();
-                (outcome, returned)
-            })
-        })
+    #[inline(always)]
+    fn run_in_group<R>(
+        &self,
+        arguments: &mut [Argument],
+        interrupt: &Interrupt,
+        finish: impl FnOnce(u128) -> R,
+    ) -> Result<R, Stop> {
+        let group = &self.program.0.group;
+        group.with(
+            #[inline(always)]
+            |state, context| {
+                if arguments.iter().any(|argument| matches!(argument, Argument::Foreign(ForeignAddress(1..))))
+                {
+                    state.join_process(context).map_err(|error| {
+                        Stop::Misuse(if matches!(error, Error::SharedCode) {
+                            Misuse::SharedCode
+                        } else {
+                            Misuse::OutOfMemory
+                        })
+                    })?;
+                }
+                let outcome = state.running(
+                    context,
+                    #[inline(always)]
+                    || self.run(context, arguments, interrupt).map(finish),
+                );
+                group.note_heap(context);
+                outcome
+            },
+        )
     }
 
     #[inline(always)]
@@ -262,20 +245,23 @@ impl Entry {
         &self,
         context: &Context,
         arguments: &mut [Argument],
-        stack: &mut [u64],
         interrupt: &Interrupt,
     ) -> Result<u128, Stop> {
         let (mut registers, mark) = (Registers::default(), context.frame_mark());
-        if let Err(misuse) = self.pass(context, arguments, &mut registers, stack) {
+        let mut stack = Vec::new();
+        if self.convention.stack_words != 0 {
+            stack = vec![0; self.convention.stack_words];
+        }
+        if let Err(misuse) = self.pass(context, arguments, &mut registers, &mut stack) {
             context.leave_call(mark);
             return Err(Stop::Misuse(misuse));
         }
-        let room = thread_stack().for_call(self.program.0.limits.stack);
+        let room = thread_stack().for_call(self.limits.stack);
         // SAFETY: the arguments fit the function, whose program is alive. The context is this thread's own,
         // or locked with all that it can reach. The flag outlives the call, and holds what `raise` wrote.
         let returned = unsafe {
             let outer = (context.replace_stack(room), context.replace_interrupt(&interrupt.0));
-            let returned = runtime::enter(context, self.code, &mut registers, stack);
+            let returned = runtime::enter(context, self.code, &mut registers, &stack);
             context.replace_stack(outer.0);
             context.replace_interrupt(outer.1);
             returned
@@ -285,14 +271,7 @@ impl Entry {
         if !returned {
             return Err(trapped(context));
         }
-        Ok(self.result.get(&registers, &[]))
-    }
-
-    fn handle(&self, context: &Context, bits: u128) -> Handle {
-        // SAFETY: the word is an authority of this group, which the handle keeps alive.
-        let authority = unsafe { Authority::from_bits((bits >> 64) as usize) };
-        context.pin(authority);
-        Handle { program: self.program.clone(), pointer: Pointer { address: bits as usize, authority } }
+        Ok(self.convention.result.get(&registers, &[]))
     }
 
     #[inline(always)]
@@ -303,18 +282,14 @@ impl Entry {
         registers: &mut Registers,
         stack: &mut [u64],
     ) -> Result<(), Misuse> {
-        if arguments.len() != self.params.len() {
+        if arguments.len() != self.convention.params.len() {
             return Err(Misuse::ArgumentCount);
         }
-        for (position, (argument, (words, is_pointer))) in arguments.iter_mut().zip(&self.params).enumerate()
-        {
-            let bits = match (argument, is_pointer) {
+        for (position, (argument, words)) in arguments.iter_mut().zip(&self.convention.params).enumerate() {
+            let bits = match (argument, words.is_pointer) {
                 (Argument::Bits(bits), false) => *bits,
                 (Argument::Bits(_), true) | (_, false) => return Err(Misuse::ArgumentKind(position)),
-                (pointer, true) => {
-                    let pointer = self.pointer(context, pointer)?;
-                    (pointer.authority.bits() as u128) << 64 | pointer.address as u128
-                }
+                (pointer, true) => Words::of_pointer(self.pointer(context, pointer)?),
             };
             words.put(bits, registers, stack);
         }
@@ -329,17 +304,11 @@ impl Entry {
             Argument::Exclusive(bytes) => unsafe {
                 context.lend(bytes.as_mut_ptr() as usize, bytes.len(), true)
             },
-            Argument::Handle(handle)
-                if Arc::ptr_eq(handle.program.0.group.head(), self.program.0.group.head()) =>
-            {
-                Some(handle.pointer)
-            }
+            Argument::Handle(handle) if handle.belongs_to(&self.program) => Some(handle.pointer),
             Argument::Handle(_) => return Err(Misuse::OtherProgram),
             Argument::Callback(callback) => callback.pointer,
-            Argument::Foreign(ForeignAddress(0)) | Argument::Bits(_) => Some(Pointer::null()),
-            Argument::Foreign(ForeignAddress(address)) => {
-                Some(Pointer { address: *address, authority: Authority::foreign() })
-            }
+            Argument::Foreign(address) => Some(address.pointer()),
+            Argument::Bits(_) => Some(Pointer::null()),
         }
         .ok_or(Misuse::OutOfMemory)
     }

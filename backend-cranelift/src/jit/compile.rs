@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use ir::{CastOp, Function, FunctionId, Instruction, Op, VerifiedModule};
 
+use super::code::{Code, Habits, slot_symbols};
 use super::group::Group;
-use super::load::Loaded;
-use super::program::Inner;
-use super::slots::{Filled, Slots};
+use super::imports::Bound;
+use super::slots::Slots;
 use super::{Imports, Limits, Program};
-use crate::arch::stubs::host_call;
 use crate::clif::Symbol;
 use crate::pass::{LINK, timed};
-use crate::unit::{Binding, Reach, Unit};
+use crate::unit::{Reach, Unit};
 use crate::{Error, Options, pipeline};
 
 impl Program {
@@ -27,56 +26,46 @@ impl Program {
         let ir::SelfContained { module, parts } = &self_contained(module)?;
         let mut unit = Unit::new(module, *options, roots);
         let mut bound = imports.bind(&mut unit, parts)?;
-        let writable = unit.storage().filter(|(_, item)| !item.readonly).map(|(id, _)| id);
-        let symbols: Vec<Symbol> =
-            writable.flat_map(|id| [Symbol::StorageAddress(id), Symbol::StorageAuthority(id)]).collect();
+        let is_late = imports.base.is_some();
+        unit.tail_called.extend(roots.iter().filter(|_| is_late));
+        let symbols = slot_symbols(&unit)?;
         let slots = Slots::reserve(symbols.len())?;
-        unit.storage_slots.extend(symbols.iter().cloned().zip(slots.0.clone()));
+        unit.storage_slots.extend(symbols.iter().cloned().zip(slots.range.clone()));
+
         let entries: Vec<Symbol> = unit.functions(Reach::Entered).map(Symbol::Function).collect();
         let mut image = pipeline::build(&unit, &entries)?;
-        let hosts =
-            bound.hosts.iter().map(|(symbol, host)| (symbol.clone(), host_call(Arc::as_ptr(host) as usize)));
-        image.functions.extend(hosts);
-        // With the C extension, an address that was once seen may be looked up at any later time.
-        let mut bodies = unit.functions(Reach::Called).filter_map(|id| module.body(id));
-        let is_stateless = (!module.c_extension || bodies.all(sees_no_address))
-            && !bound.meets_c
-            && unit.storage().all(|(_, item)| item.readonly && !item.thread_local)
-            && bound.programs.iter().all(|program| program.0.is_stateless);
-        let (first, meets_c) = (bound.programs.first(), bound.meets_c);
-        let group = first
-            .map_or_else(|| Group::new(limits.heap, meets_c), |first| Ok(first.0.group.head().clone()))?;
-        bound.programs.iter().try_for_each(|program| group.absorb(&program.0.group))?;
-        let exports = unit.functions(Reach::Entered).filter(|&id| unit.bindings[id] == Binding::Defined);
-        let names = |id| {
-            let ir::FunctionDeclaration { link_name, linking, .. } = unit.declaration(id);
-            let aliases = linking.aliases.iter().map(|alias| &alias.link_name);
-            link_name.iter().chain(aliases).map(move |name| (name.clone(), id))
-        };
-        let functions = exports.flat_map(names).collect();
-        let mut inner = Inner {
-            module: module.clone(),
-            group: group.clone(),
-            limits,
-            is_stateless,
-            functions,
-            loaded: None,
-        };
-        group.with(|state, context| {
-            let addresses = std::mem::take(&mut bound.addresses);
-            let loaded =
-                timed(LINK, || Loaded::new(&unit, image, addresses, parts, Box::new(bound), context))?;
-            let loaded = inner.loaded.insert(loaded);
-            state.programs.set(state.programs.get() + 1);
-            if meets_c {
-                state.join_process(context)?;
-            }
-            let words = symbols.iter().map(|symbol| loaded.addresses[symbol]).collect();
-            state.publish(context, loaded.slots.insert(Arc::new(Filled { slots, words })))?;
-            loaded.initialize(module, context, false)
-        })?;
-        Ok(Program(Arc::new(inner)))
+        image.functions.append(&mut bound.stubs);
+        let (habits, linked) = (habits(&unit, &bound, is_late), std::mem::take(&mut bound.programs));
+        let (code, block) =
+            timed(LINK, || Code::load(&unit, image, (slots, symbols), (bound, parts), (limits, habits)))?;
+
+        let mut others = imports.base.iter().chain(&linked).map(|program| &program.0.group);
+        let group = others
+            .next()
+            .map_or_else(|| Group::new(limits.heap, habits.meets_c), |first| Ok(first.head().clone()))?;
+        others.try_for_each(|other| group.absorb(other))?;
+        Program::start(Arc::new(code), block, linked, group, is_late)
     }
+}
+
+fn habits(unit: &Unit, bound: &Bound, is_late: bool) -> Habits {
+    let bodies = || unit.functions(Reach::Called).filter_map(|id| unit.module.body(id));
+    let puns = unit.module.is_c() && !bodies().all(sees_no_address);
+    let casts =
+        || bodies().flat_map(Function::instructions).any(|it| matches!(it.op, Op::Cast(CastOp::Regain, _)));
+    let is_constant = unit.storage().all(|(_, item)| item.readonly && !item.thread_local);
+    let own = Habits {
+        is_stateless: is_constant && !(bound.meets_c || bound.keeps_pointers || is_late),
+        regains: puns || unit.module.c_extension && casts(),
+        puns,
+        meets_c: bound.meets_c,
+    };
+    bound.programs.iter().map(|program| program.0.code.habits).fold(own, |all, one| Habits {
+        is_stateless: all.is_stateless && one.is_stateless,
+        regains: all.regains || one.regains,
+        puns: all.puns || one.puns,
+        meets_c: all.meets_c || one.meets_c,
+    })
 }
 
 /// The module as an engine runs it that has neither the system's linker nor its loader.
@@ -92,9 +81,9 @@ pub fn self_contained(module: &VerifiedModule) -> Result<ir::SelfContained, Erro
 /// Whether a function works only on numbers, and on its own variables that hold them.
 fn sees_no_address(function: &Function) -> bool {
     let is_number = |value| function.type_of(value).bits().is_some();
-    let mut instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
+
     function.params.iter().all(|param| is_number(param.value))
-        && instructions.all(|Instruction { op, result, .. }| {
+        && function.instructions().all(|Instruction { op, result, .. }| {
             matches!(op, Op::Alloca { .. })
                 || !matches!(op, Op::Cast(CastOp::PtrToInt, _)) && result.is_none_or(is_number)
         })

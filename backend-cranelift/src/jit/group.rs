@@ -1,13 +1,14 @@
 //! Programs that may hold each other's pointers. They share one lock and one heap.
 
 use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::ReentrantMutex;
+use parking_lot::{Mutex, ReentrantMutex};
 use runtime::{Context, Domain, OwnedContext};
 
-use super::load::Loaded;
 use super::slots::Filled;
+use super::statics::Statics;
 use crate::Error;
 
 /// Up to this many live blocks, every trap is followed by a collection.
@@ -15,9 +16,15 @@ const SMALL_HEAP: isize = 1024;
 /// In a larger heap, this many bytes that a trap leaves count as one more block.
 const BLOCK_WEIGHT: isize = 1024;
 
+/// How many contexts are kept for later groups, which would otherwise wait for the kernel's pages.
+const MOST_IDLE: usize = 64;
+static IDLE: Mutex<Vec<OwnedContext>> = Mutex::new(Vec::new());
+
 pub struct Group {
     /// The group that this one became a part of. Set under the lock.
     merged_into: OnceLock<Arc<Group>>,
+    /// Whether it has had memory that a later call could regain from a number.
+    has_heap: AtomicBool,
     state: ReentrantMutex<State>,
 }
 
@@ -30,11 +37,13 @@ pub struct State {
     domain: Box<Domain>,
     /// What its programs have in the domain's table of storage.
     slots: RefCell<Vec<Weak<Filled>>>,
+    /// Whether that table is in use. A single instance's slots are a table by themselves.
+    has_table: Cell<bool>,
     /// The number of calls that are running, all on one thread.
     depth: Cell<u32>,
     pub programs: Cell<u32>,
     /// Programs that were dropped while their code might be on the stack.
-    departed: RefCell<Vec<Loaded>>,
+    departed: RefCell<Vec<Statics>>,
     /// Blocks that calls which trapped have left since the last collection.
     suspects: Cell<isize>,
 }
@@ -44,20 +53,33 @@ unsafe impl Send for State {}
 
 impl Group {
     pub fn new(heap_limit: usize, meets_c: bool) -> Result<Arc<Group>, Error> {
-        let context = if meets_c { OwnedContext::in_process() } else { OwnedContext::isolated() };
+        let context = if meets_c {
+            OwnedContext::in_process()
+        } else {
+            IDLE.lock().pop().or_else(OwnedContext::isolated)
+        };
         let (context, domain) = (context.ok_or(Error::OutOfMemory)?, Box::new(Domain::new()));
         context.set_heap_budget(heap_limit);
+        if !meets_c {
+            // SAFETY: the domain is new, and the state frees the context with it.
+            unsafe { context.join_alone(&domain) };
+        }
         let state = State {
             context: RefCell::new(Some(context)),
             absorbed: RefCell::default(),
             domain,
             slots: RefCell::default(),
+            has_table: Cell::new(false),
             depth: Cell::new(0),
             programs: Cell::new(0),
             departed: RefCell::default(),
             suspects: Cell::new(0),
         };
-        Ok(Arc::new(Group { merged_into: OnceLock::new(), state: ReentrantMutex::new(state) }))
+        Ok(Arc::new(Group {
+            merged_into: OnceLock::new(),
+            has_heap: AtomicBool::new(false),
+            state: ReentrantMutex::new(state),
+        }))
     }
 
     /// The group that this one is now a part of.
@@ -71,7 +93,7 @@ impl Group {
     }
 
     /// Runs `work` under the lock of the group's head.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(self: &Arc<Self>, work: impl FnOnce(&State, &Context) -> R) -> R {
         loop {
             let state = self.head().state.lock();
@@ -79,6 +101,33 @@ impl Group {
                 return work(&state, context);
             }
         }
+    }
+
+    /// Like [`Self::with`], if this thread has the lock already.
+    pub fn if_held<R>(self: &Arc<Self>, work: impl FnOnce(&Context) -> R) -> Option<R> {
+        self.head().state.is_owned_by_current_thread().then(|| self.with(|_, context| work(context)))
+    }
+
+    #[inline]
+    pub fn has_heap(self: &Arc<Self>) -> bool {
+        self.head().has_heap.load(Ordering::Relaxed)
+    }
+
+    /// Comes under the lock, after anything that may have left a block.
+    #[inline]
+    pub fn note_heap(self: &Arc<Self>, context: &Context) {
+        if context.heap_blocks() != 0 || context.is_in_process() {
+            self.head().has_heap.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Takes over the blocks that a call without the lock has left in its context.
+    pub fn adopt(self: &Arc<Self>, other: OwnedContext) -> Result<(), Error> {
+        self.with(|state, context| {
+            self.head().has_heap.store(true, Ordering::Relaxed);
+            state.absorbed.borrow_mut().push(other);
+            state.move_to(context, context.is_in_process())
+        })
     }
 
     /// Makes `other` a part of this group.
@@ -97,74 +146,102 @@ impl Group {
             if gone.context.try_borrow_mut().is_err() {
                 return Err(Error::LinkedWhileRunning);
             }
+            let (our_slots, their_slots) = (state.filled(), gone.filled());
+            if their_slots.iter().any(|one| our_slots.iter().any(|other| one.clashes_with(other))) {
+                return Err(Error::SharedCode);
+            }
+            let is_in_process =
+                |state: &State| state.context.borrow().as_ref().is_some_and(|it| it.is_in_process());
+            let meets_c = is_in_process(&state) || is_in_process(&gone);
+            if meets_c {
+                our_slots.iter().chain(&their_slots).try_for_each(Filled::claim_in_process)?;
+            }
             let _ = theirs.merged_into.set(ours.clone());
+            ours.has_heap.fetch_or(theirs.has_heap.load(Ordering::Relaxed), Ordering::Relaxed);
             state.absorbed.borrow_mut().extend(gone.context.take().into_iter().chain(gone.absorbed.take()));
             state.programs.set(state.programs.get() + gone.programs.get());
             state.slots.borrow_mut().extend(gone.slots.take());
             return ours.with(|state, context| {
                 state.absorbed.borrow().iter().for_each(|other| context.adopt_thread_locals(other));
-                let meets_c =
-                    context.is_in_process() || state.absorbed.borrow().iter().any(|it| it.is_in_process());
-                state.move_to(context, if meets_c { Domain::process() } else { &state.domain })
+                state.move_to(context, meets_c)
             });
         }
     }
 }
 
 impl State {
-    /// Gives a new program's slots to the group's domain.
-    pub fn publish(&self, context: &Context, filled: &Arc<Filled>) -> Result<(), Error> {
-        let (domain, mut slots) =
-            (if context.is_in_process() { Domain::process() } else { &self.domain }, self.slots.borrow_mut());
+    fn filled(&self) -> Vec<Arc<Filled>> {
+        self.slots.borrow().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    fn domain(&self, is_in_process: bool) -> &Domain {
+        if is_in_process { Domain::process() } else { &self.domain }
+    }
+
+    /// Gives a new instance's slots to the group. Gives the address of a table that has them, and all earlier ones.
+    pub fn publish(&self, context: &Context, filled: &Arc<Filled>) -> Result<usize, Error> {
+        let (is_in_process, is_first) = (context.is_in_process(), self.slots.borrow().capacity() == 0);
+        let mut slots = self.slots.borrow_mut();
         if slots.len() == slots.capacity() {
             slots.retain(|filled| filled.strong_count() != 0);
         }
         slots.push(Arc::downgrade(filled));
-        filled.publish(domain)?;
-        self.join(context, domain)
+        drop(slots);
+        if is_first && !is_in_process {
+            // SAFETY: until the group has another instance, only this one's code runs in it.
+            unsafe { context.serve(filled.as_table(), None) };
+            return Ok(filled.as_table());
+        } else if !self.has_table.get() {
+            self.move_to(context, is_in_process)?;
+        } else {
+            is_in_process.then(|| filled.claim_in_process()).transpose()?;
+            filled.publish(self.domain(is_in_process))?;
+        }
+        self.domain(is_in_process).storage_table().map(|table| table as usize).ok_or(Error::OutOfMemory)
     }
 
     /// Lets the group exchange pointers with C, and so with all else that does.
     #[inline]
     pub fn join_process(&self, context: &Context) -> Result<(), Error> {
-        if context.is_in_process() { Ok(()) } else { self.move_to(context, Domain::process()) }
+        if context.is_in_process() { Ok(()) } else { self.move_to(context, true) }
     }
 
-    fn move_to(&self, context: &Context, domain: &Domain) -> Result<(), Error> {
-        self.slots.borrow().iter().filter_map(Weak::upgrade).try_for_each(|filled| filled.publish(domain))?;
-        self.absorbed
-            .borrow()
-            .iter()
-            .map(|other| &**other)
-            .chain([context])
-            .try_for_each(|it| self.join(it, domain))
-    }
-
-    fn join(&self, context: &Context, domain: &Domain) -> Result<(), Error> {
-        // A thread that runs on may yet be given a function of a later program, and must find its storage then.
-        let has_table = !std::ptr::eq(domain, Domain::process()) || domain.storage_table().is_some();
+    /// Has all contexts use the table and the index of a domain.
+    fn move_to(&self, context: &Context, is_in_process: bool) -> Result<(), Error> {
+        let (domain, filled) = (self.domain(is_in_process), self.filled());
+        filled.iter().filter(|_| is_in_process).try_for_each(Filled::claim_in_process)?;
+        domain.storage_table().ok_or(Error::OutOfMemory)?;
+        filled.iter().try_for_each(|filled| filled.publish(domain))?;
+        self.has_table.set(true);
         // SAFETY: the domain is the process's, or this state's, which frees its contexts with it.
-        (has_table && unsafe { context.join(domain) }).then_some(()).ok_or(Error::OutOfMemory)
+        let has_joined =
+            self.each_context(context, |contexts| contexts.iter().all(|it| unsafe { it.join(domain) }));
+        has_joined.then_some(()).ok_or(Error::OutOfMemory)
+    }
+
+    pub fn each_context<R>(&self, own: &Context, work: impl FnOnce(&[&Context]) -> R) -> R {
+        let absorbed = self.absorbed.borrow();
+        work(&absorbed.iter().map(|other| &**other).chain([own]).collect::<Vec<_>>())
     }
 
     pub fn is_running(&self) -> bool {
         self.depth.get() != 0
     }
 
-    /// Runs a call, which tells whether it returned, and cleans up after the outermost one.
-    #[inline]
-    pub fn running<R>(&self, context: &Context, call: impl FnOnce() -> (R, bool)) -> R {
+    /// Runs a call, and cleans up after the outermost one.
+    #[inline(always)]
+    pub fn running<R, E>(&self, context: &Context, call: impl FnOnce() -> Result<R, E>) -> Result<R, E> {
         let (blocks, budget) = (context.heap_blocks(), context.heap_budget());
         self.depth.set(self.depth.get() + 1);
-        let (result, returned) = call();
+        let result = call();
         self.depth.set(self.depth.get() - 1);
         if !self.is_running() {
-            if !returned {
+            if result.is_err() {
                 let weight = (budget - context.heap_budget()).max(0) / BLOCK_WEIGHT;
                 self.collect_after_trap(context, context.heap_blocks() - blocks + weight);
             }
             if !self.departed.borrow().is_empty() {
-                self.departed.take().iter_mut().for_each(|loaded| loaded.end(context, false));
+                self.departed.take().iter_mut().for_each(|statics| statics.end(context, false));
             }
         }
         result
@@ -191,26 +268,31 @@ impl State {
     }
 
     /// Gives back a program's code and storage if they can be freed now.
-    pub fn depart(&self, context: &Context, mut loaded: Loaded, may_own_heap: bool) -> Option<Loaded> {
+    pub fn depart(&self, context: &Context, mut statics: Statics, may_own_heap: bool) -> Option<Statics> {
         self.programs.set(self.programs.get() - 1);
-        loaded.end(context, true);
+        statics.end(context, true);
         // Its code counts on its storage.
         if self.is_running() {
-            self.departed.borrow_mut().push(loaded);
+            self.departed.borrow_mut().push(statics);
             return None;
         }
-        loaded.end(context, false);
+        statics.end(context, false);
         if may_own_heap && self.programs.get() != 0 {
             self.collect(context, false);
         }
-        Some(loaded)
+        Some(statics)
     }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
-        if let Some(context) = &*self.context.borrow() {
-            self.collect(context, true);
+        let Some(context) = self.context.take() else { return };
+        if context.heap_blocks() != 0 || !self.absorbed.borrow().is_empty() {
+            self.collect(&context, true);
+        }
+        let mut idle = IDLE.lock();
+        if context.is_reusable() && self.absorbed.borrow().is_empty() && idle.len() < MOST_IDLE {
+            idle.push(context);
         }
     }
 }

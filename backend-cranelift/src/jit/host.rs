@@ -1,164 +1,204 @@
 //! Closures of the host, as imports and as function pointers.
 
 use std::any::Any;
-use std::cell::Cell;
-use std::fmt;
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
-use ir::{CallingConvention, FunctionSignature, Type};
+use ir::{CallingConvention, FunctionSignature, Module};
 use parking_lot::RwLock;
 use runtime::memory::{CallbackPool, Pointer};
-use runtime::trap::Cause;
+use runtime::trap::{Cause, Fault};
 use runtime::{Context, HostCall, HostTarget};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::words::{Assigner, Words};
+use super::memory::{Memory, Place};
+use super::words::{Convention, Words};
 use crate::clif::signature_hash;
 
-type Closure = dyn Fn(&[u128]) -> u128 + Send + Sync;
+/// A function of the host.
+pub trait Host: Send + Sync {
+    /// A signature that it fits.
+    fn signature(&self, convention: CallingConvention) -> FunctionSignature;
+    /// Whether it may stand behind a module's import.
+    fn fits(&self, signature: &FunctionSignature, module: &Module) -> bool;
+    /// Whether it needs the program's lock, for pointers that outlast the call.
+    fn keeps_pointers(&self) -> bool;
+    /// Runs it.
+    fn answer(&self, call: &mut Call) -> Result<(), Failure>;
+}
 
-/// A closure on the bit patterns of numbers and `bool`s.
+/// Why a host function makes its caller trap.
+pub enum Failure {
+    /// A check of memory failed.
+    Fault(Fault),
+    /// In its own words.
+    Said(String),
+}
+
+/// A call of a host function. An aggregate is a pointer here, and one that is the result comes first.
+pub struct Call<'a> {
+    /// The caller's memory.
+    pub memory: Memory<'a>,
+    convention: &'a Convention,
+    raw: &'a HostCall,
+    result: Option<u128>,
+}
+
+impl<'a> Call<'a> {
+    /// Where an aggregate result goes.
+    #[inline]
+    pub fn result_place(&self) -> Option<Place<'a>> {
+        self.convention.has_hidden_result.then(|| self.place(0))
+    }
+
+    /// The bits of an argument, counted as the signature does.
+    #[inline]
+    pub fn bits(&self, position: usize) -> u128 {
+        self.word(&self.convention.params[position + usize::from(self.convention.has_hidden_result)])
+    }
+
+    /// An argument that is a pointer or an aggregate; null for a number.
+    #[inline]
+    pub fn pointer(&self, position: usize) -> Place<'a> {
+        self.place(position + usize::from(self.convention.has_hidden_result))
+    }
+
+    #[inline]
+    fn place(&self, index: usize) -> Place<'a> {
+        let words = &self.convention.params[index];
+        // SAFETY: the caller's signature is that of the convention, so it passed a pointer here.
+        Place(
+            if words.is_pointer { unsafe { Words::pointer(self.word(words)) } } else { Pointer::null() },
+            PhantomData,
+        )
+    }
+
+    #[inline]
+    fn word(&self, words: &Words) -> u128 {
+        // SAFETY: likewise, it left that many words on the stack.
+        words.get(&self.raw.registers, unsafe {
+            std::slice::from_raw_parts(self.raw.stack, self.convention.stack_words)
+        })
+    }
+
+    /// Sets the result, if that is a number.
+    #[inline]
+    pub fn give_bits(&mut self, bits: u128) {
+        self.result = Some(bits).filter(|_| !self.convention.result.is_pointer);
+    }
+
+    /// Sets the result, if that is a pointer.
+    pub fn give_pointer(&mut self, place: Place<'a>) {
+        self.result = Some(Words::of_pointer(place.0)).filter(|_| self.convention.result.is_pointer);
+    }
+}
+
+/// A host function under one signature.
 #[repr(C)]
-pub struct HostFunction {
-    /// First, so that the function's address is the target's.
+pub(super) struct Target {
+    /// First, so that the address of this is the target's.
     target: HostTarget,
-    params: Vec<Type>,
-    ret: Type,
-    arguments: Vec<Words>,
-    stack_words: usize,
-    result: Words,
-    closure: Box<Closure>,
+    convention: Convention,
+    host: Arc<dyn Host>,
 }
 
 thread_local! {
     /// A host function's panic, on its way past the generated frames.
     pub(super) static PANIC: Cell<Option<Box<dyn Any + Send>>> = const { Cell::new(None) };
+    /// The reason of the latest trap that a host function gave.
+    static SAID: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-impl HostFunction {
-    /// A function that fits signatures with these parameters and this result. One with a pointer or an
-    /// aggregate among them fits none.
-    pub fn new(
-        params: Vec<Type>,
-        ret: Type,
-        closure: impl Fn(&[u128]) -> u128 + Send + Sync + 'static,
-    ) -> Self {
-        let mut assigner = Assigner::default();
-        HostFunction {
-            target: HostTarget { run: run_import },
-            arguments: params.iter().map(|ty| assigner.next(ty)).collect(),
-            stack_words: assigner.stack as usize,
-            result: Assigner::default().next(&ret),
-            params,
-            ret,
-            closure: Box::new(closure),
+impl Target {
+    pub fn new(host: Arc<dyn Host>, signature: &FunctionSignature) -> Self {
+        Target { target: HostTarget { run: run_import }, convention: Convention::new(signature), host }
+    }
+
+    #[inline]
+    fn answer(&self, context: &Context, raw: &mut HostCall) {
+        let convention = &self.convention;
+        let mut call = Call { memory: Memory { context }, convention, raw, result: None };
+        match catch_unwind(AssertUnwindSafe(|| self.host.answer(&mut call))) {
+            Ok(Ok(())) => {
+                let result = call.result.unwrap_or_else(|| Words::of_pointer(Pointer::null()));
+                convention.result.put(result, &mut raw.registers, &mut []);
+                raw.popped = convention.popped;
+            }
+            Ok(Err(failure)) => fail(context, failure),
+            Err(payload) => panic_later(context, payload),
         }
     }
+}
 
-    /// The types of its parameters.
-    pub fn params(&self) -> &[Type] {
-        &self.params
-    }
-
-    /// The type of its result.
-    pub fn ret(&self) -> &Type {
-        &self.ret
-    }
-
-    /// Calls it from Rust.
-    pub fn call(&self, arguments: &[u128]) -> u128 {
-        (self.closure)(arguments)
-    }
-
-    /// Whether it may stand behind a function of this signature.
-    pub fn fits(&self, signature: &FunctionSignature) -> bool {
-        let is_plain = self.params.iter().all(|ty| ty.bits().is_some())
-            && (self.ret == Type::Void || self.ret.bits().is_some());
-        is_plain && !signature.variadic && signature.params == self.params && signature.ret == self.ret
-    }
-
-    pub(super) fn signature(&self, convention: CallingConvention) -> FunctionSignature {
-        FunctionSignature { params: self.params.clone(), ret: self.ret.clone(), convention, variadic: false }
-    }
-
-    fn answer(&self, call: &mut HostCall) {
-        // SAFETY: the caller's signature is this function's, so it left that many words on the stack.
-        let stack = unsafe { std::slice::from_raw_parts(call.stack, self.stack_words) };
-        // Collecting would copy the whole buffer, which takes longer than the call.
-        let mut arguments = SmallVec::<[u128; 8]>::new();
-        for words in &self.arguments {
-            arguments.push(words.get(&call.registers, stack));
+#[cold]
+pub(super) fn fail(context: &Context, failure: Failure) {
+    match failure {
+        Failure::Fault(fault) => context.raise(fault),
+        Failure::Said(text) => {
+            context.raise(Fault::new(Cause::Host));
+            // SAFETY: the text stays until this thread's next such trap, and each is reported or caught at once.
+            let _ = SAID.try_with(|said| unsafe {
+                said.replace(text);
+                context.raise_saying(&said.borrow());
+            });
         }
-        self.result.put(self.call(&arguments), &mut call.registers, &mut []);
     }
 }
 
-impl fmt::Debug for HostFunction {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "HostFunction({})", self.signature(CallingConvention::Whale))
-    }
-}
-
-/// Turns a panic into a trap, after which the caller in Rust resumes it.
-fn without_unwinding(context: &Context, work: impl FnOnce()) {
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
-        let _ = PANIC.try_with(|slot| slot.set(Some(payload)));
-        context.raise(Cause::Cancelled);
-    }
+/// Turns a panic into a trap that nothing catches, after which the caller in Rust resumes it.
+#[cold]
+fn panic_later(context: &Context, payload: Box<dyn Any + Send>) {
+    let _ = PANIC.try_with(|slot| slot.set(Some(payload)));
+    context.raise(Fault::new(Cause::Cancelled));
 }
 
 unsafe extern "C" fn run_import(target: *const HostTarget, context: &Context, call: &mut HostCall) {
-    // SAFETY: the target starts a `HostFunction`, which the calling program keeps alive.
-    without_unwinding(context, || unsafe { &*target.cast::<HostFunction>() }.answer(call));
+    // SAFETY: it starts a `Target`, which the calling program keeps alive.
+    unsafe { &*target.cast::<Target>() }.answer(context, call);
 }
 
 static POOL: CallbackPool = CallbackPool::new(&HostTarget { run: run_callback });
-static CALLBACKS: LazyLock<RwLock<FxHashMap<u64, Arc<HostFunction>>>> = LazyLock::new(RwLock::default);
+/// By [`HostCall::callee`].
+static CALLBACKS: LazyLock<RwLock<FxHashMap<u64, Arc<Target>>>> = LazyLock::new(RwLock::default);
 
 unsafe extern "C" fn run_callback(_: *const HostTarget, context: &Context, call: &mut HostCall) {
-    let function = CALLBACKS.read().get(&call.callee).cloned();
-    match function {
-        Some(function) => without_unwinding(context, move || function.answer(call)),
-        None => context.raise(Cause::TargetExpired),
-    }
+    let Some(target) = CALLBACKS.read().get(&call.callee).cloned() else {
+        return context.raise(Fault::new(Cause::TargetExpired));
+    };
+    target.answer(context, call);
+    // This may be the last owner of the closure, whose `drop` may panic too.
+    catch_unwind(AssertUnwindSafe(|| drop(target))).unwrap_or_else(|payload| panic_later(context, payload));
 }
 
 /// A closure that can be passed as a function pointer. Once it is dropped, calls through that pointer trap.
-#[derive(Debug)]
 pub struct Callback {
-    function: Arc<HostFunction>,
-    /// `None` if memory ran out, or no signature can fit.
+    pub(super) host: Arc<dyn Host>,
+    /// `None` if memory ran out.
     pub(super) pointer: Option<Pointer>,
 }
 
 impl Callback {
     /// Makes a function pointer of the closure.
-    pub fn new(function: Arc<HostFunction>) -> Self {
-        let signatures = [CallingConvention::Whale, CallingConvention::SysV64]
-            .map(|convention| function.signature(convention));
-        let pointer = function
-            .fits(&signatures[0])
-            .then(|| POOL.open(signatures.each_ref().map(signature_hash)))
-            .flatten();
+    pub fn new(host: Arc<dyn Host>) -> Self {
+        let signatures =
+            [CallingConvention::Whale, CallingConvention::SysV64].map(|it| host.signature(it).erased());
+        let pointer = POOL.open(signatures.each_ref().map(signature_hash));
         if let Some(pointer) = pointer {
-            CALLBACKS.write().insert(pointer.authority.bits() as u64, function.clone());
+            let targets = signatures.map(|signature| Arc::new(Target::new(host.clone(), &signature)));
+            CALLBACKS.write().extend((pointer.authority.bits() as u64..).zip(targets));
         }
-        Callback { function, pointer }
-    }
-
-    /// The closure.
-    pub fn function(&self) -> &Arc<HostFunction> {
-        &self.function
+        Callback { host, pointer }
     }
 }
 
 impl Drop for Callback {
     fn drop(&mut self) {
         if let Some(pointer) = self.pointer {
-            // `self.function` outlives the lock, so no closure is dropped under it.
-            CALLBACKS.write().remove(&(pointer.authority.bits() as u64));
+            // `self.host` outlives the lock, so no closure is dropped under it.
+            (0..2)
+                .for_each(|which| drop(CALLBACKS.write().remove(&(pointer.authority.bits() as u64 + which))));
             // SAFETY: the pool opened this pointer, and only this drop closes it.
             unsafe { POOL.close(pointer.authority) };
         }

@@ -1,11 +1,10 @@
 //! The functions of the system's C library that any program may import.
 
 use std::ffi::CString;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use ir::{FunctionDeclaration, LibraryFunction, TrackedImport, Type};
 
-use super::HostFunction;
 use crate::arch::psabi::EitherResult;
 use crate::clif::Library;
 
@@ -40,15 +39,15 @@ pub fn system_function(name: &str) -> Option<usize> {
     Some(unsafe { libc::dlsym(library as *mut _, name.as_ptr()) } as usize).filter(|&address| address != 0)
 }
 
-/// The pure function of libm that an import names under its true signature, as a closure.
-pub fn math_function(import: &FunctionDeclaration) -> Option<Arc<HostFunction>> {
+/// The pure function of libm that an import names under its true signature, as a closure on bit patterns.
+pub fn math_function(import: &FunctionDeclaration) -> Option<impl Fn(&[u128]) -> u128 + Send + Sync + use<>> {
     let is_math = LibraryFunction::of(import).is_some_and(LibraryFunction::is_math);
     let address = system_function(import.link_name.as_deref().filter(|_| is_math)?)?;
-    let ir::FunctionSignature { params, ret, .. } = import.signature.clone();
+    let ir::FunctionSignature { params, ret, .. } = &import.signature;
     let (is_float, gives_float): (Vec<bool>, _) =
         (params.iter().map(Type::is_float).collect(), ret.is_float());
     let mask = u128::MAX >> (128 - ret.bits()?);
-    Some(Arc::new(HostFunction::new(params, ret, move |arguments| {
+    Some(move |arguments: &[u128]| {
         let of_kind = |float| {
             arguments.iter().zip(&is_float).filter(move |(_, is)| **is == float).map(|(bits, _)| *bits as u64)
         };
@@ -65,5 +64,5 @@ pub fn math_function(import: &FunctionDeclaration) -> Option<Arc<HostFunction>> 
             )
         };
         u128::from(if gives_float { float.to_bits() } else { integer }) & mask
-    })))
+    })
 }

@@ -1,96 +1,190 @@
-//! The memory of a loaded program.
+//! A host's checked way into a program's memory.
 
-use std::io;
-use std::ops::Range;
-use std::ptr::NonNull;
+use std::marker::PhantomData;
+use std::sync::Arc;
 
-use cranelift_jit::{ArenaMemoryProvider, BranchProtection, JITMemoryKind, JITMemoryProvider};
-use cranelift_module::ModuleResult;
+use runtime::Context;
+use runtime::memory::{Authority, Intent, Pointer};
+use runtime::trap::Fault;
 
-use crate::Error;
-use crate::code::{Code, Image};
+use super::{Misuse, Program};
 
-/// Bytes that are handed out in ascending order.
-struct Room(Range<usize>);
+/// The memory of a running call, or of a program whose lock is held.
+#[derive(Clone, Copy)]
+pub struct Memory<'a> {
+    pub(super) context: &'a Context,
+}
 
-impl Room {
-    fn new(start: *mut u8, size: u64) -> Self {
-        Room(start as usize..start as usize + size as usize)
+/// A pointer that is valid for as long as the [`Memory`] that it came from.
+#[derive(Clone, Copy)]
+pub struct Place<'a>(pub(super) Pointer, pub(super) PhantomData<fn(&'a ()) -> &'a ()>);
+
+/// A pointer that the host may keep.
+#[derive(Clone, Debug)]
+pub struct Handle {
+    /// Keeps the pointer's header alive.
+    pub(super) program: Program,
+    pub(super) pointer: Pointer,
+}
+
+/// Memory or code that a program may use without checks.
+#[derive(Clone, Copy, Debug)]
+pub struct ForeignAddress(pub(super) usize);
+
+impl ForeignAddress {
+    /// The null pointer.
+    pub const NULL: Self = ForeignAddress(0);
+
+    /// Vouches for an address.
+    ///
+    /// # Safety
+    /// Whatever the program does with it, and with the pointers that it finds there, is sound.
+    pub unsafe fn new(address: usize) -> Self {
+        ForeignAddress(address)
     }
 
-    fn take(&mut self, size: u64, align: u64) -> Option<usize> {
-        let start = self.0.start.next_multiple_of(align as usize);
-        self.0.start = Some(start + size as usize).filter(|&end| end <= self.0.end)?;
-        Some(start)
+    /// The address, for display.
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    /// Another address in the same memory.
+    pub fn moved(self, bytes: usize) -> Self {
+        ForeignAddress(self.0.wrapping_add(bytes))
+    }
+
+    pub(super) fn pointer(self) -> Pointer {
+        if self.0 == 0 {
+            Pointer::null()
+        } else {
+            Pointer { address: self.0, authority: Authority::foreign() }
+        }
     }
 }
 
-/// Zeroed memory, whose pages cost nothing until they are touched.
-pub struct Block(NonNull<u8>, Room);
-
-// SAFETY: it owns its bytes.
-unsafe impl Send for Block {}
-
-impl Block {
-    /// Has room for parts of these sizes and alignments.
-    pub fn new(parts: impl Iterator<Item = (u64, u64)>) -> Result<Self, Error> {
-        let size = parts.fold(1, |total: u64, (size, align)| total.saturating_add(size + align));
-        // SAFETY: any size may be asked for.
-        let start =
-            NonNull::new(unsafe { libc::calloc(size as usize, 1) }.cast()).ok_or(Error::OutOfMemory)?;
-        Ok(Block(start, Room::new(start.as_ptr(), size)))
+impl Handle {
+    pub(super) fn new(program: &Program, pointer: Pointer) -> Self {
+        pointer.authority.pin();
+        Handle { program: program.clone(), pointer }
     }
 
-    /// The address of the next part.
-    pub fn take(&mut self, size: u64, align: u64) -> Option<usize> {
-        self.1.take(size, align)
+    /// The address, for display.
+    pub fn address(&self) -> usize {
+        self.pointer.address
     }
-}
 
-impl Drop for Block {
-    fn drop(&mut self) {
-        // SAFETY: the block came from `calloc`.
-        unsafe { libc::free(self.0.as_ptr().cast()) };
+    /// The same pointer, moved by an offset that wraps.
+    pub fn moved(&self, bytes: usize) -> Self {
+        Handle { pointer: self.pointer.plus(bytes), program: self.program.clone() }
+    }
+
+    pub(super) fn belongs_to(&self, program: &Program) -> bool {
+        Arc::ptr_eq(self.program.0.group.head(), program.0.group.head())
     }
 }
 
-/// Gives a `JITModule` one mapping for all of an image's code, and keeps its data on the heap. With a mapping for
-/// each kind, a process could hold only a third as many programs.
-pub struct Provider {
-    arena: ArenaMemoryProvider,
-    code: Room,
-    data: Block,
-}
-
-impl Provider {
-    pub fn new(image: &Image) -> Result<Self, Error> {
-        let data = Block::new(image.data.iter().map(|(_, data)| (data.size + 1, data.align)))?;
-        let size = image
-            .functions
-            .iter()
-            .fold(1, |total, (_, code)| total + code.end() + code.align.max(Code::ALIGN));
-        let mut arena = ArenaMemoryProvider::new_with_size(size as usize).map_err(|_| Error::OutOfMemory)?;
-        let start =
-            arena.allocate(size as usize, 1, JITMemoryKind::Executable).map_err(|_| Error::OutOfMemory)?;
-        Ok(Provider { arena, code: Room::new(start, size.into()), data })
+impl Place<'_> {
+    /// The same pointer, moved by an offset that wraps.
+    #[inline]
+    pub fn moved(self, bytes: usize) -> Self {
+        Place(self.0.plus(bytes), PhantomData)
     }
 }
 
-impl JITMemoryProvider for Provider {
-    fn allocate(&mut self, size: usize, align: u64, kind: JITMemoryKind) -> io::Result<*mut u8> {
-        let start = match kind {
-            JITMemoryKind::Executable => self.code.take(size as u64, align),
-            JITMemoryKind::Writable | JITMemoryKind::ReadOnly => self.data.take(size as u64, align),
-        };
-        Ok(start.ok_or(io::ErrorKind::OutOfMemory)? as *mut u8)
+impl Program {
+    /// Runs `work` under the program's lock.
+    pub fn with_memory<R>(&self, work: impl for<'a> FnOnce(Memory<'a>) -> R) -> R {
+        self.0.group.with(|_, context| {
+            let result = work(Memory { context });
+            self.0.group.note_heap(context);
+            result
+        })
+    }
+}
+
+impl<'a> Memory<'a> {
+    /// Checks that bytes may be read or written. With `is_set`, they must also have a value.
+    #[inline]
+    pub fn check(self, at: Place<'a>, len: usize, intent: Intent, is_set: bool) -> Result<(), Fault> {
+        match len {
+            0 => Ok(()),
+            _ if is_set && intent == Intent::Read => at.0.check_read(len),
+            _ => at.0.check_bounds(len, intent),
+        }
     }
 
-    unsafe fn free_memory(&mut self) {
-        // SAFETY: the caller promises that none of the code is in use.
-        unsafe { JITMemoryProvider::free_memory(&mut self.arena) }
+    /// The bytes themselves, if they have a value that nothing can change or take away.
+    #[inline]
+    pub fn constant(self, at: Place<'a>, len: usize) -> Option<&'a [u8]> {
+        // SAFETY: the bytes were checked, and are read-only storage or a shared loan. Neither ends while a call runs,
+        // which is when the memory of a program that is dropped has to wait.
+        (at.0.is_constant() && self.context.is_in_host_call() && at.0.check_read(len).is_ok())
+            .then(|| unsafe { std::slice::from_raw_parts(at.0.address as *const u8, len) })
     }
 
-    fn finalize(&mut self, protection: BranchProtection) -> ModuleResult<()> {
-        JITMemoryProvider::finalize(&mut self.arena, protection)
+    /// Copies bytes out. Those without a value are zero.
+    #[inline]
+    pub fn read(self, from: Place<'a>, to: &mut [u8]) -> Result<(), Fault> {
+        self.check(from, to.len(), Intent::Read, false)?;
+        // SAFETY: the bytes were checked, and no other thread may use them now.
+        unsafe { std::ptr::copy(from.0.address as *const u8, to.as_mut_ptr(), to.len()) };
+        Ok(())
+    }
+
+    /// Copies numbers in.
+    pub fn write(self, to: Place<'a>, bytes: &[u8]) -> Result<(), Fault> {
+        if !bytes.is_empty() {
+            to.0.check_write(bytes.len())?;
+            // SAFETY: as in `read`.
+            unsafe { std::ptr::copy(bytes.as_ptr(), to.0.address as *mut u8, bytes.len()) };
+        }
+        Ok(())
+    }
+
+    /// The length of a string that ends with NUL.
+    #[inline]
+    pub fn text_len(self, at: Place<'a>) -> Result<usize, Fault> {
+        self.context.host_text_len(at.0)
+    }
+
+    /// Loads a pointer.
+    pub fn read_pointer(self, from: Place<'a>) -> Result<Place<'a>, Fault> {
+        self.context.host_load_pointer(from.0).map(|pointer| Place(pointer, PhantomData))
+    }
+
+    /// Stores a pointer.
+    pub fn write_pointer(self, to: Place<'a>, value: Place<'a>) -> Result<(), Fault> {
+        self.context.host_store_pointer(to.0, value.0)
+    }
+
+    /// A heap block without a value.
+    pub fn allocate(self, size: usize) -> Result<Place<'a>, Fault> {
+        self.context.host_allocate(size).map(|block| Place(block, PhantomData))
+    }
+
+    /// Frees a heap block.
+    pub fn free(self, block: Place<'a>) -> Result<(), Fault> {
+        self.context.host_free(block.0)
+    }
+
+    /// A pointer for the host to keep. This must be the memory of `owner`.
+    pub fn keep(self, place: Place<'a>, owner: &Program) -> Result<Handle, Misuse> {
+        self.require_of(owner).map(|()| Handle::new(owner, place.0))
+    }
+
+    /// A pointer that the host has kept, if it belongs here.
+    pub fn admit(self, handle: &Handle) -> Result<Place<'a>, Misuse> {
+        self.require_of(&handle.program).map(|()| Place(handle.pointer, PhantomData))
+    }
+
+    /// A pointer to memory that nothing tracks.
+    pub fn foreign(self, address: ForeignAddress) -> Place<'a> {
+        Place(address.pointer(), PhantomData)
+    }
+
+    /// If it is, this thread has the program's lock already.
+    fn require_of(self, program: &Program) -> Result<(), Misuse> {
+        let is_ours = program.0.group.if_held(|context| std::ptr::eq(context, self.context.root()));
+        (is_ours == Some(true)).then_some(()).ok_or(Misuse::OtherProgram)
     }
 }

@@ -1,10 +1,12 @@
 //! Where the internal convention puts each word of a call.
 
 use cranelift_codegen::ir as clif;
-use ir::Type;
+use ir::{FunctionSignature, Type};
 use runtime::Registers;
+use runtime::memory::{Authority, Pointer};
 
-use crate::abi::internal::word_types;
+use crate::abi::internal::{self, word_types};
+use crate::arch::TAIL_CONV;
 use crate::arch::psabi::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 
 /// A register, or a word on the stack.
@@ -42,9 +44,24 @@ pub struct Words {
     pub high: Option<Slot>,
     /// The bits that belong to the value.
     pub mask: u128,
+    /// Whether it is a pointer, or an aggregate that goes as one.
+    pub is_pointer: bool,
 }
 
 impl Words {
+    #[inline(always)]
+    pub fn of_pointer(pointer: Pointer) -> u128 {
+        (pointer.authority.bits() as u128) << 64 | pointer.address as u128
+    }
+
+    /// # Safety
+    /// The bits are those of a pointer, whose header outlives the result's use.
+    #[inline(always)]
+    pub unsafe fn pointer(bits: u128) -> Pointer {
+        // SAFETY: as promised by the caller.
+        Pointer { address: bits as usize, authority: unsafe { Authority::from_bits((bits >> 64) as usize) } }
+    }
+
     #[inline(always)]
     pub fn put(&self, bits: u128, registers: &mut Registers, stack: &mut [u64]) {
         self.low.put(bits as u64 & self.mask as u64, registers, stack);
@@ -60,19 +77,52 @@ impl Words {
     }
 }
 
+/// Where the arguments and the result of a signature lie.
+#[derive(Clone, Debug)]
+pub struct Convention {
+    /// With a first one for where an aggregate result goes.
+    pub params: Box<[Words]>,
+    pub has_hidden_result: bool,
+    pub result: Words,
+    pub stack_words: usize,
+    /// The bytes that the callee takes off the stack.
+    pub popped: u64,
+}
+
+impl Convention {
+    pub fn new(signature: &FunctionSignature) -> Self {
+        let (mut assigner, has_hidden_result) = (Assigner::default(), signature.ret.is_aggregate());
+        let types = has_hidden_result.then_some(&signature.ret).into_iter().chain(&signature.params);
+        let params = types.map(|ty| assigner.next(ty)).collect();
+        let mut result =
+            Assigner::default().next(if has_hidden_result { &Type::Void } else { &signature.ret });
+        let is_tail = internal::signature(signature).call_conv == TAIL_CONV;
+        if is_tail {
+            result.high = result.high.and(Some(Slot::Integer(2)));
+        }
+        let popped = if is_tail { (8 * u64::from(assigner.stack)).next_multiple_of(16) } else { 0 };
+        Convention { params, has_hidden_result, result, stack_words: assigner.stack as usize, popped }
+    }
+}
+
 /// Hands out slots as Cranelift does.
 #[derive(Default)]
-pub struct Assigner {
+struct Assigner {
     integers: u8,
     floats: u8,
-    pub stack: u32,
+    stack: u32,
 }
 
 impl Assigner {
-    pub fn next(&mut self, ty: &Type) -> Words {
+    fn next(&mut self, ty: &Type) -> Words {
         let mut slots = word_types(ty).into_iter().map(|word| self.slot(word));
         let mask = if *ty == Type::Void { 0 } else { u128::MAX >> (128 - ty.bits().unwrap_or(128)) };
-        Words { low: slots.next().unwrap_or(Slot::Integer(0)), high: slots.next(), mask }
+        Words {
+            low: slots.next().unwrap_or(Slot::Integer(0)),
+            high: slots.next(),
+            mask,
+            is_pointer: ty.is_pointer() || ty.is_aggregate(),
+        }
     }
 
     fn slot(&mut self, word: clif::Type) -> Slot {

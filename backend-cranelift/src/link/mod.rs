@@ -9,10 +9,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::define::{Definitions, Resolution, define};
 pub use self::sites::place;
-pub use self::statics::{add_tables, initial_bytes, pointers, storage_data, storage_layout};
+pub use self::statics::{Word, add_tables, initial_bytes, pointers, storage_data, storage_layout};
 use crate::clif::Symbol;
 use crate::code::{Code, Data, Image};
-use crate::unit::Unit;
+use crate::unit::{Unit, as_c};
 use crate::{Error, arch};
 
 /// Distances must fit 32 bits, with room to spare for whatever else is linked.
@@ -48,7 +48,7 @@ fn add_tags(unit: &Unit, image: &mut Image) {
     });
     let tags: FxHashMap<_, _> = entries.collect();
     for (symbol, code) in &mut image.functions {
-        tags.get(symbol).inspect(|&&(tag, id)| arch::stubs::add_tag(code, tag, Symbol::Function(id)));
+        tags.get(symbol).inspect(|&&(tag, id)| arch::stubs::add_tag(code, tag, as_c(&unit.module, id)));
     }
 }
 

@@ -31,7 +31,7 @@ pub fn place(module: &VerifiedModule, site: Site) -> Place<'_> {
 fn named_place<'a>(module: &'a VerifiedModule, name: &'a str, location: Location) -> Place<'a> {
     // C's source nodes are numbered by us, and mean nothing to a user.
     let origin =
-        location.origin.filter(|_| !module.c_extension).map(|origin| module.sources.origins[origin].number);
+        location.origin.filter(|_| !module.is_c()).map(|origin| module.sources.origins[origin].number);
     let source =
         module.sources.resolve(location).map(|(file, position)| (file, position.line, position.column));
     Place { name, source, origin, ..Place::default() }

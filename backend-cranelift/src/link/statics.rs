@@ -11,16 +11,25 @@ use crate::clif::{self, Symbol, signature_hash};
 use crate::code::{Data, Image, Relocation, RelocationKind};
 use crate::unit::{Reach, Unit, is_common};
 
-enum Word {
+/// A word of a table.
+pub enum Word {
     Number(u64),
     Address(Symbol, i64),
 }
 
 use Word::{Address, Number};
 
-/// Adds [`Symbol::ImageHeader`] and the tables that it leads to. Gives the authorities that are still to be
-/// defined, each with the bits that it has besides the address of its header.
-pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
+/// What an image leaves to whoever loads it.
+pub struct Statics {
+    /// The authorities that are still to be defined, each with the bits that it has besides the address of its header.
+    pub authorities: Vec<(Symbol, usize)>,
+    /// The words of each [`StaticItem`] and [`PointerCell`], unless the image holds them, as an object's does.
+    pub items: Vec<Word>,
+    pub cells: Vec<Word>,
+}
+
+/// Adds [`Symbol::ImageHeader`] and the tables that it leads to.
+pub fn add_tables(unit: &Unit, image: &mut Image) -> Statics {
     let (mut sites, mut authorities) = (Sites::default(), Vec::new());
     let (mut functions, mut items, mut cells) = (Vec::new(), Vec::new(), Vec::new());
     for (symbol, code) in image.functions.iter().filter(|(_, code)| !code.calls.is_empty()) {
@@ -78,6 +87,9 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
     let (bytes, [records, text]) = sites.encode();
     image.data.push((Symbol::Sites, Data::constant(bytes)));
 
+    let mut statics = Statics { authorities, items, cells };
+    let [items, cells] = [&mut statics.items, &mut statics.cells]
+        .map(|words| if unit.is_linked_with_c { std::mem::take(words) } else { Vec::new() });
     let mut next = 0;
     let mut slice = |words: &[Word], each: usize| {
         next += 8 * words.len();
@@ -91,7 +103,7 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Vec<(Symbol, usize)> {
         .chain(slice(&cells, size_of::<PointerCell>()));
     image.data.push((Symbol::ImageHeader, Data { is_writable: true, ..table(header) }));
     image.data.push((Symbol::Addresses, table(functions.into_iter().chain(items).chain(cells))));
-    authorities
+    statics
 }
 
 fn table(words: impl Iterator<Item = Word>) -> Data {

@@ -1,13 +1,15 @@
 //! The functions that an object exports.
 
 use ir::{
-    CallingConvention, Exposure, FunctionId, FunctionSignature, LibraryFunction, Precedence, TrackedImport,
-    Type, VerifiedModule, Visibility,
+    CallingConvention, Exposure, FunctionId, LibraryFunction, Precedence, TrackedImport, Type,
+    VerifiedModule, Visibility,
 };
 use rustc_hash::FxHashMap;
 
 use super::names;
+use crate::abi::internal;
 use crate::clif::Symbol;
+use crate::unit::as_c;
 use crate::{Error, Options};
 
 /// A function that C may call under a symbol.
@@ -17,6 +19,11 @@ pub struct Export {
     pub function: FunctionId,
     /// The symbol.
     pub symbol: String,
+}
+
+/// The symbol under which a function gives C a status in place of a trap.
+pub fn catching_symbol(symbol: &str) -> String {
+    format!("{symbol}_try")
 }
 
 /// A global symbol in the text.
@@ -29,12 +36,8 @@ pub struct Offer {
 }
 
 /// The symbols through which our other objects call a function with authority, in place of C's `name`.
-fn checked_offers(
-    name: &str,
-    id: FunctionId,
-    signature: &FunctionSignature,
-    precedence: Precedence,
-) -> Vec<Offer> {
+fn checked_offers(name: &str, module: &VerifiedModule, id: FunctionId, precedence: Precedence) -> Vec<Offer> {
+    let (signature, code) = (&internal::as_c(&module.declarations[id].signature), as_c(module, id));
     // They stay inside their library. Others find the function by the tag of its entry.
     let exposure = Exposure { precedence, visibility: Visibility::Hidden };
     let offer = |name, target| Offer { name, target, exposure, is_alias: true };
@@ -45,9 +48,9 @@ fn checked_offers(
         if precedence == Precedence::Weak {
             return Vec::new();
         }
-        offers.push(offer(checked.clone() + names::ZEROING_UNSET, Symbol::Function(id)));
+        offers.push(offer(checked.clone() + names::ZEROING_UNSET, code.clone()));
     }
-    offers.push(offer(checked, Symbol::Function(id)));
+    offers.push(offer(checked, code));
     offers
 }
 
@@ -56,7 +59,12 @@ pub struct Exports {
 }
 
 impl Exports {
-    pub fn new(module: &VerifiedModule, asked: &[Export], main: Option<FunctionId>) -> Result<Self, Error> {
+    pub fn new(
+        module: &VerifiedModule,
+        asked: &[Export],
+        main: Option<FunctionId>,
+        catches: bool,
+    ) -> Result<Self, Error> {
         let refuse = |symbol: &str, problem| Error::BadExport { symbol: symbol.into(), problem };
         let mut owners: FxHashMap<&str, Option<Symbol>> = FxHashMap::default();
         owners.extend(
@@ -78,7 +86,7 @@ impl Exports {
                 if !is_defined || TrackedImport::from_word(name).is_some() {
                     continue;
                 } else if is_c {
-                    offers.extend(checked_offers(name, id, signature, exposure.precedence));
+                    offers.extend(checked_offers(name, module, id, exposure.precedence));
                     offers.push(Offer { name: name.clone(), target: Symbol::CEntry(id), exposure, is_alias });
                 } else {
                     let name = names::checked(name, signature);
@@ -111,10 +119,25 @@ impl Exports {
                 None => {}
             }
             if target == Symbol::CEntry(function) {
-                let as_c = FunctionSignature { convention: CallingConvention::SysV64, ..signature.clone() };
-                offers.extend(checked_offers(name, function, &as_c, Precedence::Strong));
+                offers.extend(checked_offers(name, module, function, Precedence::Strong));
             }
             offers.push(Offer { name: name.into(), target, exposure: Exposure::default(), is_alias: false });
+        }
+        for position in (0..offers.len()).filter(|_| catches) {
+            let Offer { ref name, target: Symbol::CEntry(id), exposure, .. } = offers[position] else {
+                continue;
+            };
+            let symbol = catching_symbol(name);
+            if owners.contains_key(symbol.as_str()) {
+                return Err(refuse(&symbol, "something else has that symbol"));
+            } else if !names::is_ours(name) && !module.declarations[id].signature.variadic {
+                offers.push(Offer {
+                    name: symbol,
+                    target: Symbol::CatchingEntry(id),
+                    exposure,
+                    is_alias: false,
+                });
+            }
         }
         Ok(Exports { offers })
     }

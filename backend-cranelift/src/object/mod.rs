@@ -13,10 +13,11 @@ use cranelift_object::{ObjectBuilder, ObjectModule};
 use ir::{FunctionId, Initializer, VerifiedModule};
 
 pub use self::assembly::assembly;
-pub use self::exports::Export;
 use self::exports::Exports;
+pub use self::exports::{Export, catching_symbol};
 use self::symbols::{Linked, Symbols};
 pub use self::wrap::can_wrap;
+pub use crate::abi::attempt::catching_signature;
 use crate::clif::{Symbol, ThreadItem};
 use crate::code::{Data, Image, RelocationKind};
 use crate::unit::{Unit, is_common};
@@ -36,7 +37,7 @@ pub fn compile(
     main: Option<FunctionId>,
 ) -> Result<Vec<u8>, Error> {
     let module = &module.with_weak_definitions_imported().map_err(Error::internal)?;
-    let exports = Exports::new(module, exports, main)?;
+    let exports = Exports::new(module, exports, main, options.catches)?;
     let unit = Unit {
         is_linked_with_c: true,
         runtime_hash: Some(*names::RUNTIME_HASH),
@@ -84,7 +85,7 @@ fn add_data(unit: &Unit, image: &mut Image) -> Result<(), Error> {
     add_thread_storage(unit, image)?;
     // Headers lie in the runtime, so that they outlast a library that is unloaded.
     let mut words = Vec::new();
-    for (authority, bits) in link::add_tables(unit, image) {
+    for (authority, bits) in link::add_tables(unit, image).authorities {
         image.aliases.insert(authority, (Symbol::Authorities, words.len() as u32));
         words.extend(bits.to_le_bytes());
     }

@@ -94,9 +94,10 @@ impl<'a> Symbols<'a> {
         let mut symbols = Symbols { unit, aliases: Vec::new(), entries: FxHashMap::default() };
         for offer in exports.offers {
             let is_own = !image.aliases.contains_key(&offer.target);
-            let is_first = matches!(offer.target, Symbol::CEntry(_) | Symbol::Main(_))
-                && !offer.is_alias
-                && !symbols.entries.contains_key(&offer.target);
+            let is_first =
+                matches!(offer.target, Symbol::CEntry(_) | Symbol::CatchingEntry(_) | Symbol::Main(_))
+                    && !offer.is_alias
+                    && !symbols.entries.contains_key(&offer.target);
             symbols.entries.extend(is_first.then(|| (offer.target.clone(), (offer.name.clone(), is_own))));
             if !(is_first && is_own) {
                 symbols.aliases.push(Alias {

@@ -4,14 +4,13 @@
 //! merely pass one on share its home: none of them can be used after that instruction has run again.
 
 use cranelift_codegen::ir::Value;
-use ir::{CheckedOp, Instruction, Op, Type, ValueId};
+use ir::{Instruction, Op, Type, ValueId};
 use runtime::Routine;
 use runtime::memory::Shape;
-use smallvec::smallvec;
 
 use super::memory::Manner;
 use super::state::Translator;
-use crate::abi::internal::Parts;
+use crate::abi::internal::{Parts, part_types};
 use crate::abi::tracked::alignments;
 use crate::clif::size_of;
 use crate::clif::{OnUnset, Pointer, StaticFault, Symbol};
@@ -40,7 +39,7 @@ impl Translator<'_, '_> {
             return false;
         };
         match instruction.op {
-            Op::Checked(..) => !self.analysis.is_pair(result),
+            Op::Checked(..) | Op::TryCall(..) => !self.analysis.is_loose_tuple(self.function, result),
             // Offsets in a report of a partly initialised value count from its own start.
             Op::Extract(..) => self.unit.module.c_extension,
             Op::Load { .. } | Op::LoadPartial(_) | Op::Phi(_) | Op::Call(..) => true,
@@ -54,7 +53,7 @@ impl Translator<'_, '_> {
             Op::Settle(_) | Op::Gep(..) | Op::Offset(..) | Op::Memcpy { .. } => false,
             Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) | Op::SameAddress(..) => false,
             Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::VaStart(_) => false,
-            Op::TrapIf(..) => false,
+            Op::TrapIf(..) | Op::Fma(..) | Op::Null => false,
         }
     }
 
@@ -63,6 +62,14 @@ impl Translator<'_, '_> {
         self.mark(StaticFault::None);
         let mut local = || self.emit.alloca(size_of(ty), align_of(ty));
         self.homes.insert(value, (local(), is_phi.then(local)));
+    }
+
+    /// A copy of a value in a new local.
+    pub(super) fn copied(&mut self, value: ValueId) -> Pointer {
+        let ty = self.type_of(value);
+        let copy = self.emit.alloca(size_of(ty), align_of(ty));
+        self.copy_value(copy, self.pointer(value), ty);
+        copy
     }
 
     pub(super) fn home(&self, value: ValueId) -> Pointer {
@@ -88,30 +95,25 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn checked_pair(
-        &mut self,
-        result: ValueId,
-        op: CheckedOp,
-        left: ValueId,
-        right: ValueId,
-    ) -> Parts {
-        let (wrapped, overflowed) = self.checked(op, left, right);
-        if self.analysis.is_pair(result) {
-            return smallvec![wrapped, overflowed];
+    /// Makes a tuple of its fields. One that is an aggregate has no parts, and lies in the tuple's home already.
+    pub(super) fn tuple(&mut self, result: ValueId, fields: &[Parts]) -> Parts {
+        if self.analysis.is_loose_tuple(self.function, result) {
+            return fields.iter().flatten().copied().collect();
         }
         let home = self.home(result);
         self.mark(StaticFault::None);
-        for (index, value) in [wrapped, overflowed].into_iter().enumerate() {
+        for (index, parts) in fields.iter().enumerate().filter(|(_, parts)| !parts.is_empty()) {
             let (offset, ty) = field(self.type_of(result), index);
             let to = self.emit.moved(home, offset);
-            self.emit.checked_store(&[value], to, align_of(ty), self.unit.module.c_extension);
+            self.emit.checked_store(parts, to, align_of(ty), self.unit.module.c_extension);
         }
         home.words().into()
     }
 
     pub(super) fn extract(&mut self, result: ValueId, tuple: ValueId, index: usize) -> Parts {
-        if self.analysis.is_pair(tuple) {
-            return smallvec![self.values[tuple][index]];
+        if self.analysis.is_loose_tuple(self.function, tuple) {
+            let width = |index| part_types(field(self.type_of(tuple), index).1).len();
+            return self.values[tuple][(0..index).map(width).sum()..][..width(index)].into();
         }
         let ((offset, ty), home) = (field(self.type_of(tuple), index), self.pointer(tuple));
         let from = self.emit.moved(home, offset);

@@ -1,6 +1,6 @@
 //! What translation must know of a function before it starts.
 
-use ir::{Access, BlockId, Constant, Dominators, Function, Op, Table, ValueId};
+use ir::{Access, BlockId, Constant, Dominators, Function, Op, Table, Type, ValueId};
 
 use crate::abi::internal::part_types;
 
@@ -19,8 +19,8 @@ pub struct Analysis<'a> {
     /// How many edges lead from those into each.
     pub predecessors: Table<BlockId, u32>,
     definitions: Table<ValueId, Option<&'a Op>>,
-    /// For an `alloca`: its pointer is used other than to access the whole scalar. For a checked operation:
-    /// its tuple is used other than by `extract`.
+    /// For an `alloca`: its pointer is used other than to access the whole scalar. For a tuple:
+    /// it is used other than by `extract`.
     in_memory: Table<ValueId, bool>,
     is_partial: Vec<bool>,
     /// For an `alloca`: a partial scalar is loaded from it or stored in it.
@@ -60,12 +60,12 @@ impl<'a> Analysis<'a> {
                             + 2 * usize::from(analysis.is_partial(result));
                     }
                 }
-                analysis.blocks += 2 * usize::from(matches!(instruction.op, Op::Gep(..)));
+                analysis.blocks += 2 * usize::from(matches!(instruction.op, Op::Gep(..) | Op::TryCall(..)));
                 analysis.note_uses(function, &instruction.op);
                 analysis.note_order(&dominators, analysis.order[position], &instruction.op);
             }
             analysis.widest_join = analysis.widest_join.max(joined);
-            if let Some(operand) = block.terminator.as_ref().and_then(|terminator| terminator.operand()) {
+            for operand in block.terminator.iter().flat_map(|terminator| terminator.operands()) {
                 analysis.in_memory[operand] = true;
             }
             let successors = block.terminator.iter().flat_map(|terminator| terminator.successors());
@@ -111,7 +111,7 @@ impl<'a> Analysis<'a> {
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) => return escape(),
             Op::PtrDiff(..) | Op::SameAddress(..) | Op::GlobalAddr(_) => return escape(),
             Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) | Op::VaStart(_) => return escape(),
-            Op::TrapIf(..) => return escape(),
+            Op::TrapIf(..) | Op::Fma(..) | Op::Null | Op::TryCall(..) => return escape(),
         };
         let Access { pointer, align } = access;
         let fits = match (self.definitions[pointer], function.type_of(pointer).pointee()) {
@@ -151,9 +151,14 @@ impl<'a> Analysis<'a> {
         self.moves_unset[variable]
     }
 
-    /// Whether the value is the tuple of a checked operation, and can stay in two registers.
-    pub fn is_pair(&self, value: ValueId) -> bool {
-        !self.in_memory[value] && matches!(self.definition(value), Some(Op::Checked(..)))
+    /// Whether the value is a tuple of scalars that an instruction computes, and can stay in registers.
+    pub fn is_loose_tuple(&self, function: &Function, value: ValueId) -> bool {
+        !self.in_memory[value]
+            && matches!(self.definition(value), Some(Op::Checked(..) | Op::TryCall(..)))
+            && function
+                .type_of(value)
+                .fields()
+                .is_some_and(|fields| !fields.types().iter().any(Type::is_aggregate))
     }
 }
 

@@ -12,7 +12,20 @@ use crate::abi::internal::{self, Parts};
 use crate::abi::tracked;
 use crate::arch::psabi::VA_LIST_SIZE;
 use crate::clif::{Callee, Intrinsic, StaticFault, Symbol, VariadicCall};
-use crate::unit::Binding;
+use crate::unit::{Binding, Unit};
+
+pub(super) fn signature_of<'a>(
+    unit: &'a Unit,
+    caller: &'a ir::Function,
+    callee: ir::Callee,
+) -> &'a FunctionSignature {
+    match callee {
+        ir::Callee::Direct(function) => &unit.declaration(function).signature,
+        ir::Callee::Indirect(pointer) => {
+            caller.type_of(pointer).signature().expect("the verifier allows only a fnptr here")
+        }
+    }
+}
 
 impl Translator<'_, '_> {
     pub(super) fn function_pointer(&mut self, function: FunctionId) -> Parts {

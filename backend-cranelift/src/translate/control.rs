@@ -27,6 +27,7 @@ impl Translator<'_, '_> {
                 internal::gather(&mut self.emit, function.type_of(param.value), &mut words);
         }
         self.frame.va_list = signature.variadic.then(|| Pointer::from_words(words));
+        self.take_handed_over();
         self.prepare_for_library();
         self.mirror_variables();
         for &id in self.analysis.order.iter().skip(1) {
@@ -51,13 +52,27 @@ impl Translator<'_, '_> {
         let has_locals = match (&instruction.op, instruction.result) {
             (Op::Alloca { .. }, Some(pointer)) => !self.analysis.is_variable(self.function, pointer),
             (Op::AllocaBytes { .. } | Op::LifetimeEnd(_), _) => true,
+            (Op::TryCall(..), Some(tuple)) if self.gives_reason(tuple) => true,
             _ => needs_home,
         };
-        if has_locals && self.frame.mark.is_none() {
-            self.frame.mark = Some(self.emit.intrinsic(Intrinsic::FrameMark, &[])[0]);
+        if has_locals {
+            self.begin_locals();
         }
         if let Some(result) = instruction.result.filter(|_| needs_home) {
             self.make_home(result, matches!(instruction.op, Op::Phi(_)));
+        }
+    }
+
+    /// Comes on entry, before the first local.
+    pub(super) fn begin_locals(&mut self) {
+        if self.frame.mark.is_none() {
+            self.frame.mark = Some(self.emit.intrinsic(Intrinsic::FrameMark, &[])[0]);
+        }
+    }
+
+    pub(super) fn end_locals(&mut self) {
+        if let Some(mark) = self.frame.mark {
+            self.emit.routine(Routine::LeaveFrame, &[mark]);
         }
     }
 
@@ -105,6 +120,7 @@ impl Translator<'_, '_> {
             }
             Terminator::Switch { value, default, ref cases } => self.switch(value, default, cases),
             Terminator::Ret(value) => self.ret(value),
+            Terminator::TailCall(callee, ref arguments) => self.tail_call(callee, arguments),
             Terminator::Trap(_) => {
                 if self.site.block != self.function.entry {
                     let block = self.current_block();
@@ -123,9 +139,7 @@ impl Translator<'_, '_> {
             (Some(value), None) => internal::flatten(&mut self.emit, &self.values[value], &mut words),
             (None, _) => {}
         }
-        if let Some(mark) = self.frame.mark {
-            self.emit.routine(Routine::LeaveFrame, &[mark]);
-        }
+        self.end_locals();
         self.emit.ins().return_(&words);
     }
 }

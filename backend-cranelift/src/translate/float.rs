@@ -4,8 +4,8 @@
 
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, F64, I16, I32, I64, I128};
-use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value};
-use ir::{CastOp, FloatPredicate, Op, Type, ValueId};
+use cranelift_codegen::ir::{AbiParam, InstBuilder, Opcode, Signature, Value};
+use ir::{BinaryOp, CastOp, FloatPredicate, Op, Type, UnaryOp, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
@@ -13,6 +13,8 @@ use super::integer::magnitude_bits;
 use super::state::Translator;
 use crate::arch::CALL_CONV;
 use crate::clif::{Callee, Library, Operation, Symbol};
+
+const HALF_SIGN: i64 = 0x8000;
 
 fn condition(predicate: FloatPredicate) -> FloatCC {
     match predicate {
@@ -35,10 +37,16 @@ fn condition(predicate: FloatPredicate) -> FloatCC {
 
 impl Translator<'_, '_> {
     pub(super) fn computes_with_floats(&self, op: &Op, result: &Type) -> bool {
-        let (Op::Binary(_, operand, _) | Op::Compare(_, operand, _) | Op::Cast(_, operand)) = *op else {
+        let (Op::Unary(_, operand)
+        | Op::Binary(_, operand, _)
+        | Op::Fma(operand, ..)
+        | Op::Compare(_, operand, _)
+        | Op::Cast(_, operand)) = *op
+        else {
             return false;
         };
-        !matches!(op, Op::Cast(CastOp::Bitcast, _)) && (result.is_float() || self.type_of(operand).is_float())
+        !matches!(op, Op::Cast(CastOp::Bitcast, _) | Op::Unary(UnaryOp::Mov | UnaryOp::Neg | UnaryOp::Abs, _))
+            && (result.is_float() || self.type_of(operand).is_float())
     }
 
     /// An operand or result of a float operation, which under `fenv_access` must run as and where it stands.
@@ -98,40 +106,97 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn negate_float(&mut self, operand: ValueId) -> Value {
-        let value = self.scalar(operand);
-        match self.type_of(operand) {
-            Type::F16 => self.emit.ins().bxor_imm_u(value, 0x8000),
-            Type::F80 => self.negate_f80(value),
-            _ => self.emit.ins().fneg(value),
+    pub(super) fn float_unary(&mut self, op: UnaryOp, operand: ValueId) -> Value {
+        let (ty, held) = (self.type_of(operand), self.scalar(operand));
+        let opcode = match (op, ty) {
+            (UnaryOp::Mov, _) => return held,
+            (UnaryOp::Neg, Type::F16) => return self.emit.ins().bxor_imm_u(held, HALF_SIGN),
+            (UnaryOp::Neg, Type::F80) => return self.negate_f80(held),
+            (UnaryOp::Neg, _) => return self.emit.ins().fneg(held),
+            (UnaryOp::Abs, Type::F16) => return self.emit.ins().band_imm_u(held, HALF_SIGN - 1),
+            (UnaryOp::Abs, _) => return self.emit.ins().fabs(held),
+            (UnaryOp::Sqrt, _) => Opcode::Sqrt,
+            (UnaryOp::Floor, _) => Opcode::Floor,
+            (UnaryOp::Ceil, _) => Opcode::Ceil,
+            (UnaryOp::Chop, _) => Opcode::Trunc,
+            (UnaryOp::Nearest, _) => Opcode::Nearest,
+            (UnaryOp::Not | UnaryOp::Popcount | UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Bswap, _) => {
+                unreachable!("the verifier allows {} only on integers", op.word())
+            }
+        };
+        let value = self.real(operand);
+        let real = self.emit.type_of(value);
+        let (inst, dfg) = self.emit.ins().Unary(opcode, real, value);
+        let result = dfg.first_result(inst);
+        let result = self.with_canonical_nan(result);
+        self.round(result, ty)
+    }
+
+    pub(super) fn float_binary(&mut self, op: BinaryOp, left: ValueId, right: ValueId) -> Value {
+        use BinaryOp::*;
+        let ty = self.type_of(left);
+        if op == Copysign {
+            return self.copy_sign(self.scalar(left), self.scalar(right));
         }
-    }
-
-    pub(super) fn float_binary(
-        &mut self,
-        left: ValueId,
-        right: ValueId,
-        on_f80: Routine,
-        op: fn(&mut Self, Value, Value) -> Value,
-    ) -> Value {
         let (a, b) = (self.real(left), self.real(right));
-        let result =
-            if *self.type_of(left) == Type::F80 { self.f80_routine(on_f80, &[a, b]) } else { op(self, a, b) };
-        self.round(result, self.type_of(left))
+        let result = match (op, ty) {
+            (Fadd, Type::F80) => self.f80_routine(Routine::AddF80, &[a, b]),
+            (Fsub, Type::F80) => self.f80_routine(Routine::SubF80, &[a, b]),
+            (Fmul, Type::F80) => self.f80_routine(Routine::MulF80, &[a, b]),
+            (Fdiv, Type::F80) => self.f80_routine(Routine::DivF80, &[a, b]),
+            (Frem, Type::F80) => self.f80_routine(Routine::RemF80, &[a, b]),
+            (Fadd, _) => self.emit.ins().fadd(a, b),
+            (Fsub, _) => self.emit.ins().fsub(a, b),
+            (Fmul, _) => self.emit.ins().fmul(a, b),
+            (Fdiv, _) => self.emit.ins().fdiv(a, b),
+            (Frem, _) => self.float_remainder(a, b),
+            (Min, _) => self.emit.ins().fmin(a, b),
+            (Max, _) => self.emit.ins().fmax(a, b),
+            (
+                Add | Sub | Mul | Udiv | Sdiv | Urem | Srem | And | Or | Xor | Shl | Lshr | Ashr | Rotl
+                | Rotr | Copysign,
+                _,
+            ) => {
+                unreachable!("the verifier allows {} only on integers", op.word())
+            }
+        };
+        self.round(result, ty)
     }
 
-    pub(super) fn float_remainder(&mut self, a: Value, b: Value) -> Value {
+    fn copy_sign(&mut self, magnitude: Value, sign: Value) -> Value {
+        if self.emit.type_of(magnitude) != I16 {
+            return self.emit.ins().fcopysign(magnitude, sign);
+        }
+        let (magnitude, sign) = (
+            self.emit.ins().band_imm_u(magnitude, HALF_SIGN - 1),
+            self.emit.ins().band_imm_u(sign, HALF_SIGN),
+        );
+        self.emit.ins().bor(magnitude, sign)
+    }
+
+    /// Of `f16`s, a sum that `f64` must round lies nowhere near the middle between two results.
+    pub(super) fn fused_multiply_add(&mut self, operands: [ValueId; 3]) -> Value {
+        let [a, b, c] = operands.map(|operand| self.real(operand));
+        let result = self.emit.ins().fma(a, b, c);
+        self.round(result, self.type_of(operands[0]))
+    }
+
+    fn float_remainder(&mut self, a: Value, b: Value) -> Value {
         let ty = AbiParam::new(self.emit.type_of(a));
         let function = if ty.value_type == F32 { Library::Fmodf } else { Library::Fmod };
         let signature = || Signature { params: vec![ty; 2], returns: vec![ty], call_conv: CALL_CONV };
         let remainder = self.emit.call(Callee::Math(Symbol::Library(function)), signature, &[a, b])[0];
-        // Adding -0 changes no number, and gives a NaN that is made canonical like any sum's.
-        let mut nothing = self.real_constant(a, -0.0);
+        self.with_canonical_nan(remainder)
+    }
+
+    /// Adding -0 changes no number, and gives a NaN that is made canonical like any sum's.
+    fn with_canonical_nan(&mut self, value: Value) -> Value {
+        let mut nothing = self.real_constant(value, -0.0);
         if self.function.fenv_access {
             // Rounded downward, 0 + -0 is -0.
-            nothing = self.emit.ins().fcopysign(nothing, remainder);
+            nothing = self.emit.ins().fcopysign(nothing, value);
         }
-        self.emit.ins().fadd(remainder, nothing)
+        self.emit.ins().fadd(value, nothing)
     }
 
     pub(super) fn compare_floats(

@@ -3,8 +3,8 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64, I128};
 use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
-use cranelift_frontend::FunctionBuilder;
-use ir::{BinaryOp, CastOp, CheckedOp, IntPredicate, Op, Type, ValueId};
+
+use ir::{BinaryOp, CastOp, CheckedOp, IntPredicate, Op, Type, UnaryOp, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
@@ -55,17 +55,27 @@ impl Translator<'_, '_> {
         self.wrap(filled, to, signed)
     }
 
-    pub(super) fn integer_unary(
-        &mut self,
-        operand: ValueId,
-        op: fn(&mut FunctionBuilder, Value) -> Value,
-    ) -> Value {
-        let value = self.scalar(operand);
-        let result = op(&mut self.emit, value);
-        self.wrap(result, self.type_of(operand), false)
+    pub(super) fn integer_unary(&mut self, op: UnaryOp, operand: ValueId) -> Value {
+        let (ty, value) = (self.type_of(operand), self.scalar(operand));
+        let is_bit = ty.bits() == Some(1);
+        let result = match op {
+            UnaryOp::Neg => self.emit.ins().ineg(value),
+            UnaryOp::Not => self.emit.ins().bnot(value),
+            UnaryOp::Clz | UnaryOp::Ctz if is_bit => self.emit.ins().bnot(value),
+            UnaryOp::Clz => self.emit.ins().clz(value),
+            UnaryOp::Ctz => self.emit.ins().ctz(value),
+            UnaryOp::Popcount => self.emit.ins().popcnt(value),
+            UnaryOp::Bswap if ty.bits() > Some(8) => self.emit.ins().bswap(value),
+            UnaryOp::Abs if ty.is_signed() => self.emit.ins().iabs(value),
+            UnaryOp::Mov | UnaryOp::Bswap | UnaryOp::Abs => value,
+            UnaryOp::Sqrt | UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Chop | UnaryOp::Nearest => {
+                unreachable!("the verifier allows {} only on floats", op.word())
+            }
+        };
+        self.wrap(result, ty, false)
     }
 
-    pub(super) fn binary(&mut self, op: BinaryOp, left: ValueId, right: ValueId) -> Value {
+    pub(super) fn integer_binary(&mut self, op: BinaryOp, left: ValueId, right: ValueId) -> Value {
         let (ty, a, b) = (self.type_of(left), self.scalar(left), self.scalar(right));
         let result = match op {
             BinaryOp::Add => self.emit.ins().iadd(a, b),
@@ -75,29 +85,34 @@ impl Translator<'_, '_> {
             BinaryOp::Or => self.emit.ins().bor(a, b),
             BinaryOp::Xor => self.emit.ins().bxor(a, b),
             // Counts are taken modulo the width, as Cranelift takes them; modulo 1 they are 0.
-            BinaryOp::Shl | BinaryOp::Lshr | BinaryOp::Ashr if ty.bits() == Some(1) => a,
+            BinaryOp::Shl | BinaryOp::Lshr | BinaryOp::Ashr | BinaryOp::Rotl | BinaryOp::Rotr
+                if ty.bits() == Some(1) =>
+            {
+                a
+            }
             BinaryOp::Shl => self.shift(Opcode::Ishl, a, b),
             BinaryOp::Lshr => self.shift(Opcode::Ushr, a, b),
             BinaryOp::Ashr => self.shift(Opcode::Sshr, a, b),
             BinaryOp::Udiv | BinaryOp::Sdiv => self.divide(left, right, false),
             BinaryOp::Urem | BinaryOp::Srem => self.divide(left, right, true),
-            BinaryOp::Fadd => {
-                return self
-                    .float_binary(left, right, Routine::AddF80, |this, a, b| this.emit.ins().fadd(a, b));
+            BinaryOp::Rotl => self.shift(Opcode::Rotl, a, b),
+            BinaryOp::Rotr => self.shift(Opcode::Rotr, a, b),
+            BinaryOp::Min | BinaryOp::Max => {
+                let less = if ty.is_signed() { IntPredicate::Slt } else { IntPredicate::Ult };
+                let (is_less, (yes, no)) = (
+                    self.compare_integers(less, left, right),
+                    if op == BinaryOp::Min { (a, b) } else { (b, a) },
+                );
+                self.emit.ins().select(is_less, yes, no)
             }
-            BinaryOp::Fsub => {
-                return self
-                    .float_binary(left, right, Routine::SubF80, |this, a, b| this.emit.ins().fsub(a, b));
+            BinaryOp::Fadd
+            | BinaryOp::Fsub
+            | BinaryOp::Fmul
+            | BinaryOp::Fdiv
+            | BinaryOp::Frem
+            | BinaryOp::Copysign => {
+                unreachable!("the verifier allows {} only on floats", op.word())
             }
-            BinaryOp::Fmul => {
-                return self
-                    .float_binary(left, right, Routine::MulF80, |this, a, b| this.emit.ins().fmul(a, b));
-            }
-            BinaryOp::Fdiv => {
-                return self
-                    .float_binary(left, right, Routine::DivF80, |this, a, b| this.emit.ins().fdiv(a, b));
-            }
-            BinaryOp::Frem => return self.float_binary(left, right, Routine::RemF80, Self::float_remainder),
         };
         self.wrap(result, ty, false)
     }

@@ -28,7 +28,7 @@ impl Translator<'_, '_> {
                 self.emit.routine(Routine::TrackArguments, &[count, given.address, given.authority]);
         }
         if self.emit.tables.calls_setjmp {
-            self.frame.mark = Some(self.emit.intrinsic(Intrinsic::FrameMark, &[])[0]);
+            self.begin_locals();
             self.frame.witness = Some(self.emit.alloca(1, 1));
         }
     }

@@ -6,6 +6,7 @@
 mod aggregate;
 mod analysis;
 mod atomic;
+mod attempt;
 mod call;
 mod control;
 mod extended;
@@ -18,6 +19,7 @@ mod memory;
 mod partial;
 mod state;
 mod switch;
+mod tail_call;
 mod variables;
 
 use cranelift_codegen::ir::InstBuilder;
@@ -48,6 +50,16 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         return Err(too_many());
     }
     let mut body = Body::new(internal::signature(&declaration.signature));
+    let convention = |callee| internal::signature(call::signature_of(unit, function, callee)).call_conv;
+    if function
+        .tail_callees()
+        .any(|callee| [convention(callee), body.func.signature.call_conv] != [arch::TAIL_CONV; 2])
+    {
+        return Err(Error::limit(
+            declaration,
+            "the arguments of a function with a tail call, or of its callee (8,000 words)",
+        ));
+    }
     body.module = Some(unit.module.clone());
     body.tables.calls_setjmp = calls_setjmp;
     let mut context = FunctionBuilderContext::new();
@@ -137,11 +149,15 @@ impl<'a> Translator<'a, '_> {
                 smallvec![self.emit.constant(internal::scalar_type(ty), bits)]
             }
             Op::Unary(UnaryOp::Mov, a) | Op::Cast(CastOp::PtrCast, a) => self.values[a].clone(),
-            Op::Unary(UnaryOp::Neg, a) if ty.is_float() => smallvec![self.negate_float(a)],
-            Op::Unary(UnaryOp::Neg, a) => smallvec![self.integer_unary(a, |emit, a| emit.ins().ineg(a))],
-            Op::Unary(UnaryOp::Not, a) => smallvec![self.integer_unary(a, |emit, a| emit.ins().bnot(a))],
-            Op::Binary(op, a, b) => smallvec![self.binary(op, a, b)],
-            Op::Checked(op, a, b) => self.checked_pair(result(), op, a, b),
+            Op::Unary(op, a) if ty.is_float() => smallvec![self.float_unary(op, a)],
+            Op::Unary(op, a) => smallvec![self.integer_unary(op, a)],
+            Op::Binary(op, a, b) if ty.is_float() => smallvec![self.float_binary(op, a, b)],
+            Op::Binary(op, a, b) => smallvec![self.integer_binary(op, a, b)],
+            Op::Fma(a, b, c) => smallvec![self.fused_multiply_add([a, b, c])],
+            Op::Checked(op, a, b) => {
+                let (wrapped, overflowed) = self.checked(op, a, b);
+                self.tuple(result(), &[smallvec![wrapped], smallvec![overflowed]])
+            }
             Op::Extract(tuple, index) => self.extract(result(), tuple, index as usize),
             Op::Compare(Predicate::Cmp(predicate) | Predicate::Icmp(predicate), a, b) => {
                 let is_pointer = self.type_of(a).is_pointer();
@@ -186,7 +202,8 @@ impl<'a> Translator<'a, '_> {
                 self.symbols([Symbol::StorageAddress(item), Symbol::StorageAuthority(item)])
             }
             Op::FunctionAddr(function) => self.function_pointer(function),
-            Op::NullFunction => self.emit.null().words().into(),
+            Op::TryCall(callee, ref arguments) => self.try_call(callee, arguments, result()),
+            Op::Null | Op::NullFunction => self.emit.null().words().into(),
             Op::Call(callee, ref arguments) => self.call(callee, arguments, instruction.result),
             // A phi was taken at the top of its block, and `undef` never verifies.
             Op::Phi(_) | Op::Undef => return,

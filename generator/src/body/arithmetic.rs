@@ -23,11 +23,12 @@ impl Body<'_, '_> {
         use BinaryOp::*;
         let ty = self.type_of(a);
         let unary = |op| self.emit(Op::Unary(op, a), ty.clone());
-        match self.dice.below(20) {
+        match self.dice.below(23) {
             0 => unary(UnaryOp::Neg),
             1 => unary(if ty.is_float() { UnaryOp::Mov } else { UnaryOp::Not }),
             2 | 3 => self.select(self.relate(a, b), a, b),
             4 => self.select(self.relate(a, self.int(&ty, 0)), unary(UnaryOp::Neg), a),
+            20.. if ty != Type::F80 => self.intrinsic(a, b),
             _ if ty.is_float() => {
                 self.binary(self.dice.pick(&[Fadd, Fadd, Fsub, Fmul, Fmul, Fdiv, Frem]), a, b)
             }
@@ -43,6 +44,20 @@ impl Body<'_, '_> {
                 b,
             ),
         }
+    }
+
+    /// An operation on bits, or one of a float's functions.
+    fn intrinsic(&self, a: ValueId, b: ValueId) -> ValueId {
+        use {BinaryOp::*, UnaryOp::*};
+        let ty = self.type_of(a);
+        let op = match (self.dice.below(5), ty.is_float()) {
+            (0, true) => Op::Fma(a, b, self.value(&ty)),
+            (1 | 2, true) => Op::Binary(self.dice.pick(&[Min, Max, Copysign]), a, b),
+            (_, true) => Op::Unary(self.dice.pick(&[Abs, Sqrt, Floor, Ceil, Chop, Nearest]), a),
+            (0 | 1, false) => Op::Binary(self.dice.pick(&[Min, Max, Rotl, Rotr]), a, b),
+            (_, false) => Op::Unary(self.dice.pick(&[Abs, Popcount, Clz, Ctz, Bswap]), a),
+        };
+        self.emit(op, ty)
     }
 
     fn divide(&self, a: ValueId, b: ValueId) -> ValueId {

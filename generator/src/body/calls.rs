@@ -1,6 +1,9 @@
 //! Calls, and the bodies of functions with a special role.
 
-use ir::{BinaryOp, Callee, FunctionId, IntPredicate, Terminator, Type, ValueId};
+use ir::{
+    BinaryOp, Callee, CallingConvention, FunctionId, FunctionSignature, IntPredicate, Op, Terminator, Type,
+    UnaryOp, ValueId,
+};
 
 use super::{Body, Role};
 
@@ -24,6 +27,72 @@ impl Body<'_, '_> {
         };
         if let Some(result) = self.call_pointer(pointer) {
             self.keep(result);
+        }
+    }
+
+    /// A callee that the budget allows, by name or through a pointer, and its arguments.
+    fn chosen_call(
+        &self,
+        suits: impl Fn(&FunctionSignature) -> bool,
+        argument: impl Fn(&Type) -> ValueId,
+    ) -> Option<(Callee, Box<[ValueId]>, Type)> {
+        let signature =
+            |id| self.builder.borrow_mut().module().as_module().declarations[id].signature.clone();
+        let fitting =
+            self.world.callees.iter().filter(|it| self.affords(it.cost) && suits(&signature(it.id)));
+        let chosen = self.dice.among(fitting).filter(|_| self.role != Role::Worker)?;
+        self.spend(chosen.cost);
+        let callee = if self.dice.percent(30) {
+            Callee::Indirect(self.address_of(chosen.id))
+        } else {
+            Callee::Direct(chosen.id)
+        };
+        Some((callee, chosen.arguments.iter().map(argument).collect(), signature(chosen.id).ret))
+    }
+
+    pub(super) fn caught_call(&self) {
+        let Some((callee, arguments, ret)) = self.chosen_call(|it| !it.variadic, |ty| self.value(ty)) else {
+            return;
+        };
+        let outcome = if self.dice.flip() { Type::ptr(Type::U8) } else { Type::Bool };
+        let fields: Vec<_> =
+            [ret.clone(), outcome.clone()].into_iter().filter(|ty| *ty != Type::Void).collect();
+        let tuple = self.emit(Op::TryCall(callee, arguments), Type::tuple(fields.clone()));
+        let tuple = if self.dice.percent(20) {
+            self.emit(Op::Unary(UnaryOp::Mov, tuple), Type::tuple(fields))
+        } else {
+            tuple
+        };
+        let last = self.extract(tuple, (ret != Type::Void).into());
+        let has_trapped = match outcome {
+            Type::Bool => last,
+            _ => self.compare(IntPredicate::Ne, last, self.emit(Op::Null, outcome.clone())),
+        };
+        self.note(has_trapped);
+        if outcome != Type::Bool {
+            // The rest of the reason may hold an address.
+            self.when(has_trapped, || self.note(self.load(last)));
+        }
+        if ret.bits().is_some() {
+            self.keep(self.extract(tuple, 0));
+        } else if ret != Type::Void {
+            let has_returned = self.compare(IntPredicate::Eq, has_trapped, self.literal(false.into()));
+            self.when(has_returned, || self.note(self.extract(tuple, 0)));
+        }
+    }
+
+    pub(super) fn tail_call(&self) {
+        let suits = |it: &FunctionSignature| {
+            it.convention == CallingConvention::Whale && it.ret == self.signature.ret
+        };
+        if suits(&self.signature) {
+            self.exit_if(self.condition(), || match self.chosen_call(suits, |ty| self.lasting(ty)) {
+                Some((callee, arguments, _)) => {
+                    self.publish_checksum();
+                    self.terminate(Terminator::TailCall(callee, arguments));
+                }
+                None => self.leave(self.result()),
+            });
         }
     }
 
@@ -54,7 +123,12 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn relay_body(&self, callee: FunctionId) {
-        self.leave(self.call(Callee::Direct(callee), &self.params));
+        match self.signature.convention == CallingConvention::Whale && self.dice.flip() {
+            true => {
+                _ = self.terminate(Terminator::TailCall(Callee::Direct(callee), self.params.clone().into()))
+            }
+            false => self.leave(self.call(Callee::Direct(callee), &self.params)),
+        }
     }
 
     /// Has no side effect, since engines may differ in how deep they get.
@@ -81,7 +155,7 @@ impl Body<'_, '_> {
         self.repeated(8, || {
             self.statements(u64::MAX);
             self.publish_checksum();
-            let recurse = || {
+            let operands = || {
                 let callee = match self.dice.below(8) {
                     0 => Callee::Direct(relay),
                     1 => Callee::Indirect(self.address_of(own)),
@@ -92,7 +166,16 @@ impl Body<'_, '_> {
                     _ => self.value(ty),
                 };
                 let rest = self.signature.params[1..].iter().map(next).collect();
-                self.call(callee, &[vec![self.with(BinaryOp::Sub, depth, 1)], rest].concat())
+                (callee, [vec![self.with(BinaryOp::Sub, depth, 1)], rest].concat())
+            };
+            if self.signature.convention == CallingConvention::Whale && self.dice.percent(30) {
+                let (callee, arguments) = operands();
+                self.terminate(Terminator::TailCall(callee, arguments.into()));
+                return;
+            }
+            let recurse = || {
+                let (callee, arguments) = operands();
+                self.call(callee, &arguments)
             };
             let pending = match twice {
                 true => recurse(),

@@ -90,7 +90,9 @@ pub const STATEMENTS: &[Statement] = statements! {
     Nothing {
         computation 30, computation 20, checked_arithmetic 4, conversion 10, named_constant 1, selection 4,
         diamond 5, branch 5, switch 3, counted_loop 6, irreducible_loop 2, early_exit 2, dead_code 1,
-        direct_call 10, indirect_call 3, variable 6, assignment 8, storage_access 4, aggregate_local 3,
+        direct_call 10, indirect_call 3,
+        caught_call 4,
+        tail_call 4, variable 6, assignment 8, storage_access 4, aggregate_local 3,
         observation 3, plain_fault 3,
     }
     Memory {

@@ -10,10 +10,10 @@ use ir::{BinaryOp, CastOp, CheckedOp, UnaryOp, VerifiedModule};
 fn run(module: &VerifiedModule, call: &Call) -> Option<Result<(), Stop>> {
     let find = |name: &str| module.declarations.iter().find(|(_, declared)| declared.name == name);
     let observe = find(OBSERVE).map(|(id, declared)| {
-        (id, HostFunction { signature: declared.signature.clone(), closure: Arc::new(|_| None) })
+        (id, HostFunction { signature: declared.signature.clone(), closure: Arc::new(|_| Ok(())) })
     });
     let limits = Limits { max_steps: Some(1_000_000), max_depth: 200, ..Limits::default() };
-    let instance = Instance::new(module.clone(), observe, limits).unwrap();
+    let instance = Instance::new(module.clone(), observe, limits, |reason| format!("{reason:?}")).unwrap();
     Some(
         instance.call(find(&call.entry)?.0, call.arguments.iter().cloned().map(Argument::Constant)).map(drop),
     )
@@ -27,6 +27,9 @@ fn survey(seeds: u64, memory: bool) -> (BTreeSet<&'static str>, BTreeMap<String,
         let module = case.module.verify().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let blocks = module.functions.iter().flat_map(|function| function.blocks.entries());
         words.extend(blocks.flat_map(|block| &block.instructions).map(|instruction| instruction.op.word()));
+        words.extend(
+            module.functions.iter().flat_map(|function| function.tail_callees()).map(|_| "tail_call"),
+        );
         for call in case.calls.iter().step_by(2) {
             let ending = match run(&module, call).unwrap() {
                 Ok(()) => String::new(),
@@ -55,7 +58,7 @@ fn every_instruction_and_trap_occurs_and_most_calls_return() {
     let others = "const const_decl extract cmp icmp fcmp select phi alloca alloca_bytes load volatile_load \
         load_partial store volatile_store uninit settle gep memcpy memset lifetime_end ptrdiff same_address \
         global_addr function_addr null_function call va_start trap_if offset atomic_load atomic_store fence \
-        atomic_rmw atomic_cas";
+        atomic_rmw atomic_cas fma null try_call tail_call";
     let all = (others.split(' '))
         .chain(UnaryOp::ALL.iter().map(|op| op.word()))
         .chain(BinaryOp::ALL.iter().map(|op| op.word()))

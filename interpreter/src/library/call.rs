@@ -4,7 +4,6 @@ use std::cell::RefCell;
 
 use ir::{FunctionDeclaration, LibraryFunction, Site, Type};
 
-use crate::Reason;
 use crate::memory::{Kind, Memory, Operand, Place, Pointer, Request, Use};
 use crate::stop::Halt;
 
@@ -41,13 +40,8 @@ impl Call<'_> {
         Ok((offset..end).map(move |at| self.memory.borrow().bytes(base).get(at).unwrap_or(0)))
     }
 
-    /// The byte at an offset. A fault of bounds is that of the whole range from the start.
     pub(super) fn byte(&self, start: Pointer, offset: u64) -> Result<u8, Halt> {
-        let memory = self.memory.borrow();
-        let place = memory.access(start, offset + 1, 1, Use::Read)?;
-        let place = Place { offset: place.offset + offset as usize, ..place };
-        let byte = memory.bytes(place.base).get(place.offset).or(self.zero_unset.then_some(0));
-        byte.ok_or_else(|| memory.fault_at(Reason::Uninitialized(place.offset as u64), place))
+        self.memory.borrow().byte(start, offset, self.zero_unset)
     }
 
     pub(super) fn read(&self, start: Pointer, len: u64) -> Result<Vec<u8>, Halt> {

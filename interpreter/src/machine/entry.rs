@@ -7,7 +7,7 @@ use ir::{Constant, FunctionId, Site, Type};
 use super::{Machine, is_host_stack_low};
 use crate::memory::{Code, Kind, Operand, Pointer, Request};
 use crate::stop::Halt;
-use crate::{Argument, Error, Instance, PointerValue, Reason, Stop, Value};
+use crate::{Argument, Error, Instance, Reason, Stop, Value};
 
 impl Instance {
     /// Runs a function. A host function may call again while it runs.
@@ -26,9 +26,12 @@ impl Instance {
         arguments: impl IntoIterator<Item = Argument<'a>>,
         interrupt: &AtomicU8,
     ) -> Result<Option<Value>, Stop> {
-        let arguments: Vec<_> = arguments.into_iter().collect();
+        let mut arguments: Vec<_> = arguments.into_iter().collect();
         let body = self.module.body(function).ok_or(Error::NoBody)?;
         let signature = &self.module.declarations[function].signature;
+        let has_place =
+            arguments.len() == signature.params.len() + 1 && fits((&arguments[0], &signature.ret));
+        let place = (has_place && signature.ret.is_aggregate()).then(|| arguments.remove(0));
         if arguments.len() != signature.params.len() || !arguments.iter().zip(&signature.params).all(fits) {
             return Err(Error::Arguments.into());
         }
@@ -39,13 +42,26 @@ impl Instance {
             if self.depth.get().calls > 0 && is_host_stack_low() {
                 return Err(Reason::StackOverflow.into());
             }
-            let operands = arguments.into_iter().map(|argument| loans.admit(argument));
-            machine.run(function, operands.collect::<Result<_, Halt>>()?)
+            let place = place.map(|place| loans.admit(place)).transpose()?;
+            let operands = arguments.into_iter().zip(&signature.params).map(|(argument, ty)| {
+                match loans.admit(argument)? {
+                    Operand::Pointer(copy) if ty.is_aggregate() => {
+                        self.memory.borrow().load_partial(ty, copy, 1)
+                    }
+                    operand => Ok(operand),
+                }
+            });
+            match (machine.run(function, operands.collect::<Result<_, Halt>>()?)?, place) {
+                (Some(result), Some(place)) => {
+                    self.memory.borrow_mut().store(&signature.ret, &result, place.pointer(), 1).map(|()| None)
+                }
+                (result, _) => Ok(result),
+            }
         })();
 
         Ok(result.map_err(|halt| machine.stop(halt))?.and_then(|operand| match operand {
             Operand::Number(bits) => Constant::from_bits(signature.ret.clone(), bits).map(Value::Constant),
-            Operand::Pointer(pointer) => Some(Value::Pointer(PointerValue { instance: self.id, pointer })),
+            Operand::Pointer(pointer) => Some(Value::Pointer(self.host_memory().value(pointer))),
             Operand::Aggregate(bytes) => Some(Value::Aggregate(bytes.to_vec())),
             Operand::Partial { .. } => unreachable!("the verifier lets no partial scalar be returned"),
         }))
@@ -55,8 +71,8 @@ impl Instance {
 fn fits((argument, ty): (&Argument, &Type)) -> bool {
     match argument {
         Argument::Constant(constant) => constant.ty() == ty,
-        Argument::Pointer(_) => ty.is_pointer(),
-        Argument::Slice { .. } | Argument::SliceMut { .. } => ty.pointee().is_some(),
+        Argument::Pointer(_) => ty.is_pointer() || ty.is_aggregate(),
+        Argument::Slice { .. } | Argument::SliceMut { .. } => ty.pointee().is_some() || ty.is_aggregate(),
         Argument::Callback(_) => ty.signature().is_some(),
     }
 }
@@ -71,8 +87,7 @@ impl<'host> Loans<'_, 'host> {
     fn admit(&mut self, argument: Argument<'host>) -> Result<Operand, Halt> {
         let pointer = match argument {
             Argument::Constant(constant) => return Ok(Operand::Number(constant.bits())),
-            Argument::Pointer(value) if value.instance == self.instance.id => value.pointer,
-            Argument::Pointer(value) => value.pointer.dangling(),
+            Argument::Pointer(value) => self.instance.host_memory().admit(value),
             Argument::Callback(callback) => {
                 self.instance.memory.borrow_mut().define(Code::Callback(callback))
             }

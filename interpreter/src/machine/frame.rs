@@ -1,11 +1,11 @@
-//! One active call, and the meaning of each instruction but `call`.
+//! One active call, and the meaning of each instruction but the calls.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ir::{
-    AtomicOp, BlockId, CallAddress, CastOp, Function, Instruction, IntPredicate, Op, Predicate, Site, Table,
-    Terminator, Type, UnaryOp, ValueId,
+    AtomicOp, BlockId, CallAddress, CastOp, Fields, Function, Instruction, IntPredicate, Op, Predicate, Site,
+    Table, Terminator, Type, UnaryOp, ValueId,
 };
 
 use crate::instance::Depth;
@@ -98,9 +98,9 @@ impl<'a> Frame<'a> {
             Op::Const(ref constant) => Operand::Number(constant.bits()),
             Op::ConstDecl(ref declared) => Operand::Number(declared.value.bits()),
             Op::Unary(UnaryOp::Mov, a) => self.values[a].clone(),
-            Op::Unary(UnaryOp::Not, a) => Operand::Number(integer::wrap(ty, !self.number(a))),
-            Op::Unary(UnaryOp::Neg, a) if ty.is_float() => Operand::Number(float::negate(ty, self.number(a))),
-            Op::Unary(UnaryOp::Neg, a) => Operand::Number(integer::wrap(ty, self.number(a).wrapping_neg())),
+            Op::Unary(op, a) if ty.is_float() => Operand::Number(float::unary(op, ty, self.number(a))),
+            Op::Unary(op, a) => Operand::Number(integer::unary(op, ty, self.number(a))),
+            Op::Fma(a, b, c) => Operand::Number(float::fma(ty, [a, b, c].map(|it| self.number(it)))),
             Op::Binary(op, a, b) if ty.is_float() => {
                 Operand::Number(float::binary(op, ty, self.number(a), self.number(b)))
             }
@@ -177,7 +177,7 @@ impl<'a> Frame<'a> {
             Op::SameAddress(a, b) => (self.pointer(a).address == self.pointer(b).address).into(),
             Op::GlobalAddr(item) => Operand::Pointer(instance.storage_address(item)?),
             Op::FunctionAddr(function) => Operand::Pointer(instance.function_addresses[function]),
-            Op::NullFunction => Operand::Pointer(Pointer::NULL),
+            Op::Null | Op::NullFunction => Operand::Pointer(Pointer::NULL),
             // The jump that led here has written it.
             Op::Phi(_) => return Ok(None),
             // One thread runs at a time, so every order holds.
@@ -213,10 +213,51 @@ impl<'a> Frame<'a> {
             Op::VaStart(list) => return no_value(memory.va_start(self.pointer(list), self.variadic_area)),
             Op::TrapIf(condition, _) if self.number(condition) == 0 => return Ok(None),
             Op::TrapIf(_, ref text) => return Err(Reason::Explicit(text.clone()).into()),
-            Op::Undef | Op::Call(..) => {
+            Op::Undef | Op::Call(..) | Op::TryCall(..) => {
                 unreachable!("the verifier refuses `undef`, and the machine runs calls")
             }
         }))
+    }
+
+    /// Ends the current call instruction, which has returned.
+    pub fn finish_call(&mut self, result: Option<Operand>) {
+        match self.is_trying() {
+            true => self.finish_try(result, None),
+            false => self.finish_instruction(result),
+        }
+    }
+
+    pub fn is_trying(&self) -> bool {
+        matches!(self.instruction(), Some(Instruction { op: Op::TryCall(..), .. }))
+    }
+
+    /// Ends the current `try_call`, whose call has trapped.
+    pub fn catch(&mut self, reason: &str, memory: &mut Memory) -> Result<(), Halt> {
+        let mut outcome = Operand::from(true);
+        if self.try_fields().types().last().is_some_and(Type::is_pointer) {
+            outcome = self.alloca(reason.len() as u64 + 1, 1, memory)?;
+            memory.bytes_mut(outcome.pointer().address).write(0, &[reason.as_bytes(), &[0]].concat());
+        }
+        self.finish_try(None, Some(outcome));
+        Ok(())
+    }
+
+    fn try_fields(&self) -> &'a Fields {
+        let tuple = self.instruction().and_then(|instruction| instruction.result);
+        tuple.and_then(|tuple| self.type_of(tuple).fields()).expect("a verified `try_call` gives a tuple")
+    }
+
+    /// What is not given is zeros.
+    fn finish_try(&mut self, result: Option<Operand>, outcome: Option<Operand>) {
+        let (fields, tuple) =
+            (self.try_fields(), self.instruction().and_then(|instruction| instruction.result));
+        let mut bytes = Bytes::new(tuple.map_or(0, |tuple| size_of(self.type_of(tuple))) as usize, true);
+        for (value, index) in [(result, 0), (outcome, fields.types().len() - 1)] {
+            value.inspect(|value| {
+                value.write(&fields.types()[index], &mut bytes, fields.offsets()[index] as usize)
+            });
+        }
+        self.finish_instruction(Some(Operand::Aggregate(Arc::new(bytes))));
     }
 
     /// Loads a scalar, stores what `change` makes of it, and gives what was loaded.

@@ -1,18 +1,19 @@
 //! Control flow: the stack of calls, and the loop that takes one step at a time.
 
 mod entry;
+mod exit;
 mod frame;
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use ir::{Callee, Constant, FunctionId, FunctionSignature, Op, Site, Terminator, Type, ValueId};
+use ir::{Callee, FunctionId, FunctionSignature, Op, Site, Terminator, Type, ValueId};
 
 use frame::Frame;
 
 use crate::instance::{Definition, Depth};
 use crate::memory::{Code, Kind, Operand, Pointer, Request};
 use crate::stop::Halt;
-use crate::{Budget, Closure, Error, Instance, Reason, Stop, Trap, host, library};
+use crate::{Budget, Error, Instance, Reason, Stop, Trap, host, library};
 
 /// What the values of all active calls may take together; beyond it the stack overflows.
 const FRAME_BYTES_LIMIT: u64 = 1 << 30;
@@ -24,9 +25,17 @@ fn is_host_stack_low() -> bool {
 
 /// How far a call got at once.
 enum Progress {
-    /// Its function has a frame now.
+    /// A frame is to go on.
     Entered,
     Finished(Option<Operand>),
+}
+
+/// Which instruction makes a call.
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Plain,
+    Try,
+    Tail,
 }
 
 /// One call from the host.
@@ -61,34 +70,76 @@ impl<'a> Machine<'a> {
     fn finish_call(&mut self) -> Result<Option<Operand>, Halt> {
         let callers = self.frames.len() - 1;
         loop {
-            self.count_step()?;
-            let instance = self.instance;
-            let frame = self.frame();
-            match frame.instruction().map(|instruction| &instruction.op) {
-                Some(Op::Call(callee, arguments)) => self.call(*callee, arguments)?,
-                Some(op) => {
-                    let result = frame.execute(op, instance)?;
-                    frame.finish_instruction(result);
-                }
-                None => match frame.terminator() {
-                    Terminator::Br(target) => frame.jump(*target),
-                    Terminator::Cbr(condition, yes, no) => {
-                        frame.jump(if frame.number(*condition) != 0 { *yes } else { *no })
-                    }
-                    Terminator::Switch { value, default, cases } => {
-                        let key = frame.number(*value);
-                        frame.jump(cases.iter().find(|case| case.0 == key).map_or(*default, |case| case.1));
-                    }
-                    Terminator::Trap(text) => return Err(Reason::Explicit(text.clone()).into()),
-                    Terminator::Ret(value) => {
-                        let result = value.map(|value| frame.values[value].clone());
-                        self.leave();
-                        match self.frames[callers..].last_mut() {
-                            Some(caller) => caller.finish_instruction(result),
-                            None => return Ok(result),
-                        }
-                    }
+            match self.step() {
+                Ok(Progress::Entered) => {}
+                Ok(Progress::Finished(result)) => match self.frames[callers..].last_mut() {
+                    Some(caller) => caller.finish_call(result),
+                    None => return Ok(result),
                 },
+                Err(halt) => self.catch(halt, callers)?,
+            }
+        }
+    }
+
+    /// Runs one instruction or terminator. It is finished if a call has returned, whose frame is gone.
+    fn step(&mut self) -> Result<Progress, Halt> {
+        self.count_step()?;
+        let instance = self.instance;
+        let frame = self.frame();
+        match frame.instruction().map(|instruction| &instruction.op) {
+            Some(Op::Call(callee, arguments)) => return self.call(*callee, arguments, Manner::Plain),
+            Some(Op::TryCall(callee, arguments)) => return self.call(*callee, arguments, Manner::Try),
+            Some(op) => {
+                let result = frame.execute(op, instance)?;
+                frame.finish_instruction(result);
+            }
+            None => match frame.terminator() {
+                Terminator::Br(target) => frame.jump(*target),
+                Terminator::Cbr(condition, yes, no) => {
+                    frame.jump(if frame.number(*condition) != 0 { *yes } else { *no })
+                }
+                Terminator::Switch { value, default, cases } => {
+                    let key = frame.number(*value);
+                    frame.jump(cases.iter().find(|case| case.0 == key).map_or(*default, |case| case.1));
+                }
+                Terminator::Trap(text) => return Err(Reason::Explicit(text.clone()).into()),
+                Terminator::TailCall(callee, arguments) => {
+                    return self.call(*callee, arguments, Manner::Tail);
+                }
+                Terminator::Ret(value) => {
+                    let result = value.map(|value| frame.values[value].clone());
+                    self.leave();
+                    return Ok(Progress::Finished(result));
+                }
+            },
+        }
+        Ok(Progress::Entered)
+    }
+
+    /// Goes on after the innermost `try_call` above the `callers`, if there is one and this is a trap for it.
+    fn catch(&mut self, mut halt: Halt, callers: usize) -> Result<(), Halt> {
+        loop {
+            let reason = match &halt {
+                Halt::Trap(Reason::TimedOut | Reason::Cancelled, _) | Halt::Budget(_) | Halt::Error(_) => {
+                    return Err(halt);
+                }
+                Halt::Trap(reason, _) => (self.instance.wording)(reason),
+            };
+            let Some(position) = self.frames[callers..].iter().rposition(Frame::is_trying) else {
+                return Err(halt);
+            };
+            while self.frames.len() > callers + position + 1 {
+                self.leave();
+            }
+            let instance = self.instance;
+            match self.frame().catch(&reason, &mut instance.memory.borrow_mut()) {
+                Ok(()) => return Ok(()),
+                // There is no room for the reason, which is a trap of the frame that asked for it.
+                Err(further) if self.frames[callers..callers + position].iter().any(Frame::is_trying) => {
+                    self.leave();
+                    halt = further;
+                }
+                Err(further) => return Err(further),
             }
         }
     }
@@ -105,7 +156,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn call(&mut self, callee: Callee, arguments: &[ValueId]) -> Result<(), Halt> {
+    fn call(&mut self, callee: Callee, arguments: &[ValueId], manner: Manner) -> Result<Progress, Halt> {
         let instance = self.instance;
         let frame = self.frame();
         let caller = frame.function;
@@ -118,13 +169,23 @@ impl<'a> Machine<'a> {
             ),
         };
         let extra = arguments[signature.params.len()..].iter().map(|&extra| caller.type_of(extra));
-        let zero_unset = caller.zero_unset && matches!(callee, Callee::Direct(_));
-        if let Progress::Finished(result) =
-            self.begin(code, signature, operands, &extra.collect::<Vec<_>>(), zero_unset)?
-        {
-            self.frame().finish_instruction(result);
+        let zero_unset = caller.zero_unset && matches!(callee, Callee::Direct(_)) && manner == Manner::Plain;
+        if manner == Manner::Tail {
+            self.check_signature(&code, signature)?;
+            self.leave();
         }
-        Ok(())
+        self.begin(code, signature, operands, &extra.collect::<Vec<_>>(), zero_unset)
+    }
+
+    fn check_signature(&self, code: &Code, signature: &FunctionSignature) -> Result<(), Reason> {
+        let fits = match code {
+            Code::Callback(callback) if callback.closure.strong_count() == 0 => {
+                return Err(Reason::ExpiredFunction);
+            }
+            Code::Callback(callback) => host::serves(&callback.signature, signature),
+            Code::Function(id) => self.instance.module.declarations[*id].signature == *signature,
+        };
+        if fits { Ok(()) } else { Err(Reason::SignatureMismatch) }
     }
 
     /// Calls code under a signature. The arguments past the fixed ones have the types `extra`.
@@ -137,17 +198,14 @@ impl<'a> Machine<'a> {
         zero_unset: bool,
     ) -> Result<Progress, Halt> {
         let (instance, site) = (self.instance, self.site());
+        self.check_signature(&code, signature)?;
         let result = match code {
             Code::Callback(callback) => {
                 let closure = callback.closure.upgrade().ok_or(Reason::ExpiredFunction)?;
-                if !host::serves(&callback.signature, signature) {
-                    return Err(Reason::SignatureMismatch.into());
-                }
-                call_host(&*closure, signature, &operands)?
+
+                self.call_host(&*closure, signature, operands)?
             }
-            Code::Function(id) if instance.module.declarations[id].signature != *signature => {
-                return Err(Reason::SignatureMismatch.into());
-            }
+
             Code::Function(id) => match &instance.functions[id] {
                 Definition::Body { .. } => {
                     return self.enter(id, operands, extra).map(|()| Progress::Entered);
@@ -163,7 +221,7 @@ impl<'a> Machine<'a> {
                         None => Err(Reason::NotCallable.into()),
                     })?
                 }
-                Definition::Host(closure) => call_host(&**closure, signature, &operands)?,
+                Definition::Host(closure) => self.call_host(&**closure, signature, operands)?,
                 Definition::Missing if instance.function_addresses[id].is_null() => {
                     return Err(Reason::NullFunction.into());
                 }
@@ -268,19 +326,4 @@ impl Drop for Machine<'_> {
             self.leave();
         }
     }
-}
-
-fn call_host(
-    closure: &Closure,
-    signature: &FunctionSignature,
-    arguments: &[Operand],
-) -> Result<Option<Operand>, Error> {
-    let typed = signature.params.iter().zip(arguments);
-    let arguments: Vec<_> =
-        typed.filter_map(|(ty, value)| Constant::from_bits(ty.clone(), value.number())).collect();
-    let result = closure(&arguments);
-    if *result.as_ref().map_or(&Type::Void, Constant::ty) != signature.ret {
-        return Err(Error::HostSignature);
-    }
-    Ok(result.map(|constant| Operand::Number(constant.bits())))
 }

@@ -25,12 +25,7 @@ impl Memory {
             TrackedImport::AlignedAlloc if !number(0).is_power_of_two() => None,
             TrackedImport::AlignedAlloc => self.allocate(Request { align: number(0), ..block(number(1)) })?,
             TrackedImport::Realloc => self.reallocate(pointer(0), block(number(1)))?,
-            TrackedImport::Free => {
-                if !pointer(0).is_null() {
-                    self.free(self.heap_block(pointer(0))?, Some(site));
-                }
-                return Ok(None);
-            }
+            TrackedImport::Free => return self.free_block(pointer(0), Some(site)).map(|()| None),
             TrackedImport::Memcpy | TrackedImport::Memmove => {
                 self.copy(pointer(0), pointer(1), number(2), 1, import == TrackedImport::Memmove)?;
                 Some(pointer(0))
@@ -41,6 +36,14 @@ impl Memory {
             }
         };
         Ok(Some(Operand::Pointer(result.unwrap_or(Pointer::NULL))))
+    }
+
+    /// `free`
+    pub fn free_block(&mut self, block: Pointer, site: Option<Site>) -> Result<(), Halt> {
+        if !block.is_null() {
+            self.free(self.heap_block(block)?, site);
+        }
+        Ok(())
     }
 
     /// Ends a block, and remembers where.

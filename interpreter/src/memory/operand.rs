@@ -171,6 +171,14 @@ impl Memory {
         }))
     }
 
+    /// The byte at an offset. A fault of bounds is that of the whole range from the start.
+    pub fn byte(&self, start: Pointer, offset: u64, zero_unset: bool) -> Result<u8, Halt> {
+        let place = self.access(start, offset + 1, 1, Use::Read)?;
+        let place = Place { offset: place.offset + offset as usize, ..place };
+        let byte = self.bytes(place.base).get(place.offset).or(zero_unset.then_some(0));
+        byte.ok_or_else(|| self.fault_at(Reason::Uninitialized(place.offset as u64), place))
+    }
+
     pub fn load(&self, ty: &Type, from: Pointer, align: u32) -> Result<Operand, Halt> {
         if *ty == Type::F80 {
             return load_f80(from, align, |ty, from, align| self.load(ty, from, align));

@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, Mutex};
 
 use interpreter::{Argument, Budget, Error, HostFunction, Instance, Limits, Reason, Stop, Trap, Value};
-use ir::{CallingConvention, Constant, FunctionId, FunctionSignature, Id, StorageId, Type};
+use ir::{CallingConvention, FunctionId, FunctionSignature, Id, StorageId, Type};
 
-use crate::{first, function, instance, module, show};
+use crate::{first, function, instance, module, show, wording};
 
 fn second() -> FunctionId {
     FunctionId::from_raw(1)
@@ -22,7 +22,10 @@ fn host(closure: impl Fn(u8) -> u8 + Send + Sync + 'static) -> HostFunction {
     };
     HostFunction {
         signature,
-        closure: Arc::new(move |given: &[Constant]| Some(closure(given[0].bits() as u8).into())),
+        closure: Arc::new(move |call| {
+            call.give_bits(closure(call.bits(0) as u8).into());
+            Ok(())
+        }),
     }
 }
 
@@ -57,7 +60,7 @@ fn misuse_is_an_error() {
 fn a_host_panic_leaks_nothing() {
     let limits = Limits { max_depth: 1, max_memory: Some(8), ..Limits::default() };
     let halves = host(|even| if even % 2 == 0 { even / 2 } else { panic!("odd") });
-    let program = Instance::new(module(&calls_import()), [(second(), halves)], limits).unwrap();
+    let program = Instance::new(module(&calls_import()), [(second(), halves)], limits, wording).unwrap();
     assert!(catch_unwind(AssertUnwindSafe(|| program.call(first(), [byte(1)]))).is_err());
     assert_eq!(show(program.call(first(), [byte(8)])), "4");
 }
@@ -78,7 +81,7 @@ fn a_host_function_may_call_in_again() {
                     }
                 },
             });
-            Instance::new(module(&calls_import()), [(second(), again)], Limits::default()).unwrap()
+            Instance::new(module(&calls_import()), [(second(), again)], Limits::default(), wording).unwrap()
         };
     }
     assert_eq!(show(PROGRAM.with(|program| program.call(first(), [byte(5)]))), "10");

@@ -32,8 +32,12 @@ fn function(number: u32, params: &[&str], ret: &str, body: &str) -> String {
     )
 }
 
+fn wording(reason: &interpreter::Reason) -> String {
+    format!("{reason:?}")
+}
+
 fn instance(items: &str, limits: Limits) -> Instance {
-    Instance::new(module(items), Vec::<(_, HostFunction)>::new(), limits).unwrap()
+    Instance::new(module(items), Vec::<(_, HostFunction)>::new(), limits, wording).unwrap()
 }
 
 /// A number as its literal, and a trap as its reason.

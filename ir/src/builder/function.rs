@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use crate::verify::{require, rules};
 use crate::{
-    Block, BlockId, BuildError, CallingConvention, Constant, Function, FunctionId, FunctionSignature, Id,
-    Inlining, Instruction, Linkage, Location, ModuleBuilder, Op, Parameter, SourceTypeId, Table, Terminator,
-    Type, ValueDefinition, ValueId, Variable,
+    Block, BlockId, BuildError, Callee, CallingConvention, Constant, Function, FunctionId, FunctionSignature,
+    Id, Inlining, Instruction, Linkage, Location, ModuleBuilder, Op, Parameter, SourceTypeId, Table,
+    Terminator, Type, ValueDefinition, ValueId, Variable,
 };
 
 /// Builds one function. Instructions go to the end of the current block, which at first is the entry.
@@ -323,6 +323,13 @@ impl<'m> FunctionBuilder<'m> {
     /// `ret`
     pub fn ret(&mut self, value: Option<ValueId>) {
         self.terminate(Terminator::Ret(value));
+    }
+
+    /// `tail_call`. One that is refused leaves the block open.
+    pub fn tail_call(&mut self, callee: Callee, arguments: Vec<ValueId>) -> Result<(), BuildError> {
+        rules::tail_call(&self.parent.module, &self.function, callee, &arguments)?;
+        self.terminate(Terminator::TailCall(callee, arguments.into()));
+        Ok(())
     }
 
     /// `trap`

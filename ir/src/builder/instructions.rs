@@ -55,7 +55,8 @@ impl FunctionBuilder<'_> {
         self.define(Op::Unary(op, value), ty)
     }
 
-    shorthands! { unary, UnaryOp, (value): mov Mov, not Not, neg Neg, }
+    shorthands! { unary, UnaryOp, (value): mov Mov, not Not, neg Neg, abs Abs, popcount Popcount, clz Clz, ctz Ctz, bswap Bswap,
+    sqrt Sqrt, floor Floor, ceil Ceil, chop Chop, nearest Nearest, }
 
     /// An operation on two operands of type `ty`.
     pub fn binary(&mut self, op: BinaryOp, ty: Type, left: ValueId, right: ValueId) -> ValueId {
@@ -67,6 +68,12 @@ impl FunctionBuilder<'_> {
         add Add, sub Sub, mul Mul, udiv Udiv, sdiv Sdiv, urem Urem, srem Srem,
         and And, or Or, xor Xor, shl Shl, lshr Lshr, ashr Ashr,
         fadd Fadd, fsub Fsub, fmul Fmul, fdiv Fdiv, frem Frem,
+        rotl Rotl, rotr Rotr, min Min, max Max, copysign Copysign,
+    }
+
+    /// `fma`
+    pub fn fma(&mut self, ty: Type, left: ValueId, right: ValueId, addend: ValueId) -> ValueId {
+        self.define(Op::Fma(left, right, addend), ty)
     }
 
     /// Arithmetic on two operands of type `ty` that gives `tuple<ty, bool>`.
@@ -280,6 +287,11 @@ impl FunctionBuilder<'_> {
         self.define(Op::SameAddress(left, right), Type::Bool)
     }
 
+    /// `null`, of the data pointer type `ty`.
+    pub fn null(&mut self, ty: Type) -> ValueId {
+        self.define(Op::Null, ty)
+    }
+
     /// `global_addr`
     pub fn global_addr(&mut self, id: StorageId) -> ValueId {
         let ty = self.parent.module.storage.get(id).map(|storage| Type::ptr(storage.ty.clone()));
@@ -309,6 +321,19 @@ impl FunctionBuilder<'_> {
         let returned = rules::call_result(&self.parent.module, &self.function.values, callee, &arguments)?;
         let result = (*returned != Type::Void).then(|| returned.clone());
         Ok(self.append(Op::Call(callee, arguments.into()), result))
+    }
+
+    /// `try_call`. The last field of its tuple is the reason if that is asked for, and else a `bool`.
+    pub fn try_call(
+        &mut self,
+        callee: Callee,
+        arguments: Vec<ValueId>,
+        with_reason: bool,
+    ) -> Result<ValueId, BuildError> {
+        self.require_open_block()?;
+        let ty =
+            rules::try_result(&self.parent.module, &self.function.values, (callee, &arguments), with_reason)?;
+        Ok(self.define(Op::TryCall(callee, arguments.into()), ty))
     }
 
     /// C: `va_start`

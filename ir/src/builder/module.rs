@@ -75,6 +75,12 @@ impl ModuleBuilder {
         self.types = TypeChecker::new(true);
     }
 
+    /// Allows the same, for a language other than C; see [`Module::native`].
+    pub fn enable_native_extension(&mut self) {
+        self.enable_c_extension();
+        self.module.native = true;
+    }
+
     /// The module so far, without the function that is being built.
     pub fn as_module(&self) -> &Module {
         &self.module

@@ -2,11 +2,14 @@
 
 mod resolve;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::resolve::{Part, SelfContained};
 use crate::{FunctionId, Initializer, Module, Storage};
 
 /// Which of several definitions of one link name counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "a precedence")]
 pub enum Precedence {
     /// There may be no other strong one.
     #[default]
@@ -20,7 +23,8 @@ pub enum Precedence {
 crate::spelled! { impl Precedence { Strong "strong", Common "common", Weak "weak", } }
 
 /// Who sees a link name outside its executable or shared library, from the widest to the narrowest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename = "a visibility")]
 pub enum Visibility {
     /// Everyone.
     #[default]
@@ -34,7 +38,8 @@ pub enum Visibility {
 crate::spelled! { impl Visibility { Default "default", Protected "protected", Hidden "hidden", } }
 
 /// How a link name meets those of other objects.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Exposure {
     /// Against other definitions.
     pub precedence: Precedence,
@@ -43,22 +48,26 @@ pub struct Exposure {
 }
 
 /// A further link name of a definition. The module may import it, and so reach whatever takes its place.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Alias {
     /// The symbol.
     pub link_name: String,
     /// It is not [`Precedence::Common`].
+    #[serde(default)]
     pub exposure: Exposure,
 }
 
 /// How an item is linked and loaded. All but the default needs [`Module::c_extension`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Linking {
     /// That of an external item's link name.
     pub exposure: Exposure,
     /// A definition's further link names.
     pub aliases: Vec<Alias>,
     /// Whether an object holds the definition even if nothing uses it.
+    #[serde(rename = "kept")]
     pub is_kept: bool,
     /// The storage items of one section lie side by side, between the imports `__start_NAME` and `__stop_NAME`.
     pub section: Option<String>,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Alias, Linking, SectionBound};
 use crate::{
     Callee, FunctionDeclaration, FunctionId, Initializer, Linkage, Module, Op, Piece, Storage, StorageId,
-    TrackedImport, Type, VerifiedModule, VerifyError,
+    Terminator, TrackedImport, Type, VerifiedModule, VerifyError,
 };
 
 /// A module in which no linker has a say.
@@ -32,13 +32,38 @@ impl VerifiedModule {
     /// The same program for the system's linker. Each weak definition becomes an internal one with a weak alias,
     /// and all that used it imports that alias, so nothing relies on what another object may replace.
     pub fn with_weak_definitions_imported(&self) -> Result<VerifiedModule, VerifyError> {
+        self.importing(|function| function.linking.is_weak(), |item| item.linking.is_weak(), demote)
+    }
+
+    /// The same program for an engine that may replace the exported functions. Each becomes internal, and all that
+    /// used it imports its link name. Gives those names too.
+    pub fn with_exports_imported(&self) -> Result<(VerifiedModule, Vec<(String, FunctionId)>), VerifyError> {
+        let module = self.importing(
+            |function| function.link_name.is_some(),
+            |_| false,
+            |linkage, link_name, linking| {
+                (*linkage, *link_name, linking.exposure) = (Linkage::Internal, None, Default::default());
+            },
+        )?;
+        let demoted = self.declarations.iter().filter(|(id, _)| module.declarations[*id].link_name.is_none());
+        let exports = demoted.filter_map(|(id, it)| Some((it.link_name.clone()?, id))).collect();
+        Ok((module, exports))
+    }
+
+    /// Demotes some definitions, and leads their uses to imports of the link names that they had.
+    fn importing(
+        &self,
+        picks_function: fn(&FunctionDeclaration) -> bool,
+        picks_storage: fn(&Storage) -> bool,
+        demote: fn(&mut Linkage, &mut Option<String>, &mut Linking),
+    ) -> Result<VerifiedModule, VerifyError> {
         // An import of these names would be the runtime's.
         let is_tracked = |name: &Option<String>| name.as_deref().and_then(TrackedImport::from_word).is_some();
         let functions: Vec<_> = (self.declarations.iter())
-            .filter(|(id, it)| it.linking.is_weak() && self.body(*id).is_some() && !is_tracked(&it.link_name))
+            .filter(|(id, it)| picks_function(it) && self.body(*id).is_some() && !is_tracked(&it.link_name))
             .collect();
         let storage: Vec<_> = (self.storage.iter())
-            .filter(|(_, it)| it.linking.is_weak() && it.initializer != Initializer::Imported)
+            .filter(|(_, it)| picks_storage(it) && it.initializer != Initializer::Imported)
             .collect();
         if functions.is_empty() && storage.is_empty() {
             return Ok(self.clone());
@@ -151,12 +176,18 @@ impl Redirection {
     fn apply(&self, module: &mut Module) {
         let function = |id: &mut FunctionId| *id = self.functions.get(id).copied().unwrap_or(*id);
         let storage = |id: &mut StorageId| *id = self.storage.get(id).copied().unwrap_or(*id);
-        let blocks = module.functions.iter_mut().flat_map(|body| body.blocks.entries_mut());
-        for instruction in blocks.flat_map(|block| &mut block.instructions) {
-            match &mut instruction.op {
-                Op::Call(Callee::Direct(id), _) | Op::FunctionAddr(id) => function(id),
-                Op::GlobalAddr(id) => storage(id),
-                _ => {}
+        for block in module.functions.iter_mut().flat_map(|body| body.blocks.entries_mut()) {
+            for instruction in &mut block.instructions {
+                match &mut instruction.op {
+                    Op::Call(Callee::Direct(id), _)
+                    | Op::TryCall(Callee::Direct(id), _)
+                    | Op::FunctionAddr(id) => function(id),
+                    Op::GlobalAddr(id) => storage(id),
+                    _ => {}
+                }
+            }
+            if let Some(Terminator::TailCall(Callee::Direct(id), _)) = &mut block.terminator {
+                function(id);
             }
         }
         for item in module.storage.entries_mut() {

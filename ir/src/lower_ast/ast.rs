@@ -28,9 +28,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::interchange::{interned, start};
+use super::interchange::{interned, native_list, or_default, start};
+pub use super::native::{AtomicOperator, Attributes, Case, Intrinsic, NamedType, Variable};
 pub use super::node::{At, Node};
-use crate::{CallingConvention, Linkage};
+use crate::{CallingConvention, Linkage, Ordering};
 
 /// Any text. Equal names of a decoded program share their storage, link names apart.
 pub type Name = Arc<str>;
@@ -41,7 +42,7 @@ pub type Expr = Node<ExprKind>;
 /// A statement.
 pub type Stmt = Node<StmtKind>;
 
-/// A whole module.
+/// A whole module. What is marked "native" needs [`Self::native`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Program {
@@ -51,6 +52,18 @@ pub struct Program {
     pub globals: Vec<Global>,
     /// Definitions; each may call any other.
     pub functions: Vec<Function>,
+    /// Native: structs and unions with names.
+    #[serde(default, deserialize_with = "native_list", skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<NamedType>,
+    /// Native: variables that last as long as the program.
+    #[serde(default, deserialize_with = "native_list", skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<Variable>,
+    /// Native: at most one entry for each function.
+    #[serde(default, deserialize_with = "native_list", skip_serializing_if = "Vec::is_empty")]
+    pub attributes: Vec<Attributes>,
+    /// Whether it has the `native` feature.
+    #[serde(skip)]
+    pub native: bool,
     /// Whether naming an array variable loads all of it, so that a copy of one without a value traps.
     /// That is the rule of formats 2 to 4; the decoder sets this for those of them that mention an array.
     #[serde(skip)]
@@ -139,7 +152,7 @@ pub struct Signature {
     pub ret: Type,
     /// How it is called.
     pub convention: CallingConvention,
-    /// Must be false.
+    /// Native: whether a `SysV64` function takes further arguments.
     pub variadic: bool,
 }
 
@@ -161,7 +174,7 @@ pub enum TypeKind {
     },
     /// An IEEE float.
     Float {
-        /// 16, 32 or 64.
+        /// 16, 32 or 64; in native programs also 80.
         bits: u32,
     },
     /// A data pointer.
@@ -180,9 +193,12 @@ pub enum TypeKind {
     Opaque(Name),
     /// Fields laid out as in C.
     Struct {
-        /// Scalars with distinct names.
+        /// Scalars, or in native programs anything, with distinct names.
         fields: Vec<Member>,
     },
+    /// Native: one of [`Program::types`].
+    #[serde(deserialize_with = "interned")]
+    Named(Name),
 }
 
 /// A constant, spelled out.
@@ -203,7 +219,7 @@ pub enum Literal {
     },
     /// A float.
     Float {
-        /// 16, 32 or 64.
+        /// 16, 32 or 64; in native programs also 80.
         bits: u32,
         /// Its bit pattern: `0x` and one hex digit for each four bits.
         #[serde(deserialize_with = "interned")]
@@ -261,9 +277,9 @@ pub enum ExprKind {
     },
     /// A number with the other sign.
     Neg(Box<Expr>),
-    /// An integer as another integer type.
+    /// An integer as another integer type; in native programs, any scalar as another.
     Cast {
-        /// The integer.
+        /// What is converted.
         value: Box<Expr>,
         /// The new type.
         ty: Box<Type>,
@@ -314,6 +330,62 @@ pub enum ExprKind {
     Deref(Box<Expr>),
     /// A read through a pointer to a scalar, which is never optimised away.
     VolatileLoad(Box<Expr>),
+    /// Native: the null pointer of a pointer type.
+    Null(Box<Type>),
+    /// Native: a pointer to read-only UTF-8, with a closing zero.
+    #[serde(deserialize_with = "interned")]
+    Text(Name),
+    /// Native: the same for any bytes, given as pairs of hex digits.
+    #[serde(deserialize_with = "interned")]
+    Bytes(Name),
+    /// Native: the size of a type, as a `u64`.
+    SizeOf(Box<Type>),
+    /// Native: the opposite of a `bool`.
+    Not(Box<Expr>),
+    /// Native: one of two values, of which only that one is evaluated.
+    Conditional {
+        /// A `bool`.
+        cond: Box<Expr>,
+        /// The value if it is true.
+        then: Box<Expr>,
+        /// The value if it is false.
+        #[serde(rename = "else")]
+        otherwise: Box<Expr>,
+    },
+    /// Native: an operation that is written like a call.
+    Intrinsic {
+        /// Which.
+        name: Intrinsic,
+        /// Evaluated from left to right.
+        args: Vec<Expr>,
+    },
+    /// Native: an atomic access, or a fence.
+    Atomic {
+        /// What it does.
+        op: AtomicOperator,
+        /// How it orders other accesses.
+        ordering: Ordering,
+        /// The pointer, and then the operands.
+        args: Vec<Expr>,
+    },
+    /// Native: a call whose trap is caught.
+    Try {
+        /// A `Call`. A trap in its callee expression or its arguments is not caught.
+        call: Box<Expr>,
+        /// Evaluated if the call traps.
+        otherwise: Box<Expr>,
+    },
+    /// Native: within `otherwise`, a pointer to the reason of the trap.
+    TrapReason,
+    /// Native: statements in a scope of their own, and then a value.
+    Block {
+        /// The statements.
+        body: Vec<Stmt>,
+        /// Sees their variables. Without it, the block is like a void call.
+        value: Option<Box<Expr>>,
+    },
+    /// Native: like `Deref`, for a pointer that need not be aligned.
+    Unaligned(Box<Expr>),
 }
 
 impl Default for ExprKind {
@@ -403,6 +475,8 @@ pub enum CastKind {
     Numeric,
     /// It traps.
     Checked,
+    /// Native: the bits stay, and are read as another number of that width.
+    Bits,
 }
 
 /// The forms of a [`Stmt`].
@@ -483,6 +557,38 @@ pub enum StmtKind {
         /// The pointee's new value.
         value: Expr,
     },
+    /// Native: runs one of several bodies. None falls through to the next.
+    Switch {
+        /// An integer.
+        value: Expr,
+        /// The bodies for particular values.
+        cases: Vec<Case>,
+        /// Runs for any other.
+        #[serde(default, deserialize_with = "or_default")]
+        default: Vec<Stmt>,
+    },
+    /// Native: traps for this reason.
+    #[serde(deserialize_with = "interned")]
+    Trap(Name),
+    /// Native: returns the result of a call that takes the running one's place.
+    TailCall {
+        /// Evaluated first.
+        callee: Callee,
+        /// Evaluated from left to right.
+        args: Vec<Expr>,
+    },
+    /// Native: names this place in the function, and a `While` that comes next.
+    #[serde(deserialize_with = "interned")]
+    Label(Name),
+    /// Native: goes to a label.
+    #[serde(deserialize_with = "interned")]
+    Goto(Name),
+    /// Native: leaves the loop of that label.
+    #[serde(deserialize_with = "interned")]
+    BreakLoop(Name),
+    /// Native: starts the next turn of the loop of that label.
+    #[serde(deserialize_with = "interned")]
+    ContinueLoop(Name),
 }
 
 /// A node of the source program.

@@ -3,6 +3,7 @@
 pub mod ast;
 pub mod interchange;
 mod lowering;
+mod native;
 mod node;
 mod well_formed;
 mod wording;

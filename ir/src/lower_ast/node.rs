@@ -5,6 +5,7 @@ use std::{fmt, mem};
 use crate::Position;
 
 /// A type, expression or statement, with its place in the JSON text. Make one with `kind.into()`.
+#[derive(Default)]
 pub struct Node<K: Default> {
     /// What the node is.
     pub kind: K,

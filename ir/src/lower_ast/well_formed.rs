@@ -32,6 +32,9 @@ pub enum Malformed {
     /// The value of a float literal, which needs this many digits, is misspelt.
     #[error("invalid float literal {}: expected its bits as `0x` and {} hex digits", Quoted(.0), .1)]
     FloatSpelling(Name, u32),
+    /// The text of a `Bytes` is misspelt.
+    #[error("invalid bytes: expected two hex digits for each")]
+    BytesSpelling,
     /// Two annotations have this id.
     #[error("duplicate annotation id {0}")]
     DuplicateAnnotation(u64),
@@ -62,7 +65,7 @@ pub(super) fn integer_type(bits: u32, signed: bool) -> Result<Type, Malformed> {
 }
 
 pub(super) fn float_type(bits: u32) -> Result<Type, Malformed> {
-    Type::float(bits).ok_or(Malformed::FloatWidth(bits))
+    Type::float(bits).or((bits == 80).then_some(Type::F80)).ok_or(Malformed::FloatWidth(bits))
 }
 
 /// The value of a literal, or else the type that cannot hold it and its digits.
@@ -78,6 +81,10 @@ pub(super) fn literal_value(literal: &Literal) -> Result<Result<Constant, (Type,
         Err(LiteralError::NotFloat(digits)) => Err(Malformed::FloatSpelling(text.clone(), digits)),
         Err(_) => Err(Malformed::IntegerSpelling(text.clone())),
     }
+}
+
+pub(super) fn bytes_value(digits: &str) -> Result<Vec<u8>, Malformed> {
+    crate::text::decode_hex(digits).ok_or(Malformed::BytesSpelling)
 }
 
 /// The annotations of a program that were seen so far.

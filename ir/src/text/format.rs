@@ -37,6 +37,8 @@ impl Feature {
     pub(super) const ZERO_UNSET: Feature = Feature { since: 9, name: "zero_unset" };
     pub(super) const THREAD_LOCAL: Feature = Feature { since: 9, name: "thread_local" };
     pub(super) const INLINING: Feature = Feature { since: 9, name: "advice on inlining" };
+    pub(super) const NATIVE: Feature = Feature { since: 9, name: "the native extension" };
+    pub(super) const TAIL_CALL: Feature = Feature { since: 9, name: "tail_call" };
     pub(super) const LINKING: Feature = Feature { since: 9, name: "a linking attribute" };
 
     /// `on_pointers` tells whether a comparison's operands are data pointers.
@@ -106,6 +108,7 @@ impl Feature {
             || module.declarations.entries().iter().any(|it| !it.linking.is_default());
         let whole = [
             module.c_extension.then_some(Feature::C_EXTENSION),
+            (module.c_extension && module.native).then_some(Feature::NATIVE),
             has_sources.then_some(Feature::SOURCES),
             has_linking.then_some(Feature::LINKING),
         ];
@@ -153,9 +156,10 @@ impl Feature {
             return Feature::FENV_ACCESS;
         } else if function.inlining != crate::Inlining::Unstated {
             return Feature::INLINING;
+        } else if function.tail_callees().next().is_some() {
+            return Feature::TAIL_CALL;
         }
-        let instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
-        newest(instructions.map(|instruction| {
+        newest(function.instructions().map(|instruction| {
             let result = instruction.result.and_then(|result| function.values.get(result));
             Feature::of_op(&instruction.op, result.map(|result| &result.ty), || {
                 let Op::Compare(_, left, _) = instruction.op else { return false };
@@ -187,8 +191,8 @@ impl Feature {
             {
                 return Feature::NUMBERS;
             }
-            let instructions = function.blocks.entries().iter().flat_map(|block| &block.instructions);
-            values.start += instructions.filter(|instruction| instruction.result.is_some()).count() as u64;
+            values.start +=
+                function.instructions().filter(|instruction| instruction.result.is_some()).count() as u64;
         }
         Feature::BASIC
     }

@@ -8,3 +8,4 @@ mod spelling;
 pub use format::{NEWEST_TEXT_FORMAT, OLDEST_TEXT_FORMAT};
 pub use print::{PrintError, print_module, print_module_as};
 pub use read::{ParseError, ParseErrorKind, Parsed, parse_module};
+pub(crate) use spelling::decode_hex;

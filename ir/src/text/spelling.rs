@@ -63,3 +63,9 @@ pub(super) fn is_raw_label(name: &str) -> bool {
     let is_word = !name.is_empty() && word_length(name) == name.len();
     is_word && !name.starts_with('%') && !name.starts_with("//") && !name.contains(is_unprintable)
 }
+
+pub(crate) fn decode_hex(digits: &str) -> Option<Vec<u8>> {
+    let (pairs, []) = digits.as_bytes().as_chunks::<2>() else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
+}

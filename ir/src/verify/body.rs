@@ -162,7 +162,7 @@ impl Uses<'_> {
     fn terminator(&self, block: &Block, end: Point) -> Checked {
         check_location(self.typing.module, block.terminator_location)?;
         let Some(terminator) = &block.terminator else { return Err(Kind::MissingTerminator) };
-        if let Some(value) = terminator.operand() {
+        for value in terminator.operands() {
             self.available(value, end)?;
             self.partials.whole(value)?;
         }

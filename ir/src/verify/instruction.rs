@@ -7,7 +7,7 @@ use super::types::require_layout;
 use super::{Checked, TypeClass as Class, VerifyErrorKind as Kind, first_repeat, require};
 use crate::{
     Access, BinaryOp, BlockId, CastOp, CheckedOp, Constant, Function, FunctionSignature, Instruction,
-    IntPredicate, Module, Op, Ordering, Predicate, Terminator, Type, UnaryOp, ValueId, Yields,
+    IntPredicate, Module, Op, Predicate, Terminator, Type, UnaryOp, ValueId, Yields,
 };
 
 /// Checks instructions whose operands and results are known to exist and to have storable types.
@@ -34,6 +34,9 @@ impl<'m> Typing<'m> {
             Terminator::Cbr(condition, ..) => self.has(*condition, &Type::Bool),
             Terminator::Switch { value, cases, .. } => check_keys(self.ty(*value), cases),
             Terminator::Ret(Some(value)) => self.has(*value, &self.signature().ret),
+            Terminator::TailCall(callee, arguments) => {
+                rules::tail_call(self.module, self.function, *callee, arguments)
+            }
             Terminator::Ret(None) => same_type(&self.signature().ret, &Type::Void),
         }
     }
@@ -90,16 +93,16 @@ impl<'m> Typing<'m> {
             }
             Op::Undef => Err(Kind::Undef),
             Op::Unary(unary, operand) => {
-                match unary {
-                    UnaryOp::Mov => {}
-                    UnaryOp::Not => of_class(word, Class::Integer, result)?,
-                    UnaryOp::Neg => of_class(word, Class::Number, result)?,
-                }
+                unary.class().map_or(Ok(()), |class| of_class(word, class, result))?;
                 self.has(operand, result)
             }
             Op::Binary(binary, left, right) => {
                 self.has(left, result)?;
-                self.pair(word, binary_class(binary), left, right).map(drop)
+                self.pair(word, binary.class(), left, right).map(drop)
+            }
+            Op::Fma(left, right, addend) => {
+                self.has(addend, result)?;
+                gives(self.pair(word, Class::Ieee, left, right)?)
             }
             Op::Checked(checked, left, right) => {
                 let class = match checked {
@@ -138,8 +141,8 @@ impl<'m> Typing<'m> {
                 gives(self.accessed(word, from, false)?)?;
                 of_class(word, Class::WholeBytes, result)
             }
-            Op::AtomicLoad(from, ordering) => {
-                check_ordering(word, ordering, &[Ordering::Release, Ordering::AcqRel])?;
+            Op::AtomicLoad(from, _) => {
+                rules::ordering(op)?;
                 gives(self.accessed_atomically(word, from, Class::Atomic)?)
             }
             Op::AtomicRmw { op, value, at, .. } => {
@@ -183,6 +186,17 @@ impl<'m> Typing<'m> {
                 signature if result.signature() == Some(signature) => Ok(()),
                 signature => gives(&Type::fn_ptr(signature.clone())),
             },
+            Op::TryCall(callee, ref arguments) => {
+                let last = result.fields().and_then(|fields| fields.types().last());
+                let with_reason = last.is_some_and(Type::is_pointer);
+                gives(&rules::try_result(
+                    self.module,
+                    &self.function.values,
+                    (callee, arguments),
+                    with_reason,
+                )?)
+            }
+            Op::Null => of_class(word, Class::Ptr, result),
             Op::NullFunction => of_class(word, Class::FnPtr, result),
             Op::Call(callee, ref arguments) => {
                 match rules::call_result(self.module, &self.function.values, callee, arguments)? {
@@ -192,11 +206,11 @@ impl<'m> Typing<'m> {
                 }
             }
             Op::Store { value, to, volatile } => self.has(value, self.accessed(word, to, volatile)?),
-            Op::AtomicStore { value, to, ordering } => {
-                check_ordering(word, ordering, &[Ordering::Acquire, Ordering::AcqRel])?;
+            Op::AtomicStore { value, to, .. } => {
+                rules::ordering(op)?;
                 self.has(value, self.accessed_atomically(word, to, Class::Atomic)?)
             }
-            Op::Fence(ordering) => check_ordering(word, ordering, &[Ordering::Relaxed]),
+            Op::Fence(_) => rules::ordering(op),
             Op::Uninit(to) => self.accessed(word, to, false).map(drop),
             Op::Settle(to) => of_class(word, Class::Integer, self.accessed(word, to, false)?),
             Op::Memcpy { to, from, len } => {
@@ -260,17 +274,32 @@ fn points_to(pointee: &Type, found: &Type) -> Checked {
     })
 }
 
-fn check_ordering(word: &'static str, ordering: Ordering, meaningless: &[Ordering]) -> Checked {
-    require(!meaningless.contains(&ordering), || Kind::InvalidOrdering(word, ordering))
+impl UnaryOp {
+    /// The types that it takes; `None` for all.
+    pub fn class(self) -> Option<Class> {
+        use UnaryOp::*;
+        Some(match self {
+            Mov => return None,
+            Not | Popcount | Clz | Ctz | Bswap => Class::Integer,
+            Neg => Class::Number,
+            Abs => Class::IntegerOrIeee,
+            Sqrt | Floor | Ceil | Chop | Nearest => Class::Ieee,
+        })
+    }
 }
 
-fn binary_class(op: BinaryOp) -> Class {
-    use BinaryOp::*;
-    match op {
-        Add | Sub | Mul | And | Or | Xor | Shl | Lshr | Ashr => Class::Integer,
-        Sdiv | Srem => Class::Signed,
-        Udiv | Urem => Class::Unsigned,
-        Fadd | Fsub | Fmul | Fdiv | Frem => Class::Float,
+impl BinaryOp {
+    /// The types that it takes.
+    pub fn class(self) -> Class {
+        use BinaryOp::*;
+        match self {
+            Add | Sub | Mul | And | Or | Xor | Shl | Lshr | Ashr | Rotl | Rotr => Class::Integer,
+            Sdiv | Srem => Class::Signed,
+            Udiv | Urem => Class::Unsigned,
+            Fadd | Fsub | Fmul | Fdiv | Frem => Class::Float,
+            Min | Max => Class::IntegerOrIeee,
+            Copysign => Class::Ieee,
+        }
     }
 }
 

@@ -134,6 +134,12 @@ pub enum VerifyErrorKind {
     ArgumentCount { expected: usize, found: usize },
     #[error("type mismatch in argument {index}: expected {expected}, found {found}")]
     ArgumentType { index: u32, expected: Type, found: Type },
+    #[error("a tail call needs the `whale` convention in both functions")]
+    TailCallConvention,
+    #[error("a tail call needs one result type: the caller gives {caller}, the callee {callee}")]
+    TailCallResult { caller: Type, callee: Type },
+    #[error("the traps of a variadic call cannot be caught; wrap it in a function")]
+    VariadicTry,
     #[error("`va_start` outside a variadic function")]
     VaStartOutsideVariadic,
     #[error("%v{0} may have bytes without a value, so it can only be moved or stored")]
@@ -171,7 +177,7 @@ macro_rules! type_classes {
                 }
             }
 
-            fn description(self) -> &'static str {
+            pub(crate) fn description(self) -> &'static str {
                 [$($description),*][self as usize]
             }
         }
@@ -185,6 +191,8 @@ type_classes! {
     Unsigned "an unsigned integer" if ty.is_unsigned(),
     Float "a float" if ty.is_float(),
     Number "an integer or float" if ty.is_integer() || ty.is_float(),
+    Ieee "a float of up to 64 bits" if Type::FLOATS.contains(ty),
+    IntegerOrIeee "an integer, or a float of up to 64 bits" if ty.is_integer() || Self::Ieee.contains(ty),
     IntegerOrBool "an integer or bool" if ty.is_integer() || matches!(ty, Type::Bool),
     Equatable "an integer, bool or data pointer" if Self::IntegerOrBool.contains(ty) || is_ptr(ty),
     SignedOrPtr "a signed integer or data pointer" if ty.is_signed() || is_ptr(ty),
@@ -196,6 +204,7 @@ type_classes! {
     Aggregate "an array, struct or tuple" if ty.is_aggregate(),
     Tuple "a tuple" if matches!(ty, Type::Tuple(_)),
     WholeBytes "a type other than bool, i1 and u1" if ty.bits() != Some(1),
+    WholeInteger "an integer of 8 bits or more" if ty.is_integer() && ty.bits() >= Some(8),
     Atomic "a pointer, or an integer of up to 64 bits"
         if ty.is_pointer() || (ty.is_integer() && ty.bits() <= Some(64)),
     Exchangeable "a pointer, or an integer of 8 bits or more"

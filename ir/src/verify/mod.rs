@@ -34,6 +34,11 @@ pub fn verify_module(module: &Module) -> Result<(), VerifyError> {
     module.functions.iter().try_for_each(|function| body::check(module, function, &mut types))
 }
 
+/// Checks the rules for all but the bodies of functions.
+pub(crate) fn verify_items(module: &Module) -> Result<(), VerifyError> {
+    items::check(module, &mut TypeChecker::new(module.c_extension))
+}
+
 /// The first key that repeats an earlier one.
 fn first_repeat<K: Copy + Ord>(keys: impl Iterator<Item = K> + Clone) -> Option<K> {
     if keys.clone().is_sorted_by(|a, b| a < b) {

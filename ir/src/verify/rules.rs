@@ -3,8 +3,8 @@
 use super::types::require_layout;
 use super::{Checked, TypeClass, VerifyErrorKind as Kind, require};
 use crate::{
-    Callee, DataLayout, FunctionId, FunctionSignature, Linkage, Module, Span, Table, Target, Type,
-    ValueDefinition, ValueId,
+    Callee, CallingConvention, DataLayout, Function, FunctionId, FunctionSignature, Linkage, Module, Op,
+    Ordering, Span, Table, Target, Type, ValueDefinition, ValueId,
 };
 
 type Values = Table<ValueId, ValueDefinition>;
@@ -63,6 +63,16 @@ pub(crate) fn declared_signature(module: &Module, id: FunctionId) -> Checked<&Fu
     module.declarations.get(id).map(|declared| &declared.signature).ok_or(Kind::UnknownItem("a function"))
 }
 
+fn called<'m>(module: &'m Module, values: &'m Values, callee: Callee) -> Checked<&'m FunctionSignature> {
+    match callee {
+        Callee::Direct(id) => declared_signature(module, id),
+        Callee::Indirect(target) => {
+            let ty = type_of(values, target)?;
+            ty.signature().ok_or_else(|| wrong_class("call", TypeClass::FnPtr, ty))
+        }
+    }
+}
+
 /// What the call returns, which may be `void`.
 pub(crate) fn call_result<'m>(
     module: &'m Module,
@@ -70,13 +80,7 @@ pub(crate) fn call_result<'m>(
     callee: Callee,
     arguments: &[ValueId],
 ) -> Checked<&'m Type> {
-    let signature = match callee {
-        Callee::Direct(id) => declared_signature(module, id)?,
-        Callee::Indirect(target) => {
-            let ty = type_of(values, target)?;
-            ty.signature().ok_or_else(|| wrong_class("call", TypeClass::FnPtr, ty))?
-        }
-    };
+    let signature = called(module, values, callee)?;
     let (expected, found) = (signature.params.len(), arguments.len());
     require(found == expected || (signature.variadic && found > expected), || Kind::ArgumentCount {
         expected,
@@ -89,6 +93,47 @@ pub(crate) fn call_result<'m>(
         }
     }
     Ok(&signature.ret)
+}
+
+/// The tuple that a `try_call` gives.
+pub(crate) fn try_result(
+    module: &Module,
+    values: &Values,
+    (callee, arguments): (Callee, &[ValueId]),
+    with_reason: bool,
+) -> Checked<Type> {
+    require(!called(module, values, callee)?.variadic, || Kind::VariadicTry)?;
+    let result = Some(call_result(module, values, callee, arguments)?).filter(|ty| **ty != Type::Void);
+    let outcome = if with_reason { Type::ptr(Type::U8) } else { Type::Bool };
+    Ok(Type::tuple(result.cloned().into_iter().chain([outcome]).collect()))
+}
+
+pub(crate) fn tail_call(
+    module: &Module,
+    caller: &Function,
+    callee: Callee,
+    arguments: &[ValueId],
+) -> Checked {
+    let (own, other) = (declared_signature(module, caller.id)?, called(module, &caller.values, callee)?);
+    require([own, other].iter().all(|it| it.convention == CallingConvention::Whale), || {
+        Kind::TailCallConvention
+    })?;
+    require(own.ret == other.ret, || Kind::TailCallResult {
+        caller: own.ret.clone(),
+        callee: other.ret.clone(),
+    })?;
+    call_result(module, &caller.values, callee, arguments).map(drop)
+}
+
+/// Refuses an ordering that means nothing for the instruction.
+pub(crate) fn ordering(op: &Op) -> Checked {
+    use Ordering::*;
+    match *op {
+        Op::AtomicLoad(_, ordering @ (Release | AcqRel))
+        | Op::AtomicStore { ordering: ordering @ (Acquire | AcqRel), .. }
+        | Op::Fence(ordering @ Relaxed) => Err(Kind::InvalidOrdering(op.word(), ordering)),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn extract_result(tuple: &Type, index: u32) -> Checked<&Type> {

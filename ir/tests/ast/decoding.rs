@@ -95,8 +95,8 @@ fn bad_numbers() {
     check_expression(&mark(literal(0, true, "0")), &format!("unsupported integer width 0; {widths}"));
     check(&program(mark(I32.replace("32", "24")), "[]"), &format!("unsupported integer width 24; {widths}"));
     check(
-        &program(mark(F32.replace("32", "80")), "[]"),
-        "unsupported float width 80; expected 16, 32 or 64 bits",
+        &program(mark(F32.replace("32", "96")), "[]"),
+        "unsupported float width 96; expected 16, 32 or 64 bits",
     );
 }
 
@@ -124,7 +124,7 @@ fn bad_envelopes() {
     check(&empty().replace(":1", ":^2"), "unsupported AST semantics_version 2; expected 1");
     check(
         &empty().replacen("[]", r#"[^"simd"]"#, 1),
-        "unsupported AST feature `simd`; `features` must be empty",
+        "unsupported AST feature `simd`; the only one is `native`",
     );
     check(r#"^{"globals":[],"functions":[]}"#, "missing key `format_version`");
     check(r#"^{"format_version":2}"#, "missing key `semantics_version`");

@@ -52,7 +52,10 @@ fn functions() {
     for (declarations, message) in [
         (list![mark(&prototype)], "internal function `f` is declared but has no body"),
         (list![import("a", &plain), mark(import("b", &plain))], "two functions have the link name `symbol`"),
-        (list![mark(import("a", &plain.replace("false", "true")))], "variadic signatures are not supported"),
+        (
+            list![mark(import("a", &plain.replace("false", "true")))],
+            "variadic signatures are not supported without the `native` feature",
+        ),
         (
             list![mark(import("a", &signature(&list![VOID], I32, "Whale")))],
             "a signature cannot have a void parameter",
@@ -108,7 +111,10 @@ fn types() {
         (mark(array(I32, 1 << 62)), &format!("type array<i32, 4611686018427387904> {no_layout}")),
         (fields(list![member("a", U8), mark(member("a", U8))]), "duplicate field `a`"),
         (fields(list![mark(member("", U8))]), "a field needs a name that is not empty"),
-        (fields(list![member("a", &mark(pair()))]), "a field must be a scalar, found struct{u8, i32}"),
+        (
+            fields(list![member("a", &mark(pair()))]),
+            "a field must be a scalar without the `native` feature, found struct{u8, i32}",
+        ),
     ] {
         check_statement(declare("y", ty, "null"), message);
     }
@@ -140,7 +146,11 @@ fn operators() {
     check_expression(BOOL, mark(binary(X, "Add", X)), "`Add` does not take operands of type bool");
     check_expression(BOOL, mark(binary(X, "Lt", X)), "`Lt` does not take operands of type bool");
     check_expression(F32, mark(node!(BitNot(X))), "`BitNot` does not take operands of type f32");
-    check_expression(node!(Ptr(U8)), mark(binary(X, "Eq", X)), "`Eq` does not take operands of type ptr<u8>");
+    check_expression(
+        node!(Ptr(U8)),
+        mark(binary(X, "Eq", X)),
+        "comparing pointers needs the `native` feature",
+    );
     let logical = "type mismatch in the operand of a logical operator: expected bool, found i32";
     check_expression(I32, binary(TRUE, "LogicalOr", mark(X)), logical);
     let cast = |value: &str, ty: &str| node!(Cast: value = value, ty = ty, kind = text("Numeric"));
@@ -221,7 +231,7 @@ fn aggregates() {
         (structure(list![value("a"), mark(value("a"))]), "duplicate field `a`"),
         (structure(list![mark(value("A"))]), "unknown field `A`; did you mean `a`?"),
         (
-            structure(list![object!(name = text("a"), value = mark(X))]),
+            structure(list![object!(name = text("a"), value = mark(X)), value("b")]),
             "type mismatch in the initialiser: expected u8, found i32",
         ),
         (mark(elements(&array(I32, 2), list![X])), "the array type has 2 elements, but its literal has 1"),

@@ -79,7 +79,7 @@ fn names_and_signatures_are_checked() {
         assert_error(program.call("divide", &[1.into(), Pointer::NULL.into()]), "argument 2 is no i32");
     }
     for program in engines!(c("struct s { int x; }; int take(struct s s) { return s.x; }")) {
-        assert_error(program.untyped("take"), "no aggregates");
+        assert_error(program.untyped("take"), "aggregates need a typed call");
     }
 }
 

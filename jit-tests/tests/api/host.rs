@@ -70,7 +70,7 @@ fn a_signature_may_be_given_as_data() {
     for program in engines!(module, import("negate", negate.clone())) {
         assert_eq!(program.call("f", &[]).unwrap(), Value::I64(-4));
     }
-    assert_error(HostFunction::new(vec![Type::ptr(Type::U8)], Type::Void, |_| Value::Void), "ptr<u8>");
+    assert_error(HostFunction::new(vec![Type::array(Type::U8, 2)], Type::Void, |_| Value::Void), "array<u8");
 }
 
 #[test]

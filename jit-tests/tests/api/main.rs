@@ -1,7 +1,11 @@
 //! Whale as a Rust host sees it.
 
+mod access;
+mod aggregates;
 mod calls;
 mod host;
+mod host_memory;
+mod instances;
 mod large;
 mod lending;
 mod library;
@@ -9,6 +13,7 @@ mod limits;
 mod linking;
 mod loading;
 mod process;
+mod session;
 mod threads;
 mod traps;
 

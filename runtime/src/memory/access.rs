@@ -239,13 +239,13 @@ impl Pointer {
 
     /// Checks a load of numbers.
     #[inline]
-    pub(crate) fn check_read(self, len: usize) -> Outcome {
+    pub fn check_read(self, len: usize) -> Result<(), Fault> {
         self.check(len, 1, Intent::Read)?.check_set()
     }
 
     /// Checks and records a store of numbers.
     #[inline]
-    pub(crate) fn check_write(self, len: usize) -> Outcome {
+    pub fn check_write(self, len: usize) -> Result<(), Fault> {
         self.check(len, 1, Intent::Write).map(Bytes::set_numbers)
     }
 

@@ -53,6 +53,21 @@ impl Context {
         Ok(pointer)
     }
 
+    /// See [`crate::Routine::HandOver`].
+    pub(crate) fn hand_over(&self, size: usize) -> Outcome<Pointer> {
+        self.end_handover();
+        let pointer = self.alloca(size, ALIGN)?;
+        self.locals.handover.set(self.locals.newest.get().map(|local| local.unlink(&self.locals.newest)));
+        Ok(pointer)
+    }
+
+    #[inline]
+    fn end_handover(&self) {
+        if let Some(local) = self.locals.handover.take() {
+            self.release(local);
+        }
+    }
+
     /// A record whose body holds unset zeros.
     #[cold]
     fn new_local(&self, class: usize, capacity: usize) -> Outcome<&'static Local> {
@@ -85,7 +100,7 @@ impl Context {
         Planes { start: start + capacity, capacity }.attach(&local.header, start);
         local.header.base.set(start);
         local.header.end.set(start + local.authority.get());
-        self.index()
+        self.index_in_use()
             .map_or(Some(local), |index| index.insert(&local.header, start, capacity).and(Some(local)))
     }
 
@@ -185,6 +200,7 @@ impl Context {
             return;
         }
         self.leave_frame(mark);
+        self.end_handover();
         while let Some(loan) = self.locals.newest_loan.get().filter(|loan| loan.serial.get() >= mark) {
             loan.unlink(&self.locals.newest_loan).close().then(|| self.locals.keep(loan));
         }

@@ -25,7 +25,12 @@ impl Context {
     /// The live allocation or function of ours at an address.
     #[inline]
     pub(super) fn find(&self, address: usize) -> Option<Authority> {
-        self.index().and_then(|index| index.find(address)).or_else(|| self.root().locals.loan_at(address))
+        let found = self
+            .index()
+            .and_then(|index| index.find(address))
+            .or_else(|| self.root().locals.loan_at(address));
+        // SAFETY: `serve` was promised so.
+        found.or_else(|| unsafe { self.constants.get()?.as_ref() }.at(address))
     }
 
     /// The authority, start and size of the allocation of ours at an address.

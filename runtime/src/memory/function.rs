@@ -25,14 +25,19 @@ impl Header {
     }
 }
 
-/// Where the slot of a callback has the two signatures under which it may be called.
+/// Where the slot of a callback has the two erased signatures under which it may be called.
 fn signatures(callback: &'static Header) -> *mut [u64; 2] {
     Slot::bare(callback).planes.start as *mut _
 }
 
 impl Context {
     /// The code that a call through `callee` enters, where the inline test of its key failed.
-    pub(crate) fn resolve(&self, callee: Pointer, signature: u64, adapter: usize) -> Outcome<usize> {
+    pub(crate) fn resolve(
+        &self,
+        callee: Pointer,
+        [signature, erased]: [u64; 2],
+        adapter: usize,
+    ) -> Outcome<usize> {
         let refuse = |cause| Err(Fault::new(cause));
         let target = callee.authority.current();
         if callee.address == 0 {
@@ -56,12 +61,12 @@ impl Context {
                 // Another thread may end the callback at any time; the host looks again, under its own lock.
                 // SAFETY: the pool of callbacks is never freed.
                 let known = unsafe { signatures(target).read_volatile() };
-                if !known.contains(&signature) {
+                let Some(which) = known.iter().position(|&known| known == erased) else {
                     return refuse(
                         callee.authority.current().map_or(Cause::TargetExpired, |_| Cause::SignatureMismatch),
                     );
-                }
-                self.callee.set(callee.authority.bits());
+                };
+                self.callee.set(callee.authority.bits() + which);
                 self.caller.set(CALLBACK_HOST.get());
                 Ok(callback_entry as *const () as usize)
             }

@@ -44,7 +44,7 @@ impl Context {
 
     /// Lets a block that the C library has just given out be found. `None` if memory ran out.
     pub(super) fn index_block(&self, header: &'static Header, base: usize, len: usize) -> Option<()> {
-        let Some(index) = self.index() else { return Some(()) };
+        let Some(index) = self.index_in_use() else { return Some(()) };
         let former = index.insert(header, base, len)?;
         if former.kind() == Kind::Heap && former.has(flag::EXPOSED) && former.base.get() == base {
             // C has freed it.

@@ -8,6 +8,7 @@
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::header::Kind;
+use super::pool::Class;
 use super::{Authority, Header};
 use crate::arch::ADDRESS_BITS;
 use crate::pages::{self, PAGE};
@@ -107,6 +108,10 @@ impl Index {
         match header.kind() {
             Kind::Function => {
                 self.functions.make(base >> FUNCTION_SHIFT).map(|entry| entry.set(header.address()))
+            }
+            // A small block may be used again for any size of its class.
+            Kind::Heap if header.size() <= Class::LARGEST => {
+                self.insert(header, base, Class::of(header.size()).capacity()).map(drop)
             }
             Kind::Heap | Kind::Storage => self.insert(header, base, header.size()).map(drop),
             Kind::Ended | Kind::None | Kind::Foreign | Kind::Callback | Kind::Local | Kind::Lent => Some(()),

@@ -12,7 +12,7 @@ use core::sync::atomic::{Ordering, compiler_fence};
 
 use super::header::{Kind, SmallSink, flag};
 use super::planes::HUGE;
-use super::{Authority, Header, Pointer};
+use super::{Authority, Header, Index, Pointer};
 
 /// Bodies up to this size come in steps of [`ALIGN`], and larger ones in four steps for each doubling.
 pub(super) const SMALL: usize = 256;
@@ -128,6 +128,8 @@ pub struct Locals {
     pub(super) newest: Link,
     pub(super) spare: [Link; CLASSES],
     pub(super) newest_loan: Link,
+    /// What holds the aggregates of the latest tail call. It is in no list.
+    pub(super) handover: Link,
     /// Bytes that those which are not small may still take.
     pub(super) budget: Cell<usize>,
     /// Bytes that the records of each small class take. None is added while one is spare.
@@ -161,6 +163,7 @@ impl Locals {
             newest: Cell::new(None),
             spare: [const { Cell::new(None) }; _],
             newest_loan: Cell::new(None),
+            handover: Cell::new(None),
             budget: Cell::new(Self::LIMIT),
             carved: Default::default(),
             unused: Cell::new([0; 2]),
@@ -191,10 +194,15 @@ impl Locals {
         Self::LIMIT - self.budget.get() + self.carved.iter().map(Cell::get).sum::<usize>()
     }
 
-    /// Gives up the spare bodies, which another index knows of.
-    pub(crate) fn forget_spares(&self) {
-        self.spare.iter().for_each(|first| first.set(None));
+    /// Enters the live ones in an index, and gives up the spare bodies. `None` if memory ran out.
+    pub(crate) fn enter_live(&self, index: &Index) -> Option<()> {
+        self.spare[BODILESS + 1..].iter().for_each(|first| first.set(None));
         self.carved.iter().for_each(|carved| carved.set(0));
+        let all = successors(self.newest.get(), |local| local.older.get()).chain(self.handover.get());
+        all.filter(|local| local.header.kind() == Kind::Local).try_for_each(|local| {
+            let [start, capacity] = local.body.get();
+            index.insert(&local.header, start, capacity).map(drop)
+        })
     }
 
     #[inline(always)]

@@ -118,8 +118,9 @@ impl Pointer {
         Pointer { address, ..self }
     }
 
+    /// The same pointer, moved by an offset that wraps.
     #[inline]
-    pub(crate) fn plus(self, offset: usize) -> Self {
+    pub fn plus(self, offset: usize) -> Self {
         self.at(self.address.wrapping_add(offset))
     }
 }

@@ -267,6 +267,11 @@ impl Pool {
         }
     }
 
+    /// Whether its headers take little memory.
+    pub(crate) fn is_small(&self) -> bool {
+        self.next_region.get() <= 2 * FIRST_REGION
+    }
+
     /// Every header that was carved here.
     pub(crate) fn headers(&self) -> impl Iterator<Item = &'static Header> + use<> {
         let slots = |chunk: &Chunk| (chunk.first_slot()..chunk.end.get()).step_by(chunk.class.stride());

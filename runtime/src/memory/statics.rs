@@ -43,6 +43,20 @@ impl StaticItem {
     pub const CROWDED: u64 = 16;
     /// Other images may describe it too, and the largest size holds.
     pub const COMMON: u64 = 32;
+
+    /// The one with these words, in the order of its layout.
+    ///
+    /// # Safety
+    /// They are those that the compiler wrote.
+    pub unsafe fn from_words([authority, address, size, detail, flags]: [usize; 5]) -> Self {
+        StaticItem {
+            authority: Authority(authority),
+            address,
+            size: size as u64,
+            detail,
+            flags: flags as u64,
+        }
+    }
 }
 
 impl Header {
@@ -68,7 +82,9 @@ impl Context {
             return self.open_crowded(item, site);
         }
         Self::open_static(item, site)?;
-        self.index().map_or(Some(()), |index| index.add(item.authority.header())).ok_or(Fault::OUT_OF_MEMORY)
+        self.index_in_use()
+            .map_or(Some(()), |index| index.add(item.authority.header()))
+            .ok_or(Fault::OUT_OF_MEMORY)
     }
 
     /// It may lie too close to others for the index, so a cast regains it as foreign.

@@ -178,7 +178,7 @@ impl Context {
     }
 
     fn enter_copy(&self, start: Pointer) -> Option<()> {
-        self.index().map_or(Some(()), |index| index.add(start.authority.header()))
+        self.index_in_use().map_or(Some(()), |index| index.add(start.authority.header()))
     }
 
     /// The copy is not listed.

@@ -1,5 +1,6 @@
 //! Why and where a program stopped, and how that is told.
 
+mod catch;
 mod death;
 mod fault;
 mod raise;
@@ -10,7 +11,8 @@ mod signals;
 mod sites;
 
 pub use death::end_process;
-pub(crate) use fault::{Fault, Outcome};
+pub use fault::Fault;
+pub(crate) use fault::Outcome;
 pub use raise::treat_all_as_fatal;
 pub(crate) use raise::{are_all_fatal, record_frames};
 pub use reason::{Cause, Reason, Text};

@@ -25,14 +25,24 @@ pub fn are_all_fatal() -> bool {
 impl Context {
     /// Keeps signal handlers from leaving or cutting a trap that is to end the process.
     fn begin_trap(&self) {
-        if self.boundary.get() & Self::ENTERED_FROM_C != 0 || ALL_ARE_FATAL.load(Ordering::Relaxed) {
+        let boundary = self.boundary.get();
+        if boundary & Self::ENTERED_FROM_C != 0 || boundary & Self::CATCHES == 0 && are_all_fatal() {
             signals::block_all();
         }
     }
 
     /// Makes the running host function trap when it returns.
-    pub fn raise(&self, cause: Cause) {
-        self.fail(Some(Fault::new(cause)));
+    pub fn raise(&self, fault: Fault) {
+        self.fail(Some(fault));
+    }
+
+    /// The same, for [`Cause::Host`] and this reason.
+    ///
+    /// # Safety
+    /// The text lasts until the trap has been reported or caught.
+    pub unsafe fn raise_saying(&self, text: &str) {
+        self.raise(Fault::new(Cause::Host));
+        self.record.borrow_mut().text = text;
     }
 
     /// Makes the running routine trap when it returns; `None` if the site table holds the cause.
@@ -97,7 +107,7 @@ pub unsafe extern "C" fn record_frames(context: &Context, frame: usize) {
     let boundary = context.boundary.get();
     let mut record = context.record.borrow_mut();
     // SAFETY: as promised by the caller.
-    unsafe { record.set_frames(frame, boundary & !Context::ENTERED_FROM_C) };
+    unsafe { record.set_frames(frame, boundary & Context::BOUNDARY_FRAME) };
     if boundary & Context::ENTERED_FROM_C != 0 {
         die(&record);
     }

@@ -18,13 +18,15 @@ macro_rules! causes {
             /// "invalid Bool storage byte BYTE"
             InvalidBool,
             $(#[doc = concat!("\"", $text, "\"")] $cause,)*
+            /// A host function gave an error, or could not take its arguments. It gives a reason of its own.
+            Host,
         }
 
         impl fmt::Display for Reason<'_> {
             fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
                 let [first, second] = self.operands;
                 match self.cause {
-                    Cause::Explicit => write!(out, "\"{:#}\"", Text(self.text)),
+                    Cause::Explicit | Cause::Host => write!(out, "\"{:#}\"", Text(self.text)),
                     Cause::Misaligned => write!(out, "address {first:#x} does not satisfy alignment {second}"),
                     Cause::Uninitialized => write!(out, "uninitialized byte at allocation offset {first}"),
                     Cause::InvalidBool => write!(out, "invalid Bool storage byte {first:#x}"),
@@ -67,8 +69,18 @@ pub struct Reason<'a> {
     pub cause: Cause,
     /// The numbers in the message, in order.
     pub operands: [u64; 2],
-    /// The program's own reason, for [`Cause::Explicit`].
+    /// The program's own reason, for [`Cause::Explicit`], or the host's.
     pub text: &'a str,
+}
+
+impl Reason<'_> {
+    /// The reason as a program or a host reads it: a text of its own is neither quoted nor escaped.
+    pub fn words(&self) -> impl fmt::Display {
+        fmt::from_fn(move |out| match self.cause {
+            Cause::Explicit | Cause::Host => out.write_str(self.text),
+            _ => write!(out, "{self}"),
+        })
+    }
 }
 
 /// A user's text, shown on one line and unable to steer a terminal. `{:#}` also escapes `"` and `\`.

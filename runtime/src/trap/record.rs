@@ -13,6 +13,8 @@ pub struct Record {
     /// `None` if the site table holds the cause.
     pub(super) cause: Option<Cause>,
     pub(super) operands: [u64; 2],
+    /// The reason, for [`Cause::Host`].
+    pub(super) text: *const str,
     /// The allocation at fault, and the offset tried.
     pub(super) allocation: Option<(History, i64)>,
     frames: [usize; MAX_FRAMES],
@@ -20,16 +22,20 @@ pub struct Record {
 }
 
 impl Record {
-    pub(crate) const EMPTY: Record =
-        Record { cause: None, operands: [0; 2], allocation: None, frames: [0; MAX_FRAMES], depth: 0 };
+    pub(crate) const EMPTY: Record = Record {
+        cause: None,
+        operands: [0; 2],
+        text: "",
+        allocation: None,
+        frames: [0; MAX_FRAMES],
+        depth: 0,
+    };
 
     pub(crate) fn set(&mut self, fault: Option<Fault>, history: Option<History>) {
         self.cause = fault.map(|fault| fault.cause);
+        self.text = "";
         let pointer = fault.and_then(|fault| fault.pointer);
-        self.operands = match (fault, pointer) {
-            (Some(Fault { cause: Cause::Misaligned, operand, .. }), Some(at)) => [at.address as u64, operand],
-            _ => [fault.map_or(0, |fault| fault.operand), 0],
-        };
+        self.operands = fault.map_or([0; 2], |fault| fault.reason().operands);
         self.allocation =
             history.zip(pointer).map(|(history, at)| (history, at.address.wrapping_sub(history.base) as i64));
     }

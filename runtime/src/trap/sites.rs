@@ -223,8 +223,10 @@ fn report<R>(first: &Cell<*const SiteTable>, trap: &Record, show: impl FnOnce(Re
         core::iter::successors(Some(record), |inner| table.follow(inner.inlined_at))
             .map(move |at| (table, at))
     });
+    // SAFETY: `raise_saying` was promised so.
+    let text = unsafe { &*trap.text };
     let mut report = Report {
-        reason: Reason { cause: trap.cause.unwrap_or(Cause::Explicit), operands: trap.operands, text: "" },
+        reason: Reason { cause: trap.cause.unwrap_or(Cause::Explicit), operands: trap.operands, text },
         place: Place::default(),
         line: None,
         allocation: trap.allocation.map(|(history, offset)| AllocationReport {

@@ -56,7 +56,7 @@ fn build(cpu: Cpu, setting: Setting) -> Result<OwnedTargetIsa, Error> {
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", if setting == Setting::Optimizing { "speed" } else { "none" }),
-        ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+        ("enable_verifier", if crate::options::VERIFIES { "true" } else { "false" }),
         // The JIT and object files run the same code; the linker makes what is near direct.
         ("is_pic", if setting == Setting::Loading { "false" } else { "true" }),
         ("use_colocated_libcalls", "true"),

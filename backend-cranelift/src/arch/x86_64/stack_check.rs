@@ -19,7 +19,10 @@ const _: () =
 pub fn add(code: &mut Code) {
     let may_recurse = |relocation: &Relocation| {
         relocation.kind == RelocationKind::Branch
-            && matches!(relocation.target, Symbol::Function(_) | Symbol::VariadicCall(_))
+            && matches!(
+                relocation.target,
+                Symbol::Function(_) | Symbol::VariadicCall(_) | Symbol::Routine(Routine::Catch)
+            )
     };
     let is_large = code.frame_size > SMALL_FRAME;
     let mut prefix = if is_large {

@@ -70,6 +70,12 @@ pub fn host_call(function: usize) -> Code {
     Code::raw([&[0x49, 0xbb], &function.to_le_bytes()[..], &entry].concat())
 }
 
+/// Like [`host_call`], but enters the code whose address is the second word of that function.
+pub fn late_call(function: usize) -> Code {
+    // mov r11, function; jmp [r11 + 8]
+    Code::raw([&[0x49, 0xbb], &function.to_le_bytes()[..], &[0x41, 0xff, 0x63, 0x08]].concat())
+}
+
 /// Puts a jump to [`Symbol::Adapted`] before the entry. See [`Symbol::ThunkTarget`].
 pub fn add_debug_thunk(code: &mut Code) {
     // push rbp; mov rbp, rsp; pop rbp; jmp. Only if a function starts by making a frame does gdb's `step` go on

@@ -51,7 +51,7 @@ pub fn of_body(isa: &dyn TargetIsa, compiled: &CompiledCode) -> Vec<(u32, Rule)>
     // Cranelift says nothing of epilogues. Where these bytes are not `pop rbp; ret`, no instruction starts
     // at the second, and so its rule is never looked up.
     let bytes = compiled.buffer.data();
-    for (pop, _) in (0..).zip(bytes.windows(2)).filter(|(_, pair)| *pair == [0x5d, 0xc3]) {
+    for (pop, _) in (0..).zip(bytes.windows(2)).filter(|(_, pair)| matches!(pair, [0x5d, 0xc3 | 0xc2])) {
         rules.push((pop + 1, NO_FRAME));
         rules.extend((pop + 2 < bytes.len() as u32).then_some((pop + 2, IN_FRAME)));
     }

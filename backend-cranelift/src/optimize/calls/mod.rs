@@ -49,6 +49,7 @@ impl Program<'_> {
     }
 
     fn optimize(&self, id: FunctionId, body: &mut Body, allowance: usize) -> Summary {
+        tail::jump_to_self(id, body);
         self.simplify(body);
         sink::run(body);
         let mut inliner = inline::Inliner::new(self, id, allowance);

@@ -75,13 +75,17 @@ fn named_by(body: &Body) -> impl Iterator<Item = FunctionId> {
     let instructions = names_any.then(|| instructions(&body.func)).into_iter().flatten();
     instructions.filter_map(|inst| match symbol(body, inst) {
         Some(Symbol::Function(id) | Symbol::CEntry(id) | Symbol::FunctionAuthority(id)) => Some(*id),
-        _ => called(body, inst),
+        _ => called(body, inst).or_else(|| function(body.tail_callee_of(inst)?)),
     })
 }
 
 /// The function of the module that an instruction calls directly.
 pub fn called(body: &Body, inst: Inst) -> Option<FunctionId> {
-    match body.callee_of(inst)? {
+    function(body.callee_of(inst)?)
+}
+
+fn function(callee: &Callee) -> Option<FunctionId> {
+    match callee {
         Callee::Symbol(Symbol::Function(id)) => Some(*id),
         _ => None,
     }

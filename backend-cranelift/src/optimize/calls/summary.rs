@@ -52,7 +52,11 @@ impl Summary {
         for inst in instructions(&body.func) {
             summary.size += weight(body, inst);
             let (is_repeatable, is_silent) = match body.func.dfg.insts[inst].opcode() {
-                Opcode::GetFramePointer | Opcode::GetStackPointer | Opcode::GetReturnAddress => {
+                Opcode::GetFramePointer
+                | Opcode::GetStackPointer
+                | Opcode::GetReturnAddress
+                | Opcode::ReturnCall
+                | Opcode::ReturnCallIndirect => {
                     summary.can_move = false;
                     (false, false)
                 }

@@ -1,6 +1,6 @@
-//! Turns a recursive call into a jump, where the function returns `scale * result + sum` of it.
+//! Turns a recursive call into a jump: a tail call, or one of which the function returns `scale * result + sum`.
 //!
-//! The loop carries the scale and sum that are pending, and counts its turns, so that endless recursion
+//! For the latter, the loop carries the scale and sum that are pending, and counts its turns, so that endless recursion
 //! still overflows the stack. Needs a simplified function, and leaves it to be simplified.
 
 use cranelift_codegen::cursor::Cursor;
@@ -15,7 +15,7 @@ use super::calls_of;
 use crate::clif::analysis::Edge;
 use crate::clif::analysis::inspect::{Values, instructions, is_speculable, is_word, terminator};
 use crate::clif::edit::{Folder, at_end, block_arguments, parameters_like};
-use crate::clif::{Body, Mark, StaticFault, TRAP};
+use crate::clif::{Body, Callee, Mark, StaticFault, Symbol, TRAP};
 
 /// More frames than 2 GiB of stack can hold.
 const DEPTH: i64 = 1 << 27;
@@ -36,6 +36,19 @@ struct Tail {
     form: Option<Linear>,
 }
 
+pub fn jump_to_self(id: FunctionId, body: &mut Body) {
+    let (func, own) = (&body.func, Callee::Symbol(Symbol::Function(id)));
+    let exits = func.layout.blocks().map(|block| terminator(func, block));
+    let calls: Vec<Inst> = exits.filter(|&exit| body.tail_callee_of(exit) == Some(&own)).collect();
+    if !calls.is_empty() {
+        let (header, _) = open_loop(&mut body.func, &[]);
+        for call in calls {
+            let arguments = block_arguments(body.func.dfg.inst_args(call));
+            body.func.replace(call).jump(header, &arguments);
+        }
+    }
+}
+
 /// Tells whether it changed the body.
 pub fn to_loop(id: FunctionId, body: &mut Body) -> bool {
     // Such a recursion may end because its frames descend.
@@ -49,7 +62,12 @@ pub fn to_loop(id: FunctionId, body: &mut Body) -> bool {
         return false;
     }
     let pending_type = tails.iter().find_map(|tail| tail.form).map(|form| body.func.dfg.value_type(form.sum));
-    let (header, depth, pending) = open_loop(&mut body.func, pending_type);
+    let carried: Vec<_> = [(I32, DEPTH)]
+        .into_iter()
+        .chain(pending_type.into_iter().flat_map(|ty| [(ty, 1), (ty, 0)]))
+        .collect();
+    let (header, carried) = open_loop(&mut body.func, &carried);
+    let (depth, pending) = (carried[0], pending_type.map(|_| Linear { scale: carried[1], sum: carried[2] }));
     for tail in tails {
         close_loop(body, &tail, header, depth, pending);
     }
@@ -122,21 +140,19 @@ fn scaled(folder: &mut Folder, opcode: Opcode, form: Linear, by: Value) -> Linea
     Linear { scale: folder.binary(opcode, form.scale, by), sum: folder.binary(opcode, form.sum, by) }
 }
 
-/// Makes the entry block a header. Gives it, the depth that is left, and what is pending, if something of
-/// that type can be.
-fn open_loop(func: &mut Function, pending_type: Option<Type>) -> (Block, Value, Option<Linear>) {
+/// Makes the entry block a header. Gives it, and its further parameters, which have these types and first values.
+fn open_loop(func: &mut Function, carried: &[(Type, i64)]) -> (Block, Values) {
     let header = func.layout.entry_block().expect("a body has an entry block");
     let entry = func.dfg.make_block();
     func.layout.insert_block(entry, header);
     let mut arguments = parameters_like(func, entry, &Values::from(func.dfg.block_params(header)));
-    let mut carry = |ty, initial| {
+    let carry = |&(ty, initial): &(Type, i64)| {
         arguments.push(at_end(func, entry).ins().iconst(ty, initial));
         func.dfg.append_block_param(header, ty)
     };
-    let depth = carry(I32, DEPTH);
-    let pending = pending_type.map(|ty| Linear { scale: carry(ty, 1), sum: carry(ty, 0) });
+    let carried = carried.iter().map(carry).collect();
     at_end(func, entry).ins().jump(header, &block_arguments(&arguments));
-    (header, depth, pending)
+    (header, carried)
 }
 
 fn close_loop(body: &mut Body, tail: &Tail, header: Block, depth: Value, pending: Option<Linear>) {

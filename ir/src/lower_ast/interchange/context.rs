@@ -26,6 +26,8 @@ pub(super) struct Context {
     pub has_arrays: bool,
     /// For each format, a node that it brought.
     pub newcomers: [Option<(&'static str, Position)>; *FORMATS.end() as usize + 1],
+    /// The first part of the `native` feature.
+    pub native: Option<(&'static str, Position)>,
     /// The first fault. Serde's own errors hold only text.
     pub fault: Option<Box<InterchangeError>>,
     names: FxHashSet<Name>,
@@ -85,4 +87,20 @@ pub(in crate::lower_ast) fn interned<'de, D: Deserializer<'de>>(input: D) -> Res
         Context::with(|context| context.names.insert(name.clone()));
         name
     }))
+}
+
+/// Reads a value that may be `null`.
+pub(in crate::lower_ast) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    input: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
+}
+
+/// Reads one of the program's lists that only the `native` feature has.
+pub(in crate::lower_ast) fn native_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Vec<T>, D::Error> {
+    let At(position) = start();
+    Context::with(|context| _ = context.native.get_or_insert(("this list", position)));
+    or_default(input)
 }

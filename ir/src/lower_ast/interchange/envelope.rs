@@ -2,17 +2,18 @@
 
 use serde::Deserialize;
 
-use super::FORMATS;
 use super::context::Context;
 use super::cursor::Cursor;
 use super::error::{Fallible, InterchangeError, InterchangeErrorKind as Kind, fault};
 use super::path::{Step, syntax, walk};
 use super::refusal::{Refused, mismatch};
 use super::strict::Strict;
+use super::{FORMATS, NATIVE};
 use crate::lower_ast::ast::Program;
 
 /// See [`Program::loads_whole_arrays`].
 const LAST_WITH_ARRAY_LOADS: u64 = 4;
+const NATIVE_FORMAT: u64 = 5;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,11 +44,30 @@ pub(super) fn read(source: &str) -> Fallible<Program> {
     if semantics_version != 1 {
         return Err(fault_at(source, &[key("semantics_version")], Kind::SemanticsVersion(semantics_version)));
     }
-    if let Some(feature) = features.into_iter().next() {
-        return Err(fault_at(source, &[key("features"), Step::Index(0)], Kind::Feature(feature)));
+    if let Some(index) = features.iter().position(|feature| feature != NATIVE) {
+        return Err(fault_at(
+            source,
+            &[key("features"), Step::Index(index)],
+            Kind::Feature(features[index].clone()),
+        ));
+    }
+    let native = !features.is_empty();
+    if native && stated < NATIVE_FORMAT {
+        let kind = Kind::NewerNode { node: NATIVE, stated, required: NATIVE_FORMAT };
+        return Err(fault_at(source, &[key("features"), Step::Index(0)], kind));
     }
     context.fit_format(stated)?;
-    Ok(Program { loads_whole_arrays: stated <= LAST_WITH_ARRAY_LOADS && context.has_arrays, ..program })
+    fit_features(&context, native)?;
+    Ok(Program {
+        loads_whole_arrays: stated <= LAST_WITH_ARRAY_LOADS && context.has_arrays,
+        native,
+        ..program
+    })
+}
+
+fn fit_features(context: &Context, native: bool) -> Fallible<()> {
+    let stray = context.native.filter(|_| !native);
+    stray.map_or(Ok(()), |(what, position)| Err(fault(position, Kind::NeedsNative(what))))
 }
 
 fn fault_at(source: &str, path: &[Step], kind: Kind) -> Box<InterchangeError> {
@@ -83,16 +103,25 @@ fn root_cause(source: &str, refusal: Box<InterchangeError>) -> Box<InterchangeEr
 
 pub(super) fn write(program: &Program) -> Fallible<String> {
     // Only a node's own checks can fail, and they leave their fault in the context.
-    let (text, context) = Context::around(|| serde_json::to_string(program).unwrap_or_default());
+    let (text, mut context) = Context::around(|| serde_json::to_string(program).unwrap_or_default());
     if let Some(refusal) = context.fault {
         return Err(refusal);
     }
-    let mut format = context.oldest_format();
+    if !(program.types.is_empty() && program.variables.is_empty() && program.attributes.is_empty()) {
+        context.native.get_or_insert(("a list of types, variables or attributes", Default::default()));
+    }
+    fit_features(&context, program.native)?;
+    let (mut format, features) = match program.native {
+        true => (NATIVE_FORMAT, format!("{NATIVE:?}")),
+        false => (context.oldest_format(), String::new()),
+    };
     if context.has_arrays {
         match program.loads_whole_arrays {
             true => context.fit_format(LAST_WITH_ARRAY_LOADS)?,
             false => format = format.max(LAST_WITH_ARRAY_LOADS + 1),
         }
     }
-    Ok(format!(r#"{{"format_version":{format},"semantics_version":1,"features":[],"program":{text}}}"#))
+    Ok(format!(
+        r#"{{"format_version":{format},"semantics_version":1,"features":[{features}],"program":{text}}}"#
+    ))
 }

@@ -66,8 +66,11 @@ pub enum InterchangeErrorKind {
     #[error("unsupported AST semantics_version {0}; expected 1")]
     SemanticsVersion(u64),
     /// `features` holds this name.
-    #[error("unsupported AST feature {}; `features` must be empty", Quoted(.0))]
+    #[error("unsupported AST feature {}; the only one is `native`", Quoted(.0))]
     Feature(String),
+    /// The program lacks the `native` feature, which has this.
+    #[error("{0} needs the `native` feature: write \"features\": [\"native\"]")]
+    NeedsNative(&'static str),
     /// A node is newer than the stated format.
     #[error("format_version is {stated}, but `{node}` nodes require AST format {required}")]
     NewerNode {

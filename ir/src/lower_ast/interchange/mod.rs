@@ -22,7 +22,7 @@ mod strict;
 
 use std::ops::RangeInclusive;
 
-pub(super) use context::{interned, start};
+pub(super) use context::{interned, native_list, or_default, start};
 pub use error::{InterchangeError, InterchangeErrorKind};
 pub use path::path_at;
 
@@ -32,6 +32,9 @@ use crate::Position;
 
 /// The values of `format_version` that can be read.
 pub const FORMATS: RangeInclusive<u64> = 2..=5;
+
+/// The one name that `features` may hold.
+pub const NATIVE: &str = "native";
 
 /// The most bytes that [`decode`] takes: 8 MiB.
 pub const DEFAULT_MAX_INPUT_BYTES: usize = 8 << 20;

@@ -5,14 +5,15 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use super::context::{Context, start};
 use super::refusal::{Refused, refuse};
 use crate::lower_ast::ast::{At, BinaryOperator, ExprKind, Node, StmtKind, TypeKind};
+use crate::lower_ast::native::Native;
 use crate::lower_ast::node::with_stack;
-use crate::lower_ast::well_formed::{Depth, Malformed, float_type, integer_type, literal_value};
+use crate::lower_ast::well_formed::{Depth, Malformed, bytes_value, float_type, integer_type, literal_value};
 
 /// The format that brought a node, and what messages call it; none for a node of the oldest format.
 type Since = Option<(u64, &'static str)>;
 
 /// The content of a [`Node`].
-trait NodeKind: Default {
+trait NodeKind: Default + Native {
     /// The counter that nodes of this sort add to.
     fn level(depth: &mut Depth) -> &mut u32 {
         &mut depth.nodes
@@ -36,6 +37,7 @@ fn leave<K: NodeKind>(node: &Node<K>) -> Result<(), Refused> {
         if let Some((format, label)) = node.kind.admit(context)? {
             context.newcomers[format as usize].get_or_insert((label, node.at.0));
         }
+        context.native = context.native.or(node.kind.native_label().map(|label| (label, node.at.0)));
         Ok(())
     });
     checked.unwrap_or(Ok(())).map_err(|cause: Malformed| refuse(node.at.0, cause))
@@ -71,7 +73,7 @@ impl NodeKind for TypeKind {
         match *self {
             Int { bits, signed } => integer_type(bits, signed).map(|_| None),
             Float { bits } => float_type(bits).map(|_| None),
-            Void | Bool | Ptr(_) | Array { .. } | FnPtr(_) | Opaque(_) => Ok(None),
+            Void | Bool | Ptr(_) | Array { .. } | FnPtr(_) | Opaque(_) | Named(_) => Ok(None),
             Struct { .. } => Ok(Some((5, "Struct"))),
         }
     }
@@ -96,6 +98,11 @@ impl NodeKind for ExprKind {
                 LogicalAnd => (3, "LogicalAnd"),
                 LogicalOr => (3, "LogicalOr"),
             },
+            Bytes(digits) => return bytes_value(digits).map(|_| None),
+            Null(_) | Text(_) | SizeOf(_) | Not(_) | Conditional { .. } | Intrinsic { .. } => {
+                return Ok(None);
+            }
+            Atomic { .. } | Try { .. } | TrapReason | Block { .. } | Unaligned(_) => return Ok(None),
             BitNot(_) => (3, "BitNot"),
             Located { annotation, .. } => context.annotations.admit(annotation).map(|()| (4, "Located"))?,
             Neg(_) => (5, "Neg"),
@@ -118,6 +125,8 @@ impl NodeKind for StmtKind {
         match self {
             Return(_) | ConstDecl { .. } | VarDecl { .. } | Assign { .. } | ExprStmt(_) => Ok(None),
             If { .. } | While { .. } | Break | Continue => Ok(None),
+            Switch { .. } | Trap(_) | TailCall { .. } | Label(_) | Goto(_) => Ok(None),
+            BreakLoop(_) | ContinueLoop(_) => Ok(None),
             Located { annotation, .. } => {
                 context.annotations.admit(annotation).map(|()| Some((4, "Located")))
             }

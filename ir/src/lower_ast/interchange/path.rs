@@ -6,8 +6,8 @@ use crate::lower_ast::wording::shortened;
 use crate::lower_ast::{MAX_DEPTH, Malformed};
 use crate::{MAX_TYPE_DEPTH, Position};
 
-/// No node takes more than four levels of JSON, so no program within the limits nests this deep.
-const MAX_NESTING: usize = 4 * (MAX_DEPTH + MAX_TYPE_DEPTH + 4) as usize;
+/// No node takes more than five levels of JSON, so no program within the limits nests this deep.
+const MAX_NESTING: usize = 5 * (MAX_DEPTH + MAX_TYPE_DEPTH + 4) as usize;
 
 /// Steps are left out of the middle of a path until each end is at most this many bytes long.
 const PATH_END: usize = 150;

@@ -44,6 +44,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Strict<'_, 'de, D> {
     expecting! {
         deserialize_unit: "null",
         deserialize_bool: "a boolean",
+        deserialize_u16: "a whole number from 0 to 65535",
         deserialize_u32: "a whole number from 0 to 4294967295",
         deserialize_u64: "a whole number from 0 to 18446744073709551615";
         deserialize_seq: "an array",
@@ -52,7 +53,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Strict<'_, 'de, D> {
 
     // Of these, the format has only strings.
     forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 f32 f64 char str string bytes byte_buf unit_struct newtype_struct tuple
+        i8 i16 i32 i64 u8 f32 f64 char str string bytes byte_buf unit_struct newtype_struct tuple
         tuple_struct identifier ignored_any
     }
 

@@ -3,17 +3,23 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::{Fallible, LowerError, LowerErrorKind as Kind};
+use super::named::NamedTypes;
 use super::origins::{Origins, Wrapper};
-use crate::lower_ast::ast::{Annotation, At, Expr, ExprKind, Literal, Name};
+use crate::lower_ast::ast::{Annotation, At, Attributes, Expr, ExprKind, Literal, Name, Node};
+use crate::lower_ast::native::Native;
 use crate::lower_ast::well_formed::{Depth, literal_value};
 use crate::lower_ast::wording::nearest;
 use crate::verify::TypeChecker;
-use crate::{Access, ConstOp, Constant, FunctionId, GlobalId, Location, ScopedMap, Type, ValueId, fold};
+use crate::{
+    Access, ConstOp, Constant, FunctionId, GlobalId, Location, ScopedMap, StorageId, Type, ValueId, fold,
+};
 
 /// What a name means. Values are boxed, so that the far more common variables take little room.
 pub(super) enum Binding {
     /// A variable or parameter, by its slot.
     Variable(Access),
+    /// One of the program's variables.
+    Storage(StorageId),
     Constant(ValueId, Box<Constant>),
     Global(GlobalId, Box<Constant>),
 }
@@ -32,6 +38,11 @@ pub(super) struct Context<'a> {
     pub shared_types: FxHashSet<Type>,
     pub checker: TypeChecker,
     pub loads_whole_arrays: bool,
+    pub native: bool,
+    pub named_types: NamedTypes<'a>,
+    pub attributes: FxHashMap<&'a str, &'a Attributes>,
+    /// The storage that holds each `Text` and `Bytes`.
+    pub texts: FxHashMap<Vec<u8>, StorageId>,
 }
 
 impl<'a> Context<'a> {
@@ -56,9 +67,19 @@ impl<'a> Context<'a> {
     }
 
     /// Counts one more level of statements and expressions; the caller takes it back.
-    pub fn descend(&mut self, at: At) -> Fallible<()> {
+    pub fn descend<K: Default + Native>(&mut self, node: &Node<K>) -> Fallible<()> {
         self.depth.nodes += 1;
-        self.depth.check().map_err(|cause| self.fault(at, cause))
+        self.admit(node)
+    }
+
+    /// Applies the limits of depth, and refuses what the program's features lack.
+    pub fn admit<K: Default + Native>(&self, node: &Node<K>) -> Fallible<()> {
+        self.depth.check().map_err(|cause| self.fault(node.at, cause))?;
+        node.kind.native_label().map_or(Ok(()), |label| self.require_native(label, node.at))
+    }
+
+    pub fn require_native(&self, what: &'static str, at: At) -> Fallible<()> {
+        if self.native { Ok(()) } else { Err(self.fault(at, Kind::NeedsNative(what))) }
     }
 
     pub fn begin_wrapper(&mut self, annotation: &'a Annotation, at: At) -> Fallible<Wrapper<'a>> {

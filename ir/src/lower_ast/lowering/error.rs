@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::fold::FoldError;
 use crate::lower_ast::Malformed;
-use crate::lower_ast::ast::{Annotation, Name};
+use crate::lower_ast::ast::{Annotation, CastKind, Name};
 use crate::lower_ast::wording::{Quoted, hint, shortened};
 use crate::{BuildError, ConstOp, Position, Type};
 
@@ -39,6 +39,16 @@ pub enum LowerErrorKind {
     DuplicateGlobal(Name),
     #[error("duplicate field {}", Quoted(.0))]
     DuplicateField(Name),
+    #[error("duplicate type {}", Quoted(.0))]
+    DuplicateType(Name),
+    #[error("duplicate label {}", Quoted(.0))]
+    DuplicateLabel(Name),
+    #[error("duplicate case {}", Quoted(.0))]
+    DuplicateCase(Name),
+    #[error("function {} has attributes already", Quoted(.0))]
+    DuplicateAttributes(Name),
+    #[error("{0} needs the `native` feature")]
+    NeedsNative(&'static str),
     #[error("function {} was declared with another signature, linkage or link name", Quoted(.0))]
     ConflictingDeclaration(Name),
     #[error("two functions have the link name {}", Quoted(.0))]
@@ -53,6 +63,34 @@ pub enum LowerErrorKind {
     #[error("unknown field {}{}", Quoted(name), hint(suggestion))]
     UnknownField { name: Name, suggestion: Option<Name> },
 
+    #[error("unknown type {}{}", Quoted(name), hint(suggestion))]
+    UnknownType { name: Name, suggestion: Option<Name> },
+    #[error("unknown label {}{}", Quoted(name), hint(suggestion))]
+    UnknownLabel { name: Name, suggestion: Option<Name> },
+    #[error("label {} lies in a `Block`, which cannot be entered from outside", Quoted(.0))]
+    JumpIntoBlock(Name),
+    #[error("no loop around this statement has the label {}", Quoted(.0))]
+    NoSuchLoop(Name),
+    #[error("type {} holds itself; let it point to itself instead", Quoted(.0))]
+    RecursiveType(Name),
+    #[error("a union cannot be packed")]
+    PackedUnion,
+    #[error("the literal of a union gives exactly one field")]
+    UnionLiteral,
+    #[error("an imported variable has no `init`")]
+    ImportWithInitialiser,
+    #[error(
+        "not a constant initialiser: only constant expressions, literals of aggregates and fixed addresses are allowed"
+    )]
+    NonConstInitialiser,
+    #[error("a cast of kind `{kind:?}` cannot convert {} to {}", shortened(from), shortened(to))]
+    InvalidCast { kind: CastKind, from: Type, to: Type },
+    #[error("the `call` of a `Try` must be a `Call`")]
+    TryWithoutCall,
+    #[error("`TrapReason` outside the `otherwise` of a `Try`")]
+    ReasonOutsideTry,
+    #[error("an expression without a value is used as one")]
+    NoValue,
     #[error("unsupported opaque type {}", Quoted(.0))]
     OpaqueType(Name),
     #[error("type {} has no layout: it is or holds void, or its size exceeds 64 bits", shortened(.0))]
@@ -61,9 +99,11 @@ pub enum LowerErrorKind {
     ZeroSizedStep(Type),
     #[error("a field needs a name that is not empty")]
     UnnamedField,
-    #[error("variadic signatures are not supported")]
+    #[error("variadic signatures are not supported without the `native` feature")]
     Variadic,
-    #[error("a SysV64 function cannot take or return an array or struct by value")]
+    #[error(
+        "a SysV64 function cannot take or return an array or struct by value without the `native` feature"
+    )]
     AggregateInSysV64,
 
     #[error("type mismatch in {role}: expected {}, found {}", shortened(expected), shortened(found))]

@@ -6,7 +6,14 @@ use super::error::{Fallible, LowerErrorKind as Kind};
 use super::memory::Operand;
 use super::operators;
 use crate::lower_ast::ast::{self, At, BinaryOperator, CastKind, Comparison, Expr, ExprKind};
-use crate::{Callee, ConstOp, Constant, Op, Type, UnaryOp, ValueId};
+use crate::{ConstOp, Constant, IntPredicate, Op, Type, UnaryOp, ValueId};
+
+/// What an expression is evaluated for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    Value,
+    Effect,
+}
 
 impl<'a> Body<'a, '_> {
     /// Applies `lower` to an expression, inside the `Located` wrappers that it has.
@@ -15,7 +22,7 @@ impl<'a> Body<'a, '_> {
         expr: &'a Expr,
         lower: fn(&mut Self, &'a Expr) -> Fallible<T>,
     ) -> Fallible<T> {
-        self.nested(expr.at, |body| {
+        self.nested(expr, |body| {
             let ExprKind::Located { annotation, expression } = &expr.kind else { return lower(body, expr) };
             body.located(annotation, expr.at, |body| body.unwrapped(expression, lower))
         })
@@ -50,28 +57,41 @@ impl<'a> Body<'a, '_> {
         }
     }
 
-    /// An expression whose result is unused, and which may so be a void call.
+    /// An expression whose result is unused, and which may so have none.
     pub fn discard(&mut self, expr: &'a Expr) -> Fallible<()> {
-        self.unwrapped(expr, |body, expr| {
-            if let ExprKind::Call { callee, args } = &expr.kind {
-                return body.call(callee, args, expr.at).map(drop);
-            }
-            let operand = body.bare_operand(expr)?;
-            if body.cx.loads_whole_arrays {
-                body.loaded(operand, expr.at);
-            }
-            Ok(())
-        })
+        let operand = self.outcome(expr, Use::Effect)?;
+        if let Some(operand) = operand.filter(|_| self.cx.loads_whole_arrays) {
+            self.loaded(operand, expr.at);
+        }
+        Ok(())
+    }
+
+    /// An expression that may have no value, or may leave by a jump.
+    pub fn outcome(&mut self, expr: &'a Expr, purpose: Use) -> Fallible<Option<Operand>> {
+        match purpose {
+            Use::Value => self.unwrapped(expr, |body, expr| body.bare_outcome(expr, Use::Value)),
+            Use::Effect => self.unwrapped(expr, |body, expr| body.bare_outcome(expr, Use::Effect)),
+        }
     }
 
     pub fn bare_operand(&mut self, expr: &'a Expr) -> Fallible<Operand> {
-        let at = expr.at;
+        self.bare_outcome(expr, Use::Value)?.ok_or_else(|| {
+            let is_call = matches!(expr.kind, ExprKind::Call { .. });
+            self.cx.fault(expr.at, if is_call { Kind::VoidCallUsedAsValue } else { Kind::NoValue })
+        })
+    }
+
+    fn bare_outcome(&mut self, expr: &'a Expr, purpose: Use) -> Fallible<Option<Operand>> {
+        let (at, stored) = (expr.at, |place| Some(Operand::Stored(place)));
         let value = match &expr.kind {
             ExprKind::Lit(literal) => self.cx.literal(literal, at).map(|value| self.emit(at).constant(value)),
             ExprKind::Var(name) => match *self.cx.variable(name, at)? {
-                Binding::Variable(slot) => return Ok(self.read(slot, at)),
-                Binding::Constant(id, _) => Ok(id),
-                Binding::Global(_, ref value) => {
+                Binding::Variable(_) | Binding::Storage(_) => {
+                    return self.slot(name, at).map(|slot| Some(self.read(slot, at)));
+                }
+                // A `Goto` may pass the declaration.
+                Binding::Constant(id, _) if !self.cx.native => Ok(id),
+                Binding::Constant(_, ref value) | Binding::Global(_, ref value) => {
                     let value = Constant::clone(value);
                     Ok(self.emit(at).constant(value))
                 }
@@ -87,8 +107,29 @@ impl<'a> Body<'a, '_> {
             ExprKind::NullFunction(signature) => {
                 self.cx.function_pointer(signature, at).map(|ty| self.emit(at).define(Op::NullFunction, ty))
             }
-            ExprKind::Call { callee, args } => {
-                self.call(callee, args, at)?.ok_or_else(|| self.cx.fault(at, Kind::VoidCallUsedAsValue))
+            ExprKind::Call { callee, args } => return Ok(self.call(callee, args, at)?.map(Operand::Value)),
+            ExprKind::Intrinsic { name, args } => {
+                return Ok(self.intrinsic(*name, args, at)?.map(Operand::Value));
+            }
+            ExprKind::Atomic { op, ordering, args } => {
+                return Ok(self.atomic(*op, *ordering, args, at)?.map(Operand::Value));
+            }
+            ExprKind::Conditional { cond, then, otherwise } => {
+                return self.conditional(cond, [then, otherwise], purpose, at);
+            }
+            ExprKind::Try { call, otherwise } => return self.try_call(call, otherwise, purpose, at),
+            ExprKind::Block { body, value } => return self.block(body, value.as_deref(), purpose),
+            ExprKind::TrapReason => self.trap_reason(at),
+            ExprKind::Null(ty) => self.cx.pointer_type(ty).map(|ty| {
+                self.emit(at).define(if ty.pointee().is_some() { Op::Null } else { Op::NullFunction }, ty)
+            }),
+            ExprKind::Text(_) | ExprKind::Bytes(_) => self.cx.text(self.builder.module(), expr).map(|id| {
+                let array = self.emit(at).global_addr(id);
+                self.builder.bitcast(Type::ptr(Type::U8), array)
+            }),
+            ExprKind::SizeOf(ty) => self.cx.size_of(ty).map(|size| self.emit(at).const_u64(size)),
+            ExprKind::Not(operand) => {
+                self.typed_value("the operand of `Not`", operand, &Type::Bool).map(|it| self.negated(it, at))
             }
             ExprKind::AddressOf(place) => self.place(place).map(|place| place.pointer),
             ExprKind::PointerOffset { base, index } => self.pointer_offset(base, index, at),
@@ -96,17 +137,22 @@ impl<'a> Body<'a, '_> {
                 .volatile_target(pointer)
                 .map(|(from, ty)| self.emit(at).volatile_load(ty, from.pointer, from.align)),
             ExprKind::Struct { ty, fields } => {
-                return self.struct_literal(ty, fields, at).map(Operand::Stored);
+                return self.struct_literal(ty, fields, at).map(stored);
             }
             ExprKind::Array { ty, elements } => {
-                return self.array_literal(ty, elements, at).map(Operand::Stored);
+                return self.array_literal(ty, elements, at).map(stored);
             }
-            ExprKind::Deref(_) | ExprKind::Field { .. } | ExprKind::Index { .. } => {
-                return self.bare_place(expr).map(|place| self.read(place, at));
+            ExprKind::Deref(_) | ExprKind::Unaligned(_) | ExprKind::Field { .. } | ExprKind::Index { .. } => {
+                return self.bare_place(expr).map(|place| Some(self.read(place, at)));
             }
-            ExprKind::Located { .. } => return self.operand(expr),
+            ExprKind::Located { .. } => return self.outcome(expr, purpose),
         };
-        value.map(Operand::Value)
+        value.map(|value| Some(Operand::Value(value)))
+    }
+
+    pub fn negated(&mut self, truth: ValueId, at: At) -> ValueId {
+        let no = self.emit(at).const_bool(false);
+        self.builder.cmp(IntPredicate::Eq, truth, no)
     }
 
     fn unary(&mut self, op: ConstOp, instruction: UnaryOp, operand: &'a Expr, at: At) -> Fallible<ValueId> {
@@ -123,8 +169,20 @@ impl<'a> Body<'a, '_> {
     }
 
     fn compare(&mut self, left: &'a Expr, op: Comparison, right: &'a Expr, at: At) -> Fallible<ValueId> {
+        let has_null = is_null(left) || is_null(right);
         let (left, right) = (self.value(left)?, self.value(right)?);
-        self.operator_type(op.into(), left, right, at)?;
+        match (self.builder.type_of(left), op) {
+            (ty, _) if !ty.is_pointer() || ty != self.builder.type_of(right) => {
+                drop(self.operator_type(op.into(), left, right, at)?)
+            }
+            (ty, Comparison::Eq | Comparison::Ne) if has_null || ty.signature().is_some() => {
+                self.cx.require_native("comparing pointers", at)?;
+                let is_same = self.emit(at).same_address(left, right);
+                return Ok(if op == Comparison::Eq { is_same } else { self.negated(is_same, at) });
+            }
+            (Type::Ptr(_), _) => self.cx.require_native("comparing pointers", at)?,
+            _ => drop(self.operator_type(op.into(), left, right, at)?),
+        }
         let predicate = operators::predicate(op, self.builder.type_of(left));
         Ok(self.emit(at).compare(predicate, left, right))
     }
@@ -150,34 +208,23 @@ impl<'a> Body<'a, '_> {
 
     fn cast(&mut self, value: &'a Expr, ty: &ast::Type, kind: CastKind, at: At) -> Fallible<ValueId> {
         let to = self.cx.ty(ty)?;
-        if !to.is_integer() {
-            return Err(self.cx.fault(ty.at, wrong_kind("the type of a `Cast`", "an integer", &to)));
+        const INTEGER: &str = "an integer without the `native` feature";
+        if !self.cx.native && !to.is_integer() {
+            return Err(self.cx.fault(ty.at, wrong_kind("the type of a `Cast`", INTEGER, &to)));
         }
-        let value = self.integer("the operand of a `Cast`", value)?;
-        let op = operators::cast(kind, self.builder.type_of(value), &to);
-        Ok(self.emit(at).cast(op, to, value))
+        let operand = self.value(value)?;
+        let from = self.builder.type_of(operand);
+        if !self.cx.native && !from.is_integer() {
+            return Err(self.cx.blame(value, wrong_kind("the operand of a `Cast`", INTEGER, from)));
+        }
+        let steps = operators::conversion(kind, from, &to).map_err(|cause| self.cx.fault(at, cause))?;
+        Ok(steps.into_iter().fold(operand, |value, (op, ty)| self.emit(at).cast(op, ty, value)))
     }
+}
 
-    fn call(&mut self, callee: &'a ast::Callee, args: &'a [Expr], at: At) -> Fallible<Option<ValueId>> {
-        let (callee, pointer) = match callee {
-            ast::Callee::Direct(name) => {
-                self.cx.function(name, at).map(|(id, ty)| (Callee::Direct(id), ty))?
-            }
-            ast::Callee::Indirect(target) => self
-                .value(target)
-                .map(|value| (Callee::Indirect(value), self.builder.type_of(value).clone()))?,
-        };
-        let params = &self.cx.signature(&pointer, at)?.params;
-        let mut arguments = Vec::with_capacity(args.len());
-        for argument in args {
-            arguments.push(self.value(argument)?);
-        }
-        if args.len() != params.len() {
-            return Err(self.cx.fault(at, Kind::ArgumentCount { expected: params.len(), found: args.len() }));
-        }
-        for ((expr, &value), expected) in args.iter().zip(&arguments).zip(params) {
-            self.cx.expect_type("an argument", expr, expected, self.builder.type_of(value))?;
-        }
-        self.emit(at).call(callee, arguments).map_err(|cause| self.cx.fault(at, cause))
+fn is_null(mut expr: &Expr) -> bool {
+    while let ExprKind::Located { expression, .. } = &expr.kind {
+        expr = expression;
     }
+    matches!(expr.kind, ExprKind::Null(_))
 }

@@ -1,12 +1,11 @@
 //! Places, pointers and aggregates.
 
-use rustc_hash::FxHashMap;
-
 use super::body::Body;
 use super::context::{Binding, wrong_kind};
-use super::error::{Fallible, LowerError, LowerErrorKind as Kind};
-use crate::lower_ast::ast::{self, At, Expr, ExprKind, FieldValue, Member, Name, TypeKind};
-use crate::lower_ast::wording::nearest;
+use super::error::{Fallible, LowerErrorKind as Kind};
+use super::named::Record;
+use crate::lower_ast::ast::{self, At, Expr, ExprKind, FieldValue, Name};
+
 use crate::{Access, Constant, IntPredicate, Op, Type, TypeClass, ValueId};
 
 const OUT_OF_BOUNDS: &str = "array index out of bounds";
@@ -42,7 +41,10 @@ impl<'a> Body<'a, '_> {
             Operand::Value(value) => value,
             Operand::Stored(Access { pointer, align }) => {
                 let ty = self.pointee(pointer).clone();
-                self.emit(at).load(ty, pointer, align)
+                match self.cx.named_types.is_partial(&ty) {
+                    true => self.emit(at).load_partial(ty, pointer, align),
+                    false => self.emit(at).load(ty, pointer, align),
+                }
             }
         }
     }
@@ -61,20 +63,21 @@ impl<'a> Body<'a, '_> {
             Operand::Stored(from) => {
                 let ty = self.pointee(from.pointer).clone();
                 let layout = self.cx.layout(&ty, at)?;
+                let [to_align, from_align] = [to, from].map(|side| side.align.min(layout.align));
                 let builder = self.emit(at);
                 let buffer = builder.alloca(ty, layout.align);
                 let bytes = Type::ptr(Type::U8);
                 let [to, from, buffer] =
                     [to.pointer, from.pointer, buffer].map(|pointer| builder.bitcast(bytes.clone(), pointer));
                 let size = builder.const_u64(layout.size);
-                builder.memcpy(buffer, from, size, layout.align);
-                builder.memcpy(to, buffer, size, layout.align);
+                builder.memcpy(buffer, from, size, from_align);
+                builder.memcpy(to, buffer, size, to_align);
             }
         }
         Ok(())
     }
 
-    fn pointee(&self, pointer: ValueId) -> &Type {
+    pub fn pointee(&self, pointer: ValueId) -> &Type {
         self.builder.type_of(pointer).pointee().unwrap_or(&Type::Void)
     }
 
@@ -83,7 +86,7 @@ impl<'a> Body<'a, '_> {
         Ok(Access { pointer, align: self.cx.layout(self.pointee(pointer), at)?.align })
     }
 
-    fn temporary(&mut self, ty: Type, at: At) -> Fallible<Access> {
+    pub fn temporary(&mut self, ty: Type, at: At) -> Fallible<Access> {
         let align = self.cx.layout(&ty, at)?.align;
         Ok(Access { pointer: self.emit(at).alloca(ty, align), align })
     }
@@ -100,6 +103,9 @@ impl<'a> Body<'a, '_> {
         match &expr.kind {
             Var(name) => self.slot(name, expr.at),
             Deref(pointer) => self.pointer("the operand of `Deref`", pointer),
+            Unaligned(pointer) => {
+                Ok(Access { align: 1, ..self.pointer("the operand of `Unaligned`", pointer)? })
+            }
             Field { base, layout, name } => self.field(base, layout, name, expr.at),
             Index { base, index } => self.element(base, index, expr.at),
             Located { .. } => self.place(expr),
@@ -116,13 +122,28 @@ impl<'a> Body<'a, '_> {
             | Array { .. }
             | PointerOffset { .. }
             | AddressOf(_)
-            | VolatileLoad(_) => Err(self.cx.fault(expr.at, Kind::NotAPlace)),
+            | VolatileLoad(_)
+            | Null(_)
+            | Text(_)
+            | Bytes(_)
+            | SizeOf(_)
+            | Not(_)
+            | Conditional { .. }
+            | Intrinsic { .. }
+            | Atomic { .. }
+            | Try { .. }
+            | TrapReason
+            | Block { .. } => Err(self.cx.fault(expr.at, Kind::NotAPlace)),
         }
     }
 
-    pub fn slot(&self, name: &Name, at: At) -> Fallible<Access> {
-        match self.cx.variable(name, at)? {
-            Binding::Variable(slot) => Ok(*slot),
+    pub fn slot(&mut self, name: &Name, at: At) -> Fallible<Access> {
+        match *self.cx.variable(name, at)? {
+            Binding::Variable(slot) => Ok(slot),
+            Binding::Storage(id) => {
+                let pointer = self.emit(at).global_addr(id);
+                self.access(pointer, at)
+            }
             Binding::Constant(..) => Err(self.cx.fault(at, Kind::AssignToConst(name.clone()))),
             Binding::Global(..) => Err(self.cx.fault(at, Kind::AssignToGlobal(name.clone()))),
         }
@@ -144,7 +165,7 @@ impl<'a> Body<'a, '_> {
         }
     }
 
-    fn pointer(&mut self, role: &'static str, expr: &'a Expr) -> Fallible<Access> {
+    pub fn pointer(&mut self, role: &'static str, expr: &'a Expr) -> Fallible<Access> {
         let pointer = self.value(expr)?;
         match self.builder.type_of(pointer) {
             Type::Ptr(_) => self.access(pointer, expr.at),
@@ -153,28 +174,51 @@ impl<'a> Body<'a, '_> {
     }
 
     /// The address of an expression's result, which gets a slot if it is not in memory yet.
-    fn in_memory(&mut self, expr: &'a Expr) -> Fallible<ValueId> {
+    fn in_memory(&mut self, expr: &'a Expr) -> Fallible<Access> {
         self.unwrapped(expr, |body, expr| match body.bare_operand(expr)? {
-            Operand::Stored(place) => Ok(place.pointer),
+            Operand::Stored(place) => Ok(place),
             value => {
                 let slot = body.temporary(body.type_of(value).clone(), expr.at)?;
-                body.write(slot, value, expr.at).map(|()| slot.pointer)
+                body.write(slot, value, expr.at).map(|()| slot)
             }
         })
     }
 
     fn field(&mut self, base: &'a Expr, layout: &'a ast::Type, name: &Name, at: At) -> Fallible<Access> {
-        let (ty, members) = self.struct_type("the layout of `Field`", layout)?;
-        let position = members.iter().position(|member| member.name == *name);
-        let position = position.ok_or_else(|| self.unknown_field(name, members, at))?;
-        let address = self.in_memory(base)?;
-        self.cx.expect_type("the base of `Field`", base, &ty, self.pointee(address))?;
-        self.part(address, position, at)
+        let record = self.cx.record("the layout of `Field`", layout)?;
+        let position = self.cx.member(&record, name, at)?;
+        let place = self.in_memory(base)?;
+        self.cx.expect_type("the base of `Field`", base, &record.ty, self.pointee(place.pointer))?;
+        self.member(place, &record, position, at)
+    }
+
+    /// A field, under the type with which it was written.
+    fn member(&mut self, whole: Access, record: &Record, position: usize, at: At) -> Fallible<Access> {
+        let held = if record.is_union { whole } else { self.part(whole, position, at)? };
+        if !self.cx.native {
+            return Ok(held);
+        }
+        match self.cx.ty(&record.members[position].ty)? {
+            ty if ty == *self.pointee(held.pointer) => Ok(held),
+            ty => {
+                let pointer = self.emit(at).bitcast(Type::ptr(ty), held.pointer);
+                self.within(held, pointer, at)
+            }
+        }
+    }
+
+    /// An access to a part of something, which is aligned no further than the whole.
+    fn within(&self, whole: Access, pointer: ValueId, at: At) -> Fallible<Access> {
+        let is_packed = self.pointee(whole.pointer).fields().is_some_and(|fields| fields.packing().is_some());
+        Ok(Access {
+            pointer,
+            align: if is_packed { 1 } else { self.access(pointer, at)?.align.min(whole.align) },
+        })
     }
 
     fn element(&mut self, base: &'a Expr, index: &'a Expr, at: At) -> Fallible<Access> {
-        let address = self.in_memory(base)?;
-        let (element, len) = match self.pointee(address) {
+        let array = self.in_memory(base)?;
+        let (element, len) = match self.pointee(array.pointer) {
             Type::Array(element, len) => (element.clone(), *len),
             ty => return Err(self.cx.blame(base, wrong_kind("the base of `Index`", "an array", ty))),
         };
@@ -192,16 +236,16 @@ impl<'a> Body<'a, '_> {
         let beyond = builder.icmp(IntPredicate::Uge, index, len);
         builder.trap_if(beyond, OUT_OF_BOUNDS);
         let first = builder.const_u64(0);
-        let pointer = builder.define(Op::Gep(address, [first, index].into()), Type::Ptr(element));
-        self.access(pointer, at)
+        let pointer = builder.define(Op::Gep(array.pointer, [first, index].into()), Type::Ptr(element));
+        self.within(array, pointer, at)
     }
 
     /// The field or element at a position that the aggregate is known to have.
-    fn part(&mut self, aggregate: ValueId, position: usize, at: At) -> Fallible<Access> {
+    fn part(&mut self, aggregate: Access, position: usize, at: At) -> Fallible<Access> {
         let builder = self.emit(at);
         let indices = vec![builder.const_u64(0), builder.const_u64(position as u64)];
-        let pointer = builder.gep(aggregate, indices);
-        self.access(pointer, at)
+        let pointer = builder.gep(aggregate.pointer, indices);
+        self.within(aggregate, pointer, at)
     }
 
     fn require_size(&self, element: &Type, at: At) -> Fallible<()> {
@@ -220,40 +264,24 @@ impl<'a> Body<'a, '_> {
         values: &'a [FieldValue],
         at: At,
     ) -> Fallible<Access> {
-        let (ty, members) = self.struct_type("the type of a `Struct` literal", ty)?;
-        let types = ty.fields().map_or(&[][..], |fields| fields.types());
-        let mut unset: FxHashMap<_, _> = members.iter().map(|member| &member.name).zip(0..).collect();
-        let slot = self.literal_slot(ty.clone(), at)?;
-        for FieldValue { name, value, at } in values {
-            let position = unset.remove(name).ok_or_else(|| {
-                match members.iter().any(|member| member.name == *name) {
-                    true => self.cx.fault(*at, Kind::DuplicateField(name.clone())),
-                    false => self.unknown_field(name, members, *at),
-                }
-            })?;
-            self.initialize(slot, position, &types[position], value)?;
+        let record = self.cx.record("the type of a `Struct` literal", ty)?;
+        let positions = self.cx.literal_positions(&record, values, at)?;
+        let slot = self.literal_slot(record.ty.clone(), at)?;
+        for (FieldValue { value, .. }, position) in values.iter().zip(positions) {
+            let operand = self.operand(value)?;
+            let field = self.member(slot, &record, position, value.at)?;
+            self.initialize(field, operand, value)?;
         }
-        match unset.into_values().min() {
-            Some(position) => Err(self.cx.fault(at, Kind::MissingField(members[position].name.clone()))),
-            None => Ok(slot),
-        }
+        Ok(slot)
     }
 
     pub fn array_literal(&mut self, ty: &ast::Type, values: &'a [Expr], at: At) -> Fallible<Access> {
-        let array = self.cx.ty(ty)?;
-        let (element, len) = match &array {
-            Type::Array(element, len) if TypeClass::Scalar.contains(element) => (element, *len),
-            _ => {
-                let kind = wrong_kind("the type of an `Array` literal", "an array of scalars", &array);
-                return Err(self.cx.fault(ty.at, kind));
-            }
-        };
-        if values.len() as u64 != len {
-            return Err(self.cx.fault(at, Kind::ElementCount { expected: len, found: values.len() }));
-        }
-        let slot = self.literal_slot(array.clone(), at)?;
+        let (array, _) = self.cx.array_of(ty, values.len(), at)?;
+        let slot = self.literal_slot(array, at)?;
         for (position, value) in values.iter().enumerate() {
-            self.initialize(slot, position, element, value)?;
+            let operand = self.operand(value)?;
+            let element = self.part(slot, position, value.at)?;
+            self.initialize(element, operand, value)?;
         }
         Ok(slot)
     }
@@ -264,21 +292,8 @@ impl<'a> Body<'a, '_> {
         Ok(slot)
     }
 
-    fn initialize(&mut self, slot: Access, position: usize, ty: &Type, expr: &'a Expr) -> Fallible<()> {
-        let value = self.typed_value("the initialiser", expr, ty)?;
-        let part = self.part(slot.pointer, position, expr.at)?;
-        self.write(part, Operand::Value(value), expr.at)
-    }
-
-    fn struct_type(&mut self, role: &'static str, ty: &'a ast::Type) -> Fallible<(Type, &'a [Member])> {
-        match (self.cx.ty(ty)?, &ty.kind) {
-            (lowered, TypeKind::Struct { fields }) => Ok((lowered, fields)),
-            (lowered, _) => Err(self.cx.fault(ty.at, wrong_kind(role, "a struct", &lowered))),
-        }
-    }
-
-    fn unknown_field(&self, name: &Name, members: &[Member], at: At) -> Box<LowerError> {
-        let suggestion = nearest(name, members.iter().map(|member| &*member.name)).map(Name::from);
-        self.cx.fault(at, Kind::UnknownField { name: name.clone(), suggestion })
+    fn initialize(&mut self, part: Access, operand: Operand, expr: &Expr) -> Fallible<()> {
+        self.cx.expect_type("the initialiser", expr, self.pointee(part.pointer), self.type_of(operand))?;
+        self.write(part, operand, expr.at)
     }
 }

@@ -1,15 +1,21 @@
-//! From a program to a module: declarations first, then globals, then bodies.
+//! From a program to a module: types first, then declarations, globals, variables and bodies.
 
 mod body;
+mod calls;
+mod choices;
 mod constants;
 mod context;
 mod describe;
 mod error;
 mod expressions;
+mod intrinsics;
+mod labels;
 mod memory;
+mod named;
 mod operators;
 mod origins;
 mod statements;
+mod storage;
 mod types;
 
 use rustc_hash::FxHashSet;
@@ -19,16 +25,26 @@ pub use self::error::{LowerError, LowerErrorKind};
 use self::body::Body;
 use self::context::{Binding, Context};
 use self::error::{Fallible, LowerErrorKind as Kind};
-use super::ast::{At, Function, Global, Name, Program};
+use super::ast::{At, Attributes, Function, Global, Name, Program};
 use super::node::with_stack;
+use crate::verify::{TypeChecker, verify_items};
 use crate::{Linkage, Module, ModuleBuilder, Target, Type};
 
 /// Translates a program to IR, folding and dropping nothing. The module that it gives always verifies.
 ///
 /// Each part of the module has the position of its JSON node. Set [`crate::Sources::input`] to name the file.
 pub fn lower(program: &Program, target: Target) -> Result<Module, LowerError> {
-    let module = ModuleBuilder::new(target.name(), target.data_layout());
-    let cx = Context { loads_whole_arrays: program.loads_whole_arrays, ..Context::default() };
+    let mut module = ModuleBuilder::new(target.name(), target.data_layout());
+    let Program { loads_whole_arrays, native, .. } = *program;
+    if native {
+        module.enable_native_extension();
+    }
+    let cx = Context {
+        loads_whole_arrays: loads_whole_arrays && !native,
+        native,
+        checker: TypeChecker::new(native),
+        ..Context::default()
+    };
     with_stack(|| Lowering { cx, module }.run(program)).map_err(|error| *error)
 }
 
@@ -39,10 +55,13 @@ struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     fn run(mut self, program: &'a Program) -> Fallible<Module> {
+        self.cx.define_types(&program.types)?;
         self.declare_functions(program)?;
+        program.attributes.iter().try_for_each(|attributes| self.attributes(attributes))?;
         for global in &program.globals {
             self.global(global)?;
         }
+        self.cx.define_variables(&mut self.module, &program.variables)?;
         for function in &program.functions {
             Body::lower(&mut self.cx, &mut self.module, function)?;
         }
@@ -52,6 +71,10 @@ impl<'a> Lowering<'a> {
             return Err(self.cx.fault(At(misuse.location.position), misuse.kind));
         }
         self.cx.origins.replace_provisional_ids(&mut module);
+        // The rules for storage and linking are the verifier's.
+        if let Some(Err(error)) = program.native.then(|| verify_items(&module)) {
+            return Err(self.cx.fault(At(error.location.position), error.kind));
+        }
         Ok(module)
     }
 
@@ -73,7 +96,15 @@ impl<'a> Lowering<'a> {
             &program.functions
         {
             let params = parameters.iter().map(|parameter| &parameter.ty);
-            let pointer = self.cx.function_pointer_of(params, return_type, *convention, *at)?;
+            // A body is variadic if its prototype says so.
+            let is_variadic = self
+                .cx
+                .functions
+                .get(&**name)
+                .and_then(|(_, ty)| ty.signature())
+                .is_some_and(|it| it.variadic);
+            let pointer =
+                self.cx.function_pointer_of(params, return_type, (*convention, is_variadic), *at)?;
             self.declare(name, pointer, (*linkage, link_name), *at)?;
         }
         let mut internal =
@@ -98,6 +129,16 @@ impl<'a> Lowering<'a> {
         let id = id.map_err(|cause| self.cx.fault(at, cause))?;
         self.cx.functions.insert(name, (id, pointer));
         Ok(())
+    }
+
+    fn attributes(&mut self, attributes: &'a Attributes) -> Fallible<()> {
+        let Attributes { function, linking, at, .. } = attributes;
+        self.cx.require_native("an attribute", *at)?;
+        self.module.set_linking(self.cx.function(function, *at)?.0, linking.clone());
+        match self.cx.attributes.insert(function, attributes) {
+            Some(_) => Err(self.cx.fault(*at, Kind::DuplicateAttributes(function.clone()))),
+            None => Ok(()),
+        }
     }
 
     fn global(&mut self, Global { name, ty, init, at }: &'a Global) -> Fallible<()> {

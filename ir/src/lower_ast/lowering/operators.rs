@@ -1,9 +1,10 @@
-//! Which instruction each operator and cast becomes. The operands' types are known to be allowed.
+//! Which instruction each operator and cast becomes.
 
 use std::cmp::Ordering;
 
+use super::error::LowerErrorKind as Kind;
 use crate::lower_ast::ast::{BinaryOperator, CastKind, Comparison};
-use crate::{BinaryOp, CastOp, ConstOp, IntPredicate, Predicate, SimpleFloatPredicate, Type};
+use crate::{BinaryOp, CastOp, ConstOp, IntPredicate, Predicate, SimpleFloatPredicate, Type, TypeClass};
 
 macro_rules! same_names {
     ($($from:ident: $($variant:ident)*;)*) => {$(
@@ -54,14 +55,51 @@ pub(super) fn predicate(op: Comparison, ty: &Type) -> Predicate {
     choose((Predicate::Cmp(signed), Predicate::Cmp(unsigned), Predicate::CmpFloat(float)), ty)
 }
 
-pub(super) fn cast(kind: CastKind, from: &Type, to: &Type) -> CastOp {
-    match (kind, from.bits().cmp(&to.bits())) {
-        (CastKind::Checked, _) => CastOp::CheckedInt,
-        (CastKind::Numeric, Ordering::Greater) => CastOp::Trunc,
-        (CastKind::Numeric, Ordering::Equal) => CastOp::Bitcast,
-        (CastKind::Numeric, Ordering::Less) if from.is_signed() => CastOp::Sext,
-        (CastKind::Numeric, Ordering::Less) => CastOp::Zext,
-    }
+/// The casts that make a conversion, each with the type that it gives.
+pub(super) fn conversion(kind: CastKind, from: &Type, to: &Type) -> Result<Vec<(CastOp, Type)>, Kind> {
+    use {CastKind::*, CastOp::*, TypeClass::*};
+    let between = |source: TypeClass, target: TypeClass| source.contains(from) && target.contains(to);
+    let through =
+        |middle: Type| Ok([conversion(kind, from, &middle)?, conversion(kind, &middle, to)?].concat());
+    let op = match (kind, from.bits().cmp(&to.bits())) {
+        (Checked, _) if between(Integer, Integer) => CheckedInt,
+        (Numeric, Ordering::Greater) if between(Integer, Integer) => Trunc,
+        (Numeric, Ordering::Equal) if between(Integer, Integer) => Bitcast,
+        (Numeric, Ordering::Less) if between(Integer, Integer) => {
+            if from.is_signed() {
+                Sext
+            } else {
+                Zext
+            }
+        }
+        (Numeric | Checked, _) if between(Float, Integer) => {
+            if to.is_signed() {
+                FtoiS
+            } else {
+                FtoiU
+            }
+        }
+        (Numeric, _) if between(Integer, Float) => {
+            if from.is_signed() {
+                ItofS
+            } else {
+                ItofU
+            }
+        }
+        (Numeric, _) if from == to && Scalar.contains(to) => return Ok(Vec::new()),
+        (Numeric, Ordering::Less) if between(Float, Float) => Fext,
+        (Numeric, Ordering::Greater) if between(Float, Float) => Ftrunc,
+        (Numeric, _) if *from == Type::Bool && to.is_integer() && *to != Type::I1 => Zext,
+        (Numeric, _) if *from == Type::Bool && Number.contains(to) => return through(Type::U8),
+        (Numeric, _) if between(AnyPointer, AnyPointer) => PtrCast,
+        (Numeric, _) if between(AnyPointer, Integer) => PtrToInt,
+        (Numeric, _) if *from == Type::U64 && to.is_pointer() => Regain,
+        (Numeric, _) if between(Integer, AnyPointer) => return through(Type::U64),
+        (Bits, Ordering::Equal) if between(Number, Number) => Bitcast,
+        (Bits, _) if matches!((from, to), (Type::F80, Type::U128) | (Type::U128, Type::F80)) => Bitcast,
+        _ => return Err(Kind::InvalidCast { kind, from: from.clone(), to: to.clone() }),
+    };
+    Ok(vec![(op, to.clone())])
 }
 
 /// A choice for signed integers, one for unsigned integers and `bool`, and one for floats.

@@ -43,6 +43,7 @@ impl Origins {
         let replace =
             |location: &mut Location| location.origin = location.origin.and_then(|id| self.records[id]);
         module.globals.entries_mut().iter_mut().for_each(|global| replace(&mut global.location));
+        module.storage.entries_mut().iter_mut().for_each(|item| replace(&mut item.location));
         for block in module.functions.iter_mut().flat_map(|function| function.blocks.entries_mut()) {
             block.instructions.iter_mut().for_each(|instruction| replace(&mut instruction.location));
             replace(&mut block.terminator_location);

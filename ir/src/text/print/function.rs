@@ -67,6 +67,22 @@ impl<'m> Body<'m> {
         Known(prefix, self.function.blocks.get(id).map(|block| block.number))
     }
 
+    /// `CONV R @f(%a, %b)`. Without a `result`, R is the callee's.
+    fn call(self, callee: Callee, result: Option<&'m Type>, arguments: &'m [ValueId]) -> impl Display {
+        from_fn(move |out| {
+            let (signature, mode, target) = match callee {
+                Callee::Direct(id) => {
+                    let declared = self.printer.module.declarations.get(id);
+                    (declared.map(|declared| &declared.signature), "", self.printer.function_id(id))
+                }
+                Callee::Indirect(id) => (self.ty(id).and_then(Type::signature), "indirect ", self.value(id)),
+            };
+            let convention = Known("", signature.map(|signature| signature.convention));
+            let ty = Known("", result.or(signature.map(|signature| &signature.ret)));
+            write!(out, "{convention} {ty} {mode}{target}({})", self.values(arguments))
+        })
+    }
+
     fn head(self, out: &mut fmt::Formatter) -> fmt::Result {
         let implicit = self.printer.is_implicit();
         let declared = self.printer.module.declarations.get(self.function.id);
@@ -117,6 +133,7 @@ impl<'m> Body<'m> {
             Op::Undef => write!(out, " {ty}"),
             Op::Unary(_, a) => write!(out, " {ty} {}", value(a)),
             Op::Binary(_, a, b) => write!(out, " {ty} {}, {}", value(a), value(b)),
+            Op::Fma(a, b, c) => write!(out, " {ty} {}, {}, {}", value(a), value(b), value(c)),
             Op::Checked(_, a, b) | Op::SameAddress(a, b) => write!(out, " {}, {}", typed(a), value(b)),
             Op::Extract(tuple, index) => write!(out, " {}, {index}", value(tuple)),
             Op::Compare(predicate, a, b) => write!(out, " {} {}, {}", predicate.word(), typed(a), value(b)),
@@ -159,18 +176,9 @@ impl<'m> Body<'m> {
             Op::PtrDiff(a, b) | Op::Offset(a, b) => write!(out, " {}, {}", value(a), value(b)),
             Op::GlobalAddr(id) => write!(out, " {}", self.printer.storage_id(id)),
             Op::FunctionAddr(id) => write!(out, " {}", self.printer.function_id(id)),
-            Op::NullFunction => Ok(()),
-            Op::Call(callee, ref arguments) => {
-                let (signature, mode, target) = match callee {
-                    Callee::Direct(id) => {
-                        let declared = self.printer.module.declarations.get(id);
-                        (declared.map(|declared| &declared.signature), "", self.printer.function_id(id))
-                    }
-                    Callee::Indirect(id) => (self.ty(id).and_then(Type::signature), "indirect ", value(id)),
-                };
-                let convention = Known("", signature.map(|signature| signature.convention));
-                write!(out, " {convention} {ty} {mode}{target}({})", self.values(arguments))
-            }
+            Op::Null | Op::NullFunction => Ok(()),
+            Op::Call(callee, ref arguments) => write!(out, " {}", self.call(callee, result, arguments)),
+            Op::TryCall(callee, ref arguments) => write!(out, " {}", self.call(callee, None, arguments)),
             Op::TrapIf(condition, ref reason) => {
                 write!(out, " {}, reason={}", typed(condition), Quoted(reason))
             }
@@ -194,6 +202,9 @@ impl<'m> Body<'m> {
                 out.write_str(" ]")
             }
             Terminator::Ret(Some(value)) => write!(out, "ret {}", self.typed(value)),
+            Terminator::TailCall(callee, ref arguments) => {
+                write!(out, "tail_call {}", self.call(callee, None, arguments))
+            }
             Terminator::Ret(None) => out.write_str("ret void"),
             Terminator::Trap(ref reason) => write!(out, "trap reason={}", Quoted(reason)),
         }

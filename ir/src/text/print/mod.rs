@@ -89,7 +89,7 @@ impl Printer<'_> {
         writeln!(out, "  target {}", Quoted(&self.module.target))?;
         writeln!(out, "  datalayout {{ ptr={}, endian={} }}", layout.ptr_bits, layout.endian.word())?;
         if self.module.c_extension {
-            writeln!(out, "  extension c")?;
+            writeln!(out, "  extension {}", if self.module.native { "native" } else { "c" })?;
         }
         writeln!(out)
     }

@@ -21,6 +21,7 @@ impl Reader<'_> {
         let params = self.list("(", ")", Self::parameter)?;
         self.scan.mark("->")?;
         let ret = self.ty()?;
+        self.locals.result = ret;
         self.scan.attribute(if self.is_implicit() { "id" } else { "entry" })?;
         let (number, entry) = match number {
             Some(number) => (number, self.scan.id("%b")?),
@@ -228,6 +229,6 @@ fn resolve_targets(block: &mut Block, ids: &Numbering<u32, BlockId>) -> Read {
         Some(Terminator::Switch { default, cases, .. }) => {
             [default].into_iter().chain(cases.iter_mut().map(|(_, target)| target)).try_for_each(resolve)
         }
-        Some(Terminator::Ret(_) | Terminator::Trap(_)) | None => Ok(()),
+        Some(Terminator::Ret(_) | Terminator::TailCall(..) | Terminator::Trap(_)) | None => Ok(()),
     }
 }

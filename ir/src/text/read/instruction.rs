@@ -3,18 +3,20 @@
 use super::Reader;
 use super::error::{ParseError, ParseErrorKind as Kind, Read};
 use super::interner::TypeKey;
+use crate::text::format::Feature;
+use crate::verify::rules;
 use crate::{
     Access, BinaryOp, BlockId, Callee, CastOp, CheckedOp, ConstDecl, FloatPredicate, FunctionId, Id,
-    IntPredicate, Op, Ordering, Predicate, SimpleFloatPredicate, StorageId, Terminator, UnaryOp, ValueId,
-    VerifyErrorKind,
+    IntPredicate, Op, Ordering, Predicate, SimpleFloatPredicate, StorageId, Terminator, Type, UnaryOp,
+    ValueId, VerifyErrorKind,
 };
 
 /// Opcodes are listed here only for the message about a misplaced or misspelt one.
 const WITH_RESULT: &str = "const const_decl undef extract cmp icmp fcmp select phi alloca alloca_bytes load \
     volatile_load load_partial atomic_load gep offset ptrdiff same_address global_addr function_addr \
-    null_function atomic_rmw atomic_cas frame_address return_address";
+    null_function atomic_rmw atomic_cas frame_address return_address null fma try_call";
 const WITHOUT_RESULT: &str = "store volatile_store atomic_store fence uninit settle memcpy memset \
-    lifetime_end va_start trap_if br cbr switch ret trap";
+    lifetime_end va_start trap_if br cbr switch ret trap tail_call";
 
 impl Reader<'_> {
     /// Reads what follows `%v: T =`. Sets `on_pointers` for a comparison of data pointers.
@@ -95,7 +97,16 @@ impl Reader<'_> {
             "global_addr" => Op::GlobalAddr(StorageId::from_raw(self.scan.id("@g")?)),
             "function_addr" => Op::FunctionAddr(FunctionId::from_raw(self.scan.id("@f")?)),
             "null_function" => Op::NullFunction,
-            "call" => self.call(Some(result))?,
+            "null" => Op::Null,
+            "fma" => Op::Fma(self.agreeing_value(result)?, self.then(Self::value)?, self.then(Self::value)?),
+            "call" => self.plain_call(Some(result))?,
+            "try_call" => {
+                let fields = self.types[result].fields().map(|fields| fields.types());
+                let wanted = if let Some([first, _]) = fields { first.clone() } else { Type::Void };
+                let (callee, arguments) =
+                    self.call(|reader, offset, stated| reader.states(offset, &wanted, stated))?;
+                Op::TryCall(callee, arguments)
+            }
             word => self.arithmetic(word, offset, result)?,
         })
     }
@@ -131,7 +142,7 @@ impl Reader<'_> {
                 Op::AtomicStore { value, to, ordering: self.then(Self::ordering)? }
             }
             "fence" => Op::Fence(self.ordering()?),
-            "call" => self.call(None)?,
+            "call" => self.plain_call(None)?,
             "uninit" => self.ty().and_then(|ty| self.access(ty)).map(Op::Uninit)?,
             "settle" => self.ty().and_then(|ty| self.access(ty)).map(Op::Settle)?,
             "memcpy" | "memset" => {
@@ -170,6 +181,13 @@ impl Reader<'_> {
                 TypeKey::VOID => Terminator::Ret(None),
                 ty => Terminator::Ret(Some(self.value_of_type(ty)?)),
             },
+            "tail_call" => {
+                self.require(Feature::TAIL_CALL, self.scan.position_of(offset))?;
+                let own = self.locals.result;
+                let (callee, arguments) =
+                    self.call(|reader, offset, stated| reader.agree(offset, own, stated))?;
+                Terminator::TailCall(callee, arguments)
+            }
             "trap" => Terminator::Trap(self.reason()?),
             _ => {
                 return Err(match opcodes_with_result().find(|known| *known == word) {
@@ -233,16 +251,28 @@ impl Reader<'_> {
         self.enclosed("[", "]", |reader| Ok((reader.value()?, reader.then(Self::target_block)?)))
     }
 
-    fn call(&mut self, result: Option<TypeKey>) -> Read<Op> {
+    fn plain_call(&mut self, result: Option<TypeKey>) -> Read<Op> {
+        let (callee, arguments) = self.call(|reader, offset, returned| {
+            let misfit = |kind: VerifyErrorKind| Err(reader.scan.error(offset, Kind::Rule(kind)));
+            match (result, returned) {
+                (None, TypeKey::VOID) => Ok(()),
+                (None, _) => misfit(VerifyErrorKind::MissingResult("call")),
+                (Some(_), TypeKey::VOID) => misfit(VerifyErrorKind::UnexpectedResult("call")),
+                (Some(result), _) => reader.agree(offset, result, returned),
+            }
+        })?;
+        Ok(Op::Call(callee, arguments))
+    }
+
+    fn states(&self, offset: usize, expected: &Type, stated: TypeKey) -> Read {
+        rules::same_type(expected, &self.types[stated]).map_err(|kind| self.scan.error(offset, kind))
+    }
+
+    /// `CONV R @f(%a, %b)`. `check` gets the offset of R, and R.
+    fn call(&mut self, check: impl FnOnce(&Self, usize, TypeKey) -> Read) -> Read<(Callee, Box<[ValueId]>)> {
         let (position, convention) = (self.scan.position(), self.convention()?);
         let (offset, returned) = (self.scan.offset(), self.ty()?);
-        let misfit = |kind: VerifyErrorKind| Err(self.scan.error(offset, Kind::Rule(kind)));
-        match (result, returned) {
-            (None, TypeKey::VOID) => {}
-            (None, _) => return misfit(VerifyErrorKind::MissingResult("call")),
-            (Some(_), TypeKey::VOID) => return misfit(VerifyErrorKind::UnexpectedResult("call")),
-            (Some(result), _) => self.agree(offset, result, returned)?,
-        }
+        check(self, offset, returned)?;
         let callee = if self.scan.eat_keyword("indirect") {
             let target = self.value()?;
             self.locals.conventions.push((target, convention, position));
@@ -252,7 +282,7 @@ impl Reader<'_> {
             self.links.conventions.push((number, convention, position));
             Callee::Direct(FunctionId::from_raw(number))
         };
-        Ok(Op::Call(callee, self.list("(", ")", Self::value)?.into()))
+        Ok((callee, self.list("(", ")", Self::value)?.into()))
     }
 
     fn reason(&mut self) -> Read<Box<str>> {

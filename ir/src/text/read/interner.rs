@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::{CallingConvention, FunctionSignature, Type};
 
 /// Stands for a type; equal types have equal keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct TypeKey(u32);
 
 impl TypeKey {

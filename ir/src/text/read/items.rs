@@ -4,6 +4,7 @@ use super::Reader;
 use super::error::{ParseErrorKind as Kind, Read, error_at};
 use super::interner::TypeKey;
 use super::link::{MapLine, MapTarget};
+use crate::text::decode_hex;
 use crate::text::format::Feature;
 use crate::verify::rules;
 use crate::{
@@ -166,10 +167,4 @@ impl Reader<'_> {
         self.links.map_lines.push(MapLine { target, origin: self.scan.number()?, position });
         Ok(())
     }
-}
-
-fn decode_hex(digits: &str) -> Option<Vec<u8>> {
-    let (pairs, []) = digits.as_bytes().as_chunks::<2>() else { return None };
-    let digit = |byte: u8| char::from(byte).to_digit(16);
-    pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
 }

@@ -10,7 +10,7 @@ use crate::verify::rules;
 use crate::{
     BlockId, Callee, CallingConvention, ConstNode, ConstTree, Function, FunctionId, GlobalId, Id,
     Initializer, Location, Mapped, Module, Op, OriginId, Piece, Position, Site, SourceFileId, StorageId,
-    VerifyErrorKind,
+    Terminator, VerifyErrorKind,
 };
 
 /// What the numbers after one sigil stand for.
@@ -158,11 +158,18 @@ impl Links {
     }
 
     fn body(&self, function: &mut Function) -> Read {
+        for block in function.blocks.entries_mut() {
+            if let Some(Terminator::TailCall(Callee::Direct(id), _)) = &mut block.terminator {
+                self.function(id, block.terminator_location.position)?;
+            }
+        }
         for instruction in function.blocks.entries_mut().iter_mut().flat_map(|block| &mut block.instructions)
         {
             let position = instruction.location.position;
             match &mut instruction.op {
-                Op::Call(Callee::Direct(id), _) | Op::FunctionAddr(id) => self.function(id, position)?,
+                Op::Call(Callee::Direct(id), _)
+                | Op::TryCall(Callee::Direct(id), _)
+                | Op::FunctionAddr(id) => self.function(id, position)?,
                 Op::GlobalAddr(id) => self.storage(id, position)?,
                 Op::ConstDecl(declared) => self.tree(&mut declared.tree, position)?,
                 Op::Const(_)
@@ -174,7 +181,8 @@ impl Links {
                 Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::Load { .. } => {}
                 Op::LoadPartial(_) | Op::AtomicLoad(..) | Op::Offset(..) | Op::Gep(..) | Op::PtrDiff(..) => {}
                 Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => {}
-                Op::SameAddress(..) | Op::NullFunction => {}
+                Op::SameAddress(..) | Op::Null | Op::NullFunction | Op::Fma(..) => {}
+                Op::TryCall(Callee::Indirect(_), _) => {}
                 Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => {}
                 Op::Memcpy { .. }
                 | Op::Memset { .. }

@@ -10,6 +10,8 @@ use crate::{CallingConvention, Id, Instruction, Position, ValueId};
 pub(super) struct Locals {
     pub(super) ids: FxHashMap<u32, ValueId>,
     pub(super) values: Vec<Mention>,
+    /// What the function returns.
+    pub(super) result: TypeKey,
     /// The types stated for operands that are defined later, and the offsets of those operands.
     pub(super) stated_types: Vec<(ValueId, TypeKey, usize)>,
     /// The convention that each indirect call states.

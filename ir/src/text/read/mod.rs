@@ -112,7 +112,13 @@ impl Reader<'_> {
         let position = self.scan.position();
         if self.scan.eat_keyword("extension") {
             self.require(Feature::C_EXTENSION, position)?;
-            self.module.c_extension = self.scan.choice("extension", |word| (word == "c").then_some(true))?;
+            self.module.c_extension = true;
+            self.module.native = self
+                .scan
+                .choice("extension", |word| matches!(word, "c" | "native").then_some(word != "c"))?;
+            if self.module.native {
+                self.require(Feature::NATIVE, position)?;
+            }
         }
         Ok(())
     }

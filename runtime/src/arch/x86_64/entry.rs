@@ -1,4 +1,5 @@
-//! The ways from Rust into generated code and back. It follows the System V convention on flattened words.
+//! The ways from Rust into generated code and back. It follows the System V convention on flattened words, or
+//! Cranelift's `tail`, in which a second result is in `rcx` and the callee pops the arguments.
 
 use core::arch::naked_asm;
 use core::mem::offset_of;
@@ -11,7 +12,14 @@ use crate::trap::record_frames;
 /// # Safety
 /// As for [`crate::enter`].
 #[unsafe(naked)]
-pub unsafe extern "C" fn call(_: &Context, _code: usize, _: &mut Registers, _stack: *const u64, _len: usize) {
+pub unsafe extern "C" fn call(
+    _: &Context,
+    _code: usize,
+    _: &mut Registers,
+    _stack: *const u64,
+    _len: usize,
+    _boundary_bits: usize,
+) {
     naked_asm!(
         prologue!(),
         "push rbx", "push r12", "push r13", "push r14", "push r15",
@@ -19,13 +27,15 @@ pub unsafe extern "C" fn call(_: &Context, _code: usize, _: &mut Registers, _sta
         ".cfi_offset r14, -48", ".cfi_offset r15, -56",
         "mov r15, rdi",
         "push qword ptr [r15 + {boundary}]",
-        "mov [r15 + {boundary}], rbp",
+        "or r9, rbp",
+    "mov [r15 + {boundary}], r9",
         "mov rbx, rdx",
         "mov r11, rsi",
         // Six words were pushed, so the stack is aligned.
         push_words!("rcx", "r8"), load_integers!("rbx"), load_floats!("rbx"),
         "call r11",
-        "mov [rbx], rax", "mov [rbx + 8], rdx", "movq [rbx + 48], xmm0",
+        "mov [rbx], rax", "mov [rbx + 8], rdx",
+    "mov [rbx + 16], rcx", "movq [rbx + 48], xmm0",
         "jmp {leave}",
         ".cfi_endproc",
         boundary = const Context::BOUNDARY,
@@ -37,18 +47,20 @@ pub unsafe extern "C" fn call(_: &Context, _code: usize, _: &mut Registers, _sta
 #[unsafe(naked)]
 unsafe extern "C" fn leave() {
     naked_asm!(
-        inherited_frame!(),
-        "mov rbp, [r15 + {boundary}]",
-        ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
-        ".cfi_offset r14, -48", ".cfi_offset r15, -56",
-        "lea rsp, [rbp - 48]",
-        "pop qword ptr [r15 + {boundary}]",
-        "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-        boundary = const Context::BOUNDARY,
-    )
+            inherited_frame!(),
+            "mov rbp, [r15 + {boundary}]",
+    "and rbp, {frame}",
+            ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
+            ".cfi_offset r14, -48", ".cfi_offset r15, -56",
+            "lea rsp, [rbp - 48]",
+            "pop qword ptr [r15 + {boundary}]",
+            "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp",
+            ".cfi_def_cfa rsp, 8",
+            "ret",
+    ".cfi_endproc",
+    boundary = const Context::BOUNDARY,
+    frame = const Context::BOUNDARY_FRAME as isize,
+        )
 }
 
 /// Raises the recorded trap. A stub jumps here with its frame in `rbp` and an aligned stack.
@@ -78,7 +90,10 @@ pub unsafe extern "C" fn raise() {
 pub unsafe extern "C" fn host_entry() {
     naked_asm!(
         prologue!(),
-        "push qword ptr [r15 + {callee}]",
+        // The first word only aligns the stack.
+    "push rax",
+    "push 0",
+    "push qword ptr [r15 + {callee}]",
         "lea rax, [rbp + 16]", "push rax",
         "sub rsp, 64",
         ".irp n, 0,1,2,3,4,5,6,7", "movq [rsp + 8 * \\n], xmm\\n", ".endr",
@@ -89,8 +104,18 @@ pub unsafe extern "C" fn host_entry() {
         "dec qword ptr [r15 + {host_calls}]",
         "cmp byte ptr [r15 + {trapped}], 0",
         "jne {raise}",
-        "mov rax, [rsp]", "mov rdx, [rsp + 8]", "movq xmm0, [rsp + 48]",
-        epilogue!(),
+        "mov rax, [rsp]", "mov rdx, [rsp + 8]", "mov rcx, [rsp + 16]",
+        "movq xmm0, [rsp + 48]",
+        "mov rsi, [rbp - 16]",
+        "leave; .cfi_def_cfa rsp, 8",
+        "test rsi, rsi",
+        "jnz 2f",
+        "ret",
+        "2: pop rdi",
+        "add rsp, rsi",
+        "push rdi",
+        "ret",
+        ".cfi_endproc",
         callee = const Context::CALLEE,
         host_calls = const offset_of!(Context, host_calls),
         trapped = const offset_of!(Context, trapped),

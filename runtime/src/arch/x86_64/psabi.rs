@@ -7,7 +7,7 @@ use super::x87::Extended;
 use crate::memory::Pointer;
 use crate::trap::Outcome;
 
-/// The argument registers of a call, and afterwards its results: `rax`, `rdx` and `xmm0`.
+/// The argument registers of a call, and afterwards its results: `rax`, `rdx`, `rcx` and `xmm0`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Registers {
