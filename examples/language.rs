@@ -11,10 +11,9 @@
 //! division by zero at line 3:53
 //! ```
 //!
-//! Values are 64-bit integers, and overflow traps. Each line becomes a program of its own, which is linked to
-//! the earlier ones.
+//! Values are 64-bit integers, and overflow traps. Each line becomes a module of its own in a session, so that a
+//! function can be defined again.
 
-use std::collections::HashMap;
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
@@ -285,13 +284,18 @@ fn declare(module: &mut ModuleBuilder, name: &str, arity: usize) -> Result<whale
     Ok(module.declare_function(name, signature, Linkage::External, Some(name.into()))?)
 }
 
-#[derive(Default)]
 struct Repl {
     line: u32,
-    functions: HashMap<String, whale::Program>,
+    session: whale::Session,
 }
 
 impl Repl {
+    fn new() -> Result<Self> {
+        let print = |value: i64| writeln!(io::stdout(), "{value}").map(|()| value);
+        let session = whale::Jit::new().import("print", print).timeout(Duration::from_secs(10)).session()?;
+        Ok(Repl { line: 0, session })
+    }
+
     /// Gives the value of an expression, and nothing for a definition.
     fn evaluate(&mut self, text: &str) -> Result<Option<i64>> {
         self.line += 1;
@@ -310,11 +314,8 @@ impl Repl {
         lowering.f.ret(Some(result));
         lowering.f.finish();
 
-        let print = |value: i64| writeln!(io::stdout(), "{value}").map_or(0, |()| value);
-        let jit = whale::Jit::new().import("print", print).timeout(Duration::from_secs(10));
-        let program = self.functions.values().fold(jit, whale::Jit::link).compile(module)?;
-        if let Some(name) = name {
-            self.functions.insert(name.into(), program);
+        let program = self.session.define(module)?;
+        if name.is_some() {
             return Ok(None);
         }
         program.function::<(), i64>(id)?.call(()).map(Some).map_err(|trap| match &trap.source {
@@ -324,8 +325,8 @@ impl Repl {
     }
 }
 
-fn main() -> io::Result<()> {
-    let (mut repl, mut line) = (Repl::default(), String::new());
+fn main() -> Result<()> {
+    let (mut repl, mut line) = (Repl::new()?, String::new());
     loop {
         if io::stdin().is_terminal() {
             print!("> ");
@@ -345,7 +346,7 @@ fn main() -> io::Result<()> {
 
 #[test]
 fn a_dialogue() {
-    let mut repl = Repl::default();
+    let mut repl = Repl::new().unwrap();
     let mut ask = |line| repl.evaluate(line).map_err(|error| error.to_string());
     assert_eq!(ask("fn fib(n) = if n < 2 then n else fib(n - 1) + fib(n - 2)"), Ok(None));
     assert_eq!(ask("fn sum(n) = let s = 0; while n > 0 do (s = s + fib(n); n = n - 1); s"), Ok(None));
@@ -353,5 +354,6 @@ fn a_dialogue() {
     assert_eq!(ask("let i = 3; 10 / (i - 3)"), Err("division by zero at line 4:15".into()));
     assert_eq!(ask("9223372036854775807 + 1"), Err("integer overflow at line 5:21".into()));
     assert_eq!(ask("1 +"), Err("expected a name at the end".into()));
-    assert_eq!(ask("fob(1)"), Err("unresolved import \"fob\"".into()));
+    assert!(ask("fob(1)").unwrap_err().contains("\"fob\" is not defined"));
+    assert_eq!([ask("fn fib(n) = 1"), ask("sum(10)")], [Ok(None), Ok(Some(10))]);
 }

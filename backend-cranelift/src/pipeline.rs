@@ -54,7 +54,10 @@ static PASSES: &[Row] = &[
 ];
 
 fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {
-    calls::optimize(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>())
+    let mut bodies =
+        calls::optimize(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>());
+    memory::plain::run(&unit.module, bodies.iter_mut().map(|(_, body)| body));
+    bodies
 }
 
 /// In the copy of a loop, arms that held a check may now become selects.

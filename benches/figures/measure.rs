@@ -64,3 +64,8 @@ pub fn footprint(command: &Command) -> Result<Footprint> {
     let kibibytes: f64 = std::fs::read_to_string(report)?.trim().parse()?;
     Ok(Footprint { seconds, peak: kibibytes * 1024.0, output })
 }
+
+pub fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
+}

@@ -9,7 +9,7 @@ use core::sync::atomic::AtomicU8;
 use crate::Stack;
 use crate::list::List;
 use crate::memory::{
-    Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, RegisterCopy, ThreadLocals,
+    Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, Recent, RegisterCopy, ThreadLocals,
 };
 use crate::pages::{self, Mappings};
 use crate::trap::Record;
@@ -108,12 +108,15 @@ pub struct Context {
     pub(crate) record: RefCell<Record>,
     /// In its [`ContextPages`], and so gone with it.
     pub(crate) freed: &'static FreeLog,
+    /// Likewise.
+    pub(crate) recent: &'static [Recent; Recent::COUNT],
 }
 
 /// A context's mapping.
 #[repr(C)]
 pub(crate) struct ContextPages {
     context: Context,
+    recent: [Recent; Recent::COUNT],
     freed: FreeLog,
 }
 
@@ -148,6 +151,8 @@ impl Context {
     pub const THREAD_LOCALS: usize = offset_of!(Self, thread_locals);
     /// Where it finds the [`Locals`].
     pub const LOCALS: usize = offset_of!(Self, locals);
+    /// Where it finds the first [`Recent`].
+    pub const RECENT: usize = offset_of!(ContextPages, recent);
     /// Where it finds room for a [`RegisterCopy`].
     pub const REGISTER_COPY: usize = offset_of!(Self, register_copy);
     /// Set in the boundary when the host is C.
@@ -160,8 +165,9 @@ impl Context {
     /// A context that lasts until its owner, if it gets one, frees it.
     pub(crate) fn new(outer: Option<&'static Context>) -> Option<&'static Context> {
         let place = pages::map(size_of::<ContextPages>())? as *mut ContextPages;
-        // SAFETY: the pages are new and large enough, and zeros are an empty `FreeLog`.
-        let (place, freed) = unsafe { (&raw mut (*place).context, &(*place).freed) };
+        // SAFETY: the pages are new and large enough, and zeros are an empty `FreeLog` or `Recent`.
+        let (place, freed, recent) =
+            unsafe { (&raw mut (*place).context, &(*place).freed, &(*place).recent) };
         // The whole is too large to be built on the stack, which may be a small thread's or a signal handler's.
         macro_rules! in_place {
             ($($field:ident: $value:expr,)*) => {
@@ -174,36 +180,37 @@ impl Context {
             };
         }
         in_place! {
-                    stack_limit: Cell::new(0),
-                    boundary: Cell::new(0),
-                    operands: UnsafeCell::new([0; _]),
-                    results: Cell::new([0; _]),
-                    callee: Cell::new(0),
-                    caller: Cell::new(0),
-                    interrupt: Cell::new(&raw const NEVER),
-                    storage: Cell::new(outer.map_or(0, |outer| outer.storage.get())),
-                    trapped: Cell::new(false),
-                    locals: Locals::new(),
-                    host_calls: Cell::new(0),
-                    inner: Cell::new(None),
-                    outer: outer,
-                    root: outer.map(|outer| outer.root.unwrap_or(outer)),
-                    heap_usage: HeapUsage { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
-                    domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
-        is_indexed: Cell::new(outer.is_some()),
-        constants: Cell::new(None),
-                    stack: Cell::new(Stack::UNKNOWN),
-                    own_stack: Cell::new(None),
-                    register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
-                    pool: const { Pool::new() },
-                    quarantine: const { Quarantine::new() },
-                    reached: List::new(),
-                    swept: Cell::new(0),
-                    thread_locals: const { ThreadLocals::new() },
-                    listing: Listing::default(),
-                    record: const { RefCell::new(Record::EMPTY) },
-                    freed: freed,
-                }
+            stack_limit: Cell::new(0),
+            boundary: Cell::new(0),
+            operands: UnsafeCell::new([0; _]),
+            results: Cell::new([0; _]),
+            callee: Cell::new(0),
+            caller: Cell::new(0),
+            interrupt: Cell::new(&raw const NEVER),
+            storage: Cell::new(outer.map_or(0, |outer| outer.storage.get())),
+            trapped: Cell::new(false),
+            locals: Locals::new(),
+            host_calls: Cell::new(0),
+            inner: Cell::new(None),
+            outer: outer,
+            root: outer.map(|outer| outer.root.unwrap_or(outer)),
+            heap_usage: HeapUsage { budget: Cell::new(isize::MAX / 2), blocks: Cell::new(0) },
+            domain: Cell::new(outer.map_or(ptr::null(), |outer| outer.domain.get())),
+            is_indexed: Cell::new(outer.is_some()),
+            constants: Cell::new(None),
+            stack: Cell::new(Stack::UNKNOWN),
+            own_stack: Cell::new(None),
+            register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
+            pool: const { Pool::new() },
+            quarantine: const { Quarantine::new() },
+            reached: List::new(),
+            swept: Cell::new(0),
+            thread_locals: const { ThreadLocals::new() },
+            listing: Listing::default(),
+            record: const { RefCell::new(Record::EMPTY) },
+            freed: freed,
+            recent: recent,
+        }
         // SAFETY: every field is written.
         let context = unsafe { &*place };
         context.locals.begin();

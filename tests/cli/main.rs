@@ -5,6 +5,7 @@ mod commands;
 mod errors;
 mod files;
 mod manual;
+mod python;
 mod symbols;
 
 use std::os::unix::fs::symlink;

@@ -10,7 +10,7 @@ use whale::ir::library::{Amount, Role};
 use crate::compile;
 
 const HEADERS: &str = "assert ctype dirent errno fcntl inttypes locale malloc math poll pthread semaphore setjmp stdio
-    stdlib string strings sys/random sys/resource sys/socket sys/stat sys/time sys/wait syslog time ucontext unistd utime";
+    stdlib string strings sys/mman sys/random sys/resource sys/socket sys/stat sys/time sys/wait syslog time ucontext unistd utime";
 
 fn includes() -> String {
     let lines = HEADERS.split_whitespace().map(|header| format!("#include <{header}.h>\n"));

@@ -22,6 +22,8 @@ pub struct Body {
     pub is_too_deep: bool,
     /// The module that its symbols name, unless it is an adapter.
     pub module: Option<ir::VerifiedModule>,
+    /// The storage whose bytes are always numbers with a value.
+    pub plain_storage: std::sync::Arc<rustc_hash::FxHashSet<ir::StorageId>>,
 }
 
 /// The meaning of a function's references and source locations.
@@ -122,7 +124,13 @@ impl Body {
         let mut func = Function::with_name_signature(UserFuncName::default(), signature);
         // Locations are kept relative to the first one set, and the one just below it would read as none.
         func.params.ensure_base_srcloc(SourceLoc::new(0));
-        Body { func, tables: Tables::default(), is_too_deep: false, module: None }
+        Body {
+            func,
+            tables: Tables::default(),
+            is_too_deep: false,
+            module: None,
+            plain_storage: Default::default(),
+        }
     }
 
     /// What the instruction enters, if it is a `call`.

@@ -129,11 +129,13 @@ operations! {
     Resolve {signature: Arc<FunctionSignature>} (callee: Pointer) = Intrinsic(I::Resolve(signature));
     UseUnset {} (condition: Value, states: Value) = Intrinsic(I::When(R::UseUnset));
     StoreUnset {} (condition: Value, at: Pointer, size: Value, states: Value) = Intrinsic(I::When(R::StoreUnset));
+    Reveal {} (condition: Value, pointer: Pointer) = Intrinsic(I::When(R::Reveal));
     When {routine: Routine} (condition: Value, operands: SmallVec<[Value; 4]>) = Intrinsic(I::When(routine));
     Pin {ty: Type} (value: Value) = Intrinsic(I::Pin(ty));
     ThreadLocal {item: super::ThreadItem} () = Intrinsic(I::ThreadLocal(item));
     FrameMark {} () = Intrinsic(I::FrameMark);
     Fence {synchronizes: bool} () = Intrinsic(I::Fence { synchronizes });
+    Regain {} (address: Value) = Routine(R::Regain);
     Alloca {} (size: Value, align: Value) = Routine(R::Alloca);
     LifetimeEnd {} (local: Pointer, mark: Value) = Routine(R::LifetimeEnd);
     LeaveFrame {} (mark: Value) = Routine(R::LeaveFrame);

@@ -8,10 +8,13 @@ use runtime::memory::flag;
 use runtime::memory::state::{UNSET, each};
 use smallvec::smallvec;
 
-use super::flow::{require, require_clear, results_in_context};
+use super::flow::{following_block, require, require_clear, results_in_context};
+use super::recent;
 use super::target::{Target, pieces};
 use crate::clif::analysis::inspect::Values;
-use crate::clif::{Access, AccessKind, Emitter, OnUnset, Pointer, Step, TRAP, access_results};
+use crate::clif::{
+    Access, AccessKind, Emitter, Helper, OnUnset, Pointer, Step, Symbol, TRAP, access_results,
+};
 
 /// One access, on its way to code. `leave` ends a block in which it has been made, with its results.
 pub struct Expansion<'a> {
@@ -51,6 +54,55 @@ impl Expansion<'_> {
         require_clear(emit, either, u64::MAX, miss);
         let [zero, none] = emit.null().words();
         (self.leave)(emit, &[zero, none, zero][..count]);
+    }
+
+    /// Makes an access of a pointer that has no place in the planes, if that is simple, or goes to `miss`.
+    pub fn attempt_unsealed(&mut self, emit: &mut Emitter, target: &Target, miss: Block) {
+        target.test(emit, miss);
+        let flags = emit.flags(target.header);
+        if let Some(value) = self.stored {
+            let (is_foreign, done, other) =
+                (emit.bits_of(flags, flag::FOREIGN.into()), emit.new_block(), emit.new_block());
+            require(emit, is_foreign, miss);
+            // Anything of ours would have to be exposed.
+            let none = emit.symbol(Symbol::NoAuthority);
+            let is_ours = emit.ins().icmp(IntCC::NotEqual, value.authority, none);
+            emit.ins().brif(is_ours, other, &[], done, &[]);
+            emit.goto(other);
+            recent::require_foreign(emit, value.authority, miss);
+            emit.ins().jump(done, &[]);
+            emit.goto(done);
+            emit.store(value.address, target.address, 0);
+            return (self.leave)(emit, &[]);
+        }
+        let states = target.states(emit);
+        let (state, address) = (emit.load(I64, states, 0), emit.load(I64, target.address, 0));
+        require_clear(emit, state, u64::MAX, miss);
+        let authority = recent::find(emit, address, miss);
+        let (is_from_c, done, from_c) =
+            (emit.bits_of(flags, flag::FROM_C.into()), following_block(emit), following_block(emit));
+        emit.ins().brif(is_from_c, from_c, &[], done, &[]);
+        // C may have freed a block of ours, which only the runtime can tell.
+        emit.goto(from_c);
+        recent::require_foreign(emit, authority, miss);
+        emit.ins().jump(done, &[]);
+        emit.goto(done);
+        let zero = emit.word(0);
+        (self.leave)(emit, &[address, authority, zero][..access_results(self.access)]);
+    }
+
+    /// Leaves the access to the code that makes its whole check.
+    pub fn call_helper(&mut self, emit: &mut Emitter) {
+        let at = emit.moved(self.at.0, self.at.1);
+        let operands: Vec<Value> = [at].into_iter().chain(self.stored).flat_map(Pointer::words).collect();
+        emit.helper(Helper::Access(self.access), &operands);
+        let results = results_in_context(emit, access_results(self.access));
+        (self.leave)(emit, &results);
+    }
+
+    /// Whether [`Self::attempt_unsealed`] is for it.
+    pub fn may_be_unsealed(&self) -> bool {
+        self.access.is_c && self.access.kind.is_pointer()
     }
 
     /// Leaves the access to the runtime. Only one of a pointer can come back from there.
@@ -94,7 +146,7 @@ pub fn on_numbers(
         AccessKind::Read(OnUnset::Keep) => {
             return target.state_words(emit, access.size, each(UNSET)).into();
         }
-        AccessKind::Write => target.set_numbers(emit, access.size),
+        AccessKind::Write if target.place.is_some() => target.set_numbers(emit, access.size),
         AccessKind::Read(OnUnset::Trap) | AccessKind::Settle if !is_set => {
             let states = target.states(emit);
             for (ty, offset) in pieces(access.size) {
@@ -108,7 +160,11 @@ pub fn on_numbers(
                 }
             }
         }
-        AccessKind::Read(_) | AccessKind::Settle | AccessKind::ReadPointer(_) | AccessKind::WritePointer => {}
+        AccessKind::Write
+        | AccessKind::Read(_)
+        | AccessKind::Settle
+        | AccessKind::ReadPointer(_)
+        | AccessKind::WritePointer => {}
     }
     Values::new()
 }

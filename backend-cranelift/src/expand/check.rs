@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, InstBuilder, SourceLoc, Value};
+use cranelift_codegen::ir::{Block, InstBuilder, Opcode, SourceLoc, Value};
 use ir::{CallingConvention, FunctionSignature};
 use runtime::Routine;
 use runtime::memory::{Header, flag};
 
 use super::access::{Expansion, on_numbers, require_small_index, tests_states};
-use super::flow::{define, leave, leave_through, require, results_in_context, split};
+use super::flow::{define, leave, leave_through, require, split};
 use super::plan::{Gep, Plan};
-use crate::clif::analysis::inspect::constant;
-use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, TRAP, access_results, signature_hash};
+use super::target::Bounds;
+use crate::clif::analysis::inspect::{binary, constant};
+use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, TRAP, signature_hash};
 
 impl Gep {
     /// Makes the whole check out of line.
@@ -32,10 +33,8 @@ impl Gep {
 /// Without a plan it is only a call.
 pub fn access(emit: &mut Emitter, access: Access, at: Pointer, stored: Option<Pointer>, plan: Option<&Plan>) {
     let Some(&Plan::Access { ref target, is_set, ref geps, used_at }) = plan else {
-        let operands: Vec<Value> = [at].into_iter().chain(stored).flat_map(Pointer::words).collect();
-        emit.helper(Helper::Access(access), &operands);
-        let results = results_in_context(emit, access_results(access));
-        return define(emit, &results);
+        return Expansion { access, at: (at, 0), stored, leave: &mut |emit, results| define(emit, results) }
+            .call_helper(emit);
     };
     if target.is_certain()
         && !access.kind.is_pointer()
@@ -60,9 +59,15 @@ pub fn access(emit: &mut Emitter, access: Access, at: Pointer, stored: Option<Po
     geps.iter().for_each(|gep| gep.test_index(emit, miss));
     expansion.attempt(emit, target, is_set, miss);
     emit.goto(miss);
+    // The hot path then has no use for the sum but in its access, which adds for free.
+    if let (Bounds::Sized { .. }, Some([left, right])) =
+        (target.bounds, binary(emit.func, at.0.address, Opcode::Iadd))
+    {
+        expansion.at.0.address = emit.ins().iadd(left, right);
+    }
     geps.iter().for_each(|gep| gep.call_helper(emit));
     emit.set_srcloc(own_site);
-    expansion.call_runtime(emit);
+    if expansion.may_be_unsealed() { expansion.call_helper(emit) } else { expansion.call_runtime(emit) }
 }
 
 /// Traps, at the site of its use, if a pointer that was just loaded has unset bytes.

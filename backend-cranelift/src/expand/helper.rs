@@ -53,5 +53,10 @@ fn check_access(emit: &mut Emitter, access: Access) {
     let mut expansion = Expansion { access, at: (at, 0), stored, leave };
     expansion.attempt(emit, &target, false, slow);
     emit.goto(slow);
+    if expansion.may_be_unsealed() {
+        let slower = emit.cold_block();
+        expansion.attempt_unsealed(emit, &target, slower);
+        emit.goto(slower);
+    }
     expansion.call_runtime(emit);
 }

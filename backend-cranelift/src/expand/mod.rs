@@ -11,6 +11,7 @@ pub mod operands;
 mod plan;
 pub mod poll;
 mod range;
+mod recent;
 pub mod split_live_ranges;
 pub mod storage;
 mod target;
@@ -139,6 +140,8 @@ fn replace_operation(emit: &mut Emitter, operation: Operation, site: SourceLoc, 
         (Operation::When { routine, condition, operands }, _) => {
             when(emit, condition, true, routine, &operands)
         }
+        (Operation::Regain { address }, _) => recent::regain(emit, address),
+        (Operation::Reveal { condition, pointer }, _) => recent::reveal(emit, condition, pointer),
         (Operation::Pin { value, .. }, _) => define(emit, &[value]),
         (Operation::ThreadLocal { item }, _) => thread_local::find(emit, item),
         (Operation::FrameMark {}, _) => {

@@ -19,7 +19,8 @@ use smallvec::SmallVec;
 use super::locals;
 use super::target::{Bounds, Place, Target};
 use crate::clif::analysis::inspect::{
-    access, binary, constant, copy_alignments, definition, is_narrow_index, may_call, producer, split_offset,
+    access, binary, constant, copy_alignments, definition, greatest, is_narrow_index, may_call, producer,
+    split_offset,
 };
 use crate::clif::analysis::memory_versions::{MemoryVersions, Version, Versions};
 use crate::clif::edit::before;
@@ -58,8 +59,8 @@ pub enum Plan {
     Copy(SmallCopy, Box<[Target; 2]>),
     /// A local starts with this size.
     Local(u64),
-    /// Locals end.
-    End,
+    /// Locals end, or an address is regained, without a call.
+    Inline,
 }
 
 /// The check of a `gep`.
@@ -103,6 +104,8 @@ struct Known {
     is_writable: bool,
     /// Whether its bytes can never be without a value.
     is_constant: bool,
+    /// Whether they are always numbers, so that a store of one changes no state.
+    is_plain: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -115,6 +118,8 @@ struct Planner<'a> {
     unit: &'a Unit,
     body: &'a mut Body,
     now: Versions,
+    /// A version for what holds for good.
+    always: Version,
     /// The `gep`s since the last instruction that does anything.
     waiting: Vec<(Inst, Gep, Span)>,
     /// That instruction, if it is an access.
@@ -135,7 +140,9 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         matches!(
             callee,
             Callee::Intrinsic(Access(_) | Step(_) | Pack { .. } | Unpack { .. })
-                | Callee::Routine(Routine::Memcpy | Routine::Memmove | Routine::Memset | Routine::Alloca)
+                | Callee::Routine(
+                    Routine::Memcpy | Routine::Memmove | Routine::Memset | Routine::Alloca | Routine::Regain
+                )
         )
     };
     let Some(entry) = body.func.layout.entry_block().filter(|_| may_call(body, is_check)) else {
@@ -149,6 +156,7 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         unit,
         body,
         now: Versions::at(Version::Join(entry)),
+        always: Version::Join(entry),
         waiting: Vec::new(),
         latest: None,
         facts: ScopedMap::default(),
@@ -229,8 +237,9 @@ impl Planner<'_> {
             Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. }
                 if self.has_small_locals && !is_cold =>
             {
-                Plan::End
+                Plan::Inline
             }
+            Operation::Regain { .. } if !is_cold => Plan::Inline,
             Operation::Alloca { size, align } => {
                 let Some(size) = constant(func, size) else { return };
                 let local = Pointer::from_words(func.dfg.inst_results(inst));
@@ -281,7 +290,7 @@ impl Planner<'_> {
             Operation::TestLoad { .. } | Operation::Fill { .. } | Operation::Expose { .. } => return,
             Operation::Recover { .. } | Operation::Resolve { .. } => return,
             Operation::UseUnset { .. } | Operation::StoreUnset { .. } => return,
-            Operation::Pin { .. } => return,
+            Operation::Pin { .. } | Operation::Regain { .. } | Operation::Reveal { .. } => return,
             Operation::ThreadLocal { .. } => return,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return,
             Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. } => return,
@@ -317,8 +326,7 @@ impl Planner<'_> {
 
     fn wait(&mut self, inst: Inst, step: Step, base: Pointer, index: Value, address: Value) {
         let func = &self.body.func;
-        let is_narrow = is_narrow_index(func, step, index)
-            || constant(func, index).is_some_and(|index| index <= u32::MAX.into());
+        let is_narrow = is_narrow_index(func, step, index) || greatest(func, index, 4) <= u32::MAX.into();
         let may_wrap = !is_narrow && step.stride > u32::from(step.signed);
         let gep = Gep { step, base, index, may_wrap, site: func.srcloc(inst) };
         self.waiting.push((inst, gep, self.span(Pointer { address, ..base }, 0)));
@@ -352,13 +360,17 @@ impl Planner<'_> {
         let fact = Fact::Set(own.root, own.low, self.now.state);
         let is_set = self.facts.get(&fact).copied().is_some_and(|len| len >= access.size.into())
             || self.known(at.authority).is_some_and(|known| known.is_constant);
+        let is_plain =
+            self.known(at.authority).is_some_and(|known| known.is_plain) && !access.kind.is_pointer();
+        let is_set = is_set || is_plain;
         let needs_states = match access.kind {
+            _ if is_plain => false,
             AccessKind::Read(OnUnset::Zero) => false,
             AccessKind::Read(OnUnset::Trap | OnUnset::Keep) | AccessKind::Settle => !is_set,
             AccessKind::Write | AccessKind::ReadPointer(_) | AccessKind::WritePointer => true,
         };
         let mut target = self.target(inst, at, whole, access.align, access.kind.intent());
-        if needs_states || target.align > 1 {
+        if needs_states || target.align > 1 && !is_plain {
             target.place = Some(self.place(inst, at));
         }
         if !is_set && matches!(access.kind.on_unset(), None | Some(OnUnset::Trap)) {
@@ -398,7 +410,9 @@ impl Planner<'_> {
     }
 
     fn bounds(&mut self, inst: Inst, Span { root, low, high }: Span, learns: bool) -> Bounds {
-        let facts = [Fact::Low(root), Fact::High(root, self.now.lifetime)];
+        let is_storage = matches!(self.known(root.authority), Some(Known { base: Base::Storage(_), .. }));
+        let facts =
+            [Fact::Low(root), Fact::High(root, if is_storage { self.always } else { self.now.lifetime })];
         let new_low = self.facts.get(&facts[0]).is_none_or(|&known| low < known).then_some(low);
         let new_high = self.facts.get(&facts[1]).is_none_or(|&known| high > known).then_some(high);
         for (fact, distance) in facts.into_iter().zip([new_low, new_high]).filter(|_| learns) {
@@ -425,7 +439,9 @@ impl Planner<'_> {
                 emit.ins().isub(root.address, start)
             }
         };
-        Bounds::Sized { distance, size, low, high }
+        let is_within =
+            low >= 0 && greatest(&self.body.func, distance, 5).saturating_add(high as u64) <= size;
+        if is_within { Bounds::KNOWN } else { Bounds::Sized { distance, size, low, high } }
     }
 
     fn is_base(&self, address: Value, base: Base) -> bool {
@@ -437,7 +453,13 @@ impl Planner<'_> {
 
     fn known(&self, authority: Value) -> Option<Known> {
         if let Some(&(address, size, version)) = self.locals.get(&authority) {
-            let known = Known { base: Base::Local(address), size, is_writable: true, is_constant: false };
+            let known = Known {
+                base: Base::Local(address),
+                size,
+                is_writable: true,
+                is_constant: false,
+                is_plain: false,
+            };
             return (version == self.now.locals).then_some(known);
         }
         let &Symbol::StorageAuthority(id) = self.body.symbol_of(authority)? else { return None };
@@ -449,6 +471,7 @@ impl Planner<'_> {
             size,
             is_writable: !item.readonly,
             is_constant,
+            is_plain: self.body.plain_storage.contains(&id),
         })
     }
 

@@ -84,7 +84,7 @@ pub struct Target {
     pub address: Value,
     /// How far that lies from the root.
     pub offset: i64,
-    /// A place, and their distance from it. Absent if neither their states nor their alignment are needed.
+    /// A place, and their distance from it. Absent if their states are not needed, as those of plain storage never are.
     pub place: Option<(Place, i64)>,
 }
 
@@ -120,8 +120,11 @@ impl Target {
 
     fn test_alignment(&self, emit: &mut Emitter, align: u32, miss: Block) {
         if align > 1 {
-            let address = match self.place.filter(|_| align <= Header::MASKED_ALIGN) {
-                Some((place, distance)) => emit.offset(place.masked, distance % i64::from(align)),
+            // The mask of foreign memory lets every address pass, so nothing may be added after it.
+            let address = match self.place {
+                _ if align > Header::MASKED_ALIGN => self.address,
+                Some((place, distance)) if distance % i64::from(align) == 0 => place.masked,
+                Some(_) => emit.masked(self.header, self.address),
                 None => self.address,
             };
             require_clear(emit, address, (align - 1).into(), miss);

@@ -231,11 +231,7 @@ impl<'a> Translator<'a, '_> {
             let flags = self.emit.perform(Operation::Flags { authority: pointer.authority })[0];
             let has_escaped = self.emit.bits_of(flags, flag::ESCAPED.into());
             let condition = self.emit.ins().icmp_imm_u(IntCC::Equal, has_escaped, 0);
-            self.emit.perform(Operation::When {
-                routine: Routine::Reveal,
-                condition,
-                operands: pointer.words()[..].into(),
-            });
+            self.emit.perform(Operation::Reveal { condition, pointer });
         }
         self.wrap(pointer.address, to, false)
     }
@@ -246,6 +242,6 @@ impl<'a> Translator<'a, '_> {
             return smallvec![address, self.emit.symbol(Symbol::NoAuthority)];
         }
         self.mark(StaticFault::None);
-        smallvec![address, self.emit.routine(Routine::Regain, &[address])[0]]
+        smallvec![address, self.emit.perform(Operation::Regain { address })[0]]
     }
 }

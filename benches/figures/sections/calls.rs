@@ -13,10 +13,11 @@ const CALLS: i64 = 50_000;
 const TRAPS: i64 = 2000;
 const PROCESS_CALLS: i64 = 10_000_000;
 
-const STATELESS: &str = "long host(long);
+const STATELESS: &str = "long host(long), measure(const char *, unsigned long);
 long next(long x) { return x + 1; }
 long divide(long x, long by) { return x / by; }
-long call_host(long n) { long x = 0; while (x < n) x = host(x); return x; }";
+long call_host(long n) { long x = 0; while (x < n) x = host(x); return x; }
+long pass_text(long n) { long x = 0; while (x < n) x += measure(\"a few words\", 11); return x; }";
 
 const STATEFUL: &str = "long calls;
 long next(long x) { return ++calls ? x + 1 : 0; }
@@ -24,10 +25,15 @@ long add_first(long x, const long *items) { return x + *items; }";
 
 pub fn from_rust() -> Result<()> {
     let (stateless, stateful) = (whale::from_c(STATELESS)?, whale::from_c(STATEFUL)?);
-    let goal = Goal::AtMost(15.0);
+
     let mut costs = Vec::new();
     for level in Level::BOTH {
-        let program = level.jit().import("host", |x: i64| x + 1).compile(&stateless)?;
+        let jit = level
+            .jit()
+            .import("host", |x: i64| x + 1)
+            .import("measure", |text: &str| i64::from(text.ends_with('s')));
+        let program = jit.compile(&stateless)?;
+        let pass_text = program.function::<i64, i64>("pass_text")?;
         let next = program.function::<i64, i64>("next")?;
         let divide = program.function::<(i64, i64), i64>("divide")?;
         let call_host = program.function::<i64, i64>("call_host")?;
@@ -36,20 +42,35 @@ pub fn from_rust() -> Result<()> {
         let add_first = locked.function::<(i64, &[i64]), i64>("add_first")?;
         let traps = |x| divide.call((x, 0)).is_err_and(|trap| trap.cause == Cause::DivisionByZero);
         costs.push([
-            ("From Rust, through a handle", goal, each_step(CALLS, |x| next.call(x))?),
+            ("From Rust, through a handle", Goal::AtMost(10.0), each_step(CALLS, |x| next.call(x))?),
             (
                 "From Rust, with a lock and a lent slice",
                 Goal::None,
                 each_step(CALLS, |x| add_first.call((x, &[1])))?,
             ),
-            ("From Rust, with a lock for storage", Goal::None, each_step(CALLS, |x| locked_next.call(x))?),
+            (
+                "From Rust, with a lock for storage",
+                Goal::AtMost(15.0),
+                each_step(CALLS, |x| locked_next.call(x))?,
+            ),
             ("Out to a Rust closure", Goal::None, counting_to(CALLS, || call_host.call(CALLS))?),
+            ("The same, with a `&str`", Goal::AtMost(15.0), counting_to(CALLS, || pass_text.call(CALLS))?),
             ("A trap and its recovery", Goal::None, each_step(TRAPS, |x| Ok(x + i64::from(traps(x))))?),
         ]);
     }
     for (&(figure, goal, plain), &(.., optimised)) in costs[0].iter().zip(&costs[1]) {
         report(figure, goal, [plain, optimised]);
     }
+    Ok(())
+}
+
+pub fn instances() -> Result<()> {
+    const COUNT: usize = 1000;
+    let program = whale::Jit::new().compile(whale::from_c(STATEFUL)?)?;
+    let (seconds, ()) = best(20, || (0..COUNT).try_for_each(|_| program.instance().map(drop)))?;
+    let (kept, _) = best(1, || (0..COUNT).map(|_| program.instance()).collect::<Result<Vec<_>, _>>())?;
+    let from = format_args!("{} µs if a thousand are kept", Rounded(kept / COUNT as f64 * 1e6));
+    row("Making and dropping an instance", seconds / COUNT as f64 * 1e6, "µs", Goal::AtMost(10.0), from);
     Ok(())
 }
 

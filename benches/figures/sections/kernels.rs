@@ -79,7 +79,6 @@ fn measure(name: &str, path: &Path, caller: &Path) -> Result<Times> {
     Ok(Times { object, jit, clang: by_clang, gcc, sanitized, uses_memory })
 }
 
-/// The geometric mean.
 fn mean(kernels: &[Times], ratio: impl Fn(&Times) -> f64) -> f64 {
-    (kernels.iter().map(|times| ratio(times).ln()).sum::<f64>() / kernels.len() as f64).exp()
+    crate::measure::geometric_mean(kernels.iter().map(ratio))
 }

@@ -107,3 +107,35 @@ int main(void) {{
     }
     Ok(())
 }
+
+/// In this process, whose resident pages are counted.
+pub fn redefinitions() -> Result<()> {
+    const COUNTS: [usize; 2] = [10_000, 100_000];
+    let resident = || -> Result<f64> {
+        let pages = std::fs::read_to_string("/proc/self/statm")?;
+        Ok(pages.split(' ').nth(1).unwrap_or_default().parse::<f64>()? * 4096.0 / 1e6)
+    };
+    let mut session = whale::Jit::new().session()?;
+    session.define(whale::from_c("int step(void); int total(void) { return step() + 1; }")?)?;
+    let (total, start, mut sizes) =
+        (session.function::<(), i32>("total")?, std::time::Instant::now(), Vec::new());
+    for number in 1..=COUNTS[1] {
+        session.define(whale::from_c(&format!("int step(void) {{ return \"text\"[0] + {number}; }}"))?)?;
+        anyhow::ensure!(
+            total.call(())? as usize == number + usize::from(b'u'),
+            "definition {number} was not called"
+        );
+        sizes.extend(COUNTS.contains(&number).then(resident).transpose()?);
+    }
+    let each = start.elapsed().as_secs_f64() / COUNTS[1] as f64 * 1e6;
+    let from =
+        format_args!("{} MB and {} MB; {} µs each", Rounded(sizes[1]), Rounded(sizes[0]), Rounded(each));
+    row(
+        "100,000 redefinitions in a session, against 10,000",
+        sizes[1] / sizes[0],
+        "×",
+        Goal::AtMost(1.1),
+        from,
+    );
+    Ok(())
+}

@@ -123,7 +123,10 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn null(&self, pointee: &Type) -> ValueId {
-        self.cast(CastOp::IntToPtr, self.u64(0), &Type::ptr(pointee.clone()))
+        match pointee.is_integer() {
+            true => self.builder.borrow_mut().null(Type::ptr(pointee.clone())),
+            false => self.cast(CastOp::IntToPtr, self.u64(0), &Type::ptr(pointee.clone())),
+        }
     }
 
     /// An `alloca` in the entry block.

@@ -289,6 +289,8 @@ pub enum Method {
     AllocateInto,
     /// `malloc_usable_size`
     UsableSize,
+    /// `mmap`
+    MapMemory,
     /// `getline` and `getdelim`
     ReadLine,
     /// `fgets`

@@ -232,6 +232,7 @@ functions! {
         // <unistd.h>, <fcntl.h>, <dirent.h>, <poll.h> and <sys/*.h>
         close isatty dup fsync (Int) -> Int;
         lseek lseek64 (Int, Long, Int) -> Long;
+        mmap mmap64 (Kept | null, Size, Int, Int, Int, Long) -> Pointer(Library) = MapMemory;
         open open64 (Text, Int, Rest) -> Int;
         openat openat64 (Int, Text, Int, Rest) -> Int;
         creat creat64 access mkdir chmod mkfifo __open_2 __open64_2 (Text, Int) -> Int;

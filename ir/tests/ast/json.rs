@@ -150,7 +150,8 @@ pub fn module(source: &str) -> Module {
 
 /// The programs that the repository ships.
 pub fn samples() -> Vec<String> {
-    let folders = ["../examples", "tests/fixtures"].map(|folder| std::fs::read_dir(folder).unwrap());
+    let folders = ["../examples", "../jit-tests/cases/json", "tests/fixtures"]
+        .map(|folder| std::fs::read_dir(folder).unwrap());
     let mut paths: Vec<_> = folders.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();

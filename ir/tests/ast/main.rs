@@ -5,5 +5,6 @@ mod json;
 mod limits;
 mod lowering;
 mod mutation;
+mod native;
 mod refusals;
 mod schema;

@@ -9,7 +9,7 @@ use crate::json::*;
 
 /// The message includes the origin.
 #[track_caller]
-fn check(marked: impl AsRef<str>, message: &str) -> LowerError {
+pub fn check(marked: impl AsRef<str>, message: &str) -> LowerError {
     let (source, position) = unmarked(marked.as_ref());
     let error = lower(&decode(&source).unwrap(), Target::X86_64_LINUX).unwrap_err();
     assert_eq!((error.message().as_str(), error.position), (message, position));
@@ -62,7 +62,7 @@ fn functions() {
         ),
         (
             list![mark(import("a", &signature("[]", &pair(), "SysV64")))],
-            "a SysV64 function cannot take or return an array or struct by value",
+            "a SysV64 function cannot take or return an array or struct by value without the `native` feature",
         ),
         (
             list![mark(declaration("a", &plain, "External", "null"))],
@@ -157,9 +157,13 @@ fn operators() {
     check_expression(
         I32,
         cast(&var("later"), &mark(F32)),
-        "the type of a `Cast` must be an integer, found f32",
+        "the type of a `Cast` must be an integer without the `native` feature, found f32",
     );
-    check_expression(BOOL, cast(&mark(X), U8), "the operand of a `Cast` must be an integer, found bool");
+    check_expression(
+        BOOL,
+        cast(&mark(X), U8),
+        "the operand of a `Cast` must be an integer without the `native` feature, found bool",
+    );
 }
 
 #[test]
@@ -237,7 +241,7 @@ fn aggregates() {
         (mark(elements(&array(I32, 2), list![X])), "the array type has 2 elements, but its literal has 1"),
         (
             elements(&mark(I32), list![]),
-            "the type of an `Array` literal must be an array of scalars, found i32",
+            "the type of an `Array` literal must be an array of scalars without the `native` feature, found i32",
         ),
         (mark(field(&pair(), X, "c")), "unknown field `c`"),
         (field(&mark(I32), X, "a"), "the layout of `Field` must be a struct, found i32"),

@@ -86,3 +86,7 @@ fn store_line(call: &Call, mut block: Pointer, capacity: usize, line: &[u8]) -> 
     }
     call.store(block, line).map(|()| true)
 }
+
+pub fn mmap(call: &Call) -> Outcome<Pointer> {
+    super::roles::call(call).inspect(|&mapping| call.context.note_mapping(mapping, call.word(1)))
+}

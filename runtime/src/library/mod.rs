@@ -102,6 +102,7 @@ fn body(method: Method) -> fn(&Call) -> Outcome<Pointer> {
         ResizeArray => heap::reallocarray,
         AllocateInto => heap::posix_memalign,
         UsableSize => heap::malloc_usable_size,
+        MapMemory => heap::mmap,
         ReadLine => heap::getdelim,
         ReadLineUpTo => line::fgets,
         Print => print::sprintf,

@@ -28,6 +28,7 @@ impl Context {
         let found = self
             .index()
             .and_then(|index| index.find(address))
+            .inspect(|&found| self.remember(address, found))
             .or_else(|| self.root().locals.loan_at(address));
         // SAFETY: `serve` was promised so.
         found.or_else(|| unsafe { self.constants.get()?.as_ref() }.at(address))
@@ -46,7 +47,7 @@ impl Context {
         }
         self.find(address).unwrap_or_else(|| {
             let is_foreign = self.index().is_some_and(|index| index.may_be_foreign(address));
-            if is_foreign { Authority::foreign() } else { Authority::none() }
+            if is_foreign { self.remember_foreign(address) } else { Authority::none() }
         })
     }
 
@@ -60,7 +61,7 @@ impl Context {
             |found: &Authority| stray_at(address).is_none() && self.survives_c(found.header(), address);
         self.find(address).filter(is_meant).unwrap_or_else(|| {
             self.index().inspect(|index| index.note_foreign(address));
-            Authority::foreign()
+            self.remember_foreign(address)
         })
     }
 
@@ -94,10 +95,18 @@ impl Context {
     pub(crate) fn reveal(&self, pointer: Pointer) {
         match pointer.authority.current() {
             Some(header) if header.kind() == Kind::Foreign => {
-                _ = self.index().inspect(|index| index.note_integer(pointer.address))
+                self.index().inspect(|index| index.note_integer(pointer.address));
+                self.remember_foreign(pointer.address);
             }
             Some(header) => _ = header.set(flag::ESCAPED),
             None => {}
+        }
+    }
+
+    /// Notes what `mmap` has given, which may be its sign of failure.
+    pub(crate) fn note_mapping(&self, mapping: Pointer, len: usize) {
+        if mapping.authority == Authority::foreign() && mapping.address >> ADDRESS_BITS == 0 {
+            self.index().inspect(|index| index.note_mapping(mapping.address, len));
         }
     }
 

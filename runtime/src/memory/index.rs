@@ -9,6 +9,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::header::Kind;
 use super::pool::Class;
+use super::regions::Regions;
 use super::{Authority, Header};
 use crate::arch::ADDRESS_BITS;
 use crate::pages::{self, PAGE};
@@ -29,6 +30,7 @@ pub struct Index {
     /// By [`Proximity`]: the granules that foreign pointers were seen in.
     foreign: [Sparse<AtomicBool>; 3],
     has_foreign: AtomicBool,
+    pub(super) regions: Regions,
 }
 
 /// How near to an address a foreign pointer was seen.
@@ -47,6 +49,8 @@ impl Proximity {
 }
 
 const RECYCLED_SPAN: usize = 1 << 20;
+/// A smaller mapping is not worth a region, and a larger one takes too many notes.
+const REGION_SIZES: core::ops::RangeInclusive<usize> = 64 << 10..=64 << 30;
 
 #[inline(always)]
 fn level_of(len: usize) -> usize {
@@ -81,6 +85,7 @@ impl Index {
             functions: Sparse::new(),
             foreign: [const { Sparse::new() }; _],
             has_foreign: AtomicBool::new(false),
+            regions: Regions::new(),
         }
     }
 
@@ -93,6 +98,7 @@ impl Index {
         start: usize,
         len: usize,
     ) -> Option<&'static Header> {
+        self.regions.end_within(start, len + 1);
         let level = level_of(len);
         let (entries, first) = (&self.levels[level], start >> SHIFTS[level]);
         let former = entered(entries, first);
@@ -176,6 +182,16 @@ impl Index {
         }
     }
 
+    /// Notes a new mapping of the program's. A region may end before it does, and then the other notes serve.
+    pub(super) fn note_mapping(&self, start: usize, len: usize) {
+        if REGION_SIZES.contains(&len) && self.find(start + 1).is_none() {
+            (start..start + len + RECYCLED_SPAN)
+                .step_by(RECYCLED_SPAN)
+                .for_each(|at| self.note(Proximity::Recycled, at));
+            self.regions.add(start, len);
+        }
+    }
+
     fn note(&self, near: Proximity, address: usize) {
         if let Some(entry) = self.foreign[near as usize].make(near.granule(address)) {
             entry.store(true, Ordering::Relaxed);
@@ -201,7 +217,7 @@ impl Index {
         if address >> ADDRESS_BITS != 0 || !self.has_foreign.load(Ordering::Relaxed) {
             return false;
         }
-        if self.is_noted(Proximity::Here, address) {
+        if self.is_noted(Proximity::Here, address) || self.regions.probe_at(address).is_some() {
             return true;
         }
         let is_mapped = || address >= LIKELY_ADDRESS && pages::is_mapped(address);

@@ -160,6 +160,34 @@ pub fn is_narrow_index(func: &Function, step: Step, index: Value) -> bool {
         || step.signed && unary(func, index, Opcode::Sextend).is_some()
 }
 
+/// What an integer of at most 64 bits does not exceed, read as unsigned, by the form of its last few operations.
+pub fn greatest(func: &Function, value: Value, depth: u32) -> u64 {
+    use Opcode::*;
+    let (all, of) = (mask(func.dfg.value_type(value)), |operand| greatest(func, operand, depth - 1));
+    let bound = match definition(func, value) {
+        Some(InstructionData::UnaryImm { imm, .. }) => Some(imm.bits() as u64),
+        _ if depth == 0 => None,
+        Some(InstructionData::Unary { opcode: Uextend, arg }) => Some(of(arg)),
+        Some(InstructionData::Unary { opcode: Sextend, arg }) => {
+            Some(of(arg)).filter(|&it| it <= mask(func.dfg.value_type(arg)) / 2)
+        }
+        Some(InstructionData::Binary { opcode, args: [left, right] }) => {
+            let count = || constant(func, right).map(|count| count as u32 & all.ilog2());
+            match opcode {
+                Band => Some(of(left).min(of(right))),
+                Iadd => of(left).checked_add(of(right)),
+                Imul => of(left).checked_mul(of(right)),
+                Ishl => count().and_then(|count| of(left).checked_mul(1 << count)),
+                Ushr => count().map(|count| of(left) >> count),
+                Urem => Some(of(right).saturating_sub(1)),
+                _ => None,
+            }
+        }
+        _ => None,
+    };
+    bound.filter(|&bound| bound <= all).unwrap_or(all)
+}
+
 /// The alignments of the destination and the source of a copy, from its `aligns`.
 pub fn copy_alignments(func: &Function, aligns: Option<Value>) -> Option<[u32; 2]> {
     aligns.map_or(Some([1, 1]), |both| constant(func, both).map(|both| [both as u32, (both >> 32) as u32]))

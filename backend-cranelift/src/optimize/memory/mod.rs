@@ -3,6 +3,7 @@
 pub mod forward;
 mod guard;
 pub mod locals;
+pub mod plain;
 mod registers;
 pub mod sink;
 mod usage;

@@ -256,7 +256,7 @@ impl Usage {
             Operation::Fill { .. } | Operation::Pack { .. } | Operation::Unpack { .. } => return None,
             Operation::Expose { .. } | Operation::Recover { .. } => return None,
             Operation::Resolve { .. } | Operation::UseUnset { .. } => return None,
-            Operation::Pin { .. } => return None,
+            Operation::Pin { .. } | Operation::Regain { .. } | Operation::Reveal { .. } => return None,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return None,
             Operation::LeaveFrame { .. } | Operation::ThreadLocal { .. } => return None,
         };

@@ -266,7 +266,29 @@ impl Walk<'_> {
         }
     }
 
+    /// A flag that a branch on it passes on is a constant there, which is what jump threading looks for.
+    fn pass_outcome(&mut self, from: Block, branch: Inst, condition: Value) {
+        let func = &mut self.body.func;
+        let is_passed = func.dfg.inst_values(branch).skip(1).any(|value| value == condition);
+        if is_passed
+            && func.dfg.value_type(condition) == I8
+            && self.facts.range(func, condition).bounds(false).1 <= 1
+        {
+            for index in 0..2 {
+                let (edge, outcome) =
+                    (Edge { from, branch, index }, self.constants.get(func, I8, 1 - index as u64));
+                let arguments: Values = edge
+                    .arguments(func)
+                    .iter()
+                    .map(|&it| if it == condition { outcome } else { it })
+                    .collect();
+                edge.redirect(func, edge.target(func), &arguments);
+            }
+        }
+    }
+
     fn branch(&mut self, from: Block, branch: Inst, condition: Value) {
+        self.pass_outcome(from, branch, condition);
         match self.facts.truth(&self.body.func, condition) {
             Some(truth) => self.taken[from] = Some(Edge { from, branch, index: usize::from(!truth) }),
             None if self.graph.closes_cycle(from) => _ = self.bound_counter(from, branch, condition),
