@@ -34,6 +34,7 @@ impl Domain {
     }
 
     /// That of all code which exchanges pointers with C. Its contexts are never freed.
+    #[inline]
     pub fn process() -> &'static Domain {
         static PROCESS: Domain = Domain::new();
         &PROCESS
@@ -86,12 +87,13 @@ pub struct Context {
     pub(crate) outer: Option<&'static Context>,
     /// The outermost one, which counts the heap and has the stack.
     pub(crate) root: Option<&'static Context>,
-    heap_usage: HeapUsage,
+    pub(crate) heap_usage: HeapUsage,
     domain: Cell<*const Domain>,
     /// Whether its allocations are in the domain's index. One that is alone there enters them at the first lookup.
     is_indexed: Cell<bool>,
     pub(crate) constants: Cell<Option<NonNull<dyn Constants>>>,
     pub(crate) stack: Cell<Stack>,
+    ready_for: Cell<usize>,
     /// The allocation that a coroutine runs on, and the limit that this gave.
     pub(crate) own_stack: Cell<Option<(Authority, usize)>>,
     /// Carries a small copy between registers and a routine.
@@ -199,6 +201,7 @@ impl Context {
             is_indexed: Cell::new(outer.is_some()),
             constants: Cell::new(None),
             stack: Cell::new(Stack::UNKNOWN),
+            ready_for: Cell::new(0),
             own_stack: Cell::new(None),
             register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
             pool: const { Pool::new() },
@@ -225,6 +228,7 @@ impl Context {
     /// # Safety
     /// The domain outlives the context's use, and its contexts are freed together. None of them is running.
     pub unsafe fn join(&self, domain: &Domain) -> bool {
+        self.ready_for.set(0);
         self.chain().for_each(|context| context.storage.set(domain.storage.get()));
         if ptr::eq(domain, Domain::process()) {
             self.chain().for_each(|context| context.freed.share());
@@ -299,6 +303,24 @@ impl Context {
     #[inline]
     pub(crate) fn heap_usage(&self) -> &HeapUsage {
         &self.root().heap_usage
+    }
+
+    /// Whether it has the whole stack of this thread, which is running on that, and polls nothing.
+    #[inline(always)]
+    pub fn is_ready_for(&self, thread: usize) -> bool {
+        self.ready_for.get() == thread && self.stack.get().holds(crate::arch::stack_pointer())
+    }
+
+    /// Says for which thread that is so, or 0, and gives the former.
+    #[inline]
+    pub fn replace_ready(&self, thread: usize) -> usize {
+        self.ready_for.replace(thread)
+    }
+
+    /// Whether no call is running in it, and none can come from C.
+    #[inline]
+    pub fn is_at_rest(&self) -> bool {
+        self.boundary.get() == 0 && !self.is_in_process()
     }
 
     /// Sets the stack that calls run on, and gives the former one.

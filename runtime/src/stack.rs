@@ -4,7 +4,7 @@ use crate::arch::{PAGE, SYS_GETRLIMIT, stack_pointer};
 use crate::{libc, pages};
 
 /// A machine stack, and how far generated code may use it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stack {
     low: usize,
     high: usize,
@@ -14,7 +14,8 @@ pub struct Stack {
 const RLIMIT_STACK: i32 = 3;
 
 impl Stack {
-    pub(crate) const UNKNOWN: Stack = Stack { low: 0, high: 0, limit: 0 };
+    /// One that holds no address.
+    pub const UNKNOWN: Stack = Stack { low: 0, high: 0, limit: 0 };
     /// Kept free for C functions, host functions and the runtime, which do not check.
     const RESERVE: usize = 256 << 10;
     /// An unlimited stack would take all memory before it ended.
@@ -107,12 +108,14 @@ impl Stack {
         Stack { limit: stack_pointer() - (8 << 10), ..Self::UNKNOWN }
     }
 
-    pub(crate) fn is_known(self) -> bool {
+    /// Whether it is not [`Self::UNKNOWN`].
+    #[inline]
+    pub fn is_known(self) -> bool {
         self.high != 0
     }
 
     #[inline]
     pub(crate) fn holds(self, address: usize) -> bool {
-        (self.low..self.high).contains(&address)
+        address.wrapping_sub(self.low) < self.high.wrapping_sub(self.low)
     }
 }

@@ -30,8 +30,26 @@ pub struct Function<P, R> {
 
 impl<P: Params, R: Return> Function<P, R> {
     /// Calls it. Slices are lent with exactly their bounds and rights, which end when the call returns.
-    #[inline]
+    #[inline(always)]
     pub fn call(&self, arguments: P::Borrowed<'_>) -> Result<R, Trap> {
+        let UntypedFunction { program, entry, is_simple, .. } = &self.untyped;
+        if let (Passing::Number(result), Some(numbers), Some(entry), true) =
+            (R::PASSING, P::numbers(&arguments), entry, is_simple)
+        {
+            return match entered::during(
+                program,
+                #[inline(always)]
+                || entry.call_with_numbers(&numbers, result),
+            ) {
+                Ok(bits) => Ok(R::from_number(bits)),
+                Err(stop) => Err(self.untyped.explain(stop)),
+            };
+        }
+        self.call_in_general(arguments)
+    }
+
+    #[inline(never)]
+    fn call_in_general(&self, arguments: P::Borrowed<'_>) -> Result<R, Trap> {
         R::receive(
             &self.untyped,
             #[inline(always)]
@@ -47,6 +65,8 @@ pub struct UntypedFunction {
     id: FunctionId,
     /// `None` on the interpreter.
     entry: Option<Entry>,
+    /// Whether the entry is, and nothing may interrupt a call.
+    is_simple: bool,
 }
 
 impl Program {
@@ -71,11 +91,13 @@ impl Program {
 
     fn handle(&self, function: &Selector) -> Result<UntypedFunction, Error> {
         let id = self.root(function)?;
-        let mut function = UntypedFunction { program: self.clone(), id, entry: None };
+        let mut function = UntypedFunction { program: self.clone(), id, entry: None, is_simple: false };
         if function.declaration().signature.variadic {
             return Err(function.mismatch(format_args!("a host passes no variable arguments")));
         } else if let Engine::Native(compiled) = self.engine() {
             function.entry = compiled.entry(id);
+            function.is_simple =
+                function.entry.as_ref().is_some_and(Entry::is_simple) && !self.watch().is_active();
         }
         Ok(function)
     }

@@ -59,7 +59,7 @@ impl<'a> Memory<'a> for Native<'a, '_> {
         Ok(self.memory.check(at, len, Intent::Read, true)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn constant(self, at: Self::Place, len: usize) -> Option<&'a [u8]> {
         self.memory.constant(at, len)
     }

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::slice;
 
+use backend::jit::Numbers;
 use ir::{Module, Type};
 
 use super::argument::{Argument, Kind};
@@ -17,7 +18,14 @@ pub trait Param {
     type Borrowed<'a>;
 
     #[doc(hidden)]
+    const IS_NUMBER: bool = false;
+
+    #[doc(hidden)]
     fn fits(param: &Type, module: &Module) -> bool;
+
+    /// Adds the value, if it is a number.
+    #[doc(hidden)]
+    fn push(_: &Self::Borrowed<'_>, _: &mut Numbers) {}
 
     /// Makes an argument of the value for as long as `call` runs. That is inlined, and so must stand only once.
     #[doc(hidden)]
@@ -90,6 +98,15 @@ impl Drop for Staged<'_> {
 
 impl<T: Data> Param for T {
     type Borrowed<'a> = T;
+
+    const IS_NUMBER: bool = matches!(T::PASSING, Passing::Number(_));
+
+    #[inline(always)]
+    fn push(value: &T, numbers: &mut Numbers) {
+        if let Passing::Number(ty) = T::PASSING {
+            numbers.push(ty, value.number_bits());
+        }
+    }
 
     fn fits(param: &Type, module: &Module) -> bool {
         fits::<T>(param, module)
@@ -201,6 +218,10 @@ pub trait Params {
     #[doc(hidden)]
     fn fit(params: &[Type], module: &Module) -> bool;
 
+    /// `None` unless all are numbers.
+    #[doc(hidden)]
+    fn numbers(values: &Self::Borrowed<'_>) -> Option<Numbers>;
+
     /// `place` is where an aggregate result goes.
     #[doc(hidden)]
     fn call<R: Return>(
@@ -215,6 +236,13 @@ impl<T: Param + Single> Params for T {
 
     fn fit(params: &[Type], module: &Module) -> bool {
         <(T,)>::fit(params, module)
+    }
+
+    #[inline(always)]
+    fn numbers(value: &Self::Borrowed<'_>) -> Option<Numbers> {
+        let mut numbers = Numbers::default();
+        T::push(value, &mut numbers);
+        T::IS_NUMBER.then_some(numbers)
     }
 
     #[inline(always)]
@@ -245,6 +273,13 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
+            fn numbers(($($value,)*): &Self::Borrowed<'_>) -> Option<Numbers> {
+                let _numbers = &mut Numbers::default();
+                $($ty::push($value, _numbers);)*
+                ($($ty::IS_NUMBER &&)* true).then(|| std::mem::take(_numbers))
+            }
+
+            #[inline(always)]
             fn call<R: Return>(($($value,)*): Self::Borrowed<'_>, to: &UntypedFunction, place: Argument) -> Result<Outcome, Trap> {
                 pass_each!(to, to.enter([place, $($value),*], R::PASSING); $($ty $value)*)
             }
@@ -262,6 +297,9 @@ pub trait Return: Sized {
     fn fits(result: &Type, module: &Module) -> bool;
 
     #[doc(hidden)]
+    fn from_number(bits: u128) -> Self;
+
+    #[doc(hidden)]
     fn receive(
         from: &UntypedFunction,
         call: impl FnOnce(Argument) -> Result<Outcome, Trap>,
@@ -274,6 +312,9 @@ impl Return for () {
     fn fits(result: &Type, _: &Module) -> bool {
         *result == Type::Void
     }
+
+    #[inline(always)]
+    fn from_number(_: u128) {}
 
     #[inline(always)]
     fn receive(
@@ -289,6 +330,11 @@ impl<T: Data> Return for T {
 
     fn fits(result: &Type, module: &Module) -> bool {
         fits::<T>(result, module)
+    }
+
+    #[inline(always)]
+    fn from_number(bits: u128) -> T {
+        T::from_word(bits, None)
     }
 
     #[inline(always)]

@@ -127,7 +127,7 @@ pub trait Data: Sized + 'static {
     #[inline(always)]
     fn number_bits(&self) -> u128 {
         let mut bytes = [0; 16];
-        self.encode(&mut bytes, &mut Vec::new());
+        self.encode(&mut bytes, &mut std::mem::ManuallyDrop::new(Vec::new()));
         u128::from_le_bytes(bytes)
     }
 

@@ -2,16 +2,19 @@
 
 use std::cell::Cell;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use ir::FunctionId;
+use ir::{FunctionId, Type};
 use runtime::memory::Pointer;
 use runtime::trap::{Cause, Record};
-use runtime::{Constants, Context, Domain, OwnedContext, Registers, Stack};
+use runtime::{Constants, Context, Registers, Stack};
 
 use super::code::Habits;
+use super::group::Group;
 use super::host::PANIC;
-use super::words::{Convention, Words};
+use super::thread::{self, Spare};
+use super::words::{Convention, Numbers, Words};
 use super::{Callback, ForeignAddress, Handle, Limits, Misuse, Program};
 use crate::Error;
 
@@ -25,6 +28,10 @@ pub struct Entry {
     /// Those of the program, at hand. A call that gives a pointer is never stateless.
     habits: Habits,
     limits: Limits,
+    group: Arc<Group>,
+    number: usize,
+    /// Whether only numbers go in and out, and all in registers.
+    is_simple: bool,
 }
 
 /// An argument of a call. An aggregate goes as a pointer, and so does a first one for an aggregate result.
@@ -66,28 +73,6 @@ impl Interrupt {
 
 static NEVER: Interrupt = Interrupt(AtomicU8::new(0));
 
-/// A context for calls that take no lock, and its domain.
-struct Spare {
-    context: OwnedContext,
-    _domain: Box<Domain>,
-}
-
-impl Spare {
-    #[cold]
-    fn new() -> Option<Box<Self>> {
-        let (context, domain) = (OwnedContext::isolated()?, Box::new(Domain::new()));
-        // SAFETY: the domain is new, and is dropped only after the context has been, or has joined another.
-        unsafe { context.join_alone(&domain) };
-        Some(Box::new(Spare { context, _domain: domain }))
-    }
-}
-
-thread_local! {
-    static STACK: Cell<Option<Stack>> = const { Cell::new(None) };
-    /// A nested call finds none, and makes its own.
-    static SPARE: Cell<Option<Box<Spare>>> = const { Cell::new(None) };
-}
-
 impl Program {
     /// Prepares calls of a root. `None` for another function, and for a variadic one.
     pub fn entry(&self, function: FunctionId) -> Option<Entry> {
@@ -95,25 +80,77 @@ impl Program {
             Some(&self.module().declarations.get(function)?.signature).filter(|it| !it.variadic)?;
         let (mut habits, limits) = (self.0.code.habits, self.0.code.limits);
         habits.is_stateless &= !signature.ret.is_pointer();
+        let convention = Convention::new(signature);
+        let is_simple = convention.stack_words == 0
+            && !convention.params.iter().chain([&convention.result]).any(|it| it.is_pointer);
         Some(Entry {
             program: self.clone(),
             code: self.code(function)?,
-            convention: Convention::new(signature),
+            convention,
             habits,
             limits,
+            group: self.0.group.head().clone(),
+            number: self.0.number,
+            is_simple,
         })
     }
 }
 
-impl Argument<'_> {
-    /// Whether it leads to memory that lasts longer than the call.
-    #[inline(always)]
-    fn outlasts(&self) -> bool {
-        match self {
-            Argument::Callback(callback) => callback.host.keeps_pointers(),
-            Argument::Handle(_) | Argument::Foreign(ForeignAddress(1..)) => true,
-            Argument::Bits(_) | Argument::Shared(_) | Argument::Exclusive(_) | Argument::Foreign(_) => false,
-        }
+/// How far the memory reaches that arguments lead to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    /// It ends with the call.
+    Call,
+    Program,
+    /// It is C's.
+    Process,
+}
+
+impl Reach {
+    #[inline]
+    fn of(arguments: &[Argument]) -> Self {
+        let each = arguments.iter().map(|argument| match argument {
+            Argument::Foreign(ForeignAddress(1..)) => Reach::Process,
+            Argument::Callback(callback) if callback.host.keeps_pointers() => Reach::Program,
+            Argument::Handle(_) => Reach::Program,
+            Argument::Bits(_) | Argument::Shared(_) | Argument::Exclusive(_) => Reach::Call,
+            Argument::Callback(_) | Argument::Foreign(_) => Reach::Call,
+        });
+        each.max().unwrap_or(Reach::Call)
+    }
+}
+
+/// What a call has changed in its context, and must put back.
+struct Outer {
+    stack: Stack,
+    interrupt: *const AtomicU8,
+    ready_for: usize,
+}
+
+impl Outer {
+    /// `None` if the changes stay, so that the next call finds the context ready.
+    ///
+    /// # Safety
+    /// The flag lasts until it is restored.
+    #[inline(never)]
+    unsafe fn replace(context: &Context, most_stack: usize, interrupt: &Interrupt) -> Option<Self> {
+        let (whole, room) = (thread::stack(), thread::stack().for_call(most_stack));
+        let stays = room == whole
+            && most_stack == usize::MAX
+            && std::ptr::eq(interrupt, &NEVER)
+            && context.is_at_rest();
+        let ready_for = context.replace_ready(if stays { thread::number() } else { 0 });
+        // SAFETY: as promised by the caller.
+        let interrupt = unsafe { context.replace_interrupt(&interrupt.0) };
+        Some(Outer { stack: context.replace_stack(room), interrupt, ready_for }).filter(|_| !stays)
+    }
+
+    #[inline(never)]
+    fn restore(&self, context: &Context) {
+        context.replace_stack(self.stack);
+        context.replace_ready(self.ready_for);
+        // SAFETY: the flag is that of a call which is still running, or is static.
+        unsafe { context.replace_interrupt(self.interrupt) };
     }
 }
 
@@ -124,34 +161,22 @@ fn resume_panic() {
     }
 }
 
-#[inline(always)]
-fn thread_stack() -> Stack {
-    if STACK.get().is_none() {
-        STACK.set(Some(Stack::of_thread()));
-    }
-    STACK.get().expect("it was just set")
-}
-
 #[cold]
 fn trapped(context: &Context) -> Stop {
     Stop::Trap(Box::new(*context.record()))
 }
 
 impl Entry {
+    /// Whether [`Self::call_with_numbers`] serves.
+    #[inline]
+    pub fn is_simple(&self) -> bool {
+        self.is_simple
+    }
+
     /// Calls a function that gives no pointer. A panic in a closure that it calls goes on from here.
-    ///
-    /// It is inlined whole, so that arguments and result never pass through memory.
-    #[inline(always)]
     pub fn call(&self, arguments: &mut [Argument], interrupt: Option<&Interrupt>) -> Result<u128, Stop> {
-        let takes_no_lock = self.habits.is_stateless
-            && !arguments.iter().any(Argument::outlasts)
-            && !(self.habits.regains && self.program.0.group.has_heap());
-        let interrupt = interrupt.unwrap_or(&NEVER);
-        let outcome = match takes_no_lock {
-            true => self.run_alone(arguments, interrupt),
-            false => self.run_in_group(arguments, interrupt, |bits| bits),
-        };
-        outcome.inspect_err(|_| resume_panic())
+        let reach = Reach::of(arguments);
+        self.in_context(reach, |context| self.pass_and_run(context, arguments, interrupt))
     }
 
     /// The same, for one that gives a pointer.
@@ -160,32 +185,59 @@ impl Entry {
         arguments: &mut [Argument],
         interrupt: Option<&Interrupt>,
     ) -> Result<Handle, Stop> {
-        // SAFETY: the function has given a pointer of this group, which the handle keeps alive.
-        let pointer = |bits| {
-            if self.convention.result.is_pointer { unsafe { Words::pointer(bits) } } else { Pointer::null() }
-        };
-        let outcome = self.run_in_group(arguments, interrupt.unwrap_or(&NEVER), |bits| {
-            Handle::new(&self.program, pointer(bits))
-        });
+        self.in_context(Reach::of(arguments), |context| {
+            let bits = self.pass_and_run(context, arguments, interrupt)?;
+            // SAFETY: the function has given a pointer of this group, which the handle keeps alive.
+            let pointer = self.convention.result.is_pointer.then(|| unsafe { Words::pointer(bits) });
+            Ok(Handle::new(&self.program, pointer.unwrap_or_else(Pointer::null)))
+        })
+    }
+
+    /// The same, for one that [is simple](Self::is_simple). It is inlined, so that nothing passes through memory. The
+    /// bits above those of the result may be anything.
+    #[inline(always)]
+    pub fn call_with_numbers(&self, numbers: &Numbers, result: &Type) -> Result<u128, Stop> {
+        assert!(self.is_simple);
+        self.in_context(
+            Reach::Call,
+            #[inline(always)]
+            |context| {
+                let registers = &mut { numbers.registers };
+                self.run(context, registers, &[], None)?;
+                Ok(match result {
+                    Type::F32 | Type::F64 => registers.floats[0].into(),
+                    Type::I128 | Type::U128 | Type::F80 => self.convention.result.result(registers),
+                    _ => registers.integers[0].into(),
+                })
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn in_context<R>(&self, reach: Reach, work: impl FnOnce(&Context) -> Result<R, Stop>) -> Result<R, Stop> {
+        let takes_no_lock = self.habits.is_stateless
+            && reach == Reach::Call
+            && !(self.habits.regains && self.group.has_heap());
+        let outcome = if takes_no_lock { self.alone(work) } else { self.in_group(reach, work) };
         outcome.inspect_err(|_| resume_panic())
     }
 
     #[inline(always)]
-    fn run_alone(&self, arguments: &mut [Argument], interrupt: &Interrupt) -> Result<u128, Stop> {
-        let spare = SPARE
-            .try_with(Cell::take)
-            .ok()
-            .flatten()
-            .or_else(Spare::new)
-            .ok_or(Stop::Misuse(Misuse::OutOfMemory))?;
-        spare.context.set_heap_budget(self.limits.heap);
-        // SAFETY: the program outlives the call, and the next one sets its own.
-        unsafe {
-            spare.context.serve(self.program.0.table, Some(NonNull::from(&*self.program.0 as &dyn Constants)))
-        };
-        let outcome = self.run(&spare.context, arguments, interrupt);
+    fn alone<R>(&self, work: impl FnOnce(&Context) -> Result<R, Stop>) -> Result<R, Stop> {
+        let mut spare = Spare::take().ok_or(Stop::Misuse(Misuse::OutOfMemory))?;
+        if spare.serves != self.number {
+            spare.serves = self.number;
+            spare.context.set_heap_budget(self.limits.heap);
+            // SAFETY: the program outlives the call, and one of another program sets its own.
+            unsafe {
+                spare
+                    .context
+                    .serve(self.program.0.table, Some(NonNull::from(&*self.program.0 as &dyn Constants)))
+            };
+        }
+        let outcome = work(&spare.context);
         if spare.context.heap_blocks() == 0 {
-            let _ = SPARE.try_with(|slot| slot.set(Some(spare)));
+            spare.keep();
         } else {
             self.dispose(spare, outcome.is_ok())?;
         }
@@ -194,6 +246,7 @@ impl Entry {
 
     /// Frees the blocks that a call without the lock has left, or gives the group those that a number may lead to.
     #[cold]
+    #[inline(never)]
     fn dispose(&self, spare: Box<Spare>, has_returned: bool) -> Result<(), Stop> {
         if !(self.habits.puns && has_returned) {
             spare.context.collect([&*spare.context].into_iter(), !self.habits.regains);
@@ -203,24 +256,17 @@ impl Entry {
             unsafe { spare.context.serve(0, None) };
             return self.program.0.group.adopt(spare.context).map_err(|_| Stop::Misuse(Misuse::OutOfMemory));
         } else if spare.context.is_reusable() {
-            let _ = SPARE.try_with(|slot| slot.set(Some(spare)));
+            spare.keep();
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn run_in_group<R>(
-        &self,
-        arguments: &mut [Argument],
-        interrupt: &Interrupt,
-        finish: impl FnOnce(u128) -> R,
-    ) -> Result<R, Stop> {
-        let group = &self.program.0.group;
-        group.with(
+    fn in_group<R>(&self, reach: Reach, work: impl FnOnce(&Context) -> Result<R, Stop>) -> Result<R, Stop> {
+        self.group.with(
             #[inline(always)]
             |state, context| {
-                if arguments.iter().any(|argument| matches!(argument, Argument::Foreign(ForeignAddress(1..))))
-                {
+                if reach == Reach::Process {
                     state.join_process(context).map_err(|error| {
                         Stop::Misuse(if matches!(error, Error::SharedCode) {
                             Misuse::SharedCode
@@ -229,49 +275,59 @@ impl Entry {
                         })
                     })?;
                 }
-                let outcome = state.running(
+                state.running(
                     context,
                     #[inline(always)]
-                    || self.run(context, arguments, interrupt).map(finish),
-                );
-                group.note_heap(context);
-                outcome
+                    || work(context),
+                )
             },
         )
+    }
+
+    #[inline(always)]
+    fn pass_and_run(
+        &self,
+        context: &Context,
+        arguments: &mut [Argument],
+        interrupt: Option<&Interrupt>,
+    ) -> Result<u128, Stop> {
+        let (mut registers, mut stack, mark) = (Registers::default(), Vec::new(), context.frame_mark());
+        if self.convention.stack_words != 0 {
+            stack = vec![0; self.convention.stack_words];
+        }
+        let passed = self.pass(context, arguments, &mut registers, &mut stack).map_err(Stop::Misuse);
+        let outcome = passed.and_then(|()| self.run(context, &mut registers, &stack, interrupt));
+        // Ends the loans.
+        context.leave_call(mark);
+        outcome.map(|()| self.convention.result.result(&registers))
     }
 
     #[inline(always)]
     fn run(
         &self,
         context: &Context,
-        arguments: &mut [Argument],
-        interrupt: &Interrupt,
-    ) -> Result<u128, Stop> {
-        let (mut registers, mark) = (Registers::default(), context.frame_mark());
-        let mut stack = Vec::new();
-        if self.convention.stack_words != 0 {
-            stack = vec![0; self.convention.stack_words];
-        }
-        if let Err(misuse) = self.pass(context, arguments, &mut registers, &mut stack) {
-            context.leave_call(mark);
-            return Err(Stop::Misuse(misuse));
-        }
-        let room = thread_stack().for_call(self.limits.stack);
+        registers: &mut Registers,
+        stack: &[u64],
+        interrupt: Option<&Interrupt>,
+    ) -> Result<(), Stop> {
+        let is_ready =
+            interrupt.is_none() && self.limits.stack == usize::MAX && context.is_ready_for(thread::number());
+        let mark = context.frame_mark();
         // SAFETY: the arguments fit the function, whose program is alive. The context is this thread's own,
-        // or locked with all that it can reach. The flag outlives the call, and holds what `raise` wrote.
+        // or locked with all that it can reach. The flag is in place only for the call, and holds what `raise` wrote.
         let returned = unsafe {
-            let outer = (context.replace_stack(room), context.replace_interrupt(&interrupt.0));
-            let returned = runtime::enter(context, self.code, &mut registers, &stack);
-            context.replace_stack(outer.0);
-            context.replace_interrupt(outer.1);
+            let outer = if is_ready {
+                None
+            } else {
+                Outer::replace(context, self.limits.stack, interrupt.unwrap_or(&NEVER))
+            };
+            let returned = runtime::enter(context, self.code, registers, stack);
+            outer.inspect(|outer| outer.restore(context));
             returned
         };
-        // Ends the loans, and the locals of the frames that a trap skipped.
+        // Ends the locals of the frames that a trap skipped.
         context.leave_call(mark);
-        if !returned {
-            return Err(trapped(context));
-        }
-        Ok(self.convention.result.get(&registers, &[]))
+        if returned { Ok(()) } else { Err(trapped(context)) }
     }
 
     #[inline(always)]

@@ -4,11 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::{Mutex, ReentrantMutex};
+use parking_lot::lock_api::ReentrantMutex;
+use parking_lot::{Mutex, RawMutex};
 use runtime::{Context, Domain, OwnedContext};
 
 use super::slots::Filled;
 use super::statics::Statics;
+use super::thread::Numbered;
 use crate::Error;
 
 /// Up to this many live blocks, every trap is followed by a collection.
@@ -25,7 +27,7 @@ pub struct Group {
     merged_into: OnceLock<Arc<Group>>,
     /// Whether it has had memory that a later call could regain from a number.
     has_heap: AtomicBool,
-    state: ReentrantMutex<State>,
+    state: ReentrantMutex<RawMutex, Numbered, State>,
 }
 
 pub struct State {
@@ -87,6 +89,7 @@ impl Group {
     pub fn head(self: &Arc<Self>) -> &Arc<Group> {
         let mut group = self;
         while let Some(next) = group.merged_into.get() {
+            std::hint::cold_path();
             group = next;
         }
         group
@@ -96,9 +99,14 @@ impl Group {
     #[inline(always)]
     pub fn with<R>(self: &Arc<Self>, work: impl FnOnce(&State, &Context) -> R) -> R {
         loop {
-            let state = self.head().state.lock();
+            let head = self.head();
+            let state = head.state.lock();
             if let Some(context) = &*state.context.borrow() {
-                return work(&state, context);
+                let result = work(&state, context);
+                if context.heap_blocks() != 0 || context.is_in_process() {
+                    head.has_heap.store(true, Ordering::Relaxed);
+                }
+                return result;
             }
         }
     }
@@ -111,14 +119,6 @@ impl Group {
     #[inline]
     pub fn has_heap(self: &Arc<Self>) -> bool {
         self.head().has_heap.load(Ordering::Relaxed)
-    }
-
-    /// Comes under the lock, after anything that may have left a block.
-    #[inline]
-    pub fn note_heap(self: &Arc<Self>, context: &Context) {
-        if context.heap_blocks() != 0 || context.is_in_process() {
-            self.head().has_heap.store(true, Ordering::Relaxed);
-        }
     }
 
     /// Takes over the blocks that a call without the lock has left in its context.
@@ -224,6 +224,7 @@ impl State {
         work(&absorbed.iter().map(|other| &**other).chain([own]).collect::<Vec<_>>())
     }
 
+    #[inline]
     pub fn is_running(&self) -> bool {
         self.depth.get() != 0
     }
@@ -241,10 +242,15 @@ impl State {
                 self.collect_after_trap(context, context.heap_blocks() - blocks + weight);
             }
             if !self.departed.borrow().is_empty() {
-                self.departed.take().iter_mut().for_each(|statics| statics.end(context, false));
+                self.end_departed(context);
             }
         }
         result
+    }
+
+    #[cold]
+    fn end_departed(&self, context: &Context) {
+        self.departed.take().iter_mut().for_each(|statics| statics.end(context, false));
     }
 
     /// In a large heap, collections are spaced out so that each trap pays a constant share.

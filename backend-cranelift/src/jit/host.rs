@@ -18,7 +18,7 @@ use super::words::{Convention, Words};
 use crate::clif::signature_hash;
 
 /// A function of the host.
-pub trait Host: Send + Sync {
+pub trait Host: Dispatch + Send + Sync {
     /// A signature that it fits.
     fn signature(&self, convention: CallingConvention) -> FunctionSignature;
     /// Whether it may stand behind a module's import.
@@ -27,6 +27,17 @@ pub trait Host: Send + Sync {
     fn keeps_pointers(&self) -> bool;
     /// Runs it.
     fn answer(&self, call: &mut Call) -> Result<(), Failure>;
+}
+
+/// Gives each type of host an entry of its own, which saves each call an indirect one.
+pub trait Dispatch {
+    fn target(&self) -> HostTarget;
+}
+
+impl<H: Host> Dispatch for H {
+    fn target(&self) -> HostTarget {
+        HostTarget { run: run::<H> }
+    }
 }
 
 /// Why a host function makes its caller trap.
@@ -41,8 +52,10 @@ pub enum Failure {
 pub struct Call<'a> {
     /// The caller's memory.
     pub memory: Memory<'a>,
+    /// Without that of an aggregate result.
+    params: &'a [Words],
     convention: &'a Convention,
-    raw: &'a HostCall,
+    raw: *mut HostCall,
     result: Option<u128>,
 }
 
@@ -50,37 +63,32 @@ impl<'a> Call<'a> {
     /// Where an aggregate result goes.
     #[inline]
     pub fn result_place(&self) -> Option<Place<'a>> {
-        self.convention.has_hidden_result.then(|| self.place(0))
+        self.convention.has_hidden_result.then(|| self.place(&self.convention.params[0]))
     }
 
     /// The bits of an argument, counted as the signature does.
     #[inline]
     pub fn bits(&self, position: usize) -> u128 {
-        self.word(&self.convention.params[position + usize::from(self.convention.has_hidden_result)])
+        self.word(&self.params[position])
     }
 
     /// An argument that is a pointer or an aggregate; null for a number.
     #[inline]
     pub fn pointer(&self, position: usize) -> Place<'a> {
-        self.place(position + usize::from(self.convention.has_hidden_result))
+        self.place(&self.params[position])
     }
 
     #[inline]
-    fn place(&self, index: usize) -> Place<'a> {
-        let words = &self.convention.params[index];
+    fn place(&self, words: &Words) -> Place<'a> {
         // SAFETY: the caller's signature is that of the convention, so it passed a pointer here.
-        Place(
-            if words.is_pointer { unsafe { Words::pointer(self.word(words)) } } else { Pointer::null() },
-            PhantomData,
-        )
+        let pointer = words.is_pointer.then(|| unsafe { Words::pointer(self.word(words)) });
+        Place(pointer.unwrap_or_else(Pointer::null), PhantomData)
     }
 
     #[inline]
     fn word(&self, words: &Words) -> u128 {
-        // SAFETY: likewise, it left that many words on the stack.
-        words.get(&self.raw.registers, unsafe {
-            std::slice::from_raw_parts(self.raw.stack, self.convention.stack_words)
-        })
+        // SAFETY: likewise, it passed each of these words.
+        unsafe { words.read(self.raw) }
     }
 
     /// Sets the result, if that is a number.
@@ -113,26 +121,29 @@ thread_local! {
 
 impl Target {
     pub fn new(host: Arc<dyn Host>, signature: &FunctionSignature) -> Self {
-        Target { target: HostTarget { run: run_import }, convention: Convention::new(signature), host }
+        Target { target: host.target(), convention: Convention::new(signature), host }
     }
+}
 
-    #[inline]
-    fn answer(&self, context: &Context, raw: &mut HostCall) {
-        let convention = &self.convention;
-        let mut call = Call { memory: Memory { context }, convention, raw, result: None };
-        match catch_unwind(AssertUnwindSafe(|| self.host.answer(&mut call))) {
-            Ok(Ok(())) => {
-                let result = call.result.unwrap_or_else(|| Words::of_pointer(Pointer::null()));
-                convention.result.put(result, &mut raw.registers, &mut []);
-                raw.popped = convention.popped;
-            }
-            Ok(Err(failure)) => fail(context, failure),
-            Err(payload) => panic_later(context, payload),
-        }
+unsafe extern "C" fn run<H: Host>(target: *const HostTarget, context: &Context, raw: *mut HostCall) {
+    // SAFETY: it starts a `Target` that the caller keeps alive, and which took this function from its host.
+    let (Target { convention, .. }, host) =
+        unsafe { (&*target.cast(), &*Arc::as_ptr(&(*target.cast::<Target>()).host).cast::<H>()) };
+    let params = &convention.params[usize::from(convention.has_hidden_result)..];
+    let mut call = Call { memory: Memory { context }, params, convention, raw, result: None };
+    let answer = || host.answer(&mut call).map_err(|failure| fail(context, failure));
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(answer)) {
+        panic_later(context, payload);
+    }
+    // SAFETY: the call is that of generated code, and the host is done with it.
+    unsafe {
+        convention.result.write(call.result.unwrap_or_else(|| Words::of_pointer(Pointer::null())), raw);
+        (*raw).popped = convention.popped;
     }
 }
 
 #[cold]
+#[inline(never)]
 pub(super) fn fail(context: &Context, failure: Failure) {
     match failure {
         Failure::Fault(fault) => context.raise(fault),
@@ -154,20 +165,17 @@ fn panic_later(context: &Context, payload: Box<dyn Any + Send>) {
     context.raise(Fault::new(Cause::Cancelled));
 }
 
-unsafe extern "C" fn run_import(target: *const HostTarget, context: &Context, call: &mut HostCall) {
-    // SAFETY: it starts a `Target`, which the calling program keeps alive.
-    unsafe { &*target.cast::<Target>() }.answer(context, call);
-}
-
 static POOL: CallbackPool = CallbackPool::new(&HostTarget { run: run_callback });
 /// By [`HostCall::callee`].
 static CALLBACKS: LazyLock<RwLock<FxHashMap<u64, Arc<Target>>>> = LazyLock::new(RwLock::default);
 
-unsafe extern "C" fn run_callback(_: *const HostTarget, context: &Context, call: &mut HostCall) {
-    let Some(target) = CALLBACKS.read().get(&call.callee).cloned() else {
+unsafe extern "C" fn run_callback(_: *const HostTarget, context: &Context, call: *mut HostCall) {
+    // SAFETY: generated code is making the call.
+    let Some(target) = CALLBACKS.read().get(unsafe { &(*call).callee }).cloned() else {
         return context.raise(Fault::new(Cause::TargetExpired));
     };
-    target.answer(context, call);
+    // SAFETY: the pool has checked the signature.
+    unsafe { (target.target.run)(Arc::as_ptr(&target).cast(), context, call) };
     // This may be the last owner of the closure, whose `drop` may panic too.
     catch_unwind(AssertUnwindSafe(|| drop(target))).unwrap_or_else(|payload| panic_later(context, payload));
 }

@@ -24,7 +24,7 @@ pub struct LateFunction {
     pub(super) group: Arc<Group>,
 }
 
-unsafe extern "C" fn run_undefined(target: *const HostTarget, context: &Context, _: &mut HostCall) {
+unsafe extern "C" fn run_undefined(target: *const HostTarget, context: &Context, _: *mut HostCall) {
     // SAFETY: it starts a `LateFunction`, which the calling program keeps alive.
     let LateFunction { name, signature, .. } = unsafe { &*target.cast() };
     fail(context, Failure::Said(format!("function {name:?} is not defined as {signature}")));

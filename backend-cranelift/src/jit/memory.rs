@@ -94,11 +94,7 @@ impl Place<'_> {
 impl Program {
     /// Runs `work` under the program's lock.
     pub fn with_memory<R>(&self, work: impl for<'a> FnOnce(Memory<'a>) -> R) -> R {
-        self.0.group.with(|_, context| {
-            let result = work(Memory { context });
-            self.0.group.note_heap(context);
-            result
-        })
+        self.0.group.with(|_, context| work(Memory { context }))
     }
 }
 
@@ -114,7 +110,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The bytes themselves, if they have a value that nothing can change or take away.
-    #[inline]
+    #[inline(always)]
     pub fn constant(self, at: Place<'a>, len: usize) -> Option<&'a [u8]> {
         // SAFETY: the bytes were checked, and are read-only storage or a shared loan. Neither ends while a call runs,
         // which is when the memory of a program that is dropped has to wait.

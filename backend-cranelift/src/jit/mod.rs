@@ -17,6 +17,7 @@ mod program;
 mod slots;
 mod statics;
 mod stubs;
+mod thread;
 mod words;
 
 pub use call::{Argument, Entry, Interrupt, Stop};
@@ -27,3 +28,4 @@ pub use late::LateFunction;
 pub use library::math_function;
 pub use memory::{ForeignAddress, Handle, Memory, Place};
 pub use program::{Limits, Misuse, Program};
+pub use words::Numbers;

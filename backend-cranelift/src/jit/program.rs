@@ -79,6 +79,8 @@ pub struct Program(pub(super) Arc<Inner>);
 pub(super) struct Inner {
     pub code: Arc<Code>,
     pub group: Arc<Group>,
+    /// No other program has had it.
+    pub number: usize,
     /// The address of a table that has its slots and those of all that it links.
     pub table: usize,
     /// Whether it may define late functions, and those that it has defined, with their code.
@@ -121,6 +123,7 @@ impl Program {
         let mut inner = Inner {
             code: code.clone(),
             group: group.clone(),
+            number: super::thread::fresh_number(),
             table: 0,
             is_late,
             defines,

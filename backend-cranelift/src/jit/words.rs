@@ -2,38 +2,36 @@
 
 use cranelift_codegen::ir as clif;
 use ir::{FunctionSignature, Type};
-use runtime::Registers;
 use runtime::memory::{Authority, Pointer};
+use runtime::{HostCall, Registers};
 
 use crate::abi::internal::{self, word_types};
 use crate::arch::TAIL_CONV;
 use crate::arch::psabi::{FLOAT_REGISTERS, INTEGER_REGISTERS};
 
-/// A register, or a word on the stack.
+/// A word of a [`HostCall`], counted from its start: a register, or one of those that follow it on the stack.
 #[derive(Clone, Copy, Debug)]
-pub enum Slot {
-    Integer(u8),
-    Float(u8),
-    Stack(u32),
-}
+pub struct Slot(u32);
 
 impl Slot {
+    const FLOATS: u32 = INTEGER_REGISTERS as u32;
+    const STACK: u32 = HostCall::STACK as u32;
+
     #[inline(always)]
     pub fn put(self, word: u64, registers: &mut Registers, stack: &mut [u64]) {
-        match self {
-            Slot::Integer(index) => registers.integers[usize::from(index)] = word,
-            Slot::Float(index) => registers.floats[usize::from(index)] = word,
-            Slot::Stack(index) => stack[index as usize] = word,
+        match self.0 {
+            ..Self::FLOATS => registers.integers[self.0 as usize] = word,
+            Self::FLOATS..Self::STACK => registers.floats[(self.0 - Self::FLOATS) as usize] = word,
+            Self::STACK.. => stack[(self.0 - Self::STACK) as usize] = word,
         }
     }
 
+    /// # Safety
+    /// The call has this word.
     #[inline(always)]
-    pub fn get(self, registers: &Registers, stack: &[u64]) -> u64 {
-        match self {
-            Slot::Integer(index) => registers.integers[usize::from(index)],
-            Slot::Float(index) => registers.floats[usize::from(index)],
-            Slot::Stack(index) => stack[index as usize],
-        }
+    pub unsafe fn within(self, call: *mut HostCall) -> *mut u64 {
+        // SAFETY: as promised by the caller.
+        unsafe { call.cast::<u64>().add(self.0 as usize) }
     }
 }
 
@@ -41,7 +39,8 @@ impl Slot {
 #[derive(Clone, Copy, Debug)]
 pub struct Words {
     pub low: Slot,
-    pub high: Option<Slot>,
+    /// The same again, if it has only one.
+    pub high: Slot,
     /// The bits that belong to the value.
     pub mask: u128,
     /// Whether it is a pointer, or an aggregate that goes as one.
@@ -64,16 +63,38 @@ impl Words {
 
     #[inline(always)]
     pub fn put(&self, bits: u128, registers: &mut Registers, stack: &mut [u64]) {
-        self.low.put(bits as u64 & self.mask as u64, registers, stack);
-        if let Some(high) = self.high {
-            high.put((bits >> 64) as u64, registers, stack);
+        self.high.put((bits >> 64) as u64, registers, stack);
+        self.low.put((bits & self.mask) as u64, registers, stack);
+    }
+
+    /// # Safety
+    /// The call has these words.
+    #[inline(always)]
+    pub unsafe fn read(&self, call: *mut HostCall) -> u128 {
+        // SAFETY: as promised by the caller.
+        let (low, high) = unsafe { (self.low.within(call).read(), self.high.within(call).read()) };
+        (u128::from(high) << 64 | u128::from(low)) & self.mask
+    }
+
+    /// The same, for a result.
+    ///
+    /// # Safety
+    /// The call's arguments are not needed any more.
+    #[inline(always)]
+    pub unsafe fn write(&self, bits: u128, call: *mut HostCall) {
+        // SAFETY: a result lies in registers, which every call has.
+        unsafe {
+            self.high.within(call).write((bits >> 64) as u64);
+            self.low.within(call).write((bits & self.mask) as u64);
         }
     }
 
+    /// The result of a call.
     #[inline(always)]
-    pub fn get(&self, registers: &Registers, stack: &[u64]) -> u128 {
-        let high = self.high.map_or(0, |high| high.get(registers, stack));
-        (u128::from(high) << 64 | u128::from(self.low.get(registers, stack))) & self.mask
+    pub fn result(&self, registers: &Registers) -> u128 {
+        let low = if self.low.0 == 0 { registers.integers[0] } else { registers.floats[0] };
+        let high = if self.high.0 == 1 { registers.integers[1] } else { registers.integers[2] };
+        (u128::from(high) << 64 | u128::from(low)) & self.mask
     }
 }
 
@@ -97,8 +118,8 @@ impl Convention {
         let mut result =
             Assigner::default().next(if has_hidden_result { &Type::Void } else { &signature.ret });
         let is_tail = internal::signature(signature).call_conv == TAIL_CONV;
-        if is_tail {
-            result.high = result.high.and(Some(Slot::Integer(2)));
+        if is_tail && result.high.0 == 1 {
+            result.high = Slot(2);
         }
         let popped = if is_tail { (8 * u64::from(assigner.stack)).next_multiple_of(16) } else { 0 };
         Convention { params, has_hidden_result, result, stack_words: assigner.stack as usize, popped }
@@ -117,9 +138,10 @@ impl Assigner {
     fn next(&mut self, ty: &Type) -> Words {
         let mut slots = word_types(ty).into_iter().map(|word| self.slot(word));
         let mask = if *ty == Type::Void { 0 } else { u128::MAX >> (128 - ty.bits().unwrap_or(128)) };
+        let low = slots.next().unwrap_or(Slot(0));
         Words {
-            low: slots.next().unwrap_or(Slot::Integer(0)),
-            high: slots.next(),
+            low,
+            high: slots.next().unwrap_or(low),
             mask,
             is_pointer: ty.is_pointer() || ty.is_aggregate(),
         }
@@ -128,14 +150,45 @@ impl Assigner {
     fn slot(&mut self, word: clif::Type) -> Slot {
         let take = |next: &mut u8| std::mem::replace(next, *next + 1);
         match word.is_float() {
-            true if usize::from(self.floats) < FLOAT_REGISTERS => Slot::Float(take(&mut self.floats)),
-            false if usize::from(self.integers) < INTEGER_REGISTERS => {
-                Slot::Integer(take(&mut self.integers))
+            true if usize::from(self.floats) < FLOAT_REGISTERS => {
+                Slot(Slot::FLOATS + u32::from(take(&mut self.floats)))
             }
+            false if usize::from(self.integers) < INTEGER_REGISTERS => Slot(take(&mut self.integers).into()),
             _ => {
                 self.stack += 1;
-                Slot::Stack(self.stack - 1)
+                Slot(Slot::STACK + self.stack - 1)
             }
         }
+    }
+}
+
+/// Numbers on their way into registers. Where their types are constants, so are their places.
+#[derive(Default)]
+pub struct Numbers {
+    pub(super) registers: Registers,
+    integers: usize,
+    floats: usize,
+}
+
+impl Numbers {
+    /// Adds the next argument. One for which no register is left is dropped.
+    #[inline(always)]
+    pub fn push(&mut self, ty: &Type, bits: u128) {
+        match ty {
+            Type::F32 | Type::F64 => Self::put(&mut self.registers.floats, &mut self.floats, bits),
+            Type::I128 | Type::U128 | Type::F80 => {
+                Self::put(&mut self.registers.integers, &mut self.integers, bits);
+                Self::put(&mut self.registers.integers, &mut self.integers, bits >> 64);
+            }
+            _ => Self::put(&mut self.registers.integers, &mut self.integers, bits),
+        }
+    }
+
+    #[inline(always)]
+    fn put(registers: &mut [u64], next: &mut usize, bits: u128) {
+        if let Some(register) = registers.get_mut(*next) {
+            *register = bits as u64;
+        }
+        *next += 1;
     }
 }

@@ -27,7 +27,7 @@ pub fn python() -> Result<()> {
         ensure_equal(&name, &[&outputs[..], &expected].concat())?;
         let from =
             format_args!("{}, gcc {}, CPython {}", Seconds(ours), Seconds(theirs), Seconds(interpreted));
-        row(&format!("`{}`, against gcc", name.replace(".c", ".py")), ours / theirs, "×", Goal::None, from);
+        row(format!("`{}`, against gcc", name.replace(".c", ".py")), ours / theirs, "×", Goal::None, from);
         ratios.push((ours / theirs, interpreted / ours));
     }
     row("Their mean", geometric_mean(ratios.iter().map(|it| it.0)), "×", Goal::AtMost(2.0), "");
@@ -56,7 +56,7 @@ pub fn own_heaps() -> Result<()> {
         let ([ours, theirs, mapped], outputs) = race(ROUNDS, runs)?;
         ensure_equal(figure, &outputs)?;
         let from = format_args!("{}, gcc {}", Seconds(ours), Seconds(theirs));
-        row(&format!("{figure}, against gcc"), ours / theirs, "×", Goal::AtMost(2.0), from);
+        row(format!("{figure}, against gcc"), ours / theirs, "×", Goal::AtMost(2.0), from);
         row(
             "The same in foreign memory, against that",
             mapped / ours,

@@ -238,7 +238,7 @@ impl Pointer {
     }
 
     /// Checks a load of numbers.
-    #[inline]
+    #[inline(always)]
     pub fn check_read(self, len: usize) -> Result<(), Fault> {
         self.check(len, 1, Intent::Read)?.check_set()
     }

@@ -194,11 +194,15 @@ impl Context {
     }
 
     /// Ends the locals and the loans made since the mark.
-    #[inline]
+    #[inline(always)]
     pub fn leave_call(&self, mark: usize) {
-        if self.frame_mark() == mark {
-            return;
+        if self.frame_mark() != mark {
+            self.end_since(mark);
         }
+    }
+
+    #[inline(never)]
+    fn end_since(&self, mark: usize) {
         self.leave_frame(mark);
         self.end_handover();
         while let Some(loan) = self.locals.newest_loan.get().filter(|loan| loan.serial.get() >= mark) {

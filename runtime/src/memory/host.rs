@@ -71,10 +71,10 @@ impl Context {
         };
         let scan = |whole: Bytes| {
             let holder = whole.header.authority();
+
             // SAFETY: each word lies in the live allocation.
-            (0..whole.len / 8).for_each(|index| {
-                visit(holder, unsafe { super::state::load(whole.start + 8 * index) } as usize)
-            });
+            let word = |index: usize| unsafe { super::state::load(whole.start + 8 * index) } as usize;
+            (0..whole.len / 8).for_each(|index| visit(holder, word(index)));
             let _ = whole.each_pointer(|_, held| {
                 visit(holder, held.bits());
                 Ok(())
@@ -89,15 +89,15 @@ impl Context {
             .sum()
     }
 
-    /// The bytes that the heap may still take.
+    /// The bytes that the heap of an outermost context may still take.
     #[inline]
     pub fn heap_budget(&self) -> isize {
-        self.heap_usage().budget.get()
+        self.heap_usage.budget.get()
     }
 
-    /// The heap blocks made in this context, less those freed in it.
+    /// The heap blocks made in such a context, less those freed in it.
     #[inline]
     pub fn heap_blocks(&self) -> isize {
-        self.heap_usage().blocks.get()
+        self.heap_usage.blocks.get()
     }
 }

@@ -33,7 +33,7 @@ impl Context {
         let (mark, mut registers) = (self.frame_mark(), Registers::default());
         registers.integers[0] = block as u64;
         // SAFETY: generated code gives an adapter that takes the block, and runs in this context.
-        unsafe { arch::call(self, adapter, &mut registers, core::ptr::null(), 0, Self::CATCHES) };
+        unsafe { arch::call(self, adapter, &mut registers, &[], Self::CATCHES) };
         if !self.trapped.replace(false) {
             return Ok(0);
         }

@@ -116,6 +116,7 @@ impl<T: Answer> jit::Host for OnBoth<T> {
         self.0.keeps_pointers()
     }
 
+    #[inline(always)]
     fn answer(&self, call: &mut jit::Call) -> Result<(), jit::Failure> {
         self.0.answer(call).map_err(|fault| match fault {
             Fault::Native(fault) => jit::Failure::Fault(fault),

@@ -1,7 +1,7 @@
 //! The ways from Rust into generated code and back. It follows the System V convention on flattened words, or
 //! Cranelift's `tail`, in which a second result is in `rcx` and the callee pops the arguments.
 
-use core::arch::naked_asm;
+use core::arch::{asm, naked_asm};
 use core::mem::offset_of;
 
 use super::Registers;
@@ -9,58 +9,70 @@ use crate::Context;
 use crate::memory::Pointer;
 use crate::trap::record_frames;
 
+/// It is inlined, so that the arguments never pass through memory.
+///
 /// # Safety
 /// As for [`crate::enter`].
-#[unsafe(naked)]
-pub unsafe extern "C" fn call(
-    _: &Context,
-    _code: usize,
-    _: &mut Registers,
-    _stack: *const u64,
-    _len: usize,
-    _boundary_bits: usize,
+#[inline(always)]
+pub unsafe fn call(
+    context: &Context,
+    code: usize,
+    registers: &mut Registers,
+    stack: &[u64],
+    boundary_bits: usize,
 ) {
+    let Registers { integers: [a, b, c, d, e, f], floats } = *registers;
+    // SAFETY: as promised by the caller. The three registers that a trap leaves changed are declared.
+    unsafe {
+        asm!(
+            "call {enter}",
+            enter = sym enter,
+            in("rdi") a, in("rsi") b, in("r8") e, in("r9") f,
+            inout("rdx") c => registers.integers[1], inout("rcx") d => registers.integers[2],
+            inout("xmm0") floats[0] => registers.floats[0], lateout("rax") registers.integers[0],
+            in("xmm1") floats[1], in("xmm2") floats[2], in("xmm3") floats[3], in("xmm4") floats[4],
+            in("xmm5") floats[5], in("xmm6") floats[6], in("xmm7") floats[7],
+            in("r10") boundary_bits, in("r11") code, in("r15") context,
+            inout("r12") stack.as_ptr() => _, inout("r13") stack.len() => _, out("r14") _,
+            clobber_abi("C"),
+        );
+    }
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn enter() {
     naked_asm!(
         prologue!(),
-        "push rbx", "push r12", "push r13", "push r14", "push r15",
-        ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
-        ".cfi_offset r14, -48", ".cfi_offset r15, -56",
-        "mov r15, rdi",
+        "push rbx; .cfi_offset rbx, -24",
         "push qword ptr [r15 + {boundary}]",
-        "or r9, rbp",
-    "mov [r15 + {boundary}], r9",
-        "mov rbx, rdx",
-        "mov r11, rsi",
-        // Six words were pushed, so the stack is aligned.
-        push_words!("rcx", "r8"), load_integers!("rbx"), load_floats!("rbx"),
-        "call r11",
-        "mov [rbx], rax", "mov [rbx + 8], rdx",
-    "mov [rbx + 16], rcx", "movq [rbx + 48], xmm0",
-        "jmp {leave}",
+        "or r10, rbp",
+        "mov [r15 + {boundary}], r10",
+        "test r13, r13",
+        "jnz 5f",
+        "2: call r11",
+        "mov r10, [rbp - 16]",
+        "mov [r15 + {boundary}], r10",
+        ".cfi_remember_state; leave; .cfi_def_cfa rsp, 8; ret; .cfi_restore_state",
+        "5:", push_words!("r12", "r13"), "jmp 2b",
         ".cfi_endproc",
         boundary = const Context::BOUNDARY,
-        leave = sym leave,
     )
 }
 
-/// Returns from the innermost [`call`], whatever lies above it on the stack.
+/// Returns from the innermost [`enter`], whatever lies above it on the stack.
 #[unsafe(naked)]
 unsafe extern "C" fn leave() {
     naked_asm!(
-            inherited_frame!(),
-            "mov rbp, [r15 + {boundary}]",
-    "and rbp, {frame}",
-            ".cfi_offset rbx, -24", ".cfi_offset r12, -32", ".cfi_offset r13, -40",
-            ".cfi_offset r14, -48", ".cfi_offset r15, -56",
-            "lea rsp, [rbp - 48]",
-            "pop qword ptr [r15 + {boundary}]",
-            "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp",
-            ".cfi_def_cfa rsp, 8",
-            "ret",
-    ".cfi_endproc",
-    boundary = const Context::BOUNDARY,
-    frame = const Context::BOUNDARY_FRAME as isize,
-        )
+        inherited_frame!(),
+        "mov rbp, [r15 + {boundary}]",
+        "and rbp, {frame}",
+        "lea rsp, [rbp - 16]",
+        "pop qword ptr [r15 + {boundary}]",
+        "pop rbx",
+        epilogue!(),
+        boundary = const Context::BOUNDARY,
+        frame = const Context::BOUNDARY_FRAME as isize,
+    )
 }
 
 /// Raises the recorded trap. A stub jumps here with its frame in `rbp` and an aligned stack.
@@ -90,11 +102,9 @@ pub unsafe extern "C" fn raise() {
 pub unsafe extern "C" fn host_entry() {
     naked_asm!(
         prologue!(),
-        // The first word only aligns the stack.
-    "push rax",
+
     "push 0",
-    "push qword ptr [r15 + {callee}]",
-        "lea rax, [rbp + 16]", "push rax",
+        "push qword ptr [r15 + {callee}]",
         "sub rsp, 64",
         ".irp n, 0,1,2,3,4,5,6,7", "movq [rsp + 8 * \\n], xmm\\n", ".endr",
         "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi",
@@ -106,7 +116,7 @@ pub unsafe extern "C" fn host_entry() {
         "jne {raise}",
         "mov rax, [rsp]", "mov rdx, [rsp + 8]", "mov rcx, [rsp + 16]",
         "movq xmm0, [rsp + 48]",
-        "mov rsi, [rbp - 16]",
+        "mov rsi, [rbp - 8]",
         "leave; .cfi_def_cfa rsp, 8",
         "test rsi, rsi",
         "jnz 2f",
