@@ -236,7 +236,7 @@ void whale_program_free(struct whale_program *program);
 
 // Calls a function, if the arguments have its types. After a trap the program can still be used.
 //
-// Free a pointer in the result with whale_pointer_free.
+// The result needs a place even if it is void. Free a pointer in it with whale_pointer_free.
 struct whale_error *whale_call(const struct whale_function *function,
                                const struct whale_value *arguments,
                                size_t count,

@@ -48,7 +48,7 @@ pub unsafe extern "C" fn whale_program_free(program: *mut Program) {
 
 /// Calls a function, if the arguments have its types. After a trap the program can still be used.
 ///
-/// Free a pointer in the result with whale_pointer_free.
+/// The result needs a place even if it is void. Free a pointer in it with whale_pointer_free.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn whale_call(
     function: *const Function,

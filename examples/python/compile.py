@@ -42,21 +42,22 @@ class Program(Objects):
         self.path, self.numbers, self.errors = path, itertools.count(), dict(ERRORS)
         self.globals = {"_top": Value({"Var": "global _top"}, INT, "borrowed")}
         self.variables.append({"name": "global _top", "ty": INT.node})
-        self.started: set[str] = set()
         self.prelude = ast.parse(Path(__file__).with_name("prelude.subset").read_text())
-        self.in_prelude = set(ast.walk(self.prelude))
+        self.in_prelude, self.started = set(ast.walk(self.prelude)), set[str]()
         tree = ast.parse(Path(path).read_bytes(), path)
         items = [it for it in self.prelude.body + tree.body if isinstance(it, (ast.ClassDef, ast.FunctionDef))]
         self.items = {item.name: item for item in items}
         for item in items:
+            special = {getattr(it, "name", "") for it in item.body} & {"__bool__", "__len__", "__del__"}
+            if item not in self.in_prelude and (special or self.items.get(item.name) is not item):
+                raise Refusal(item, "a name is defined once, and a class has no __bool__, __len__ or __del__")
             if isinstance(item, ast.ClassDef) and item.bases:
                 base = self.errors.get(ast.unparse(item.bases[0]))
                 if not base or any(isinstance(it, ast.FunctionDef) for it in item.body):
                     raise Refusal(item, "only an exception without methods may have a base class")
                 self.errors[self.items.pop(item.name).name] = type(item.name, (base,), {})
-        body = Body(self, NONE, {}, {})
-        statements = body.finish([it for it in self.prelude.body + tree.body if it not in items])
-        self.functions.append(function("<module>", {}, "Void", statements))
+        body, statements = Body(self, NONE, {}, {}), [it for it in self.prelude.body + tree.body if it not in items]
+        self.functions.append(function("<module>", {}, "Void", body.finish(statements)))
         for name in ("_allocate", "_free", "_literal", "_throw"):
             self.start(f"{name}()", body.function(tree, name), None)
         for ty in list(self.fields):
@@ -117,8 +118,7 @@ class Program(Objects):
             for param, ty in params.items():
                 given = Value({"Var": param}, ty)
                 body.names[param] = body.copy(given, body.start) if param in body.locals else given
-            statements = body.finish(item.body)
-            self.functions.append(function(name, {key: ty.node for key, ty in params.items()}, result.node, statements))
+            self.functions.append(function(name, {key: ty.node for key, ty in params.items()}, result.node, body.finish(item.body)))
 
 
 def locals_of(item: ast.FunctionDef) -> set[str]:
@@ -135,11 +135,8 @@ class Body:
 
     def __init__(self, program: Program, result: Type, names: dict[str, Value], types: dict[str, Type]) -> None:
         self.program, self.result, self.names, self.types = program, result, names, types
-        self.locals: set[str] = set()
-        self.start: list[Node] = []
-        self.end: list[Node] = []
+        self.locals, self.start, self.end, self.calls = set[str](), list[Node](), list[Node](), 0
         self.handler: str | None = None
-        self.calls = 0
 
     def finish(self, statements: list[ast.stmt]) -> list[Node]:
         body, has_result = self.statements(statements), self.result != NONE
@@ -238,9 +235,8 @@ class Body:
         return self.invoke(at, item, receiver.ty, [receiver, *args])
 
     def construct(self, at: ast.AST, ty: Type, args: list[ast.expr], fills: list[list[ast.expr]]) -> Value:
-        out: list[Node] = []
         new = self.variable(ty, owns=False)
-        out.append(store(new.node, call(f"{ty}.new", literal(0))))
+        out = [store(new.node, call(f"{ty}.new", literal(0)))]
         if args or self.program.method(ty, "__init__"):
             out.append(run(self.send(at, new, "__init__", *args).node))
         out += [run(self.send(at, new, "append" if ty.name == "list" else "__setitem__", *fill).node) for fill in fills]
@@ -287,7 +283,9 @@ class Body:
                     return self.invoke(at, self.function(at, name), None, [first, *rest])
                 return self.send(at, self.value(first), f"__{name}__", *rest)
             case ast.Call(ast.Attribute(receiver, name), args):
-                return self.send(at, self.value(receiver), name, *args)
+                out: list[Node] = []
+                made = self.send(at, self.present(at.func, name, self.value(receiver), out), name, *args)
+                return replace(made, node=block(out, made.node))
         raise Refusal(at, f"cannot call {ast.unparse(at.func)}")
 
     def constant(self, at: ast.AST, value: object) -> Value:
@@ -342,11 +340,14 @@ class Body:
             self.program.start(f"{base.ty}.__init__", init, base.ty)
         if at.attr not in fields and not (new and new != NONE and base.ty.is_object):
             raise Refusal(at, f"{base.ty} has no attribute {at.attr} of a known type")
-        if at not in self.program.in_prelude:
-            reason = f"'NoneType' object has no attribute '{at.attr}'"
-            failure = self.throw("AttributeError", self.constant(at, reason), f"AttributeError: {reason}")
-            out.append(branch(binary(base.node, "Eq", NULL), failure))
-        return self.borrowed(field(base.node, base.ty, at.attr), fields.setdefault(at.attr, new or NONE))
+        place = field(self.present(at, at.attr, base, out).node, base.ty, at.attr)
+        return self.borrowed(place, fields.setdefault(at.attr, new or NONE))
+
+    def present(self, at: ast.AST, name: str, base: Value, out: list[Node]) -> Value:
+        if at not in self.program.in_prelude and base.ty.is_object and base.ty.name not in ("str", *PARAMETERS):
+            base, reason = self.settle(base, out, True), f"'NoneType' object has no attribute '{name}'"
+            out.append(branch(binary(base.node, "Eq", NULL), self.throw("AttributeError", self.constant(at, reason), f"AttributeError: {reason}")))
+        return base
 
     def element(self, at: ast.AST, base: Value, index: Value) -> Value:
         if base.ty == TEXT:
@@ -491,7 +492,8 @@ class Body:
             case ast.For(orelse=[]):
                 return self.loop(at)
             case ast.Return(source):
-                out += [store({"Var": "the result"}, self.owned(self.value(source, self.result)))] if source and self.result != NONE else []
+                if source and (given := self.value(source, self.result)).node:
+                    out.append(store({"Var": "the result"}, self.owned(given)) if self.result != NONE else run(given.node))
                 return [*out, {"Goto": "leave"}]
             case ast.Raise(ast.Call(ast.Name(name), [] | [_] as args), None) if name in self.program.errors:
                 message = self.send(at, self.value(args[0]), "__repr__" if name == "KeyError" else "__str__") if args else self.constant(at, "")
@@ -510,7 +512,10 @@ class Body:
             case source:
                 step, items, index = 1, self.copy(self.value(source), out), self.copy(self.constant(at, 0), out)
                 stop, item = self.send(at, items, "__len__"), self.send(at, items, "_at", index)
-        turn = [*self.assign(at.target, item), store(index.node, binary(index.node, "Add", literal(step)))]
+        if not step:
+            raise Refusal(at, "a range has no step of 0")
+        moved = binary(index.node, "Add", literal(step)) if abs(step) == 1 else self.send(at, index, "__Add__", self.constant(at, step)).node
+        turn = [*self.assign(at.target, item), store(index.node, moved)]
         cond = binary(index.node, "Lt" if step > 0 else "Gt", stop.node)
         return [*out, node("While", cond=cond, body=turn + self.statements(at.body))]
 
@@ -526,12 +531,10 @@ class Body:
                 raise Refusal(handler, "unknown exception")
             taken = [it for it in errors if issubclass(it[1], tuple(self.program.errors[name] for name in names))]
             errors = [it for it in errors if it not in taken]
-            body = [store(THROWN, literal(0))]
-            self.locals |= {handler.name or ""}
+            body, self.locals = [store(THROWN, literal(0))], self.locals | {handler.name or ""}
             body += self.assign(ast.Name(handler.name), self.borrowed(MESSAGE, self.program.lay_out(STR))) if handler.name else []
             cases.append({"values": [str(number) for number, _ in taken], "body": body + self.statements(handler.body)})
-        unhandled = [self.unwind("no handler takes the exception")]
-        return [*out, node("Switch", value=THROWN, cases=cases, default=unhandled), {"Label": after}]
+        return [*out, node("Switch", value=THROWN, cases=cases, default=[self.unwind("no handler takes the exception")]), {"Label": after}]
 
 
 if __name__ == "__main__":

@@ -36,14 +36,12 @@ impl<P: Params, R: Return> Function<P, R> {
         if let (Passing::Number(result), Some(numbers), Some(entry), true) =
             (R::PASSING, P::numbers(&arguments), entry, is_simple)
         {
-            return match entered::during(
+            let bits = entered::during(
                 program,
                 #[inline(always)]
-                || entry.call_with_numbers(&numbers, result),
-            ) {
-                Ok(bits) => Ok(R::from_number(bits)),
-                Err(stop) => Err(self.untyped.explain(stop)),
-            };
+                || entry.call_with_numbers(&numbers, result, |stop| self.untyped.explain(stop)),
+            );
+            return bits.map(R::from_number);
         }
         self.call_in_general(arguments)
     }
@@ -168,17 +166,17 @@ impl UntypedFunction {
         let (mut arguments, watched) = (arguments.into_native(), self.program.watch().begin());
         let (arguments, interrupt) =
             (&mut arguments.as_mut()[skipped..], watched.as_ref().map(|it| &it.flag.native));
-        let outcome = entered::during(
+        let explain = |stop| self.explain(stop);
+        entered::during(
             &self.program,
             #[inline(always)]
             || match result {
                 Passing::Pointer => entry
-                    .call_for_pointer(arguments, interrupt)
+                    .call_for_pointer(arguments, interrupt, explain)
                     .map(|it| Outcome { bits: 0, pointer: Some(Pointer::native(it)) }),
-                _ => entry.call(arguments, interrupt).map(|bits| Outcome { bits, pointer: None }),
+                _ => entry.call(arguments, interrupt, explain).map(|bits| Outcome { bits, pointer: None }),
             },
-        );
-        outcome.map_err(|stop| self.explain(stop))
+        )
     }
 
     #[inline(never)]

@@ -99,6 +99,11 @@ impl Program {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// Whether a clone or a handle keeps it too.
+    pub(super) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     pub(super) fn maker(&self) -> &Maker {
         &self.0.plan.maker
     }

@@ -117,6 +117,19 @@ impl Session {
             let message = format!("the session has a storage item {} already; import it", Quoted(name));
             return Err(Error::Compile(Diagnostic::new(message, module.sources.resolve(item.location))));
         }
+        let is_taken =
+            |name: &Name| name.entries.iter().any(|it| Arc::strong_count(it) > 1 && it.is_bypassed());
+        if let Some((name, id)) = exports.iter().find(|(name, _)| self.names.get(name).is_some_and(is_taken))
+        {
+            let message = format!(
+                "an earlier module calls {} of the host or of C; define it before its callers",
+                Quoted(name)
+            );
+            return Err(Error::Compile(Diagnostic::new(
+                message,
+                module.sources.resolve(module.declarations[*id].location),
+            )));
+        }
         let (mut imports, base) = (self.jit.imports()?, compiled(&self.base));
         imports.late_base(base);
         let owners =
@@ -143,10 +156,14 @@ impl Session {
         if self.retired.len() < self.most_retired {
             return;
         }
-        let candidates: Vec<_> = self.retired.iter().map(compiled).collect();
-        if let Some((mut is_referenced, bytes)) = compiled(&self.base).find_referenced(&candidates) {
-            is_referenced.reverse();
-            self.retired.retain(|_| is_referenced.pop() == Some(true));
+        // One that a handle keeps may still run, and so counts as in use.
+        let (held, unheld): (Vec<_>, Vec<_>) = self.retired.drain(..).partition(Program::is_shared);
+        let found = compiled(&self.base).find_referenced(&unheld.iter().map(compiled).collect::<Vec<_>>());
+        let stays = |index: usize| found.as_ref().is_none_or(|(is_referenced, _)| is_referenced[index]);
+        self.retired = held;
+        self.retired
+            .extend(unheld.into_iter().enumerate().filter(|(index, _)| stays(*index)).map(|(_, part)| part));
+        if let Some((_, bytes)) = found {
             let spacing = self.retired.len().max(bytes / BYTES_PER_PART).clamp(FEWEST_RETIRED, MOST_RETIRED);
             self.most_retired = self.retired.len() + spacing;
         }

@@ -70,6 +70,8 @@ fn what_is_outside_the_subset_is_refused_at_its_place() {
     for (text, message) in [
         ("x = 1\nx = 'a'", ":2:1: expected int, found str"),
         ("x = 1\nwith x: pass", ":2:1: this With statement"),
+        ("def f() -> None: pass\ndef f() -> None: pass", ":1:1: a name is defined once"),
+        ("for i in range(5, 1, 0): pass", ":1:1: a range has no step of 0"),
     ] {
         std::fs::write(&source, text).unwrap();
         let (output, refusal) = run("python3", &["examples/python/compile.py", source.to_str().unwrap()]);

@@ -53,7 +53,7 @@ pub enum Argument<'a> {
 /// Why a call gave no result.
 #[derive(Debug)]
 pub enum Stop {
-    /// It trapped. [`runtime::trap::with_report`] tells where, if it is asked at once.
+    /// It trapped. [`runtime::trap::with_report`] tells where, while the code that ran is loaded.
     Trap(Box<Record>),
     /// It was not made.
     Misuse(Misuse),
@@ -173,19 +173,26 @@ impl Entry {
         self.is_simple
     }
 
-    /// Calls a function that gives no pointer. A panic in a closure that it calls goes on from here.
-    pub fn call(&self, arguments: &mut [Argument], interrupt: Option<&Interrupt>) -> Result<u128, Stop> {
-        let reach = Reach::of(arguments);
-        self.in_context(reach, |context| self.pass_and_run(context, arguments, interrupt))
-    }
-
-    /// The same, for one that gives a pointer.
-    pub fn call_for_pointer(
+    /// Calls a function that gives no pointer. A panic in a closure that it calls goes on from here. `explain` runs
+    /// before any code that the call has run can be freed.
+    pub fn call<E>(
         &self,
         arguments: &mut [Argument],
         interrupt: Option<&Interrupt>,
-    ) -> Result<Handle, Stop> {
-        self.in_context(Reach::of(arguments), |context| {
+        explain: impl Fn(Stop) -> E + Copy,
+    ) -> Result<u128, E> {
+        let reach = Reach::of(arguments);
+        self.in_context(reach, explain, |context| self.pass_and_run(context, arguments, interrupt))
+    }
+
+    /// The same, for one that gives a pointer.
+    pub fn call_for_pointer<E>(
+        &self,
+        arguments: &mut [Argument],
+        interrupt: Option<&Interrupt>,
+        explain: impl Fn(Stop) -> E + Copy,
+    ) -> Result<Handle, E> {
+        self.in_context(Reach::of(arguments), explain, |context| {
             let bits = self.pass_and_run(context, arguments, interrupt)?;
             // SAFETY: the function has given a pointer of this group, which the handle keeps alive.
             let pointer = self.convention.result.is_pointer.then(|| unsafe { Words::pointer(bits) });
@@ -196,10 +203,16 @@ impl Entry {
     /// The same, for one that [is simple](Self::is_simple). It is inlined, so that nothing passes through memory. The
     /// bits above those of the result may be anything.
     #[inline(always)]
-    pub fn call_with_numbers(&self, numbers: &Numbers, result: &Type) -> Result<u128, Stop> {
+    pub fn call_with_numbers<E>(
+        &self,
+        numbers: &Numbers,
+        result: &Type,
+        explain: impl Fn(Stop) -> E + Copy,
+    ) -> Result<u128, E> {
         assert!(self.is_simple);
         self.in_context(
             Reach::Call,
+            explain,
             #[inline(always)]
             |context| {
                 let registers = &mut { numbers.registers };
@@ -214,11 +227,19 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn in_context<R>(&self, reach: Reach, work: impl FnOnce(&Context) -> Result<R, Stop>) -> Result<R, Stop> {
-        let takes_no_lock = self.habits.is_stateless
-            && reach == Reach::Call
-            && !(self.habits.regains && self.group.has_heap());
-        let outcome = if takes_no_lock { self.alone(work) } else { self.in_group(reach, work) };
+    fn in_context<R, E>(
+        &self,
+        reach: Reach,
+        explain: impl Fn(Stop) -> E + Copy,
+        work: impl FnOnce(&Context) -> Result<R, Stop>,
+    ) -> Result<R, E> {
+        let takes_no_lock =
+            self.habits.is_stateless && reach == Reach::Call && !(self.habits.puns && self.group.has_heap());
+        let outcome = if takes_no_lock {
+            self.alone(work).map_err(explain)
+        } else {
+            self.in_group(reach, explain, work)
+        };
         outcome.inspect_err(|_| resume_panic())
     }
 
@@ -249,7 +270,7 @@ impl Entry {
     #[inline(never)]
     fn dispose(&self, spare: Box<Spare>, has_returned: bool) -> Result<(), Stop> {
         if !(self.habits.puns && has_returned) {
-            spare.context.collect([&*spare.context].into_iter(), !self.habits.regains);
+            spare.context.collect([&*spare.context].into_iter(), !self.habits.puns);
         }
         if spare.context.heap_blocks() != 0 {
             // SAFETY: no more code runs in it.
@@ -262,23 +283,28 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn in_group<R>(&self, reach: Reach, work: impl FnOnce(&Context) -> Result<R, Stop>) -> Result<R, Stop> {
+    fn in_group<R, E>(
+        &self,
+        reach: Reach,
+        explain: impl Fn(Stop) -> E + Copy,
+        work: impl FnOnce(&Context) -> Result<R, Stop>,
+    ) -> Result<R, E> {
         self.group.with(
             #[inline(always)]
             |state, context| {
                 if reach == Reach::Process {
                     state.join_process(context).map_err(|error| {
-                        Stop::Misuse(if matches!(error, Error::SharedCode) {
+                        explain(Stop::Misuse(if matches!(error, Error::SharedCode) {
                             Misuse::SharedCode
                         } else {
                             Misuse::OutOfMemory
-                        })
+                        }))
                     })?;
                 }
                 state.running(
                     context,
                     #[inline(always)]
-                    || work(context),
+                    || work(context).map_err(explain),
                 )
             },
         )

@@ -74,8 +74,6 @@ pub struct Habits {
     /// Whether nothing that it can name changes, so that calls need no lock.
     pub is_stateless: bool,
     /// Whether an address that one call gives as a number may regain a heap block in a later one.
-    pub regains: bool,
-    /// Whether it may hide an address in a number without a cast.
     pub puns: bool,
     /// Whether pointers may pass between it and C.
     pub meets_c: bool,

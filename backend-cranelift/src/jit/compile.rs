@@ -50,19 +50,15 @@ impl Program {
 
 fn habits(unit: &Unit, bound: &Bound, is_late: bool) -> Habits {
     let bodies = || unit.functions(Reach::Called).filter_map(|id| unit.module.body(id));
-    let puns = unit.module.is_c() && !bodies().all(sees_no_address);
-    let casts =
-        || bodies().flat_map(Function::instructions).any(|it| matches!(it.op, Op::Cast(CastOp::Regain, _)));
     let is_constant = unit.storage().all(|(_, item)| item.readonly && !item.thread_local);
     let own = Habits {
         is_stateless: is_constant && !(bound.meets_c || bound.keeps_pointers || is_late),
-        regains: puns || unit.module.c_extension && casts(),
-        puns,
+        puns: unit.module.c_extension && !bodies().all(sees_no_address),
         meets_c: bound.meets_c,
     };
     bound.programs.iter().map(|program| program.0.code.habits).fold(own, |all, one| Habits {
         is_stateless: all.is_stateless && one.is_stateless,
-        regains: all.regains || one.regains,
+
         puns: all.puns || one.puns,
         meets_c: all.meets_c || one.meets_c,
     })

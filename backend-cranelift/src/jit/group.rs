@@ -15,7 +15,7 @@ use crate::Error;
 
 /// Up to this many live blocks, every trap is followed by a collection.
 const SMALL_HEAP: isize = 1024;
-/// In a larger heap, this many bytes that a trap leaves count as one more block.
+/// In a larger heap, this many bytes that a trap leaves, or that a collection reads, count as one more block.
 const BLOCK_WEIGHT: isize = 1024;
 
 /// How many contexts are kept for later groups, which would otherwise wait for the kernel's pages.
@@ -48,6 +48,8 @@ pub struct State {
     departed: RefCell<Vec<Statics>>,
     /// Blocks that calls which trapped have left since the last collection.
     suspects: Cell<isize>,
+    /// The bytes that the last one has read.
+    read: Cell<isize>,
 }
 
 // SAFETY: the state, and all the memory that its context can reach, is used only under the group's lock.
@@ -76,6 +78,7 @@ impl Group {
             programs: Cell::new(0),
             departed: RefCell::default(),
             suspects: Cell::new(0),
+            read: Cell::new(0),
         };
         Ok(Arc::new(Group {
             merged_into: OnceLock::new(),
@@ -261,7 +264,8 @@ impl State {
         }
         // A call that made no block may still have held the last pointer to an old one.
         self.suspects.set(self.suspects.get() + left.max(1));
-        if self.suspects.get() * 8 > (context.heap_blocks() - SMALL_HEAP).max(0) {
+        let cost = context.heap_blocks() + self.read.get() / BLOCK_WEIGHT;
+        if self.suspects.get() * 8 > (cost - SMALL_HEAP).max(0) {
             self.collect(context, false);
         }
     }
@@ -270,7 +274,7 @@ impl State {
     pub fn collect(&self, context: &Context, all: bool) {
         self.suspects.set(0);
         let absorbed = self.absorbed.borrow();
-        context.collect(absorbed.iter().map(|other| &**other).chain([context]), all);
+        self.read.set(context.collect(absorbed.iter().map(|other| &**other).chain([context]), all) as isize);
     }
 
     /// Gives back a program's code and storage if they can be freed now.

@@ -1,6 +1,7 @@
 //! What stands behind a program's imports.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ir::library::Scope;
 use ir::{
@@ -123,6 +124,10 @@ impl Imports {
                 _ => match (self.bind_function(unit, id, &mut bound), late) {
                     (Err(Error::UnresolvedImport { .. }), Some((function, _))) => {
                         self.bind_late(unit, id, function, &mut bound)?
+                    }
+                    (Ok(()), Some((function, _))) => {
+                        function.is_bypassed.store(true, Ordering::Relaxed);
+                        bound.kept.push(Box::new(function.clone()));
                     }
                     (outcome, _) => outcome?,
                 },

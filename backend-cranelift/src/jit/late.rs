@@ -1,7 +1,7 @@
 //! Functions that may be defined after their callers, and again.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use ir::{FunctionId, FunctionSignature};
 use runtime::memory::Authority;
@@ -22,6 +22,8 @@ pub struct LateFunction {
     pub(super) signature: FunctionSignature,
     /// That of all who call or define it, so that no code goes while it runs.
     pub(super) group: Arc<Group>,
+    /// Whether a program calls something else of its name.
+    pub(super) is_bypassed: AtomicBool,
 }
 
 unsafe extern "C" fn run_undefined(target: *const HostTarget, context: &Context, _: *mut HostCall) {
@@ -44,12 +46,18 @@ impl LateFunction {
             name: name.into(),
             signature: signature.clone(),
             group: base.0.group.clone(),
+            is_bypassed: AtomicBool::new(false),
         })
     }
 
     /// Its signature.
     pub fn signature(&self) -> &FunctionSignature {
         &self.signature
+    }
+
+    /// Whether another source has provided an import that it was offered for. The importer then holds a reference to it.
+    pub fn is_bypassed(&self) -> bool {
+        self.is_bypassed.load(Ordering::Relaxed)
     }
 
     /// Leads its calls to a function of a program, for as long as that lives.
@@ -74,9 +82,6 @@ impl LateFunction {
         let _ = self.code.compare_exchange(code, undefined(), Ordering::Release, Ordering::Relaxed);
     }
 }
-
-/// A box may keep other bits above an address.
-const ADDRESS: usize = Authority::GENERATION - 1;
 
 impl Program {
     /// Frees the heap blocks that nothing leads to. Then tells for each of some programs that are linked with this
@@ -103,9 +108,8 @@ impl Program {
         // What each candidate's storage leads to, and last what all else does.
         let mut leads = vec![Vec::new(); candidates.len() + 1];
         let mut visit = |holder: Authority, word: usize| {
-            if let Some(target) =
-                (word > ADDRESS).then(|| owners.get(&word).copied()).flatten().or_else(|| at(word & ADDRESS))
-            {
+            let found = if word < Authority::GENERATION { at(word) } else { owners.get(&word).copied() };
+            if let Some(target) = found {
                 let from = &mut leads[owners.get(&holder.bits()).copied().unwrap_or(candidates.len())];
                 from.extend((from.last() != Some(&target)).then_some(target));
             }

@@ -7,6 +7,22 @@ class Box:
         self.inner = inner
 
 
+class Lamp:
+    def shine(self) -> None:
+        print("on")
+
+
+def switch(lamp: Lamp | None) -> None:
+    return lamp.shine()
+
+
+switch(Lamp())
+try:
+    switch(None)
+except AttributeError as error:
+    print(error, chr(0) < chr(0) + "a")
+
+
 def fail(kind: int) -> int:
     if kind == 0:
         return 1 // kind

@@ -43,6 +43,16 @@ fn an_integer_regains_nothing_of_another_instance() {
 }
 
 #[test]
+fn a_native_module_without_storage_keeps_a_block_whose_address_it_gave() {
+    let text = "void *malloc(unsigned long); int get(unsigned long n) { return *(int *)n; }
+        unsigned long make(void) { union { int *p; unsigned long n; } u = { malloc(4) }; *u.p = 7; return u.n; }";
+    let native = whale::ir::print_module_as(&c(text), 9).unwrap().replace("extension c", "extension native");
+    let program = Jit::new().compile(whale::from_wir(&native).unwrap()).unwrap();
+    let address = program.call("make", &[]).unwrap();
+    assert_eq!(program.call("get", &[address]).unwrap(), Value::I32(7));
+}
+
+#[test]
 fn what_a_program_links_is_instantiated_with_it_once() {
     let uses = |name: &str| c(&format!("int bump(void); int {name}(void) {{ return bump(); }}"));
     let top =

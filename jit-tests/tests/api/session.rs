@@ -73,3 +73,61 @@ fn replaced_code_stays_while_memory_leads_to_it_and_no_longer() {
     drop(session);
     assert_eq!(Arc::strong_count(&alive), 1);
 }
+
+fn redefine_often(session: &mut Session) {
+    let empty = c("int set(void) { return 0; }");
+    (0..80).for_each(|_| _ = session.define(&empty).unwrap());
+}
+
+#[test]
+fn a_boxed_address_keeps_its_block_and_its_code() {
+    let block = "union { char *p; unsigned long n; } u = { malloc(1) }; *u.p = 'h';";
+    for (set, address) in [
+        (format!("{block} box = u.n | 0x7ff9ul << 48;"), "box << 16 >> 16"),
+        (format!("{block} box = u.n << 3 | 1;"), "box >> 3"),
+        ("box = (unsigned long)\"hi\" << 16 | 1;".into(), "box >> 16"),
+    ] {
+        let mut session = Jit::new().session().unwrap();
+        session
+            .define(c(&format!("unsigned long box; int get(void) {{ return *(char *)({address}); }}")))
+            .unwrap();
+        session.define(c(&format!("void *malloc(unsigned long); extern unsigned long box; int set(void) {{ {set} return 1 / !box; }}"))).unwrap();
+        assert_eq!(run(&session, "set").unwrap_err(), "division by zero");
+        redefine_often(&mut session);
+        assert_eq!(run(&session, "get"), Ok(104), "{set}");
+    }
+}
+
+#[test]
+fn code_that_a_handle_kept_may_leave_pointers_to_itself() {
+    let mut session = Jit::new().session().unwrap();
+    session.define(c("const char *text; int get(void) { return *text; }")).unwrap();
+    let line =
+        session.define(c("extern const char *text; int set(void) { return !(text = \"hi\"); }")).unwrap();
+    redefine_often(&mut session);
+    line.call("set", &[]).unwrap();
+    drop(line);
+    redefine_often(&mut session);
+    assert_eq!(run(&session, "get"), Ok(104));
+}
+
+#[test]
+fn a_definition_that_earlier_callers_would_miss_is_refused() {
+    let mut session = Jit::new().session().unwrap();
+    session.define(c("double log(double); double g(double x) { return log(x); }")).unwrap();
+    assert_error(session.define(c("double log(double x) { return 42; }")), "an earlier module calls \"log\"");
+    session.define(c("double exp(double x) { return 42; }")).unwrap();
+}
+
+#[test]
+fn a_trap_is_explained_before_its_code_goes() {
+    let holder = Arc::new(std::sync::Mutex::new(None));
+    let shared = holder.clone();
+    let mut session =
+        Jit::new().import("quit", move || drop(shared.lock().unwrap().take())).session().unwrap();
+    session.define(c("void quit(void); int f(int n) { quit(); return 1 / n; }")).unwrap();
+    session.define(c("int f(int); int g(int n) { return f(n) + 1; }")).unwrap();
+    let g = session.function::<i32, i32>("g").unwrap();
+    *holder.lock().unwrap() = Some(session);
+    assert_eq!(g.call(0).unwrap_err().reason, "division by zero");
+}

@@ -62,8 +62,8 @@ impl Context {
         self.free(block)
     }
 
-    /// Visits what storage and heap blocks hold: with the authority of the holder, each aligned word and the authority
-    /// of each pointer. Gives the bytes that it has read. No code runs in this context.
+    /// Visits what storage and heap blocks hold: with the authority of the holder, each possible address and the
+    /// authority of each pointer. Gives the bytes that it has read. No code runs in this context.
     pub fn scan(&self, mut visit: impl FnMut(Authority, usize)) -> usize {
         // C may have freed a block that it has seen.
         let is_readable = |it: &&super::Header| {
@@ -72,9 +72,7 @@ impl Context {
         let scan = |whole: Bytes| {
             let holder = whole.header.authority();
 
-            // SAFETY: each word lies in the live allocation.
-            let word = |index: usize| unsafe { super::state::load(whole.start + 8 * index) } as usize;
-            (0..whole.len / 8).for_each(|index| visit(holder, word(index)));
+            whole.header.possible_addresses().for_each(|address| visit(holder, address));
             let _ = whole.each_pointer(|_, held| {
                 visit(holder, held.bits());
                 Ok(())

@@ -31,10 +31,9 @@ impl Marker {
     }
 
     fn scan_allocation(&self, header: &'static Header) -> Outcome {
-        let bytes = Bytes::whole(header);
-        bytes.each_pointer(|_, held| held.allocation().map_or(Ok(()), |found| self.mark(found)))?;
-        // SAFETY: it is live, and ours.
-        unsafe { self.scan(bytes.start, bytes.start + bytes.len) }
+        Bytes::whole(header)
+            .each_pointer(|_, held| held.allocation().map_or(Ok(()), |found| self.mark(found)))?;
+        header.possible_addresses().try_for_each(|address| self.mark_address(address))
     }
 }
 

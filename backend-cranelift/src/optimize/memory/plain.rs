@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use cranelift_codegen::ir::{Inst, Value};
-use ir::{Initializer, Module, Piece, StorageId};
+use ir::{CastOp, Initializer, Module, Op, Piece, StorageId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::clif::analysis::inspect::{access, instructions};
@@ -14,6 +14,11 @@ use crate::clif::{Body, Callee, Operation, Symbol};
 
 /// Tells each body of them.
 pub fn run<'a>(module: &Module, bodies: impl Iterator<Item = &'a mut Body>) {
+    // `address` takes no authority, but an integer can regain it. Our C only compares and subtracts those.
+    let mut instructions_of_ir = module.functions.iter().flat_map(ir::Function::instructions);
+    if !module.is_c() && instructions_of_ir.any(|it| matches!(it.op, Op::Cast(CastOp::Address, _))) {
+        return;
+    }
     let mut finder = Finder {
         spoilt: module.storage.ids().filter(|&id| !starts_plain(module, id)).collect(),
         ..Finder::default()
