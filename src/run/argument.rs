@@ -125,7 +125,12 @@ pub trait Arguments<'a>: IntoIterator<Item = Argument<'a>> + AsRef<[Argument<'a>
 impl<'a, const N: usize> Arguments<'a> for [Argument<'a>; N] {
     #[inline(always)]
     fn into_native(self) -> impl AsMut<[jit::Argument<'a>]> {
-        self.map(Argument::into_native)
+        // `map` is not inlined, and would copy each twice.
+        let mut native = [const { jit::Argument::Bits(0) }; N];
+        for (to, from) in native.iter_mut().zip(self) {
+            *to = from.into_native();
+        }
+        native
     }
 }
 

@@ -80,8 +80,8 @@ impl Watch {
 
     /// Watches one call until the result is dropped, if anything may end it.
     #[inline]
-    pub fn begin(&self) -> Option<Watched<'_>> {
-        self.is_active().then(|| self.register())
+    pub fn begin(&self) -> Option<Box<Watched<'_>>> {
+        self.is_active().then(|| Box::new(self.register()))
     }
 
     fn register(&self) -> Watched<'_> {

@@ -175,14 +175,18 @@ impl Entry {
 
     /// Calls a function that gives no pointer. A panic in a closure that it calls goes on from here. `explain` runs
     /// before any code that the call has run can be freed.
+    #[inline(always)]
     pub fn call<E>(
         &self,
         arguments: &mut [Argument],
         interrupt: Option<&Interrupt>,
         explain: impl Fn(Stop) -> E + Copy,
     ) -> Result<u128, E> {
-        let reach = Reach::of(arguments);
-        self.in_context(reach, explain, |context| self.pass_and_run(context, arguments, interrupt))
+        let (reach, mut bits) = (Reach::of(arguments), 0);
+        self.in_context(reach, explain, |context| {
+            self.pass_and_run(context, arguments, interrupt).map(|result| bits = result)
+        })?;
+        Ok(bits)
     }
 
     /// The same, for one that gives a pointer.
@@ -210,6 +214,8 @@ impl Entry {
         explain: impl Fn(Stop) -> E + Copy,
     ) -> Result<u128, E> {
         assert!(self.is_simple);
+        // In a `Result` they would be stored as two words and loaded as one vector, which stalls the processor.
+        let mut bits = 0;
         self.in_context(
             Reach::Call,
             explain,
@@ -217,13 +223,15 @@ impl Entry {
             |context| {
                 let registers = &mut { numbers.registers };
                 self.run(context, registers, &[], None)?;
-                Ok(match result {
+                bits = match result {
                     Type::F32 | Type::F64 => registers.floats[0].into(),
                     Type::I128 | Type::U128 | Type::F80 => self.convention.result.result(registers),
                     _ => registers.integers[0].into(),
-                })
+                };
+                Ok(())
             },
-        )
+        )?;
+        Ok(bits)
     }
 
     #[inline(always)]
