@@ -6,6 +6,7 @@ mod args;
 mod cc;
 mod input;
 mod ir;
+mod jobs;
 mod link;
 mod output;
 mod process;
@@ -59,6 +60,7 @@ fn words() -> Vec<OsString> {
 }
 
 fn dispatch(command: Command, session: &mut Session) -> Result<i32> {
+    let _tokens = matches!(command, Command::Aot(_) | Command::Cc { .. }).then(jobs::claim);
     match command {
         Command::Jit(args) => run::jit(&args, session),
         Command::Aot(args) => aot::run(&args, session).map(|()| status::SUCCESS),

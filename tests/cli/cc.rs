@@ -220,3 +220,14 @@ fn rounding_math_follows_the_mode() {
     assert_eq!(shell.run("whale cc -frounding-math up.c -o up && ./up").status, 1);
     assert_eq!(shell.out("whale cc -frounding-math -fno-rounding-math up.c -o up && ./up"), "");
 }
+
+#[test]
+fn a_jobserver_gets_its_tokens_back_and_changes_no_byte() {
+    let compile = "whale cc -O2 -c examples/lisp.c -o";
+    let script = format!(
+        "mkfifo jobs && exec 7<> jobs && printf ab >&7 && {compile} alone.o &&
+        MAKEFLAGS='-j3 --jobserver-auth=7,7' {compile} shared.o && MAKEFLAGS='-j3 --jobserver-auth=8,9' {compile} closed.o &&
+        cmp alone.o shared.o && cmp alone.o closed.o && timeout 5 head -c 2 <&7 | wc -c"
+    );
+    assert_eq!(Shell::new().out(&script).trim(), "2");
+}
