@@ -3,10 +3,12 @@
 use super::Checker;
 use super::constant::ConstantValue;
 use super::tree::{Content, Definition, ExprKind, Image, Initializer, ObjectId, Storage, Write};
-use super::types::Bits;
+use super::types::{Basic, Bits, Length};
 use crate::Pos;
 use crate::error::{Fault, Result, fail};
 
+/// From so many constants on, a local is given a copy of them. A few are better stored one by one, or kept in registers.
+const FEWEST_COPIED: usize = 32;
 /// How far into one object an initialiser may put something other than zero.
 const MAX_BYTES: u64 = 1 << 28;
 
@@ -52,6 +54,33 @@ impl Checker<'_> {
         let object = &mut self.unit.objects[id];
         (object.definition, object.unsupported) = (Definition::Data(Box::new(image)), unsupported);
         Ok(())
+    }
+
+    /// Turns a local's initialiser of many numbers into one copy from read-only storage.
+    pub(super) fn gather_constants(
+        &mut self,
+        initializer: Initializer,
+        size: u64,
+        pos: Pos,
+    ) -> Result<Initializer> {
+        let unit = &self.unit;
+        let is_number = |write: &Write| {
+            unit.types.unsupported(write.ty).is_none()
+                && match write.content {
+                    Content::Value(value) => matches!(unit.predict(value), Some(ConstantValue::Number(_))),
+                    Content::Text(_) | Content::Zero => true,
+                }
+        };
+        let count = initializer.writes.len();
+        let is_dense = size <= MAX_BYTES.min(32 * count as u64);
+        if count < FEWEST_COPIED || !is_dense || !initializer.writes.iter().all(is_number) {
+            return Ok(initializer);
+        }
+        let ty = self.unit.types.array_of(Basic::UnsignedChar.into(), Length::Known(size));
+        let constants = self.add_object(None, ty, Storage::StringLiteral, pos);
+        self.define_statically(constants, &initializer)?;
+        let copy = Write { offset: 0, ty, bits: None, content: Content::Text(constants) };
+        Ok(Initializer { writes: vec![copy], has_gaps: false })
     }
 
     fn apply(&self, write: &Write, image: &mut Image, pos: Pos) -> Result<()> {

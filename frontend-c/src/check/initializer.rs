@@ -67,7 +67,7 @@ impl Checker<'_> {
             fail!(pos, "only a static object can give its flexible array member elements");
         }
         progress.result.has_gaps |= progress.reached < size;
-        Ok(progress.result)
+        if is_static { Ok(progress.result) } else { self.gather_constants(progress.result, size, pos) }
     }
 
     fn write(&self, part: Part, content: Content, progress: &mut Progress) {
