@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::gimli::leb128;
 use ir::{Location, Op, Site, Storage, Terminator, VerifiedModule};
 use runtime::trap::{Cause, Place, SiteRecord, TextRange};
 use rustc_hash::FxHashMap;
@@ -50,16 +51,20 @@ fn explicit_reason(module: &VerifiedModule, site: Site) -> Option<&str> {
 #[derive(Default)]
 pub struct Sites {
     calls: Vec<[u32; 2]>,
-    records: Vec<SiteRecord>,
+    records: Vec<u8>,
+    /// The first record with each name, and its offset. Later ones build on it.
+    bases: FxHashMap<TextRange, (u32, SiteRecord)>,
     text: Vec<u8>,
     known_text: FxHashMap<Box<str>, TextRange>,
 }
 
 impl Sites {
-    /// Gives the index of its record.
+    /// Gives its index among the calls.
     pub fn add_storage(&mut self, module: &VerifiedModule, item: &Storage) -> u32 {
         let record = self.record(named_place(module, &item.name, item.location));
-        self.push(record)
+        let offset = self.push(record);
+        self.calls.push([0, offset]);
+        self.calls.len() as u32 - 1
     }
 
     /// Gives the indices of the function's calls.
@@ -72,7 +77,7 @@ impl Sites {
             for &link in missing.iter().rev() {
                 let caller = code.marks[link].inlined_at.and_then(|caller| known[caller]);
                 let record = SiteRecord {
-                    inlined_at: caller.map_or(0, |index| index + 1),
+                    inlined_at: caller.map_or(0, |offset| offset + 1),
                     ..self.marked(module, code.marks[link])
                 };
                 known[link] = Some(self.push(record));
@@ -82,9 +87,14 @@ impl Sites {
         first..self.calls.len() as u64
     }
 
+    /// Gives its offset.
     fn push(&mut self, record: SiteRecord) -> u32 {
-        self.records.push(record);
-        self.records.len() as u32 - 1
+        let offset = self.records.len() as u32;
+        let (first, base) = *self.bases.entry(record.name).or_insert((offset, record));
+        for number in record.numbers((first != offset).then_some((offset - first, base))) {
+            leb128::write::unsigned(&mut self.records, number.into()).expect("a vector takes every byte");
+        }
+        offset
     }
 
     fn marked(&mut self, module: &VerifiedModule, mark: Mark) -> SiteRecord {
@@ -134,10 +144,9 @@ impl Sites {
 
     /// The calls, the records and the text, and where the last two start.
     pub fn encode(self) -> (Vec<u8>, [usize; 2]) {
-        let words = self.calls.iter().flatten().copied().chain(self.records.iter().flat_map(|it| it.words()));
-        let mut bytes: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
-        let starts = [size_of_val(&*self.calls), bytes.len()];
-        bytes.extend(self.text);
+        let mut bytes: Vec<u8> = self.calls.iter().flatten().flat_map(|word| word.to_le_bytes()).collect();
+        let starts = [bytes.len(), bytes.len() + self.records.len()];
+        bytes.extend(self.records.iter().chain(&self.text));
         (bytes, starts)
     }
 }

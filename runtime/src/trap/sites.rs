@@ -14,7 +14,7 @@ const NULL_ZONE: u64 = 1 << 16;
 /// A string in a table's text: its offset and length.
 pub type TextRange = [u32; 2];
 
-/// One site. Its fields are 32-bit words, so that the compiler can write it without padding.
+/// One site. Its fields are 32-bit words, of which a table holds only those that differ from an earlier record's.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteRecord {
@@ -34,9 +34,9 @@ pub struct SiteRecord {
     pub flags: u32,
     /// The reason of an explicit trap; else the offset tried and the size of a variable in registers.
     pub detail: [u32; 2],
-    /// One more than the index of the record of that variable's `alloca`; 0 for none.
+    /// One more than the offset of the record of that variable's `alloca`; 0 for none.
     pub variable: u32,
-    /// One more than the index of the record of the call that was inlined here; 0 for none.
+    /// One more than the offset of the record of the call that was inlined here; 0 for none.
     pub inlined_at: u32,
 }
 
@@ -48,10 +48,41 @@ impl SiteRecord {
     /// The module has the C extension.
     pub const IS_C: u32 = 1 << 10;
 
-    /// The record's words, in the order of its layout.
-    pub fn words(self) -> [u32; 17] {
-        // SAFETY: the record consists of 32-bit words, and `transmute` checks their number.
+    const WORDS: usize = size_of::<Self>() / 4;
+
+    fn words(self) -> [u32; Self::WORDS] {
+        // SAFETY: the record consists of 32-bit words.
         unsafe { core::mem::transmute(self) }
+    }
+
+    /// The numbers that stand for it, each to be written as LEB128: the distance back to the record that it builds
+    /// on or 0, a bit for each word that differs from that, and the bits in which each does.
+    pub fn numbers(self, base: Option<(u32, SiteRecord)>) -> impl Iterator<Item = u32> {
+        let (distance, base) = base.unwrap_or_default();
+        let changes: [u32; Self::WORDS] = core::array::from_fn(|at| self.words()[at] ^ base.words()[at]);
+        let changed = changes.iter().rev().fold(0, |bits, &change| bits << 1 | u32::from(change != 0));
+        [distance, changed].into_iter().chain(changes.into_iter().filter(|&change| change != 0))
+    }
+
+    /// The record whose [numbers](Self::numbers) start at an offset.
+    fn decode(records: &[u8], offset: usize) -> Self {
+        let mut bytes = records[offset..].iter();
+        let mut next = || {
+            let mut number = 0;
+            for (shift, &byte) in (0..32).step_by(7).zip(&mut bytes) {
+                number |= u32::from(byte & 0x7f) << shift;
+                if byte < 0x80 {
+                    break;
+                }
+            }
+            number
+        };
+        let (distance, changed) = (next() as usize, next());
+        let mut words =
+            if distance == 0 { Self::default() } else { Self::decode(records, offset - distance) }.words();
+        (0..Self::WORDS).filter(|at| changed >> at & 1 != 0).for_each(|at| words[at] ^= next());
+        // SAFETY: any words are a record.
+        unsafe { core::mem::transmute(words) }
     }
 }
 
@@ -70,10 +101,11 @@ pub struct SiteTable {
     /// Ascending.
     functions: *const FunctionSites,
     function_count: usize,
-    /// Pairs of a return address's offset in its function, ascending, and the index of its record.
+    /// Pairs of a return address's offset in its function, ascending, and the offset of its record. Storage items
+    /// have such a pair too.
     calls: *const [u32; 2],
-    records: *const SiteRecord,
-    /// The UTF-8 text that records refer to.
+    records: *const u8,
+    /// The UTF-8 text that records refer to. It follows them, as they follow the pairs.
     text: *const u8,
     /// The neighbours in the registry; null at first.
     neighbours: [Cell<*const SiteTable>; 2],
@@ -122,14 +154,21 @@ impl SiteTable {
         })
     }
 
-    /// How a header names record `index` as its site, where no call made it.
+    /// How a header names pair `index` as its site, where no call made it.
     pub fn site_of(&self, index: u32) -> u32 {
-        self.records.wrapping_add(index as usize) as usize as u32
+        self.calls.wrapping_add(index as usize) as usize as u32
     }
 
-    fn record(&self, index: u32) -> &SiteRecord {
-        // SAFETY: every index stems from this table.
-        unsafe { &*self.records.add(index as usize) }
+    fn record(&self, offset: u32) -> SiteRecord {
+        // SAFETY: `register` was promised a whole table.
+        let records =
+            unsafe { slice::from_raw_parts(self.records, self.text as usize - self.records as usize) };
+        SiteRecord::decode(records, offset as usize)
+    }
+
+    fn calls(&self) -> &[[u32; 2]] {
+        // SAFETY: likewise.
+        unsafe { slice::from_raw_parts(self.calls, (self.records as usize - self.calls as usize) / 8) }
     }
 
     fn functions(&self) -> &[FunctionSites] {
@@ -137,24 +176,20 @@ impl SiteTable {
         unsafe { slice::from_raw_parts(self.functions, self.function_count) }
     }
 
-    fn find(&self, address: usize) -> Option<&SiteRecord> {
+    fn find(&self, address: usize) -> Option<SiteRecord> {
         let before = self.functions().partition_point(|function| function.start < address);
         let FunctionSites { start, calls: [first, end] } = *self.functions()[..before].last()?;
-        // SAFETY: likewise.
-        let calls = unsafe { slice::from_raw_parts(self.calls.add(first), end - first) };
+        let calls = &self.calls()[first..end];
         let offset = u32::try_from(address - start).ok()?;
         Some(self.record(calls[calls.binary_search_by_key(&offset, |call| call[0]).ok()?][1]))
     }
 
-    /// The record behind a site that a header holds: the low half of a return address, or of a record's address.
-    fn find_site(&self, site: u32) -> Option<&SiteRecord> {
+    /// The record behind a site that a header holds: the low half of a return address, or of a pair's address.
+    fn find_site(&self, site: u32) -> Option<SiteRecord> {
         let offset = site.wrapping_sub(self.site_of(0)) as usize;
-        // The text follows the records.
-        let is_record = offset < self.text as usize - self.records as usize
-            && offset.is_multiple_of(size_of::<SiteRecord>());
+        let pair = self.calls().get(offset / 8).filter(|_| offset.is_multiple_of(8));
         let code = self.functions().first().map_or(0, |function| function.start);
-        self.find(code + site.wrapping_sub(code as u32) as usize)
-            .or_else(|| is_record.then(|| self.record((offset / size_of::<SiteRecord>()) as u32)))
+        self.find(code + site.wrapping_sub(code as u32) as usize).or_else(|| Some(self.record(pair?[1])))
     }
 
     fn text(&self, [start, len]: TextRange) -> &str {
@@ -164,10 +199,10 @@ impl SiteTable {
         }
     }
 
-    fn place(&self, record: &SiteRecord) -> Place<'_> {
+    fn place(&self, record: SiteRecord) -> Place<'_> {
         let SiteRecord {
             site: [function, block, index], position: [line, column], origin: [low, high], ..
-        } = *record;
+        } = record;
         Place {
             name: self.text(record.name),
             function,
@@ -180,7 +215,7 @@ impl SiteTable {
         }
     }
 
-    fn follow(&self, link: u32) -> Option<&SiteRecord> {
+    fn follow(&self, link: u32) -> Option<SiteRecord> {
         Some(self.record(link.checked_sub(1)?))
     }
 }
@@ -258,7 +293,7 @@ fn report<R>(first: &Cell<*const SiteTable>, trap: &Record, show: impl FnOnce(Re
 }
 
 /// Fills in the reason of a trap that generated code raised by itself.
-fn explain<'a>(report: &mut Report<'a>, table: &'a SiteTable, record: &SiteRecord) {
+fn explain<'a>(report: &mut Report<'a>, table: &'a SiteTable, record: SiteRecord) {
     if record.flags as u8 != 0 {
         // SAFETY: the compiler wrote a `Cause` into the low byte.
         report.reason.cause = unsafe { core::mem::transmute::<u8, Cause>(record.flags as u8) };
