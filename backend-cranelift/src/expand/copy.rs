@@ -12,7 +12,7 @@ use runtime::memory::state::{FROM_C, PIECE, POINTER, SEAL_TAG, SPECIAL, each};
 use runtime::memory::{RegisterCopy, SmallCopy, flag};
 use runtime::{Context, Routine};
 
-use super::flow::{following_block, leave, leave_through, require, require_clear, split};
+use super::flow::{following_block, leave, leave_through, refuse, require, require_clear, split};
 use super::target::{Target, pieces};
 use crate::clif::analysis::inspect::constant;
 use crate::clif::{Emitter, Pointer, Symbol, Word};
@@ -125,8 +125,18 @@ pub fn copy(emit: &mut Emitter, copy: SmallCopy, [to, from]: &[Target; 2]) {
             emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, moved, 2 * (i64::from(copy.len) - 1));
         require(emit, is_apart, miss);
     }
+    let (states, flags) = (from.state_words(emit, copy.len, u64::MAX), emit.flags(from.header));
+    let (any, is_from_c) = (any_of(emit, &states), emit.bits_of(flags, flag::FROM_C.into()));
+    let (is_special, special, recorded) =
+        (emit.ins().bor(any, is_from_c), emit.cold_block(), following_block(emit));
+    refuse(emit, is_special, special);
+    to.set_numbers(emit, copy.len);
+    leave(emit, recorded, &[]);
+    emit.goto(special);
     let planes = read_states(emit, from, copy.len, miss);
     write_states(emit, to, copy.len, &planes, miss);
+    leave(emit, recorded, &[]);
+    emit.goto(recorded);
     let loaded: Vec<_> =
         moves(copy.len).map(|(ty, offset)| (emit.load(ty, from.address, offset), offset)).collect();
     loaded.into_iter().for_each(|(bytes, offset)| _ = emit.store(bytes, to.address, offset));

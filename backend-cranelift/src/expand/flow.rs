@@ -1,11 +1,15 @@
 //! The blocks and branches that take the place of the instruction at which an emitter stands.
+//!
+//! Cranelift numbers blocks in reverse postorder, and a value's life has a hole at each block that does not lead to a
+//! use. So the way out of a test is its first edge, with a block of its own: that comes last, and the hot path stays
+//! one range for the register allocator.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
 use runtime::{Context, Routine};
 
 use crate::clif::analysis::inspect::Values;
-use crate::clif::edit::{block_arguments, inherit_coldness, replace_by, split_at};
+use crate::clif::edit::{block_arguments, inherit_coldness, negate, new_block, replace_by, split_at};
 use crate::clif::{Emitter, TRAP};
 
 /// Removes the instruction, whose results are these values.
@@ -42,8 +46,8 @@ pub fn leave_through(emit: &mut Emitter, rest: Block, routine: Routine, operands
 /// Calls a routine in a cold block if the condition is as given.
 pub fn when(emit: &mut Emitter, condition: Value, wanted: bool, routine: Routine, operands: &[Value]) {
     let (rest, cold) = split(emit);
-    let (yes, no) = if wanted { (cold, rest) } else { (rest, cold) };
-    emit.ins().brif(condition, yes, &[], no, &[]);
+    let is_due = if wanted { condition } else { negate(emit, condition) };
+    emit.ins().brif(is_due, cold, &[], rest, &[]);
     emit.goto(cold);
     emit.routine(routine, operands);
     if routine.always_traps() {
@@ -64,14 +68,21 @@ pub fn following_block(emit: &mut Emitter) -> Block {
 
 /// Goes on in a new block if the condition holds, and else at `miss`.
 pub fn require(emit: &mut Emitter, condition: Value, miss: Block) {
-    let next = following_block(emit);
-    emit.ins().brif(condition, next, &[], miss, &[]);
-    emit.goto(next);
+    let fails = negate(emit, condition);
+    refuse(emit, fails, miss);
 }
 
 /// Goes on in a new block if the value has none of the bits, and else at `miss`.
 pub fn require_clear(emit: &mut Emitter, value: Value, bits: u64, miss: Block) {
-    let (found, next) = (emit.bits_of(value, bits), following_block(emit));
-    emit.ins().brif(found, miss, &[], next, &[]);
+    let found = emit.bits_of(value, bits);
+    refuse(emit, found, miss);
+}
+
+/// Goes on in a new block if the value is zero, and else at `miss`.
+pub fn refuse(emit: &mut Emitter, value: Value, miss: Block) {
+    let (next, way_out) = (following_block(emit), new_block(emit.func, miss));
+    emit.ins().brif(value, way_out, &[], next, &[]);
+    emit.goto(way_out);
+    emit.ins().jump(miss, &[]);
     emit.goto(next);
 }

@@ -1,6 +1,7 @@
 //! Turns the opaque operations that remain into compares and branches to cold blocks.
 
 mod access;
+pub mod addresses;
 mod check;
 mod copy;
 mod flow;
@@ -18,8 +19,8 @@ mod target;
 mod thread_local;
 
 use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::types::{I64, I128};
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, SourceLoc};
+use cranelift_codegen::ir::types::I128;
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, SourceLoc};
 use runtime::memory::Locals;
 use runtime::{Context, Routine};
 
@@ -148,12 +149,8 @@ fn replace_operation(emit: &mut Emitter, operation: Operation, site: SourceLoc, 
             let mark = emit.context_word(Context::LOCALS + Locals::MADE);
             define(emit, &[mark]);
         }
-        (Operation::Fence { .. }, _) => {
-            // A plain `mov`, which Cranelift neither removes nor moves any access across.
-            let context = emit.context();
-            emit.ins().atomic_load(I64, MemFlagsData::trusted(), context);
-            define(emit, &[]);
-        }
+        // Cranelift's optimiser is past, and its code generator keeps loads and stores in their order.
+        (Operation::Fence { .. }, _) => define(emit, &[]),
         (
             Operation::Pack { .. }
             | Operation::Unpack { .. }

@@ -1,8 +1,8 @@
 //! The tests that put some bytes within their allocation, and the way to their planes.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Type, Value};
 use runtime::memory::{Authority, Header, Intent};
 
 use super::flow::{require, require_clear};
@@ -171,7 +171,12 @@ impl Target {
             let bytes = (len - offset).min(8);
             match Type::int_with_byte_size(bytes.into()) {
                 Some(ty) => {
-                    let word = emit.load(ty, states, offset.into());
+                    let flags = MemFlagsData::new().with_notrap();
+                    let word = match bytes {
+                        1 => emit.ins().uload8(I32, flags, states, i32::from(offset)),
+                        2 => emit.ins().uload16(I32, flags, states, i32::from(offset)),
+                        _ => emit.load(ty, states, offset.into()),
+                    };
                     let word = if bits == u64::MAX { word } else { emit.bits_of(word, bits) };
                     emit.resize(word, I64, false)
                 }

@@ -108,15 +108,6 @@ pub fn constant(func: &Function, value: Value) -> Option<u64> {
     }
 }
 
-/// The bits of an integer constant of any width.
-pub fn wide_constant(func: &Function, value: Value) -> Option<u128> {
-    let word = |value| constant(func, value).map(u128::from);
-    match binary(func, value, Opcode::Iconcat) {
-        Some([low, high]) => Some(word(low)? | word(high)? << 64),
-        None => word(value),
-    }
-}
-
 /// The value of an `iconst`, read as signed.
 pub fn signed_constant(func: &Function, value: Value) -> Option<i64> {
     constant(func, value).map(|bits| signed(bits, func.dfg.value_type(value)))

@@ -15,8 +15,9 @@ pub use repair::Repair;
 use smallvec::SmallVec;
 
 use super::analysis::Edge;
-use super::analysis::inspect::Values;
+use super::analysis::inspect::{Values, definition};
 use super::{Body, Emitter};
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 
 /// Values as the arguments of a branch.
 pub fn block_arguments(values: &[Value]) -> SmallVec<[BlockArg; 8]> {
@@ -75,6 +76,19 @@ pub fn split_edges(func: &mut Function, edges: &[Edge], target: Block) -> Block 
 pub fn always_take(func: &mut Function, edge: Edge) {
     func.dfg.insts[edge.branch] =
         InstructionData::Jump { opcode: Opcode::Jump, destination: edge.call(func) };
+}
+
+/// A flag that holds where the condition is zero.
+pub fn negate(cursor: &mut FuncCursor, condition: Value) -> Value {
+    match definition(cursor.func, condition) {
+        Some(InstructionData::IntCompare { cond, args: [a, b], .. }) => {
+            cursor.ins().icmp(cond.complement(), a, b)
+        }
+        Some(InstructionData::FloatCompare { cond, args: [a, b], .. }) => {
+            cursor.ins().fcmp(cond.complement(), a, b)
+        }
+        _ => cursor.ins().icmp_imm_u(IntCC::Equal, condition, 0),
+    }
 }
 
 /// Makes the parameters of a block that only this edge enters aliases of its arguments.

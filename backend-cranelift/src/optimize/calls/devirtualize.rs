@@ -14,6 +14,7 @@ use super::pointers::{IndirectCall, indirect_calls};
 use crate::clif::analysis::inspect::Values;
 use crate::clif::edit::{block_arguments, split_at};
 use crate::clif::{Body, Symbol};
+use crate::optimize::simplify::simplify;
 
 /// The most functions of one signature, the largest that is inlined, and the most that a caller grows by.
 const TARGETS: usize = 4;
@@ -52,7 +53,7 @@ impl<'a> Guesses<'a> {
                 }
             }
         }
-        changed.iter_mut().for_each(|body| program.simplify(body));
+        changed.iter_mut().for_each(|body| simplify(body));
         changed
     }
 }

@@ -4,16 +4,16 @@
 //! plus twice its size, up to a ceiling, apart from callees without loops that are hardly larger than their call,
 //! and from those that [`super::forced`] allows.
 
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, Value};
+use cranelift_codegen::ir::{Inst, InstBuilder, Opcode, Value};
 use ir::{FunctionId, Inlining};
 use runtime::Routine;
 
 use super::summary::Summary;
 use super::{Program, called};
+use crate::clif::analysis::Loops;
 use crate::clif::analysis::inspect::{
     Values, constant, instructions, producer, terminator, weight, whole_size,
 };
-use crate::clif::analysis::{Edge, Loops};
 use crate::clif::edit::{Copied, at_end, block_arguments, import, inherit_coldness, split_at};
 use crate::clif::{Body, Callee, Symbol};
 use crate::optimize::simplify::tidy;
@@ -129,16 +129,8 @@ fn is_revealing(body: &Body, argument: Value) -> bool {
         || producer(body, argument) == Some(&Callee::Routine(Routine::Alloca))
 }
 
-/// A callee's copy in its caller.
-pub struct Inlined {
-    pub copied: Copied,
-    /// The block that follows it, and the edges that lead there in place of a `return`.
-    pub after: Block,
-    pub returns: Vec<Edge>,
-}
-
 /// Puts a copy of the callee in the call's place.
-pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> Inlined {
+pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> Copied {
     let arguments = Values::from(body.func.dfg.inst_args(call));
     // A mark of its own tells this call's frame from that of any copy of the call.
     let mark = body.mark_of(call).map(|mark| body.tables.marks.push(body.tables.marks[mark]));
@@ -147,15 +139,14 @@ pub fn inline_call(body: &mut Body, call: Inst, callee: &Body) -> Inlined {
     let (before, after) = split_at(func, call);
     let entry = callee.func.layout.entry_block().expect("a body has an entry block");
     at_end(func, before).ins().jump(copied.block(entry), &block_arguments(&arguments));
-    let mut returns = Vec::new();
+
     for from in callee.func.layout.blocks().map(|block| copied.block(block)) {
         inherit_coldness(func, from, before);
         let branch = terminator(func, from);
         if func.dfg.insts[branch].opcode() == Opcode::Return {
             let results = block_arguments(func.dfg.inst_args(branch));
             func.replace(branch).jump(after, &results);
-            returns.push(Edge { from, branch, index: 0 });
         }
     }
-    Inlined { copied, after, returns }
+    copied
 }

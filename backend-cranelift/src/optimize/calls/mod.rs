@@ -7,7 +7,7 @@ mod inline;
 mod order;
 mod pointers;
 mod recursion;
-mod repeats;
+
 mod summary;
 mod tail;
 
@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use self::order::{References, called, calls_of, pointed_by};
 use self::summary::Summary;
 use super::memory::{Copies, locals, sink};
-use super::simplify::simplify_knowing;
+use super::simplify::simplify;
 use crate::clif::Body;
 use crate::parallel;
 
@@ -44,13 +44,9 @@ impl Program<'_> {
         Summary::of(id, body, depth, self.advice.get(&id).copied().unwrap_or_default(), |id| self.summary(id))
     }
 
-    fn simplify(&self, body: &mut Body) {
-        simplify_knowing(body, &|id| self.summary(id).is_some_and(|summary| summary.is_repeatable));
-    }
-
     fn optimize(&self, id: FunctionId, body: &mut Body, allowance: usize) -> Summary {
         tail::jump_to_self(id, body);
-        self.simplify(body);
+        simplify(body);
         sink::run(body);
         let mut inliner = inline::Inliner::new(self, id, allowance);
         for _ in 0..ROUNDS {
@@ -58,19 +54,19 @@ impl Program<'_> {
             if !(inliner.run(body) | resolved) {
                 break;
             }
-            self.simplify(body);
+            simplify(body);
         }
         let copies = if self.module.c_extension { Copies::AmongLocals } else { Copies::WholeWords };
         for _ in 0..ROUNDS {
             if !locals::run(body, copies) {
                 break;
             }
-            self.simplify(body);
+            simplify(body);
         }
 
         let mut summary = self.summarize(id, body, inliner.depth);
         if summary.is_recursive && !body.tables.calls_setjmp {
-            recursion::optimize(self, id, body, &summary);
+            recursion::optimize(id, body, &summary);
             summary = self.summarize(id, body, inliner.depth);
         }
         summary

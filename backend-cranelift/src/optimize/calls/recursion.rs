@@ -5,12 +5,12 @@ use ir::FunctionId;
 
 use super::inline::inline_call;
 use super::summary::Summary;
-use super::{Program, calls_of, repeats, tail};
+use super::{calls_of, tail};
 use crate::clif::Body;
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{Values, instructions, is_speculable, whole_size};
 use crate::clif::edit::at_end;
-use crate::optimize::simplify::{simplify, simplify_knowing};
+use crate::optimize::simplify::simplify;
 
 /// The size up to which a function is inlined into itself. One that only computes may grow more, since it has
 /// no checks that expansion will make larger.
@@ -20,20 +20,9 @@ const ROUNDS: usize = 3;
 /// The most code that is copied to each call to spare it the base cases.
 const BASE_CASES: usize = 24;
 
-pub fn optimize(program: &Program, id: FunctionId, body: &mut Body, summary: &Summary) {
+pub fn optimize(id: FunctionId, body: &mut Body, summary: &Summary) {
     if !summary.can_move || summary.size > SIZE {
         return;
-    }
-    let is_repeatable = |callee| match program.summary(callee) {
-        Some(of) => of.is_repeatable,
-        None => callee == id && summary.is_repeatable,
-    };
-    let simplify = |body: &mut Body| simplify_knowing(body, &is_repeatable);
-    if summary.is_repeatable {
-        simplify(body);
-        if repeats::unfold(id, body, &simplify) {
-            return;
-        }
     }
     // A loop has no frames to show in the report of a trap.
     let is_loop = summary.is_silent && tail::to_loop(id, body);
@@ -41,7 +30,7 @@ pub fn optimize(program: &Program, id: FunctionId, body: &mut Body, summary: &Su
         simplify(body);
     }
     let template = body.clone();
-    let limit = if summary.is_repeatable && !is_loop { COMPUTING_SIZE } else { SIZE };
+    let limit = if summary.only_computes && !is_loop { COMPUTING_SIZE } else { SIZE };
     for _ in 0..ROUNDS {
         let calls = calls_of(body, id);
         if calls.is_empty() || whole_size(body) + calls.len() * whole_size(&template) > limit {
@@ -54,7 +43,7 @@ pub fn optimize(program: &Program, id: FunctionId, body: &mut Body, summary: &Su
         for call in calls_of(body, id) {
             let location = body.func.srcloc(call);
             // What is left of the call keeps its site, with no frame in between.
-            for (_, copy) in inline_call(body, call, &quick).copied.instructions {
+            for (_, copy) in inline_call(body, call, &quick).instructions {
                 body.func.set_srcloc(copy, location);
             }
         }

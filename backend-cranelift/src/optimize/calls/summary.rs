@@ -24,7 +24,7 @@ pub struct Summary {
     /// Whether it needs no frame of its own.
     pub can_move: bool,
     /// Whether its outcome depends on its arguments alone, and it has no effect but a trap.
-    pub is_repeatable: bool,
+    pub only_computes: bool,
     /// Whether it can trap only by running out of stack or time, so that no report shows its frames.
     pub is_silent: bool,
 }
@@ -46,12 +46,12 @@ impl Summary {
             is_recursive: false,
             has_loop,
             can_move,
-            is_repeatable: true,
+            only_computes: true,
             is_silent: true,
         };
         for inst in instructions(&body.func) {
             summary.size += weight(body, inst);
-            let (is_repeatable, is_silent) = match body.func.dfg.insts[inst].opcode() {
+            let (only_computes, is_silent) = match body.func.dfg.insts[inst].opcode() {
                 Opcode::GetFramePointer
                 | Opcode::GetStackPointer
                 | Opcode::GetReturnAddress
@@ -71,12 +71,12 @@ impl Summary {
                         continue;
                     }
                     Some(callee) => {
-                        of_callee(callee).map_or((false, false), |of| (of.is_repeatable, of.is_silent))
+                        of_callee(callee).map_or((false, false), |of| (of.only_computes, of.is_silent))
                     }
                     None => (false, is_plain_load(&body.func, inst)),
                 },
             };
-            summary.is_repeatable &= is_repeatable;
+            summary.only_computes &= only_computes;
             summary.is_silent &= is_silent;
         }
         summary

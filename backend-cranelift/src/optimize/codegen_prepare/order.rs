@@ -5,12 +5,12 @@
 //! block for its moves, and a short arm that seldom runs becomes cold.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
-use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData};
 
-use crate::clif::analysis::inspect::{definition, terminator};
+use cranelift_codegen::ir::{Function, Inst, InstructionData};
+
+use crate::clif::analysis::inspect::terminator;
 use crate::clif::analysis::{Edge, ExitTest, Loops};
-use crate::clif::edit::split_edges;
+use crate::clif::edit::{negate, split_edges};
 use crate::optimize::branches::expected;
 
 pub fn run(func: &mut Function, loops: &Loops) {
@@ -40,16 +40,6 @@ pub fn run(func: &mut Function, loops: &Loops) {
 /// Swaps the edges of a `brif`.
 fn invert(func: &mut Function, branch: Inst) {
     let InstructionData::Brif { opcode, arg, blocks: [yes, no] } = func.dfg.insts[branch] else { return };
-    let definition = definition(func, arg);
-    let mut cursor = FuncCursor::new(func).at_inst(branch);
-    let arg = match definition {
-        Some(InstructionData::IntCompare { cond, args: [a, b], .. }) => {
-            cursor.ins().icmp(cond.complement(), a, b)
-        }
-        Some(InstructionData::FloatCompare { cond, args: [a, b], .. }) => {
-            cursor.ins().fcmp(cond.complement(), a, b)
-        }
-        _ => cursor.ins().icmp_imm_u(IntCC::Equal, arg, 0),
-    };
+    let arg = negate(&mut FuncCursor::new(func).at_inst(branch), arg);
     func.dfg.insts[branch] = InstructionData::Brif { opcode, arg, blocks: [no, yes] };
 }

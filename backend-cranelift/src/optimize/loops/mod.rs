@@ -1,7 +1,7 @@
 //! Passes that reshape loops.
 
 pub mod divisions;
-pub mod recurrence;
+
 pub mod rotate;
 pub mod strides;
 mod unroll;

@@ -13,8 +13,6 @@ mod readonly;
 mod replacements;
 mod thread;
 
-use ir::FunctionId;
-
 use crate::clif::Body;
 
 /// How often a branch that was decided may lead to another look.
@@ -22,15 +20,10 @@ const ROUNDS: usize = 4;
 
 /// Simplifies a function.
 pub fn simplify(body: &mut Body) {
-    simplify_knowing(body, &|_| false);
-}
-
-/// Also merges repeated calls of the functions whose outcome depends on their arguments alone.
-pub fn simplify_knowing(body: &mut Body, is_repeatable: &dyn Fn(FunctionId) -> bool) {
     body.func.dfg.resolve_all_aliases();
     let mut graph = blocks::tidy(&mut body.func, None);
     for round in 1..=ROUNDS {
-        let decided = numbering::run(body, &graph, is_repeatable);
+        let decided = numbering::run(body, &graph);
         if decided {
             graph = blocks::tidy(&mut body.func, None);
         }

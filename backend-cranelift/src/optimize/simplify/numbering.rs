@@ -8,7 +8,7 @@ use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I8, I64};
 use cranelift_codegen::ir::{Block, FuncRef, Function, Inst, InstructionData, Opcode, Type, Value, ValueDef};
-use ir::FunctionId;
+
 use runtime::Routine;
 use runtime::memory::state::SEAL_TAG;
 use rustc_hash::FxHashMap;
@@ -24,15 +24,14 @@ use crate::clif::analysis::inspect::{
 };
 use crate::clif::analysis::{Edge, Graph, Inputs, dominators};
 use crate::clif::edit::{Constants, Folded, always_take, fold, move_before};
-use crate::clif::{Body, Callee, Intrinsic, Need, Operation, Symbol};
+use crate::clif::{Body, Callee, Intrinsic, Need, Operation};
 
 /// Tells whether it turned a branch into a jump.
-pub fn run(body: &mut Body, graph: &Graph, is_repeatable: &dyn Fn(FunctionId) -> bool) -> bool {
+pub fn run(body: &mut Body, graph: &Graph) -> bool {
     let (inputs, capacity) = (Inputs::new(&body.func, graph), body.func.dfg.num_insts().min(1024) / 2);
     let mut walk = Walk {
         graph,
         tree: &dominators(&body.func),
-        is_repeatable,
         replacements: Replacements::of_trivial_parameters(&body.func, graph, &inputs),
         inputs: &inputs,
         facts: Facts::default(),
@@ -57,7 +56,7 @@ struct Walk<'a> {
     graph: &'a Graph,
     tree: &'a DominatorTree,
     inputs: &'a Inputs,
-    is_repeatable: &'a dyn Fn(FunctionId) -> bool,
+
     replacements: Replacements,
     facts: Facts,
     constants: Constants,
@@ -246,7 +245,7 @@ impl Walk<'_> {
                 self.facts.define(func.dfg.first_result(inst), Range::between(I64, 1, i64::MAX.into()));
                 false
             }
-            Callee::Symbol(Symbol::Function(id)) => (self.is_repeatable)(*id),
+
             callee => callee.effects().need == Need::Pure,
         };
         if is_repeatable {

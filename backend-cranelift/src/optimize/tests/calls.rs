@@ -1,7 +1,6 @@
 use cranelift_codegen::ir::Opcode::{self, *};
 use ir::{FunctionId, Id};
 
-use super::evaluate::evaluate;
 use super::{assert_same_outcomes, count, function};
 use crate::clif::Body;
 use crate::optimize::calls::optimize;
@@ -73,19 +72,4 @@ fn recursion_that_can_trap_keeps_its_calls() {
         block1: v2 = iconst.i64 -1; v3 = iadd v0, v2; v4 = iadd v1, v2; v5 = call fn0(v3, v4); return v5
         block2: return v1";
     check(&[text], &[(Call, 1)]);
-}
-
-#[test]
-fn repeated_calls_are_merged_unless_they_have_effects() {
-    let text = |effect| {
-        format!(
-            "v2 = iconst.i64 2; v3 = icmp slt v0, v2; brif v3, block2, block1
-            block1: {effect}; v4 = iconst.i64 1; v5 = isub v0, v4; v6 = call fn0(v5, v1)
-                v7 = isub v0, v2; v8 = call fn0(v7, v1); v9 = iadd v6, v8; return v9
-            block2: return v0"
-        )
-    };
-    let merged = check(&[&text("")], &[]);
-    assert_eq!(evaluate(&merged, &[30, 0], 20_000), Some((Some(832_040), Vec::new())));
-    check(&[&text("store notrap v0, v1")], &[]);
 }

@@ -6,7 +6,7 @@ use super::evaluate::evaluate;
 use super::{check, count, function, on_loops};
 use crate::clif::Body;
 use crate::clif::analysis::{Counted, Loops};
-use crate::optimize::loops::{divisions, recurrence, rotate, strides, widen};
+use crate::optimize::loops::{divisions, rotate, strides, widen};
 
 /// Counts the turns of a loop over bytes, and stores the extended counter in each.
 fn byte_loop(cond: IntCC, step: i8, extend: &str) -> Body {
@@ -77,16 +77,6 @@ fn loops_get_one_entry_and_one_latch() {
     assert!(
         loops.contains(outer, loops[inner].entry.from) && !loops.contains(outer, loops[outer].entry.from)
     );
-}
-
-#[test]
-fn a_multiplying_recurrence_runs_ahead() {
-    let text = "v2 = iconst.i64 -3; v3 = iconst.i64 6364136223846793005; jump block1(v0, v1)
-        block1(v4: i64, v5: i64): v6 = isub v5, v4; v7 = imul v6, v3; v8 = iadd v7, v2; store notrap v8, v5
-            v9 = iadd v4, v2; v10 = icmp sgt v9, v2; brif v10, block1(v9, v8), block2
-        block2: return v7";
-    let body = check(on_loops(recurrence::run), text, &[]);
-    assert_eq!(body.func.layout.blocks().map(|block| body.func.dfg.num_block_params(block)).max(), Some(6));
 }
 
 #[test]
