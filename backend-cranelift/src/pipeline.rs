@@ -45,6 +45,7 @@ static PASSES: &[Row] = &[
     row("traps", OPTIMIZING, Needs::Body(|_, body| expand::instructions(body))),
     row("egraph", OPTIMIZING, Needs::Cranelift(|unit, id, body| compile::optimize(unit, body).map_err(|it| it.of(unit, id)))),
     row("addresses", OPTIMIZING, Needs::Body(|_, body| expand::addresses::run(body))),
+    row("longest-lives", OPTIMIZING, Needs::Body(|_, body| compile::spill::longest(body))),
     row("checks", ALWAYS, Needs::Body(expand::checks)),
     row("storage", ALWAYS, Needs::Body(expand::storage::load_from_table)),
     row("operands", ALWAYS, Needs::Body(|_, body| expand::operands::pass_in_context(body))),

@@ -231,3 +231,13 @@ fn a_jobserver_gets_its_tokens_back_and_changes_no_byte() {
     );
     assert_eq!(Shell::new().out(&script).trim(), "2");
 }
+
+#[test]
+fn values_that_live_into_thousands_of_cases_reach_each() {
+    let cases: String = (0..9000).map(|at| format!("case {at}: return to[{}] + {at};\n", at % 3)).collect();
+    let source = format!(
+        "__attribute__((noinline)) int pick(int at, int *to) {{ switch (at) {{ {cases} }} return 0; }}
+        int main(int count, char **words) {{ int to[] = {{5, 6, 7}}; return pick(8998 + count, to) != 9006; }}"
+    );
+    assert_eq!(Shell::with(&[("cases.c", &source)]).out("whale jit cases.c"), "");
+}

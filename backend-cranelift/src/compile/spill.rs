@@ -11,7 +11,8 @@ use cranelift_codegen::ir::{Block, Function, InstBuilder, StackSlot, StackSlotDa
 use rustc_hash::FxHashMap;
 
 use crate::clif::analysis::Graph;
-use crate::clif::analysis::inspect::home;
+use crate::clif::analysis::inspect::{home, instructions};
+use crate::clif::{Body, Callee};
 
 /// The pairs that any function may have, which take the allocator about a tenth of a second.
 const FREE_PAIRS: usize = 1 << 20;
@@ -19,15 +20,33 @@ const PAIRS_PER_INSTRUCTION: usize = 40;
 /// A value is long-lived if it is live on more edges than this.
 const SHORT_LIFE: usize = 32;
 
+/// A life of so many edges before checks are expanded has some hundred thousand afterwards.
+const LONGEST_LIFE: usize = 1 << 13;
+
 /// It comes after Cranelift's optimiser, which would forward the stores.
 pub fn run(func: &mut Function) {
+    spill(func, usize::MAX);
+}
+
+/// For each value, the allocator clears a table that has grown with the longest life. Before checks are expanded, such
+/// a life can be cut with one load for each block of the program, as for each case of a huge switch.
+pub fn longest(body: &mut Body) {
+    let checks =
+        instructions(&body.func).filter(|&inst| matches!(body.callee_of(inst), Some(Callee::Intrinsic(_))));
+    // Without many checks there are few values, and the loads would cost more than they save.
+    if body.func.dfg.num_blocks() > LONGEST_LIFE && checks.count() > LONGEST_LIFE {
+        spill(&mut body.func, LONGEST_LIFE);
+    }
+}
+
+fn spill(func: &mut Function, longest: usize) {
     let budget = FREE_PAIRS + PAIRS_PER_INSTRUCTION * func.dfg.num_insts();
     if func.dfg.num_blocks() * func.dfg.num_values() <= budget {
         return;
     }
     func.dfg.resolve_all_aliases();
     let graph = Graph::new(func);
-    let long_lived = long_lived(func, &graph, budget);
+    let long_lived = long_lived(func, &graph, budget, longest);
     if long_lived.is_empty() {
         return;
     }
@@ -38,8 +57,8 @@ pub fn run(func: &mut Function) {
     }
 }
 
-/// None, if the function keeps to its budget.
-fn long_lived(func: &Function, graph: &Graph, budget: usize) -> Vec<Value> {
+/// If the function keeps to its budget, only those that live on more than `longest` edges.
+fn long_lived(func: &Function, graph: &Graph, budget: usize, longest: usize) -> Vec<Value> {
     let mut uses = Vec::new();
     for &block in graph.order() {
         let values = func.layout.block_insts(block).flat_map(|inst| func.dfg.inst_values(inst));
@@ -48,8 +67,14 @@ fn long_lived(func: &Function, graph: &Graph, budget: usize) -> Vec<Value> {
     uses.sort_unstable();
     let by_value = || uses.chunk_by(|a, b| a.0 == b.0);
     let mut lives = Lives { func, graph, visited: SecondaryMap::new(), walk: 0, work: Vec::new() };
-    if by_value().try_fold(budget, |left, uses| Some(left - lives.edges(uses, left)?)).is_some() {
-        return Vec::new();
+    let mut too_long = Vec::new();
+    let spend = |left, uses: &[(Value, Block)]| {
+        let edges = lives.edges(uses, left)?;
+        too_long.extend((edges > longest).then_some(uses[0].0));
+        Some(left - edges)
+    };
+    if by_value().try_fold(budget, spend).is_some() {
+        return too_long;
     }
     by_value().filter(|uses| lives.edges(uses, SHORT_LIFE).is_none()).map(|uses| uses[0].0).collect()
 }

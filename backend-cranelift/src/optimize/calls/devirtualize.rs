@@ -53,7 +53,7 @@ impl<'a> Guesses<'a> {
                 }
             }
         }
-        changed.iter_mut().for_each(|body| simplify(body));
+        changed.iter_mut().for_each(simplify);
         changed
     }
 }
