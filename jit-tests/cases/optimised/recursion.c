@@ -1,4 +1,4 @@
-// Recursion that becomes a loop, or whose repeated calls merge.
+// Recursion that becomes a loop, or is inlined into itself.
 // run: sum 1000 => i64 500500
 // run: sum -1 => trap: stack overflow
 // run: towers 20 => i64 1048575
