@@ -153,6 +153,7 @@ impl Unit {
             Op::Store { .. } | Op::Uninit(_) | Op::Settle(_) | Op::Gep(..) | Op::Offset(..) => None,
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) => None,
             Op::SameAddress(..) | Op::NullFunction | Op::VaStart(_) | Op::TrapIf(..) => None,
+            Op::Prefetch(_) => None,
         }));
     }
 

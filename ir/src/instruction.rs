@@ -136,6 +136,8 @@ pub enum Op {
     CallAddress(CallAddress),
     /// C: `fence`
     Fence(Ordering),
+    /// C: `prefetch`, a hint that bytes are about to be used. It takes any data pointer, and changes nothing.
+    Prefetch(ValueId),
     /// `store` or `volatile_store`
     Store {
         /// What to write.
@@ -383,7 +385,7 @@ impl Op {
             Op::Unary(_, a) | Op::Extract(a, _) | Op::Cast(_, a) | Op::AllocaBytes { len: a, .. } => {
                 visit(*a)
             }
-            Op::LifetimeEnd(a) | Op::VaStart(a) | Op::TrapIf(a, _) => visit(*a),
+            Op::LifetimeEnd(a) | Op::Prefetch(a) | Op::VaStart(a) | Op::TrapIf(a, _) => visit(*a),
             Op::Load { from: access, .. }
             | Op::LoadPartial(access)
             | Op::AtomicLoad(access, _)
@@ -439,6 +441,7 @@ impl Op {
             Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => None,
             Op::SameAddress(..) | Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction => None,
             Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence(_) | Op::Uninit(_) | Op::Settle(_) => None,
+            Op::Prefetch(_) => None,
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::VaStart(_) | Op::TrapIf(..) => {
                 None
             }
@@ -559,6 +562,7 @@ impl Op {
             Op::AtomicCas { .. } => ("atomic_cas", Value, C(9)),
             Op::CallAddress(which) => (which.word(), Value, C(9)),
             Op::Fence(_) => ("fence", Nothing, C(9)),
+            Op::Prefetch(_) => ("prefetch", Nothing, C(9)),
             Op::Offset(..) => ("offset", Value, C(9)),
             Op::Uninit(_) => ("uninit", Nothing, Core(4)),
             Op::Settle(_) => ("settle", Nothing, C(8)),

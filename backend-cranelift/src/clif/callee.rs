@@ -60,6 +60,8 @@ pub enum Intrinsic {
     Resolve(Arc<FunctionSignature>),
     /// Calls a routine that preserves registers if a condition, an `i8`, holds.
     When(Routine),
+    /// Asks the cache for a byte at any address, and for its state.
+    Prefetch,
     /// Gives where the locals of this call begin, for [`Routine::LeaveFrame`].
     FrameMark,
     /// Gives the pointer to this thread's copy of a thread-local item.
@@ -127,7 +129,14 @@ impl Intrinsic {
             Pack { len, .. } => 2 * usize::from(len.div_ceil(8)),
             ThreadLocal(_) => 2,
             Resolve(_) | Flags | Recover | TestLoad(_) | FrameMark => 1,
-            Compare { .. } | Expose { .. } | Step(_) | When(_) | Fill | Unpack { .. } | Fence { .. } => 0,
+            Compare { .. }
+            | Expose { .. }
+            | Step(_)
+            | When(_)
+            | Fill
+            | Prefetch
+            | Unpack { .. }
+            | Fence { .. } => 0,
         };
         vec![AbiParam::new(I64); words]
     }

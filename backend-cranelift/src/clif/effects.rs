@@ -41,10 +41,8 @@ pub enum Loss {
     Plainness,
     /// Bytes may lose their value.
     State,
-    /// Allocations may end, but not the locals of this call.
+    /// Allocations may end.
     Lifetime,
-    /// These may end too.
-    Locals,
 }
 
 /// What an operation may do besides giving its results.
@@ -74,7 +72,6 @@ const STORES_STATES: Effects = row(Need::Check, Writes::Nothing, Loss::State);
 const FILLS: Effects = row(Need::Check, Writes::Anything, Loss::Nothing);
 const COPIES: Effects = row(Need::Check, Writes::Anything, Loss::State);
 const FREES: Effects = row(Need::Check, Writes::Anything, Loss::Lifetime);
-const ENDS_LOCALS: Effects = row(Need::Check, Writes::Anything, Loss::Locals);
 
 impl Callee {
     /// What a call of it may do.
@@ -103,7 +100,7 @@ fn of_intrinsic(intrinsic: &Intrinsic) -> Effects {
         Step(_) | Compare { .. } | Pack { .. } | Resolve(_) => CHECK,
         TestRange(..) | Flags | TestLoad(_) | Recover | FrameMark => QUERY,
         ThreadLocal(_) => PURE,
-        Fill | Pin(_) => NOTE,
+        Fill | Pin(_) | Prefetch => NOTE,
         Unpack { .. } => STORES_STATES,
         Expose { .. } => COPIES,
         When(routine) => of_routine(*routine),
@@ -134,7 +131,7 @@ fn of_routine(routine: Routine) -> Effects {
         TrackArguments | PrepareJump | EndThread | Explain => COPIES,
         HandOver | Catch => FREES,
         Realloc | Free | FromC | Library | CallVariadic | PrintResult | Load | Unload | ReportLeaks => FREES,
-        LeaveFrame | LifetimeEnd | EndLocal | Land | Resume | Attach | Detach => ENDS_LOCALS,
+        LeaveFrame | LifetimeEnd | EndLocal | Land | Resume | Attach | Detach => FREES,
         LoadAtomically | StoreAtomically | Exchange | CompareExchange => FREES,
     }
 }

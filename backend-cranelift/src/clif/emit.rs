@@ -19,6 +19,8 @@ use crate::arch::CALL_CONV;
 
 /// The code of every trap instruction; its mark gives the reason.
 pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
+/// Marks a `uload8` whose result is unused as a prefetch, for which Cranelift has no instruction.
+pub const HINT: TrapCode = TrapCode::unwrap_user(2);
 
 /// What places instructions: a builder while a function is translated, and a cursor once it is whole.
 pub trait Cursorlike {
@@ -177,11 +179,14 @@ impl<C: Cursorlike> Emitter<'_, C> {
         self.ins().vconst(types::I8X16, bytes)
     }
 
-    /// A copy of an integer constant, so that the original need not live until here; any other value as it is.
+    /// A copy of an integer constant or of a symbol, so that the original need not live until here; any other value as it is.
     pub fn same_constant(&mut self, value: Value) -> Value {
         match self.function().dfg.value_def(value).inst().map(|inst| self.function().dfg.insts[inst]) {
             Some(InstructionData::UnaryImm { imm, .. }) => {
                 self.constant(self.type_of(value), imm.bits() as u128)
+            }
+            Some(InstructionData::UnaryGlobalValue { global_value, .. }) => {
+                self.ins().symbol_value(I64, global_value)
             }
             _ => value,
         }

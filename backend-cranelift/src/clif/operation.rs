@@ -133,6 +133,7 @@ operations! {
     When {routine: Routine} (condition: Value, operands: SmallVec<[Value; 4]>) = Intrinsic(I::When(routine));
     Pin {ty: Type} (value: Value) = Intrinsic(I::Pin(ty));
     ThreadLocal {item: super::ThreadItem} () = Intrinsic(I::ThreadLocal(item));
+    Prefetch {} (at: Pointer) = Intrinsic(I::Prefetch);
     FrameMark {} () = Intrinsic(I::FrameMark);
     Fence {synchronizes: bool} () = Intrinsic(I::Fence { synchronizes });
     Regain {} (address: Value) = Routine(R::Regain);

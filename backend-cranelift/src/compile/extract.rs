@@ -5,7 +5,7 @@ use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 
 use crate::arch;
-use crate::clif::{DebugVariable, Library, MarkId, Symbol, Tables};
+use crate::clif::{DebugVariable, HINT, Library, MarkId, Symbol, Tables};
 use crate::code::{Code, Relocation};
 
 /// The code of the function that the context has compiled.
@@ -21,6 +21,10 @@ pub fn code(isa: &dyn TargetIsa, context: &Context, tables: Tables, has_lines: b
     let (mut bytes, mut sites) = (buffer.data().to_vec(), Vec::new());
     for here in relocations.extract_if(.., |relocation| relocation.target == Symbol::Here) {
         sites.push(arch::elf::compute_address(&mut bytes, here.offset));
+    }
+    for hint in buffer.traps().iter().filter(|trap| trap.code == HINT) {
+        arch::stubs::turn_into_prefetch(&mut bytes[hint.offset as usize..])
+            .ok_or("a hint is no load of a byte")?;
     }
     sites.extend(buffer.call_sites().map(|call| call.ret_addr));
     sites.sort_unstable();

@@ -1,6 +1,7 @@
 //! Cranelift IR to machine code.
 
 mod extract;
+
 pub mod returns_twice;
 pub mod spill;
 

@@ -91,9 +91,15 @@ impl Expansion<'_> {
         (self.leave)(emit, &[address, authority, zero][..access_results(self.access)]);
     }
 
+    /// The authority of storage is loaded only here if no test needs it.
+    fn pointer(&self, emit: &mut Emitter) -> Pointer {
+        let (Pointer { address, authority }, distance) = self.at;
+        Pointer { address: emit.offset(address, distance), authority: emit.same_constant(authority) }
+    }
+
     /// Leaves the access to the code that makes its whole check.
     pub fn call_helper(&mut self, emit: &mut Emitter) {
-        let at = emit.moved(self.at.0, self.at.1);
+        let at = self.pointer(emit);
         let operands: Vec<Value> = [at].into_iter().chain(self.stored).flat_map(Pointer::words).collect();
         emit.helper(Helper::Access(self.access), &operands);
         let results = results_in_context(emit, access_results(self.access));
@@ -108,7 +114,7 @@ impl Expansion<'_> {
     /// Leaves the access to the runtime. Only one of a pointer can come back from there.
     pub fn call_runtime(&mut self, emit: &mut Emitter) {
         let (Pointer { address, authority }, access) =
-            (emit.moved(self.at.0, self.at.1), emit.word(self.access.encode().into()));
+            (self.pointer(emit), emit.word(self.access.encode().into()));
         if let Some(value) = self.stored {
             emit.routine(
                 Routine::WritePointer,

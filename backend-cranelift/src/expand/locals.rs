@@ -2,18 +2,30 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I8X16, I32, I64};
-use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, Value};
 use runtime::memory::state::{UNSET, each};
 use runtime::memory::{Authority, Header, Local, Locals};
 use runtime::{Context, Routine};
 
 use super::flow::{leave, leave_through, require, split};
-use crate::clif::{Emitter, Pointer, Symbol};
+use crate::clif::analysis::inspect::constant;
+use crate::clif::{Body, Emitter, Operation, Pointer, Symbol};
+
+/// Every local and heap block lies on a multiple of this.
+pub const BLOCK_ALIGN: u32 = 16;
 
 /// Larger ones take longer to clear than to call for.
 pub const LARGEST: u64 = 96;
 
 const NEWEST: usize = Context::LOCALS + Locals::NEWEST;
+
+/// The size of the local that an instruction makes, if that is a constant and the local needs no more alignment than
+/// all have. Its planes then lie a known distance away.
+pub fn usual_size(body: &Body, inst: Inst) -> Option<u64> {
+    let Operation::Alloca { size, align } = body.operation(inst)? else { return None };
+    constant(&body.func, align).filter(|&align| align <= BLOCK_ALIGN.into())?;
+    constant(&body.func, size).filter(|&size| size <= u32::MAX.into())
+}
 
 fn add_to(emit: &mut Emitter, address: Value, offset: usize, by: i64) -> Value {
     let before = emit.load(I64, address, offset);
@@ -25,7 +37,7 @@ fn add_to(emit: &mut Emitter, address: Value, offset: usize, by: i64) -> Value {
 /// `operands` are those of [`Routine::Alloca`].
 pub fn start(emit: &mut Emitter, size: u64, operands: [Value; 2]) {
     let ((rest, none_spare), context) = (split(emit), emit.context());
-    let (spare, capacity) = Locals::spare_list(size as usize);
+    let (spare, capacity) = (Locals::spare_list(size as usize), Locals::capacity(size as usize));
     let local = emit.load(I64, context, Context::LOCALS + spare);
     require(emit, local, none_spare);
     let (next, older) = (emit.load(I64, local, Local::OLDER), emit.load(I64, context, NEWEST));

@@ -143,6 +143,7 @@ fn replace_operation(emit: &mut Emitter, operation: Operation, site: SourceLoc, 
         }
         (Operation::Regain { address }, _) => recent::regain(emit, address),
         (Operation::Reveal { condition, pointer }, _) => recent::reveal(emit, condition, pointer),
+        (Operation::Prefetch { at }, _) => target::prefetch(emit, at),
         (Operation::Pin { value, .. }, _) => define(emit, &[value]),
         (Operation::ThreadLocal { item }, _) => thread_local::find(emit, item),
         (Operation::FrameMark {}, _) => {

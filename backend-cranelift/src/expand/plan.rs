@@ -12,16 +12,17 @@ use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, S
 use ir::{Initializer, ScopedMap};
 use runtime::Routine;
 use runtime::memory::state::SEAL_TAG;
-use runtime::memory::{Header, Intent, RegisterCopy, SmallCopy};
+use runtime::memory::{Header, Intent, Locals, RegisterCopy, SmallCopy};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::locals;
+use super::locals::{self, BLOCK_ALIGN};
 use super::target::{Bounds, Place, Target};
 use crate::clif::analysis::inspect::{
-    access, binary, constant, copy_alignments, definition, greatest, is_narrow_index, may_call, producer,
-    split_offset,
+    access, binary, constant, copy_alignments, definition, greatest, instructions, is_narrow_index, may_call,
+    producer, split_offset,
 };
+use crate::clif::analysis::lifetimes::lasting_locals;
 use crate::clif::analysis::memory_versions::{MemoryVersions, Version, Versions};
 use crate::clif::edit::before;
 use crate::clif::{
@@ -34,8 +35,6 @@ use crate::unit::Unit;
 const MOST_GEPS: usize = 4;
 /// The longest copy or fill that is made inline.
 const SMALL: u64 = 8 * RegisterCopy::WORDS as u64;
-/// Every local and heap block lies on a multiple of this.
-const BLOCK_ALIGN: u32 = 16;
 
 pub type Plans = FxHashMap<Inst, Plan>;
 
@@ -127,9 +126,9 @@ struct Planner<'a> {
     facts: ScopedMap<Fact, i64>,
     headers: ScopedMap<(Value, Version), HeaderAddress>,
     places: ScopedMap<(Pointer, Version), Place>,
-    /// By authority: the address and size of each local, and the version that it began in.
-    locals: FxHashMap<Value, (Value, u64, Version)>,
-    /// Whether some that the walk has met start without a call.
+    /// By authority: the address and size of each local that lives wherever it is checked.
+    locals: FxHashMap<Value, (Value, u64)>,
+    /// Whether some local starts without a call.
     has_small_locals: bool,
     plans: Plans,
 }
@@ -152,6 +151,15 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
     let cfg = &ControlFlowGraph::with_function(&body.func);
     let tree = &DominatorTree::with_function(&body.func, cfg);
     let versions = MemoryVersions::new(body, cfg, tree);
+    let sized = |inst| {
+        Some((
+            Pointer::from_words(body.func.dfg.inst_results(inst).get(..2)?),
+            locals::usual_size(body, inst)?,
+        ))
+    };
+    let (lasting, sized) =
+        (lasting_locals(body), instructions(&body.func).filter_map(sized).collect::<Vec<_>>());
+    let locals = sized.iter().filter(|(local, _)| lasting.contains(&local.authority));
     let mut planner = Planner {
         unit,
         body,
@@ -162,8 +170,8 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         facts: ScopedMap::default(),
         headers: ScopedMap::default(),
         places: ScopedMap::default(),
-        locals: FxHashMap::default(),
-        has_small_locals: false,
+        locals: locals.map(|&(local, size)| (local.authority, (local.address, size))).collect(),
+        has_small_locals: sized.iter().any(|&(_, size)| size <= locals::LARGEST),
         plans: Plans::default(),
     };
     let mut work = vec![(entry, [0; 3])];
@@ -189,6 +197,12 @@ impl Planner<'_> {
                     self.wait(inst, step, base, index, result)
                 }
                 Some(Operation::Access { access, at, .. }) if !is_cold => self.access(inst, access, at),
+                Some(Operation::UseUnset { states, .. } | Operation::StoreUnset { states, .. })
+                    if self.are_set(states) =>
+                {
+                    self.body.func.layout.remove_inst(inst);
+                    continue;
+                }
                 Some(Operation::UseUnset { states, .. }) if self.join_use(inst, states) => {}
                 operation => {
                     let acts = opcode.is_terminator()
@@ -203,6 +217,13 @@ impl Planner<'_> {
             }
             self.now.invalidate(effects.map_or(Loss::Nothing, |effects| effects.loss), Version::After(inst));
         }
+    }
+
+    /// Whether these are the states of a loaded number that is known to have a value.
+    fn are_set(&self, states: Value) -> bool {
+        let Some(load) = self.body.func.dfg.value_def(states).inst() else { return false };
+        matches!(self.plans.get(&load), Some(Plan::Access { is_set: true, .. }))
+            && access(self.body, load).is_some_and(|(access, _)| !access.kind.is_pointer())
     }
 
     /// Leaves the use of a pointer that was just loaded to that load's cold path, where alone it can fail.
@@ -240,17 +261,10 @@ impl Planner<'_> {
                 Plan::Inline
             }
             Operation::Regain { .. } if !is_cold => Plan::Inline,
-            Operation::Alloca { size, align } => {
-                let Some(size) = constant(func, size) else { return };
-                let local = Pointer::from_words(func.dfg.inst_results(inst));
-                self.locals.insert(local.authority, (local.address, size, self.now.locals));
-                let is_aligned = constant(func, align).is_some_and(|align| align <= BLOCK_ALIGN.into());
-                if size > locals::LARGEST || !is_aligned || is_cold {
-                    return;
-                }
-                self.has_small_locals = true;
-                Plan::Local(size)
-            }
+            Operation::Alloca { .. } => match locals::usual_size(self.body, inst) {
+                Some(size @ ..=locals::LARGEST) if !is_cold => Plan::Local(size),
+                _ => return,
+            },
             Operation::Compare { ordered: true, left, right, .. } => {
                 let (a, b) = (left.authority.min(right.authority), left.authority.max(right.authority));
                 match self.facts.get(&Fact::Comparable(a, b, self.now.lifetime)) {
@@ -291,7 +305,7 @@ impl Planner<'_> {
             Operation::Recover { .. } | Operation::Resolve { .. } => return,
             Operation::UseUnset { .. } | Operation::StoreUnset { .. } => return,
             Operation::Pin { .. } | Operation::Regain { .. } | Operation::Reveal { .. } => return,
-            Operation::ThreadLocal { .. } => return,
+            Operation::ThreadLocal { .. } | Operation::Prefetch { .. } => return,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return,
             Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. } => return,
             Operation::Uninit { .. } => return,
@@ -410,9 +424,8 @@ impl Planner<'_> {
     }
 
     fn bounds(&mut self, inst: Inst, Span { root, low, high }: Span, learns: bool) -> Bounds {
-        let is_storage = matches!(self.known(root.authority), Some(Known { base: Base::Storage(_), .. }));
-        let facts =
-            [Fact::Low(root), Fact::High(root, if is_storage { self.always } else { self.now.lifetime })];
+        let lasts = self.known(root.authority).is_some();
+        let facts = [Fact::Low(root), Fact::High(root, if lasts { self.always } else { self.now.lifetime })];
         let new_low = self.facts.get(&facts[0]).is_none_or(|&known| low < known).then_some(low);
         let new_high = self.facts.get(&facts[1]).is_none_or(|&known| high > known).then_some(high);
         for (fact, distance) in facts.into_iter().zip([new_low, new_high]).filter(|_| learns) {
@@ -441,7 +454,11 @@ impl Planner<'_> {
         };
         let is_within =
             low >= 0 && greatest(&self.body.func, distance, 5).saturating_add(high as u64) <= size;
-        if is_within { Bounds::KNOWN } else { Bounds::Sized { distance, size, low, high } }
+        if is_within {
+            Bounds::KNOWN
+        } else {
+            Bounds::sized(&self.body.func, distance, low..high, size).unwrap_or(general)
+        }
     }
 
     fn is_base(&self, address: Value, base: Base) -> bool {
@@ -452,15 +469,9 @@ impl Planner<'_> {
     }
 
     fn known(&self, authority: Value) -> Option<Known> {
-        if let Some(&(address, size, version)) = self.locals.get(&authority) {
-            let known = Known {
-                base: Base::Local(address),
-                size,
-                is_writable: true,
-                is_constant: false,
-                is_plain: false,
-            };
-            return (version == self.now.locals).then_some(known);
+        if let Some(&(address, size)) = self.locals.get(&authority) {
+            let base = Base::Local(address);
+            return Some(Known { base, size, is_writable: true, is_constant: false, is_plain: false });
         }
         let &Symbol::StorageAuthority(id) = self.body.symbol_of(authority)? else { return None };
         let item = &self.unit.module.storage[id];
@@ -493,14 +504,20 @@ impl Planner<'_> {
 
     /// Where the bytes at a pointer lie in the planes.
     fn place(&mut self, inst: Inst, at: Pointer) -> (Place, i64) {
+        if let Some(&(_, size)) = self.locals.get(&at.authority) {
+            let Span { root, low, .. } = self.span(at, 0);
+            return (
+                Place::Local { address: root.address, capacity: Locals::capacity(size as usize) as i64 },
+                low,
+            );
+        }
         let (from, distance) = match self.span(at, 0) {
             Span { root, low, .. } if low.unsigned_abs() <= Header::REACH as u64 => (root, low),
             _ => (at, 0),
         };
         let key = (from, self.now.lifetime);
         let place = self.places.get(&key).copied().unwrap_or_else(|| {
-            let has_planes = self.locals.contains_key(&at.authority)
-                || self.known(at.authority).is_some_and(|known| known.is_writable);
+            let has_planes = self.known(at.authority).is_some_and(|known| known.is_writable);
             let header = self.header(inst, at.authority);
             let place = Place::of(&mut self.before(inst), header, from.address, !has_planes);
             self.places.insert(key, place);

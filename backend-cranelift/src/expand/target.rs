@@ -1,12 +1,15 @@
 //! The tests that put some bytes within their allocation, and the way to their planes.
 
+use std::ops::Range;
+
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Type, Value};
+use cranelift_codegen::ir::{Block, Function, InstBuilder, MemFlagsData, Opcode, Type, Value};
 use runtime::memory::{Authority, Header, Intent};
 
-use super::flow::{require, require_clear};
-use crate::clif::{Emitter, HeaderAddress, Pointer};
+use super::flow::{define, require, require_clear};
+use crate::clif::analysis::inspect::{greatest, unary, with_constant};
+use crate::clif::{Emitter, HINT, HeaderAddress, Pointer};
 
 /// The type and offset of each piece in which so many bytes are stored, none larger than a word.
 pub fn pieces(len: u8) -> impl Iterator<Item = (Type, u8)> {
@@ -23,12 +26,26 @@ pub fn pieces(len: u8) -> impl Iterator<Item = (Type, u8)> {
 pub enum Bounds {
     /// Each end that is given is compared with the header's.
     Header { low: Option<i64>, high: Option<i64> },
-    /// The allocation is known to be live, and the root lies at `distance` in its `size` bytes.
-    Sized { distance: Value, size: u64, low: i64, high: i64 },
+    /// The allocation is known to be live, and has the bytes if `index`, read as signed, lies from `first` to `last`.
+    Sized { index: Value, first: i64, last: i64 },
 }
 
 impl Bounds {
     pub const KNOWN: Bounds = Bounds::Header { low: None, high: None };
+
+    /// For the bytes at these distances from a root that lies at `distance` in `size` bytes. `None` if they never fit.
+    pub fn sized(func: &Function, distance: Value, bytes: Range<i64>, size: u64) -> Option<Bounds> {
+        let (index, stride) = narrow_index(func, distance).unwrap_or((distance, 1));
+        let (first, last) = (-bytes.start.div_euclid(stride), (size as i64 - bytes.end).div_euclid(stride));
+        if [first, last].iter().any(|end| end.abs() >= 1 << 30) {
+            return Some(Bounds::Sized {
+                index: distance,
+                first: -bytes.start,
+                last: size as i64 - bytes.end,
+            });
+        }
+        (first <= last).then_some(Bounds::Sized { index, first, last })
+    }
 
     pub fn test(self, emit: &mut Emitter, header: HeaderAddress, root: Pointer, miss: Block) {
         match self {
@@ -42,21 +59,39 @@ impl Bounds {
                     require(emit, holds, miss);
                 }
             }
-            Bounds::Sized { distance, size, low, high } => {
-                let start = emit.offset(distance, low);
-                let holds =
-                    emit.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, start, size as i64 - (high - low));
+            Bounds::Sized { index, first, last } => {
+                let moved = emit.offset(index, -first);
+                let holds = emit.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, moved, last - first);
                 require(emit, holds, miss);
             }
         }
     }
 }
 
+/// An offset as a signed index and a stride, if their product cannot have wrapped around.
+fn narrow_index(func: &Function, offset: Value) -> Option<(Value, i64)> {
+    let shifted = with_constant(func, offset, Opcode::Ishl).map(|(wide, count)| (wide, 1 << (count & 63)));
+    let (wide, stride) = shifted.or(with_constant(func, offset, Opcode::Imul)).unwrap_or((offset, 1));
+    let signed = unary(func, wide, Opcode::Sextend).filter(|&it| func.dfg.value_type(it) == I32);
+    let index = signed.or((greatest(func, wide, 4) <= u32::MAX.into()).then_some(wide))?;
+    (1..1 << 30).contains(&stride).then_some((index, stride as i64))
+}
+
+pub fn prefetch(emit: &mut Emitter, at: Pointer) {
+    let states = Target::without_facts(emit, at, 1, 1, Intent::Read).states(emit);
+    for address in [at.address, states] {
+        emit.ins().uload8(I32, MemFlagsData::new().with_trap_code(Some(HINT)), address, 0);
+    }
+    define(emit, &[]);
+}
+
 /// Where an address lies in the planes. It means something only once the bounds are tested.
 #[derive(Clone, Copy)]
-pub struct Place {
-    masked: Value,
-    states: Value,
+pub enum Place {
+    /// The header gives the way.
+    Header { masked: Value, states: Value },
+    /// Each plane lies so far past the one before it.
+    Local { address: Value, capacity: i64 },
 }
 
 impl Place {
@@ -64,7 +99,7 @@ impl Place {
     pub fn of(emit: &mut Emitter, header: HeaderAddress, address: Value, may_lack_planes: bool) -> Self {
         let masked = if may_lack_planes { emit.masked(header, address) } else { address };
         let bias = emit.header_word(header, Header::STATE);
-        Place { masked, states: emit.ins().iadd(bias, masked) }
+        Place::Header { masked, states: emit.ins().iadd(bias, masked) }
     }
 }
 
@@ -123,9 +158,9 @@ impl Target {
             // The mask of foreign memory lets every address pass, so nothing may be added after it.
             let address = match self.place {
                 _ if align > Header::MASKED_ALIGN => self.address,
-                Some((place, distance)) if distance % i64::from(align) == 0 => place.masked,
-                Some(_) => emit.masked(self.header, self.address),
-                None => self.address,
+                Some((Place::Header { masked, .. }, distance)) if distance % i64::from(align) == 0 => masked,
+                Some((Place::Header { .. }, _)) => emit.masked(self.header, self.address),
+                Some((Place::Local { .. }, _)) | None => self.address,
             };
             require_clear(emit, address, (align - 1).into(), miss);
         }
@@ -144,15 +179,22 @@ impl Target {
 
     /// The address of their states.
     pub fn states(&self, emit: &mut Emitter) -> Value {
-        let (place, distance) = self.place();
-        emit.offset(place.states, distance)
+        match self.place() {
+            (Place::Header { states, .. }, distance) => emit.offset(states, distance),
+            (Place::Local { address, capacity }, distance) => emit.offset(address, capacity + distance),
+        }
     }
 
     /// The address of their authorities.
     pub fn authorities(&self, emit: &mut Emitter) -> Value {
-        let ((place, distance), bias) = (self.place(), emit.header_word(self.header, Header::AUTHORITIES));
-        let start = emit.ins().iadd(bias, place.masked);
-        emit.offset(start, distance)
+        match self.place() {
+            (Place::Header { masked, .. }, distance) => {
+                let bias = emit.header_word(self.header, Header::AUTHORITIES);
+                let start = emit.ins().iadd(bias, masked);
+                emit.offset(start, distance)
+            }
+            (Place::Local { address, capacity }, distance) => emit.offset(address, 2 * capacity + distance),
+        }
     }
 
     /// Records that so many of them are numbers.

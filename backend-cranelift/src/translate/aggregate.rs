@@ -50,7 +50,7 @@ impl Translator<'_, '_> {
             Op::Alloca { .. } | Op::AllocaBytes { .. } | Op::AtomicLoad(..) => false,
             Op::AtomicStore { .. } | Op::Fence(_) | Op::Store { .. } | Op::Uninit(_) => false,
             Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => false,
-            Op::Settle(_) | Op::Gep(..) | Op::Offset(..) | Op::Memcpy { .. } => false,
+            Op::Settle(_) | Op::Gep(..) | Op::Offset(..) | Op::Memcpy { .. } | Op::Prefetch(_) => false,
             Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) | Op::SameAddress(..) => false,
             Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::VaStart(_) => false,
             Op::TrapIf(..) | Op::Fma(..) | Op::Null => false,

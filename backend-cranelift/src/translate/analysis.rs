@@ -111,7 +111,7 @@ impl<'a> Analysis<'a> {
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) => return escape(),
             Op::PtrDiff(..) | Op::SameAddress(..) | Op::GlobalAddr(_) => return escape(),
             Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) | Op::VaStart(_) => return escape(),
-            Op::TrapIf(..) | Op::Fma(..) | Op::Null | Op::TryCall(..) => return escape(),
+            Op::TrapIf(..) | Op::Fma(..) | Op::Null | Op::TryCall(..) | Op::Prefetch(_) => return escape(),
         };
         let Access { pointer, align } = access;
         let fits = match (self.definitions[pointer], function.type_of(pointer).pointee()) {

@@ -131,6 +131,12 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
+    pub(super) fn prefetch(&mut self, at: ValueId) {
+        if self.unit.options.optimize {
+            self.emit.perform(Operation::Prefetch { at: self.pointer(at) });
+        }
+    }
+
     pub(super) fn uninit(&mut self, at: ir::Access) {
         if self.is_variable(at.pointer) {
             return self.unset_variable(at.pointer);

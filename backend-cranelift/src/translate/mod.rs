@@ -210,6 +210,7 @@ impl<'a> Translator<'a, '_> {
             Op::Store { value, to, volatile } => return self.store(value, to, Manner::of(volatile)),
             Op::AtomicStore { value, to, ordering } => return self.atomic_store(value, to, ordering),
             Op::Fence(ordering) => return self.fence_after_store(Manner::Atomic(ordering)),
+            Op::Prefetch(at) => return self.prefetch(at),
             Op::Uninit(at) => return self.uninit(at),
             Op::Settle(at) => return self.settle(at),
             Op::Memcpy { to, from, len } => return self.memcpy(to, from, len),

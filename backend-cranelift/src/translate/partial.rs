@@ -56,7 +56,9 @@ impl Translator<'_, '_> {
             Op::Uninit(_) | Op::Settle(_) | Op::Gep(..) | Op::Offset(..) | Op::Memcpy { .. } => return,
             Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) | Op::SameAddress(..) => return,
             Op::GlobalAddr(_) | Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) => return,
-            Op::VaStart(_) | Op::TrapIf(..) | Op::Fma(..) | Op::Null | Op::TryCall(..) => return,
+            Op::VaStart(_) | Op::TrapIf(..) | Op::Fma(..) | Op::Null | Op::TryCall(..) | Op::Prefetch(_) => {
+                return;
+            }
         };
         self.states.insert(result, states);
     }

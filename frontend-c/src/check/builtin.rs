@@ -109,7 +109,14 @@ impl Expansion<'_, '_> {
             ("constant_p", &[value]) => self.int(self.checker.unit.evaluate_number(value).is_some().into()),
             ("trap", []) => self.add(ExprKind::Trap("__builtin_trap was called"), Type::VOID),
             ("unreachable", []) => self.add(ExprKind::Trap("__builtin_unreachable was reached"), Type::VOID),
-            ("prefetch", &[address, ..]) => self.checker.convert_to_rvalue(address, Type::VOID, self.pos),
+            ("prefetch", &[address, ..]) => {
+                let (ty, address) = (
+                    self.checker.unit.types.pointer_to(Type::VOID),
+                    self.checker.without_qualified_pointee(address),
+                );
+                let address = self.pass(address, ty)?;
+                self.add(ExprKind::Prefetch(address), Type::VOID)
+            }
             ("assume_aligned", &[address, ..]) => {
                 let ty = self.checker.unit.types.pointer_to(Type::VOID);
                 let address = self.checker.without_qualified_pointee(address);

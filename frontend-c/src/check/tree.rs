@@ -250,6 +250,7 @@ pub(crate) enum ExprKind {
     Settled(ExprId),
     CallAddress(ir::CallAddress),
     Fence(Ordering),
+    Prefetch(ExprId),
     VaStart(ExprId),
     VaArg(ExprId),
     Alloca(ExprId),

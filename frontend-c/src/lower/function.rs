@@ -224,6 +224,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
             Instruction::Release(pointer) => {
                 self.read_value(pointer).map(|it| self.builder.lifetime_end(it))?
             }
+            Instruction::Prefetch(address) => self.read_value(address).map(|it| self.builder.prefetch(it))?,
             Instruction::VaStart(list) => {
                 let list = self.read(list).map(|list| self.bytes(list))?;
                 self.builder.va_start(list);

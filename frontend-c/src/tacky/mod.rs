@@ -302,6 +302,8 @@ pub enum Instruction {
     CallAddress(ir::CallAddress, VariableId),
     /// Orders the accesses around it.
     Fence(Ordering),
+    /// Asks the cache for the bytes at an address.
+    Prefetch(Value),
     /// Allocates that many bytes on the stack, with that alignment.
     Allocate(Value, u32, VariableId),
     /// Ends what `Allocate` gave, before the function returns.
@@ -333,7 +335,7 @@ macro_rules! straight_line {
         | Instruction::Load(..) | Instruction::Store(..) | Instruction::AddPtr(..) | Instruction::SubtractPtr(..)
         | Instruction::CopyMemory { .. } | Instruction::ZeroMemory(..) | Instruction::Settle(..)
         | Instruction::Uninitialize(_) | Instruction::Begin(_) | Instruction::End(_) | Instruction::Fence(_)
-        | Instruction::Allocate(..) | Instruction::Release(_) | Instruction::VaStart(_)
+        | Instruction::Allocate(..) | Instruction::Release(_) | Instruction::VaStart(_) | Instruction::Prefetch(_)
         | Instruction::AtomicRmw(..) | Instruction::AtomicCas(..) | Instruction::CallAddress(..)
         | Instruction::FunCall(_) | Instruction::Label(_)
     };

@@ -144,6 +144,7 @@ impl Printer<'_> {
             Fence(ordering) => ("Fence", vec![format!("{ordering:?}")]),
             Allocate(len, align, to) => ("Allocate", vec![value(len), align.to_string(), variable(to)]),
             Release(pointer) => ("Release", vec![value(pointer)]),
+            Prefetch(pointer) => ("Prefetch", vec![value(pointer)]),
             VaStart(pointer) => ("VaStart", vec![value(pointer)]),
             FunCall(call) => {
                 let callee = match &call.callee {

@@ -162,7 +162,10 @@ impl Body<'_, '_> {
                     };
                     self.keep(self.emit(Op::AtomicCas { expected, value, at, ordering }, ty.clone()));
                 }
-                0 => self.perform(Op::Fence(self.dice.pick(&[Acquire, Release, AcqRel, SeqCst]))),
+                0 => {
+                    self.perform(Op::Prefetch(any().pointer));
+                    self.perform(Op::Fence(self.dice.pick(&[Acquire, Release, AcqRel, SeqCst])))
+                }
                 1 | 2 => {
                     let ordering = self.dice.pick(&[Relaxed, Release, SeqCst]);
                     self.perform(Op::AtomicStore { value: self.lasting(&ty), to: any(), ordering });

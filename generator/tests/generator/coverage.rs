@@ -57,7 +57,7 @@ fn every_instruction_and_trap_occurs_and_most_calls_return() {
 
     let others = "const const_decl extract cmp icmp fcmp select phi alloca alloca_bytes load volatile_load \
         load_partial store volatile_store uninit settle gep memcpy memset lifetime_end ptrdiff same_address \
-        global_addr function_addr null_function call va_start trap_if offset atomic_load atomic_store fence \
+        global_addr function_addr null_function call va_start trap_if offset atomic_load atomic_store fence prefetch \
         atomic_rmw atomic_cas fma null try_call tail_call";
     let all = (others.split(' '))
         .chain(UnaryOp::ALL.iter().map(|op| op.word()))

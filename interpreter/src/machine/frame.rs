@@ -181,7 +181,7 @@ impl<'a> Frame<'a> {
             // The jump that led here has written it.
             Op::Phi(_) => return Ok(None),
             // One thread runs at a time, so every order holds.
-            Op::Fence(_) => return Ok(None),
+            Op::Fence(_) | Op::Prefetch(_) => return Ok(None),
             Op::Store { value, to, .. } | Op::AtomicStore { value, to, .. } => {
                 let (ty, value) = (self.type_of(value), &self.values[value]);
                 return no_value(memory.store(ty, value, self.pointer(to.pointer), to.align));

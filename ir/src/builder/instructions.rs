@@ -226,6 +226,11 @@ impl FunctionBuilder<'_> {
         self.define(Op::CallAddress(which), Type::U64)
     }
 
+    /// C: `prefetch`
+    pub fn prefetch(&mut self, pointer: ValueId) {
+        self.push(Op::Prefetch(pointer), None);
+    }
+
     /// C: `fence`
     pub fn fence(&mut self, ordering: Ordering) {
         self.push(Op::Fence(ordering), None);

@@ -221,7 +221,7 @@ impl<'m> Typing<'m> {
                 self.byte_range(to, len)?;
                 self.has(byte, &Type::U8)
             }
-            Op::LifetimeEnd(pointer) => of_class(word, Class::Ptr, self.ty(pointer)),
+            Op::LifetimeEnd(pointer) | Op::Prefetch(pointer) => of_class(word, Class::Ptr, self.ty(pointer)),
             Op::VaStart(list) => {
                 require(self.signature().variadic, || Kind::VaStartOutsideVariadic)?;
                 of_class(word, Class::Ptr, self.ty(list))

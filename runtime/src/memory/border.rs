@@ -70,7 +70,7 @@ impl Context {
         let fate = guess::fate(block, address);
         match fate {
             Fate::Unchanged => {}
-            Fate::Freed => self.end_block(block, false),
+            Fate::Freed => self.end_block(block.pointer(), false),
             Fate::Grown(added) => {
                 added.set_state(0);
                 self.heap_usage().add(-1, block.size());

@@ -55,7 +55,7 @@ impl Context {
             read += found.size();
         }
         for found in headers().filter(|found| marking.is_ok() && is_heap(found) && !found.has(flag::MARKED)) {
-            self.end_block(found, !found.has(flag::EXPOSED));
+            self.end_block(found.pointer(), !found.has(flag::EXPOSED));
         }
         core::iter::from_fn(|| marked.pop()).for_each(|found| found.unset(flag::MARKED));
         read

@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering;
 
 use super::header::{Kind, flag};
 use super::pool::Slot;
-use super::{Authority, Header, state};
+use super::{Authority, Header, Pointer, state};
 use crate::word::Word;
 
 /// How many freed blocks a context remembers after their headers have gone to others.
@@ -46,7 +46,6 @@ impl History {
         own.chain(others).find_map(|freed| freed.find(authority)).or_else(from_header)
     }
 
-    #[inline(always)]
     fn of(header: &Header, authority: Authority, freed: u32) -> Self {
         let made = header.site.load(Ordering::Relaxed);
         History { authority: authority.bits(), base: header.base.get(), size: header.size(), made, freed }
@@ -112,14 +111,15 @@ impl FreeLog {
         successors(linked(&SHARED), move |freed| linked(&freed.older))
     }
 
-    /// Notes that a block is about to be freed. Its slot's planes tell where until the slot is used again.
+    /// Notes that a block of this size is about to be freed. Its slot's planes tell where until the slot is used again.
     #[inline(always)]
-    pub(super) fn note(&self, slot: Slot, authority: Authority, site: u32) {
-        let count = self.count.get();
+    pub(super) fn note(&self, slot: Slot, block: Pointer, size: usize, freed: u32) {
+        let (count, made) = (self.count.get(), slot.header.site.load(Ordering::Relaxed));
         self.count.set(count + 1);
-        self.ring[count % REMEMBERED].set(History::of(slot.header, authority, site));
+        let history = History { authority: block.authority.bits(), base: block.address, size, made, freed };
+        self.ring[count % REMEMBERED].set(history);
         // SAFETY: a slot's planes are at least a word long, and are no longer needed.
-        unsafe { state::store(slot.planes.start, site.into()) };
+        unsafe { state::store(slot.planes.start, freed.into()) };
         slot.header.set_alone(flag::FREED);
     }
 

@@ -37,9 +37,10 @@ impl Context {
         size: usize,
         flags: u8,
     ) -> Pointer {
+        let generation = header.generation();
         self.heap_usage().add(1, size);
         planes.attach(header, base);
-        header.open(header.generation(), Kind::Heap, flags, [base, size], self.caller.get() as u32)
+        header.open(generation, Kind::Heap, flags, [base, size], self.caller.get() as u32)
     }
 
     /// Lets a block that the C library has just given out be found. `None` if memory ran out.
@@ -48,7 +49,7 @@ impl Context {
         let former = index.insert(header, base, len)?;
         if former.kind() == Kind::Heap && former.has(flag::EXPOSED) && former.base.get() == base {
             // C has freed it.
-            self.end_block(former, false);
+            self.end_block(former.pointer(), false);
         }
         Some(())
     }
@@ -143,7 +144,7 @@ impl Context {
     #[inline(always)]
     pub(super) fn block_at(pointer: Pointer) -> Outcome<Option<&'static Header>> {
         let block = pointer.authority.header();
-        if block.kind() == Kind::Heap && block.base.get() == pointer.address && block.holds(pointer, 0) {
+        if block.starts_block(pointer) {
             return Ok(Some(block));
         }
         if pointer.live()?.kind() == Kind::Foreign {
@@ -155,26 +156,31 @@ impl Context {
 
     #[inline(always)]
     pub(crate) fn free(&self, pointer: Pointer) -> Outcome {
-        if pointer.address == 0 {
-            return Ok(());
+        let block = pointer.authority.header();
+        if !block.starts_block(pointer) || block.has(flag::EXPOSED) {
+            return if pointer.address == 0 { Ok(()) } else { self.free_known_to_c(pointer) };
         }
-        match Self::block_at(pointer)? {
-            Some(block) if block.has(flag::EXPOSED) => {
-                let size = block.size();
-                self.end_block(block, false);
+        self.end_block(pointer, true);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn free_known_to_c(&self, pointer: Pointer) -> Outcome {
+        match Self::block_at(pointer)?.map(Header::size) {
+            Some(size) => {
+                self.end_block(pointer, false);
                 // SAFETY: it was a live heap block.
                 unsafe { self.quarantine.admit(pointer.address, size) };
             }
-            Some(block) => self.end_block(block, true),
             // SAFETY: what C's own blocks allow is C's affair.
             None => unsafe { libc::free(pointer.address as *mut u8) },
         }
         Ok(())
     }
 
-    /// Ends a block for all its pointers. With `bytes`, frees those too.
+    /// Ends the live block that starts at a pointer. With `bytes`, frees those too.
     #[inline(always)]
-    pub(super) fn end_block(&self, block: &'static Header, bytes: bool) {
+    pub(super) fn end_block(&self, block: Pointer, bytes: bool) {
         if let Some(planes) = self.end_block_but_planes(block, bytes) {
             // SAFETY: they are separate, and their allocation has ended.
             unsafe { planes.free() };
@@ -183,11 +189,22 @@ impl Context {
 
     /// Gives the planes if they are separate.
     #[inline(always)]
-    pub(super) fn end_block_but_planes(&self, block: &'static Header, bytes: bool) -> Option<Planes> {
-        let (slot, separate) = slot_of(block);
-        self.heap_usage().add(-1, block.size());
-        self.freed.note(slot, block.authority(), self.caller.get() as u32);
+    pub(super) fn end_block_but_planes(&self, block: Pointer, bytes: bool) -> Option<Planes> {
+        let header = block.authority.header();
+        let ((slot, separate), size) =
+            (slot_of(header), header.end.get() - block.address - block.authority.bits());
+        self.heap_usage().add(-1, size);
+        self.freed.note(slot, block, size, self.caller.get() as u32);
         self.pool.end(slot, bytes);
         separate
+    }
+}
+
+impl Header {
+    #[inline(always)]
+    fn starts_block(&self, pointer: Pointer) -> bool {
+        self.kind() == Kind::Heap
+            && self.base.get() == pointer.address
+            && pointer.address + pointer.authority.bits() <= self.end.get()
     }
 }

@@ -149,11 +149,15 @@ impl Locals {
     /// Where it finds the newest live [`Local`]. There always is one.
     pub const NEWEST: usize = offset_of!(Self, newest);
 
-    /// Where it finds the first spare [`Local`] for so many bytes, fewer than 256, and how far past those their
-    /// states lie.
-    pub fn spare_list(size: usize) -> (usize, usize) {
-        let (class, capacity) = class_of(size + 1);
-        (offset_of!(Self, spare) + class * size_of::<Link>(), capacity)
+    /// Where it finds the first spare [`Local`] for so many bytes, fewer than 256.
+    pub fn spare_list(size: usize) -> usize {
+        offset_of!(Self, spare) + class_of(size + 1).0 * size_of::<Link>()
+    }
+
+    /// How far past the bytes of a local of this size their states lie, and its authorities past those, unless it
+    /// needs more than the usual alignment.
+    pub fn capacity(size: usize) -> usize {
+        class_of(size + 1).1
     }
 
     /// [`Self::begin`] must follow, once they are in place.

@@ -226,11 +226,20 @@ impl Pool {
         if is_reusable && block && slot.class != Class::BARE && self.owns(slot.header) {
             return self.cached.push(slot);
         }
-        self.end_slowly(slot, block, is_reusable);
+        self.end_slowly(slot.header, slot.class, slot.planes.start, block, is_reusable);
     }
 
+    /// It takes the slot in parts, which then stay in registers.
     #[inline(never)]
-    fn end_slowly(&self, slot: Slot, block: bool, is_reusable: bool) {
+    fn end_slowly(
+        &self,
+        header: &'static Header,
+        class: Class,
+        start: usize,
+        block: bool,
+        is_reusable: bool,
+    ) {
+        let slot = Slot { header, class, planes: Planes { start, capacity: class.capacity() } };
         if block {
             free_block(slot.header);
         }

@@ -11,10 +11,13 @@ use crate::trap::Outcome;
 use crate::{Context, libc};
 
 impl Context {
+    #[inline(always)]
     pub(crate) fn realloc(&self, pointer: Pointer, size: usize) -> Outcome<Pointer> {
-        if pointer.address == 0 {
-            return Ok(self.malloc(size));
-        }
+        if pointer.address == 0 { Ok(self.malloc(size)) } else { self.resize(pointer, size) }
+    }
+
+    #[inline(never)]
+    fn resize(&self, pointer: Pointer, size: usize) -> Outcome<Pointer> {
         let old = Self::block_at(pointer)?;
         if size == 0 {
             return self.free(pointer).map(|()| Pointer::null());
@@ -54,7 +57,7 @@ impl Context {
             return None;
         }
         let flags = inherited(old);
-        self.end_block_but_planes(old, false);
+        self.end_block_but_planes(old.pointer(), false);
         // SAFETY: the block and its planes are that large, and not in use.
         unsafe {
             state::fill(base + kept, 0, size - kept);

@@ -27,14 +27,12 @@ pub struct Versions {
     pub state: Version,
     /// Within it, no allocation ends.
     pub lifetime: Version,
-    /// Within it, no local of this call ends.
-    pub locals: Version,
 }
 
 impl Versions {
     /// Where all begin at once.
     pub fn at(start: Version) -> Self {
-        Versions { state: start, lifetime: start, locals: start }
+        Versions { state: start, lifetime: start }
     }
 
     /// Begins the versions that a loss ends.
@@ -44,9 +42,6 @@ impl Versions {
         }
         if loss >= Loss::Lifetime {
             self.lifetime = next;
-        }
-        if loss >= Loss::Locals {
-            self.locals = next;
         }
     }
 }
@@ -76,13 +71,12 @@ impl MemoryVersions {
             for edge in cfg.pred_iter(block).filter(|edge| tree.is_reachable(edge.block)) {
                 loss = loss.max(match (versions[edge.block], loops.is_loop_header(block)) {
                     (Some([_, bottom]), _) => match *top.get_or_insert(bottom) {
-                        first if first.locals != bottom.locals => Loss::Locals,
                         first if first.lifetime != bottom.lifetime => Loss::Lifetime,
                         first if first.state != bottom.state => Loss::State,
                         _ => Loss::Nothing,
                     },
                     (None, Some(own)) if tree.block_dominates(block, edge.block) => worst[own],
-                    (None, _) => Loss::Locals,
+                    (None, _) => Loss::Lifetime,
                 });
             }
             let mut top = top.unwrap_or(Versions::at(fresh));

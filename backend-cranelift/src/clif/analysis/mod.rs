@@ -4,6 +4,7 @@ mod counted;
 mod graph;
 mod induction;
 pub mod inspect;
+pub mod lifetimes;
 mod loops;
 pub mod memory_versions;
 

@@ -14,8 +14,9 @@ use rustc_hash::FxHashSet;
 
 use super::Copies;
 use super::registers::{Cuts, Piece, Registers, Transfer, assemble};
-use super::usage::{MOST_BYTES, Side, Span, Usage, Use, frames};
+use super::usage::{MOST_BYTES, Side, Span, Usage, Use};
 use crate::clif::analysis::inspect::{Values, instructions, may_call, most_parameters};
+use crate::clif::analysis::lifetimes::frames;
 use crate::clif::edit::ssa::{Ssa, Variable};
 use crate::clif::edit::{Constants, replace_by};
 use crate::clif::{

@@ -7,7 +7,7 @@ pub mod plain;
 mod registers;
 pub mod sink;
 mod usage;
-mod use_after_end;
+
 pub mod version;
 mod zero;
 

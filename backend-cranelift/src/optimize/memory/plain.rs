@@ -77,6 +77,7 @@ impl Finder {
             Some(
                 Operation::Pack { .. }
                 | Operation::Memset { .. }
+                | Operation::Prefetch { .. }
                 | Operation::When { routine: runtime::Routine::InvalidBool, .. },
             ) => {}
             Some(Operation::Copy { to, from, .. }) => {

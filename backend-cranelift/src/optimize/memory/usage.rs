@@ -7,12 +7,12 @@ use runtime::memory::RegisterCopy;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::use_after_end::is_outlived;
 use super::{Copies, local_size};
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{
     Values, constant, copy_alignments, instructions, is_plain_load, split_offset, with_constant,
 };
+use crate::clif::analysis::lifetimes::{frames, is_outlived};
 use crate::clif::{Access, AccessKind, Body, MarkId, Operation, Pointer};
 
 /// The largest local that is taken apart.
@@ -21,12 +21,6 @@ const LARGEST: u64 = 128;
 pub const MOST_BYTES: usize = 8192;
 /// Every local lies on a multiple of this.
 const ALIGN: u64 = 16;
-
-/// The inlined calls around a check or call, innermost first, and then `None` for the function itself.
-pub fn frames(body: &Body, inst: Inst) -> impl Iterator<Item = Option<MarkId>> {
-    let outer = |mark: MarkId| body.tables.marks[mark].inlined_at;
-    std::iter::successors(Some(body.mark_of(inst).and_then(outer)), move |frame| frame.map(outer))
-}
 
 /// Bytes of one local.
 #[derive(Clone, Debug)]
@@ -258,7 +252,9 @@ impl Usage {
             Operation::Resolve { .. } | Operation::UseUnset { .. } => return None,
             Operation::Pin { .. } | Operation::Regain { .. } | Operation::Reveal { .. } => return None,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return None,
-            Operation::LeaveFrame { .. } | Operation::ThreadLocal { .. } => return None,
+            Operation::LeaveFrame { .. } | Operation::ThreadLocal { .. } | Operation::Prefetch { .. } => {
+                return None;
+            }
         };
         Some((found, pointer.words()[..].into()))
     }

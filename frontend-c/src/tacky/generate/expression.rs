@@ -146,6 +146,9 @@ impl Generator<'_, '_> {
             ExprKind::Statements(block, result) => {
                 self.block_then(block, |generator| result.map_or(Ok(()), |result| generator.effects(result)))
             }
+            ExprKind::Prefetch(address) => {
+                self.value(address).map(|address| self.emit(Instruction::Prefetch(address), pos))
+            }
             ExprKind::VaStart(list) => {
                 self.value(list).map(|list| self.emit(Instruction::VaStart(list), pos))
             }

@@ -172,7 +172,9 @@ impl<'m> Body<'m> {
             Op::Memcpy { to, from: second, len } | Op::Memset { to, byte: second, len } => {
                 write!(out, " {}, {}, {}, align {}", typed(to.pointer), typed(second), typed(len), to.align)
             }
-            Op::LifetimeEnd(pointer) | Op::VaStart(pointer) => write!(out, " {}", value(pointer)),
+            Op::LifetimeEnd(pointer) | Op::Prefetch(pointer) | Op::VaStart(pointer) => {
+                write!(out, " {}", value(pointer))
+            }
             Op::PtrDiff(a, b) | Op::Offset(a, b) => write!(out, " {}, {}", value(a), value(b)),
             Op::GlobalAddr(id) => write!(out, " {}", self.printer.storage_id(id)),
             Op::FunctionAddr(id) => write!(out, " {}", self.printer.function_id(id)),

@@ -16,7 +16,7 @@ const WITH_RESULT: &str = "const const_decl undef extract cmp icmp fcmp select p
     volatile_load load_partial atomic_load gep offset ptrdiff same_address global_addr function_addr \
     null_function atomic_rmw atomic_cas frame_address return_address null fma try_call";
 const WITHOUT_RESULT: &str = "store volatile_store atomic_store fence uninit settle memcpy memset \
-    lifetime_end va_start trap_if br cbr switch ret trap tail_call";
+    lifetime_end prefetch va_start trap_if br cbr switch ret trap tail_call";
 
 impl Reader<'_> {
     /// Reads what follows `%v: T =`. Sets `on_pointers` for a comparison of data pointers.
@@ -156,6 +156,7 @@ impl Reader<'_> {
                 }
             }
             "lifetime_end" => Op::LifetimeEnd(self.value()?),
+            "prefetch" => Op::Prefetch(self.value()?),
             "va_start" => Op::VaStart(self.value()?),
             "trap_if" => Op::TrapIf(self.typed_value()?, self.then(Self::reason)?),
             _ => return Ok(None),

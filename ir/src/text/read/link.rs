@@ -187,6 +187,7 @@ impl Links {
                 Op::Memcpy { .. }
                 | Op::Memset { .. }
                 | Op::LifetimeEnd(_)
+                | Op::Prefetch(_)
                 | Op::VaStart(_)
                 | Op::TrapIf(..) => {}
             }
