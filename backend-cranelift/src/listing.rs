@@ -29,9 +29,10 @@ pub fn listing(
 ) -> Result<String, Error> {
     let unit = Unit::new(module, *options, roots);
     let show = |id, body| Ok(format!("; {}\n{body}\n", Text(&unit.declaration(id).name)));
+    let clif = |last| Ok(pipeline::finish_each(&unit, pipeline::begin(&unit, last)?, last, show)?.concat());
     match stage {
-        Stage::Clif => Ok(pipeline::each_function(&unit, Pass::LAST, show)?.concat()),
-        Stage::ClifAfter(pass) => Ok(pipeline::each_function(&unit, pass, show)?.concat()),
+        Stage::Clif => clif(Pass::LAST),
+        Stage::ClifAfter(pass) => clif(pass),
         Stage::Asm => disassemble(&unit),
     }
 }

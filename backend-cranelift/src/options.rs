@@ -11,6 +11,8 @@ pub struct Options {
     pub debug: bool,
     /// Whether loops and calls poll for a timeout or a cancellation.
     pub interruptible: bool,
+    /// Whether the JIT may compile each function at its first call.
+    pub on_demand: bool,
     /// Whether an object has its process list leaks at exit.
     pub reports_leaks: bool,
     /// Whether an object also exports each function under a name that gives a status in place of a trap.
@@ -25,6 +27,7 @@ impl Default for Options {
             optimize: true,
             debug: false,
             interruptible: false,
+            on_demand: false,
             reports_leaks: false,
             catches: false,
             cpu: Cpu::Baseline,

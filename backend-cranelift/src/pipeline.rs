@@ -103,41 +103,84 @@ impl Pass {
 
 /// Compiles what the unit reaches, the further `entries`, and the adapters that those need.
 pub fn build(unit: &Unit, entries: &[Symbol]) -> Result<Image, Error> {
-    let mut functions = each_function(unit, Pass::LAST, |id, body| {
+    let functions = compile_functions(unit, begin(unit, Pass::LAST)?)?;
+    complete(unit, functions, entries)
+}
+
+/// A function that needs no other's body any more.
+pub struct Begun {
+    pub id: FunctionId,
+    /// Absent if no pass has needed it, so that only a few are held at a time.
+    body: Option<Box<Body>>,
+}
+
+/// Runs the pass that needs all bodies, if that is among those up to `last`. Gives the functions that are left.
+pub fn begin(unit: &Unit, last: Pass) -> Result<Vec<Begun>, Error> {
+    let ids: Vec<_> = unit.functions(Reach::Called).filter(|&id| unit.module.body(id).is_some()).collect();
+    let Some(&Row { name, needs: Needs::AllBodies(pass), .. }) = rows(unit, last).next() else {
+        return Ok(ids.into_iter().map(|id| Begun { id, body: None }).collect());
+    };
+    let size = ids.iter().map(|&id| unit.size_of(id)).sum();
+    let bodies = parallel::map(ids, size, |id| Ok((id, translated(unit, id)?)));
+    let bodies = bodies.into_iter().collect::<Result<_, Error>>()?;
+    Ok(timed(name, || pass(unit, bodies))
+        .into_iter()
+        .map(|(id, body)| Begun { id, body: Some(body.into()) })
+        .collect())
+}
+
+pub fn compile_functions(unit: &Unit, functions: Vec<Begun>) -> Result<Vec<(Symbol, Code)>, Error> {
+    finish_each(unit, functions, Pass::LAST, |id, body| {
         let code = timed(pass::CODEGEN, || compile::compile(unit, body, Entry::Function));
         Ok((Symbol::Function(id), code.map_err(|it| it.of(unit, id))?.adapted_to(Symbol::ThunkTarget(id))))
-    })?;
-    timed(pass::ADAPTERS, || add_adapters(unit, entries, &mut functions))?;
+    })
+}
+
+/// Adds what the functions, the further `entries` and all pointers to functions need.
+pub fn complete(unit: &Unit, mut functions: Vec<(Symbol, Code)>, entries: &[Symbol]) -> Result<Image, Error> {
+    let pointed = unit.functions(Reach::Pointed).flat_map(|id| [unit.address_of(id), Symbol::Function(id)]);
+    let wanted = entries.iter().cloned().chain(unit.debug_entries()).chain(pointed).collect();
+    timed(pass::ADAPTERS, || add_adapters(unit, wanted, |_| false, &mut functions))?;
     link::image(unit, functions)
 }
 
-/// Takes each function through the passes up to `last`, and hands it to `finish`.
-pub fn each_function<T: Send>(
+/// Adds what the functions need and no earlier image has.
+pub fn supplement(
     unit: &Unit,
+    mut functions: Vec<(Symbol, Code)>,
+    is_loaded: impl Fn(&Symbol) -> bool,
+) -> Result<Image, Error> {
+    timed(pass::ADAPTERS, || add_adapters(unit, Vec::new(), is_loaded, &mut functions))?;
+    link::image(unit, functions)
+}
+
+/// Takes each function through the other passes up to `last`, and hands it to `finish`.
+pub fn finish_each<T: Send>(
+    unit: &Unit,
+    functions: Vec<Begun>,
     last: Pass,
     finish: impl Fn(FunctionId, Body) -> Result<T, Error> + Send + Sync,
 ) -> Result<Vec<T>, Error> {
-    let functions: Vec<_> = unit.functions(Reach::Called).filter_map(|id| unit.module.body(id)).collect();
-    let size = functions.iter().map(|function| function.values.len() + function.blocks.len()).sum();
-    let rows: Vec<&Row> = PASSES[..last.0].iter().filter(|row| (row.applies)(unit)).collect();
-    let translate = |function: &ir::Function| {
-        let body = timed(pass::TRANSLATE, || translate::translate(unit, function))?;
-        clif::verify(&body, pass::TRANSLATE);
-        Ok((function.id, body))
-    };
-    let finish = |rows, (id, mut body)| {
-        pass::run(unit, (id, &mut body), rows, simplify).and_then(|()| finish(id, body))
-    };
-    let results = match rows[..] {
-        [&Row { name, needs: Needs::AllBodies(pass), .. }, ref rest @ ..] => {
-            let bodies =
-                parallel::map(functions, size, translate).into_iter().collect::<Result<_, Error>>()?;
-            parallel::map(timed(name, || pass(unit, bodies)), size, |body| finish(rest, body))
-        }
-        // Only a few bodies are then held at a time.
-        _ => parallel::map(functions, size, |function| finish(&rows, translate(function)?)),
-    };
+    let rows: Vec<&Row> =
+        rows(unit, last).skip_while(|row| matches!(row.needs, Needs::AllBodies(_))).collect();
+    let size_of = |it: &Begun| it.body.as_ref().map_or(unit.size_of(it.id), |body| body.func.dfg.num_insts());
+    let size = functions.iter().map(size_of).sum();
+    let results = parallel::map(functions, size, |Begun { id, body }| {
+        let mut body = body.map_or_else(|| translated(unit, id), |body| Ok(*body))?;
+        pass::run(unit, (id, &mut body), &rows, simplify).and_then(|()| finish(id, body))
+    });
     results.into_iter().collect()
+}
+
+fn rows(unit: &Unit, last: Pass) -> impl Iterator<Item = &'static Row> {
+    PASSES[..last.0].iter().filter(|row| (row.applies)(unit))
+}
+
+fn translated(unit: &Unit, id: FunctionId) -> Result<Body, Error> {
+    let function = unit.module.body(id).ok_or_else(|| Error::internal("an import has no body"))?;
+    let body = timed(pass::TRANSLATE, || translate::translate(unit, function))?;
+    clif::verify(&body, pass::TRANSLATE);
+    Ok(body)
 }
 
 /// Runs our optimisations that stay within one simplified function.
@@ -153,18 +196,20 @@ pub fn within_function(body: &mut Body) {
 }
 
 /// Adds the code that the functions refer to and that no body provides. Equal adapters are compiled once.
-fn add_adapters(unit: &Unit, entries: &[Symbol], functions: &mut Vec<(Symbol, Code)>) -> Result<(), Error> {
+fn add_adapters(
+    unit: &Unit,
+    mut wanted: Vec<Symbol>,
+    is_loaded: impl Fn(&Symbol) -> bool,
+    functions: &mut Vec<(Symbol, Code)>,
+) -> Result<(), Error> {
     let targets = |code: &Code| code.relocations.iter().map(|it| it.target.clone()).collect::<Vec<_>>();
-    let mut wanted = entries.to_vec();
-    wanted.extend(unit.debug_entries());
-    wanted.extend(unit.functions(Reach::Pointed).flat_map(|id| [unit.address_of(id), Symbol::Function(id)]));
     wanted.extend(functions.iter().flat_map(|(_, code)| targets(code)));
     let mut seen = FxHashSet::default();
     let mut compiled: FxHashMap<Adapter, Code> = FxHashMap::default();
     while !wanted.is_empty() {
         let needed: Vec<_> = wanted
             .drain(..)
-            .filter(|symbol| seen.insert(symbol.clone()))
+            .filter(|symbol| !is_loaded(symbol) && seen.insert(symbol.clone()))
             .filter_map(|symbol| Some((Adapter::behind(unit, &symbol)?, symbol)))
             .collect();
         let fresh: FxHashSet<&Adapter> = needed.iter().map(|((adapter, _), _)| adapter).collect();

@@ -204,6 +204,11 @@ impl Unit {
         &self.module.declarations[id]
     }
 
+    /// Roughly how many instructions a function has.
+    pub fn size_of(&self, id: FunctionId) -> usize {
+        self.module.body(id).map_or(0, |function| function.values.len() + function.blocks.len())
+    }
+
     /// Whether a tail call may enter the function. Its aggregates then lie where the next such call puts its own.
     pub fn may_be_tail_called(&self, id: FunctionId) -> bool {
         let FunctionDeclaration { signature, link_name, .. } = self.declaration(id);

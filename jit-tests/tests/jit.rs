@@ -3,58 +3,61 @@
 use std::process::Command;
 use std::{env, ptr};
 
-use cases::{Case, LEVELS, TrapSeen, Workshop};
+use cases::{Case, TrapSeen, Workshop};
 use whale::{Jit, Pointer, Value};
 
 /// A C program writes and exits, so it gets a process of its own: this one again, with these variables set.
 const PROGRAM: &str = "WHALE_CASE_PROGRAM";
-const OPTIMIZE: &str = "WHALE_CASE_OPTIMIZE";
+const ENGINE: &str = "WHALE_CASE_ENGINE";
+
+const AT_O0: &str = "the JIT at -O0";
+const ON_DEMAND: &str = "the JIT on demand";
+const ENGINES: [&str; 3] = [AT_O0, "the JIT at -O2", ON_DEMAND];
 
 fn main() {
     match env::var_os(PROGRAM) {
-        Some(path) => run_program(&whale::load(path).unwrap(), env::var(OPTIMIZE).unwrap() == "true"),
+        Some(path) => run_program(&whale::load(path).unwrap(), &env::var(ENGINE).unwrap()),
         None => cases::check_all(check),
     }
 }
 
 fn check(case: &Case) {
-    let engine = |optimize| if optimize { "the JIT at -O2" } else { "the JIT at -O0" };
-    let compile = |optimize| {
-        case.calls.iter().fold(jit(optimize), |jit, call| jit.entry(call.function)).compile(&case.module)
+    let compile = |engine| {
+        case.calls.iter().fold(jit(engine), |jit, call| jit.entry(call.function)).compile(&case.module)
     };
     let programs: Vec<_> =
-        LEVELS.into_iter().filter(|_| !case.calls.is_empty()).map(|it| compile(it).unwrap()).collect();
+        ENGINES.into_iter().filter(|_| !case.calls.is_empty()).map(|it| compile(it).unwrap()).collect();
     for call in &case.calls {
         let mut reference = case.interpret(call.function, &call.arguments);
         reference
             .iter()
             .for_each(|outcome| call.expected.judge(&call.context("the interpreter"), outcome, None));
-        for (optimize, program) in LEVELS.into_iter().zip(&programs) {
+        for (engine, program) in ENGINES.into_iter().zip(&programs) {
             program.reset().unwrap();
             let outcome = TrapSeen::outcome(program.call(call.function, &call.arguments));
-            call.expected.judge(&call.context(engine(optimize)), &outcome, reference.as_ref());
+            call.expected.judge(&call.context(engine), &outcome, reference.as_ref());
             reference.get_or_insert(outcome);
         }
     }
     if let Some(program) = &case.program {
         let reference = case.interpret_program();
         reference.iter().for_each(|outcome| program.expected.judge("the interpreter", outcome, None));
-        for optimize in LEVELS {
+        for engine in ENGINES {
             let (mut child, shop) = (Command::new(env::current_exe().unwrap()), Workshop::default());
-            child.env(PROGRAM, &case.path).env(OPTIMIZE, optimize.to_string()).current_dir(shop.path(""));
-            program.judge(engine(optimize), &cases::run(&mut child), reference.as_ref());
+            child.env(PROGRAM, &case.path).env(ENGINE, engine).current_dir(shop.path(""));
+            program.judge(engine, &cases::run(&mut child), reference.as_ref());
         }
     }
 }
 
-fn jit(optimize: bool) -> Jit {
+fn jit(engine: &str) -> Jit {
     // SAFETY: the cases use the C library correctly.
-    unsafe { Jit::new().optimize(optimize).process_symbols() }
+    unsafe { Jit::new().optimize(engine != AT_O0).on_demand(engine == ON_DEMAND).process_symbols() }
 }
 
-fn run_program(module: &whale::Module, optimize: bool) -> ! {
+fn run_program(module: &whale::Module, engine: &str) -> ! {
     let main = whale::c_main(module).unwrap();
-    let program = jit(optimize).entry(main).defer_constructors().compile(module).unwrap();
+    let program = jit(engine).entry(main).defer_constructors().compile(module).unwrap();
     // SAFETY: it has the process's symbols, and is never reset.
     unsafe { program.run_destructors_at_exit().unwrap() };
     let mut argv = [c"case".as_ptr(), ptr::null()];

@@ -33,7 +33,7 @@ pub mod trap;
 mod word;
 
 pub use arch::x87::relation;
-pub use arch::{Registers, callback_entry, host_entry};
+pub use arch::{Registers, callback_entry, first_call_entry, host_entry};
 pub use context::{Constants, Context, Domain};
 pub use entry::{HostCall, HostTarget, enter};
 pub use image::{ImageHeader, PointerCell};

@@ -15,7 +15,8 @@ use super::{Session, Usage, aot, output, process, status};
 
 pub fn jit(args: &JitArgs, session: &mut Session) -> Result<i32> {
     let module = args.input.load(&mut session.timings)?;
-    let mut jit = Jit::new().optimize(args.code.optimize()).debug(args.code.debug);
+    let mut jit =
+        Jit::new().optimize(args.code.optimize()).debug(args.code.debug).on_demand(is_large(&module));
     jit = args.call.timeout.into_iter().fold(jit, Jit::timeout);
     if let Some(form) = args.code.emit {
         let jit = args.call.function.iter().fold(jit, Jit::entry);
@@ -69,6 +70,11 @@ pub fn jit(args: &JitArgs, session: &mut Session) -> Result<i32> {
         }),
         result => call.finish(result?),
     }
+}
+
+/// A smaller program is compiled whole in a fraction of a second, and its calls then need no jump.
+fn is_large(module: &Module) -> bool {
+    module.functions.iter().map(|function| function.values.len()).sum::<usize>() > 50_000
 }
 
 pub fn interpret(args: &InterpretArgs, session: &mut Session) -> Result<i32> {

@@ -53,6 +53,16 @@ impl Jit {
         self
     }
 
+    /// Compiles each function at its first call, so that a large program starts sooner. Results and traps stay the same.
+    ///
+    /// A first call waits for the compiler's threads, so the host must make none in a signal handler or a forked child.
+    /// All is compiled at once with debug information, a timeout, [`Self::link`], [`Self::library`] or [`Self::symbol`], and
+    /// as soon as the program reaches a function that installs a handler, forks or loads code.
+    pub fn on_demand(mut self, is_on: bool) -> Self {
+        self.options.on_demand = is_on;
+        self
+    }
+
     /// Resolves imports to the exports of another compiled program, and keeps that program alive. An import that two such programs export is an error.
     pub fn link(mut self, program: &Program) -> Self {
         self.linked.push(program.clone());
@@ -111,7 +121,8 @@ impl Jit {
     }
 
     fn options(&self) -> Options {
-        Options { interruptible: self.settings.watch.is_active(), ..self.options }
+        let on_demand = self.options.on_demand && self.linked.is_empty() && !self.symbols.has_unknown_code();
+        Options { interruptible: self.settings.watch.is_active(), on_demand, ..self.options }
     }
 
     pub(super) fn imports(&self) -> Result<Imports, Error> {

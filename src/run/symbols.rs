@@ -20,7 +20,12 @@ pub struct Symbols {
 
 impl Symbols {
     pub fn is_empty(&self) -> bool {
-        self.addresses.is_empty() && self.libraries.is_empty() && !self.process
+        !self.has_unknown_code() && !self.process
+    }
+
+    /// Whether it has more than the process's own symbols.
+    pub fn has_unknown_code(&self) -> bool {
+        !self.addresses.is_empty() || !self.libraries.is_empty()
     }
 
     /// # Safety

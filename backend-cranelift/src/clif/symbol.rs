@@ -13,6 +13,8 @@ use super::{Access, Step};
 pub enum Symbol {
     /// What a call from generated code enters: a function's body, or what stands in for an import.
     Function(FunctionId),
+    /// What an image that is loaded on demand calls in its place: the body, or a jump to wherever that is by then.
+    Body(FunctionId),
     /// The same for a described import, when the caller reads unset bytes as zero.
     ZeroingUnset(FunctionId),
     /// The outer entry through which C calls a function of ours.
@@ -156,7 +158,7 @@ impl Symbol {
     pub fn name(&self, module: &ir::Module) -> String {
         let function = |id: &FunctionId| &module.declarations[*id].name;
         match self {
-            Symbol::Function(id) | Symbol::ThunkTarget(id) => function(id).clone(),
+            Symbol::Function(id) | Symbol::Body(id) | Symbol::ThunkTarget(id) => function(id).clone(),
             Symbol::ZeroingUnset(id) => format!("{}.zero_unset", function(id)),
             Symbol::CEntry(id) => format!("{}.from_c", function(id)),
             Symbol::AsC(id) => format!("{}.as_c", function(id)),

@@ -1,42 +1,21 @@
-//! An image in a `JITModule`, which all instances of a program share.
+//! What all instances of a program share: its code, and the plan of an instance.
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
-use std::ops::Range;
 use std::sync::Arc;
 
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::Linkage;
 use ir::{FunctionId, Initializer, Storage, StorageId, VerifiedModule};
-use runtime::ImageHeader;
-use runtime::memory::Authority;
-use runtime::trap::{SiteTable, Text};
 use rustc_hash::FxHashMap;
 
 use super::Limits;
-use super::arena::{Block, Provider};
+use super::arena::Block;
 use super::imports::Bound;
-use super::library::library_address;
+use super::loaded::{Addresses, Loaded, outside};
 use super::slots::Slots;
 use super::stubs;
+use crate::Error;
 use crate::clif::Symbol;
 use crate::code::Image;
-use crate::debug::{self, Registration};
-use crate::link::{self, Resolution, Word, initial_bytes};
+use crate::link::{self, Word, initial_bytes};
 use crate::unit::{Binding, Reach, Unit};
-use crate::{Error, arch};
-
-type Addresses = FxHashMap<Symbol, usize>;
-
-/// Frees its memory, which a `JITModule` by itself would leak.
-struct OwnedModule(ManuallyDrop<JITModule>);
-
-impl Drop for OwnedModule {
-    fn drop(&mut self) {
-        // SAFETY: code is dropped only when none of it runs, and the function pointers of its instances have ended.
-        unsafe { ManuallyDrop::take(&mut self.0).free_memory() };
-    }
-}
 
 /// How an instance comes by the word in one of its slots.
 #[derive(Clone, Copy)]
@@ -96,25 +75,8 @@ pub struct Code {
     pub storage: Vec<(StorageId, usize, usize)>,
     pub items: Vec<Term>,
     pub cells: Vec<Term>,
-    /// Where its functions lie.
-    pub extent: Range<usize>,
-    /// It lies in the module. Its sites are registered.
-    header: *const ImageHeader,
-    _registration: Option<Registration>,
-    _module: OwnedModule,
+    pub loaded: Loaded,
     _imports: Box<dyn Send + Sync>,
-}
-
-// SAFETY: the code and its tables never change.
-unsafe impl Send for Code {}
-// SAFETY: as above.
-unsafe impl Sync for Code {}
-
-impl Drop for Code {
-    fn drop(&mut self) {
-        // SAFETY: `load` registered them.
-        unsafe { self.sites().unregister() };
-    }
 }
 
 /// What code takes from slots: all that differs between instances.
@@ -157,53 +119,26 @@ impl Code {
             slot_of.get(&symbol).inspect(|&&slot| origins[slot] = origin);
         }
 
-        let isa = arch::isa(unit.options.cpu, arch::Setting::Loading)?;
-        let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
-        let provider = Provider::new(&image)?;
-        let extent = provider.code();
-        builder.memory_provider(Box::new(provider));
-        let mut module = OwnedModule(ManuallyDrop::new(JITModule::new(builder)));
-        let names = debug::perf::is_recording()?.then(RefCell::default);
-        let definitions = link::define(&mut *module.0, &mut image, &|symbol| {
-            resolve(unit, &addresses, names.as_ref(), symbol)
-        })?;
-        module.0.finalize_definitions()?;
-
-        let start = |definition: &Symbol| match definitions.get(definition) {
-            Some(&id) => module.0.get_address(&id.into()) as usize,
-            None => {
-                if let Resolution::Address(address) = resolve(unit, &addresses, None, definition) {
-                    address
-                } else {
-                    0
-                }
-            }
-        };
+        let first_block = Block::aligned(block)?;
+        let in_block =
+            storage.iter().map(|&(id, offset, _)| (Symbol::StorageAddress(id), first_block.start() + offset));
+        let (loaded, starts) = Loaded::new(unit, &mut image, &addresses, &in_block.collect())?;
+        let start =
+            |symbol: &Symbol| starts.get(symbol).copied().or_else(|| outside(unit, &addresses, symbol));
         let term = |word: Word| match word {
             Word::Number(number) => Term { slot: None, number: number as usize },
             Word::Address(symbol, addend) => {
                 let (slot, (definition, offset)) = (slot_of.get(&symbol).copied(), image.place(&symbol));
-                let fixed = if slot.is_some() { 0 } else { start(definition) + offset as usize };
+                let fixed = if slot.is_some() { 0 } else { start(definition).unwrap_or(0) + offset as usize };
                 Term { slot, number: fixed.wrapping_add(addend as usize) }
             }
         };
         let [items, cells] =
             [statics.items, statics.cells].map(|words| words.into_iter().map(term).collect());
-        let (header, first_block) =
-            (start(&Symbol::ImageHeader) as *const ImageHeader, Block::aligned(block)?);
-        let in_block: FxHashMap<_, _> = storage
-            .iter()
-            .map(|&(id, offset, _)| (Symbol::StorageAddress(id), first_block.start() + offset))
-            .collect();
-        let registration = debug::announce(unit, &image, &|symbol| {
-            in_block.get(symbol).copied().unwrap_or_else(|| start(symbol))
-        })?;
-        for (symbol, id) in definitions {
-            let address = module.0.get_address(&id.into()) as usize + image.place(&symbol).1 as usize;
-            addresses.insert(symbol, address);
+        for (symbol, start) in starts {
+            let offset = image.place(&symbol).1;
+            addresses.insert(symbol, start + offset as usize);
         }
-        // SAFETY: the header is whole now, and stays in the module until `drop` has unregistered its sites.
-        unsafe { (*header).sites.register() };
         let code = Code {
             module: unit.module.clone(),
             limits,
@@ -217,18 +152,10 @@ impl Code {
             storage,
             items,
             cells,
-            extent,
-            header,
-            _registration: registration,
-            _module: module,
+            loaded,
             _imports: Box::new(bound.kept),
         };
         Ok((code, first_block))
-    }
-
-    pub fn sites(&self) -> &SiteTable {
-        // SAFETY: the header lies in the module, which this owns.
-        unsafe { &(*self.header).sites }
     }
 }
 
@@ -242,35 +169,6 @@ fn exports(unit: &Unit) -> FxHashMap<String, FunctionId> {
         .filter(|&id| unit.bindings[id] == Binding::Defined)
         .flat_map(names)
         .collect()
-}
-
-/// The module looks up no name, so none can be missing. It gets names only for `perf`, each with a number if
-/// another has it too.
-fn resolve(
-    unit: &Unit,
-    addresses: &Addresses,
-    names: Option<&RefCell<FxHashMap<String, usize>>>,
-    symbol: &Symbol,
-) -> Resolution {
-    let address = match *symbol {
-        Symbol::Routine(routine) => Some(routine.address()),
-        Symbol::Library(function) => library_address(function),
-        Symbol::NoAuthority => Some(Authority::none().bits()),
-        Symbol::ForeignAuthority => Some(Authority::foreign().bits()),
-        // A variadic function of C's has no code in our convention.
-        Symbol::Function(id) if unit.is_variadic_c(id) => Some(0),
-        _ => addresses.get(symbol).copied(),
-    };
-    match (address, names) {
-        (Some(address), _) => Resolution::Address(address),
-        (None, None) => Resolution::Anonymous,
-        (None, Some(names)) => {
-            let (name, mut names) = (Text(&symbol.name(&unit.module)).to_string(), names.borrow_mut());
-            let uses = *names.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
-            // No other name holds a tab, which `Text` escapes.
-            Resolution::Named(if uses == 1 { name } else { format!("{name}\t{uses}") }, Linkage::Local)
-        }
-    }
 }
 
 /// Whether the module holds an item. It would write every zero, and pointers have an authority in each instance.

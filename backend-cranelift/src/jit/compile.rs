@@ -7,9 +7,11 @@ use ir::{CastOp, Function, FunctionId, Instruction, Op, VerifiedModule};
 use super::code::{Code, Habits, slot_symbols};
 use super::group::Group;
 use super::imports::Bound;
+use super::on_demand::{self, Waiting};
 use super::slots::Slots;
 use super::{Imports, Limits, Program};
 use crate::clif::Symbol;
+use crate::parallel::Threads;
 use crate::pass::{LINK, timed};
 use crate::unit::{Reach, Unit};
 use crate::{Error, Options, pipeline};
@@ -33,12 +35,23 @@ impl Program {
         unit.storage_slots.extend(symbols.iter().cloned().zip(slots.range.clone()));
 
         let entries: Vec<Symbol> = unit.functions(Reach::Entered).map(Symbol::Function).collect();
-        let mut image = pipeline::build(&unit, &entries)?;
+        let unit = Arc::new(unit);
+        let waiting =
+            (!is_late && on_demand::suits(&unit)).then(|| Waiting::new(unit.clone())).transpose()?;
+        let mut image = match &waiting {
+            Some(waiting) => pipeline::complete(&unit, waiting.stubs(), &entries)?,
+            None if may_end_first_thread(&unit) => {
+                Threads::start()?.run(|| pipeline::build(&unit, &entries))?
+            }
+            None => pipeline::build(&unit, &entries)?,
+        };
+        bound.kept.extend(waiting.iter().map(|waiting| Box::new(waiting.clone()) as _));
         image.functions.append(&mut bound.stubs);
         let (habits, linked) = (habits(&unit, &bound, is_late), std::mem::take(&mut bound.programs));
         let (code, block) =
             timed(LINK, || Code::load(&unit, image, (slots, symbols), (bound, parts), (limits, habits)))?;
 
+        waiting.inspect(|waiting| waiting.build_on(&code.addresses));
         let mut others = imports.base.iter().chain(&linked).map(|program| &program.0.group);
         let group = others
             .next()
@@ -46,6 +59,12 @@ impl Program {
         others.try_for_each(|other| group.absorb(other))?;
         Program::start(Arc::new(code), block, linked, group, is_late)
     }
+}
+
+/// The process then lasts until its last thread ends, so none of ours may stay.
+fn may_end_first_thread(unit: &Unit) -> bool {
+    let name = |id| unit.declaration(id).link_name.as_deref();
+    unit.functions(Reach::Called).any(|id| matches!(name(id), Some("pthread_exit" | "thrd_exit")))
 }
 
 fn habits(unit: &Unit, bound: &Bound, is_late: bool) -> Habits {

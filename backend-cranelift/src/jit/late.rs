@@ -89,7 +89,8 @@ impl Program {
     pub fn find_referenced(&self, candidates: &[&Program]) -> Option<(Vec<bool>, usize)> {
         let (mut owners, mut ranges) = (FxHashMap::default(), Vec::new());
         for (index, program) in candidates.iter().enumerate() {
-            ranges.push((program.0.code.extent.start, program.0.code.extent.end, index));
+            let extent = &program.0.code.loaded.extent;
+            ranges.push((extent.start, extent.end, index));
             for item in &program.statics().items {
                 owners.insert(item.authority.bits(), index);
                 let is_storage = item.authority.bits() & Authority::FUNCTION == 0;

@@ -86,7 +86,9 @@ impl Statics {
         }
         let items = self.items.iter().filter(|item| changes(item.authority)).copied();
         // SAFETY: the tables hold the addresses at which everything lies.
-        unsafe { context.install(self.code.sites(), items, cells) }.then_some(()).ok_or(Error::OutOfMemory)
+        unsafe { context.install(self.code.loaded.sites(), items, cells) }
+            .then_some(())
+            .ok_or(Error::OutOfMemory)
     }
 
     /// Ends all pointers to the instance's functions, or else to its storage. `context` is the group's.

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::define::{Definitions, Resolution, define};
 pub use self::sites::place;
-pub use self::statics::{Word, add_tables, initial_bytes, pointers, storage_data, storage_layout};
+pub use self::statics::{Word, add_sites, add_tables, initial_bytes, pointers, storage_data, storage_layout};
 use crate::clif::Symbol;
 use crate::code::{Code, Data, Image};
 use crate::unit::{Unit, as_c};

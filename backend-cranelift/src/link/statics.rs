@@ -30,15 +30,8 @@ pub struct Statics {
 
 /// Adds [`Symbol::ImageHeader`] and the tables that it leads to.
 pub fn add_tables(unit: &Unit, image: &mut Image) -> Statics {
-    let (mut sites, mut authorities) = (Sites::default(), Vec::new());
-    let (mut functions, mut items, mut cells) = (Vec::new(), Vec::new(), Vec::new());
-    for (symbol, code) in image.functions.iter().filter(|(_, code)| !code.calls.is_empty()) {
-        let calls = sites.add_calls(&unit.module, code);
-        // A reference to the function may lead to another object's, or past a thunk.
-        let start = Symbol::Start(symbol.clone().into());
-        image.aliases.insert(start.clone(), (symbol.clone(), 0));
-        functions.extend([Address(start, 0), Number(calls.start), Number(calls.end)]);
-    }
+    let (mut sites, functions) = sites_of_functions(unit, image);
+    let (mut authorities, mut items, mut cells) = (Vec::new(), Vec::new(), Vec::new());
     for id in unit.functions(Reach::Pointed) {
         let (authority, hash) =
             (Symbol::FunctionAuthority(id), signature_hash(&unit.declaration(id).signature));
@@ -84,12 +77,36 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Statics {
             ]);
         }
     }
-    let (bytes, [records, text]) = sites.encode();
-    image.data.push((Symbol::Sites, Data::constant(bytes)));
 
     let mut statics = Statics { authorities, items, cells };
     let [items, cells] = [&mut statics.items, &mut statics.cells]
         .map(|words| if unit.is_linked_with_c { std::mem::take(words) } else { Vec::new() });
+    add_header(image, sites, [functions, items, cells]);
+    statics
+}
+
+/// Like [`add_tables`], for an image that adds only code to an earlier one.
+pub fn add_sites(unit: &Unit, image: &mut Image) {
+    let (sites, functions) = sites_of_functions(unit, image);
+    add_header(image, sites, [functions, Vec::new(), Vec::new()]);
+}
+
+/// Also gives the words of each [`FunctionSites`].
+fn sites_of_functions(unit: &Unit, image: &mut Image) -> (Sites, Vec<Word>) {
+    let (mut sites, mut functions) = (Sites::default(), Vec::new());
+    for (symbol, code) in image.functions.iter().filter(|(_, code)| !code.calls.is_empty()) {
+        let calls = sites.add_calls(&unit.module, code);
+        // A reference to the function may lead to another object's, or past a thunk.
+        let start = Symbol::Start(symbol.clone().into());
+        image.aliases.insert(start.clone(), (symbol.clone(), 0));
+        functions.extend([Address(start, 0), Number(calls.start), Number(calls.end)]);
+    }
+    (sites, functions)
+}
+
+fn add_header(image: &mut Image, sites: Sites, [functions, items, cells]: [Vec<Word>; 3]) {
+    let (bytes, [records, text]) = sites.encode();
+    image.data.push((Symbol::Sites, Data::constant(bytes)));
     let mut next = 0;
     let mut slice = |words: &[Word], each: usize| {
         next += 8 * words.len();
@@ -103,7 +120,6 @@ pub fn add_tables(unit: &Unit, image: &mut Image) -> Statics {
         .chain(slice(&cells, size_of::<PointerCell>()));
     image.data.push((Symbol::ImageHeader, Data { is_writable: true, ..table(header) }));
     image.data.push((Symbol::Addresses, table(functions.into_iter().chain(items).chain(cells))));
-    statics
 }
 
 fn table(words: impl Iterator<Item = Word>) -> Data {

@@ -83,7 +83,7 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         mirrors: Default::default(),
         phi_inputs: Default::default(),
         dispatches: switch::repeated(function)
-            .filter(|_| unit.options.optimize)
+            .filter(|_| unit.options.optimize || !unit.options.debug)
             .map(|cases| (cases, None))
             .collect(),
         frame: Frame::default(),

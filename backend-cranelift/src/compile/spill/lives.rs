@@ -44,10 +44,16 @@ impl Lives {
 
 /// By value, the other blocks that use it.
 fn uses(func: &Function, graph: &Graph) -> Vec<(Value, Block)> {
-    let mut uses = Vec::new();
+    // The latest block that has defined or used each.
+    let (mut uses, mut latest) = (Vec::new(), SecondaryMap::with_capacity(func.dfg.num_values()));
     for &block in graph.order() {
-        let values = func.layout.block_insts(block).flat_map(|inst| func.dfg.inst_values(inst));
-        uses.extend(values.filter(|&value| home(func, value) != Some(block)).map(|value| (value, block)));
+        func.dfg.block_params(block).iter().for_each(|&parameter| latest[parameter] = Some(block));
+        for inst in func.layout.block_insts(block) {
+            let values =
+                func.dfg.inst_values(inst).filter(|&value| latest[value].replace(block) != Some(block));
+            uses.extend(values.map(|value| (value, block)));
+            func.dfg.inst_results(inst).iter().for_each(|&result| latest[result] = Some(block));
+        }
     }
     uses.sort_unstable_by_key(|&(value, _)| value);
     uses

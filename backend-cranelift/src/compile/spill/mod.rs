@@ -14,7 +14,7 @@ use cranelift_codegen::ir::{
 };
 
 use self::lives::Lives;
-use self::reload::Reload;
+
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{constant, instructions};
 use crate::clif::{Body, Callee};
@@ -54,7 +54,7 @@ pub fn longest(body: &mut Body) {
     {
         let edges = |blocks: &[Block]| blocks.iter().map(|&block| graph.incoming(block).len()).sum::<usize>();
         let longest = lives.iter().filter(|(_, blocks)| edges(blocks) > LONGEST_LIFE).map(|(value, _)| value);
-        reload::run(&mut body.func, &longest.collect::<Vec<_>>(), Reload::Always);
+        reload::in_each_block(&mut body.func, &graph, &longest.collect::<Vec<_>>());
     }
 }
 
@@ -68,7 +68,7 @@ fn lives_within_budget(func: &mut Function) -> Option<(Graph, Lives)> {
     let graph = Graph::new(func);
     let Some(lives) = Lives::within(func, &graph, budget(func)) else {
         let long = Lives::longer_than(func, &graph, SHORT_LIFE);
-        reload::run(func, &long, Reload::Always);
+        reload::in_each_block(func, &graph, &long);
         return None;
     };
     Some((graph, lives))
@@ -83,7 +83,9 @@ fn relieve_crowds(func: &mut Function, graph: &Graph, lives: &Lives) {
     let long = integers().filter(|(_, blocks)| blocks.iter().filter(is_crowded).nth(LONG_CROWDING).is_some());
     let long = long.map(|(value, _)| value).filter(|&value| !is_variable(func, graph, value));
     let long: Vec<Value> = long.collect();
-    reload::run(func, &long, Reload::IfFar);
+    if !long.is_empty() {
+        reload::where_far(func, graph, &long);
+    }
 }
 
 /// Whether it is a parameter at which several edges meet that are not cold. In a register, it gets round a loop sooner.

@@ -1,4 +1,4 @@
-//! Loads values from the frame. One load serves the uses that follow closely, up to a call or the head of a loop.
+//! Loads values from the frame, and stores those that are loaded.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
@@ -16,15 +16,6 @@ use crate::clif::analysis::{Graph, dominators};
 /// How many instructions may lie between two uses of one load.
 const NEAR: usize = 100;
 
-/// Which of the values go to the frame.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reload {
-    /// Those that a use in code that is not cold would load.
-    IfFar,
-    /// Those that any use would load.
-    Always,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Home {
     /// No use has loaded it yet.
@@ -36,16 +27,20 @@ enum Home {
 
 type Homes = SecondaryMap<Value, Option<Home>>;
 
-pub fn run(func: &mut Function, values: &[Value], reload: Reload) {
-    if values.is_empty() {
-        return;
-    }
-    let mut homes = Homes::with_capacity(func.dfg.num_values());
-    values.iter().for_each(|&value| homes[value] = Some(Home::Undecided));
-    let (graph, tree) = (Graph::new(func), dominators(func));
-    let starts = start_times(func, &graph);
-    // By value: a copy in a register, and the time of its latest use.
-    let mut copies = ScopedMap::<Value, (Value, usize)>::default();
+/// By value: a copy in a register, and the time of its latest use.
+type Copies = ScopedMap<Value, (Value, usize)>;
+
+/// Each block loads for itself, so none of the values is live from one block to the next.
+pub fn in_each_block(func: &mut Function, graph: &Graph, values: &[Value]) {
+    let homes = undecided(func, values);
+    finish(func, graph.order(), values, homes);
+}
+
+/// A definition or a load serves the uses that follow closely, up to a call or the head of a loop. A value that only cold
+/// code would load is left alone.
+pub fn where_far(func: &mut Function, graph: &Graph, values: &[Value]) {
+    let (tree, starts) = (dominators(func), start_times(func, graph));
+    let (mut homes, mut copies) = (undecided(func, values), Copies::default());
     let (mut work, mut cold) = (vec![(graph.order()[0], copies.level())], Vec::new());
     while let Some((block, level)) = work.pop() {
         copies.return_to(level);
@@ -56,10 +51,19 @@ pub fn run(func: &mut Function, values: &[Value], reload: Reload) {
         }
         work.extend(tree.children(block).map(|child| (child, copies.level())));
     }
-    if reload == Reload::IfFar {
-        values.iter().for_each(|&value| _ = homes[value].take_if(|home| *home == Home::Undecided));
-    }
-    for block in cold {
+    values.iter().for_each(|&value| _ = homes[value].take_if(|home| *home == Home::Undecided));
+    finish(func, &cold, values, homes);
+}
+
+fn undecided(func: &Function, values: &[Value]) -> Homes {
+    let mut homes = Homes::with_capacity(func.dfg.num_values());
+    values.iter().for_each(|&value| homes[value] = Some(Home::Undecided));
+    homes
+}
+
+fn finish(func: &mut Function, blocks: &[Block], values: &[Value], mut homes: Homes) {
+    let mut copies = Copies::default();
+    for &block in blocks {
         copies.return_to(0);
         reload_in(func, block, 0, &mut homes, &mut copies);
     }
@@ -87,15 +91,9 @@ fn duration(func: &Function, inst: Inst) -> usize {
     if convention.is_some_and(|it| it != CallConv::PreserveAll) { NEAR } else { 1 }
 }
 
-fn reload_in(
-    func: &mut Function,
-    block: Block,
-    mut now: usize,
-    homes: &mut Homes,
-    copies: &mut ScopedMap<Value, (Value, usize)>,
-) {
+fn reload_in(func: &mut Function, block: Block, mut now: usize, homes: &mut Homes, copies: &mut Copies) {
     let mut cursor = FuncCursor::new(func).at_top(block);
-    let define = |copies: &mut ScopedMap<_, _>, homes: &Homes, values: &[Value], now| {
+    let define = |copies: &mut Copies, homes: &Homes, values: &[Value], now| {
         values.iter().filter(|&&it| homes[it].is_some()).for_each(|&it| copies.insert(it, (it, now)));
     };
     define(copies, homes, cursor.func.dfg.block_params(block), now);

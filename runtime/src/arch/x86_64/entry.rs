@@ -133,6 +133,37 @@ pub unsafe extern "C" fn host_entry() {
     )
 }
 
+/// Stands in for a function that is not compiled yet. With the address in `r11`, it calls the function in the third word
+/// there, and then enters the code in the second with the caller's arguments.
+///
+/// # Safety
+/// Only generated code may call it.
+#[unsafe(naked)]
+pub unsafe extern "C" fn first_call_entry() {
+    naked_asm!(
+        prologue!(),
+        ".irp r, rax,rcx,rdx,rsi,rdi,r8,r9,r11",
+        "push \\r",
+        ".endr",
+        "sub rsp, 128",
+        ".irp n, 0,1,2,3,4,5,6,7",
+        "movups [rsp + 16 * \\n], xmm\\n",
+        ".endr",
+        "mov rdi, r11",
+        "call [r11 + 16]",
+        ".irp n, 0,1,2,3,4,5,6,7",
+        "movups xmm\\n, [rsp + 16 * \\n]",
+        ".endr",
+        "add rsp, 128",
+        ".irp r, r11,r9,r8,rdi,rsi,rdx,rcx,rax",
+        "pop \\r",
+        ".endr",
+        "leave; .cfi_def_cfa rsp, 8",
+        "jmp [r11 + 8]",
+        ".cfi_endproc",
+    )
+}
+
 /// The code behind a callback from the host: runs the [`crate::HostTarget`] whose address the function's
 /// header gave.
 ///
