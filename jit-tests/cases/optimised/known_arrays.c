@@ -12,6 +12,9 @@
 // run: outlasts 3 => i32 6
 // run: outlived 0 => i32 1
 // run: outlived 1 => trap: allocation lifetime has ended
+// run: declared_once 2 => i32 3
+// run: declared_again 0 => i32 1
+// run: declared_again 1 => trap: uninitialized byte at allocation offset 0
 static struct { int a, b, c; } rows[10];
 static short halves[10];
 
@@ -38,4 +41,26 @@ int outlived(int again) {
         total = first(inner);
     }
     return again ? kept[again] : total;
+}
+
+int declared_once(int turns) {
+    for (;;) {
+        int count[2];
+        count[0] = 0;
+    again:
+        count[0] = first(count) + 1;
+        if (turns--) goto again;
+        return count[0];
+    }
+}
+
+int declared_again(int turns) {
+    for (int is_first = 1;;) {
+    again:;
+        int count[2];
+        if (is_first) count[0] = 1;
+        is_first = 0;
+        if (turns--) goto again;
+        return first(count) + 0;
+    }
 }

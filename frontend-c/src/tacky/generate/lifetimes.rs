@@ -21,7 +21,7 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
         return;
     }
     let positions = body.label_positions();
-    let is_fresh = hoist(body, &positions, &mut scopes);
+    let fresh_until = hoist(body, &positions, &mut scopes);
     scopes.retain(|scope| !scope.locals.is_empty() && !scope.instructions.is_empty());
 
     let old = std::mem::take(&mut body.instructions);
@@ -35,7 +35,7 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
             marker.enter(scope);
         }
         match instruction {
-            Instruction::Uninitialize(variable) if is_fresh[variable] => {}
+            Instruction::Uninitialize(variable) if position < fresh_until[variable] => {}
             Instruction::Jump(target) => marker.jump(target),
             Instruction::Switch(value, cases, default) => marker.switch(value, cases, default),
             // A conditional jump stays within its statement, and a return ends every local by itself.
@@ -58,13 +58,14 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
 }
 
 /// Lets the locals of each block that a jump enters last as long as the call, so that an interpreter's loop does not
-/// make them anew in every turn. Tells for each variable whether it begins anew each time that its declaration is reached.
-fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> Table<VariableId, bool> {
+/// make them anew in every turn. Gives for each variable the position before which a declaration is reached only
+/// once after it begins.
+fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> Table<VariableId, usize> {
     let mut incoming = vec![IncomingJumps::NONE; body.instructions.len()];
     for (source, (instruction, _)) in body.instructions.iter().enumerate() {
         for label in instruction.targets() {
-            let is_named = body.labels[label].is_some();
-            incoming[positions[label]].join(IncomingJumps { first: source, last: source, is_named });
+            let first_named = body.labels[label].as_ref().map_or(usize::MAX, |_| positions[label]);
+            incoming[positions[label]].join(IncomingJumps { first: source, last: source, first_named });
         }
     }
     let mut inside = vec![IncomingJumps::NONE; scopes.len()];
@@ -82,15 +83,15 @@ fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> 
         scope.parent.into_iter().for_each(|parent| inside[parent].join(own));
     }
 
-    let mut is_fresh = body.variables.map(|_| false);
-    for (scope, IncomingJumps { first, last, is_named }) in scopes.iter_mut().zip(inside) {
+    let mut fresh_until = body.variables.map(|_| 0);
+    for (scope, IncomingJumps { first, last, first_named }) in scopes.iter_mut().zip(inside) {
         if first >= scope.instructions.start && last < scope.instructions.end {
-            scope.locals.iter().for_each(|&local| is_fresh[local] = !is_named);
+            scope.locals.iter().for_each(|&local| fresh_until[local] = first_named);
         } else {
             scope.locals.clear();
         }
     }
-    is_fresh
+    fresh_until
 }
 
 /// The jumps to some labels.
@@ -99,17 +100,17 @@ struct IncomingJumps {
     /// The positions of the first and the last of them.
     first: usize,
     last: usize,
-    /// Whether one is a `goto` of the source, which may lead back before a declaration.
-    is_named: bool,
+    /// The position of the first that has a name in the source, as a `goto` may lead back before a declaration.
+    first_named: usize,
 }
 
 impl IncomingJumps {
-    const NONE: IncomingJumps = IncomingJumps { first: usize::MAX, last: 0, is_named: false };
+    const NONE: IncomingJumps = IncomingJumps { first: usize::MAX, last: 0, first_named: usize::MAX };
 
     fn join(&mut self, other: IncomingJumps) {
         self.first = self.first.min(other.first);
         self.last = self.last.max(other.last);
-        self.is_named |= other.is_named;
+        self.first_named = self.first_named.min(other.first_named);
     }
 }
 
