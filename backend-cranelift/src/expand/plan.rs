@@ -517,7 +517,10 @@ impl Planner<'_> {
         };
         let key = (from, self.now.lifetime);
         let place = self.places.get(&key).copied().unwrap_or_else(|| {
-            let has_planes = self.known(at.authority).is_some_and(|known| known.is_writable);
+            // Only `realloc` may give a block of C's.
+            let is_new = self.is_fresh(at.authority)
+                && producer(self.body, at.authority) != Some(&Callee::Routine(Routine::Realloc));
+            let has_planes = is_new || self.known(at.authority).is_some_and(|known| known.is_writable);
             let header = self.header(inst, at.authority);
             let place = Place::of(&mut self.before(inst), header, from.address, !has_planes);
             self.places.insert(key, place);
