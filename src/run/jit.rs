@@ -55,7 +55,8 @@ impl Jit {
 
     /// Compiles each function at its first call, so that a large program starts sooner. Results and traps stay the same.
     ///
-    /// A first call waits for the compiler's threads, so the host must make none in a signal handler or a forked child.
+    /// A first call waits for the compiler's threads, so the host must make none in a signal handler, and one in a
+    /// child that it has forked traps.
     /// All is compiled at once with debug information, a timeout, [`Self::link`], [`Self::library`] or [`Self::symbol`], and
     /// as soon as the program reaches a function that installs a handler, forks or loads code.
     pub fn on_demand(mut self, is_on: bool) -> Self {

@@ -1,7 +1,6 @@
 //! Cranelift IR to machine code.
 
 mod extract;
-
 pub mod returns_twice;
 pub mod spill;
 

@@ -1,5 +1,4 @@
-//! Loads a pointer as a number where nothing uses its authority, as in a comparison, a difference or a test for null,
-//! or where it is the C library's own, as that to the table behind `isdigit` is.
+//! Loads a pointer as a number where nothing uses its authority, as in a comparison, a difference or a test for null.
 //!
 //! The check then needs no seal, and has no slow path that comes back.
 
@@ -7,9 +6,9 @@ use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::types::I64;
 
-use crate::clif::analysis::inspect::{access, instructions, may_call, producer};
+use crate::clif::analysis::inspect::{access, instructions, may_call};
 use crate::clif::edit::{before, replace_by};
-use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, Operation, Pointer, Symbol};
+use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, Operation};
 
 /// Needs a function without dead code, and leaves aliases.
 pub fn run(body: &mut Body) {
@@ -26,9 +25,9 @@ pub fn run(body: &mut Body) {
         candidates.extend(dfg.inst_results(inst).get(1).map(|&authority| (inst, authority)));
     }
     for (inst, authority) in candidates {
-        let is_used = used.contains(authority);
-        if let Some((load @ Access { kind: AccessKind::ReadPointer(on_unset), .. }, at)) = access(body, inst)
-            && (!is_used || is_variable_of_libc(body, at))
+        if !used.contains(authority)
+            && let Some((load @ Access { kind: AccessKind::ReadPointer(on_unset), .. }, at)) =
+                access(body, inst)
         {
             let (site, access) =
                 (body.func.srcloc(inst), Access { kind: AccessKind::Read(on_unset), ..load });
@@ -36,14 +35,8 @@ pub fn run(body: &mut Body) {
             emit.set_srcloc(site);
             let mut results = emit.perform(Operation::Access { access, at, stored: None });
             let address = emit.load(I64, at.address, 0);
-            let authority = if is_used { emit.symbol(Symbol::ForeignAuthority) } else { address };
-            results.insert_many(0, [address, authority]);
+            results.insert_many(0, [address; 2]);
             replace_by(&mut body.func, inst, &results);
         }
     }
-}
-
-fn is_variable_of_libc(body: &Body, at: Pointer) -> bool {
-    matches!(producer(body, at.address), Some(Callee::Math(_)))
-        && body.symbol_of(at.authority) == Some(&Symbol::ForeignAuthority)
 }

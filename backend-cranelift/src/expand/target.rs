@@ -37,13 +37,9 @@ impl Bounds {
     pub fn sized(func: &Function, distance: Value, bytes: Range<i64>, size: u64) -> Option<Bounds> {
         let (index, stride) = narrow_index(func, distance).unwrap_or((distance, 1));
         let (first, last) = (-bytes.start.div_euclid(stride), (size as i64 - bytes.end).div_euclid(stride));
-        if [first, last].iter().any(|end| end.abs() >= 1 << 30) {
-            return Some(Bounds::Sized {
-                index: distance,
-                first: -bytes.start,
-                last: size as i64 - bytes.end,
-            });
-        }
+        let is_narrow = first.abs().max(last.abs()) < 1 << 30;
+        let (index, first, last) =
+            if is_narrow { (index, first, last) } else { (distance, -bytes.start, size as i64 - bytes.end) };
         (first <= last).then_some(Bounds::Sized { index, first, last })
     }
 

@@ -11,10 +11,10 @@ use super::on_demand::{self, Waiting};
 use super::slots::Slots;
 use super::{Imports, Limits, Program};
 use crate::clif::Symbol;
-use crate::parallel::Threads;
+
 use crate::pass::{LINK, timed};
 use crate::unit::{Reach, Unit};
-use crate::{Error, Options, pipeline};
+use crate::{Error, Options, parallel, pipeline};
 
 impl Program {
     /// Compiles what the roots can reach, and loads it.
@@ -40,9 +40,7 @@ impl Program {
             (!is_late && on_demand::suits(&unit)).then(|| Waiting::new(unit.clone())).transpose()?;
         let mut image = match &waiting {
             Some(waiting) => pipeline::complete(&unit, waiting.stubs(), &entries)?,
-            None if may_end_first_thread(&unit) => {
-                Threads::start()?.run(|| pipeline::build(&unit, &entries))?
-            }
+            None if imports.reach_c() => parallel::leaving_no_threads(|| pipeline::build(&unit, &entries))?,
             None => pipeline::build(&unit, &entries)?,
         };
         bound.kept.extend(waiting.iter().map(|waiting| Box::new(waiting.clone()) as _));
@@ -59,12 +57,6 @@ impl Program {
         others.try_for_each(|other| group.absorb(other))?;
         Program::start(Arc::new(code), block, linked, group, is_late)
     }
-}
-
-/// The process then lasts until its last thread ends, so none of ours may stay.
-fn may_end_first_thread(unit: &Unit) -> bool {
-    let name = |id| unit.declaration(id).link_name.as_deref();
-    unit.functions(Reach::Called).any(|id| matches!(name(id), Some("pthread_exit" | "thrd_exit")))
 }
 
 fn habits(unit: &Unit, bound: &Bound, is_late: bool) -> Habits {

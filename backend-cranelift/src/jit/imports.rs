@@ -92,6 +92,11 @@ impl Imports {
         self
     }
 
+    /// Whether a program may call C that is not checked.
+    pub(super) fn reach_c(&self) -> bool {
+        !self.finders.is_empty()
+    }
+
     fn find(&self, name: &str, is_weak: bool, location: Location) -> Result<usize, Error> {
         let found = self.finders.iter().find_map(|find| find(name)).or(is_weak.then_some(0));
         found.ok_or_else(|| Error::UnresolvedImport { symbol: name.into(), location })
@@ -116,7 +121,7 @@ impl Imports {
         let mut bound = Bound { kept: vec![Box::new(self.finders.clone())], ..Bound::default() };
         let module = unit.module.clone();
         // The C library calls them when the process ends.
-        bound.meets_c = !self.finders.is_empty() && !module.destructors().is_empty();
+        bound.meets_c = self.reach_c() && !module.destructors().is_empty();
         for id in unit.functions(Reach::Called).filter(|&id| module.body(id).is_none()).collect::<Vec<_>>() {
             let late = module.declarations[id].link_name.as_ref().and_then(|name| self.late.get(name));
             match late {

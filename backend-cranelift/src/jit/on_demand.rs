@@ -26,8 +26,8 @@ use crate::{Error, link};
 /// After one of these, a first call might come in a signal handler, in a child without our threads, on a tiny stack,
 /// or without the means to compile. So all is compiled before code that names one runs, and our threads end.
 const HAZARDS: &str = "signal sigaction __sigaction __sysv_signal sysv_signal bsd_signal ssignal sigset \
-    fork _Fork __fork vfork daemon forkpty clone makecontext pthread_attr_setstack pthread_cancel pthread_exit thrd_exit \
-    setrlimit setrlimit64 prlimit prlimit64 prctl syscall dlopen dlmopen dlsym dlvsym";
+    fork _Fork __fork __libc_fork vfork __vfork daemon forkpty clone makecontext pthread_attr_setstack pthread_cancel pthread_exit thrd_exit \
+    setrlimit setrlimit64 prlimit prlimit64 prctl syscall unshare setns dlopen dlmopen dlsym dlvsym";
 
 fn is_hazard(unit: &Unit, id: FunctionId) -> bool {
     let name = unit.declaration(id).link_name.as_deref();
@@ -75,6 +75,8 @@ pub struct Waiting {
     switches: Box<[Switch]>,
     /// The functions that name one of the [`HAZARDS`], ascending.
     hazardous: Vec<FunctionId>,
+    /// The one that has the threads.
+    process: u32,
     state: Mutex<State>,
 }
 
@@ -122,6 +124,7 @@ impl Waiting {
                 unit,
                 switches,
                 hazardous,
+                process: std::process::id(),
                 state: Mutex::new(State { left, threads: Some(threads), ..State::default() }),
             }
         }))
@@ -157,12 +160,10 @@ impl Waiting {
             self.load(state, functions)
         });
         for switch in ids.into_iter().filter_map(|id| self.switch(id)) {
-            let code =
-                compiled.as_ref().map(|starts| starts[&Symbol::Body(switch.id)]).unwrap_or_else(|error| {
-                    switch.error.get_or_init(|| error.to_string());
-                    runtime::host_entry as *const () as usize
-                });
-            switch.code.store(code, Ordering::Release);
+            match &compiled {
+                Ok(starts) => switch.code.store(starts[&Symbol::Body(switch.id)], Ordering::Release),
+                Err(error) => switch.refuse(error.to_string()),
+            }
         }
     }
 
@@ -197,10 +198,19 @@ impl Switch {
     fn stub(&self) -> Code {
         late_call(&raw const *self as usize)
     }
+
+    /// Has its calls trap.
+    fn refuse(&self, reason: String) {
+        self.error.get_or_init(|| reason);
+        self.code.store(runtime::host_entry as *const () as usize, Ordering::Release);
+    }
 }
 
 extern "C" fn first_call(switch: &Switch) {
     let Some(waiting) = switch.owner.upgrade() else { return };
+    if waiting.process != std::process::id() {
+        return switch.refuse("a forked child cannot compile a function".into());
+    }
     // SAFETY: the C library gives the address of this thread's `errno`.
     let errno = unsafe { libc::__errno_location() };
     // SAFETY: likewise.

@@ -54,6 +54,7 @@ impl Translator<'_, '_> {
             }
             Method::Location => {
                 let address = self.emit.call(Callee::Math(function), signature, words)[0];
+                self.variables_of_libc.insert(address);
                 smallvec![address, self.emit.symbol(Symbol::ForeignAuthority)]
             }
             Method::SetJump => {

@@ -93,6 +93,11 @@ impl<'a> Translator<'a, '_> {
         if *ty == Type::F80 {
             return self.load_f80(from, align, on_unset, manner);
         }
+        if ty.is_pointer() && self.variables_of_libc.contains(&from.address) {
+            let mut parts = self.load_scalar(&Type::U64, from, align, on_unset, manner);
+            parts.insert(1, from.authority);
+            return parts;
+        }
         let kind =
             if ty.is_pointer() { AccessKind::ReadPointer(on_unset) } else { AccessKind::Read(on_unset) };
         let access = Access { kind, size: size_of(ty) as u8, align, is_c: self.unit.module.c_extension };

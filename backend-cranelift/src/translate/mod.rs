@@ -86,6 +86,7 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
             .filter(|_| unit.options.optimize || !unit.options.debug)
             .map(|cases| (cases, None))
             .collect(),
+        variables_of_libc: Default::default(),
         frame: Frame::default(),
     };
     translator.prologue();

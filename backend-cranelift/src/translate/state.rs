@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, Value};
 use cranelift_frontend::FunctionBuilder;
 use ir::{BlockId, Site, Table, Type, ValueId};
 use runtime::trap::Cause;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::analysis::Analysis;
@@ -65,6 +65,9 @@ pub struct Translator<'a, 'b> {
     pub phi_inputs: FxHashMap<(BlockId, BlockId), Vec<(ValueId, ValueId)>>,
     /// For the cases that several switches have, the block that holds their one table.
     pub dispatches: FxHashMap<&'a Cases, Option<Block>>,
+    /// The addresses that the C library gave for its own variables. A pointer there is foreign, as that to the table
+    /// behind `isdigit` is, and needs no search.
+    pub variables_of_libc: FxHashSet<Value>,
     pub frame: Frame,
 }
 

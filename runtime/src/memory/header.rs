@@ -260,6 +260,20 @@ impl Header {
         self.end.get().checked_sub(pointer.address + pointer.authority.0)
     }
 
+    /// Whether the pointer is the start of its live heap block.
+    #[inline(always)]
+    pub(super) fn starts_block(&self, pointer: Pointer) -> bool {
+        self.kind() == Kind::Heap
+            && self.base.get() == pointer.address
+            && pointer.address + pointer.authority.0 <= self.end.get()
+    }
+
+    /// Like [`Self::room`], for a pointer that it is known to hold.
+    #[inline(always)]
+    pub(super) fn size_from(&self, pointer: Pointer) -> usize {
+        self.end.get() - pointer.address - pointer.authority.0
+    }
+
     /// What is added to the bias of a plane, or of a sink, for this address.
     #[inline(always)]
     pub(super) fn plane_offset(&self, address: usize) -> usize {

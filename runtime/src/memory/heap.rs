@@ -158,14 +158,15 @@ impl Context {
     pub(crate) fn free(&self, pointer: Pointer) -> Outcome {
         let block = pointer.authority.header();
         if !block.starts_block(pointer) || block.has(flag::EXPOSED) {
-            return if pointer.address == 0 { Ok(()) } else { self.free_known_to_c(pointer) };
+            return if pointer.address == 0 { Ok(()) } else { self.free_slowly(pointer) };
         }
         self.end_block(pointer, true);
         Ok(())
     }
 
+    /// For a block that C has seen or made, and for what is no block.
     #[inline(never)]
-    fn free_known_to_c(&self, pointer: Pointer) -> Outcome {
+    fn free_slowly(&self, pointer: Pointer) -> Outcome {
         match Self::block_at(pointer)?.map(Header::size) {
             Some(size) => {
                 self.end_block(pointer, false);
@@ -191,20 +192,10 @@ impl Context {
     #[inline(always)]
     pub(super) fn end_block_but_planes(&self, block: Pointer, bytes: bool) -> Option<Planes> {
         let header = block.authority.header();
-        let ((slot, separate), size) =
-            (slot_of(header), header.end.get() - block.address - block.authority.bits());
+        let ((slot, separate), size) = (slot_of(header), header.size_from(block));
         self.heap_usage().add(-1, size);
         self.freed.note(slot, block, size, self.caller.get() as u32);
         self.pool.end(slot, bytes);
         separate
-    }
-}
-
-impl Header {
-    #[inline(always)]
-    fn starts_block(&self, pointer: Pointer) -> bool {
-        self.kind() == Kind::Heap
-            && self.base.get() == pointer.address
-            && pointer.address + pointer.authority.bits() <= self.end.get()
     }
 }

@@ -7,7 +7,6 @@ pub mod plain;
 mod registers;
 pub mod sink;
 mod usage;
-
 pub mod version;
 mod zero;
 

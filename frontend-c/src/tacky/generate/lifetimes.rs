@@ -58,8 +58,8 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
 }
 
 /// Lets the locals of each block that a jump enters last as long as the call, so that an interpreter's loop does not
-/// make them anew in every turn. Gives for each variable the position before which a declaration is reached only
-/// once after it begins.
+/// make them anew in every turn. Gives for each variable the first named label of its block: a declaration before that
+/// finds the variable just begun.
 fn hoist(body: &Body, positions: &Table<Label, usize>, scopes: &mut [Scope]) -> Table<VariableId, usize> {
     let mut incoming = vec![IncomingJumps::NONE; body.instructions.len()];
     for (source, (instruction, _)) in body.instructions.iter().enumerate() {
@@ -100,7 +100,7 @@ struct IncomingJumps {
     /// The positions of the first and the last of them.
     first: usize,
     last: usize,
-    /// The position of the first that has a name in the source, as a `goto` may lead back before a declaration.
+    /// The position of the first label with a name in the source, from where a `goto` may reach a declaration again.
     first_named: usize,
 }
 
