@@ -51,7 +51,7 @@ static PASSES: &[Row] = &[
     row("operands", ALWAYS, Needs::Body(|_, body| expand::operands::pass_in_context(body))),
     // Take values out of the register allocator's hands.
     row("setjmp", ALWAYS, Needs::Body(|_, body| compile::returns_twice::run(body))),
-    row("spill", ALWAYS, Needs::Body(|_, body| compile::spill::run(&mut body.func))),
+    row("spill", ALWAYS, Needs::Body(|unit, body| compile::spill::run(body, unit.options.optimize))),
 ];
 
 fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {

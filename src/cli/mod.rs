@@ -60,9 +60,7 @@ fn words() -> Vec<OsString> {
 }
 
 fn dispatch(command: Command, session: &mut Session) -> Result<i32> {
-    let only_compiles = matches!(command, Command::Aot(_) | Command::Cc { .. });
-    only_compiles.then(process::allocate_in_bulk);
-    let _tokens = only_compiles.then(jobs::claim);
+    let _tokens = matches!(command, Command::Aot(_) | Command::Cc { .. }).then(jobs::claim);
     match command {
         Command::Jit(args) => run::jit(&args, session),
         Command::Aot(args) => aot::run(&args, session).map(|()| status::SUCCESS),

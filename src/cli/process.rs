@@ -11,15 +11,6 @@ pub fn survive_failed_writes() {
     on_failed_writes(libc::SIG_IGN);
 }
 
-/// Has `malloc` grow in large steps and keep what is freed, which spares a short command many system calls.
-pub fn allocate_in_bulk() {
-    const STEP: i32 = 32 << 20;
-    for parameter in [libc::M_TOP_PAD, libc::M_MMAP_THRESHOLD] {
-        // SAFETY: it takes any value, and no other thread runs yet.
-        unsafe { libc::mallopt(parameter, STEP) };
-    }
-}
-
 /// Runs a program with the signals that C expects. The caller answers a trap with [`runtime::trap::end_process`].
 pub fn run_program<T>(run: impl FnOnce() -> Result<T, whale::Error>) -> Result<T, whale::Error> {
     on_failed_writes(libc::SIG_DFL);

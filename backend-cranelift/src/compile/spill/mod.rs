@@ -16,8 +16,8 @@ use cranelift_codegen::ir::{
 use self::lives::Lives;
 
 use crate::clif::analysis::Graph;
-use crate::clif::analysis::inspect::{constant, instructions};
-use crate::clif::{Body, Callee};
+use crate::clif::analysis::inspect::{constant, instructions, may_call};
+use crate::clif::{Body, Callee, Intrinsic};
 
 /// The pairs that any function may have, which take the allocator about a tenth of a second.
 const FREE_PAIRS: usize = 1 << 20;
@@ -32,12 +32,16 @@ const CROWD: usize = 8;
 const LONG_CROWDING: usize = 16;
 
 /// It comes after Cranelift's optimiser, which would forward the stores.
-pub fn run(func: &mut Function) {
-    let blocks = func.dfg.num_blocks();
-    if blocks <= LONG_CROWDING && blocks * func.dfg.num_values() <= budget(func) {
-        return;
-    }
-    if let Some((graph, lives)) = lives_within_budget(func) {
+pub fn run(body: &mut Body, optimize: bool) {
+    // It is inline checks that make registers short.
+    let has_checks =
+        optimize && may_call(body, |callee| matches!(callee, Callee::Intrinsic(Intrinsic::Access(_))));
+    let (blocks, func) = (body.func.dfg.num_blocks(), &mut body.func);
+    let may_be_crowded = has_checks && blocks > LONG_CROWDING;
+    if (may_be_crowded || blocks * func.dfg.num_values() > budget(func))
+        && let Some((graph, lives)) = lives_within_budget(func)
+        && may_be_crowded
+    {
         relieve_crowds(func, &graph, &lives);
     }
 }

@@ -47,7 +47,7 @@ pub fn where_far(func: &mut Function, graph: &Graph, values: &[Value]) {
         if func.layout.is_cold(block) {
             cold.push(block);
         } else {
-            reload_in(func, block, starts[block], &mut homes, &mut copies);
+            reload_in(func, block, Some(starts[block]), &mut homes, &mut copies);
         }
         work.extend(tree.children(block).map(|child| (child, copies.level())));
     }
@@ -65,7 +65,7 @@ fn finish(func: &mut Function, blocks: &[Block], values: &[Value], mut homes: Ho
     let mut copies = Copies::default();
     for &block in blocks {
         copies.return_to(0);
-        reload_in(func, block, 0, &mut homes, &mut copies);
+        reload_in(func, block, None, &mut homes, &mut copies);
     }
     for &value in values {
         if let Some(Home::Slot(slot)) = homes[value] {
@@ -91,8 +91,15 @@ fn duration(func: &Function, inst: Inst) -> usize {
     if convention.is_some_and(|it| it != CallConv::PreserveAll) { NEAR } else { 1 }
 }
 
-fn reload_in(func: &mut Function, block: Block, mut now: usize, homes: &mut Homes, copies: &mut Copies) {
-    let mut cursor = FuncCursor::new(func).at_top(block);
+/// Without a time for its start, one load serves all of the block.
+fn reload_in(
+    func: &mut Function,
+    block: Block,
+    start: Option<usize>,
+    homes: &mut Homes,
+    copies: &mut Copies,
+) {
+    let (mut cursor, mut now) = (FuncCursor::new(func).at_top(block), start.unwrap_or(0));
     let define = |copies: &mut Copies, homes: &Homes, values: &[Value], now| {
         values.iter().filter(|&&it| homes[it].is_some()).for_each(|&it| copies.insert(it, (it, now)));
     };
@@ -111,7 +118,7 @@ fn reload_in(func: &mut Function, block: Block, mut now: usize, homes: &mut Home
             }
             cursor.func.dfg.overwrite_inst_values(inst, operands.into_iter());
         }
-        now += duration(cursor.func, inst);
+        now += start.map_or(0, |_| duration(cursor.func, inst));
         define(copies, homes, cursor.func.dfg.inst_results(inst), now);
     }
 }
