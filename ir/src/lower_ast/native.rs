@@ -140,6 +140,7 @@ pub enum Intrinsic {
     VaStart,
     FrameAddress,
     ReturnAddress,
+    Prefetch,
 }
 
 /// What an `Atomic` does.

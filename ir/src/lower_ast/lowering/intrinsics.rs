@@ -58,7 +58,7 @@ impl<'a> Body<'a, '_> {
             ReturnAddress => {
                 self.exactly(args, at).map(|[]| self.emit(at).call_address(CallAddress::Return))?
             }
-            LifetimeEnd | Uninit | Settle | Move | VaStart => {
+            LifetimeEnd | Uninit | Settle | Move | VaStart | Prefetch => {
                 return self.effect(name, args, at).map(|()| None);
             }
         };
@@ -87,6 +87,7 @@ impl<'a> Body<'a, '_> {
                 return Err(self.cx.fault(at, BuildError::VaStartOutsideVariadic));
             }
             Intrinsic::VaStart => Op::VaStart(self.of_class(Class::Ptr, pointer)?),
+            Intrinsic::Prefetch => Op::Prefetch(self.of_class(Class::Ptr, pointer)?),
             _ => Op::LifetimeEnd(self.of_class(Class::Ptr, pointer)?),
         };
         self.emit(at).append(op, None);
