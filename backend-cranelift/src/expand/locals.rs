@@ -4,15 +4,12 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I8X16, I32, I64};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, Value};
 use runtime::memory::state::{UNSET, each};
-use runtime::memory::{Authority, Header, Local, Locals};
+use runtime::memory::{Authority, Header, LOCAL_ALIGN, Local, Locals};
 use runtime::{Context, Routine};
 
 use super::flow::{leave, leave_through, require, split};
 use crate::clif::analysis::inspect::constant;
 use crate::clif::{Body, Emitter, Operation, Pointer, Symbol};
-
-/// Every local and heap block lies on a multiple of this.
-pub const BLOCK_ALIGN: u32 = 16;
 
 /// Larger ones take longer to clear than to call for.
 pub const LARGEST: u64 = 96;
@@ -23,7 +20,7 @@ const NEWEST: usize = Context::LOCALS + Locals::NEWEST;
 /// all have. Its planes then lie a known distance away.
 pub fn usual_size(body: &Body, inst: Inst) -> Option<u64> {
     let Operation::Alloca { size, align } = body.operation(inst)? else { return None };
-    constant(&body.func, align).filter(|&align| align <= BLOCK_ALIGN.into())?;
+    constant(&body.func, align).filter(|&align| align <= LOCAL_ALIGN as u64)?;
     constant(&body.func, size).filter(|&size| size <= u32::MAX.into())
 }
 

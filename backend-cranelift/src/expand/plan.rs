@@ -16,7 +16,7 @@ use runtime::memory::{Header, Intent, Locals, RegisterCopy, SmallCopy};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::locals::{self, BLOCK_ALIGN};
+use super::locals;
 use super::target::{Bounds, Place, Target};
 use crate::clif::analysis::inspect::{
     access, binary, constant, copy_alignments, definition, greatest, instructions, is_narrow_index, may_call,
@@ -35,6 +35,8 @@ use crate::unit::Unit;
 const MOST_GEPS: usize = 4;
 /// The longest copy or fill that is made inline.
 const SMALL: u64 = 8 * RegisterCopy::WORDS as u64;
+/// Every local and heap block lies on a multiple of this.
+const BLOCK_ALIGN: u32 = 16;
 
 pub type Plans = FxHashMap<Inst, Plan>;
 

@@ -11,7 +11,6 @@ use super::on_demand::{self, Waiting};
 use super::slots::Slots;
 use super::{Imports, Limits, Program};
 use crate::clif::Symbol;
-
 use crate::pass::{LINK, timed};
 use crate::unit::{Reach, Unit};
 use crate::{Error, Options, parallel, pipeline};

@@ -79,6 +79,13 @@ impl Expansion<'_, '_> {
         self.checker.convert_as_if_assigned(argument, ty.into())
     }
 
+    /// Passes it as a `void *`, whatever qualifies its target.
+    fn pass_any_pointer(&mut self, argument: ExprId) -> Result<ExprId> {
+        let ty = self.checker.unit.types.pointer_to(Type::VOID);
+        let argument = self.checker.without_qualified_pointee(argument);
+        self.pass(argument, ty)
+    }
+
     fn add(&mut self, kind: ExprKind, ty: impl Into<Type>) -> ExprId {
         self.checker.add(kind, ty.into(), self.pos)
     }
@@ -110,18 +117,10 @@ impl Expansion<'_, '_> {
             ("trap", []) => self.add(ExprKind::Trap("__builtin_trap was called"), Type::VOID),
             ("unreachable", []) => self.add(ExprKind::Trap("__builtin_unreachable was reached"), Type::VOID),
             ("prefetch", &[address, ..]) => {
-                let (ty, address) = (
-                    self.checker.unit.types.pointer_to(Type::VOID),
-                    self.checker.without_qualified_pointee(address),
-                );
-                let address = self.pass(address, ty)?;
+                let address = self.pass_any_pointer(address)?;
                 self.add(ExprKind::Prefetch(address), Type::VOID)
             }
-            ("assume_aligned", &[address, ..]) => {
-                let ty = self.checker.unit.types.pointer_to(Type::VOID);
-                let address = self.checker.without_qualified_pointee(address);
-                self.pass(address, ty)?
-            }
+            ("assume_aligned", &[address, ..]) => self.pass_any_pointer(address)?,
             ("object_size" | "dynamic_object_size", &[_, kind]) => {
                 let wants_least =
                     self.checker.unit.evaluate_number(kind).is_some_and(|kind| kind.bits() & 2 != 0);

@@ -17,7 +17,7 @@ use super::{Authority, Header, Index, Pointer};
 /// Bodies up to this size come in steps of [`ALIGN`], and larger ones in four steps for each doubling.
 pub(super) const SMALL: usize = 256;
 /// Every local lies on a multiple of this.
-pub(super) const ALIGN: usize = 16;
+pub const ALIGN: usize = 16;
 /// The class of records without a body of their own: loans, and locals that are too large to keep one.
 pub(super) const BODILESS: usize = 0;
 pub(super) const SMALL_CLASSES: usize = class_of(SMALL).0 + 1;

@@ -50,7 +50,7 @@ pub(crate) use header::{FOREIGN, NONE};
 pub use header::{Header, flag};
 pub(crate) use index::Index;
 pub(crate) use leaks::each_leak;
-pub use locals::{Local, Locals};
+pub use locals::{ALIGN as LOCAL_ALIGN, Local, Locals};
 pub use pointer::{Authority, Pointer};
 pub(crate) use pool::Pool;
 pub use recent::Recent;

@@ -8,6 +8,7 @@ pub mod ssa;
 
 pub use clone::{Copied, import};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::{Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 pub use fold::{Constants, Folded, fold, holds};
 pub use folder::Folder;
@@ -17,7 +18,6 @@ use smallvec::SmallVec;
 use super::analysis::Edge;
 use super::analysis::inspect::{Values, definition};
 use super::{Body, Emitter};
-use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 
 /// Values as the arguments of a branch.
 pub fn block_arguments(values: &[Value]) -> SmallVec<[BlockArg; 8]> {

@@ -14,7 +14,6 @@ use cranelift_codegen::ir::{
 };
 
 use self::lives::Lives;
-
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{constant, instructions, may_call};
 use crate::clif::{Body, Callee, Intrinsic};

@@ -7,7 +7,6 @@ mod inline;
 mod order;
 mod pointers;
 mod recursion;
-
 mod summary;
 mod tail;
 

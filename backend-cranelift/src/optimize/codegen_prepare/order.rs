@@ -5,7 +5,6 @@
 //! block for its moves, and a short arm that seldom runs becomes cold.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-
 use cranelift_codegen::ir::{Function, Inst, InstructionData};
 
 use crate::clif::analysis::inspect::terminator;

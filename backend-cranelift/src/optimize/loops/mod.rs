@@ -1,7 +1,6 @@
 //! Passes that reshape loops.
 
 pub mod divisions;
-
 pub mod rotate;
 pub mod strides;
 mod unroll;

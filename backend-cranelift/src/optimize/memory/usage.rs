@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
-use runtime::memory::RegisterCopy;
+use runtime::memory::{LOCAL_ALIGN, RegisterCopy};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
@@ -19,8 +19,6 @@ use crate::clif::{Access, AccessKind, Body, MarkId, Operation, Pointer};
 const LARGEST: u64 = 128;
 /// Bounds the variables of one function, and so the parameters of any block.
 pub const MOST_BYTES: usize = 8192;
-/// Every local lies on a multiple of this.
-const ALIGN: u64 = 16;
 
 /// Bytes of one local.
 #[derive(Clone, Debug)]
@@ -142,7 +140,7 @@ impl Usage {
         let (base, offset) = split_offset(&body.func, address);
         let (local, start) = (*self.addresses.get(&base)?, u64::try_from(offset).ok()?);
         let fits = start.checked_add(len)? <= self.locals[local].size.into()
-            && align <= ALIGN
+            && align <= LOCAL_ALIGN as u64
             && start.is_multiple_of(align);
         fits.then(|| Span { local, bytes: start as u32..(start + len) as u32 })
     }

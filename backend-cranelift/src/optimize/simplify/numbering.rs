@@ -8,7 +8,6 @@ use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I8, I64};
 use cranelift_codegen::ir::{Block, FuncRef, Function, Inst, InstructionData, Opcode, Type, Value, ValueDef};
-
 use runtime::Routine;
 use runtime::memory::state::SEAL_TAG;
 use rustc_hash::FxHashMap;
@@ -56,7 +55,6 @@ struct Walk<'a> {
     graph: &'a Graph,
     tree: &'a DominatorTree,
     inputs: &'a Inputs,
-
     replacements: Replacements,
     facts: Facts,
     constants: Constants,
@@ -245,7 +243,6 @@ impl Walk<'_> {
                 self.facts.define(func.dfg.first_result(inst), Range::between(I64, 1, i64::MAX.into()));
                 false
             }
-
             callee => callee.effects().need == Need::Pure,
         };
         if is_repeatable {
