@@ -59,6 +59,8 @@ pub struct Code {
     pub calls_indirectly: bool,
     /// The rules for finding the caller, with the offsets from which they hold, ascending.
     pub unwind: Vec<(u32, CallFrameInstruction)>,
+    /// Each jump that closes a loop, from its target to its end, ascending by that.
+    pub loops: Vec<Range<u32>>,
     /// With debug information: the site of each stretch of code, ascending.
     pub lines: Vec<(Range<u32>, MarkId)>,
     /// With debug information: each variable's distance from the frame pointer.
@@ -81,7 +83,8 @@ impl Code {
     pub fn prepend(&mut self, bytes: &[u8]) {
         let shift = bytes.len() as u32;
         self.bytes.splice(0..0, bytes.iter().copied());
-        let spans = self.lines.iter_mut().map(|(span, _)| span).chain([&mut self.body]);
+        let spans =
+            self.lines.iter_mut().map(|(span, _)| span).chain(&mut self.loops).chain([&mut self.body]);
         (spans.flat_map(|span| [&mut span.start, &mut span.end]))
             .chain(self.relocations.iter_mut().map(|relocation| &mut relocation.offset))
             .chain(self.calls.iter_mut().map(|(offset, _)| offset))

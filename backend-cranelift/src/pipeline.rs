@@ -42,7 +42,7 @@ static PASSES: &[Row] = &[
     row("nan", ALWAYS, Needs::Body(|_, body| expand::nan::canonicalize(body))),
     row("poll", INTERRUPTIBLE, Needs::Body(|_, body| expand::poll::insert(body))),
     row("live-ranges", OPTIMIZING, Needs::Body(|_, body| expand::split_live_ranges::run(body))),
-    row("traps", OPTIMIZING, Needs::Body(|_, body| expand::instructions(body))),
+    row("traps", ALWAYS, Needs::Body(|_, body| expand::instructions(body))),
     row("egraph", OPTIMIZING, Needs::Cranelift(|unit, id, body| compile::optimize(unit, body).map_err(|it| it.of(unit, id)))),
     row("addresses", OPTIMIZING, Needs::Body(|_, body| expand::addresses::run(body))),
     row("longest-lives", OPTIMIZING, Needs::Body(|_, body| compile::spill::longest(body))),
@@ -51,7 +51,7 @@ static PASSES: &[Row] = &[
     row("operands", ALWAYS, Needs::Body(|_, body| expand::operands::pass_in_context(body))),
     // Take values out of the register allocator's hands.
     row("setjmp", ALWAYS, Needs::Body(|_, body| compile::returns_twice::run(body))),
-    row("spill", ALWAYS, Needs::Body(|unit, body| compile::spill::run(body, unit.options.optimize))),
+    row("spill", ALWAYS, Needs::Body(|_, body| compile::spill::run(body))),
 ];
 
 fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {
@@ -243,8 +243,8 @@ fn compile_adapter(unit: &Unit, adapter: &Adapter) -> Result<Code, Error> {
         | Adapter::Hook(_) => (adapter.body(unit)?, Entry::Unchecked),
         _ => (adapter.body(unit)?, Entry::Checked),
     };
+    expand::instructions(&mut body);
+    compile::optimize(unit, &mut body).map_err(Error::internal)?;
     expand::adapter(&mut body);
-    compile::optimize(unit, &mut body)
-        .and_then(|()| compile::compile(unit, body, entry))
-        .map_err(Error::internal)
+    compile::compile(unit, body, entry).map_err(Error::internal)
 }

@@ -9,7 +9,7 @@ use core::sync::atomic::AtomicU8;
 use crate::Stack;
 use crate::list::List;
 use crate::memory::{
-    Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, Recent, RegisterCopy, ThreadLocals,
+    Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, Recent, RegisterCopy, ThreadLocals, state,
 };
 use crate::pages::{self, Mappings};
 use crate::trap::Record;
@@ -70,6 +70,7 @@ pub struct Context {
     operands: UnsafeCell<[usize; 5]>,
     /// Its results.
     pub(crate) results: Cell<[usize; 3]>,
+    words: [u64; Self::COMMON_WORDS.len()],
     /// The target of the call that an adapter is about to make.
     pub(crate) callee: Cell<usize>,
     /// The return address of the running routine, which names the site of an allocation.
@@ -141,6 +142,16 @@ impl Context {
     pub const OPERANDS: usize = offset_of!(Self, operands);
     /// Where it finds the results of such a routine.
     pub const RESULTS: usize = offset_of!(Self, results);
+    /// The constants that most checks need. An instruction that takes one from here is shorter, and finds it in the cache.
+    pub const COMMON_WORDS: [u64; 5] = [
+        Authority::HEADER_MASK as u64,
+        state::SEAL_FACTOR,
+        state::SEAL_BITS,
+        state::SEAL_TAG,
+        state::each(state::UNSET),
+    ];
+    /// Where it finds those.
+    pub const WORDS: usize = offset_of!(Self, words);
     /// Where it finds, or leaves, the target of an adapter's call.
     pub const CALLEE: usize = offset_of!(Self, callee);
     /// Where it finds the address of the byte that asks it to stop.
@@ -186,6 +197,7 @@ impl Context {
             boundary: Cell::new(0),
             operands: UnsafeCell::new([0; _]),
             results: Cell::new([0; _]),
+            words: Self::COMMON_WORDS,
             callee: Cell::new(0),
             caller: Cell::new(0),
             interrupt: Cell::new(&raw const NEVER),

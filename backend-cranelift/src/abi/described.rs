@@ -91,7 +91,9 @@ pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
 fn thread_entry(emit: &mut Emitter, function: &[Value], usual: FunctionSignature) -> Value {
     let silent = FunctionSignature { ret: Type::Void, ..usual.clone() };
     let hash = emit.word(signature_hash(&silent));
-    let is_silent = emit.has_signature(Pointer::from_words(function).authority, hash);
+    let authority = Pointer::from_words(function).authority;
+    let header = emit.header(authority);
+    let is_silent = emit.has_signature(header, authority, hash);
     let (if_silent, if_usual, join) = (emit.new_block(), emit.new_block(), emit.new_block());
     emit.ins().brif(is_silent, if_silent, &[], if_usual, &[]);
     for (block, signature) in [(if_silent, Arc::new(silent)), (if_usual, Arc::new(usual))] {

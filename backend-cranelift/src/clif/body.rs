@@ -37,6 +37,8 @@ pub struct Tables {
     pub entry_marks: usize,
     /// Whether the function calls one that returns twice. It is then never inlined, and its locals stay in memory.
     pub calls_setjmp: bool,
+    /// The slot that [`super::NOWHERE`] counts from. It has no bytes.
+    pub nowhere: Option<StackSlot>,
     callees: PrimaryMap<FuncRef, Callee>,
     symbols: PrimaryMap<GlobalValue, Symbol>,
     known_callees: FxHashMap<Callee, FuncRef>,
@@ -96,13 +98,23 @@ impl Tables {
         })
     }
 
-    /// The symbol behind the name in a relocation of `func`; `None` for an intrinsic.
-    pub fn relocation_target(&self, func: &Function, name: UserExternalNameRef) -> Option<Symbol> {
+    /// The symbol behind the name in a relocation of `func`, and its signature if it is called. `None` for an intrinsic.
+    pub fn relocation_target<'a>(
+        &self,
+        func: &'a Function,
+        name: UserExternalNameRef,
+    ) -> Option<(Symbol, Option<&'a Signature>)> {
         let UserExternalName { namespace, index } = func.params.user_named_funcs()[name];
         if namespace == SYMBOLS {
-            return Some(self.symbols[GlobalValue::from_u32(index)].clone());
+            return Some((self.symbols[GlobalValue::from_u32(index)].clone(), None));
         }
-        match &self.callees[FuncRef::from_u32(index)] {
+        let reference = FuncRef::from_u32(index);
+        Some((self.called(reference)?, Some(&func.dfg.signatures[func.dfg.ext_funcs[reference].signature])))
+    }
+
+    /// The code that a reference enters; `None` for an intrinsic.
+    pub fn called(&self, reference: FuncRef) -> Option<Symbol> {
+        match self.callees.get(reference)? {
             Callee::Symbol(symbol) | Callee::Math(symbol) | Callee::Described(symbol, _) => {
                 Some(symbol.clone())
             }

@@ -6,7 +6,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{
     AbiParam, Block, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Signature, SourceLoc,
-    StackSlotData, StackSlotKind, TrapCode, Type, Value, types,
+    StackSlot, StackSlotData, StackSlotKind, Type, Value, types,
 };
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
@@ -16,11 +16,6 @@ use smallvec::SmallVec;
 use super::callee::{routine_signature, words};
 use super::{Body, Callee, Helper, Intrinsic, Mark, MarkId, Pointer, Symbol, Tables};
 use crate::arch::CALL_CONV;
-
-/// The code of every trap instruction; its mark gives the reason.
-pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
-/// Marks a `uload8` whose result is unused as a prefetch, for which Cranelift has no instruction.
-pub const HINT: TrapCode = TrapCode::unwrap_user(2);
 
 /// What places instructions: a builder while a function is translated, and a cursor once it is whole.
 pub trait Cursorlike {
@@ -230,6 +225,11 @@ impl<C: Cursorlike> Emitter<'_, C> {
             4,
         ));
         self.ins().stack_addr(I64, slot, 0)
+    }
+
+    /// The word in a slot of the frame.
+    pub fn slot_word(&mut self, slot: StackSlot) -> Value {
+        self.ins().stack_load(I64, I64, slot, 0)
     }
 
     /// The address of the [`runtime::Context`].

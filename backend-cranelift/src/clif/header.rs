@@ -1,7 +1,7 @@
 //! Reading a [`Header`] from generated code.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use runtime::memory::{Authority, Header, state};
 
@@ -28,8 +28,8 @@ impl<C: Cursorlike> Emitter<'_, C> {
     }
 
     /// Whether it is the authority of a function of ours whose signature has this hash.
-    pub fn has_signature(&mut self, authority: Value, hash: Value) -> Value {
-        let (key, header) = (self.ins().iadd(authority, hash), self.header(authority));
+    pub fn has_signature(&mut self, header: HeaderAddress, authority: Value, hash: Value) -> Value {
+        let key = self.ins().iadd(authority, hash);
         let found = self.header_word(header, Header::AUTHORITIES);
         self.ins().icmp(IntCC::Equal, key, found)
     }
@@ -39,9 +39,20 @@ impl<C: Cursorlike> Emitter<'_, C> {
         self.ins().uload8(I64, MemFlagsData::trusted(), header.0, Header::FLAGS as i32)
     }
 
+    /// Those of a header's flags that are among some, as an `i8`.
+    pub fn flags_among(&mut self, header: HeaderAddress, flags: u8) -> Value {
+        let all = self.ins().load(I8, MemFlagsData::trusted(), header.0, Header::FLAGS as i32);
+        self.bits_of(all, flags.into())
+    }
+
+    /// A header's mask, as an `i64`.
+    pub fn mask(&mut self, header: HeaderAddress) -> Value {
+        self.ins().sload16(I64, MemFlagsData::trusted(), header.0, Header::MASK as i32)
+    }
+
     /// An address as it counts in the planes of its allocation.
     pub fn masked(&mut self, header: HeaderAddress, address: Value) -> Value {
-        let mask = self.ins().sload16(I64, MemFlagsData::trusted(), header.0, Header::MASK as i32);
+        let mask = self.mask(header);
         self.ins().band(mask, address)
     }
 

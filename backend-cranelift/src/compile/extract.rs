@@ -1,39 +1,56 @@
 //! What is kept of Cranelift's output.
 
-use cranelift_codegen::ir::{ExternalName, LibCall, Opcode};
+use std::ops::Range;
+
+use cranelift_codegen::ir::{ExternalName, FuncRef, Function, LibCall, Opcode, Signature};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 
 use crate::arch;
-use crate::clif::{DebugVariable, HINT, Library, MarkId, Symbol, Tables};
+use crate::arch::machine::Machine;
+use crate::clif::{DebugVariable, Library, MarkId, Symbol, Tables};
 use crate::code::{Code, Relocation};
 
 /// The code of the function that the context has compiled.
-pub fn code(isa: &dyn TargetIsa, context: &Context, tables: Tables, has_lines: bool) -> Result<Code, String> {
+pub fn code(
+    isa: &dyn TargetIsa,
+    context: &Context,
+    tables: Tables,
+    has_lines: bool,
+    has_context: bool,
+) -> Result<Code, String> {
     let compiled = context.compiled_code().ok_or("no code")?;
     let (buffer, func) = (&compiled.buffer, &context.func);
     let relocations = buffer
         .relocs()
         .iter()
-        .map(|reloc| relocation(context, &tables, reloc).ok_or_else(|| format!("{reloc:?}")));
+        .map(|reloc| relocation(func, &tables, reloc).ok_or_else(|| format!("{reloc:?}")));
     let mut relocations = relocations.collect::<Result<Vec<_>, _>>()?;
-    relocations.sort_by_key(|relocation| relocation.offset);
-    let (mut bytes, mut sites) = (buffer.data().to_vec(), Vec::new());
-    for here in relocations.extract_if(.., |relocation| relocation.target == Symbol::Here) {
-        sites.push(arch::elf::compute_address(&mut bytes, here.offset));
-    }
-    for hint in buffer.traps().iter().filter(|trap| trap.code == HINT) {
-        arch::stubs::turn_into_prefetch(&mut bytes[hint.offset as usize..])
-            .ok_or("a hint is no load of a byte")?;
-    }
-    sites.extend(buffer.call_sites().map(|call| call.ret_addr));
-    sites.sort_unstable();
-    let spans = buffer.get_srclocs_sorted();
-    let site_of = |return_address: u32| {
-        let span = spans.get(spans.partition_point(|span| span.end < return_address))?;
-        Some((return_address, MarkId::of(span.loc).filter(|_| span.start < return_address)?))
+    relocations.sort_by_key(|(relocation, _)| relocation.offset);
+    let machine = Machine::read(buffer, &func.signature, relocations).ok_or("unknown machine code")?;
+    let mut layout = machine
+        .finish(has_context, |number| tables.called(FuncRef::from_u32(number)))
+        .ok_or("a broken detour")?;
+
+    let (mut bytes, mut relocations) =
+        (std::mem::take(&mut layout.bytes), std::mem::take(&mut layout.relocations));
+    let here = relocations.extract_if(.., |relocation| relocation.target == Symbol::Here);
+    let here: Vec<u32> = here.map(|here| arch::elf::compute_address(&mut bytes, here.offset)).collect();
+    let (spans, mut here) = (buffer.get_srclocs_sorted(), here.into_iter().peekable());
+    let mark_at = |origin: u32| {
+        let span = spans.get(spans.partition_point(|span| span.end <= origin))?;
+        MarkId::of(span.loc).filter(|_| span.start <= origin)
     };
-    let lines = spans.iter().filter_map(|span| Some((span.start..span.end, MarkId::of(span.loc)?)));
+    let (mut calls, mut lines) = (Vec::new(), Vec::<(Range<u32>, MarkId)>::new());
+    for (place, origin, is_call) in layout.instructions() {
+        let is_site = is_call || here.next_if_eq(&place.end).is_some();
+        let Some(mark) = (is_site || has_lines).then(|| mark_at(origin)).flatten() else { continue };
+        calls.extend(is_site.then_some((place.end, mark)));
+        match lines.last_mut() {
+            Some((span, last)) if *last == mark && span.end == place.start => span.end = place.end,
+            _ => lines.extend(has_lines.then_some((place, mark))),
+        }
+    }
     let frame = buffer.frame_layout().ok_or("no frame layout")?;
     let from_frame_pointer = |variable: DebugVariable| {
         let offset = frame.stackslots[variable.slot].offset as i32 - frame.frame_to_fp_offset as i32;
@@ -46,30 +63,38 @@ pub fn code(isa: &dyn TargetIsa, context: &Context, tables: Tables, has_lines: b
         .filter(|&exit| func.dfg.insts[exit].opcode().is_call())
         .map(|exit| 8 * func.dfg.inst_args(exit).len() as u32);
     Ok(Code {
-        align: buffer.alignment,
+        align: layout.align,
         relocations,
-        calls: sites.into_iter().filter_map(site_of).collect(),
+        calls,
         marks: tables.marks,
         entry_marks: tables.entry_marks,
         frame_size: frame.frame_to_fp_offset + handed.max().unwrap_or(0),
         calls_indirectly: instructions.any(|inst| func.dfg.insts[inst].opcode() == Opcode::CallIndirect),
-        unwind: arch::unwind::of_body(isa, compiled),
-        lines: if has_lines { lines.collect() } else { Vec::new() },
+        unwind: arch::unwind::of_body(isa, compiled, &layout, bytes.len() as u32),
+        lines,
+        loops: layout.loops,
         variables: tables.variables.into_iter().map(from_frame_pointer).collect(),
         ..Code::raw(bytes)
     })
 }
 
-fn relocation(context: &Context, tables: &Tables, reloc: &FinalizedMachReloc) -> Option<Relocation> {
+/// With the signature of what it calls.
+fn relocation<'a>(
+    func: &'a Function,
+    tables: &Tables,
+    reloc: &FinalizedMachReloc,
+) -> Option<(Relocation, Option<&'a Signature>)> {
     let kind = arch::elf::kind_of(reloc.kind, reloc.addend)?;
-    let target = match reloc.target {
+    let (target, signature) = match reloc.target {
         FinalizedRelocTarget::ExternalName(ExternalName::User(name)) => {
-            tables.relocation_target(&context.func, name)?
+            tables.relocation_target(func, name)?
         }
-        FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)) => Symbol::Library(library(call)?),
+        FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)) => {
+            (Symbol::Library(library(call)?), None)
+        }
         _ => return None,
     };
-    Some(Relocation::new(reloc.offset, kind, target))
+    Some((Relocation::new(reloc.offset, kind, target), signature))
 }
 
 /// Like [`Library::Fmod`], each has a name that no module defines.

@@ -79,7 +79,8 @@ pub fn compile(unit: &Unit, body: Body, entry: Entry) -> Result<Code, Refusal> {
         guarded(|| {
             context.compile(&*isa, &mut ControlPlane::default()).map(drop).map_err(|error| error.inner)
         })?;
-        extract::code(&*isa, context, body.tables, unit.options.debug).map_err(Refusal::Fault)
+        extract::code(&*isa, context, body.tables, unit.options.debug, entry == Entry::Function)
+            .map_err(Refusal::Fault)
     })?;
     if entry != Entry::Unchecked {
         arch::stack_check::add(&mut code);

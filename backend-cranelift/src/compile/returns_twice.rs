@@ -6,11 +6,11 @@
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Function, Inst, InstBuilder, StackSlot, Value, ValueDef};
+use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, StackSlot, Value, ValueDef};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spill::{new_slot, store_at_definition};
-use crate::clif::analysis::inspect::instructions;
+use crate::clif::analysis::inspect::{home, instructions};
 use crate::clif::analysis::{Edge, dominators};
 use crate::clif::{Body, Callee, Symbol};
 
@@ -55,8 +55,13 @@ fn values_across(func: &Function, call: Inst) -> Vec<Value> {
         );
     }
     let rest_of_block = func.layout.block_insts(start).skip_while(|&inst| inst != call).skip(1);
-    let following = reached.iter().flat_map(|&block| func.layout.block_insts(block)).chain(rest_of_block);
-    let mut values: Vec<Value> = following.flat_map(|inst| func.dfg.inst_values(inst)).collect();
+    // A block that is entered anew also defines its own values anew.
+    let from_outside = |&block: &Block| {
+        let values = func.layout.block_insts(block).flat_map(|inst| func.dfg.inst_values(inst));
+        values.filter(move |&value| home(func, value) != Some(block))
+    };
+    let mut values: Vec<Value> = reached.iter().flat_map(from_outside).collect();
+    values.extend(rest_of_block.flat_map(|inst| func.dfg.inst_values(inst)));
     values.sort_unstable();
     values.dedup();
     let tree = dominators(func);

@@ -8,56 +8,76 @@ use runtime::memory::flag;
 use runtime::memory::state::{UNSET, each};
 use smallvec::smallvec;
 
-use super::flow::{following_block, require, require_clear, results_in_context};
+use super::flow::{Miss, following_block, refuse, require, require_clear};
 use super::recent;
 use super::target::{Target, pieces};
 use crate::clif::analysis::inspect::Values;
-use crate::clif::{
-    Access, AccessKind, Emitter, Helper, OnUnset, Pointer, Step, Symbol, TRAP, access_results,
-};
+use crate::clif::{Access, AccessKind, Emitter, Helper, OnUnset, Pointer, Step, Symbol, access_results};
 
-/// One access, on its way to code. `leave` ends a block in which it has been made, with its results.
-pub struct Expansion<'a> {
+/// One access, on its way to code.
+pub struct Expansion {
     pub access: Access,
-    /// The pointer, as one that lies a constant distance from it. A cold block needs no other value then.
+    /// The pointer, as one that lies a constant distance from it. Cold code needs no other value then.
     pub at: (Pointer, i64),
     pub stored: Option<Pointer>,
-    pub leave: &'a mut dyn FnMut(&mut Emitter, &[Value]),
 }
 
-impl Expansion<'_> {
-    /// Makes the access, or goes to `miss`. With `is_set`, its bytes are known to have a value.
-    pub fn attempt(&mut self, emit: &mut Emitter, target: &Target, is_set: bool, miss: Block) {
-        target.test(emit, miss);
-        let results = match (self.access.kind, self.stored) {
-            (AccessKind::ReadPointer(_), _) => return self.read_pointer(emit, target, miss),
+impl Expansion {
+    /// Makes the tests, and all of an access of a pointer, whose results it gives. With `is_set`, the bytes are known to have a
+    /// value. An access of numbers goes on with [`on_numbers`].
+    pub fn attempt(&self, emit: &mut Emitter, target: &Target, is_set: bool, miss: Miss) -> Values {
+        match (self.access.kind, self.stored) {
+            (AccessKind::ReadPointer(_), _) => {
+                let (pointer, _) = read_pointer(emit, target, miss, miss);
+                return self.loaded(emit, pointer);
+            }
             (AccessKind::WritePointer, Some(value)) => write_pointer(emit, target, value, miss),
-            _ => on_numbers(emit, self.access, target, is_set, Some(miss)),
-        };
-        (self.leave)(emit, &results);
+            (AccessKind::Read(OnUnset::Trap), _) if !is_set => {
+                target.test(emit, miss);
+                let states = target.states(emit);
+                for (ty, offset) in pieces(self.access.size) {
+                    let state = emit.load(ty, states, offset.into());
+                    require_clear(emit, state, each(UNSET), miss);
+                }
+            }
+            _ => target.test(emit, miss),
+        }
+        Values::new()
     }
 
-    fn read_pointer(&mut self, emit: &mut Emitter, target: &Target, miss: Block) {
-        target.test_word_alignment(emit, miss);
-        let (states, authorities) = (target.states(emit), target.authorities(emit));
-        let (address, authority) = (emit.load(I64, target.address, 0), emit.load(I64, authorities, 0));
-        let (seal, state) = (emit.seal(Pointer { address, authority }), emit.load(I64, states, 0));
-        let (is_sealed, other, count) =
-            (emit.ins().icmp(IntCC::Equal, seal, state), emit.cold_block(), access_results(self.access));
-        require(emit, is_sealed, other);
-        let zero = emit.word(0);
-        (self.leave)(emit, &[address, authority, zero][..count]);
+    /// Also takes zeros that were written as numbers, as by `calloc`, for a null pointer. `leave` ends each block in which
+    /// the access has been made, with its results.
+    pub fn attempt_with_null(
+        &self,
+        emit: &mut Emitter,
+        target: &Target,
+        miss: Block,
+        leave: impl Fn(&mut Emitter, &[Value]),
+    ) {
+        if !matches!(self.access.kind, AccessKind::ReadPointer(_)) {
+            self.attempt(emit, target, false, miss.into());
+            let results = on_numbers(emit, self.access, target, false);
+            return leave(emit, &results);
+        }
+        let unsealed = emit.cold_block();
+        let (pointer, state) = read_pointer(emit, target, miss.into(), unsealed.into());
+        let results = self.loaded(emit, pointer);
+        leave(emit, &results);
+        emit.goto(unsealed);
+        let either = emit.ins().bor(state, pointer.address);
+        refuse(emit, either, miss);
+        let null = emit.null();
+        let results = self.loaded(emit, null);
+        leave(emit, &results);
+    }
 
-        // Zeros that were written as numbers, as by `calloc`, are a null pointer.
-        emit.goto(other);
-        let either = emit.ins().bor(state, address);
-        require_clear(emit, either, u64::MAX, miss);
-        let [zero, none] = emit.null().words();
-        (self.leave)(emit, &[zero, none, zero][..count]);
+    /// The results of loading a pointer that has a value.
+    fn loaded(&self, emit: &mut Emitter, Pointer { address, authority }: Pointer) -> Values {
+        Values::from(&[address, authority, emit.word(0)][..access_results(self.access)])
     }
 
     /// Makes an access of a pointer that has no place in the planes, if that is simple, or goes to `miss`.
-    pub fn attempt_unsealed(&mut self, emit: &mut Emitter, target: &Target, miss: Block) {
+    pub fn attempt_unsealed(&self, emit: &mut Emitter, target: &Target, miss: Miss) -> Values {
         target.test(emit, miss);
         let flags = emit.flags(target.header);
         if let Some(value) = self.stored {
@@ -73,7 +93,7 @@ impl Expansion<'_> {
             emit.ins().jump(done, &[]);
             emit.goto(done);
             emit.store(value.address, target.address, 0);
-            return (self.leave)(emit, &[]);
+            return Values::new();
         }
         let states = target.states(emit);
         let (state, address) = (emit.load(I64, states, 0), emit.load(I64, target.address, 0));
@@ -87,8 +107,7 @@ impl Expansion<'_> {
         recent::require_foreign(emit, authority, miss);
         emit.ins().jump(done, &[]);
         emit.goto(done);
-        let zero = emit.word(0);
-        (self.leave)(emit, &[address, authority, zero][..access_results(self.access)]);
+        self.loaded(emit, Pointer { address, authority })
     }
 
     /// The authority of storage is loaded only here if no test needs it.
@@ -97,13 +116,11 @@ impl Expansion<'_> {
         Pointer { address: emit.offset(address, distance), authority: emit.same_constant(authority) }
     }
 
-    /// Leaves the access to the code that makes its whole check.
-    pub fn call_helper(&mut self, emit: &mut Emitter) {
+    /// Leaves the access to the code that makes its whole check. The results are in the context then.
+    pub fn call_helper(&self, emit: &mut Emitter) {
         let at = self.pointer(emit);
         let operands: Vec<Value> = [at].into_iter().chain(self.stored).flat_map(Pointer::words).collect();
         emit.helper(Helper::Access(self.access), &operands);
-        let results = results_in_context(emit, access_results(self.access));
-        (self.leave)(emit, &results);
     }
 
     /// Whether [`Self::attempt_unsealed`] is for it.
@@ -112,7 +129,7 @@ impl Expansion<'_> {
     }
 
     /// Leaves the access to the runtime. Only one of a pointer can come back from there.
-    pub fn call_runtime(&mut self, emit: &mut Emitter) {
+    pub fn call_runtime(&self, emit: &mut Emitter) {
         let (Pointer { address, authority }, access) =
             (self.pointer(emit), emit.word(self.access.encode().into()));
         if let Some(value) = self.stored {
@@ -124,27 +141,12 @@ impl Expansion<'_> {
             emit.routine(Routine::ReadPointer, &[address, authority, access]);
         } else {
             emit.routine(Routine::Refuse, &[address, authority, access]);
-            emit.ins().trap(TRAP);
-            return;
         }
-        let results = results_in_context(emit, access_results(self.access));
-        (self.leave)(emit, &results);
     }
 }
 
-/// Whether an access of numbers has a test besides those of its target.
-pub fn tests_states(access: Access, is_set: bool) -> bool {
-    access.kind == AccessKind::Read(OnUnset::Trap) && !is_set
-}
-
-/// Tests or changes the states of numbers whose target has been tested. `miss` is needed if it [`tests_states`].
-pub fn on_numbers(
-    emit: &mut Emitter,
-    access: Access,
-    target: &Target,
-    is_set: bool,
-    miss: Option<Block>,
-) -> Values {
+/// Loads or changes the states of numbers whose target has been tested.
+pub fn on_numbers(emit: &mut Emitter, access: Access, target: &Target, is_set: bool) -> Values {
     match access.kind {
         AccessKind::Read(OnUnset::Keep) if is_set => {
             return smallvec![emit.word(0); access.size.div_ceil(8).into()];
@@ -153,17 +155,12 @@ pub fn on_numbers(
             return target.state_words(emit, access.size, each(UNSET)).into();
         }
         AccessKind::Write if target.place.is_some() => target.set_numbers(emit, access.size),
-        AccessKind::Read(OnUnset::Trap) | AccessKind::Settle if !is_set => {
+        AccessKind::Settle if !is_set => {
             let states = target.states(emit);
             for (ty, offset) in pieces(access.size) {
                 let state = emit.load(ty, states, offset.into());
-                match miss.filter(|_| access.kind != AccessKind::Settle) {
-                    Some(miss) => require_clear(emit, state, each(UNSET), miss),
-                    None => {
-                        let settled = emit.bits_of(state, !each(UNSET));
-                        emit.store(settled, states, offset.into());
-                    }
-                }
+                let settled = emit.bits_of(state, !each(UNSET));
+                emit.store(settled, states, offset.into());
             }
         }
         AccessKind::Write
@@ -175,19 +172,32 @@ pub fn on_numbers(
     Values::new()
 }
 
-fn write_pointer(emit: &mut Emitter, target: &Target, value: Pointer, miss: Block) -> Values {
+/// Also gives its state. It goes to `unsealed` if that is not the pointer's seal.
+fn read_pointer(emit: &mut Emitter, target: &Target, miss: Miss, unsealed: Miss) -> (Pointer, Value) {
+    target.test(emit, miss);
     target.test_word_alignment(emit, miss);
-    let flags = emit.flags(target.header);
-    require_clear(emit, flags, flag::GUARDED.into(), miss);
+    let (states, authorities) = (target.states(emit), target.authorities(emit));
+    let pointer =
+        Pointer { address: emit.load(I64, target.address, 0), authority: emit.load(I64, authorities, 0) };
+    let (seal, state) = (emit.seal(pointer), emit.load(I64, states, 0));
+    let is_sealed = emit.ins().icmp(IntCC::Equal, seal, state);
+    require(emit, is_sealed, unsealed);
+    (pointer, state)
+}
+
+fn write_pointer(emit: &mut Emitter, target: &Target, value: Pointer, miss: Miss) {
+    Target { tests_permission: false, ..*target }.test(emit, miss);
+    target.test_word_alignment(emit, miss);
+    let is_barred = emit.flags_among(target.header, flag::GUARDED | flag::READ_ONLY);
+    refuse(emit, is_barred, miss);
     let (states, authorities, seal) = (target.states(emit), target.authorities(emit), emit.seal(value));
     emit.store(value.authority, authorities, 0);
     emit.store(seal, states, 0);
     emit.store(value.address, target.address, 0);
-    Values::new()
 }
 
 /// Goes on only if the product of a `gep`'s index cannot have wrapped around, so that its result tells all.
-pub fn require_small_index(emit: &mut Emitter, step: Step, index: Value, miss: Block) {
+pub fn require_small_index(emit: &mut Emitter, step: Step, index: Value, miss: Miss) {
     let bound = (1 << 61) / i64::from(step.stride.max(1));
     let moved = emit.offset(index, if step.signed { bound } else { 0 });
     let is_small = emit.ins().icmp_imm_u(IntCC::UnsignedLessThan, moved, 2 * bound);

@@ -1,20 +1,21 @@
-//! The inline part of each check, and the cold block that takes over where it fails or cannot decide.
+//! The inline part of each check, and the cold code that takes over where it fails or cannot decide.
 
 use std::sync::Arc;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, InstBuilder, Opcode, SourceLoc, Value};
+use cranelift_codegen::ir::{InstBuilder, Opcode};
 use ir::{CallingConvention, FunctionSignature};
 use runtime::Routine;
 use runtime::memory::{Header, flag};
+use smallvec::smallvec;
 
-use super::access::{Expansion, on_numbers, require_small_index, tests_states};
-use super::flow::{define, leave, leave_through, require, split};
+use super::access::{Expansion, on_numbers, require_small_index};
+use super::flow::{Miss, define, detour, leave_through, or_routine, require, results_in_context, split};
 use super::plan::{Gep, Plan};
 use super::target::Bounds;
-use crate::clif::analysis::inspect::{binary, constant};
-use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, TRAP, signature_hash};
+use crate::clif::analysis::inspect::{Values, binary};
+use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, access_results, signature_hash};
 
 impl Gep {
     /// Makes the whole check out of line.
@@ -23,7 +24,7 @@ impl Gep {
         emit.helper(Helper::Step(self.step), &[self.base.address, self.base.authority, self.index]);
     }
 
-    fn test_index(&self, emit: &mut Emitter, miss: Block) {
+    fn test_index(&self, emit: &mut Emitter, miss: Miss) {
         if self.may_wrap {
             require_small_index(emit, self.step, self.index, miss);
         }
@@ -33,92 +34,78 @@ impl Gep {
 /// Without a plan it is only a call.
 pub fn access(emit: &mut Emitter, access: Access, at: Pointer, stored: Option<Pointer>, plan: Option<&Plan>) {
     let Some(&Plan::Access { ref target, is_set, ref geps, used_at }) = plan else {
-        return Expansion { access, at: (at, 0), stored, leave: &mut |emit, results| define(emit, results) }
-            .call_helper(emit);
-    };
-    if target.is_certain()
-        && !access.kind.is_pointer()
-        && !tests_states(access, is_set)
-        && !geps.iter().any(|gep| gep.may_wrap)
-    {
-        let results = on_numbers(emit, access, target, is_set, None);
+        Expansion { access, at: (at, 0), stored }.call_helper(emit);
+        let results = results_in_context(emit, access_results(access));
         return define(emit, &results);
-    }
-    let own_site = emit.func.srcloc(emit.current_inst().expect("the emitter stands at the access"));
-    let (rest, miss) = split(emit);
-    let at = (target.root, target.offset);
-    let leave = &mut |emit: &mut Emitter, results: &[Value]| match (results, used_at) {
-        (&[address, authority, states], Some(site)) => {
-            require_set(emit, states, site);
-            let zero = emit.word(0);
-            leave(emit, rest, &[address, authority, zero])
-        }
-        _ => leave(emit, rest, results),
     };
-    let mut expansion = Expansion { access, at, stored, leave };
-    geps.iter().for_each(|gep| gep.test_index(emit, miss));
-    expansion.attempt(emit, target, is_set, miss);
-    emit.goto(miss);
-    // The hot path then has no use for the sum but in its access, which adds for free.
-    if let (Bounds::Sized { .. }, Some([left, right])) =
-        (target.bounds, binary(emit.func, at.0.address, Opcode::Iadd))
-    {
-        expansion.at.0.address = emit.ins().iadd(left, right);
-    }
-    geps.iter().for_each(|gep| gep.call_helper(emit));
-    emit.set_srcloc(own_site);
-    if expansion.may_be_unsealed() { expansion.call_helper(emit) } else { expansion.call_runtime(emit) }
-}
-
-/// Traps, at the site of its use, if a pointer that was just loaded has unset bytes.
-fn require_set(emit: &mut Emitter, states: Value, site: SourceLoc) {
-    if constant(emit.func, states).is_none() {
-        let (unset, next) = (emit.cold_block(), emit.cold_block());
-        emit.ins().brif(states, unset, &[], next, &[]);
-        emit.goto(unset);
-        emit.set_srcloc(site);
-        emit.routine(Routine::UseUnset, &[states]);
-        emit.ins().trap(TRAP);
-        emit.goto(next);
-    }
+    let own_site = emit.func.srcloc(emit.current_inst().expect("the emitter stands at the access"));
+    let expansion = Expansion { access, at: (target.root, target.offset), stored };
+    let usual = |emit: &mut Emitter| {
+        geps.iter().for_each(|gep| gep.test_index(emit, Miss::Detour));
+        let mut results = expansion.attempt(emit, target, is_set, Miss::Detour);
+        // A pointer that is used at once has no unset bytes, on either way.
+        results.truncate(if used_at.is_some() { 2 } else { 3 });
+        results
+    };
+    let mut results = detour(emit, usual, |emit| {
+        let mut root = target.root;
+        // The hot path then has no use for the sum but in its access, which adds for free.
+        if let (Bounds::Sized { .. }, Some([left, right])) =
+            (target.bounds, binary(emit.func, root.address, Opcode::Iadd))
+        {
+            root.address = emit.ins().iadd(left, right);
+        }
+        geps.iter().for_each(|gep| gep.call_helper(emit));
+        emit.set_srcloc(own_site);
+        Expansion { at: (root, target.offset), ..expansion }.call_helper(emit);
+        if let Some(site) = used_at {
+            emit.set_srcloc(site);
+            emit.helper(Helper::UseLoaded, &[]);
+            emit.set_srcloc(own_site);
+        }
+    });
+    results.extend(used_at.map(|_| emit.word(0)));
+    results.extend(on_numbers(emit, access, target, is_set));
+    define(emit, &results);
 }
 
 /// Without a plan it is only a call.
 pub fn step(emit: &mut Emitter, gep: Gep, plan: Option<&Plan>) {
-    let Some(&Plan::Step { root, bounds, gep }) = plan else {
+    if let Some(&Plan::Step { root, bounds, gep }) = plan {
+        let usual = |emit: &mut Emitter| {
+            gep.test_index(emit, Miss::Detour);
+            let header = emit.header(root.authority);
+            bounds.test(emit, header, root, Miss::Detour);
+            Values::new()
+        };
+        detour(emit, usual, |emit| gep.call_helper(emit));
+    } else {
         gep.call_helper(emit);
-        return define(emit, &[]);
-    };
-    let (rest, miss) = split(emit);
-    gep.test_index(emit, miss);
-    let header = emit.header(root.authority);
-    bounds.test(emit, header, root, miss);
-    leave(emit, rest, &[]);
-    emit.goto(miss);
-    gep.call_helper(emit);
-    leave(emit, rest, &[]);
+    }
+    define(emit, &[]);
 }
 
 pub fn comparison(emit: &mut Emitter, [left, right]: [Pointer; 2], ordered: bool, is_c: bool) {
-    let (rest, miss) = split(emit);
-    if ordered {
-        let is_same = emit.ins().icmp(IntCC::Equal, left.authority, right.authority);
-        require(emit, is_same, miss);
-    }
-    for side in [left, right].into_iter().take(if ordered { 1 } else { 2 }) {
-        let header = emit.header(side.authority);
-        let mut is_fine = emit.is_before_end(header, side, 0);
-        if !ordered {
-            let is_null = emit.ins().icmp_imm_u(IntCC::Equal, side.address, 0);
-            is_fine = emit.ins().bor(is_fine, is_null);
+    let usual = |emit: &mut Emitter| {
+        if ordered {
+            let is_same = emit.ins().icmp(IntCC::Equal, left.authority, right.authority);
+            require(emit, is_same, Miss::Detour);
         }
-        require(emit, is_fine, miss);
-    }
-    leave(emit, rest, &[]);
-    emit.goto(miss);
-    let how = emit.word(u64::from(is_c) << 1 | u64::from(ordered));
-    let operands = [left.address, left.authority, right.address, right.authority, how];
-    leave_through(emit, rest, Routine::Compare, &operands);
+        for side in [left, right].into_iter().take(if ordered { 1 } else { 2 }) {
+            let header = emit.header(side.authority);
+            let mut is_fine = emit.is_before_end(header, side, 0);
+            if !ordered {
+                let is_null = emit.ins().icmp_imm_u(IntCC::Equal, side.address, 0);
+                is_fine = emit.ins().bor(is_fine, is_null);
+            }
+            require(emit, is_fine, Miss::Detour);
+        }
+        Values::new()
+    };
+    let how = u64::from(is_c) << 1 | u64::from(ordered);
+    or_routine(emit, Routine::Compare, usual, |emit| {
+        [left.address, left.authority, right.address, right.authority, emit.word(how)]
+    });
 }
 
 /// Nothing is to be done for what is exposed already and holds only numbers.
@@ -139,19 +126,26 @@ pub fn exposure(emit: &mut Emitter, pointer: Pointer, strict: bool) {
 }
 
 pub fn callee(emit: &mut Emitter, callee: Pointer, signature: &Arc<FunctionSignature>) {
-    let ((rest, miss), hash) = (split(emit), emit.word(signature_hash(signature)));
-    let has_signature = emit.has_signature(callee.authority, hash);
-    require(emit, has_signature, miss);
-    let header = emit.header(callee.authority);
-    let start = emit.header_word(header, Header::BASE);
-    let is_at_start = emit.ins().icmp(IntCC::Equal, callee.address, start);
-    require(emit, is_at_start, miss);
-    let code = emit.header_word(header, Header::STATE);
-    leave(emit, rest, &[code]);
-    emit.goto(miss);
-    let may_be_foreign = signature.convention == CallingConvention::SysV64;
-    let adapter =
-        if may_be_foreign { emit.symbol(Symbol::ForeignCall(signature.clone())) } else { emit.word(0) };
-    let erased = emit.word(signature_hash(&signature.erased()));
-    leave_through(emit, rest, Routine::Resolve, &[callee.address, callee.authority, hash, erased, adapter]);
+    let hash = signature_hash(signature);
+    let usual = |emit: &mut Emitter| {
+        let (hash, header) = (emit.word(hash), emit.header(callee.authority));
+        let has_signature = emit.has_signature(header, callee.authority, hash);
+        require(emit, has_signature, Miss::Detour);
+        let start = emit.header_word(header, Header::BASE);
+        let is_at_start = emit.ins().icmp(IntCC::Equal, callee.address, start);
+        require(emit, is_at_start, Miss::Detour);
+        smallvec![emit.header_word(header, Header::STATE)]
+    };
+    or_routine(emit, Routine::Resolve, usual, |emit| {
+        let may_be_foreign = signature.convention == CallingConvention::SysV64;
+        let adapter =
+            if may_be_foreign { emit.symbol(Symbol::ForeignCall(signature.clone())) } else { emit.word(0) };
+        [
+            callee.address,
+            callee.authority,
+            emit.word(hash),
+            emit.word(signature_hash(&signature.erased())),
+            adapter,
+        ]
+    });
 }

@@ -42,27 +42,48 @@ fn if_any(
     values.iter().map(|_| emit.func.dfg.append_block_param(join, I64)).collect()
 }
 
-/// The states and the authorities of each word of some bytes.
-fn read_states(emit: &mut Emitter, from: &Target, len: u8, miss: Block) -> [Vec<Value>; 2] {
-    let (states, whole) = (from.state_words(emit, len, u64::MAX), usize::from(len / 8));
-    if let Some(&tail) = states.get(whole) {
-        require_clear(emit, tail, each(POINTER | PIECE), miss);
+/// Goes to `miss` if these states of so many bytes have only a part of some pointer.
+fn require_whole_pointers(emit: &mut Emitter, states: &[Value], len: u8, miss: Block) {
+    let (whole, tail) = states.split_at((len / 8).into());
+    for (states, bits) in
+        [(whole, PIECE), (tail, POINTER | PIECE)].into_iter().filter(|(states, _)| !states.is_empty())
+    {
+        let any = any_of(emit, states);
+        require_clear(emit, any, each(bits), miss);
     }
-    let mut authorities = Vec::new();
-    if whole != 0 {
-        let any = any_of(emit, &states[..whole]);
-        authorities = if_any(emit, any, POINTER | PIECE, |emit| {
-            require_clear(emit, any, each(PIECE), miss);
-            from.test_word_alignment(emit, miss);
-            let plane = from.authorities(emit);
-            (0..whole).map(|word| emit.load(I64, plane, 8 * word)).collect()
-        });
-    }
-    authorities.resize_with(states.len(), || emit.word(0));
+}
+
+/// Those of the whole words among so many bytes.
+fn read_authorities(emit: &mut Emitter, from: &Target, len: u8) -> Vec<Value> {
+    let plane = from.authorities(emit);
+    (0..usize::from(len / 8)).map(|word| emit.load(I64, plane, 8 * word)).collect()
+}
+
+/// Each with the number of its word.
+fn write_authorities(emit: &mut Emitter, to: &Target, authorities: impl Iterator<Item = (usize, Value)>) {
+    let plane = to.authorities(emit);
+    authorities.for_each(|(word, authority)| _ = emit.store(authority, plane, 8 * word));
+}
+
+/// The states as a copy has them, which remember if C may have written the source.
+fn with_taint(emit: &mut Emitter, from: &Target, states: Vec<Value>) -> Vec<Value> {
     let flags = emit.flags(from.header);
     let is_from_c = emit.bits_of(flags, flag::FROM_C.into());
     let taint = emit.ins().imul_imm_u(is_from_c, (each(FROM_C) / u64::from(flag::FROM_C)) as i64);
-    [states.into_iter().map(|state| emit.ins().bor(state, taint)).collect(), authorities]
+    states.into_iter().map(|state| emit.ins().bor(state, taint)).collect()
+}
+
+/// The states and the authorities of each word of some bytes.
+fn read_states(emit: &mut Emitter, from: &Target, len: u8, miss: Block) -> [Vec<Value>; 2] {
+    let states = from.state_words(emit, len, u64::MAX);
+    let any = any_of(emit, &states);
+    let mut authorities = if_any(emit, any, POINTER | PIECE, |emit| {
+        require_whole_pointers(emit, &states, len, miss);
+        from.test_word_alignment(emit, miss.into());
+        read_authorities(emit, from, len)
+    });
+    authorities.resize_with(states.len(), || emit.word(0));
+    [with_taint(emit, from, states), authorities]
 }
 
 fn write_states(
@@ -76,21 +97,24 @@ fn write_states(
     if !states.iter().all(|&state| is_zero(emit, state)) {
         let any = any_of(emit, states);
         if_any(emit, any, SPECIAL, |emit| {
-            let flags = emit.flags(to.header);
-            require_clear(emit, flags, flag::GUARDED.into(), miss);
+            let is_guarded = emit.flags_among(to.header, flag::GUARDED);
+            refuse(emit, is_guarded, miss);
             let held: Vec<_> =
-                authorities.iter().enumerate().filter(|&(_, &it)| !is_zero(emit, it)).collect();
+                authorities.iter().copied().enumerate().filter(|&(_, it)| !is_zero(emit, it)).collect();
             if held.is_empty() {
                 return Vec::new();
             }
             if_any(emit, any, POINTER, |emit| {
-                to.test_word_alignment(emit, miss);
-                let plane = to.authorities(emit);
-                held.into_iter().for_each(|(word, &authority)| _ = emit.store(authority, plane, 8 * word));
+                to.test_word_alignment(emit, miss.into());
+                write_authorities(emit, to, held.into_iter());
                 Vec::new()
             })
         });
     }
+    store_states(emit, to, len, states);
+}
+
+fn store_states(emit: &mut Emitter, to: &Target, len: u8, states: &[Value]) {
     let plane = to.states(emit);
     for (ty, offset) in pieces(len) {
         let state = part_of(emit, states[usize::from(offset / 8)], offset % 8, ty);
@@ -116,26 +140,45 @@ fn moves(len: u8) -> impl Iterator<Item = (Type, usize)> {
 
 pub fn copy(emit: &mut Emitter, copy: SmallCopy, [to, from]: &[Target; 2]) {
     let (rest, miss) = split(emit);
-    from.test(emit, miss);
-    to.test(emit, miss);
+    from.test(emit, miss.into());
+    to.test(emit, miss.into());
     if !copy.may_overlap {
-        let distance = emit.ins().isub(to.address, from.address);
-        let moved = emit.offset(distance, i64::from(copy.len) - 1);
+        let distance = emit.ins().isub(to.root.address, from.root.address);
+        let moved = emit.offset(distance, to.offset - from.offset + i64::from(copy.len) - 1);
         let is_apart =
             emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, moved, 2 * (i64::from(copy.len) - 1));
         require(emit, is_apart, miss);
     }
-    let (states, flags) = (from.state_words(emit, copy.len, u64::MAX), emit.flags(from.header));
-    let (any, is_from_c) = (any_of(emit, &states), emit.bits_of(flags, flag::FROM_C.into()));
-    let (is_special, special, recorded) =
-        (emit.ins().bor(any, is_from_c), emit.cold_block(), following_block(emit));
-    refuse(emit, is_special, special);
+    let (special, recorded) = (emit.cold_block(), following_block(emit));
+    let is_from_c = emit.flags_among(from.header, flag::FROM_C);
+    refuse(emit, is_from_c, special);
+    let states = from.state_words(emit, copy.len, u64::MAX);
+    let any = any_of(emit, &states);
+    refuse(emit, any, special);
     to.set_numbers(emit, copy.len);
     leave(emit, recorded, &[]);
+
     emit.goto(special);
-    let planes = read_states(emit, from, copy.len, miss);
-    write_states(emit, to, copy.len, &planes, miss);
+    let states = from.state_words(emit, copy.len, u64::MAX);
+    let any = any_of(emit, &states);
+    if_any(emit, any, SPECIAL, |emit| {
+        require_whole_pointers(emit, &states, copy.len, miss);
+        let is_guarded = emit.flags_among(to.header, flag::GUARDED);
+        refuse(emit, is_guarded, miss);
+        if copy.len < 8 {
+            return Vec::new();
+        }
+        if_any(emit, any, POINTER, |emit| {
+            [from, to].into_iter().for_each(|side| side.test_word_alignment(emit, miss.into()));
+            let authorities = read_authorities(emit, from, copy.len);
+            write_authorities(emit, to, authorities.into_iter().enumerate());
+            Vec::new()
+        })
+    });
+    let states = with_taint(emit, from, states);
+    store_states(emit, to, copy.len, &states);
     leave(emit, recorded, &[]);
+
     emit.goto(recorded);
     let loaded: Vec<_> =
         moves(copy.len).map(|(ty, offset)| (emit.load(ty, from.address, offset), offset)).collect();
@@ -165,7 +208,7 @@ pub fn fill(emit: &mut Emitter, address: Value, byte: Value, len: u8) {
 
 pub fn pack(emit: &mut Emitter, from: &Target, len: u8, align: u32) {
     let (rest, miss) = split(emit);
-    from.test(emit, miss);
+    from.test(emit, miss.into());
     let planes = read_states(emit, from, len, miss);
     leave(emit, rest, &planes.concat());
 
@@ -183,7 +226,7 @@ pub fn pack(emit: &mut Emitter, from: &Target, len: u8, align: u32) {
 /// The states of the words are seals, where they are those of pointers.
 pub fn unpack(emit: &mut Emitter, to: &Target, words: &[Word], len: u8, align: u32) {
     let (rest, miss) = split(emit);
-    to.test(emit, miss);
+    to.test(emit, miss.into());
     let planes =
         [words.iter().map(|word| word.states).collect(), words.iter().map(|word| word.authority).collect()];
     write_states(emit, to, len, &planes, miss);

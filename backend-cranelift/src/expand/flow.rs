@@ -1,16 +1,95 @@
-//! The blocks and branches that take the place of the instruction at which an emitter stands.
+//! The tests and cold code that take the place of the instruction at which an emitter stands.
 //!
-//! Cranelift numbers blocks in reverse postorder, and a value's life has a hole at each block that does not lead to a
-//! use. So the way out of a test is its first edge, with a block of its own: that comes last, and the hot path stays
-//! one range for the register allocator.
+//! Cold code that only makes calls is a [`detour`]. Any other has blocks. Cranelift numbers those in reverse postorder, and a
+//! value's life has a hole at each block that does not lead to a use. So the way out of a test is its first edge, with a
+//! block of its own: that comes last, and the hot path stays one range for the register allocator.
 
 use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{
+    AtomicRmwOp, Block, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, StackSlotData,
+    StackSlotKind, Value,
+};
 use runtime::{Context, Routine};
+use smallvec::SmallVec;
 
-use crate::clif::analysis::inspect::Values;
+use crate::clif::analysis::inspect::{Values, comparison, constant, with_constant};
 use crate::clif::edit::{block_arguments, inherit_coldness, negate, new_block, replace_by, split_at};
-use crate::clif::{Emitter, TRAP};
+use crate::clif::{Emitter, NOWHERE, Role};
+
+/// Where a test goes if it fails.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Miss {
+    /// The cold way of the [`detour`] that is being written.
+    Detour,
+    Block(Block),
+}
+
+impl From<Block> for Miss {
+    fn from(block: Block) -> Self {
+        Miss::Block(block)
+    }
+}
+
+/// Writes the usual way, and the calls that take over if a test leaves it. Gives what the usual way gives, or else what
+/// those calls have left in the context. Neither way may branch. See [`Role`].
+pub fn detour(
+    emit: &mut Emitter,
+    usual: impl FnOnce(&mut Emitter) -> Values,
+    cold: impl FnOnce(&mut Emitter),
+) -> Values {
+    let (results, written) = collect(emit, usual);
+    let Some(exit) = written.iter().position(|&inst| emit.func.dfg.insts[inst].opcode() == Opcode::Trapnz)
+    else {
+        return results;
+    };
+    let usual = emit.func.dfg.mem_flags.insert(Role::Usual.flags()).expect("flags without a region are few");
+    written[exit..].iter().for_each(|&inst| {
+        emit.func.dfg.insts[inst].memflags_mut().into_iter().for_each(|flags| *flags = usual)
+    });
+
+    let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 0);
+    let slot = *emit.tables.nowhere.get_or_insert_with(|| emit.cursor.func.create_sized_stack_slot(empty));
+    let (frame, flags) = (emit.ins().stack_addr(I64, slot, 0), MemFlagsData::trusted());
+    let position = emit.cursor.position();
+    for inst in collect(emit, cold).1 {
+        if let InstructionData::Call { func_ref, .. } = emit.func.dfg.insts[inst] {
+            emit.goto_inst(inst);
+            for operand in Values::from(emit.func.dfg.inst_args(inst)) {
+                emit.ins().store(flags, operand, frame, NOWHERE);
+            }
+            let number = emit.ins().iconst(I32, i64::from(func_ref.as_u32()));
+            emit.func.replace(inst).store(flags, number, frame, NOWHERE);
+        }
+    }
+    emit.set_position(position);
+    let exchange = |result| {
+        let nowhere = emit.ins().stack_addr(I64, slot, NOWHERE);
+        emit.ins().atomic_rmw(I64, flags, AtomicRmwOp::Xchg, nowhere, result)
+    };
+    results.into_iter().map(exchange).collect()
+}
+
+/// Also gives the instructions that were written.
+fn collect<T>(emit: &mut Emitter, write: impl FnOnce(&mut Emitter) -> T) -> (T, SmallVec<[Inst; 32]>) {
+    let (first, result) = (emit.func.dfg.num_insts() as u32, write(emit));
+    (result, (first..emit.func.dfg.num_insts() as u32).map(Inst::from_u32).collect())
+}
+
+/// Replaces the instruction by a [`detour`] through a routine.
+pub fn or_routine<const N: usize>(
+    emit: &mut Emitter,
+    routine: Routine,
+    usual: impl FnOnce(&mut Emitter) -> Values,
+    operands: impl FnOnce(&mut Emitter) -> [Value; N],
+) {
+    let results = detour(emit, usual, |emit| {
+        let operands = operands(emit);
+        emit.routine(routine, &operands);
+    });
+    define(emit, &results);
+}
 
 /// Removes the instruction, whose results are these values.
 pub fn define(emit: &mut Emitter, values: &[Value]) {
@@ -43,18 +122,31 @@ pub fn leave_through(emit: &mut Emitter, rest: Block, routine: Routine, operands
     leave(emit, rest, &results);
 }
 
-/// Calls a routine in a cold block if the condition is as given.
-pub fn when(emit: &mut Emitter, condition: Value, wanted: bool, routine: Routine, operands: &[Value]) {
-    let (rest, cold) = split(emit);
-    let is_due = if wanted { condition } else { negate(emit, condition) };
-    emit.ins().brif(is_due, cold, &[], rest, &[]);
-    emit.goto(cold);
-    emit.routine(routine, operands);
-    if routine.always_traps() {
-        emit.ins().trap(TRAP)
-    } else {
-        emit.ins().jump(rest, &[])
+/// Replaces the instruction by a call of a routine that is made only if the condition holds.
+pub fn when(emit: &mut Emitter, condition: Value, routine: Routine, operands: &[Value]) {
+    let usual = |emit: &mut Emitter| {
+        let tested = match comparison(emit.func, condition) {
+            Some((IntCC::NotEqual, value, zero)) if constant(emit.func, zero) == Some(0) => value,
+            _ => condition,
+        };
+        let tested = masked_anew(emit, tested);
+        refuse(emit, tested, Miss::Detour);
+        Values::new()
     };
+    detour(emit, usual, |emit| {
+        let operands: Values = operands.iter().map(|&operand| masked_anew(emit, operand)).collect();
+        emit.routine(routine, &operands);
+    });
+    define(emit, &[]);
+}
+
+/// If the value is some bits of another, as states are, it takes those here. The usual way then only tests the other.
+fn masked_anew(emit: &mut Emitter, value: Value) -> Value {
+    let (mut source, mut bits) = (emit.func.dfg.resolve_aliases(value), None);
+    while let Some((inner, mask)) = with_constant(emit.func, source, Opcode::Band) {
+        (source, bits) = (emit.func.dfg.resolve_aliases(inner), Some(mask & bits.unwrap_or(mask)));
+    }
+    bits.map_or(value, |bits| emit.bits_of(source, bits))
 }
 
 /// A block that follows the current one, and is as cold.
@@ -66,20 +158,24 @@ pub fn following_block(emit: &mut Emitter) -> Block {
     block
 }
 
-/// Goes on in a new block if the condition holds, and else at `miss`.
-pub fn require(emit: &mut Emitter, condition: Value, miss: Block) {
+/// Goes on if the condition holds, and else at `miss`.
+pub fn require(emit: &mut Emitter, condition: Value, miss: impl Into<Miss>) {
     let fails = negate(emit, condition);
     refuse(emit, fails, miss);
 }
 
-/// Goes on in a new block if the value has none of the bits, and else at `miss`.
-pub fn require_clear(emit: &mut Emitter, value: Value, bits: u64, miss: Block) {
+/// Goes on if the value has none of the bits, and else at `miss`.
+pub fn require_clear(emit: &mut Emitter, value: Value, bits: u64, miss: impl Into<Miss>) {
     let found = emit.bits_of(value, bits);
     refuse(emit, found, miss);
 }
 
-/// Goes on in a new block if the value is zero, and else at `miss`.
-pub fn refuse(emit: &mut Emitter, value: Value, miss: Block) {
+/// Goes on if the value is zero, and else at `miss`.
+pub fn refuse(emit: &mut Emitter, value: Value, miss: impl Into<Miss>) {
+    let Miss::Block(miss) = miss.into() else {
+        emit.ins().trapnz(value, Role::Exit.code());
+        return;
+    };
     let (next, way_out) = (following_block(emit), new_block(emit.func, miss));
     emit.ins().brif(value, way_out, &[], next, &[]);
     emit.goto(way_out);

@@ -5,6 +5,7 @@ use cranelift_codegen::isa::CallConv;
 use runtime::Context;
 
 use super::access::{Expansion, require_small_index};
+use super::flow::results_in_context;
 use super::operands;
 use super::target::{Bounds, Target};
 use crate::clif::{Access, AccessKind, Body, Emitter, Helper, OffsetTerm, Pointer, Step};
@@ -16,18 +17,25 @@ pub fn helper(helper: Helper) -> Body {
     match helper {
         Helper::Access(access) => check_access(emit, access),
         Helper::Step(step) => check_step(emit, step),
+        Helper::UseLoaded => check_use(emit),
     }
     body
+}
+
+fn check_use(emit: &mut Emitter) {
+    let states = results_in_context(emit, 3)[2];
+    emit.require_set(states);
+    emit.ins().return_(&[]);
 }
 
 fn check_step(emit: &mut Emitter, step: Step) {
     let (operands, slow) = (operands::take(emit, 3), emit.cold_block());
     let (base, index) = (Pointer::from_words(&operands), operands[2]);
-    require_small_index(emit, step, index, slow);
+    require_small_index(emit, step, index, slow.into());
     let bytes = emit.ins().imul_imm_u(index, i64::from(step.stride));
     let (address, bias) = (emit.ins().iadd(base.address, bytes), Some(step.bias.into()));
     let header = emit.header(base.authority);
-    Bounds::Header { low: bias, high: bias }.test(emit, header, Pointer { address, ..base }, slow);
+    Bounds::Header { low: bias, high: bias }.test(emit, header, Pointer { address, ..base }, slow.into());
     emit.ins().return_(&[]);
 
     emit.goto(slow);
@@ -41,7 +49,7 @@ fn check_step(emit: &mut Emitter, step: Step) {
 fn check_access(emit: &mut Emitter, access: Access) {
     let stores = access.kind == AccessKind::WritePointer;
     let (operands, slow) = (operands::take(emit, if stores { 4 } else { 2 }), emit.cold_block());
-    let leave = &mut |emit: &mut Emitter, results: &[Value]| {
+    let leave = |emit: &mut Emitter, results: &[Value]| {
         let context = emit.context();
         for (position, &result) in results.iter().enumerate() {
             emit.store(result, context, Context::RESULTS + 8 * position);
@@ -50,13 +58,16 @@ fn check_access(emit: &mut Emitter, access: Access) {
     };
     let (at, stored) = (Pointer::from_words(&operands), stores.then(|| Pointer::from_words(&operands[2..])));
     let target = Target::without_facts(emit, at, access.size, access.align, access.kind.intent());
-    let mut expansion = Expansion { access, at: (at, 0), stored, leave };
-    expansion.attempt(emit, &target, false, slow);
+    let expansion = Expansion { access, at: (at, 0), stored };
+    expansion.attempt_with_null(emit, &target, slow, leave);
     emit.goto(slow);
     if expansion.may_be_unsealed() {
         let slower = emit.cold_block();
-        expansion.attempt_unsealed(emit, &target, slower);
+        let results = expansion.attempt_unsealed(emit, &target, slower.into());
+        leave(emit, &results);
         emit.goto(slower);
     }
+    // A routine leaves its results where they are wanted.
     expansion.call_runtime(emit);
+    emit.ins().return_(&[]);
 }

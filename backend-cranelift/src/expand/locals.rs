@@ -2,13 +2,13 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I8X16, I32, I64};
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, Value};
+use cranelift_codegen::ir::{Inst, InstBuilder, Value};
 use runtime::memory::state::{UNSET, each};
 use runtime::memory::{Authority, Header, LOCAL_ALIGN, Local, Locals};
 use runtime::{Context, Routine};
 
-use super::flow::{leave, leave_through, require, split};
-use crate::clif::analysis::inspect::constant;
+use super::flow::{Miss, leave, leave_through, or_routine, require, split};
+use crate::clif::analysis::inspect::{Values, constant};
 use crate::clif::{Body, Emitter, Operation, Pointer, Symbol};
 
 /// Larger ones take longer to clear than to call for.
@@ -33,10 +33,20 @@ fn add_to(emit: &mut Emitter, address: Value, offset: usize, by: i64) -> Value {
 
 /// `operands` are those of [`Routine::Alloca`].
 pub fn start(emit: &mut Emitter, size: u64, operands: [Value; 2]) {
-    let ((rest, none_spare), context) = (split(emit), emit.context());
+    let operands = |emit: &mut Emitter| operands.map(|operand| emit.same_constant(operand));
+    or_routine(
+        emit,
+        Routine::StartLocal,
+        |emit| start_spare(emit, size).words().into_iter().collect(),
+        operands,
+    );
+}
+
+fn start_spare(emit: &mut Emitter, size: u64) -> Pointer {
+    let context = emit.context();
     let (spare, capacity) = (Locals::spare_list(size as usize), Locals::capacity(size as usize));
     let local = emit.load(I64, context, Context::LOCALS + spare);
-    require(emit, local, none_spare);
+    require(emit, local, Miss::Detour);
     let (next, older) = (emit.load(I64, local, Local::OLDER), emit.load(I64, context, NEWEST));
     emit.store(next, context, Context::LOCALS + spare);
     emit.store(older, local, Local::OLDER);
@@ -62,15 +72,11 @@ pub fn start(emit: &mut Emitter, size: u64, operands: [Value; 2]) {
     emit.store(end, local, Header::END);
     emit.store(kind, local, Header::MASK);
     emit.store(local, context, NEWEST);
-    leave(emit, rest, &pointer.words());
-
-    emit.goto(none_spare);
-    let operands = operands.map(|operand| emit.same_constant(operand));
-    leave_through(emit, rest, Routine::StartLocal, &operands);
+    pointer
 }
 
 /// Ends the newest local, which has this authority, unless only the runtime can.
-fn end_newest(emit: &mut Emitter, local: Value, authority: Value, miss: Block) {
+fn end_newest(emit: &mut Emitter, local: Value, authority: Value, miss: Miss) {
     let (list, step) = (emit.load(I64, local, Local::SPARE_LIST), -(Authority::GENERATION as i64));
     require(emit, list, miss);
     let has_future =
@@ -93,18 +99,19 @@ fn is_since(emit: &mut Emitter, local: Value, mark: Value) -> Value {
 }
 
 pub fn end(emit: &mut Emitter, pointer: Pointer, mark: Value) {
-    let ((rest, miss), local) = (split(emit), emit.context_word(NEWEST));
-    for (given, offset) in [(pointer.authority, Local::AUTHORITY), (pointer.address, Header::BASE)] {
-        let own = emit.load(I64, local, offset);
-        let is_same = emit.ins().icmp(IntCC::Equal, given, own);
-        require(emit, is_same, miss);
-    }
-    let is_ours = is_since(emit, local, mark);
-    require(emit, is_ours, miss);
-    end_newest(emit, local, pointer.authority, miss);
-    leave(emit, rest, &[]);
-    emit.goto(miss);
-    leave_through(emit, rest, Routine::EndLocal, &[pointer.address, pointer.authority, mark]);
+    let usual = |emit: &mut Emitter| {
+        let local = emit.context_word(NEWEST);
+        for (given, offset) in [(pointer.authority, Local::AUTHORITY), (pointer.address, Header::BASE)] {
+            let own = emit.load(I64, local, offset);
+            let is_same = emit.ins().icmp(IntCC::Equal, given, own);
+            require(emit, is_same, Miss::Detour);
+        }
+        let is_ours = is_since(emit, local, mark);
+        require(emit, is_ours, Miss::Detour);
+        end_newest(emit, local, pointer.authority, Miss::Detour);
+        Values::new()
+    };
+    or_routine(emit, Routine::EndLocal, usual, |_| [pointer.address, pointer.authority, mark]);
 }
 
 pub fn leave_frame(emit: &mut Emitter, mark: Value) {
@@ -115,7 +122,7 @@ pub fn leave_frame(emit: &mut Emitter, mark: Value) {
     let is_ours = is_since(emit, local, mark);
     require(emit, is_ours, rest);
     let authority = emit.load(I64, local, Local::AUTHORITY);
-    end_newest(emit, local, authority, miss);
+    end_newest(emit, local, authority, miss.into());
     leave(emit, next, &[]);
     emit.goto(miss);
     leave_through(emit, rest, Routine::LeaveFrame, &[mark]);

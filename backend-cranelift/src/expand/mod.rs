@@ -1,4 +1,4 @@
-//! Turns the opaque operations that remain into compares and branches to cold blocks.
+//! Turns the opaque operations that remain into compares and branches to cold code.
 
 mod access;
 pub mod addresses;
@@ -17,88 +17,92 @@ pub mod split_live_ranges;
 pub mod storage;
 mod target;
 mod thread_local;
+mod window;
 
 use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::types::I128;
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, SourceLoc};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I8, I128};
+use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Opcode, SourceLoc};
 use runtime::memory::Locals;
 use runtime::{Context, Routine};
 
 use self::flow::{define, when};
 pub use self::helper::helper;
 use self::plan::{Gep, Plan, Plans};
-use crate::clif::{Body, Callee, Emitter, Operation};
+use crate::clif::analysis::inspect;
+use crate::clif::edit::{before, negate};
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Operation};
 use crate::unit::Unit;
 
 /// Replaces the traps and selects that are Cranelift's own instructions. Its optimiser leaves calls alone.
 pub fn instructions(body: &mut Body) {
-    rewrite(body, &Plans::default(), |emit, inst| {
-        !emit.func.dfg.insts[inst].opcode().is_call() && is_opaque(emit, inst)
-    });
+    for inst in inspect::instructions(&body.func).collect::<Vec<_>>() {
+        let (data, location) = (body.func.dfg.insts[inst], body.func.srcloc(inst));
+        let emit = &mut before(body, inst);
+        emit.set_srcloc(location);
+        match data {
+            InstructionData::CondTrap { opcode, arg, .. } => {
+                let fails = if opcode == Opcode::Trapnz { arg } else { negate(emit, arg) };
+                let fails = if emit.type_of(fails) == I8 {
+                    fails
+                } else {
+                    emit.ins().icmp_imm_u(IntCC::NotEqual, fails, 0)
+                };
+                emit.intrinsic(Intrinsic::When(Routine::Raise), &[fails]);
+                define(emit, &[]);
+            }
+            // It stays, to end its block.
+            InstructionData::Trap { .. } => _ = emit.routine(Routine::Raise, &[]),
+            InstructionData::Ternary { opcode: Opcode::Select, args: [condition, yes, no] }
+                if emit.type_of(yes) == I128 =>
+            {
+                // Cranelift would rewrite some of these to a 128-bit min or max, which it cannot compile.
+                let ((a_low, a_high), (b_low, b_high)) = (emit.ins().isplit(yes), emit.ins().isplit(no));
+                let [low, high] =
+                    [(a_low, b_low), (a_high, b_high)].map(|(a, b)| emit.ins().select(condition, a, b));
+                let chosen = emit.ins().iconcat(low, high);
+                define(emit, &[chosen]);
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Replaces the calls that are opaque operations, and the calls of routines that have an inline form.
 pub fn checks(unit: &Unit, body: &mut Body) {
     let plans = if unit.options.optimize { plan::plan(unit, body) } else { Plans::default() };
-    let is_left =
-        |emit: &Emitter, inst| !unit.options.optimize || emit.func.dfg.insts[inst].opcode().is_call();
-    rewrite(body, &plans, |emit, inst| {
-        is_left(emit, inst) && is_opaque(emit, inst) || plans.contains_key(&inst)
-    });
+    rewrite(body, &plans);
 }
 
-/// Replaces everything in an adapter, whose checks have no inline form.
+/// Replaces them in an adapter, whose checks have no inline form.
 pub fn adapter(body: &mut Body) {
-    rewrite(body, &Plans::default(), is_opaque);
+    rewrite(body, &Plans::default());
     operands::pass_in_context(body);
 }
 
-fn rewrite(body: &mut Body, plans: &Plans, is_due: impl Fn(&Emitter, Inst) -> bool) {
-    let blocks: Vec<Block> = body.func.layout.blocks().collect();
-    let (mut emit, mut found) = (body.emitter(), Vec::new());
-    for block in blocks {
-        found.extend(emit.func.layout.block_insts(block).filter(|&inst| is_due(&emit, inst)));
-        // Backwards, so that splitting the block moves each instruction once.
-        while let Some(inst) = found.pop() {
-            replace(&mut emit, inst, plans.get(&inst));
-        }
+fn rewrite(body: &mut Body, plans: &Plans) {
+    let is_due = |&inst: &Inst| {
+        body.callee_of(inst)
+            .is_some_and(|callee| matches!(callee, Callee::Intrinsic(_)) || plans.contains_key(&inst))
+    };
+    let due = inspect::instructions(&body.func).filter(is_due);
+    let (accesses, others): (Vec<_>, Vec<_>) = due.partition(|&inst| inspect::access(body, inst).is_some());
+    let emit = &mut body.emitter();
+    // The others look at what the accesses give. They go backwards, so that splitting a block moves each instruction once.
+    for inst in accesses.into_iter().chain(others.into_iter().rev()) {
+        let (location, operation) = (emit.func.srcloc(inst), emit.operation(inst));
+        emit.goto_inst(inst);
+        emit.set_srcloc(location);
+        replace(
+            emit,
+            operation.expect("each intrinsic and planned routine is one"),
+            location,
+            plans.get(&inst),
+        );
     }
 }
 
-fn is_opaque(emit: &Emitter, inst: Inst) -> bool {
-    match emit.func.dfg.insts[inst] {
-        InstructionData::Call { func_ref, .. } => {
-            matches!(emit.tables.callee(func_ref), Callee::Intrinsic(_))
-        }
-        InstructionData::Trap { .. } | InstructionData::CondTrap { .. } => true,
-        InstructionData::Ternary { opcode: Opcode::Select, args } => emit.type_of(args[1]) == I128,
-        _ => false,
-    }
-}
-
-fn replace(emit: &mut Emitter, inst: Inst, plan: Option<&Plan>) {
-    let location = emit.func.srcloc(inst);
-    emit.goto_inst(inst);
-    emit.set_srcloc(location);
-    match (emit.func.dfg.insts[inst], emit.operation(inst)) {
-        (_, Some(operation)) => replace_operation(emit, operation, location, plan),
-        (InstructionData::CondTrap { opcode, arg, .. }, _) => {
-            when(emit, arg, opcode == Opcode::Trapnz, Routine::Raise, &[])
-        }
-        (InstructionData::Ternary { args: [condition, yes, no], .. }, _) => {
-            // Cranelift would rewrite some of these to a 128-bit min or max, which it cannot compile.
-            let ((a_low, a_high), (b_low, b_high)) = (emit.ins().isplit(yes), emit.ins().isplit(no));
-            let [low, high] =
-                [(a_low, b_low), (a_high, b_high)].map(|(a, b)| emit.ins().select(condition, a, b));
-            let chosen = emit.ins().iconcat(low, high);
-            define(emit, &[chosen]);
-        }
-        // A `trap` stays, to end its block.
-        _ => _ = emit.routine(Routine::Raise, &[]),
-    }
-}
-
-fn replace_operation(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Option<&Plan>) {
+fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Option<&Plan>) {
     match (operation, plan) {
         (Operation::Access { access, at, stored }, _) => check::access(emit, access, at, stored, plan),
         (Operation::Step { step, base, index, .. }, _) => {
@@ -132,15 +136,11 @@ fn replace_operation(emit: &mut Emitter, operation: Operation, site: SourceLoc, 
         (Operation::Expose { strict, pointer }, _) => check::exposure(emit, pointer, strict),
         (Operation::Recover { word }, _) => copy::recover(emit, word),
         (Operation::Resolve { signature, callee }, _) => check::callee(emit, callee, &signature),
-        (Operation::UseUnset { condition, states }, _) => {
-            when(emit, condition, true, Routine::UseUnset, &[states])
-        }
+        (Operation::UseUnset { condition, states }, _) => when(emit, condition, Routine::UseUnset, &[states]),
         (Operation::StoreUnset { condition, at, size, states }, _) => {
-            when(emit, condition, true, Routine::StoreUnset, &[at.address, at.authority, size, states])
+            when(emit, condition, Routine::StoreUnset, &[at.address, at.authority, size, states])
         }
-        (Operation::When { routine, condition, operands }, _) => {
-            when(emit, condition, true, routine, &operands)
-        }
+        (Operation::When { routine, condition, operands }, _) => when(emit, condition, routine, &operands),
         (Operation::Regain { address }, _) => recent::regain(emit, address),
         (Operation::Reveal { condition, pointer }, _) => recent::reveal(emit, condition, pointer),
         (Operation::Prefetch { at }, _) => target::prefetch(emit, at),

@@ -18,6 +18,7 @@ use smallvec::SmallVec;
 
 use super::locals;
 use super::target::{Bounds, Place, Target};
+use super::window::Windows;
 use crate::clif::analysis::inspect::{
     access, binary, constant, copy_alignments, definition, greatest, instructions, is_narrow_index, may_call,
     producer, split_offset,
@@ -35,6 +36,8 @@ use crate::unit::Unit;
 const MOST_GEPS: usize = 4;
 /// The longest copy or fill that is made inline.
 const SMALL: u64 = 8 * RegisterCopy::WORDS as u64;
+/// Up to this distance, what follows a root is taken for a field.
+const NEAR_ROOT: i64 = 512;
 /// Every local and heap block lies on a multiple of this.
 const BLOCK_ALIGN: u32 = 16;
 
@@ -127,7 +130,9 @@ struct Planner<'a> {
     latest: Option<Inst>,
     facts: ScopedMap<Fact, i64>,
     headers: ScopedMap<(Value, Version), HeaderAddress>,
-    places: ScopedMap<(Pointer, Version), Place>,
+    /// A place holds for good, as the allocation was live when it was found.
+    places: ScopedMap<Pointer, Place>,
+    windows: Option<Windows>,
     /// By authority: the address and size of each local that lives wherever it is checked.
     locals: FxHashMap<Value, (Value, u64)>,
     /// Whether some local starts without a call.
@@ -150,6 +155,7 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         return Plans::default();
     };
     body.func.dfg.resolve_all_aliases();
+    let windows = Windows::new(body);
     let cfg = &ControlFlowGraph::with_function(&body.func);
     let tree = &DominatorTree::with_function(&body.func, cfg);
     let versions = MemoryVersions::new(body, cfg, tree);
@@ -172,6 +178,7 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         facts: ScopedMap::default(),
         headers: ScopedMap::default(),
         places: ScopedMap::default(),
+        windows,
         locals: locals.map(|&(local, size)| (local.authority, (local.address, size))).collect(),
         has_small_locals: sized.iter().any(|&(_, size)| size <= locals::LARGEST),
         plans: Plans::default(),
@@ -357,6 +364,7 @@ impl Planner<'_> {
             if bounds == Bounds::KNOWN && !gep.may_wrap {
                 self.body.func.layout.remove_inst(inst);
             } else {
+                let bounds = self.through_window(inst, span.root, bounds, false);
                 self.plans.insert(inst, Plan::Step { root: span.root, bounds, gep });
             }
         }
@@ -412,12 +420,14 @@ impl Planner<'_> {
         if tests_permission {
             self.facts.insert(Fact::Writable(at.authority), 0);
         }
+        let bounds = self.bounds(inst, span, true);
+        let bounds = self.through_window(inst, span.root, bounds, tests_permission);
         Target {
             root: span.root,
             header: self.header(inst, at.authority),
             offset,
-            bounds: self.bounds(inst, span, true),
-            tests_permission,
+            bounds,
+            tests_permission: tests_permission && !matches!(bounds, Bounds::Window { highest: Some(_), .. }),
             align: if known_align < align { align } else { 1 },
             is_word_aligned: known_align.max(align) >= 8,
             address: at.address,
@@ -433,7 +443,9 @@ impl Planner<'_> {
         for (fact, distance) in facts.into_iter().zip([new_low, new_high]).filter(|_| learns) {
             distance.into_iter().for_each(|distance| self.facts.insert(fact, distance));
         }
-        let general = Bounds::Header { low: new_low, high: new_high };
+        // A root seldom lies below its allocation, and is tested sooner itself. If it does, the cold way decides.
+        let tested_low = new_low.map(|low| if (0..=NEAR_ROOT).contains(&low) { 0 } else { low });
+        let general = Bounds::Header { low: tested_low, high: new_high };
         let known = self.known(root.authority).filter(|known| (high - low) as u64 <= known.size);
         let Some(Known { base, size, .. }) = known.filter(|_| new_low.or(new_high).is_some()) else {
             return general;
@@ -460,6 +472,18 @@ impl Planner<'_> {
             Bounds::KNOWN
         } else {
             Bounds::sized(&self.body.func, distance, low..high, size).unwrap_or(general)
+        }
+    }
+
+    /// The same tests by way of a window, if there is one.
+    fn through_window(&mut self, inst: Inst, root: Pointer, bounds: Bounds, writes: bool) -> Bounds {
+        match (bounds, &mut self.windows) {
+            (Bounds::Header { low, high }, Some(windows))
+                if let Some(window) = windows.around(self.body, inst, root.authority) =>
+            {
+                windows.bounds(self.body, window, [low, high], writes)
+            }
+            _ => bounds,
         }
     }
 
@@ -517,15 +541,20 @@ impl Planner<'_> {
             Span { root, low, .. } if low.unsigned_abs() <= Header::REACH as u64 => (root, low),
             _ => (at, 0),
         };
-        let key = (from, self.now.lifetime);
-        let place = self.places.get(&key).copied().unwrap_or_else(|| {
+        let place = self.places.get(&from).copied().unwrap_or_else(|| {
             // Only `realloc` may give a block of C's.
             let is_new = self.is_fresh(at.authority)
                 && producer(self.body, at.authority) != Some(&Callee::Routine(Routine::Realloc));
             let has_planes = is_new || self.known(at.authority).is_some_and(|known| known.is_writable);
-            let header = self.header(inst, at.authority);
-            let place = Place::of(&mut self.before(inst), header, from.address, !has_planes);
-            self.places.insert(key, place);
+            let place = if let Some(windows) = &mut self.windows
+                && let Some(window) = windows.around(self.body, inst, at.authority)
+            {
+                windows.place(self.body, window, inst, from.address, !has_planes)
+            } else {
+                let header = self.header(inst, at.authority);
+                Place::of(&mut self.before(inst), header, from.address, !has_planes)
+            };
+            self.places.insert(from, place);
             place
         });
         (place, distance)

@@ -22,7 +22,7 @@ fn is_plain(emit: &mut Emitter, header: HeaderAddress) -> Value {
 pub fn test(emit: &mut Emitter, usage: RangeUse, size: u8, start: Pointer, [len, stride, turns]: [Value; 3]) {
     let (rest, no) = split(emit);
     let header = emit.header(start.authority);
-    Bounds::Header { low: Some(0), high: Some(0) }.test(emit, header, start, no);
+    Bounds::Header { low: Some(0), high: Some(0) }.test(emit, header, start, no.into());
     let (position, end) = (emit.position(start), emit.header_word(header, Header::END));
     let (room, needed) =
         (emit.ins().isub(end, position), emit.offset(len, -i64::from(usage == RangeUse::Offsets)));
@@ -65,11 +65,11 @@ pub fn fill(emit: &mut Emitter, start: Pointer, len: Value) {
 pub fn test_load(emit: &mut Emitter, access: Access, at: Pointer) {
     let (rest, no) = split(emit);
     let target = Target::without_facts(emit, at, access.size, access.align, Intent::Read);
-    let answer = &mut |emit: &mut Emitter, results: &[Value]| {
+    let answer = |emit: &mut Emitter, results: &[Value]| {
         let word = results.get(1).copied().unwrap_or_else(|| emit.constant(I64, 1));
         leave(emit, rest, &[word]);
     };
-    Expansion { access, at: (at, 0), stored: None, leave: answer }.attempt(emit, &target, false, no);
+    Expansion { access, at: (at, 0), stored: None }.attempt_with_null(emit, &target, no, answer);
     emit.goto(no);
     let answer = emit.word(0);
     leave(emit, rest, &[answer]);

@@ -2,16 +2,16 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use cranelift_codegen::ir::{InstBuilder, Value};
 use runtime::memory::Recent;
 use runtime::{Context, Routine};
 
-use super::flow::{leave, leave_through, require, split};
+use super::flow::{Miss, leave, leave_through, require, split};
 use super::target::Bounds;
 use crate::clif::{Emitter, Pointer, Symbol};
 
 /// Gives the authority, or goes to `miss`.
-pub fn find(emit: &mut Emitter, address: Value, miss: Block) -> Value {
+pub fn find(emit: &mut Emitter, address: Value, miss: Miss) -> Value {
     let each = size_of::<Recent>();
     let moved = emit.ins().ushr_imm_u(address, i64::from(Recent::SHIFT - each.ilog2()));
     let (context, offset) = (emit.context(), emit.bits_of(moved, ((Recent::COUNT - 1) * each) as u64));
@@ -30,7 +30,7 @@ pub fn find(emit: &mut Emitter, address: Value, miss: Block) -> Value {
 
 pub fn regain(emit: &mut Emitter, address: Value) {
     let (rest, miss) = split(emit);
-    let authority = find(emit, address, miss);
+    let authority = find(emit, address, miss.into());
     leave(emit, rest, &[authority]);
     emit.goto(miss);
     let authority = emit.routine(Routine::Regain, &[address]);
@@ -42,14 +42,14 @@ pub fn reveal(emit: &mut Emitter, condition: Value, pointer: Pointer) {
     let ((rest, unknown), miss) = (split(emit), emit.cold_block());
     emit.ins().brif(condition, unknown, &[], rest, &[]);
     emit.goto(unknown);
-    let found = find(emit, pointer.address, miss);
-    require_foreign(emit, found, miss);
+    let found = find(emit, pointer.address, miss.into());
+    require_foreign(emit, found, miss.into());
     leave(emit, rest, &[]);
     emit.goto(miss);
     leave_through(emit, rest, Routine::Reveal, &pointer.words());
 }
 
-pub fn require_foreign(emit: &mut Emitter, authority: Value, miss: Block) {
+pub fn require_foreign(emit: &mut Emitter, authority: Value, miss: Miss) {
     let foreign = emit.symbol(Symbol::ForeignAuthority);
     let is_foreign = emit.ins().icmp(IntCC::Equal, authority, foreign);
     require(emit, is_foreign, miss);

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{Block, Function, InstBuilder, MemFlagsData, Opcode, Type, Value};
+use cranelift_codegen::ir::{Function, InstBuilder, MemFlagsData, Opcode, StackSlot, Type, Value};
 use runtime::memory::{Authority, Header, Intent};
 
-use super::flow::{define, require, require_clear};
+use super::flow::{Miss, define, require, require_clear};
 use crate::clif::analysis::inspect::{greatest, unary, with_constant};
-use crate::clif::{Emitter, HINT, HeaderAddress, Pointer};
+use crate::clif::{Emitter, HeaderAddress, Pointer, Role};
 
 /// The type and offset of each piece in which so many bytes are stored, none larger than a word.
 pub fn pieces(len: u8) -> impl Iterator<Item = (Type, u8)> {
@@ -26,6 +26,8 @@ pub fn pieces(len: u8) -> impl Iterator<Item = (Type, u8)> {
 pub enum Bounds {
     /// Each end that is given is compared with the header's.
     Header { low: Option<i64>, high: Option<i64> },
+    /// The root is compared with the words of a [window](super::window).
+    Window { lowest: Option<StackSlot>, highest: Option<StackSlot> },
     /// The allocation is known to be live, and has the bytes if `index`, read as signed, lies from `first` to `last`.
     Sized { index: Value, first: i64, last: i64 },
 }
@@ -43,7 +45,7 @@ impl Bounds {
         (first <= last).then_some(Bounds::Sized { index, first, last })
     }
 
-    pub fn test(self, emit: &mut Emitter, header: HeaderAddress, root: Pointer, miss: Block) {
+    pub fn test(self, emit: &mut Emitter, header: HeaderAddress, root: Pointer, miss: Miss) {
         match self {
             Bounds::Header { low, high } => {
                 if let Some(low) = low {
@@ -52,6 +54,15 @@ impl Bounds {
                 }
                 if let Some(high) = high {
                     let holds = emit.is_before_end(header, root, high);
+                    require(emit, holds, miss);
+                }
+            }
+            Bounds::Window { lowest, highest } => {
+                for (slot, holds) in
+                    [(lowest, IntCC::SignedGreaterThanOrEqual), (highest, IntCC::SignedLessThanOrEqual)]
+                {
+                    let Some(limit) = slot.map(|slot| emit.slot_word(slot)) else { continue };
+                    let holds = emit.ins().icmp(holds, root.address, limit);
                     require(emit, holds, miss);
                 }
             }
@@ -76,7 +87,7 @@ fn narrow_index(func: &Function, offset: Value) -> Option<(Value, i64)> {
 pub fn prefetch(emit: &mut Emitter, at: Pointer) {
     let states = Target::without_facts(emit, at, 1, 1, Intent::Read).states(emit);
     for address in [at.address, states] {
-        emit.ins().uload8(I32, MemFlagsData::new().with_trap_code(Some(HINT)), address, 0);
+        emit.ins().uload8(I32, Role::Hint.flags(), address, 0);
     }
     define(emit, &[]);
 }
@@ -84,8 +95,8 @@ pub fn prefetch(emit: &mut Emitter, at: Pointer) {
 /// Where an address lies in the planes. It means something only once the bounds are tested.
 #[derive(Clone, Copy)]
 pub enum Place {
-    /// The header gives the way.
-    Header { masked: Value, states: Value },
+    /// The address of its state. The header gives the way from there.
+    Header(Value),
     /// Each plane lies so far past the one before it.
     Local { address: Value, capacity: i64 },
 }
@@ -95,7 +106,12 @@ impl Place {
     pub fn of(emit: &mut Emitter, header: HeaderAddress, address: Value, may_lack_planes: bool) -> Self {
         let masked = if may_lack_planes { emit.masked(header, address) } else { address };
         let bias = emit.header_word(header, Header::STATE);
-        Place::Header { masked, states: emit.ins().iadd(bias, masked) }
+        Place::at(emit, masked, bias)
+    }
+
+    pub fn at(emit: &mut Emitter, masked: Value, bias: Value) -> Self {
+        // Cranelift would make an `iadd` anew in each address, and so keep both its operands in registers.
+        Place::Header(emit.ins().uadd_overflow(masked, bias).0)
     }
 }
 
@@ -136,12 +152,7 @@ impl Target {
         }
     }
 
-    /// Whether nothing is left to test.
-    pub fn is_certain(&self) -> bool {
-        self.bounds == Bounds::KNOWN && !self.tests_permission && self.align == 1
-    }
-
-    pub fn test(&self, emit: &mut Emitter, miss: Block) {
+    pub fn test(&self, emit: &mut Emitter, miss: Miss) {
         self.bounds.test(emit, self.header, self.root, miss);
         if self.tests_permission {
             require_clear(emit, self.root.authority, Authority::READ_ONLY as u64, miss);
@@ -149,13 +160,17 @@ impl Target {
         self.test_alignment(emit, self.align, miss);
     }
 
-    fn test_alignment(&self, emit: &mut Emitter, align: u32, miss: Block) {
+    fn test_alignment(&self, emit: &mut Emitter, align: u32, miss: Miss) {
         if align > 1 {
             // The mask of foreign memory lets every address pass, so nothing may be added after it.
             let address = match self.place {
                 _ if align > Header::MASKED_ALIGN => self.address,
-                Some((Place::Header { masked, .. }, distance)) if distance % i64::from(align) == 0 => masked,
-                Some((Place::Header { .. }, _)) => emit.masked(self.header, self.address),
+                Some((Place::Header(states), distance))
+                    if align <= Header::STATE_ALIGN && distance % i64::from(align) == 0 =>
+                {
+                    states
+                }
+                Some((Place::Header(_), _)) => emit.masked(self.header, self.address),
                 Some((Place::Local { .. }, _)) | None => self.address,
             };
             require_clear(emit, address, (align - 1).into(), miss);
@@ -163,7 +178,7 @@ impl Target {
     }
 
     /// Only an aligned word has its authority in the plane.
-    pub fn test_word_alignment(&self, emit: &mut Emitter, miss: Block) {
+    pub fn test_word_alignment(&self, emit: &mut Emitter, miss: Miss) {
         if !self.is_word_aligned {
             self.test_alignment(emit, 8, miss);
         }
@@ -176,7 +191,7 @@ impl Target {
     /// The address of their states.
     pub fn states(&self, emit: &mut Emitter) -> Value {
         match self.place() {
-            (Place::Header { states, .. }, distance) => emit.offset(states, distance),
+            (Place::Header(states), distance) => emit.offset(states, distance),
             (Place::Local { address, capacity }, distance) => emit.offset(address, capacity + distance),
         }
     }
@@ -184,9 +199,9 @@ impl Target {
     /// The address of their authorities.
     pub fn authorities(&self, emit: &mut Emitter) -> Value {
         match self.place() {
-            (Place::Header { masked, .. }, distance) => {
-                let bias = emit.header_word(self.header, Header::AUTHORITIES);
-                let start = emit.ins().iadd(bias, masked);
+            (Place::Header(states), distance) => {
+                let between = emit.header_word(self.header, Header::AUTHORITIES);
+                let start = emit.ins().iadd(states, between);
                 emit.offset(start, distance)
             }
             (Place::Local { address, capacity }, distance) => emit.offset(address, 2 * capacity + distance),
@@ -211,12 +226,12 @@ impl Target {
                 Some(ty) => {
                     let flags = MemFlagsData::new().with_notrap();
                     let word = match bytes {
-                        1 => emit.ins().uload8(I32, flags, states, i32::from(offset)),
-                        2 => emit.ins().uload16(I32, flags, states, i32::from(offset)),
+                        1 => emit.ins().uload8(I64, flags, states, i32::from(offset)),
+                        2 => emit.ins().uload16(I64, flags, states, i32::from(offset)),
+                        4 => emit.ins().uload32(flags, states, i32::from(offset)),
                         _ => emit.load(ty, states, offset.into()),
                     };
-                    let word = if bits == u64::MAX { word } else { emit.bits_of(word, bits) };
-                    emit.resize(word, I64, false)
+                    if bits == u64::MAX { word } else { emit.bits_of(word, bits >> (64 - 8 * bytes)) }
                 }
                 // Something follows every plane of states.
                 None => {

@@ -6,11 +6,10 @@ use cranelift_codegen::ir::types::I64;
 use runtime::memory::{ThreadCopy, ThreadLocals, flag};
 use runtime::{Context, Routine};
 
-use super::flow::{leave, leave_through, require, split};
+use super::flow::{Miss, or_routine, require};
 use crate::clif::{Emitter, Symbol, ThreadItem};
 
 pub fn find(emit: &mut Emitter, ThreadItem { id, is_shared, is_imported }: ThreadItem) {
-    let (rest, miss) = split(emit);
     let locator =
         |emit: &mut Emitter| if is_shared { emit.symbol(Symbol::ThreadLocator(id)) } else { emit.word(0) };
     let mut key = emit.symbol(Symbol::StorageAuthority(id));
@@ -30,11 +29,11 @@ pub fn find(emit: &mut Emitter, ThreadItem { id, is_shared, is_imported }: Threa
     let copy = emit.load(I64, entry, Context::THREAD_LOCALS as _);
     let found = emit.load(I64, copy, ThreadCopy::KEY as _);
     let is_meant = emit.ins().icmp(IntCC::Equal, found, key);
-    require(emit, is_meant, miss);
-    let start = [0, 8].map(|word| emit.load(I64, copy, (ThreadCopy::START + word) as _));
-    leave(emit, rest, &start);
-
-    emit.goto(miss);
-    let operands = [emit.symbol(Symbol::StorageAuthority(id)), locator(emit)];
-    leave_through(emit, rest, Routine::FindThreadLocal, &operands);
+    let usual = |emit: &mut Emitter| {
+        require(emit, is_meant, Miss::Detour);
+        [0, 8].into_iter().map(|word| emit.load(I64, copy, (ThreadCopy::START + word) as _)).collect()
+    };
+    or_routine(emit, Routine::FindThreadLocal, usual, |emit| {
+        [emit.symbol(Symbol::StorageAuthority(id)), locator(emit)]
+    });
 }

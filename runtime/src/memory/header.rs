@@ -66,9 +66,9 @@ pub struct Header {
     pub(super) base: Word,
     /// The sum of the base, the size and the authority. A function's size counts as -1.
     pub(super) end: Word,
-    /// The state of `address` is at `state + (address & mask)`. For a function: the code to enter.
+    /// The state of `address` is at `state + (address & mask)`. It is a multiple of 8. For a function: the code to enter.
     pub(super) state: Word,
-    /// Likewise the authority of the pointer at `address`. For a function: the sum of its authority and the
+    /// How far past its state the authority of a stored pointer lies. For a function: the sum of its authority and the
     /// hash of its signature.
     pub(super) authorities: Word,
     /// -1, unless the allocation has no planes of its own and uses a sink.
@@ -108,7 +108,8 @@ static FOREIGN_SINK: Sink<{ FOREIGN_MASK as usize + SINK_MARGIN }> = Sink::new()
 #[repr(C)]
 pub(crate) struct ConstHeader {
     bounds: [usize; 2],
-    planes: [AtomicPtr<u8>; 2],
+    state: AtomicPtr<u8>,
+    authorities: usize,
     mask: i16,
     kind: Kind,
     flags: u8,
@@ -120,8 +121,8 @@ const _: () =
 
 impl ConstHeader {
     const fn new(kind: Kind, bounds: [usize; 2], flags: u8) -> Self {
-        let planes = [AtomicPtr::new(FOREIGN_SINK.middle()), AtomicPtr::new(FOREIGN_SINK.middle())];
-        ConstHeader { bounds, planes, mask: FOREIGN_MASK, kind, flags, site: 0 }
+        let state = AtomicPtr::new(FOREIGN_SINK.middle());
+        ConstHeader { bounds, state, authorities: 0, mask: FOREIGN_MASK, kind, flags, site: 0 }
     }
 
     #[inline]
@@ -145,7 +146,7 @@ impl Header {
     pub const END: usize = offset_of!(Self, end);
     /// Where it finds the bias of the states, or a function's code.
     pub const STATE: usize = offset_of!(Self, state);
-    /// Where it finds the bias of the stored authorities, or a function's key.
+    /// Where it finds the distance to the stored authorities, or a function's key.
     pub const AUTHORITIES: usize = offset_of!(Self, authorities);
     /// Where it finds the mask of 16 bits, which it extends by its sign.
     pub const MASK: usize = offset_of!(Self, mask);
@@ -159,6 +160,8 @@ impl Header {
     pub const REACH: usize = 512;
     /// Up to this alignment, a masked address is aligned if the access is allowed.
     pub const MASKED_ALIGN: u32 = 64;
+    /// Up to this one, so is the address of its state.
+    pub const STATE_ALIGN: u32 = 8;
 
     /// A header that was never used.
     pub(super) fn blank(at: usize) -> Self {
@@ -311,7 +314,7 @@ impl Header {
     /// Gives it a sink instead of planes. It must be opened as [`flag::PLAIN`].
     #[inline]
     pub(super) fn use_sink(&self, sink: &SmallSink) {
-        self.set_planes([sink.middle() as usize; 2], SINK_MASK);
+        self.set_planes([sink.middle() as usize, 0], SINK_MASK);
     }
 
     #[inline(always)]
@@ -328,7 +331,7 @@ impl Header {
 
     /// Makes it another name for all of C's memory.
     pub(super) fn open_foreign(&self) {
-        self.set_planes([FOREIGN_SINK.middle() as usize; 2], FOREIGN_MASK);
+        self.set_planes([FOREIGN_SINK.middle() as usize, 0], FOREIGN_MASK);
         self.flags.store(FOREIGN_FLAGS, Ordering::Relaxed);
         self.base.set(FOREIGN_BOUNDS[0]);
         self.end.set(FOREIGN_BOUNDS[1]);

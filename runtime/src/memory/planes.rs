@@ -8,6 +8,12 @@ use crate::pages::{self, PAGE};
 /// From this capacity on, planes are mapped so that only the pages which are written take memory.
 pub(super) const HUGE: usize = 8 << 20;
 
+/// How far into its planes an allocation at this address starts. Only one in a named section can lie so.
+#[inline(always)]
+pub(super) fn skew(base: usize) -> usize {
+    base % Header::STATE_ALIGN as usize
+}
+
 /// The states, and then the authorities, of an allocation of up to `capacity` bytes.
 #[derive(Clone, Copy)]
 pub(super) struct Planes {
@@ -39,18 +45,14 @@ impl Planes {
     /// Those of a live allocation that has some.
     #[inline]
     pub fn of(header: &Header) -> Self {
-        let bias = header.state.get();
-        Planes {
-            start: bias.wrapping_add(header.base.get()),
-            capacity: header.authorities.get().wrapping_sub(bias),
-        }
+        let start = header.state.get().wrapping_add(header.base.get() - skew(header.base.get()));
+        Planes { start, capacity: header.authorities.get() }
     }
 
     /// Gives them to the allocation that is about to start at `base`.
     #[inline(always)]
     pub fn attach(self, header: &Header, base: usize) {
-        let bias = self.start.wrapping_sub(base);
-        header.set_planes([bias, bias.wrapping_add(self.capacity)], -1);
+        header.set_planes([self.start.wrapping_sub(base - skew(base)), self.capacity], -1);
     }
 
     /// # Safety

@@ -9,12 +9,8 @@ impl Pointer {
     #[inline(always)]
     pub(crate) fn prefetch(self) {
         let header = self.authority.header();
-        let offset = header.plane_offset(self.address);
-        [&header.state, &header.authorities]
-            .map(|bias| bias.get().wrapping_add(offset))
-            .into_iter()
-            .for_each(prefetch);
-        prefetch(self.address);
+        let state = header.state.get().wrapping_add(header.plane_offset(self.address));
+        [state, state.wrapping_add(header.authorities.get()), self.address].into_iter().for_each(prefetch);
     }
 
     /// Asks the cache for all that an access through the pointer stored here needs, if there is one.

@@ -159,7 +159,7 @@ impl Bytes {
     /// Where the authority of a pointer at their start lies, if the allocation has planes.
     #[inline]
     pub fn authority_slot(self) -> usize {
-        self.header.authorities.get().wrapping_add(self.start)
+        self.states().wrapping_add(self.header.authorities.get())
     }
 
     /// The states of the first eight at most.

@@ -1,7 +1,7 @@
 //! The headers of storage items and functions.
 
 use super::header::{Kind, SmallSink, flag};
-use super::planes::Planes;
+use super::planes::{Planes, skew};
 use super::pool::{Class, Slot};
 use super::state::{Bytes, UNSET};
 use super::{Authority, Header, Index, Pointer};
@@ -105,8 +105,11 @@ impl Context {
             (header.kind() == Kind::Ended).then(|| header.open_foreign());
         } else {
             let (is_set, is_read_only) = (!has(StaticItem::UNINITIALIZED), item.authority.is_read_only());
+            let covered = skew(item.address) + size;
             let planes = (!is_read_only || !is_set || has(StaticItem::HOLDS_POINTERS))
-                .then(|| Planes::new(size, size, if is_set { 0 } else { UNSET }).ok_or(Fault::OUT_OF_MEMORY))
+                .then(|| {
+                    Planes::new(covered, covered, if is_set { 0 } else { UNSET }).ok_or(Fault::OUT_OF_MEMORY)
+                })
                 .transpose()?;
             header.free_storage_planes();
             planes.map_or_else(|| header.use_sink(&CONSTANTS), |planes| planes.attach(header, item.address));

@@ -13,7 +13,7 @@ use super::header::{Kind, flag};
 use super::planes::Planes;
 use super::pool::Slot;
 use super::state::{self, Bytes};
-use super::{Authority, Index, Pointer};
+use super::{Authority, Header, Index, Pointer};
 use crate::trap::{Cause, Fault, Outcome};
 use crate::word::Word;
 use crate::{Context, libc, pages};
@@ -127,7 +127,9 @@ impl Context {
     fn new_copy(&self, key: usize, item: Authority, place: Option<usize>) -> Outcome<&'static ThreadCopy> {
         let template = Bytes::whole(item.current().ok_or(Fault::new(Cause::LifetimeEnded))?);
         let is_foreign = template.header.has(flag::FOREIGN);
-        let capacity = if is_foreign { 0 } else { (template.len + 1).next_multiple_of(Index::SPACING) };
+        // The planes may start below the bytes, and something follows them.
+        let covered = template.len + Header::STATE_ALIGN as usize;
+        let capacity = if is_foreign { 0 } else { covered.next_multiple_of(Index::SPACING) };
         // The template has all the alignment that the item asks for. What it has by chance costs no memory.
         let align = 1 << (template.start as u32 | 1 << 31).trailing_zeros();
         let mapped =

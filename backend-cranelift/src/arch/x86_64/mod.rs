@@ -3,6 +3,7 @@
 mod disassemble;
 pub mod elf;
 mod isa;
+pub mod machine;
 pub mod placement;
 pub mod psabi;
 pub mod stack_check;

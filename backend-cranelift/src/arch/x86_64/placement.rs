@@ -17,7 +17,7 @@ const CONSTANT_ALIGN: u32 = 16;
 
 /// Puts `nop`s before the code, which will follow `before` other bytes.
 pub fn pad(code: &mut Code, before: u32) {
-    let loops = short_loops(&code.bytes);
+    let loops = short_loops(code);
     let step = if code.align >= CONSTANT_ALIGN { code.align } else { 1 };
     let starts =
         (before..before + LINE.max(step)).filter(|start| (start + code.body.start).is_multiple_of(step));
@@ -51,17 +51,15 @@ fn nops(len: usize) -> Vec<u8> {
     [NOPS[8].repeat(len / 8), NOPS[len % 8].into()].concat()
 }
 
-/// The spans of jumps that go back by at most 256 bytes and hold no other. The bytes are not decoded, since
-/// taking something else for a jump does no harm.
-fn short_loops(bytes: &[u8]) -> SmallVec<[Range<u32>; LOOPS]> {
+/// The loops of at most 256 bytes that hold no other.
+fn short_loops(code: &Code) -> SmallVec<[Range<u32>; LOOPS]> {
     let mut loops = SmallVec::<[Range<u32>; LOOPS]>::new();
-    for (end, window) in (6u32..).zip(bytes.windows(6)) {
-        if let [0x0f, 0x80..=0x8f, low, 0xff, 0xff, 0xff] | [_, 0xe9, low, 0xff, 0xff, 0xff] = *window
-            && let Some(start) = end.checked_sub(256 - u32::from(low))
-            && loops.last().is_none_or(|inner| inner.start < start)
+    for span in &code.loops {
+        if span.len() <= 256
+            && loops.last().is_none_or(|inner| inner.start < span.start)
             && loops.len() < LOOPS
         {
-            loops.push(start..end);
+            loops.push(span.clone());
         }
     }
     loops
@@ -74,8 +72,8 @@ mod tests {
     #[test]
     fn a_short_loop_ends_up_in_one_line() {
         for before in 0..LINE {
-            let back = [0x0f, 0x85, 256u32.wrapping_sub(60) as u8, 0xff, 0xff, 0xff];
-            let mut code = Code::raw([&vec![0x90; before as usize + 54][..], &back].concat());
+            let loops = std::iter::once(before..before + 60).collect();
+            let mut code = Code { loops, ..Code::raw(vec![0x90; before as usize + 60]) };
             pad(&mut code, 0);
             assert_eq!(code.align, LINE);
             assert!((code.body.start + before) % LINE <= 4, "{before}");

@@ -58,16 +58,6 @@ pub fn locate(target: Symbol) -> Code {
     Code { relocations, unwind: unwind::brief_frame(0, 0, 21).collect(), ..Code::raw(bytes.concat()) }
 }
 
-/// Turns the `movzx` of a byte at the start into a `prefetcht0` of the same address, which is as long.
-pub fn turn_into_prefetch(code: &mut [u8]) -> Option<()> {
-    let ([0x40..=0x4f, 0x0f, opcode @ 0xb6, operands, ..] | [0x0f, opcode @ 0xb6, operands, ..]) = code
-    else {
-        return None;
-    };
-    (*opcode, *operands) = (0x18, *operands & 0b11_000_111 | 0b00_001_000);
-    Some(())
-}
-
 /// `jmp [rip + 2]; ud2`, and the target.
 pub fn far_jump(target: usize) -> Vec<u8> {
     [[0xff, 0x25, 2, 0, 0, 0, 0x0f, 0x0b], target.to_le_bytes()].concat()

@@ -6,6 +6,8 @@ use cranelift_codegen::gimli::{Encoding, Register, X86_64};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::isa::unwind::UnwindInst;
 
+use super::machine::Layout;
+
 /// Holds at an entry, and again at its `ret`.
 const NO_FRAME: Rule = Rule::Cfa(X86_64::RSP, 8);
 const IN_FRAME: Rule = Rule::Cfa(X86_64::RBP, 16);
@@ -31,8 +33,8 @@ pub fn brief_frame(entry: u32, start: u32, end: u32) -> impl Iterator<Item = (u3
     outside(entry).into_iter().chain(enter(start)).chain(outside(end))
 }
 
-/// The rules of what Cranelift compiled.
-pub fn of_body(isa: &dyn TargetIsa, compiled: &CompiledCode) -> Vec<(u32, Rule)> {
+/// The rules of what Cranelift compiled, which now has this layout and length.
+pub fn of_body(isa: &dyn TargetIsa, compiled: &CompiledCode, layout: &Layout, len: u32) -> Vec<(u32, Rule)> {
     let (mut rules, mut saved_at) = (Vec::with_capacity(10), 0);
     for (offset, step) in &compiled.buffer.unwind_info {
         match *step {
@@ -43,17 +45,17 @@ pub fn of_body(isa: &dyn TargetIsa, compiled: &CompiledCode) -> Vec<(u32, Rule)>
             UnwindInst::SaveReg { clobber_offset, reg } => {
                 let register = isa.map_regalloc_reg_to_dwarf(reg.into()).ok().map(Register);
                 let place = saved_at + clobber_offset as i32;
-                rules.extend(register.filter(is_kept).map(|it| (*offset, Rule::Offset(it, place))));
+                rules.extend(
+                    register.filter(is_kept).map(|it| (layout.moved(*offset), Rule::Offset(it, place))),
+                );
             }
             _ => {}
         }
     }
-    // Cranelift says nothing of epilogues. Where these bytes are not `pop rbp; ret`, no instruction starts
-    // at the second, and so its rule is never looked up.
-    let bytes = compiled.buffer.data();
-    for (pop, _) in (0..).zip(bytes.windows(2)).filter(|(_, pair)| matches!(pair, [0x5d, 0xc3 | 0xc2])) {
-        rules.push((pop + 1, NO_FRAME));
-        rules.extend((pop + 2 < bytes.len() as u32).then_some((pop + 2, IN_FRAME)));
+    // Cranelift says nothing of epilogues.
+    for exit in layout.returns() {
+        rules.push((exit.start, NO_FRAME));
+        rules.extend((exit.end < len).then_some((exit.end, IN_FRAME)));
     }
     rules.sort_by_key(|(offset, _)| *offset);
     rules

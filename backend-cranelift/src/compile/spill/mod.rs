@@ -1,13 +1,11 @@
-//! Puts long-lived values in the frame where registers are short, and loads them near their uses.
+//! Puts the long-lived values of a huge function in the frame, and loads them where they are used.
 //!
-//! The allocator would spill most of them too, but piece by piece, with stores and moves in between. It also works
-//! on each pair of a value and a block that it is live in, which in a huge function are far more than the instructions.
+//! The allocator works on each pair of a value and a block that it is live in, and those can be far more than the instructions.
 
 mod lives;
 mod reload;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{
     Block, Function, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value, ValueDef,
@@ -15,8 +13,8 @@ use cranelift_codegen::ir::{
 
 use self::lives::Lives;
 use crate::clif::analysis::Graph;
-use crate::clif::analysis::inspect::{constant, instructions, may_call};
-use crate::clif::{Body, Callee, Intrinsic};
+use crate::clif::analysis::inspect::instructions;
+use crate::clif::{Body, Callee};
 
 /// The pairs that any function may have, which take the allocator about a tenth of a second.
 const FREE_PAIRS: usize = 1 << 20;
@@ -25,23 +23,12 @@ const PAIRS_PER_INSTRUCTION: usize = 40;
 const SHORT_LIFE: usize = 32;
 /// A life of so many edges before checks are expanded has some hundred thousand afterwards.
 const LONGEST_LIFE: usize = 1 << 13;
-/// A block is crowded if more integers than this are live at its start.
-const CROWD: usize = 8;
-/// A value that is live in more crowded blocks than this may go to the frame.
-const LONG_CROWDING: usize = 16;
 
 /// It comes after Cranelift's optimiser, which would forward the stores.
-pub fn run(body: &mut Body, optimize: bool) {
-    // It is inline checks that make registers short.
-    let has_checks =
-        optimize && may_call(body, |callee| matches!(callee, Callee::Intrinsic(Intrinsic::Access(_))));
-    let (blocks, func) = (body.func.dfg.num_blocks(), &mut body.func);
-    let may_be_crowded = has_checks && blocks > LONG_CROWDING;
-    if (may_be_crowded || blocks * func.dfg.num_values() > budget(func))
-        && let Some((graph, lives)) = lives_within_budget(func)
-        && may_be_crowded
-    {
-        relieve_crowds(func, &graph, &lives);
+pub fn run(body: &mut Body) {
+    let func = &mut body.func;
+    if func.dfg.num_blocks() * func.dfg.num_values() > budget(func) {
+        lives_within_budget(func);
     }
 }
 
@@ -75,26 +62,6 @@ fn lives_within_budget(func: &mut Function) -> Option<(Graph, Lives)> {
         return None;
     };
     Some((graph, lives))
-}
-
-fn relieve_crowds(func: &mut Function, graph: &Graph, lives: &Lives) {
-    let is_integer = |value| func.dfg.value_type(value).is_int() && constant(func, value).is_none();
-    let integers = || lives.iter().filter(|&(value, _)| is_integer(value));
-    let mut crowds = SecondaryMap::<Block, usize>::with_capacity(func.dfg.num_blocks());
-    integers().flat_map(|(_, blocks)| blocks).for_each(|&block| crowds[block] += 1);
-    let is_crowded = |&&block: &&Block| crowds[block] > CROWD && !func.layout.is_cold(block);
-    let long = integers().filter(|(_, blocks)| blocks.iter().filter(is_crowded).nth(LONG_CROWDING).is_some());
-    let long = long.map(|(value, _)| value).filter(|&value| !is_variable(func, graph, value));
-    let long: Vec<Value> = long.collect();
-    if !long.is_empty() {
-        reload::where_far(func, graph, &long);
-    }
-}
-
-/// Whether it is a parameter at which several edges meet that are not cold. In a register, it gets round a loop sooner.
-fn is_variable(func: &Function, graph: &Graph, value: Value) -> bool {
-    let ValueDef::Param(block, _) = func.dfg.value_def(value) else { return false };
-    graph.incoming(block).iter().filter(|edge| !func.layout.is_cold(edge.from)).nth(1).is_some()
 }
 
 pub fn new_slot(func: &mut Function, value: Value) -> StackSlot {

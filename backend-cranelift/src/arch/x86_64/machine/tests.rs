@@ -1,0 +1,239 @@
+//! Runs random functions on the processor, as they were written and as they are finished.
+
+use fastrand::Rng;
+
+use super::instruction::condition::UNEQUAL;
+use super::instruction::{Address, Binary, Effects, Form, Instruction, Label, Operand, Operator};
+use super::register::{Register, Registers};
+use super::{Machine, decode, encode};
+
+/// Few, so that values often meet.
+const NUMBERS: [Register; 5] = [Register::RAX, Register::RCX, Register::RDX, Register(6), Register(8)];
+/// It leads to the function's [`Words`].
+const ARGUMENT: Register = Register(7);
+const TURNS: Register = Register(10);
+/// It leads into those words, or into the frame.
+const POINTER: Register = Register(11);
+const FRAME: i32 = 32;
+
+type Words = [u64; 12];
+
+fn random_binary(
+    rng: &mut Rng,
+    register: fn(&mut Rng) -> Register,
+    address: fn(&mut Rng) -> Address,
+) -> Binary {
+    use Operator::*;
+    let (size, wide) = ([1, 2, 4, 4, 8, 8, 8, 8][rng.usize(..8)], [4, 8][rng.usize(..2)]);
+    let [to, from] = [(); 2].map(|()| Operand::Register(register(rng)));
+    let memory = Operand::Memory(address(rng));
+    let source = if rng.bool() { from } else { memory };
+    let bits = [2, 8, 16, 32][rng.usize(..4)].min(8 * u32::from(size));
+    let constant = Operand::Constant(rng.i32(..) >> (32 - bits));
+    let operator = match rng.u8(..16) {
+        0 => return Binary { operator: Multiply, size: wide, to, from: source },
+        1 | 2 => {
+            let operator = Extend { signed: rng.bool(), from: rng.u8(1..=2) };
+            return Binary { operator, size: wide, to, from: source };
+        }
+        3 => return Binary { operator: Extend { signed: true, from: 4 }, size: 8, to, from: source },
+        4..9 => [Add, Or, And, Subtract, Xor, Compare, Test][rng.usize(..7)],
+        _ => Move,
+    };
+    let (to, from) = match rng.u8(..8) {
+        0 => (to, constant),
+        1 => (memory, constant),
+        2 | 3 => (memory, from),
+        _ if operator == Test => (to, to),
+        _ => (to, source),
+    };
+    Binary { operator, size, to, from }
+}
+
+fn number(rng: &mut Rng) -> Register {
+    NUMBERS[rng.usize(..NUMBERS.len())]
+}
+
+/// Sixteen bytes lie behind it.
+fn place(rng: &mut Rng, base: Register) -> Address {
+    Address::at(base, [0, 0, 8, 8, 16, 4, 9][rng.usize(..7)])
+}
+
+fn address(rng: &mut Rng) -> Address {
+    match rng.u8(..4) {
+        0 => Address::at(POINTER, [0, 8][rng.usize(..2)]),
+        1 => place(rng, ARGUMENT),
+        _ => place(rng, Register::RSP),
+    }
+}
+
+/// As in Cranelift's code, the flags are set right before the jump that reads them.
+struct Writer {
+    rng: Rng,
+    instructions: Vec<Instruction>,
+    bytes: Vec<u8>,
+    names_frame: bool,
+}
+
+impl Writer {
+    fn function(seed: u64) -> Machine {
+        let (rng, names_frame) = (Rng::with_seed(seed), seed.is_multiple_of(4));
+        let mut writer = Writer { rng, instructions: Vec::new(), bytes: Vec::new(), names_frame };
+        let slots = (0..FRAME).step_by(8).map(|offset| Operand::Memory(Address::at(Register::RSP, offset)));
+        let homes: Vec<_> = slots.chain(NUMBERS.map(Operand::Register)).collect();
+        let word = |position: usize| Operand::Memory(Address::at(ARGUMENT, 24 + 8 * position as i32));
+        writer.on_word(Operator::Subtract, Register::RSP, Operand::Constant(FRAME));
+        homes.iter().enumerate().for_each(|(position, &home)| writer.copy(home, word(position)));
+        writer.on_word(Operator::Move, POINTER, Operand::Register(ARGUMENT));
+        writer.statements(3, true);
+        for (position, &home) in homes.iter().enumerate() {
+            writer.rng.bool().then(|| writer.copy(word(position), home));
+        }
+        writer.on_word(Operator::Add, Register::RSP, Operand::Constant(FRAME));
+
+        let Writer { mut instructions, mut bytes, .. } = writer;
+        let kept = Effects::reading(Registers::GENERAL - Registers::SCRATCH);
+        instructions.push(Instruction { len: 1, ..Instruction::new(Form::Return, kept, bytes.len() as u32) });
+        bytes.push(0xc3);
+        for position in 0..instructions.len() {
+            if let Form::Jump(_, target) = instructions[position].form {
+                instructions[target as usize].is_target = true;
+            }
+        }
+        let (cold, cases, relocations) = (instructions.len(), Vec::new(), Vec::new());
+        Machine { instructions, cold, cases, relocations, bytes, constants: 0..0, align: 1 }
+    }
+
+    fn write(&mut self, binary: Binary) {
+        let mut instruction = Instruction::new(Form::Gone, Effects::NONE, self.bytes.len() as u32);
+        instruction.rewrite(binary, &mut self.bytes);
+        self.instructions.push(instruction);
+    }
+
+    fn on_word(&mut self, operator: Operator, to: Register, from: Operand) {
+        self.write(Binary { operator, size: 8, to: Operand::Register(to), from });
+    }
+
+    fn copy(&mut self, to: Operand, from: Operand) {
+        self.on_word(Operator::Move, TURNS, from);
+        self.write(Binary::move_word(to, Operand::Register(TURNS)));
+    }
+
+    fn here(&self) -> Label {
+        self.instructions.len() as Label
+    }
+
+    fn jump(&mut self, condition: Option<u8>, target: Label) -> usize {
+        let reads = if condition.is_some() { Registers::FLAGS } else { Registers::NONE };
+        let jump = Instruction::new(Form::Jump(condition, target), Effects::reading(reads), 0);
+        self.instructions.push(Instruction { len: encode::long_jump(condition), ..jump });
+        self.instructions.len() - 1
+    }
+
+    /// Makes an earlier jump lead here.
+    fn land(&mut self, jump: usize) {
+        let Form::Jump(condition, _) = self.instructions[jump].form else { panic!("no jump") };
+        self.instructions[jump].form = Form::Jump(condition, self.here());
+    }
+
+    fn test(&mut self) -> usize {
+        let mut binaries = std::iter::repeat_with(|| random_binary(&mut self.rng, number, address));
+        let comparison = binaries.find(|it| it.operator.compares()).expect("they have no end");
+        self.write(comparison);
+        let condition = self.rng.u8(..16);
+        self.jump(Some(condition), 0)
+    }
+
+    fn statements(&mut self, depth: u32, may_loop: bool) {
+        for _ in 0..self.rng.u32(..3 + 6 * depth) {
+            match self.rng.u8(..16) {
+                0 | 1 if depth != 0 => {
+                    let mut skips = vec![self.test()];
+                    skips.extend(self.rng.bool().then(|| self.test()));
+                    self.statements(depth - 1, may_loop);
+                    let over = self.rng.bool().then(|| self.jump(None, 0));
+                    skips.into_iter().for_each(|skip| self.land(skip));
+                    over.inspect(|_| self.statements(depth - 1, may_loop)).inspect(|&over| self.land(over));
+                }
+                2 if depth != 0 && may_loop => {
+                    self.on_word(Operator::Move, TURNS, Operand::Constant(3));
+                    let head = self.here();
+                    self.statements(depth - 1, false);
+                    self.on_word(Operator::Subtract, TURNS, Operand::Constant(1));
+                    self.on_word(Operator::Test, TURNS, Operand::Register(TURNS));
+                    self.jump(Some(UNEQUAL), head);
+                }
+                3 => {
+                    let base = if self.names_frame && self.rng.bool() { Register::RSP } else { ARGUMENT };
+                    let to = place(&mut self.rng, base);
+                    self.on_word(Operator::Address, POINTER, Operand::Memory(to));
+                }
+                4 => {
+                    let (value, slot) = (number(&mut self.rng), place(&mut self.rng, Register::RSP));
+                    let change = random_binary(&mut self.rng, number, address);
+                    self.on_word(Operator::Move, value, Operand::Memory(slot));
+                    self.write(Binary {
+                        to: change.to.address().map_or(Operand::Register(value), Operand::Memory),
+                        ..change
+                    });
+                    self.write(Binary::move_word(Operand::Memory(slot), Operand::Register(value)));
+                }
+                5 => {
+                    let [to, base, index] = [(); 3].map(|()| number(&mut self.rng));
+                    let (index, shift) = (self.rng.bool().then_some(index), self.rng.u8(..4));
+                    let sum = Address { base: Some(base), index, shift, offset: self.rng.i32(-200..200) };
+                    self.on_word(Operator::Address, to, Operand::Memory(sum));
+                }
+                _ => {
+                    let binary = random_binary(&mut self.rng, number, address);
+                    self.write(binary);
+                }
+            }
+        }
+    }
+}
+
+fn run(code: &[u8], mut words: Words) -> Words {
+    let mut memory = region::alloc(code.len(), region::Protection::READ_WRITE_EXECUTE).unwrap();
+    // SAFETY: the memory has room for the code, which is a function that touches only its words and its frame.
+    unsafe {
+        memory.as_mut_ptr::<u8>().copy_from(code.as_ptr(), code.len());
+        std::mem::transmute::<*const u8, extern "C" fn(&mut Words)>(memory.as_ptr())(&mut words);
+    }
+    words
+}
+
+#[test]
+fn a_finished_function_does_what_it_did() {
+    let mut sizes = [0; 2];
+    for seed in 0..5_000 {
+        let layouts = [Writer::function(seed).lay_out(), Writer::function(seed).finish(false, |_| None)];
+        let [before, after] = layouts.map(|layout| layout.unwrap().bytes);
+        let mut rng = Rng::with_seed(seed);
+        for shift in [0, 56, 62] {
+            let words = std::array::from_fn(|_| (rng.i64(..) >> shift) as u64);
+            assert_eq!(run(&before, words), run(&after, words), "seed {seed}");
+        }
+        sizes = [sizes[0] + before.len(), sizes[1] + after.len()];
+    }
+    assert!(4 * sizes[1] < 3 * sizes[0], "{sizes:?}");
+}
+
+#[test]
+fn an_instruction_is_read_as_it_was_written() {
+    fn any(rng: &mut Rng) -> Register {
+        Register(rng.u8(..16))
+    }
+    fn anywhere(rng: &mut Rng) -> Address {
+        let index = Some(any(rng)).filter(|&it| it != Register::RSP && rng.bool());
+        let offset = [0, rng.i8(..).into(), rng.i32(..)][rng.usize(..3)];
+        Address { base: Some(any(rng)), index, shift: index.map_or(0, |_| rng.u8(..4)), offset }
+    }
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let (binary, mut bytes) = (random_binary(&mut rng, any, anywhere), Vec::new());
+        encode::binary(binary, &mut bytes);
+        let read = decode::instruction(&bytes, 0).unwrap();
+        assert_eq!((read.form, read.len.into()), (Form::Binary(binary), bytes.len()));
+    }
+}

@@ -1,0 +1,210 @@
+//! Works out before a loop what its checks need of a header that cannot change in it.
+//!
+//! Each word of such a *window* has a slot of the frame. A test then compares an address with one word in memory, and
+//! takes no register for the authority or the header.
+
+use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
+use runtime::Routine;
+use runtime::memory::{Authority, Header};
+use rustc_hash::FxHashMap;
+
+use super::target::{Bounds, Place};
+use crate::clif::analysis::inspect::{home, producer};
+use crate::clif::analysis::{LoopId, Loops};
+use crate::clif::edit::before;
+use crate::clif::{Body, Callee, Emitter, HeaderAddress, Loss, Operation, Symbol};
+
+/// The least worth of a window that is opened. Many loops end after a turn or two, and opening takes as long as two checks.
+const WORTH: u32 = 2;
+
+/// A word that follows from a header.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Word {
+    /// The least address from which this distance reaches the allocation.
+    Lowest(i64),
+    /// The greatest from which it does not pass the end. Negative if the allocation has ended, or is to be written and may not be.
+    Highest {
+        distance: i64,
+        writes: bool,
+    },
+    Mask,
+    /// The bias of the states.
+    Bias,
+}
+
+/// Cranelift's optimiser makes the authority of storage anew wherever it is used.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Name {
+    Value(Value),
+    Symbol(Symbol),
+}
+
+/// The position of one among those of its function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct WindowId(usize);
+
+/// An authority, and the outermost loop in which neither it nor its allocation changes.
+struct Window {
+    authority: Value,
+    id: LoopId,
+    /// One for each check that would look through it. A check in an inner loop is enough by itself.
+    worth: u32,
+    header: Option<HeaderAddress>,
+}
+
+pub struct Windows {
+    loops: Loops,
+    /// Whether an allocation that is older than the loop may end in it.
+    may_end: SecondaryMap<LoopId, bool>,
+    ids: FxHashMap<(LoopId, Name), WindowId>,
+    all: Vec<Window>,
+    words: FxHashMap<(WindowId, Word), StackSlot>,
+    /// By depth and position. Loops of one depth share them.
+    slots: FxHashMap<(u32, u32), StackSlot>,
+    taken: SecondaryMap<LoopId, u32>,
+}
+
+impl Windows {
+    /// `None` if the function has no loops. It adds the preheaders that they lack.
+    pub fn new(body: &mut Body) -> Option<Self> {
+        let loops = Loops::prepare(&mut body.func)?;
+        let (mut may_end, mut checks) = (SecondaryMap::<LoopId, bool>::new(), Vec::new());
+        for &block in loops.graph.order().iter().filter(|&&block| loops.around(block).is_some()) {
+            for inst in body.func.layout.block_insts(block) {
+                let operation = body.operation(inst);
+                if body.loss(inst) == Loss::Lifetime {
+                    let since = operation.and_then(|it| ends_nothing_before(body, it));
+                    nest(&loops, block)
+                        .take_while(|&id| since.is_none_or(|it| !loops.contains(id, it)))
+                        .for_each(|id| may_end[id] = true);
+                } else if !body.func.layout.is_cold(block) {
+                    let pointers = match operation {
+                        Some(
+                            Operation::Access { at, .. }
+                            | Operation::Pack { from: at, .. }
+                            | Operation::Unpack { to: at, .. },
+                        ) => [Some(at), None],
+                        Some(Operation::Copy { to, from, .. }) => [Some(to), Some(from)],
+                        _ => continue,
+                    };
+                    checks.extend(pointers.into_iter().flatten().map(|it| (block, it.authority)));
+                }
+            }
+        }
+        let (ids, all, words, slots, taken) = Default::default();
+        let mut windows = Windows { loops, may_end, ids, all, words, slots, taken };
+        for (block, authority) in checks {
+            let Some(key @ (id, _)) = windows.key(body, block, authority) else { continue };
+            let next = WindowId(windows.all.len());
+            let window = *windows.ids.entry(key).or_insert(next);
+            windows.all.extend((window == next).then_some(Window { authority, id, worth: 0, header: None }));
+            windows.all[window.0].worth += if windows.loops.around(block) == Some(id) { 1 } else { WORTH };
+        }
+        Some(windows)
+    }
+
+    fn key(&self, body: &Body, block: Block, authority: Value) -> Option<(LoopId, Name)> {
+        let symbol = body.symbol_of(authority);
+        let is_steady = |&id: &LoopId| {
+            !self.may_end[id] && (symbol.is_some() || !self.loops.defines(&body.func, id, authority))
+        };
+        let id = nest(&self.loops, block).take_while(is_steady).last()?;
+        Some((id, symbol.cloned().map_or(Name::Value(authority), Name::Symbol)))
+    }
+
+    /// The window through which a check looks.
+    pub fn around(&self, body: &Body, check: Inst, authority: Value) -> Option<WindowId> {
+        let window = *self.ids.get(&self.key(body, body.func.layout.inst_block(check)?, authority)?)?;
+        (self.all[window.0].worth >= WORTH).then_some(window)
+    }
+
+    /// The tests of [`Bounds::Header`]. That of the upper bound also tests the right to write, if that is asked for.
+    pub fn bounds(
+        &mut self,
+        body: &mut Body,
+        window: WindowId,
+        [low, high]: [Option<i64>; 2],
+        writes: bool,
+    ) -> Bounds {
+        let words = [low.map(Word::Lowest), high.map(|distance| Word::Highest { distance, writes })];
+        let [lowest, highest] = words.map(|word| Some(self.slot(body, window, word?)));
+        Bounds::Window { lowest, highest }
+    }
+
+    /// Like [`Place::of`], before a check.
+    pub fn place(
+        &mut self,
+        body: &mut Body,
+        window: WindowId,
+        check: Inst,
+        address: Value,
+        may_lack_planes: bool,
+    ) -> Place {
+        let (mask, bias) = (
+            may_lack_planes.then(|| self.slot(body, window, Word::Mask)),
+            self.slot(body, window, Word::Bias),
+        );
+        let emit = &mut before(body, check);
+        let mask = mask.map(|slot| emit.slot_word(slot));
+        let masked = mask.map_or(address, |mask| emit.ins().band(mask, address));
+        let bias = emit.slot_word(bias);
+        Place::at(emit, masked, bias)
+    }
+
+    fn slot(&mut self, body: &mut Body, window: WindowId, word: Word) -> StackSlot {
+        let Window { authority, id, ref mut header, .. } = self.all[window.0];
+        *self.words.entry((window, word)).or_insert_with(|| {
+            self.taken[id] += 1;
+            let slot = *self.slots.entry((self.loops[id].depth, self.taken[id])).or_insert_with(|| {
+                body.func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3))
+            });
+            let emit = &mut before(body, self.loops[id].entry.branch);
+            let authority = emit.same_constant(authority);
+            let header = *header.get_or_insert_with(|| emit.header(authority));
+            let value = word.compute(emit, header, authority);
+            emit.ins().stack_store(I64, value, slot, 0);
+            slot
+        })
+    }
+}
+
+/// The block in which the oldest allocation that an operation can end has started.
+fn ends_nothing_before(body: &Body, operation: Operation) -> Option<Block> {
+    match operation {
+        Operation::LeaveFrame { mark } => home(&body.func, mark),
+        Operation::LifetimeEnd { local, .. }
+            if producer(body, local.authority) == Some(&Callee::Routine(Routine::Alloca)) =>
+        {
+            home(&body.func, local.authority)
+        }
+        _ => None,
+    }
+}
+
+/// The loops around a block, from the innermost.
+fn nest(loops: &Loops, block: Block) -> impl Iterator<Item = LoopId> {
+    std::iter::successors(loops.around(block), |&id| loops[id].parent)
+}
+
+impl Word {
+    fn compute(self, emit: &mut Emitter, header: HeaderAddress, authority: Value) -> Value {
+        match self {
+            Word::Lowest(distance) => {
+                let base = emit.header_word(header, Header::BASE);
+                emit.offset(base, -distance)
+            }
+            Word::Highest { distance, writes } => {
+                let end = emit.header_word(header, Header::END);
+                let end = emit.ins().isub(end, authority);
+                let highest = emit.offset(end, -distance);
+                let sign = writes
+                    .then(|| emit.ins().ishl_imm_u(authority, i64::from(63 - Authority::READ_ONLY.ilog2())));
+                sign.map_or(highest, |sign| emit.ins().bor(highest, sign))
+            }
+            Word::Mask => emit.mask(header),
+            Word::Bias => emit.header_word(header, Header::STATE),
+        }
+    }
+}
