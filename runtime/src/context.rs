@@ -9,7 +9,8 @@ use core::sync::atomic::AtomicU8;
 use crate::Stack;
 use crate::list::List;
 use crate::memory::{
-    Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, Recent, RegisterCopy, ThreadLocals, state,
+    Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, Recent, RegisterCopy, ThreadLocals,
+    homes, state,
 };
 use crate::pages::{self, Mappings};
 use crate::trap::Record;
@@ -71,6 +72,7 @@ pub struct Context {
     /// Its results.
     pub(crate) results: Cell<[usize; 3]>,
     words: [u64; Self::COMMON_WORDS.len()],
+    homes: usize,
     /// The target of the call that an adapter is about to make.
     pub(crate) callee: Cell<usize>,
     /// The return address of the running routine, which names the site of an allocation.
@@ -152,6 +154,8 @@ impl Context {
     ];
     /// Where it finds those.
     pub const WORDS: usize = offset_of!(Self, words);
+    /// Where it finds the first authority of [`homes`].
+    pub const HOMES: usize = offset_of!(Self, homes);
     /// Where it finds, or leaves, the target of an adapter's call.
     pub const CALLEE: usize = offset_of!(Self, callee);
     /// Where it finds the address of the byte that asks it to stop.
@@ -198,6 +202,7 @@ impl Context {
             operands: UnsafeCell::new([0; _]),
             results: Cell::new([0; _]),
             words: Self::COMMON_WORDS,
+            homes: homes::HEADERS[0].address(),
             callee: Cell::new(0),
             caller: Cell::new(0),
             interrupt: Cell::new(&raw const NEVER),

@@ -46,7 +46,10 @@ pub fn signature(signature: &FunctionSignature) -> Signature {
     let params = signature.params.iter().flat_map(word_types);
     let params = pointer(signature.ret.is_aggregate()).chain(params).chain(pointer(signature.variadic));
     let returns = word_types(&signature.ret).into_iter().filter(|_| !signature.ret.is_aggregate());
-    let params: Vec<_> = params.map(AbiParam::new).collect();
+    let mut params: Vec<_> = params.map(AbiParam::new).collect();
+    // A callee loads a whole word from the stack, which would have to wait for a narrower store.
+    let integers = params.iter_mut().filter(|param| param.value_type.is_int());
+    integers.skip(arch::psabi::INTEGER_REGISTERS).for_each(|param| *param = param.uext());
     let is_tail = signature.convention == CallingConvention::Whale && params.len() <= arch::MOST_TAIL_WORDS;
     let call_conv = if is_tail { arch::TAIL_CONV } else { arch::CALL_CONV };
     Signature { params, returns: returns.map(AbiParam::new).collect(), call_conv }

@@ -26,6 +26,13 @@ pub enum Callee {
     Intrinsic(Intrinsic),
 }
 
+impl Callee {
+    /// Whether it gives a pointer to a new local, which may be the home of a value.
+    pub fn starts_local(&self) -> bool {
+        matches!(self, Callee::Routine(Routine::Alloca) | Callee::Intrinsic(Intrinsic::Home(_)))
+    }
+}
+
 /// An opaque operation. [`super::Operation`] names its operands. They and its results are `i64` unless stated.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Intrinsic {
@@ -64,6 +71,9 @@ pub enum Intrinsic {
     Prefetch,
     /// Gives where the locals of this call begin, for [`Routine::LeaveFrame`].
     FrameMark,
+    /// Gives a pointer to so many unset bytes for an aggregate value, which last until it runs again or its call ends.
+    /// See [`runtime::memory::homes`].
+    Home(u8),
     /// Gives the pointer to this thread's copy of a thread-local item.
     ThreadLocal(ThreadItem),
     /// No load or store moves across it. It surrounds a volatile or atomic access.
@@ -127,7 +137,7 @@ impl Intrinsic {
             Pin(ty) => return vec![AbiParam::new(*ty)],
             Access(access) => access_results(*access),
             Pack { len, .. } => 2 * usize::from(len.div_ceil(8)),
-            ThreadLocal(_) => 2,
+            ThreadLocal(_) | Home(_) => 2,
             Resolve(_) | Flags | Recover | TestLoad(_) | FrameMark => 1,
             Compare { .. }
             | Expose { .. }

@@ -100,7 +100,7 @@ fn of_intrinsic(intrinsic: &Intrinsic) -> Effects {
         Step(_) | Compare { .. } | Pack { .. } | Resolve(_) => CHECK,
         TestRange(..) | Flags | TestLoad(_) | Recover | FrameMark => QUERY,
         ThreadLocal(_) => PURE,
-        Fill | Pin(_) | Prefetch => NOTE,
+        Fill | Pin(_) | Prefetch | Home(_) => NOTE,
         Unpack { .. } => STORES_STATES,
         Expose { .. } => COPIES,
         When(routine) => of_routine(*routine),

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Type, Value};
 use ir::FunctionSignature;
+use runtime::memory::LOCAL_ALIGN;
 use runtime::{Routine, Routine as R};
 use smallvec::SmallVec;
 
+use super::analysis::inspect::constant;
 use super::{Access, AccessKind, Body, Callee, Cursorlike, Emitter, Intrinsic as I, Pointer, RangeUse, Step};
 
 /// A word of a small copy, in registers.
@@ -135,6 +137,7 @@ operations! {
     ThreadLocal {item: super::ThreadItem} () = Intrinsic(I::ThreadLocal(item));
     Prefetch {} (at: Pointer) = Intrinsic(I::Prefetch);
     FrameMark {} () = Intrinsic(I::FrameMark);
+    Home {size: u8} () = Intrinsic(I::Home(size));
     Fence {synchronizes: bool} () = Intrinsic(I::Fence { synchronizes });
     Regain {} (address: Value) = Routine(R::Regain);
     Alloca {} (size: Value, align: Value) = Routine(R::Alloca);
@@ -150,6 +153,18 @@ impl Body {
     /// The operation that an instruction is.
     pub fn operation(&self, inst: Inst) -> Option<Operation> {
         Operation::decode(self.callee_of(inst)?, self.func.dfg.inst_args(inst))
+    }
+
+    /// The size and alignment of the local that an instruction starts, if they are constants.
+    pub fn started_local(&self, inst: Inst) -> Option<[u64; 2]> {
+        self.callee_of(inst).filter(|callee| callee.starts_local())?;
+        match self.operation(inst)? {
+            Operation::Alloca { size, align } => {
+                Some([constant(&self.func, size)?, constant(&self.func, align)?])
+            }
+            Operation::Home { size } => Some([size.into(), LOCAL_ALIGN as u64]),
+            _ => None,
+        }
     }
 
     /// The pointer and size, if the instruction is a [`Routine::Settle`].

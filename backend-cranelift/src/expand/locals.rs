@@ -8,8 +8,8 @@ use runtime::memory::{Authority, Header, LOCAL_ALIGN, Local, Locals};
 use runtime::{Context, Routine};
 
 use super::flow::{Miss, leave, leave_through, or_routine, require, split};
-use crate::clif::analysis::inspect::{Values, constant};
-use crate::clif::{Body, Emitter, Operation, Pointer, Symbol};
+use crate::clif::analysis::inspect::Values;
+use crate::clif::{Body, Emitter, Pointer, Symbol};
 
 /// Larger ones take longer to clear than to call for.
 pub const LARGEST: u64 = 96;
@@ -19,9 +19,8 @@ const NEWEST: usize = Context::LOCALS + Locals::NEWEST;
 /// The size of the local that an instruction makes, if that is a constant and the local needs no more alignment than
 /// all have. Its planes then lie a known distance away.
 pub fn usual_size(body: &Body, inst: Inst) -> Option<u64> {
-    let Operation::Alloca { size, align } = body.operation(inst)? else { return None };
-    constant(&body.func, align).filter(|&align| align <= LOCAL_ALIGN as u64)?;
-    constant(&body.func, size).filter(|&size| size <= u32::MAX.into())
+    let [size, align] = body.started_local(inst)?;
+    (size <= u32::MAX.into() && align <= LOCAL_ALIGN as u64).then_some(size)
 }
 
 fn add_to(emit: &mut Emitter, address: Value, offset: usize, by: i64) -> Value {
@@ -58,13 +57,7 @@ fn start_spare(emit: &mut Emitter, size: u64) -> Pointer {
         address: emit.load(I64, local, Header::BASE),
         authority: emit.load(I64, local, Local::AUTHORITY),
     };
-    let ty = if size <= 8 { I64 } else { I8X16 };
-    for (start, byte) in [(0, 0), (capacity, UNSET)] {
-        let bytes = if ty == I64 { emit.word(each(byte)) } else { emit.vector(byte) };
-        (0..size as usize)
-            .step_by(ty.bytes() as usize)
-            .for_each(|at| _ = emit.store(bytes, pointer.address, start + at));
-    }
+    clear(emit, pointer.address, size as usize, capacity);
     let (position, site) = (emit.position(pointer), emit.symbol(Symbol::Here));
     let (end, site) = (emit.offset(position, size as i64), emit.resize(site, I32, false));
     let kind = emit.constant(I32, Local::LIVE.into());
@@ -73,6 +66,15 @@ fn start_spare(emit: &mut Emitter, size: u64) -> Pointer {
     emit.store(kind, local, Header::MASK);
     emit.store(local, context, NEWEST);
     pointer
+}
+
+/// Makes so many bytes zero and unset. Their states lie `capacity` past them.
+pub fn clear(emit: &mut Emitter, address: Value, size: usize, capacity: usize) {
+    let ty = if size <= 8 { I64 } else { I8X16 };
+    for (start, byte) in [(0, 0), (capacity, UNSET)] {
+        let bytes = if ty == I64 { emit.word(each(byte)) } else { emit.vector(byte) };
+        (0..size).step_by(ty.bytes() as usize).for_each(|at| _ = emit.store(bytes, address, start + at));
+    }
 }
 
 /// Ends the newest local, which has this authority, unless only the runtime can.

@@ -6,6 +6,7 @@ mod check;
 mod copy;
 mod flow;
 mod helper;
+mod homes;
 mod locals;
 pub mod nan;
 pub mod operands;
@@ -70,7 +71,8 @@ pub fn instructions(body: &mut Body) {
 
 /// Replaces the calls that are opaque operations, and the calls of routines that have an inline form.
 pub fn checks(unit: &Unit, body: &mut Body) {
-    let plans = if unit.options.optimize { plan::plan(unit, body) } else { Plans::default() };
+    let mut plans = if unit.options.optimize { plan::plan(unit, body) } else { Plans::default() };
+    homes::plan(body, &mut plans);
     rewrite(body, &plans);
 }
 
@@ -131,6 +133,7 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
         (Operation::Alloca { size, align }, Some(&Plan::Local(known))) => {
             locals::start(emit, known, [size, align])
         }
+        (Operation::Home { size }, Some(&Plan::Home(slot))) => homes::start(emit, slot, size),
         (Operation::LifetimeEnd { local, mark }, _) => locals::end(emit, local, mark),
         (Operation::LeaveFrame { mark }, _) => locals::leave_frame(emit, mark),
         (Operation::Expose { strict, pointer }, _) => check::exposure(emit, pointer, strict),
@@ -157,11 +160,12 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
             | Operation::Unpack { .. }
             | Operation::Copy { .. }
             | Operation::Alloca { .. }
+            | Operation::Home { .. }
             | Operation::Uninit { .. }
             | Operation::Memset { .. },
             _,
         ) => unreachable!(
-            "copies through registers are always planned, and routines are replaced only if they are"
+            "homes and copies through registers are always planned, and routines are replaced only if they are"
         ),
     }
 }

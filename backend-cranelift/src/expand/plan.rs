@@ -8,11 +8,11 @@ use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, SourceLoc, Value};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, SourceLoc, StackSlot, Value};
 use ir::{Initializer, ScopedMap};
 use runtime::Routine;
 use runtime::memory::state::SEAL_TAG;
-use runtime::memory::{Header, Intent, Locals, RegisterCopy, SmallCopy};
+use runtime::memory::{Header, Intent, Locals, RegisterCopy, SmallCopy, homes};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -63,6 +63,7 @@ pub enum Plan {
     Copy(SmallCopy, Box<[Target; 2]>),
     /// A local starts with this size.
     Local(u64),
+    Home(StackSlot),
     /// Locals end, or an address is regained, without a call.
     Inline,
 }
@@ -113,6 +114,14 @@ struct Known {
 }
 
 #[derive(Clone, Copy)]
+struct Local {
+    address: Value,
+    size: u64,
+    /// The distance from each plane to the next.
+    capacity: usize,
+}
+
+#[derive(Clone, Copy)]
 enum Base {
     Local(Value),
     Storage(ir::StorageId),
@@ -133,8 +142,8 @@ struct Planner<'a> {
     /// A place holds for good, as the allocation was live when it was found.
     places: ScopedMap<Pointer, Place>,
     windows: Option<Windows>,
-    /// By authority: the address and size of each local that lives wherever it is checked.
-    locals: FxHashMap<Value, (Value, u64)>,
+    /// By authority: each local that lives wherever it is checked.
+    locals: FxHashMap<Value, Local>,
     /// Whether some local starts without a call.
     has_small_locals: bool,
     plans: Plans,
@@ -159,15 +168,18 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
     let cfg = &ControlFlowGraph::with_function(&body.func);
     let tree = &DominatorTree::with_function(&body.func, cfg);
     let versions = MemoryVersions::new(body, cfg, tree);
-    let sized = |inst| {
-        Some((
-            Pointer::from_words(body.func.dfg.inst_results(inst).get(..2)?),
-            locals::usual_size(body, inst)?,
-        ))
-    };
-    let (lasting, sized) =
-        (lasting_locals(body), instructions(&body.func).filter_map(sized).collect::<Vec<_>>());
-    let locals = sized.iter().filter(|(local, _)| lasting.contains(&local.authority));
+    let (lasting, mut locals, mut has_small_locals) = (lasting_locals(body), FxHashMap::default(), false);
+    for (inst, size) in
+        instructions(&body.func).filter_map(|inst| Some((inst, locals::usual_size(body, inst)?)))
+    {
+        let Pointer { address, authority } = Pointer::from_words(body.func.dfg.inst_results(inst));
+        let is_home = matches!(body.operation(inst), Some(Operation::Home { .. }));
+        let capacity = if is_home { homes::capacity } else { Locals::capacity }(size as usize);
+        has_small_locals |= !is_home && size <= locals::LARGEST;
+        if is_home || lasting.contains(&authority) {
+            locals.insert(authority, Local { address, size, capacity });
+        }
+    }
     let mut planner = Planner {
         unit,
         body,
@@ -179,8 +191,8 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         headers: ScopedMap::default(),
         places: ScopedMap::default(),
         windows,
-        locals: locals.map(|&(local, size)| (local.authority, (local.address, size))).collect(),
-        has_small_locals: sized.iter().any(|&(_, size)| size <= locals::LARGEST),
+        locals,
+        has_small_locals,
         plans: Plans::default(),
     };
     let mut work = vec![(entry, [0; 3])];
@@ -317,7 +329,7 @@ impl Planner<'_> {
             Operation::ThreadLocal { .. } | Operation::Prefetch { .. } => return,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return,
             Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. } => return,
-            Operation::Uninit { .. } => return,
+            Operation::Uninit { .. } | Operation::Home { .. } => return,
         };
         self.plans.insert(inst, plan);
     }
@@ -495,7 +507,7 @@ impl Planner<'_> {
     }
 
     fn known(&self, authority: Value) -> Option<Known> {
-        if let Some(&(address, size)) = self.locals.get(&authority) {
+        if let Some(&Local { address, size, .. }) = self.locals.get(&authority) {
             let base = Base::Local(address);
             return Some(Known { base, size, is_writable: true, is_constant: false, is_plain: false });
         }
@@ -518,8 +530,9 @@ impl Planner<'_> {
 
     /// Whether a value is a result of one of the routines that make an allocation.
     fn is_fresh(&self, value: Value) -> bool {
-        use Routine::{Alloca, Calloc, Malloc, Realloc};
-        matches!(producer(self.body, value), Some(Callee::Routine(Alloca | Malloc | Calloc | Realloc)))
+        use Routine::{Calloc, Malloc, Realloc};
+        producer(self.body, value)
+            .is_some_and(|it| it.starts_local() || matches!(it, Callee::Routine(Malloc | Calloc | Realloc)))
     }
 
     fn is_writable(&self, authority: Value) -> bool {
@@ -530,12 +543,9 @@ impl Planner<'_> {
 
     /// Where the bytes at a pointer lie in the planes.
     fn place(&mut self, inst: Inst, at: Pointer) -> (Place, i64) {
-        if let Some(&(_, size)) = self.locals.get(&at.authority) {
+        if let Some(&Local { capacity, .. }) = self.locals.get(&at.authority) {
             let Span { root, low, .. } = self.span(at, 0);
-            return (
-                Place::Local { address: root.address, capacity: Locals::capacity(size as usize) as i64 },
-                low,
-            );
+            return (Place::Local { address: root.address, capacity: capacity as i64 }, low);
         }
         let (from, distance) = match self.span(at, 0) {
             Span { root, low, .. } if low.unsigned_abs() <= Header::REACH as u64 => (root, low),

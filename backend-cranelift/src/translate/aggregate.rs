@@ -6,14 +6,23 @@
 use cranelift_codegen::ir::Value;
 use ir::{Instruction, Op, Type, ValueId};
 use runtime::Routine;
-use runtime::memory::Shape;
+use runtime::memory::{LOCAL_ALIGN, Shape, homes};
 
 use super::memory::Manner;
 use super::state::Translator;
 use crate::abi::internal::{Parts, part_types};
 use crate::abi::tracked::alignments;
 use crate::clif::size_of;
-use crate::clif::{OnUnset, Pointer, StaticFault, Symbol};
+use crate::clif::{OnUnset, Operation, Pointer, StaticFault, Symbol};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Home {
+    /// It starts right before its instruction. The others start with their call.
+    InFrame,
+    Local,
+    /// For a phi: see [`Translator::copy_phis`].
+    TwoLocals,
+}
 
 /// The offset and type of a tuple's field.
 fn field(tuple: &Type, index: usize) -> (i64, &Type) {
@@ -34,7 +43,7 @@ fn align_of(ty: &Type) -> u32 {
 }
 
 impl Translator<'_, '_> {
-    pub(super) fn needs_home(&self, instruction: &Instruction) -> bool {
+    fn needs_home(&self, instruction: &Instruction) -> bool {
         let Some(result) = instruction.result.filter(|&result| self.type_of(result).is_aggregate()) else {
             return false;
         };
@@ -57,11 +66,32 @@ impl Translator<'_, '_> {
         }
     }
 
-    pub(super) fn make_home(&mut self, value: ValueId, is_phi: bool) {
+    /// Where the home of an instruction's result lies, if it has one.
+    pub(super) fn kind_of_home(&self, instruction: &Instruction) -> Option<(ValueId, Home)> {
+        let result = instruction.result.filter(|_| self.needs_home(instruction))?;
+        let ty = self.type_of(result);
+        // A report may name a tuple, whose fields are read one by one.
+        let fits = !matches!(ty, Type::Tuple(_))
+            && (1..=homes::LARGEST as u64).contains(&size_of(ty))
+            && align_of(ty) as usize <= LOCAL_ALIGN;
+        let home = match instruction.op {
+            Op::Phi(_) => Home::TwoLocals,
+            _ if fits => Home::InFrame,
+            _ => Home::Local,
+        };
+        Some((result, home))
+    }
+
+    pub(super) fn make_home(&mut self, value: ValueId, home: Home) {
         let ty = self.type_of(value);
         self.mark(StaticFault::None);
-        let mut local = || self.emit.alloca(size_of(ty), align_of(ty));
-        self.homes.insert(value, (local(), is_phi.then(local)));
+        let mut place = || match home {
+            Home::InFrame => {
+                Pointer::from_words(&self.emit.perform(Operation::Home { size: size_of(ty) as u8 }))
+            }
+            Home::Local | Home::TwoLocals => self.emit.alloca(size_of(ty), align_of(ty)),
+        };
+        self.homes.insert(value, (place(), (home == Home::TwoLocals).then(place)));
     }
 
     /// A copy of a value in a new local.
@@ -156,8 +186,7 @@ impl Translator<'_, '_> {
         }
         self.copy_bytes(self.home(result), self.pointer(from.pointer), ty, [1, from.align]);
         if self.function.zero_unset {
-            let size = self.emit.word(size_of(ty));
-            self.checked_routine(Routine::Settle, self.home(result), &[size]);
+            self.settle_bytes(self.home(result), size_of(ty), 1);
         }
         self.home(result).words().into()
     }

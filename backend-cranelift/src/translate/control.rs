@@ -6,6 +6,7 @@ use ir::{BlockId, Op, Terminator, ValueId};
 use runtime::Routine;
 use runtime::trap::Cause;
 
+use super::aggregate::Home;
 use super::partial::state_bits;
 use super::state::Translator;
 use crate::abi::internal;
@@ -48,18 +49,18 @@ impl Translator<'_, '_> {
                 self.phi_inputs.entry((block, source)).or_default().push((phi, input));
             }
         }
-        let needs_home = self.needs_home(instruction);
+        let home = self.kind_of_home(instruction).filter(|&(_, home)| home != Home::InFrame);
         let has_locals = match (&instruction.op, instruction.result) {
             (Op::Alloca { .. }, Some(pointer)) => !self.analysis.is_variable(self.function, pointer),
             (Op::AllocaBytes { .. } | Op::LifetimeEnd(_), _) => true,
             (Op::TryCall(..), Some(tuple)) if self.gives_reason(tuple) => true,
-            _ => needs_home,
+            _ => home.is_some(),
         };
         if has_locals {
             self.begin_locals();
         }
-        if let Some(result) = instruction.result.filter(|_| needs_home) {
-            self.make_home(result, matches!(instruction.op, Op::Phi(_)));
+        if let Some((result, home)) = home {
+            self.make_home(result, home);
         }
     }
 

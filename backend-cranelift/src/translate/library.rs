@@ -44,6 +44,9 @@ impl Translator<'_, '_> {
         let function = Symbol::CFunction(import);
         match method {
             // Cranelift has an instruction for each.
+            Method::Magnitude if self.emit.type_of(words[0]).is_int() => {
+                smallvec![self.emit.ins().iabs(words[0])]
+            }
             Method::Magnitude => smallvec![self.emit.ins().fabs(words[0])],
             Method::CopySign => smallvec![self.emit.ins().fcopysign(words[0], words[1])],
             Method::SquareRoot if !self.function.fenv_access => {

@@ -157,14 +157,18 @@ impl<'a> Translator<'a, '_> {
             let value = self.read_variable(at.pointer, OnUnset::Zero);
             return self.write_variable(at.pointer, &value, &[]);
         }
-        let access = Access {
-            kind: AccessKind::Settle,
-            size: size_of(self.pointee(at.pointer)) as u8,
-            align: at.align,
-            is_c: true,
-        };
+        self.settle_bytes(self.pointer(at.pointer), size_of(self.pointee(at.pointer)), at.align);
+    }
+
+    /// Only a home has more bytes than a scalar.
+    pub(super) fn settle_bytes(&mut self, at: Pointer, size: u64, align: u32) {
+        if size > 16 {
+            let size = self.emit.word(size);
+            return self.checked_routine(Routine::Settle, at, &[size]);
+        }
+        let access = Access { kind: AccessKind::Settle, size: size as u8, align, is_c: true };
         self.mark(StaticFault::None);
-        self.emit.perform(Operation::Access { access, at: self.pointer(at.pointer), stored: None });
+        self.emit.perform(Operation::Access { access, at, stored: None });
     }
 
     pub(super) fn memcpy(&mut self, to: ir::Access, from: ValueId, len: ValueId) {

@@ -29,6 +29,7 @@ use ir::{BlockId, CastOp, Instruction, Op, Predicate, Site, Type, UnaryOp, Value
 use runtime::trap::Cause;
 use smallvec::smallvec;
 
+use self::aggregate::Home;
 use self::analysis::Analysis;
 use self::memory::Manner;
 use self::state::{Frame, Translator};
@@ -143,6 +144,9 @@ impl<'a> Translator<'a, '_> {
         let ty = instruction.result.map_or(&Type::Void, |result| self.type_of(result));
         if let Some(result) = instruction.result.filter(|&result| self.analysis.is_partial(result)) {
             self.pass_states(result, &instruction.op);
+        }
+        if let Some((result, Home::InFrame)) = self.kind_of_home(instruction) {
+            self.make_home(result, Home::InFrame);
         }
         let mut parts: Parts = match instruction.op {
             Op::Const(_) | Op::ConstDecl(_) => {

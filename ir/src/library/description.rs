@@ -185,7 +185,7 @@ pub enum Method {
     Roles,
     /// The C library's function computes a number from numbers.
     Math,
-    /// The same, for `fabs`.
+    /// The same, for `fabs` and `abs`.
     Magnitude,
     /// The same, for `copysign`.
     CopySign,

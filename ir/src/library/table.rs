@@ -89,8 +89,8 @@ functions! {
         reallocarray (Out | null, Size, Size) -> Pointer(Made) = ResizeArray;
         posix_memalign (Out, Size, Size) -> Int = AllocateInto;
         malloc_usable_size (In | null) -> Size = UsableSize;
-        abs (Int) -> Int = Math;
-        labs llabs imaxabs (Long) -> Long = Math;
+        abs (Int) -> Int = Magnitude;
+        labs llabs imaxabs (Long) -> Long = Magnitude;
         atoi (Decimal) -> Int;
         atol atoll (Decimal) -> Long;
         atof (Real) -> Double;

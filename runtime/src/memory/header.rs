@@ -125,6 +125,11 @@ impl ConstHeader {
         ConstHeader { bounds, state, authorities: 0, mask: FOREIGN_MASK, kind, flags, site: 0 }
     }
 
+    pub(super) const fn of_homes(capacity: usize) -> Self {
+        let (state, authorities) = (AtomicPtr::new(core::ptr::without_provenance_mut(capacity)), capacity);
+        ConstHeader { state, authorities, mask: -1, ..Self::new(Kind::Local, EVERYWHERE, flag::ESCAPED) }
+    }
+
     #[inline]
     pub fn address(&'static self) -> usize {
         &raw const *self as usize
@@ -132,10 +137,10 @@ impl ConstHeader {
 }
 
 const FOREIGN_FLAGS: u8 = flag::FOREIGN | flag::FROM_C | flag::GUARDED;
-const FOREIGN_BOUNDS: [usize; 2] = [PAGE, 2 * Authority::GENERATION];
+const EVERYWHERE: [usize; 2] = [PAGE, 2 * Authority::GENERATION];
 
 pub(crate) static NONE: ConstHeader = ConstHeader::new(Kind::None, [1, 0], flag::ESCAPED | flag::GUARDED);
-pub(crate) static FOREIGN: ConstHeader = ConstHeader::new(Kind::Foreign, FOREIGN_BOUNDS, FOREIGN_FLAGS);
+pub(crate) static FOREIGN: ConstHeader = ConstHeader::new(Kind::Foreign, EVERYWHERE, FOREIGN_FLAGS);
 
 impl Header {
     /// The symbols in [`crate::OBJECT`] of the words that hold [`Authority::none`] and [`Authority::foreign`].
@@ -333,8 +338,8 @@ impl Header {
     pub(super) fn open_foreign(&self) {
         self.set_planes([FOREIGN_SINK.middle() as usize, 0], FOREIGN_MASK);
         self.flags.store(FOREIGN_FLAGS, Ordering::Relaxed);
-        self.base.set(FOREIGN_BOUNDS[0]);
-        self.end.set(FOREIGN_BOUNDS[1]);
+        self.base.set(EVERYWHERE[0]);
+        self.end.set(EVERYWHERE[1]);
         self.kind.store(Kind::Foreign as u8, Ordering::Release);
     }
 }

@@ -17,6 +17,7 @@ mod function;
 mod guess;
 mod header;
 mod heap;
+pub mod homes;
 mod host;
 mod index;
 mod leaks;

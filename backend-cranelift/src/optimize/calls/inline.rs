@@ -6,7 +6,6 @@
 
 use cranelift_codegen::ir::{Inst, InstBuilder, Opcode, Value};
 use ir::{FunctionId, Inlining};
-use runtime::Routine;
 
 use super::summary::Summary;
 use super::{Program, called};
@@ -126,7 +125,7 @@ fn limit(body: &Body, call: Inst, callee: &Summary, repeats: bool) -> usize {
 /// Whether it points to a known function, or to a local that may then live in registers.
 fn is_revealing(body: &Body, argument: Value) -> bool {
     matches!(body.symbol_of(argument), Some(Symbol::FunctionAuthority(_)))
-        || producer(body, argument) == Some(&Callee::Routine(Routine::Alloca))
+        || producer(body, argument).is_some_and(Callee::starts_local)
 }
 
 /// Puts a copy of the callee in the call's place.

@@ -55,6 +55,10 @@ pub fn to_loop(id: FunctionId, body: &mut Body) -> bool {
     if instructions(&body.func).any(|inst| body.func.dfg.insts[inst].opcode() == Opcode::GetFramePointer) {
         return false;
     }
+    // A turn would write the homes that its arguments lie in.
+    if instructions(&body.func).any(|inst| body.callee_of(inst).is_some_and(Callee::starts_local)) {
+        return false;
+    }
     let calls = calls_of(body, id);
     let tails: Vec<Tail> = calls.iter().filter_map(|&call| tail(&mut body.func, call)).collect();
     // Around the calls that remain, the loop's values would be saved and restored, which costs more than it gains.

@@ -186,8 +186,9 @@ fn are_apart(body: &Body, a: &Content, b: &Content) -> bool {
 /// Whether two authorities are known to stand for different allocations.
 pub(super) fn are_distinct(body: &Body, a: Value, b: Value) -> bool {
     let is_fresh = |authority| {
-        use Routine::{Alloca, Calloc, Malloc};
-        matches!(producer(body, authority), Some(Callee::Routine(Alloca | Malloc | Calloc)))
+        producer(body, authority).is_some_and(|it| {
+            it.starts_local() || matches!(it, Callee::Routine(Routine::Malloc | Routine::Calloc))
+        })
     };
     let is_known = |authority| {
         is_fresh(authority) || matches!(body.symbol_of(authority), Some(Symbol::StorageAuthority(_)))

@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 
 use super::Copies;
 use super::registers::{Cuts, Piece, Registers, Transfer, assemble};
-use super::usage::{MOST_BYTES, Side, Span, Usage, Use};
+use super::usage::{Side, Span, Usage, Use};
 use crate::clif::analysis::inspect::{Values, instructions, may_call, most_parameters};
 use crate::clif::analysis::lifetimes::frames;
 use crate::clif::edit::ssa::{Ssa, Variable};
@@ -26,18 +26,25 @@ use crate::clif::{
 
 /// How often cuts are passed along copies. Pieces that still differ are put together with shifts.
 const ROUNDS: usize = 4;
+/// Bounds the variables of one function, and so the parameters of any block.
+const MOST_VARIABLES: usize = 1 << 14;
 
 /// Tells whether it changed the body.
 pub fn run(body: &mut Body, copies: Copies) -> bool {
-    if body.tables.calls_setjmp || !may_call(body, |callee| *callee == Callee::Routine(Routine::Alloca)) {
+    if body.tables.calls_setjmp || !may_call(body, Callee::starts_local) {
         return false;
     }
-    let usage = Usage::of(body, copies);
-    if usage.uses.is_empty() || most_parameters(&body.func) > MOST_BYTES {
+    let mut usage = Usage::of(body, copies);
+    if usage.uses.is_empty() || most_parameters(&body.func) > MOST_VARIABLES {
         return false;
     }
     let mut ssa = Ssa::default();
-    let cuts = cuts(&usage, body);
+    let mut cuts = cut(&usage, body);
+    let costs: Vec<_> =
+        usage.locals.iter().zip(&cuts).map(|(it, cuts)| Registers::most(cuts, it.size)).collect();
+    if usage.keep_within(MOST_VARIABLES, costs.into_iter()) {
+        cuts = cut(&usage, body);
+    }
     let local = |(local, cuts): (&super::usage::Local, &Cuts)| Local {
         registers: Registers::new(&mut ssa, cuts, if local.is_kept { local.size } else { 0 }),
         size: local.size,
@@ -54,7 +61,7 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
     true
 }
 
-fn cuts(usage: &Usage, body: &Body) -> Vec<Cuts> {
+fn cut(usage: &Usage, body: &Body) -> Vec<Cuts> {
     let mut cuts = vec![Cuts::default(); usage.locals.len()];
     let (mut copies, mut sources) = (Vec::new(), vec![Vec::new(); cuts.len()]);
     for (_, found) in &usage.uses {

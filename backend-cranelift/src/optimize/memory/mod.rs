@@ -11,10 +11,8 @@ pub mod version;
 mod zero;
 
 use cranelift_codegen::ir::{Function, Inst};
-use runtime::Routine;
 
-use crate::clif::analysis::inspect::{Values, constant};
-use crate::clif::{Body, Callee, Operation};
+use crate::clif::analysis::inspect::Values;
 
 /// The size of C's `errno`. No wider load reads it.
 const ERRNO_BYTES: u8 = 4;
@@ -34,11 +32,4 @@ pub enum Copies {
 fn resolve_operands(func: &mut Function, inst: Inst) {
     let operands: Values = func.dfg.inst_values(inst).map(|value| func.dfg.resolve_aliases(value)).collect();
     func.dfg.overwrite_inst_values(inst, operands.into_iter());
-}
-
-/// The size of the local that an instruction makes, if that is a constant.
-fn local_size(body: &Body, inst: Inst) -> Option<u64> {
-    body.callee_of(inst).filter(|&callee| *callee == Callee::Routine(Routine::Alloca))?;
-    let Operation::Alloca { size, .. } = body.operation(inst)? else { return None };
-    constant(&body.func, size)
 }

@@ -94,6 +94,11 @@ impl Registers {
         Registers { pieces, authorities: (0..words).map(|_| variable(I64)).collect() }
     }
 
+    /// A bound on how many there are.
+    pub fn most(cuts: &Cuts, size: u32) -> usize {
+        2 * cuts.pieces(size).count() + size as usize / 8
+    }
+
     pub fn pieces_in(&self, bytes: &Range<u32>) -> impl Iterator<Item = Piece<Variable>> {
         self.pieces.iter().copied().filter(|piece| bytes.contains(&piece.at))
     }

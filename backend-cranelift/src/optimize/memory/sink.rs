@@ -7,7 +7,6 @@ use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::{Block, Inst, Value};
 use rustc_hash::FxHashMap;
 
-use super::local_size;
 use crate::clif::Body;
 use crate::clif::analysis::inspect::instructions;
 use crate::clif::analysis::{Graph, dominators};
@@ -17,7 +16,7 @@ use crate::clif::edit::move_before;
 const LARGEST: u64 = 1 << 20;
 
 pub fn run(body: &mut Body) {
-    let is_local = |&inst: &Inst| local_size(body, inst).is_some_and(|size| size <= LARGEST);
+    let is_local = |&inst: &Inst| body.started_local(inst).is_some_and(|[size, _]| size <= LARGEST);
     let Some(entry) = body.func.layout.entry_block().filter(|_| !body.tables.calls_setjmp) else { return };
     let locals: Vec<Inst> = body.func.layout.block_insts(entry).filter(is_local).collect();
     if locals.is_empty() {

@@ -7,7 +7,7 @@ use runtime::memory::{LOCAL_ALIGN, RegisterCopy};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::{Copies, local_size};
+use super::Copies;
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{
     Values, constant, copy_alignments, instructions, is_plain_load, split_offset, with_constant,
@@ -17,8 +17,6 @@ use crate::clif::{Access, AccessKind, Body, MarkId, Operation, Pointer};
 
 /// The largest local that is taken apart.
 const LARGEST: u64 = 128;
-/// Bounds the variables of one function, and so the parameters of any block.
-pub const MOST_BYTES: usize = 8192;
 
 /// Bytes of one local.
 #[derive(Clone, Debug)]
@@ -97,7 +95,7 @@ impl Usage {
         let (addresses, authorities) = Default::default();
         let mut usage = Usage { copies, locals: Vec::new(), uses: Vec::new(), addresses, authorities };
         for inst in instructions(&body.func) {
-            if let Some(size) = local_size(body, inst).filter(|&size| size <= LARGEST) {
+            if let Some([size, _]) = body.started_local(inst).filter(|&[size, _]| size <= LARGEST) {
                 let pointer = Pointer::from_words(body.func.dfg.inst_results(inst));
                 usage.addresses.insert(pointer.address, usage.locals.len());
                 usage.authorities.insert(pointer.authority, usage.locals.len());
@@ -123,7 +121,6 @@ impl Usage {
             let graph = graph.get_or_insert_with(|| Graph::new(&body.func));
             local.is_kept = !is_outlived(&body.func, graph, local.create, &local.ends, &local.users);
         }
-        usage.keep_within_budget();
         usage.give_up_partners();
         usage.retain_kept_uses();
         usage
@@ -221,7 +218,7 @@ impl Usage {
                 let explained = smallvec![base.address, base.authority, result];
                 return (start.local == end.local && is_small).then_some((Use::Step(start.local), explained));
             }
-            Operation::Alloca { .. } => {
+            Operation::Alloca { .. } | Operation::Home { .. } => {
                 let local = *self.addresses.get(&body.func.dfg.first_result(inst))?;
                 return Some((Use::Create(local), Values::new()));
             }
@@ -286,15 +283,18 @@ impl Usage {
         is_fine.then_some((Use::Copy { to, from, pointers, len: len as u32, aligns }, explained))
     }
 
-    /// Gives up the locals that are used least for their size, until the others are few enough.
-    fn keep_within_budget(&mut self) {
-        let mut kept: Vec<&mut Local> = self.locals.iter_mut().filter(|local| local.is_kept).collect();
-        kept.sort_by_key(|local| local.size as usize * LARGEST as usize / local.users.len().max(1));
-        let mut bytes = 0;
-        for local in kept {
-            bytes += local.size as usize;
-            local.is_kept = bytes <= MOST_BYTES;
+    /// Gives up the locals that are used least for their cost, until the others are within the budget. Tells whether it had to.
+    pub fn keep_within(&mut self, budget: usize, costs: impl Iterator<Item = usize>) -> bool {
+        let mut kept: Vec<_> = self.locals.iter_mut().zip(costs).filter(|(local, _)| local.is_kept).collect();
+        kept.sort_by_key(|(local, cost)| cost * LARGEST as usize / local.users.len().max(1));
+        let mut total = 0;
+        for (local, cost) in kept {
+            total += cost;
+            local.is_kept = total <= budget;
         }
+        self.give_up_partners();
+        self.retain_kept_uses();
+        total > budget
     }
 
     /// Gives up the locals whose copies could not be made.
