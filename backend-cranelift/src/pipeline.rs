@@ -29,6 +29,7 @@ const fn row(name: &'static str, applies: fn(&Unit) -> bool, needs: Needs) -> Ro
 static PASSES: &[Row] = &[
     // Optimise, while each check is one opaque instruction.
     row("calls", OPTIMIZING, Needs::AllBodies(across_functions)),
+    row("peel", OPTIMIZING, Needs::Loops(|_, body, loops| peel_loops(body, loops))),
     row("locals", OPTIMIZING_C, Needs::Simplified(|_, body| memory::locals::run(body, memory::Copies::All))),
     row("selects", OPTIMIZING, Needs::Simplified(|_, body| { branches::to_selects(body); false })),
     row("forward", OPTIMIZING, Needs::Simplified(|_, body| memory::forward::run(body))),
@@ -59,6 +60,16 @@ fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {
         calls::optimize(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>());
     memory::plain::run(&unit.module, bodies.iter_mut().map(|(_, body)| body));
     bodies
+}
+
+/// The loop around those that are gone may then be short too.
+fn peel_loops(body: &mut Body, loops: &clif::analysis::Loops) -> bool {
+    let changed = loops::peel::run(body, loops);
+    if changed {
+        simplify(body);
+        clif::analysis::Loops::prepare(&mut body.func).inspect(|outer| _ = loops::peel::run(body, outer));
+    }
+    changed
 }
 
 /// In the copy of a loop, arms that held a check may now become selects.

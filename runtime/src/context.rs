@@ -107,6 +107,8 @@ pub struct Context {
     pub(crate) reached: List<Authority>,
     /// How many states loops have had looked at since a whole allocation's were.
     pub(crate) swept: Cell<usize>,
+    /// How many more loops are too short for [`crate::Routine::AllowsStrided`] until one calls it all the same.
+    pub(crate) short_loops: Cell<usize>,
     /// Only those of the root are used.
     pub(crate) thread_locals: ThreadLocals,
     pub(crate) listing: Listing,
@@ -154,6 +156,8 @@ impl Context {
     ];
     /// Where it finds those.
     pub const WORDS: usize = offset_of!(Self, words);
+    /// Where it counts down the loops that are too short to ask for their states.
+    pub const SHORT_LOOPS: usize = offset_of!(Self, short_loops);
     /// Where it finds the first authority of [`homes`].
     pub const HOMES: usize = offset_of!(Self, homes);
     /// Where it finds, or leaves, the target of an adapter's call.
@@ -225,6 +229,7 @@ impl Context {
             quarantine: const { Quarantine::new() },
             reached: List::new(),
             swept: Cell::new(0),
+            short_loops: Cell::new(1),
             thread_locals: const { ThreadLocals::new() },
             listing: Listing::default(),
             record: const { RefCell::new(Record::EMPTY) },

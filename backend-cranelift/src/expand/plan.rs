@@ -409,6 +409,12 @@ impl Planner<'_> {
         if needs_states || target.align > 1 && !is_plain {
             target.place = Some(self.place(inst, at));
         }
+        if let (Some((Place::Header(_, slot), _)), Some(windows)) = (&mut target.place, &mut self.windows)
+            && access.kind.is_pointer()
+        {
+            *slot =
+                windows.around(self.body, inst, at.authority).map(|it| windows.authorities(self.body, it));
+        }
         if !is_set && matches!(access.kind.on_unset(), None | Some(OnUnset::Trap)) {
             self.facts.insert(fact, access.size.into());
         }

@@ -3,15 +3,16 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
-use runtime::Routine;
 use runtime::memory::{Authority, Header, Intent, flag};
+use runtime::{Context, Routine};
 
 use super::access::Expansion;
 use super::flow::{leave, leave_through, require, require_clear, results_in_context, split};
 use super::target::{Bounds, Target};
 use crate::clif::{Access, Emitter, HeaderAddress, Pointer, RangeUse};
 
-/// A shorter loop does not have the runtime look at states for it.
+/// A shorter loop does not have the runtime look at states for it. Now and then one asks whether its whole
+/// allocation is plain.
 const FEWEST_TURNS: i64 = 16;
 
 fn is_plain(emit: &mut Emitter, header: HeaderAddress) -> Value {
@@ -39,10 +40,16 @@ pub fn test(emit: &mut Emitter, usage: RangeUse, size: u8, start: Pointer, [len,
         answer = emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, turns, FEWEST_TURNS);
     }
     if matches!(usage, RangeUse::Read | RangeUse::Write) {
-        let ask = emit.cold_block();
-        emit.ins().brif(answer, ask, &[], rest, &[answer.into()]);
-        emit.goto(ask);
+        let (short, ask) = (emit.new_block(), emit.cold_block());
         let each = emit.word(2 * u64::from(size) + u64::from(usage == RangeUse::Write));
+        emit.ins().brif(answer, ask, &[each.into()], short, &[]);
+        emit.goto(short);
+        let (context, before) = (emit.context(), emit.context_word(Context::SHORT_LOOPS));
+        let (left, no_size) = (emit.offset(before, -1), emit.word(0));
+        emit.store(left, context, Context::SHORT_LOOPS);
+        emit.ins().brif(left, no, &[], ask, &[no_size.into()]);
+        emit.goto(ask);
+        let each = emit.func.dfg.append_block_param(ask, I64);
         emit.routine(Routine::AllowsStrided, &[start.address, start.authority, len, stride, each]);
         let word = results_in_context(emit, 1)[0];
         answer = emit.resize(word, I8, false);

@@ -95,8 +95,8 @@ pub fn prefetch(emit: &mut Emitter, at: Pointer) {
 /// Where an address lies in the planes. It means something only once the bounds are tested.
 #[derive(Clone, Copy)]
 pub enum Place {
-    /// The address of its state. The header gives the way from there.
-    Header(Value),
+    /// The address of its state. The way from there is in the header, or else in a slot of a window.
+    Header(Value, Option<StackSlot>),
     /// Each plane lies so far past the one before it.
     Local { address: Value, capacity: i64 },
 }
@@ -111,7 +111,7 @@ impl Place {
 
     pub fn at(emit: &mut Emitter, masked: Value, bias: Value) -> Self {
         // Cranelift would make an `iadd` anew in each address, and so keep both its operands in registers.
-        Place::Header(emit.ins().uadd_overflow(masked, bias).0)
+        Place::Header(emit.ins().uadd_overflow(masked, bias).0, None)
     }
 }
 
@@ -165,12 +165,12 @@ impl Target {
             // The mask of foreign memory lets every address pass, so nothing may be added after it.
             let address = match self.place {
                 _ if align > Header::MASKED_ALIGN => self.address,
-                Some((Place::Header(states), distance))
+                Some((Place::Header(states, _), distance))
                     if align <= Header::STATE_ALIGN && distance % i64::from(align) == 0 =>
                 {
                     states
                 }
-                Some((Place::Header(_), _)) => emit.masked(self.header, self.address),
+                Some((Place::Header(..), _)) => emit.masked(self.header, self.address),
                 Some((Place::Local { .. }, _)) | None => self.address,
             };
             require_clear(emit, address, (align - 1).into(), miss);
@@ -191,7 +191,7 @@ impl Target {
     /// The address of their states.
     pub fn states(&self, emit: &mut Emitter) -> Value {
         match self.place() {
-            (Place::Header(states), distance) => emit.offset(states, distance),
+            (Place::Header(states, _), distance) => emit.offset(states, distance),
             (Place::Local { address, capacity }, distance) => emit.offset(address, capacity + distance),
         }
     }
@@ -199,8 +199,9 @@ impl Target {
     /// The address of their authorities.
     pub fn authorities(&self, emit: &mut Emitter) -> Value {
         match self.place() {
-            (Place::Header(states), distance) => {
-                let between = emit.header_word(self.header, Header::AUTHORITIES);
+            (Place::Header(states, slot), distance) => {
+                let between = slot.map(|slot| emit.slot_word(slot));
+                let between = between.unwrap_or_else(|| emit.header_word(self.header, Header::AUTHORITIES));
                 let start = emit.ins().iadd(states, between);
                 emit.offset(start, distance)
             }

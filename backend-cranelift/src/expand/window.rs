@@ -32,6 +32,8 @@ enum Word {
     Mask,
     /// The bias of the states.
     Bias,
+    /// The distance from those to the authorities.
+    Authorities,
 }
 
 /// Cranelift's optimiser makes the authority of storage anew wherever it is used.
@@ -153,6 +155,11 @@ impl Windows {
         Place::at(emit, masked, bias)
     }
 
+    /// The slot with the distance to the authorities.
+    pub fn authorities(&mut self, body: &mut Body, window: WindowId) -> StackSlot {
+        self.slot(body, window, Word::Authorities)
+    }
+
     fn slot(&mut self, body: &mut Body, window: WindowId, word: Word) -> StackSlot {
         let Window { authority, id, ref mut header, .. } = self.all[window.0];
         *self.words.entry((window, word)).or_insert_with(|| {
@@ -205,6 +212,7 @@ impl Word {
             }
             Word::Mask => emit.mask(header),
             Word::Bias => emit.header_word(header, Header::STATE),
+            Word::Authorities => emit.header_word(header, Header::AUTHORITIES),
         }
     }
 }

@@ -8,9 +8,12 @@ use crate::trap::Outcome;
 
 /// Up to this stride, looking at the gaps too is quicker than skipping them.
 const DENSE: usize = 16;
+/// One in so many short loops asks. A prime gives each of several its turn.
+const SHORT_LOOPS: usize = 127;
 
 impl Context {
     /// Whether a loop may load, or also store, numbers of `size` bytes at each stride without looking at states.
+    /// Without a size, only a plain allocation will do.
     pub(crate) fn allows_strided(
         &self,
         start: Pointer,
@@ -19,10 +22,13 @@ impl Context {
         size: usize,
         intent: Intent,
     ) -> bool {
+        (size == 0).then(|| self.short_loops.set(SHORT_LOOPS));
         let Ok(range) = start.check(len, 1, intent) else { return false };
         let (whole, stride) = (Bytes::whole(range.header), stride.max(1));
         // Looking at the whole allocation once spares all later loops. It may cost as much as they have so far.
-        self.swept.set(self.swept.get() + len.min(len / stride * 64));
+        self.swept.set(
+            self.swept.get() + if size == 0 { SHORT_LOOPS * len.min(64) } else { len.min(len / stride * 64) },
+        );
         if self.swept.get() >= whole.len {
             self.swept.set(0);
             if whole.find(SPECIAL).is_none() {
@@ -31,8 +37,9 @@ impl Context {
             }
         }
         let bits = if intent == Intent::Read { UNSET } else { SPECIAL };
-        stride <= DENSE.max(size) && range.find(bits).is_none()
-            || stride > size && range.any_at_each(stride, size.min(len)) & bits == 0
+        size != 0
+            && (stride <= DENSE.max(size) && range.find(bits).is_none()
+                || stride > size && range.any_at_each(stride, size.min(len)) & bits == 0)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Passes that reshape loops.
 
 pub mod divisions;
+pub mod peel;
 pub mod rotate;
 pub mod strides;
 mod unroll;

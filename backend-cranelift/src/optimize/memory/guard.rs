@@ -109,7 +109,8 @@ impl Guard<'_> {
         self.require(holds);
     }
 
-    /// Moves each load whose address is invariant before the loop, if no store of the loop can reach it.
+    /// Moves each load whose address is invariant before the loop, if no store of the loop can reach it. If only
+    /// its own does, as in a sum, the value goes from one turn to the next in a register.
     fn hoist_loads(&mut self) {
         let (all, stores) = (self.instructions(), self.stores());
         let writes = |inst| self.body.effects(inst).map_or(Writes::Nothing, |effects| effects.writes);
@@ -131,9 +132,12 @@ impl Guard<'_> {
             };
             let load =
                 all.get(position + 1).copied().filter(|load| !access.kind.is_pointer() && is_its_load(load));
+            let overwrites =
+                stores.iter().filter(|&&store| self.overlaps((access, pointer), store) == Some(true)).count();
+            let stored = load.filter(|_| overwrites == 1).and_then(|load| self.stored_after(load));
             let mut induction = Induction::new(&self.body.func, self.loops, self.id);
             if load.is_none() && !access.kind.is_pointer()
-                || stores.iter().any(|&store| self.overlaps((access, pointer), store) == Some(true))
+                || overwrites != usize::from(stored.is_some())
                 || !pointer.words().into_iter().all(|word| induction.hoist(&mut self.body.func, word))
             {
                 continue;
@@ -143,7 +147,8 @@ impl Guard<'_> {
             let access = Access { kind: read(OnUnset::Trap), ..access };
             let [value, answer] = *known.entry((pointer, access, ty)).or_insert_with(|| {
                 hoisted.push((access, pointer));
-                self.load_ahead(access, pointer, ty, worst == Writes::Errno)
+                let [first, answer] = self.load_ahead(access, pointer, ty, worst == Writes::Errno);
+                [stored.map_or(first, |next| self.carry(first, next)), answer]
             });
             let zero = self.folder().constant(I64, 0);
             load.into_iter().for_each(|load| replace_by(&mut self.body.func, load, &[value]));
@@ -159,6 +164,30 @@ impl Guard<'_> {
                 self.require_apart(store.1.authority, &unproved);
             }
         }
+    }
+
+    /// What each turn stores at the address of a load, once and after it.
+    fn stored_after(&self, load: Inst) -> Option<Value> {
+        let (func, loops) = (&self.body.func, self.loops);
+        let (address, ty) = (func.dfg.inst_args(load)[0], func.dfg.ctrl_typevar(load));
+        let has_cycle = loops.blocks(self.id)[1..].iter().any(|&block| loops.graph.closes_cycle(block));
+        let mut following = loops.instructions(func, self.id).skip_while(|&inst| inst != load);
+        following.find_map(|inst| match func.dfg.insts[inst] {
+            InstructionData::Store { opcode: Opcode::Store, args: [value, to], .. } if to == address => {
+                let is_certain = loops.always_runs(self.id, func.layout.inst_block(inst)?) && !has_cycle;
+                (is_certain && func.dfg.value_type(value) == ty).then_some(value)
+            }
+            _ => None,
+        })
+    }
+
+    /// A new variable of the loop.
+    fn carry(&mut self, first: Value, next: Value) -> Value {
+        let (this, func) = (&self.loops[self.id], &mut self.body.func);
+        this.entry.push_argument(func, first);
+        this.back.push_argument(func, next);
+        let ty = func.dfg.value_type(first);
+        func.dfg.append_block_param(this.header, ty)
     }
 
     /// Makes a load before the loop, if it would pass its check. Gives its value, and a pointer's authority.

@@ -13,7 +13,7 @@ use crate::clif::analysis::{Edge, ExitTest, LoopId, Loops};
 use crate::clif::edit::{Repair, always_take, at_end, block_arguments, new_block};
 use crate::clif::{Body, Loss, Operation};
 
-const LARGEST: usize = 250;
+const LARGEST: usize = 800;
 /// Each copy adds tens of blocks, and Cranelift's time grows faster than the blocks of a function.
 const MOST_LOOPS: usize = 100;
 

@@ -29,6 +29,32 @@ impl Machine {
                 needed = self.instructions[at].needed_before(needed);
             }
         }
+        (1..self.cold).for_each(|at| _ = self.close_loop_at_once(at, &liveness));
+    }
+
+    /// Where a test leaves a loop, and else some moves and this jump start the next turn, it makes the moves first.
+    fn close_loop_at_once(&mut self, at: usize, liveness: &Liveness) -> Option<()> {
+        let Form::Jump(None, head) = self.instructions[at].form else { return None };
+        let is_move =
+            |it: &Instruction| it.binary().is_some_and(|it| it.operator == Operator::Move) && it.is_pure();
+        let is_safe = |it: &Instruction| {
+            it.binary().and_then(|it| it.from.address()).is_none_or(|it| it.in_frame().is_some())
+        };
+        let test = self
+            .before(at)
+            .find(|&at| !is_move(&self.instructions[at]) || !is_safe(&self.instructions[at]))?;
+        let Form::Jump(Some(condition), exit) = self.instructions[test].form else { return None };
+        let written =
+            self.instructions[test..at].iter().fold(Registers::NONE, |all, it| all | it.effects.writes);
+        let needed = liveness.after(self, &self.instructions[test], Registers::NONE);
+        (head as usize <= test
+            && self.present_from(exit as usize) == self.present_from(at + 1)
+            && !written.meets(needed))
+        .then_some(())?;
+        self.instructions[at].effects = self.instructions[test].effects;
+        self.instructions[at].form = Form::Jump(Some(condition ^ 1), head);
+        self.instructions[test].remove();
+        Some(())
     }
 
     /// Whether it moves the stack pointer right before an epilogue sets that.

@@ -105,11 +105,11 @@ impl Known {
 
     fn simplify(&self, mut binary: Binary) -> Binary {
         let Binary { operator, size, to, from } = binary;
-        if operator == Operator::Xor && to == from {
-            return binary;
-        }
-        if let (Operator::Test, Operand::Register(_), Operand::Constant(0..0x80)) = (operator, to, from) {
-            binary.size = 1;
+        match (operator, to, from) {
+            (Operator::Xor, ..) if to == from => return Binary { size: size.min(4), ..binary },
+            (Operator::Move, Operand::Register(_), Operand::Constant(0..)) => binary.size = size.min(4),
+            (Operator::Test, Operand::Register(_), Operand::Constant(0..0x80)) => binary.size = 1,
+            _ => {}
         }
         binary.from = self.source(from);
         if operator.compares() || to.address().is_some() {
@@ -259,7 +259,10 @@ impl Machine {
                 continue;
             };
             let simpler = known.simplify(binary);
-            if simpler != binary {
+            // Cranelift gives some small constants four bytes.
+            if simpler != binary
+                || matches!(binary.from, Operand::Constant(-128..=127)) && instruction.len > 5
+            {
                 instruction.rewrite(simpler, &mut self.bytes);
             }
             match instruction.role.is_none().then(|| known.follow(simpler)).flatten() {

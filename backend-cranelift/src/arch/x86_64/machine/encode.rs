@@ -45,6 +45,14 @@ pub fn binary(Binary { operator, size, to, from }: Binary, out: &mut Vec<u8>) ->
         _ => 7,
     });
     let number = |operand: Operand| operand.register().expect("one operand is a register").0;
+    if let (Operator::Move, 4, Operand::Register(to), Operand::Constant(constant)) =
+        (operator, size, to, from)
+    {
+        out.extend(
+            (to.0 >= 8).then_some(0x41).into_iter().chain([0xb8 | to.0 & 7]).chain(constant.to_le_bytes()),
+        );
+        return 0;
+    }
     let (mut escape, mut constant_len) = (false, size.min(4));
     let (opcode, register, other) = match (operator, to, from) {
         (Operator::Move, _, Operand::Constant(_)) => (0xc6 | is_wide, 0, to),

@@ -30,7 +30,7 @@ impl Machine {
     }
 
     /// Skips a few instructions that are gone.
-    fn present_from(&self, at: usize) -> usize {
+    pub(super) fn present_from(&self, at: usize) -> usize {
         at + self.instructions[at..].iter().take(GAP).take_while(|it| it.form == Form::Gone).count()
     }
 

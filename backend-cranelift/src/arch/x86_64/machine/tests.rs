@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::instruction::condition::UNEQUAL;
+use super::instruction::condition::{EQUAL, UNEQUAL};
 use super::instruction::{Address, Binary, Effects, Form, Instruction, Label, Operand, Operator};
 use super::register::{Register, Registers};
 use super::{Machine, decode, encode};
@@ -161,7 +161,15 @@ impl Writer {
                     self.statements(depth - 1, false);
                     self.on_word(Operator::Subtract, TURNS, Operand::Constant(1));
                     self.on_word(Operator::Test, TURNS, Operand::Register(TURNS));
-                    self.jump(Some(UNEQUAL), head);
+                    let is_direct = self.rng.bool();
+                    let test = self.jump(Some(if is_direct { UNEQUAL } else { EQUAL }), head);
+                    if !is_direct {
+                        let from = Operand::Register(number(&mut self.rng));
+                        let to = number(&mut self.rng);
+                        self.on_word(Operator::Move, to, from);
+                        self.jump(None, head);
+                        self.land(test);
+                    }
                 }
                 3 => {
                     let base = if self.names_frame && self.rng.bool() { Register::RSP } else { ARGUMENT };
