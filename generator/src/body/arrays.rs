@@ -12,7 +12,7 @@ impl Body<'_, '_> {
             return self.element_access();
         }
         let array = self.array(|ty| ty.is_integer() || ty.is_float(), &self.world.number_type());
-        match self.dice.below(18) {
+        match self.dice.below(20) {
             0..3 => return self.reduction(&array),
             3 => self.fill_loop(&array),
             4..8 => self.map_loop(&array),
@@ -22,6 +22,7 @@ impl Body<'_, '_> {
             11 => self.pointer_walk(&array),
             12 => return self.fresh_copy(&array),
             13..17 => self.described_loop(&array),
+            17..19 => self.sum_in_memory(&array),
             _ => return self.disturbed_loop(&array),
         }
         self.digest(array.value, array.len);
@@ -70,6 +71,18 @@ impl Body<'_, '_> {
             }]
         });
         self.note(self.keep(result[0]));
+    }
+
+    /// `to[k] = f(to[k], from[i])`, perhaps beside a store to an array that may be the same.
+    fn sum_in_memory(&self, to: &Entry) {
+        let (from, ty) = (self.source_for(to), self.pointee(to.value));
+        let (sum, also_stores) = (self.element(to.value, self.index(to.len)), self.dice.percent(30));
+        self.for_each(self.up_to(0, from.len), |index| {
+            let (source, before) = (self.at(&from, index, 0), self.load(sum));
+            let term = self.load(source);
+            self.store(self.mix(before, self.convert(term, &ty)), sum);
+            also_stores.then(|| self.store(self.mix(term, term), source));
+        });
     }
 
     fn fill_loop(&self, array: &Entry) {
