@@ -29,10 +29,10 @@ const fn row(name: &'static str, applies: fn(&Unit) -> bool, needs: Needs) -> Ro
 static PASSES: &[Row] = &[
     // Optimise, while each check is one opaque instruction.
     row("calls", OPTIMIZING, Needs::AllBodies(across_functions)),
-    row("peel", OPTIMIZING, Needs::Loops(|_, body, loops| peel_loops(body, loops))),
     row("locals", OPTIMIZING_C, Needs::Simplified(|_, body| memory::locals::run(body, memory::Copies::All))),
     row("selects", OPTIMIZING, Needs::Simplified(|_, body| { branches::to_selects(body); false })),
     row("forward", OPTIMIZING, Needs::Simplified(|_, body| memory::forward::run(body))),
+    row("peel", OPTIMIZING, Needs::Loops(peel_loops)),
     row("rotate", OPTIMIZING, Needs::Loops(|_, body, loops| loops::rotate::run(body, loops))),
     row("divisions", OPTIMIZING, Needs::Loops(|_, body, loops| loops::divisions::run(body, loops))),
     row("version", OPTIMIZING, Needs::Loops(version_loops)),
@@ -62,14 +62,19 @@ fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {
     bodies
 }
 
-/// The loop around those that are gone may then be short too.
-fn peel_loops(body: &mut Body, loops: &clif::analysis::Loops) -> bool {
-    let changed = loops::peel::run(body, loops);
-    if changed {
-        simplify(body);
-        clif::analysis::Loops::prepare(&mut body.func).inspect(|outer| _ = loops::peel::run(body, outer));
+/// The loop around those that are gone may then be short too, and the locals that they indexed may fit registers.
+fn peel_loops(unit: &Unit, body: &mut Body, loops: &clif::analysis::Loops) -> bool {
+    if !loops::peel::run(body, loops) {
+        return false;
     }
-    changed
+    simplify(body);
+    if clif::analysis::Loops::prepare(&mut body.func).is_some_and(|outer| loops::peel::run(body, &outer)) {
+        simplify(body);
+    }
+    let copies = if unit.module.c_extension { memory::Copies::All } else { memory::Copies::WholeWords };
+    memory::locals::run(body, copies).then(|| simplify(body));
+    memory::forward::run(body);
+    true
 }
 
 /// In the copy of a loop, arms that held a check may now become selects.
