@@ -5,6 +5,9 @@ use runtime::Routine;
 
 use super::{AccessKind, Body, Callee, Intrinsic, Operation};
 
+/// A larger local could exceed the limit, and so must start, and trap, where it stands.
+pub const LARGEST_MOVABLE_LOCAL: u64 = 1 << 20;
+
 /// When an operation may go, from the freest to the most bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {

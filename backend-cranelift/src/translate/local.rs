@@ -34,6 +34,15 @@ impl Translator<'_, '_> {
             }
             return Parts::new();
         }
+        if let Some(&block) = self.first_uses.get(&pointer) {
+            self.put_off(pointer, align, block);
+            return Parts::new();
+        }
+        self.start_local(pointer, len, align)
+    }
+
+    pub(super) fn start_local(&mut self, pointer: ValueId, len: Option<ValueId>, align: u32) -> Parts {
+        let ty = self.pointee(pointer);
         let size = len.map(|len| self.scalar(len)).unwrap_or_else(|| self.emit.word(size_of(ty)));
         let align = self.emit.word(align.max(ty.placement_align().unwrap_or(1)).into());
         self.mark(StaticFault::None);
@@ -112,7 +121,7 @@ impl Translator<'_, '_> {
         if !self.unit.options.debug || self.unit.options.optimize {
             return;
         }
-        self.frame.scratch = Some(self.debug_slot());
+        self.frame.scratch = Some(self.two_words());
         for variable in &self.function.variables {
             let by_address = !self.analysis.is_variable(self.function, variable.slot);
             self.add_mirror(variable.slot, by_address);
@@ -126,12 +135,12 @@ impl Translator<'_, '_> {
     }
 
     fn add_mirror(&mut self, value: ValueId, by_address: bool) {
-        let slot = self.debug_slot();
+        let slot = self.two_words();
         self.emit.tables.variables.push(DebugVariable { value, slot, by_address });
         self.mirrors.insert(value, slot);
     }
 
-    fn debug_slot(&mut self) -> StackSlot {
+    pub(super) fn two_words(&mut self) -> StackSlot {
         self.emit.func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3))
     }
 
@@ -143,7 +152,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn mirror(&mut self, variable: ValueId, value: Value) {
+    pub(super) fn mirror(&mut self, variable: ValueId, value: Value) {
         if let Some(&slot) = self.mirrors.get(&variable) {
             self.emit.ins().stack_store(I64, value, slot, 0);
         }

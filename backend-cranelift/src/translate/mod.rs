@@ -13,6 +13,7 @@ mod extended;
 mod float;
 mod gep;
 mod integer;
+mod late;
 mod library;
 mod local;
 mod memory;
@@ -79,6 +80,13 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
         variables: Variables::new(analysis.blocks, MOST_PARAMETERS - analysis.widest_join),
         unfilled: analysis.predecessors.clone(),
         locals: Default::default(),
+        // Optimisation takes most apart, and a `longjmp` would end those that started after its `setjmp`.
+        first_uses: if unit.options.optimize || calls_setjmp {
+            Default::default()
+        } else {
+            late::first_uses(function, &analysis)
+        },
+        late: Default::default(),
         flag_tests: Vec::new(),
         homes: Default::default(),
         mirrors: Default::default(),
@@ -115,6 +123,7 @@ impl<'a> Translator<'a, '_> {
         }
         self.go_to_site(id, 0);
         self.take_phis(block, target);
+        self.start_late_locals(id);
         for (index, instruction) in block.instructions.iter().enumerate() {
             self.go_to_site(id, index);
             self.instruction(instruction);

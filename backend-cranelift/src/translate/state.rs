@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::analysis::Analysis;
+use super::late::Late;
 use super::variables::{self, Variable, Variables};
 use crate::abi::internal::Parts;
 use crate::clif::{Emitter, Mark, Pointer, StaticFault, Symbol, TRAP};
@@ -55,6 +56,9 @@ pub struct Translator<'a, 'b> {
     pub unfilled: Table<BlockId, u32>,
     pub variables: Variables,
     pub locals: FxHashMap<ValueId, Local>,
+    /// See [`super::late`]: where each such local starts, and those that wait for each block.
+    pub first_uses: FxHashMap<ValueId, BlockId>,
+    pub late: FxHashMap<BlockId, Vec<Late>>,
     /// The traps on the flags of variables, some of which turn out to be always set.
     pub flag_tests: Vec<Inst>,
     /// The memory of each aggregate value that has its own, and a second for a phi.

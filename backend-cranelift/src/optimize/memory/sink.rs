@@ -7,16 +7,14 @@ use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::{Block, Inst, Value};
 use rustc_hash::FxHashMap;
 
-use crate::clif::Body;
 use crate::clif::analysis::inspect::instructions;
 use crate::clif::analysis::{Graph, dominators};
 use crate::clif::edit::move_before;
-
-/// A larger local could exceed the limit, and then traps where it stands.
-const LARGEST: u64 = 1 << 20;
+use crate::clif::{Body, LARGEST_MOVABLE_LOCAL};
 
 pub fn run(body: &mut Body) {
-    let is_local = |&inst: &Inst| body.started_local(inst).is_some_and(|[size, _]| size <= LARGEST);
+    let is_local =
+        |&inst: &Inst| body.started_local(inst).is_some_and(|[size, _]| size <= LARGEST_MOVABLE_LOCAL);
     let Some(entry) = body.func.layout.entry_block().filter(|_| !body.tables.calls_setjmp) else { return };
     let locals: Vec<Inst> = body.func.layout.block_insts(entry).filter(is_local).collect();
     if locals.is_empty() {
