@@ -8,7 +8,7 @@ use crate::pages::PAGE;
 use crate::word::Word;
 
 #[repr(u8)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub(super) enum Kind {
     /// Also the kind of a header that is all zeros.
     Ended,
@@ -251,6 +251,21 @@ impl Header {
     #[inline]
     pub(super) fn pointer(&self) -> Pointer {
         Pointer { address: self.base.get(), authority: self.authority() }
+    }
+
+    /// The authority of its live allocation or function, if the address lies in that or at its end.
+    #[inline(always)]
+    pub(super) fn authority_at(&self, address: usize) -> Option<Authority> {
+        let (end, kind) = (self.end.get(), self.kind());
+        let (base, name) = (self.base.get(), self.name());
+        let extent = end
+            .wrapping_sub(base)
+            .wrapping_sub(name)
+            .wrapping_add(matches!(kind, Kind::Function | Kind::Callback).into());
+        let is_within = address.wrapping_sub(base) <= extent % Authority::GENERATION;
+        // Another thread may be giving the header to a new allocation.
+        (kind > Kind::Foreign && is_within && self.end.get() == end)
+            .then(|| Authority(name + Authority(extent).generation()))
     }
 
     /// Whether the bytes lie in the allocation, and that is the one which the pointer has authority over.

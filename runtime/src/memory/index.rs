@@ -63,18 +63,6 @@ fn entered(level: &Sparse<Word>, granule: usize) -> Option<&'static Header> {
     unsafe { (level.get(granule)?.get() as *const Header).as_ref() }
 }
 
-impl Header {
-    /// The authority of its live allocation or function, if the address lies in that or at its end.
-    #[inline(always)]
-    pub(super) fn authority_at(&self, address: usize) -> Option<Authority> {
-        let (end, kind) = (self.end.get(), self.kind());
-        let size = if kind == Kind::Function { 0 } else { self.size() };
-        let (offset, authority) = (address.wrapping_sub(self.base.get()), self.authority());
-        // Another thread may be giving the header to a new allocation.
-        (kind != Kind::Ended && offset <= size && self.end.get() == end).then_some(authority)
-    }
-}
-
 impl Index {
     /// Allocations that are entered start at least this far apart.
     pub const SPACING: usize = 1 << SHIFTS[0];
@@ -143,14 +131,11 @@ impl Index {
     /// The first that `pick` gives for the headers that may be that of an allocation at the address.
     #[inline(always)]
     fn search<T>(&self, address: usize, pick: impl Fn(&'static Header) -> Option<T>) -> Option<T> {
-        for (level, shift) in self.levels.iter().zip(SHIFTS) {
-            for granule in [address >> shift, (address >> shift).wrapping_sub(1)] {
-                if let Some(found) = entered(level, granule).and_then(&pick) {
-                    return Some(found);
-                }
-            }
-        }
-        None
+        let on = |level: usize, back: usize| {
+            entered(&self.levels[level], (address >> SHIFTS[level]).wrapping_sub(back)).and_then(&pick)
+        };
+        // Most addresses lie in the first granule of a small block.
+        on(0, 0).or_else(|| (1..2 * SHIFTS.len()).find_map(|place| on(place / 2, place % 2)))
     }
 
     /// The live allocation or function at an address, or else one that ends there.
