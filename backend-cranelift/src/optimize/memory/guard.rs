@@ -110,7 +110,7 @@ impl Guard<'_> {
     }
 
     /// Moves each load whose address is invariant before the loop, if no store of the loop can reach it. If only
-    /// its own does, as in a sum, the value goes from one turn to the next in a register.
+    /// its own does, as in a sum of floats, the value goes from one turn to the next in a register.
     fn hoist_loads(&mut self) {
         let (all, stores) = (self.instructions(), self.stores());
         let writes = |inst| self.body.effects(inst).map_or(Writes::Nothing, |effects| effects.writes);
@@ -166,10 +166,12 @@ impl Guard<'_> {
         }
     }
 
-    /// What each turn stores at the address of a load, once and after it.
+    /// The float that each turn stores at the address of a load, once and after it. An integer gets from a store to the
+    /// next load so soon that the tests before the loop would cost more.
     fn stored_after(&self, load: Inst) -> Option<Value> {
         let (func, loops) = (&self.body.func, self.loops);
         let (address, ty) = (func.dfg.inst_args(load)[0], func.dfg.ctrl_typevar(load));
+        ty.is_float().then_some(())?;
         let has_cycle = loops.blocks(self.id)[1..].iter().any(|&block| loops.graph.closes_cycle(block));
         let mut following = loops.instructions(func, self.id).skip_while(|&inst| inst != load);
         following.find_map(|inst| match func.dfg.insts[inst] {

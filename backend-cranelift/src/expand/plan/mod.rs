@@ -4,15 +4,17 @@
 //! do. A lower bound, an alignment and the right to write hold for good. An upper bound also proves that the
 //! allocation lives, and so holds until one may have ended. `gep`s right before an access share its tests.
 
+mod remaining;
+
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, SourceLoc, StackSlot, Value};
-use ir::{Initializer, ScopedMap};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, SourceLoc, StackSlot, Value};
+use ir::ScopedMap;
 use runtime::Routine;
 use runtime::memory::state::SEAL_TAG;
-use runtime::memory::{Header, Intent, Locals, RegisterCopy, SmallCopy, homes};
+use runtime::memory::{Intent, Locals, RegisterCopy, SmallCopy, homes};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -20,15 +22,15 @@ use super::locals;
 use super::target::{Bounds, Place, Target};
 use super::window::Windows;
 use crate::clif::analysis::inspect::{
-    access, binary, constant, copy_alignments, definition, greatest, instructions, is_narrow_index, may_call,
-    producer, split_offset,
+    access, constant, copy_alignments, greatest, instructions, is_narrow_index, may_call, producer,
+    split_offset,
 };
 use crate::clif::analysis::lifetimes::lasting_locals;
 use crate::clif::analysis::memory_versions::{MemoryVersions, Version, Versions};
 use crate::clif::edit::before;
 use crate::clif::{
     Access, AccessKind, Body, Callee, Emitter, HeaderAddress, Intrinsic, Loss, Need, OnUnset, Operation,
-    Pointer, Step, Symbol, Word, size_of,
+    Pointer, Step, Word,
 };
 use crate::unit::Unit;
 
@@ -36,10 +38,6 @@ use crate::unit::Unit;
 const MOST_GEPS: usize = 4;
 /// The longest copy or fill that is made inline.
 const SMALL: u64 = 8 * RegisterCopy::WORDS as u64;
-/// Up to this distance, what follows a root is taken for a field.
-const NEAR_ROOT: i64 = 512;
-/// Every local and heap block lies on a multiple of this.
-const BLOCK_ALIGN: u32 = 16;
 
 pub type Plans = FxHashMap<Inst, Plan>;
 
@@ -101,30 +99,12 @@ enum Fact {
     Comparable(Value, Value, Version),
 }
 
-/// An allocation that is known to live, and whose size is a constant.
-#[derive(Clone, Copy)]
-struct Known {
-    base: Base,
-    size: u64,
-    is_writable: bool,
-    /// Whether its bytes can never be without a value.
-    is_constant: bool,
-    /// Whether they are always numbers, so that a store of one changes no state.
-    is_plain: bool,
-}
-
 #[derive(Clone, Copy)]
 struct Local {
     address: Value,
     size: u64,
     /// The distance from each plane to the next.
     capacity: usize,
-}
-
-#[derive(Clone, Copy)]
-enum Base {
-    Local(Value),
-    Storage(ir::StorageId),
 }
 
 struct Planner<'a> {
@@ -420,183 +400,6 @@ impl Planner<'_> {
         }
         self.plans.insert(inst, Plan::Access { target, is_set, geps, used_at: None });
         self.latest = Some(inst);
-    }
-
-    fn placed_target(&mut self, inst: Inst, at: Pointer, len: u8, align: u32, intent: Intent) -> Target {
-        let target = self.target(inst, at, self.span(at, len), align, intent);
-        Target { place: Some(self.place(inst, at)), ..target }
-    }
-
-    /// What is left to test of the bytes at a pointer. From here on all that is known.
-    fn target(&mut self, inst: Inst, at: Pointer, span: Span, align: u32, intent: Intent) -> Target {
-        let (known_align, offset) = (self.alignment(at, 4), self.span(at, 0).low);
-        if known_align < align {
-            let aligned = if offset % i64::from(align) == 0 { span.root } else { at };
-            self.facts.insert(Fact::Aligned(aligned), align.into());
-        }
-        let tests_permission = intent == Intent::Write && !self.is_writable(at.authority);
-        if tests_permission {
-            self.facts.insert(Fact::Writable(at.authority), 0);
-        }
-        let bounds = self.bounds(inst, span, true);
-        let bounds = self.through_window(inst, span.root, bounds, tests_permission);
-        Target {
-            root: span.root,
-            header: self.header(inst, at.authority),
-            offset,
-            bounds,
-            tests_permission: tests_permission && !matches!(bounds, Bounds::Window { highest: Some(_), .. }),
-            align: if known_align < align { align } else { 1 },
-            is_word_aligned: known_align.max(align) >= 8,
-            address: at.address,
-            place: None,
-        }
-    }
-
-    fn bounds(&mut self, inst: Inst, Span { root, low, high }: Span, learns: bool) -> Bounds {
-        let lasts = self.known(root.authority).is_some();
-        let facts = [Fact::Low(root), Fact::High(root, if lasts { self.always } else { self.now.lifetime })];
-        let new_low = self.facts.get(&facts[0]).is_none_or(|&known| low < known).then_some(low);
-        let new_high = self.facts.get(&facts[1]).is_none_or(|&known| high > known).then_some(high);
-        for (fact, distance) in facts.into_iter().zip([new_low, new_high]).filter(|_| learns) {
-            distance.into_iter().for_each(|distance| self.facts.insert(fact, distance));
-        }
-        // A root seldom lies below its allocation, and is tested sooner itself. If it does, the cold way decides.
-        let tested_low = new_low.map(|low| if (0..=NEAR_ROOT).contains(&low) { 0 } else { low });
-        let general = Bounds::Header { low: tested_low, high: new_high };
-        let known = self.known(root.authority).filter(|known| (high - low) as u64 <= known.size);
-        let Some(Known { base, size, .. }) = known.filter(|_| new_low.or(new_high).is_some()) else {
-            return general;
-        };
-        if self.is_base(root.address, base) {
-            return if low >= 0 && high as u64 <= size { Bounds::KNOWN } else { general };
-        }
-        let sum = binary(&self.body.func, root.address, Opcode::Iadd);
-        let distance = match sum {
-            Some([left, right]) if self.is_base(left, base) => right,
-            Some([left, right]) if self.is_base(right, base) => left,
-            _ => {
-                let mut emit = self.before(inst);
-                let start = match base {
-                    Base::Local(address) => address,
-                    Base::Storage(id) => emit.symbol(Symbol::StorageAddress(id)),
-                };
-                emit.ins().isub(root.address, start)
-            }
-        };
-        let is_within =
-            low >= 0 && greatest(&self.body.func, distance, 5).saturating_add(high as u64) <= size;
-        if is_within {
-            Bounds::KNOWN
-        } else {
-            Bounds::sized(&self.body.func, distance, low..high, size).unwrap_or(general)
-        }
-    }
-
-    /// The same tests by way of a window, if there is one.
-    fn through_window(&mut self, inst: Inst, root: Pointer, bounds: Bounds, writes: bool) -> Bounds {
-        match (bounds, &mut self.windows) {
-            (Bounds::Header { low, high }, Some(windows))
-                if let Some(window) = windows.around(self.body, inst, root.authority) =>
-            {
-                windows.bounds(self.body, window, [low, high], writes)
-            }
-            _ => bounds,
-        }
-    }
-
-    fn is_base(&self, address: Value, base: Base) -> bool {
-        match base {
-            Base::Local(own) => address == own,
-            Base::Storage(id) => self.body.symbol_of(address) == Some(&Symbol::StorageAddress(id)),
-        }
-    }
-
-    fn known(&self, authority: Value) -> Option<Known> {
-        if let Some(&Local { address, size, .. }) = self.locals.get(&authority) {
-            let base = Base::Local(address);
-            return Some(Known { base, size, is_writable: true, is_constant: false, is_plain: false });
-        }
-        let &Symbol::StorageAuthority(id) = self.body.symbol_of(authority)? else { return None };
-        let item = &self.unit.module.storage[id];
-        let (size, is_constant) =
-            (size_of(&item.ty), item.readonly && item.initializer != Initializer::Uninitialized);
-        self.is_ours(id).then_some(Known {
-            base: Base::Storage(id),
-            size,
-            is_writable: !item.readonly,
-            is_constant,
-            is_plain: self.body.plain_storage.contains(&id),
-        })
-    }
-
-    fn is_ours(&self, id: ir::StorageId) -> bool {
-        self.unit.module.storage[id].stands_alone()
-    }
-
-    /// Whether a value is a result of one of the routines that make an allocation.
-    fn is_fresh(&self, value: Value) -> bool {
-        use Routine::{Calloc, Malloc, Realloc};
-        producer(self.body, value)
-            .is_some_and(|it| it.starts_local() || matches!(it, Callee::Routine(Malloc | Calloc | Realloc)))
-    }
-
-    fn is_writable(&self, authority: Value) -> bool {
-        self.facts.get(&Fact::Writable(authority)).is_some()
-            || self.is_fresh(authority)
-            || self.known(authority).is_some_and(|known| known.is_writable)
-    }
-
-    /// Where the bytes at a pointer lie in the planes.
-    fn place(&mut self, inst: Inst, at: Pointer) -> (Place, i64) {
-        if let Some(&Local { capacity, .. }) = self.locals.get(&at.authority) {
-            let Span { root, low, .. } = self.span(at, 0);
-            return (Place::Local { address: root.address, capacity: capacity as i64 }, low);
-        }
-        let (from, distance) = match self.span(at, 0) {
-            Span { root, low, .. } if low.unsigned_abs() <= Header::REACH as u64 => (root, low),
-            _ => (at, 0),
-        };
-        let place = self.places.get(&from).copied().unwrap_or_else(|| {
-            // Only `realloc` may give a block of C's.
-            let is_new = self.is_fresh(at.authority)
-                && producer(self.body, at.authority) != Some(&Callee::Routine(Routine::Realloc));
-            let has_planes = is_new || self.known(at.authority).is_some_and(|known| known.is_writable);
-            let place = if let Some(windows) = &mut self.windows
-                && let Some(window) = windows.around(self.body, inst, at.authority)
-            {
-                windows.place(self.body, window, inst, from.address, !has_planes)
-            } else {
-                let header = self.header(inst, at.authority);
-                Place::of(&mut self.before(inst), header, from.address, !has_planes)
-            };
-            self.places.insert(from, place);
-            place
-        });
-        (place, distance)
-    }
-
-    /// What a pointer's address is known to be a multiple of, unless it belongs to C.
-    fn alignment(&self, pointer: Pointer, depth: u32) -> u32 {
-        let func = &self.body.func;
-        let checked = self.facts.get(&Fact::Aligned(pointer)).copied().map_or(1, |align| align as u32);
-        let of = |address| self.alignment(Pointer { address, ..pointer }, depth - 1);
-        let derived = match definition(func, pointer.address).filter(|_| depth != 0) {
-            Some(InstructionData::UnaryImm { imm, .. }) => 1 << imm.bits().trailing_zeros().min(31),
-            Some(InstructionData::Binary { opcode: Opcode::Iadd | Opcode::Isub, args: [a, b] }) => {
-                of(a).min(of(b))
-            }
-            Some(InstructionData::Binary { opcode: Opcode::Imul, args: [a, b] }) => of(a).max(of(b)),
-            Some(InstructionData::Binary { opcode: Opcode::Ishl, args: [a, count] }) => {
-                constant(func, count).map_or_else(|| of(a), |count| 1 << (count & 63).min(31))
-            }
-            _ if self.is_fresh(pointer.address) => BLOCK_ALIGN,
-            _ => match self.body.symbol_of(pointer.address) {
-                Some(&Symbol::StorageAddress(id)) if self.is_ours(id) => Symbol::STORAGE_ALIGN,
-                _ => 1,
-            },
-        };
-        checked.max(derived)
     }
 }
 
