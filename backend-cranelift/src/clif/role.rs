@@ -27,7 +27,7 @@ pub enum Role {
     Result,
     /// A `uload8` whose result is unused, as a prefetch. Cranelift has no instruction for that.
     Hint,
-    /// Any other instruction that Cranelift takes to be able to trap. It stays as it is.
+    /// Any other instruction that Cranelift takes to be able to trap. Its access is kept, with its width and in its order.
     Volatile,
 }
 

@@ -30,7 +30,7 @@ pub fn code(
     let machine = Machine::read(buffer, &func.signature, relocations).ok_or("unknown machine code")?;
     let mut layout = machine
         .finish(has_context, |number| tables.called(FuncRef::from_u32(number)))
-        .ok_or("a broken detour")?;
+        .ok_or("machine code that cannot be rearranged")?;
 
     let (mut bytes, mut relocations) =
         (std::mem::take(&mut layout.bytes), std::mem::take(&mut layout.relocations));

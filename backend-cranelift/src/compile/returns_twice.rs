@@ -10,18 +10,16 @@ use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, StackSlot, Value
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spill::{new_slot, store_at_definition};
-use crate::clif::analysis::inspect::{home, instructions};
+use crate::clif::Body;
+use crate::clif::analysis::inspect::{home, instructions, returns_twice};
 use crate::clif::analysis::{Edge, dominators};
-use crate::clif::{Body, Callee, Symbol};
 
 /// It comes after Cranelift's optimiser, which would reuse values across such a call.
 pub fn run(body: &mut Body) {
     if !body.tables.calls_setjmp {
         return;
     }
-    // Every other call of C goes through an adapter, or is one of mathematics.
-    let is_setjmp = |&inst: &Inst| matches!(body.callee_of(inst), Some(Callee::Symbol(Symbol::CFunction(_))));
-    let calls: Vec<Inst> = instructions(&body.func).filter(is_setjmp).collect();
+    let calls: Vec<Inst> = instructions(&body.func).filter(|&inst| returns_twice(body, inst)).collect();
     let func = &mut body.func;
     func.dfg.resolve_all_aliases();
     let crossing: Vec<Vec<Value>> = calls.iter().map(|&call| values_across(func, call)).collect();

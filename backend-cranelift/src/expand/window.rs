@@ -24,7 +24,8 @@ const WORTH: u32 = 2;
 enum Word {
     /// The least address from which this distance reaches the allocation.
     Lowest(i64),
-    /// The greatest from which it does not pass the end. Negative if the allocation has ended, or is to be written and may not be.
+    /// The greatest from which it does not pass the end. Far below the least if the allocation has ended, or is to be
+    /// written and may not be.
     Highest {
         distance: i64,
         writes: bool,
@@ -206,9 +207,12 @@ impl Word {
                 let end = emit.header_word(header, Header::END);
                 let end = emit.ins().isub(end, authority);
                 let highest = emit.offset(end, -distance);
-                let sign = writes
-                    .then(|| emit.ins().ishl_imm_u(authority, i64::from(63 - Authority::READ_ONLY.ilog2())));
-                sign.map_or(highest, |sign| emit.ins().bor(highest, sign))
+                if !writes {
+                    return highest;
+                }
+                let is_barred = emit.bits_of(authority, Authority::READ_ONLY as u64);
+                let far = emit.ins().ishl_imm_u(is_barred, i64::from(62 - Authority::READ_ONLY.ilog2()));
+                emit.ins().isub(highest, far)
             }
             Word::Mask => emit.mask(header),
             Word::Bias => emit.header_word(header, Header::STATE),

@@ -179,8 +179,18 @@ impl Body<'_, '_> {
             self.store(self.element(others.value, self.index(others.len)), self.part(header, 1));
         }
         let is_rare = self.dice.percent(30).then(|| self.value(&ty));
+        let fixed = self.dice.flip().then(|| self.index(array.len));
         self.for_each(self.up_to(0, array.len), |index| {
-            let element = self.element(self.load(self.part(header, 0)), index);
+            let at = |index| self.element(self.load(self.part(header, 0)), index);
+            // One element is also used in every turn, by way of the same field.
+            if let Some(fixed) = fixed {
+                let (once, each) = (self.load(at(fixed)), self.load(at(index)));
+                self.store(self.mix(once, each), at(if self.dice.flip() { fixed } else { index }));
+                if self.dice.flip() {
+                    return;
+                }
+            }
+            let element = at(index);
             let read = self.load(element);
             let scale = || self.store(self.mix(read, self.load(self.load(self.part(header, 1)))), element);
             match is_rare {

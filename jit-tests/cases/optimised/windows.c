@@ -41,6 +41,18 @@ int freed_before(int turns) {
 // run: read_only 1 => trap: pointer access permission denied
 int read_only(int turns) { return hop((int *)steps, steps, 0, turns); }
 
+// run: read_only_from_afar 0 => i32 0
+// run: read_only_from_afar 2 => trap: pointer access permission denied
+APART static void set_afar(char *bytes, const long *back, int turns) {
+    for (int i = 0; i < turns; i++)
+        for (int j = 0; j < turns; j++) (bytes + back[i * j % 2])[2000000000] = 1;
+}
+
+int read_only_from_afar(int turns) {
+    set_afar((char *)steps, (long[]){-2000000000, -2000000000}, turns);
+    return steps[0] - 1;
+}
+
 // run: null 0 => i32 0
 // run: null 1 => trap: null pointer access
 int null(int turns) { return hop(0, steps, 0, turns); }

@@ -6,8 +6,8 @@
 use super::header::ConstHeader;
 use super::{Header, LOCAL_ALIGN};
 
-/// The largest one.
-pub const LARGEST: usize = 128;
+/// The largest one. With its planes, it takes three times as much of the stack.
+pub const LARGEST: usize = 64;
 
 type Headers = [ConstHeader; LARGEST / LOCAL_ALIGN];
 

@@ -202,6 +202,11 @@ pub fn is_signed(cond: IntCC) -> bool {
     cond != cond.unsigned()
 }
 
+/// Whether it calls `setjmp` or the like. Every other call of C goes through an adapter, or is one of mathematics.
+pub fn returns_twice(body: &Body, inst: Inst) -> bool {
+    matches!(body.callee_of(inst), Some(Callee::Symbol(Symbol::CFunction(_))))
+}
+
 /// Whether the opcode computes its results from its operands alone, and may do so anywhere.
 pub fn is_speculable(opcode: Opcode) -> bool {
     !(opcode.is_call()

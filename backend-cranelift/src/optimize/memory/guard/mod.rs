@@ -3,31 +3,24 @@
 //! First, loads that cannot change are hoisted, since bounds and arrays are often fields or globals. Then each
 //! check of an access or `gep` whose address is affine is replaced by a test of its first and last turn.
 
+mod loads;
+
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Type, Value};
-use runtime::memory::{RegisterCopy, flag};
-use rustc_hash::FxHashMap;
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, InstructionData, Opcode, Value};
+use runtime::memory::RegisterCopy;
 
-use super::forward::are_distinct;
-use super::{ERRNO_BYTES, resolve_operands, zero};
-use crate::clif::analysis::inspect::{
-    Values, access, constant, is_narrow_index, is_plain_load, signed_constant, split_offset,
-};
-use crate::clif::analysis::{Affine, Counted, Induction, LoopId, Loops};
+use crate::clif::analysis::inspect::{Values, constant, is_narrow_index, signed_constant, split_offset};
+use crate::clif::analysis::{Affine, Counted, LoopId, Loops};
 use crate::clif::edit::{Folder, at_end, before, replace_by};
-use crate::clif::{
-    Access, AccessKind, Body, Emitter, Loss, Need, OnUnset, Operation, Pointer, RangeUse, Step, Symbol,
-    Writes,
-};
+use crate::clif::{Access, AccessKind, Body, Emitter, Loss, Need, Operation, Pointer, RangeUse, Step};
+use crate::optimize::memory::{resolve_operands, zero};
 
 /// With fewer turns, the tests cost more than the checks.
 const FEWEST_TURNS: u64 = 6;
 /// Turns and steps below these bounds multiply without overflow.
 const MOST_TURNS: u64 = 1 << 32;
 const LARGEST_STEP: u64 = 1 << 29;
-/// Bounds the tests for each hoisted load.
-const MOST_STORES: usize = 8;
 
 /// The bytes that a check concerns in all turns together.
 #[derive(Clone, Copy)]
@@ -72,13 +65,6 @@ impl Guard<'_> {
         self.loops.instructions(&self.body.func, self.id).collect()
     }
 
-    /// The checks of the loop's stores of numbers.
-    fn stores(&self) -> Vec<(Access, Pointer)> {
-        let accesses =
-            self.loops.instructions(&self.body.func, self.id).filter_map(|inst| access(self.body, inst));
-        accesses.filter(|(access, _)| access.kind == AccessKind::Write).collect()
-    }
-
     fn folder(&mut self) -> Folder<'_> {
         Folder::before(&mut self.body.func, self.entry)
     }
@@ -109,132 +95,8 @@ impl Guard<'_> {
         self.require(holds);
     }
 
-    /// Moves each load whose address is invariant before the loop, if no store of the loop can reach it. If only
-    /// its own does, as in a sum of floats, the value goes from one turn to the next in a register.
-    fn hoist_loads(&mut self) {
-        let (all, stores) = (self.instructions(), self.stores());
-        let writes = |inst| self.body.effects(inst).map_or(Writes::Nothing, |effects| effects.writes);
-        let worst = all.iter().map(|&inst| writes(inst)).max().unwrap_or(Writes::Nothing);
-        let store_count =
-            all.iter().filter(|&&inst| self.body.func.dfg.insts[inst].opcode().can_store()).count();
-        if stores.len() > MOST_STORES || store_count != stores.len() || worst > Writes::Errno {
-            return;
-        }
-        let (mut hoisted, mut known) = (Vec::new(), FxHashMap::default());
-        for (position, &check) in all.iter().enumerate() {
-            let is_load = |(access, _): &(Access, _)| {
-                access.kind.on_unset().is_some() && access.align >= access.size.into()
-            };
-            let Some((access, pointer)) = access(self.body, check).filter(is_load) else { continue };
-            let is_its_load = |&load: &Inst| {
-                is_plain_load(&self.body.func, load)
-                    && self.body.func.dfg.inst_args(load)[0] == pointer.address
-            };
-            let load =
-                all.get(position + 1).copied().filter(|load| !access.kind.is_pointer() && is_its_load(load));
-            let overwrites =
-                stores.iter().filter(|&&store| self.overlaps((access, pointer), store) == Some(true)).count();
-            let stored = load.filter(|_| overwrites == 1).and_then(|load| self.stored_after(load));
-            let mut induction = Induction::new(&self.body.func, self.loops, self.id);
-            if load.is_none() && !access.kind.is_pointer()
-                || overwrites != usize::from(stored.is_some())
-                || !pointer.words().into_iter().all(|word| induction.hoist(&mut self.body.func, word))
-            {
-                continue;
-            }
-            let ty = load.map_or(I64, |load| self.body.func.dfg.ctrl_typevar(load));
-            let read = if load.is_some() { AccessKind::Read } else { AccessKind::ReadPointer };
-            let access = Access { kind: read(OnUnset::Trap), ..access };
-            let [value, answer] = *known.entry((pointer, access, ty)).or_insert_with(|| {
-                hoisted.push((access, pointer));
-                let [first, answer] = self.load_ahead(access, pointer, ty, worst == Writes::Errno);
-                [stored.map_or(first, |next| self.carry(first, next)), answer]
-            });
-            let zero = self.folder().constant(I64, 0);
-            load.into_iter().for_each(|load| replace_by(&mut self.body.func, load, &[value]));
-            let (of_number, of_pointer) = ([zero; RegisterCopy::WORDS], [value, answer, zero]);
-            replace_by(&mut self.body.func, check, if load.is_some() { &of_number } else { &of_pointer });
-            self.resolve_aliases();
-        }
-        // Found again, since their pointers may now come from hoisted loads.
-        for store in self.stores() {
-            let unproved = hoisted.iter().filter(|&&load| self.overlaps(load, store).is_none());
-            let unproved: Vec<Pointer> = unproved.map(|load| load.1).collect();
-            if !unproved.is_empty() {
-                self.require_apart(store.1.authority, &unproved);
-            }
-        }
-    }
-
-    /// The float that each turn stores at the address of a load, once and after it. An integer gets from a store to the
-    /// next load so soon that the tests before the loop would cost more.
-    fn stored_after(&self, load: Inst) -> Option<Value> {
-        let (func, loops) = (&self.body.func, self.loops);
-        let (address, ty) = (func.dfg.inst_args(load)[0], func.dfg.ctrl_typevar(load));
-        ty.is_float().then_some(())?;
-        let has_cycle = loops.blocks(self.id)[1..].iter().any(|&block| loops.graph.closes_cycle(block));
-        let mut following = loops.instructions(func, self.id).skip_while(|&inst| inst != load);
-        following.find_map(|inst| match func.dfg.insts[inst] {
-            InstructionData::Store { opcode: Opcode::Store, args: [value, to], .. } if to == address => {
-                let is_certain = loops.always_runs(self.id, func.layout.inst_block(inst)?) && !has_cycle;
-                (is_certain && func.dfg.value_type(value) == ty).then_some(value)
-            }
-            _ => None,
-        })
-    }
-
-    /// A new variable of the loop.
-    fn carry(&mut self, first: Value, next: Value) -> Value {
-        let (this, func) = (&self.loops[self.id], &mut self.body.func);
-        this.entry.push_argument(func, first);
-        this.back.push_argument(func, next);
-        let ty = func.dfg.value_type(first);
-        func.dfg.append_block_param(this.header, ty)
-    }
-
-    /// Makes a load before the loop, if it would pass its check. Gives its value, and a pointer's authority.
-    fn load_ahead(&mut self, access: Access, at: Pointer, ty: Type, errno_changes: bool) -> [Value; 2] {
-        let answer = self.emit().perform(Operation::TestLoad { access, at })[0];
-        self.require(answer);
-        if errno_changes && access.size <= ERRNO_BYTES {
-            let foreign = self.emit().symbol(Symbol::ForeignAuthority);
-            self.require_different(at.authority, foreign);
-        }
-        [self.emit().load(ty, at.address, 0), answer]
-    }
-
     fn resolve_aliases(&mut self) {
         self.instructions().into_iter().for_each(|inst| resolve_operands(&mut self.body.func, inst));
-    }
-
-    /// Whether a store overwrites the bytes of a load, if that is known.
-    fn overlaps(&self, (load, from): (Access, Pointer), (store, to): (Access, Pointer)) -> Option<bool> {
-        let [(base, offset), (stored_base, stored_offset)] =
-            [from, to].map(|it| split_offset(&self.body.func, it.address));
-        let distance = stored_offset.wrapping_sub(offset);
-        if base == stored_base {
-            return Some(distance < load.size.into() && distance > -i64::from(store.size));
-        }
-        let is_same = to.authority == from.authority;
-        (is_same || are_distinct(self.body, to.authority, from.authority)).then_some(is_same)
-    }
-
-    /// Tests that a store goes to another allocation than some loads, and that none of them is C's.
-    fn require_apart(&mut self, owner: Value, loads: &[Pointer]) {
-        let foreign = self.emit().symbol(Symbol::ForeignAuthority);
-        if !Induction::new(&self.body.func, self.loops, self.id).hoist(&mut self.body.func, owner) {
-            return self.give_up();
-        }
-        let pairs = loads.iter().flat_map(|load| [(load.authority, owner), (load.authority, foreign)]);
-        pairs.for_each(|(a, b)| self.require_different(a, b));
-        let flags = self.emit().perform(Operation::Flags { authority: owner })[0];
-        let is_foreign = self.folder().binary_with(Opcode::Band, flags, flag::FOREIGN.into());
-        self.require_compare(IntCC::Equal, is_foreign, 0);
-    }
-
-    fn require_different(&mut self, a: Value, b: Value) {
-        let differ = self.folder().compare(IntCC::NotEqual, a, b);
-        self.require(differ);
     }
 
     fn hoist_range_checks(&mut self, mut counted: Counted) {
