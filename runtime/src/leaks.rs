@@ -11,6 +11,14 @@ use crate::{Stack, arch, thread};
 /// LeakSanitizer's.
 const STATUS: i32 = 23;
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Leak {
+    /// What the copies of one call share, which inlining and the like have made.
+    instruction: (usize, u32, u32),
+    site: u32,
+    size: usize,
+}
+
 /// Scripts that were written for the sanitizers turn the report off so.
 fn is_turned_off() -> bool {
     let says_so = |options: &[u8]| options.windows(14).any(|option| option == b"detect_leaks=0");
@@ -27,7 +35,11 @@ pub extern "C" fn report() {
         return;
     }
     let mut leaks = List::new();
-    if each_leak(thread::roots(), oldest, |site, size| leaks.push((site, size))).is_err() {
+    if each_leak(thread::roots(), oldest, |site, size| {
+        leaks.push(Leak { instruction: (0, 0, site), site, size })
+    })
+    .is_err()
+    {
         return;
     }
     let leaks = leaks.as_mut_slice();
@@ -36,11 +48,18 @@ pub extern "C" fn report() {
     }
     libc::flush_streams();
     leaks.sort_unstable();
+    for blocks in leaks.chunk_by_mut(|one, other| one.site == other.site) {
+        with_place(blocks[0].site, |place| {
+            let instruction = (place.name.as_ptr() as usize, place.block, place.index);
+            blocks.iter_mut().for_each(|block| block.instruction = instruction);
+        });
+    }
+    leaks.sort_unstable();
     let plural = |count| if count == 1 { "" } else { "s" };
-    for blocks in leaks.chunk_by(|one, other| one.0 == other.0) {
-        let (count, bytes) = (blocks.len(), blocks.iter().map(|block| block.1).sum());
+    for blocks in leaks.chunk_by(|one, other| one.instruction == other.instruction) {
+        let (count, bytes) = (blocks.len(), blocks.iter().map(|block| block.size).sum());
         let _ = write!(Output(2), "leak: {bytes} byte{} in {count} block{}", plural(bytes), plural(count));
-        with_place(blocks[0].0, |place| {
+        with_place(blocks[0].site, |place| {
             let source = core::fmt::from_fn(|out| place.write_source(out));
             let _ = write!(Output(2), ", allocated by {source}");
         });
