@@ -106,3 +106,23 @@ fn calls_into_a_library_keep_what_is_unset() {
         }
     }
 }
+
+#[test]
+fn a_loop_sees_its_stores_to_an_item_that_a_library_also_names() {
+    const LIBRARY: &str = "extern long imported; long twice[32];
+        long *own_twice(void) { return twice; }
+        long count(long *counter, int turns) { long sum = 0; for (int i = 0; i < turns; i++) ++*counter, sum += imported; return sum; }";
+    const PROGRAM: &str = "#include <stdio.h>
+        long imported, twice[32], *own_twice(void), count(long *, int);
+        __attribute__((noinline)) long fill(long *to, long *from, int turns) { for (int i = 0; i < turns; i++) to[i] = *from + 1; return to[turns - 1]; }
+        int main(void) {
+            long counted = count(&imported, 31), first = fill(twice, own_twice() + 3, 31);
+            printf(\"%ld %ld %ld\", counted, first, fill(own_twice(), twice + 3, 31));
+        }";
+    let shop = Workshop::default();
+    compile(&shop, "library.o", &Aot::new(), LIBRARY);
+    compile(&shop, "main.o", &Aot::new(), PROGRAM);
+    shop.cc("-shared library.o -o library.so");
+    shop.cc("main.o ./library.so -o main");
+    assert_eq!(shop.shell("./main").success(), "496 2 3");
+}

@@ -51,6 +51,8 @@ pub enum Intrinsic {
     /// Gives 0 unless a load at any address would pass its check; then not 0, and for a pointer its authority. It
     /// may say no where a check would pass.
     TestLoad(Access),
+    /// Gives an `i8`: whether so many bytes, which could be loaded, lie wholly outside the allocation of an authority.
+    TestApart(u8),
     /// Records that bytes which [`RangeUse::Fill`] allowed hold numbers.
     Fill,
     /// Checks the source of a copy into registers. Gives the states of each word, and then the authority of each.
@@ -133,7 +135,7 @@ impl Intrinsic {
     pub(super) fn results(&self) -> Vec<AbiParam> {
         use Intrinsic::*;
         let words = match self {
-            TestRange(..) => return vec![AbiParam::new(I8)],
+            TestRange(..) | TestApart(_) => return vec![AbiParam::new(I8)],
             Pin(ty) => return vec![AbiParam::new(*ty)],
             Access(access) => access_results(*access),
             Pack { len, .. } => 2 * usize::from(len.div_ceil(8)),

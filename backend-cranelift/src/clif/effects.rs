@@ -101,7 +101,7 @@ fn of_intrinsic(intrinsic: &Intrinsic) -> Effects {
             AccessKind::WritePointer => STORES_POINTER,
         },
         Step(_) | Compare { .. } | Pack { .. } | Resolve(_) => CHECK,
-        TestRange(..) | Flags | TestLoad(_) | Recover | FrameMark => QUERY,
+        TestRange(..) | Flags | TestLoad(_) | TestApart(_) | Recover | FrameMark => QUERY,
         ThreadLocal(_) => PURE,
         Fill | Pin(_) | Prefetch | Home(_) => NOTE,
         Unpack { .. } => STORES_STATES,

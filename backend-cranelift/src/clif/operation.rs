@@ -123,6 +123,7 @@ operations! {
         Intrinsic(I::TestRange(usage, size));
     Flags {} (authority: Value) = Intrinsic(I::Flags);
     TestLoad {access: Access} (at: Pointer) = Intrinsic(I::TestLoad(access));
+    TestApart {size: u8} (at: Pointer) = Intrinsic(I::TestApart(size));
     Fill {} (start: Pointer, len: Value) = Intrinsic(I::Fill);
     Pack {len: u8, align: u32} (from: Pointer) = Intrinsic(I::Pack { len, align });
     Unpack {len: u8, align: u32} (to: Pointer, words: SmallVec<[Word; 2]>) = Intrinsic(I::Unpack { len, align });

@@ -122,6 +122,7 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
             define(emit, &[flags]);
         }
         (Operation::TestLoad { access, at }, _) => range::test_load(emit, access, at),
+        (Operation::TestApart { size, at }, _) => range::test_apart(emit, size, at),
         (Operation::Fill { start, len }, _) => range::fill(emit, start, len),
         (Operation::Pack { len, align, .. }, Some(Plan::RegisterCopy(from, _))) => {
             copy::pack(emit, from, len, align)

@@ -7,7 +7,7 @@ use runtime::memory::{Authority, Header, Intent, flag};
 use runtime::{Context, Routine};
 
 use super::access::Expansion;
-use super::flow::{leave, leave_through, require, require_clear, results_in_context, split};
+use super::flow::{define, leave, leave_through, require, require_clear, results_in_context, split};
 use super::target::{Bounds, Target};
 use crate::clif::{Access, Emitter, HeaderAddress, Pointer, RangeUse};
 
@@ -80,4 +80,13 @@ pub fn test_load(emit: &mut Emitter, access: Access, at: Pointer) {
     emit.goto(no);
     let answer = emit.word(0);
     leave(emit, rest, &[answer]);
+}
+
+pub fn test_apart(emit: &mut Emitter, size: u8, at: Pointer) {
+    let header = emit.header(at.authority);
+    let (ends_within, starts_within) =
+        (emit.is_past_base(header, at.address, i64::from(size) - 1), emit.is_before_end(header, at, 1));
+    let meets = emit.ins().band(ends_within, starts_within);
+    let is_apart = emit.ins().icmp_imm_u(IntCC::Equal, meets, 0);
+    define(emit, &[is_apart]);
 }

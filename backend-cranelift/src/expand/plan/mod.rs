@@ -301,7 +301,7 @@ impl Planner<'_> {
                 return self.fill(inst, to, byte, access);
             }
             Operation::Access { .. } | Operation::Step { .. } | Operation::Compare { .. } => return,
-            Operation::TestRange { .. } | Operation::Flags { .. } => return,
+            Operation::TestRange { .. } | Operation::TestApart { .. } | Operation::Flags { .. } => return,
             Operation::TestLoad { .. } | Operation::Fill { .. } | Operation::Expose { .. } => return,
             Operation::Recover { .. } | Operation::Resolve { .. } => return,
             Operation::UseUnset { .. } | Operation::StoreUnset { .. } => return,

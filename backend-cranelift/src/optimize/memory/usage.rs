@@ -241,7 +241,9 @@ impl Usage {
                 return self.copy(body, [to, from], number(len)?, aligns);
             }
             Operation::Compare { .. } | Operation::TestRange { .. } => return None,
-            Operation::Flags { .. } | Operation::TestLoad { .. } => return None,
+            Operation::Flags { .. } | Operation::TestLoad { .. } | Operation::TestApart { .. } => {
+                return None;
+            }
             Operation::Fill { .. } | Operation::Pack { .. } | Operation::Unpack { .. } => return None,
             Operation::Expose { .. } | Operation::Recover { .. } => return None,
             Operation::Resolve { .. } | Operation::UseUnset { .. } => return None,

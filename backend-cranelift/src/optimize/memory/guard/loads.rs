@@ -4,7 +4,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
-use runtime::memory::{RegisterCopy, flag};
+use runtime::memory::RegisterCopy;
 
 use super::Guard;
 use crate::clif::analysis::Induction;
@@ -59,7 +59,7 @@ impl Guard<'_> {
         }
         for store in hoisting.stores.iter().filter_map(|&it| access(self.body, it)).collect::<Vec<_>>() {
             let unproved = hoisting.done.iter().filter(|load| self.overlaps(load.at, store).is_none());
-            let unproved: Vec<Pointer> = unproved.map(|load| load.at.1).collect();
+            let unproved: Vec<_> = unproved.map(|load| load.at).collect();
             if !unproved.is_empty() {
                 self.require_apart(store.1.authority, &unproved);
             }
@@ -138,12 +138,13 @@ impl Guard<'_> {
         self.require(answer);
         if errno_changes && access.size <= ERRNO_BYTES {
             let foreign = self.emit().symbol(Symbol::ForeignAuthority);
-            self.require_different(at.authority, foreign);
+            let is_ours = self.folder().compare(IntCC::NotEqual, at.authority, foreign);
+            self.require(is_ours);
         }
         [self.emit().load(ty, at.address, 0), answer]
     }
 
-    /// Whether a store may overwrite the bytes of a load. `None` if it cannot unless their authorities turn out equal.
+    /// Whether a store may overwrite the bytes of a load. `None` if only a test can tell.
     fn overlaps(&self, (load, from): (Access, Pointer), (store, to): (Access, Pointer)) -> Option<bool> {
         let [(base, offset), (stored_base, stored_offset)] =
             [from, to].map(|it| split_offset(&self.body.func, it.address));
@@ -155,21 +156,16 @@ impl Guard<'_> {
         (is_same || are_distinct(self.body, to.authority, from.authority)).then_some(is_same)
     }
 
-    /// Tests that a store goes to another allocation than some loads, and that none of them is C's.
-    fn require_apart(&mut self, owner: Value, loads: &[Pointer]) {
-        let foreign = self.emit().symbol(Symbol::ForeignAuthority);
+    /// Tests that some loads lie outside the allocation of a store. Other authorities would not tell: C's memory has
+    /// several, and so has an item that two libraries define.
+    fn require_apart(&mut self, owner: Value, loads: &[(Access, Pointer)]) {
         if !Induction::new(&self.body.func, self.loops, self.id).hoist(&mut self.body.func, owner) {
             return self.give_up();
         }
-        let pairs = loads.iter().flat_map(|load| [(load.authority, owner), (load.authority, foreign)]);
-        pairs.for_each(|(a, b)| self.require_different(a, b));
-        let flags = self.emit().perform(Operation::Flags { authority: owner })[0];
-        let is_foreign = self.folder().binary_with(Opcode::Band, flags, flag::FOREIGN.into());
-        self.require_compare(IntCC::Equal, is_foreign, 0);
-    }
-
-    fn require_different(&mut self, a: Value, b: Value) {
-        let differ = self.folder().compare(IntCC::NotEqual, a, b);
-        self.require(differ);
+        for &(Access { size, .. }, Pointer { address, .. }) in loads {
+            let at = Pointer { address, authority: owner };
+            let is_apart = self.emit().perform(Operation::TestApart { size, at })[0];
+            self.require(is_apart);
+        }
     }
 }
