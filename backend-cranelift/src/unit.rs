@@ -261,15 +261,9 @@ impl Unit {
 
     /// The address that pointers to a function hold; C can call it if the function is `sysv64`.
     pub fn address_of(&self, id: FunctionId) -> Symbol {
-        match self.bindings[id] {
-            _ if self.declaration(id).signature.convention == CallingConvention::Whale => {
-                Symbol::Function(id)
-            }
-            Binding::Defined | Binding::Linked => Symbol::CEntry(id),
-            Binding::Tracked(_) | Binding::Direct(_) | Binding::Described(_) | Binding::C => {
-                Symbol::CFunction(id)
-            }
-        }
+        let is_ours = matches!(self.bindings[id], Binding::Defined | Binding::Linked)
+            || self.declaration(id).signature.convention == CallingConvention::Whale;
+        if is_ours { address_of_ours(&self.module, id) } else { Symbol::CFunction(id) }
     }
 }
 
@@ -278,6 +272,14 @@ pub fn as_c(module: &ir::Module, id: FunctionId) -> Symbol {
     match module.declarations[id].signature.convention {
         CallingConvention::Whale => Symbol::AsC(id),
         CallingConvention::SysV64 => Symbol::Function(id),
+    }
+}
+
+/// [`Unit::address_of`] a function that is not C's.
+pub fn address_of_ours(module: &ir::Module, id: FunctionId) -> Symbol {
+    match module.declarations[id].signature.convention {
+        CallingConvention::Whale => Symbol::Function(id),
+        CallingConvention::SysV64 => Symbol::CEntry(id),
     }
 }
 

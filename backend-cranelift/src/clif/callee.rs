@@ -63,8 +63,8 @@ pub enum Intrinsic {
     Expose { strict: bool },
     /// With the C extension, gives the authority of a word in registers that is loaded as a pointer.
     Recover,
-    /// Checks a function pointer, and gives the code for the `call_indirect` that follows it. With
-    /// [`Symbol::FunctionAuthority`] of a function of this very signature it cannot fail, and the code is that
+    /// Checks a function pointer, and gives the code for the `call_indirect` that follows it. With the address
+    /// and authority of a function of this very signature it cannot fail, and the code is that
     /// function's [`Symbol::Function`].
     Resolve(Arc<FunctionSignature>),
     /// Calls a routine that preserves registers if a condition, an `i8`, holds.

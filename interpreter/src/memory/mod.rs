@@ -174,7 +174,7 @@ impl Memory {
 
     /// Gives a function an address. A callback keeps the address that it has.
     pub fn define(&mut self, code: Code) -> Pointer {
-        let pointer = |address| Pointer { address, authority: Authority::Code };
+        let pointer = |address| Pointer { address, authority: Authority::Code(address) };
         let address = self.next_address.next_multiple_of(16);
         if let Code::Callback(new) = &code {
             let mut known = None;
@@ -202,7 +202,10 @@ impl Memory {
         match pointer.authority {
             _ if pointer.is_null() => Err(Reason::NullFunction),
             Authority::None | Authority::Data(_) => Err(Reason::NotCallable),
-            Authority::Code => self.code.get(&pointer.address).cloned().ok_or(Reason::ExpiredFunction),
+            Authority::Code(start) => {
+                let code = self.code.get(&start).ok_or(Reason::ExpiredFunction)?;
+                (start == pointer.address).then(|| code.clone()).ok_or(Reason::NotCallable)
+            }
         }
     }
 
@@ -210,7 +213,7 @@ impl Memory {
     pub fn regain(&self, address: u64) -> Pointer {
         let authority = match self.live.range(..=address).next_back() {
             Some((&base, allocation)) if address - base <= allocation.request.size => Authority::Data(base),
-            _ if self.code.contains_key(&address) => Authority::Code,
+            _ if self.code.contains_key(&address) => Authority::Code(address),
             _ => Authority::None,
         };
         Pointer { address, authority }
@@ -239,7 +242,7 @@ impl Memory {
             Authority::None if self.c_extension && pointer.address < NULL_ZONE => {
                 return Err(Reason::NullPointer.into());
             }
-            Authority::None | Authority::Code => return Err(Reason::RawPointer.into()),
+            Authority::None | Authority::Code(_) => return Err(Reason::RawPointer.into()),
             Authority::Data(base) => base,
         };
         let place = Place { base, offset: pointer.address.wrapping_sub(base) as usize };

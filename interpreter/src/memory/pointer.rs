@@ -13,8 +13,8 @@ pub enum Authority {
     None,
     /// The allocation that starts at this address.
     Data(u64),
-    /// The function at the pointer's address.
-    Code,
+    /// The function at this address.
+    Code(u64),
 }
 
 impl Pointer {
@@ -39,7 +39,7 @@ impl Pointer {
         match self.authority {
             Authority::None => self,
             Authority::Data(_) => Pointer { address: NOWHERE, authority: Authority::Data(NOWHERE) },
-            Authority::Code => Pointer { address: NOWHERE, authority: Authority::Code },
+            Authority::Code(_) => Pointer { address: NOWHERE, authority: Authority::Code(NOWHERE) },
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Guesses the target of a call through a pointer that could be any, when the module takes pointers to only a
-//! few functions of that signature. Each small one is inlined behind a test of the pointer's authority, and the
+//! few functions of that signature. Each small one is inlined behind a test of the pointer, and the
 //! call stays for all other cases.
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder};
-use ir::{FunctionId, FunctionSignature, Inlining};
+use ir::{FunctionId, FunctionSignature, Inlining, Module};
 use rustc_hash::FxHashMap;
 
 use super::Program;
@@ -15,6 +15,7 @@ use crate::clif::analysis::inspect::Values;
 use crate::clif::edit::{block_arguments, split_at};
 use crate::clif::{Body, Symbol};
 use crate::optimize::simplify::simplify;
+use crate::unit::address_of_ours;
 
 /// The most functions of one signature, the largest that is inlined, and the most that a caller grows by.
 const TARGETS: usize = 4;
@@ -48,7 +49,7 @@ impl<'a> Guesses<'a> {
             if body.func.layout.next_inst(site.check) == Some(site.call) && growth <= budget {
                 budget -= growth;
                 let body = changed.get_or_insert_with(|| body.clone());
-                for (call, target) in branch(body, site, targets).into_iter().zip(targets) {
+                for (call, target) in branch(program.module, body, site, targets).into_iter().zip(targets) {
                     inline_call(body, call, &program.finished[target].0);
                 }
             }
@@ -59,7 +60,7 @@ impl<'a> Guesses<'a> {
 }
 
 /// Gives a direct call of each target.
-fn branch(body: &mut Body, site: &IndirectCall, targets: &[FunctionId]) -> Vec<Inst> {
+fn branch(module: &Module, body: &mut Body, site: &IndirectCall, targets: &[FunctionId]) -> Vec<Inst> {
     let func = &mut body.func;
     let (indirect, location) = (func.dfg.clone_inst(site.call), func.srcloc(site.call));
     func.set_srcloc(indirect, location);
@@ -69,8 +70,11 @@ fn branch(body: &mut Body, site: &IndirectCall, targets: &[FunctionId]) -> Vec<I
     emit.goto_bottom(block);
     let mut calls = Vec::new();
     for &target in targets {
-        let expected = emit.symbol(Symbol::FunctionAuthority(target));
-        let is_target = emit.ins().icmp(IntCC::Equal, site.authority, expected);
+        let expected =
+            [address_of_ours(module, target), Symbol::FunctionAuthority(target)].map(|it| emit.symbol(it));
+        let [address, authority] =
+            [0, 1].map(|at| emit.ins().icmp(IntCC::Equal, site.callee.words()[at], expected[at]));
+        let is_target = emit.ins().band(address, authority);
         calls.push(site.call_if(&mut emit, Some(is_target), target, after));
     }
     let rest = emit.current_block().expect("the emitter is in a block");

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::clif::analysis::inspect::{Values, definition, instructions};
 use crate::clif::analysis::{Graph, Inputs};
 use crate::clif::edit::{Constants, before, block_arguments, new_block, split_at};
-use crate::clif::{Body, Callee, Emitter, Intrinsic, Symbol};
+use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol};
 
 /// The most targets of one call, and the most values and edges that are followed to find them.
 const TARGETS: usize = 6;
@@ -25,7 +25,7 @@ const STEPS: usize = 200;
 pub struct IndirectCall {
     pub check: Inst,
     pub call: Inst,
-    pub authority: Value,
+    pub callee: Pointer,
     pub signature: Arc<FunctionSignature>,
 }
 
@@ -63,8 +63,12 @@ pub fn indirect_calls(body: &Body) -> Vec<IndirectCall> {
     let describe = |call| {
         let check = dfg.value_def(dfg.inst_args(call)[0]).inst()?;
         let Callee::Intrinsic(Intrinsic::Resolve(signature)) = body.callee_of(check)? else { return None };
-        let site =
-            IndirectCall { check, call, authority: dfg.inst_args(check)[1], signature: signature.clone() };
+        let site = IndirectCall {
+            check,
+            call,
+            callee: Pointer::from_words(dfg.inst_args(check)),
+            signature: signature.clone(),
+        };
         (layout.inst_block(check) == layout.inst_block(call)).then_some(site)
     };
     let is_indirect = |&inst: &Inst| dfg.insts[inst].opcode() == Opcode::CallIndirect;
@@ -82,7 +86,7 @@ pub fn resolve(module: &Module, body: &mut Body) -> bool {
     let mut numbers = Numbers { graph, inputs, known: FxHashMap::default(), constants: Constants::default() };
     let mut resolved = Vec::new();
     for site in calls {
-        if let Some((targets, web)) = numbers.trace(body, site.authority)
+        if let Some((targets, web)) = numbers.trace(body, site.callee)
             && targets.iter().all(|&target| module.declarations[target].signature == *site.signature)
         {
             numbers.add(body, &web);
@@ -90,7 +94,7 @@ pub fn resolve(module: &Module, body: &mut Body) -> bool {
         }
     }
     for (site, targets) in resolved.iter().rev() {
-        dispatch(body, site, numbers.known[&site.authority], targets);
+        dispatch(body, site, numbers.known[&site.callee.authority], targets);
     }
     !resolved.is_empty()
 }
@@ -104,29 +108,47 @@ struct Numbers {
 }
 
 impl Numbers {
-    /// The functions that an authority can stem from, and all values on the way.
-    fn trace(&self, body: &Body, authority: Value) -> Option<(Vec<FunctionId>, Vec<Value>)> {
-        let (mut targets, mut web, mut work) = (Vec::new(), Vec::new(), vec![authority]);
+    /// The functions that a pointer can stem from, and all authorities on the way. Its address must go the same way, as C
+    /// may have moved it.
+    fn trace(&self, body: &Body, callee: Pointer) -> Option<(Vec<FunctionId>, Vec<Value>)> {
+        let (dfg, mut targets, mut web, mut work) =
+            (&body.func.dfg, Vec::new(), Vec::new(), vec![callee.words()]);
+        let pairs = |addresses: &[Value], authorities: &[Value]| -> Vec<_> {
+            addresses.iter().zip(authorities).map(|(&address, &authority)| [address, authority]).collect()
+        };
         for _ in 0..STEPS {
-            let Some(value) = work.pop() else {
+            let Some(words @ [address, authority]) = work.pop() else {
+                let mut web: Vec<Value> =
+                    web.into_iter().map(|[_, authority]: [Value; 2]| authority).collect();
+                web.sort_unstable();
+                web.dedup();
                 targets.sort_unstable();
                 targets.dedup();
                 return (1..=TARGETS).contains(&targets.len()).then_some((targets, web));
             };
-            if web.contains(&value) {
+            if web.contains(&words) {
                 continue;
             }
-            web.push(value);
-            match (body.func.dfg.value_def(value), body.symbol_of(value)) {
-                (_, Some(Symbol::FunctionAuthority(target))) => targets.push(*target),
-                (ValueDef::Param(block, position), _)
-                    if (1..STEPS).contains(&self.graph.incoming(block).len())
-                        && body.func.dfg.num_block_params(block) < usize::from(u16::MAX) =>
+            web.push(words);
+            match (words.map(|word| dfg.value_def(word)), body.symbol_of(authority)) {
+                (_, Some(Symbol::FunctionAuthority(target))) => match body.symbol_of(address)? {
+                    Symbol::Function(id) | Symbol::CEntry(id) | Symbol::CFunction(id) if id == target => {
+                        targets.push(*id)
+                    }
+                    _ => return None,
+                },
+                ([ValueDef::Param(block, first), ValueDef::Param(same, second)], _)
+                    if block == same
+                        && (1..STEPS).contains(&self.graph.incoming(block).len())
+                        && dfg.num_block_params(block) < usize::from(u16::MAX) =>
                 {
-                    work.extend_from_slice(self.inputs.of(block, position));
+                    work.extend(pairs(self.inputs.of(block, first), self.inputs.of(block, second)));
                 }
-                (ValueDef::Result(inst, _), _) if body.func.dfg.insts[inst].opcode() == Opcode::Select => {
-                    work.extend_from_slice(&body.func.dfg.inst_args(inst)[1..]);
+                ([ValueDef::Result(first, _), ValueDef::Result(second, _)], _)
+                    if [first, second].iter().all(|&it| dfg.insts[it].opcode() == Opcode::Select)
+                        && dfg.inst_args(first)[0] == dfg.inst_args(second)[0] =>
+                {
+                    work.extend(pairs(&dfg.inst_args(first)[1..], &dfg.inst_args(second)[1..]));
                 }
                 _ => return None,
             }
