@@ -7,7 +7,7 @@ use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 
 use crate::arch;
-use crate::arch::machine::Machine;
+use crate::arch::machine::{Machine, Manner};
 use crate::clif::{DebugVariable, Library, MarkId, Symbol, Tables};
 use crate::code::{Code, Relocation};
 
@@ -17,7 +17,7 @@ pub fn code(
     context: &Context,
     tables: Tables,
     has_lines: bool,
-    has_context: bool,
+    manner: Manner,
 ) -> Result<Code, String> {
     let compiled = context.compiled_code().ok_or("no code")?;
     let (buffer, func) = (&compiled.buffer, &context.func);
@@ -29,7 +29,7 @@ pub fn code(
     relocations.sort_by_key(|(relocation, _)| relocation.offset);
     let machine = Machine::read(buffer, &func.signature, relocations).ok_or("unknown machine code")?;
     let mut layout = machine
-        .finish(has_context, |number| tables.called(FuncRef::from_u32(number)))
+        .finish(manner, |number| tables.called(FuncRef::from_u32(number)))
         .ok_or("machine code that cannot be rearranged")?;
 
     let (mut bytes, mut relocations) =

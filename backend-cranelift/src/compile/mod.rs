@@ -75,12 +75,15 @@ pub fn optimize(unit: &Unit, body: &mut Body) -> Result<(), Refusal> {
 
 pub fn compile(unit: &Unit, body: Body, entry: Entry) -> Result<Code, Refusal> {
     let isa = arch::isa(unit.options.cpu, Setting::Plain)?;
+    // Unoptimised code spends most of its time in the few helpers that check for it.
+    let is_function = entry == Entry::Function;
+    let manner =
+        arch::machine::Manner { improves: unit.options.optimize || !is_function, has_context: is_function };
     let mut code = with_context(body.func, |context| {
         guarded(|| {
             context.compile(&*isa, &mut ControlPlane::default()).map(drop).map_err(|error| error.inner)
         })?;
-        extract::code(&*isa, context, body.tables, unit.options.debug, entry == Entry::Function)
-            .map_err(Refusal::Fault)
+        extract::code(&*isa, context, body.tables, unit.options.debug, manner).map_err(Refusal::Fault)
     })?;
     if entry != Entry::Unchecked {
         arch::stack_check::add(&mut code);

@@ -1,8 +1,8 @@
-//! Replaces a short loop with a constant count by a copy for each turn. Its checks then lie constant distances apart, and
+//! Replaces a short loop over memory with a constant count by a copy for each turn. Its checks then lie constant distances apart, and
 //! the small arrays that it indexes can live in registers. Leaves the function to be simplified.
 
 use crate::clif::Body;
-use crate::clif::analysis::inspect::{constant, size};
+use crate::clif::analysis::inspect::{access, constant, size};
 use crate::clif::analysis::{Counted, ExitTest, LoopId, Loops};
 use crate::clif::edit::{Repair, always_take};
 
@@ -22,6 +22,7 @@ pub fn run(body: &mut Body, loops: &Loops) -> bool {
 /// `None` if the loop stays as it is.
 fn peel(body: &mut Body, loops: &Loops, id: LoopId, repair: &mut Repair) -> Option<()> {
     let (this, blocks, func) = (&loops[id], loops.blocks(id), &body.func);
+    loops.instructions(func, id).find_map(|inst| access(body, inst))?;
     let each = size(body, blocks);
     let tests = loops.unconditional_blocks(id).filter_map(|block| ExitTest::of(func, loops, id, block));
     tests.filter_map(|test| test.comparison(func)).find_map(|(_, _, limit)| constant(func, limit))?;

@@ -24,6 +24,14 @@ pub use self::layout::Layout;
 use crate::clif::Symbol;
 use crate::code::Relocation;
 
+#[derive(Clone, Copy)]
+pub struct Manner {
+    /// Without this, only the steps that a function needs are taken.
+    pub improves: bool,
+    /// Whether the pinned register holds a context all along.
+    pub has_context: bool,
+}
+
 /// A function as instructions that can be removed, changed, and added at its end.
 pub struct Machine {
     instructions: Vec<Instruction>,
@@ -41,14 +49,14 @@ pub struct Machine {
 
 impl Machine {
     /// `callee` gives what the number in a [`crate::clif::Role::Call`] stands for.
-    pub fn finish(mut self, has_context: bool, callee: impl Fn(u32) -> Option<Symbol>) -> Option<Layout> {
-        self.drop_copies();
+    pub fn finish(mut self, manner: Manner, callee: impl Fn(u32) -> Option<Symbol>) -> Option<Layout> {
+        manner.improves.then(|| self.drop_copies());
         self.split_detours(callee)?;
-        self.combine();
-        if has_context {
-            self.share_constants();
+        if manner.improves {
+            self.combine();
+            manner.has_context.then(|| self.share_constants());
+            self.straighten_jumps();
         }
-        self.straighten_jumps();
         self.shorten_jumps();
         self.lay_out()
     }

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::instruction::condition::{EQUAL, UNEQUAL};
 use super::instruction::{Address, Binary, Effects, Form, Instruction, Label, Operand, Operator};
 use super::register::{Register, Registers};
-use super::{Machine, decode, encode};
+use super::{Machine, Manner, decode, encode};
 
 /// Few, so that values often meet.
 const NUMBERS: [Register; 5] = [Register::RAX, Register::RCX, Register::RDX, Register(6), Register(8)];
@@ -213,9 +213,9 @@ fn run(code: &[u8], mut words: Words) -> Words {
 
 #[test]
 fn a_finished_function_does_what_it_did() {
-    let mut sizes = [0; 2];
+    let (manner, mut sizes) = (Manner { improves: true, has_context: false }, [0; 2]);
     for seed in 0..5_000 {
-        let layouts = [Writer::function(seed).lay_out(), Writer::function(seed).finish(false, |_| None)];
+        let layouts = [Writer::function(seed).lay_out(), Writer::function(seed).finish(manner, |_| None)];
         let [before, after] = layouts.map(|layout| layout.unwrap().bytes);
         let mut rng = Rng::with_seed(seed);
         for shift in [0, 56, 62] {
