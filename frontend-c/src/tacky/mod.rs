@@ -395,6 +395,20 @@ impl Body {
         self.variables.push(Variable { name: None, ty, home: Home::frame(layout, align, pos, None) })
     }
 
+    fn temporary(&mut self, ty: Type) -> VariableId {
+        self.variables.push(Variable { name: None, ty, home: Home::Temporary })
+    }
+
+    /// After instructions were added: `moved_to` holds the new position of each old one.
+    fn move_scopes(&mut self, moved_to: &[usize]) {
+        let moved = |position| moved_to.get(position).copied().unwrap_or(self.instructions.len());
+        for variable in self.variables.entries_mut() {
+            if let Home::Frame(slot) = &mut variable.home {
+                slot.scope = slot.scope.take().map(|scope| moved(scope.start)..moved(scope.end));
+            }
+        }
+    }
+
     /// Where each label stands among the instructions.
     pub(crate) fn label_positions(&self) -> Table<Label, usize> {
         let mut positions = self.labels.map(|_| 0);

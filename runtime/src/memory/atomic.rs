@@ -184,7 +184,7 @@ impl Context {
             let pointer = Pointer { address, authority };
             let is_sealed = state | TIGHT == seal(pointer);
             let fits = match authority.current() {
-                _ if state == seal(pointer) => true,
+                _ if state == seal(pointer) => return Some(self.renewed(pointer)),
                 // A seal knows only the sum of the two words, so those of two values can pass for a third.
                 Some(header) if header.kind().is_allocation() => {
                     is_sealed && (address >> ADDRESS_BITS != 0 || stray_at(address).is_some())
@@ -216,8 +216,9 @@ impl Context {
 /// even if `next` has been freed and made anew meanwhile, and the link must then lead to the new one.
 #[inline]
 fn loosen_links(node: Pointer, next: Pointer) {
-    let is_stray = next.authority.allocation().is_some_and(|header| !header.holds(next, 0));
-    let Some(header) = node.authority.allocation().filter(|_| next.address != 0 && !is_stray) else { return };
+    let Some(header) = node.authority.allocation().filter(|_| next.address != 0 && !next.is_stray()) else {
+        return;
+    };
     // If this is a pop, another thread may be freeing the node. The planes of a small one outlast that.
     let (whole, has_planes) = (Bytes::whole(header), header.has_planes());
     let states = whole.states();

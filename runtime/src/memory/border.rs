@@ -145,9 +145,8 @@ impl Context {
     /// The address of a stray pointer must not regain the allocation that it happens to lie in.
     #[inline]
     pub(super) fn note_if_stray(&self, pointer: Pointer) -> Outcome {
-        let is_stray = pointer.authority.allocation().is_some_and(|header| !header.holds(pointer, 0));
         // Only the headers of the process outlive the table's entries.
-        if is_stray && pointer.address >> ADDRESS_BITS == 0 && self.is_in_process() {
+        if pointer.is_stray() && pointer.address >> ADDRESS_BITS == 0 && self.is_in_process() {
             STRAYS.make(pointer.address).ok_or(Fault::OUT_OF_MEMORY)?.set(pointer.authority.bits());
         }
         Ok(())

@@ -118,6 +118,13 @@ impl Pointer {
         Pointer { address, ..self }
     }
 
+    /// Whether it lies outside its live allocation. The bounds fail too once another thread has freed that, so the
+    /// lifetime is asked after them.
+    #[inline]
+    pub(super) fn is_stray(self) -> bool {
+        !self.authority.header().holds(self, 0) && self.authority.allocation().is_some()
+    }
+
     /// The same pointer, moved by an offset that wraps.
     #[inline]
     pub fn plus(self, offset: usize) -> Self {

@@ -52,7 +52,7 @@ impl Generator<'_, '_> {
         }
         arguments.reverse();
         let result = (!ty.is_void()).then(|| self.symbols.layouts.value_type(ty, pos)).transpose()?;
-        let result = result.map(|ty| self.temporary(ty));
+        let result = result.map(|ty| self.body.temporary(ty));
         self.emit(Instruction::FunCall(Box::new(Call { callee, arguments, variadic_after, result })), pos);
         Ok(result.map_or(void_value(), |result| Value::Var(result, pos)))
     }

@@ -27,7 +27,7 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
     let old = std::mem::take(&mut body.instructions);
     let mut marker =
         LifetimeMarker { body, positions, open: Vec::new(), selector: None, pos: Pos::default() };
-    let (mut scopes, mut moved_to) = (scopes.into_iter().peekable(), Vec::with_capacity(old.len() + 1));
+    let (mut scopes, mut moved_to) = (scopes.into_iter().peekable(), Vec::with_capacity(old.len()));
     for (position, (instruction, pos)) in old.into_iter().enumerate() {
         moved_to.push(marker.body.instructions.len());
         marker.pos = pos;
@@ -49,12 +49,7 @@ pub(super) fn mark(body: &mut Body, mut scopes: Vec<Scope>) {
             marker.leave(open);
         }
     }
-    moved_to.push(body.instructions.len());
-    for variable in body.variables.entries_mut() {
-        if let Home::Frame(slot) = &mut variable.home {
-            slot.scope = slot.scope.take().map(|scope| moved_to[scope.start]..moved_to[scope.end]);
-        }
-    }
+    body.move_scopes(&moved_to);
 }
 
 /// Lets the locals of each block that a jump enters last as long as the call, so that an interpreter's loop does not

@@ -13,6 +13,7 @@ mod moves;
 mod passing;
 mod place;
 mod statement;
+mod validated;
 
 use ir::{Id, Table};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -25,7 +26,8 @@ use crate::error::{Fault, Result, fail};
 use layout::IrLayouts;
 
 pub(crate) fn generate(checked: Checked, unit: &Preprocessed) -> Result<Program> {
-    let symbols = translate_needed(&checked, unit.zero_unset())?;
+    let mut symbols = translate_needed(&checked, unit.zero_unset())?;
+    validated::renew(&mut symbols);
     Ok(Program { symbols, types: checked.types, names: checked.names, unit: unit.clone() })
 }
 
@@ -241,7 +243,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 self.body.parameters.push(variable);
                 continue;
             }
-            let argument = self.temporary(arriving);
+            let argument = self.body.temporary(arriving);
             self.body.parameters.push(argument);
             let argument = Value::Var(argument, pos);
             let value = if ty.is_scalar() { self.convert(argument, ty, pos)? } else { argument };
@@ -263,10 +265,6 @@ impl<'a, 'b> Generator<'a, 'b> {
         self.body.labels.push(None)
     }
 
-    fn temporary(&mut self, ty: Type) -> VariableId {
-        self.body.variables.push(Variable { name: None, ty, home: Home::Temporary })
-    }
-
     /// Emits an instruction that gives a scalar to a new temporary.
     fn compute(
         &mut self,
@@ -274,7 +272,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         pos: Pos,
         instruction: impl FnOnce(VariableId) -> Instruction,
     ) -> Value {
-        let result = self.temporary(Type::Scalar(ty));
+        let result = self.body.temporary(Type::Scalar(ty));
         self.emit(instruction(result), pos);
         Value::Var(result, pos)
     }

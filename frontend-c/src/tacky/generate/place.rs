@@ -230,7 +230,7 @@ impl Generator<'_, '_> {
         } else if let Some(variable) = self.whole_variable(place) {
             return Ok(Value::Var(variable, pos));
         }
-        let (from, result) = (self.access(place, pos), self.temporary(ty));
+        let (from, result) = (self.access(place, pos), self.body.temporary(ty));
         self.emit(Instruction::Load(from, result), pos);
         Ok(Value::Var(result, pos))
     }
