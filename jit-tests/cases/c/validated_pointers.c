@@ -1,5 +1,5 @@
 // What another thread may do between the two loads of a hazard pointer: the block is replaced by one at its address.
-// prints: 2 3 4
+// prints: 2 3 4 5
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,9 +35,20 @@ static int passed(int *first) {
     return first == load() ? *first : *cell;
 }
 
+static int is_current(int *guarded) {
+    return guarded == cell;
+}
+
+static int in_a_helper(void) {
+    int *first = cell;
+    replace(5);
+    return is_current(first) ? *first : *cell;
+}
+
 int main(void) {
     replace(1);
     printf("%d ", direct());
     printf("%d ", wrapped());
-    printf("%d\n", passed(cell));
+    printf("%d ", passed(cell));
+    printf("%d\n", in_a_helper());
 }

@@ -11,16 +11,101 @@ const POINTER: Type = Type::Scalar(Scalar::DataPointer);
 
 /// A variable of a function, or else its result.
 type Holder = (SymbolId, Option<VariableId>);
+type Holders = FxHashSet<Holder>;
 
 pub(super) fn renew(symbols: &mut Table<SymbolId, Symbol>) {
-    let holders = from_atomics(symbols);
-    if holders.is_empty() {
+    let loaded: Vec<_> =
+        instructions(symbols).filter_map(|(id, body, it)| atomic_result(id, body, it)).collect();
+    if loaded.is_empty() {
         return;
     }
+    let parameters = symbols.map(|symbol| body_of(symbol).map_or(Vec::new(), |body| body.parameters.clone()));
+    let mut unit = Unit { parameters, from_atomics: Holders::default(), compared: Holders::default() };
+    unit.from_atomics = closure(loaded, instructions(symbols).flat_map(|(id, _, it)| unit.flows(id, it)));
+    let sides =
+        instructions(symbols).flat_map(|(id, _, it)| unit.sides(id, it).map(move |side| (id, Some(side))));
+    let to_callers = instructions(symbols).flat_map(|(id, _, it)| {
+        unit.arguments(it).map(move |(argument, parameter)| (parameter, (id, Some(argument))))
+    });
+    unit.compared = closure(sides.collect(), to_callers);
     for (id, symbol) in (0..).map(SymbolId::from_raw).zip(symbols.entries_mut()) {
         if let SymbolKind::Function(Function { body: Some(body), .. }) = &mut symbol.kind {
-            renew_compared(body, |variable| holders.contains(&(id, Some(variable))));
+            unit.rewrite(id, body);
         }
+    }
+}
+
+struct Unit {
+    parameters: Table<SymbolId, Vec<VariableId>>,
+    /// All that may hold a pointer which was loaded atomically, and only copied, passed or returned since.
+    from_atomics: Holders,
+    /// Those that are compared with another such, by their function or by one that it passes them to.
+    compared: Holders,
+}
+
+impl Unit {
+    /// Each variable that an instruction passes, and the parameter that gets it.
+    fn arguments(&self, instruction: &Instruction) -> impl Iterator<Item = (VariableId, Holder)> {
+        direct_call(instruction).into_iter().flat_map(|(callee, call)| {
+            let pairs = call.arguments.iter().zip(&self.parameters[callee]);
+            pairs.filter_map(move |(&argument, &parameter)| {
+                Some((variable_of(argument)?, (callee, Some(parameter))))
+            })
+        })
+    }
+
+    /// From where to where an instruction moves values.
+    fn flows(&self, id: SymbolId, instruction: &Instruction) -> impl Iterator<Item = (Holder, Holder)> {
+        let holder = move |variable| (id, Some(variable));
+        let own = match *instruction {
+            Instruction::Copy(from, to) => variable_of(from).map(|from| (holder(from), holder(to))),
+            Instruction::Return(Some(result)) => variable_of(result).map(|from| (holder(from), (id, None))),
+            _ => direct_call(instruction)
+                .and_then(|(callee, call)| Some(((callee, None), holder(call.result?)))),
+        };
+        self.arguments(instruction).map(move |(argument, parameter)| (holder(argument), parameter)).chain(own)
+    }
+
+    /// The two pointers from atomics that an instruction tests for equality, if it does.
+    fn sides(&self, id: SymbolId, instruction: &Instruction) -> impl Iterator<Item = VariableId> + use<> {
+        let side = |value| variable_of(value).filter(|&it| self.from_atomics.contains(&(id, Some(it))));
+        let sides = match *instruction {
+            Instruction::Binary(BinaryOperator::Equal | BinaryOperator::NotEqual, left, right, _) => {
+                side(left).zip(side(right))
+            }
+            _ => None,
+        };
+        sides.into_iter().flat_map(<[_; 2]>::from)
+    }
+
+    fn rewrite(&self, id: SymbolId, body: &mut Body) {
+        let mut moved_to = Vec::with_capacity(body.instructions.len());
+        for (instruction, pos) in std::mem::take(&mut body.instructions) {
+            moved_to.push(body.instructions.len());
+            let passed =
+                self.arguments(&instruction).filter(|(_, parameter)| self.compared.contains(parameter));
+            let is_due = |&variable: &VariableId| {
+                matches!(body.variables[variable], Variable { ty: POINTER, home: Home::Frame(_), .. })
+                    && self.from_atomics.contains(&(id, Some(variable)))
+            };
+            let due: Vec<_> =
+                self.sides(id, &instruction).chain(passed.map(|it| it.0)).filter(is_due).collect();
+            let mut added: Vec<_> = due.into_iter().flat_map(|it| through_atomic(body, it, pos)).collect();
+            if let Instruction::Binary(operator, .., result) = instruction
+                && !added.is_empty()
+            {
+                let skip = if operator == BinaryOperator::Equal {
+                    Instruction::JumpIfZero
+                } else {
+                    Instruction::JumpIfNotZero
+                };
+                let unequal = body.labels.push(None);
+                added.insert(0, skip(Value::Var(result, pos), unequal));
+                added.push(Instruction::Label(unequal));
+            }
+            body.instructions.extend([instruction].into_iter().chain(added).map(|it| (it, pos)));
+        }
+        body.move_scopes(&moved_to);
     }
 }
 
@@ -28,79 +113,40 @@ fn body_of(symbol: &Symbol) -> Option<&Body> {
     if let SymbolKind::Function(function) = &symbol.kind { function.body.as_ref() } else { None }
 }
 
+fn instructions(symbols: &Table<SymbolId, Symbol>) -> impl Iterator<Item = (SymbolId, &Body, &Instruction)> {
+    let bodies = symbols.iter().filter_map(|(id, symbol)| Some((id, body_of(symbol)?)));
+    bodies.flat_map(|(id, body)| body.instructions.iter().map(move |(it, _)| (id, body, it)))
+}
+
 fn variable_of(value: Value) -> Option<VariableId> {
     if let Value::Var(variable, _) | Value::Partial(variable, _) = value { Some(variable) } else { None }
 }
 
-/// All that may hold a pointer which was loaded atomically, and only copied, passed or returned since.
-fn from_atomics(symbols: &Table<SymbolId, Symbol>) -> FxHashSet<Holder> {
-    let instructions = || {
-        let bodies = symbols.iter().filter_map(|(id, symbol)| Some((id, body_of(symbol)?)));
-        bodies.flat_map(|(id, body)| body.instructions.iter().map(move |(it, _)| (id, body, it)))
-    };
-    let loaded = instructions().filter_map(|(id, body, instruction)| match *instruction {
+fn direct_call(instruction: &Instruction) -> Option<(SymbolId, &Call)> {
+    match instruction {
+        Instruction::FunCall(call) if let Callee::Direct(callee) = call.callee => Some((callee, call)),
+        _ => None,
+    }
+}
+
+fn atomic_result(id: SymbolId, body: &Body, instruction: &Instruction) -> Option<Holder> {
+    match *instruction {
         Instruction::Load(Access { kind: AccessKind::Atomic(_), .. }, to)
         | Instruction::AtomicRmw(.., to)
         | Instruction::AtomicCas(.., to) => (body.variables[to].ty == POINTER).then_some((id, Some(to))),
         _ => None,
-    });
-    let mut pending: Vec<Holder> = loaded.collect();
-    if pending.is_empty() {
-        return FxHashSet::default();
     }
+}
 
-    let mut flows = FxHashMap::<Holder, Vec<Holder>>::default();
-    for (id, _, instruction) in instructions() {
-        let holder = |value| variable_of(value).map(|variable| (id, Some(variable)));
-        let mut flow = |from: Option<Holder>, to: Option<Holder>| {
-            if let Some((from, to)) = from.zip(to) {
-                flows.entry(from).or_default().push(to);
-            }
-        };
-        match *instruction {
-            Instruction::Copy(from, to) => flow(holder(from), Some((id, Some(to)))),
-            Instruction::Return(Some(result)) => flow(holder(result), Some((id, None))),
-            Instruction::FunCall(ref call) if let Callee::Direct(callee) = call.callee => {
-                let parameters = body_of(&symbols[callee]).map_or(&[][..], |body| &body.parameters);
-                for (&argument, &parameter) in call.arguments.iter().zip(parameters) {
-                    flow(holder(argument), Some((callee, Some(parameter))));
-                }
-                flow(Some((callee, None)), call.result.map(|result| (id, Some(result))));
-            }
-            _ => {}
-        }
-    }
-    let mut holders = FxHashSet::default();
+/// These, and all that the edges lead to from them.
+fn closure(mut pending: Vec<Holder>, edges: impl Iterator<Item = (Holder, Holder)>) -> Holders {
+    let (mut next, mut all) = (FxHashMap::<Holder, Vec<Holder>>::default(), Holders::default());
+    edges.for_each(|(from, to)| next.entry(from).or_default().push(to));
     while let Some(holder) = pending.pop() {
-        holders.insert(holder);
-        pending.extend(flows.remove(&holder).unwrap_or_default());
+        all.insert(holder);
+        pending.extend(next.remove(&holder).unwrap_or_default());
     }
-    holders
-}
-
-fn renew_compared(body: &mut Body, is_from_atomic: impl Fn(VariableId) -> bool) {
-    let mut moved_to = Vec::with_capacity(body.instructions.len());
-    for (instruction, pos) in std::mem::take(&mut body.instructions) {
-        moved_to.push(body.instructions.len());
-        let compared = equated(&instruction).filter(|sides| sides.iter().all(|&side| is_from_atomic(side)));
-        body.instructions.push((instruction, pos));
-        for variable in compared.into_iter().flatten() {
-            if let Variable { ty: POINTER, home: Home::Frame(_), .. } = body.variables[variable] {
-                let added = through_atomic(body, variable, pos);
-                body.instructions.extend(added.map(|instruction| (instruction, pos)));
-            }
-        }
-    }
-    body.move_scopes(&moved_to);
-}
-
-fn equated(instruction: &Instruction) -> Option<[VariableId; 2]> {
-    match *instruction {
-        Instruction::Binary(BinaryOperator::Equal | BinaryOperator::NotEqual, left, right, _) => {
-            Some([variable_of(left)?, variable_of(right)?])
-        }
-        _ => None,
-    }
+    all
 }
 
 fn through_atomic(body: &mut Body, variable: VariableId, pos: Pos) -> [Instruction; 4] {
