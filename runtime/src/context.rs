@@ -7,10 +7,9 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU8;
 
 use crate::Stack;
-use crate::list::List;
 use crate::memory::{
-    Authority, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, Recent, RegisterCopy, ThreadLocals,
-    homes, state,
+    Authority, Exposure, FreeLog, HeapUsage, Index, Locals, Pool, Quarantine, Recent, RegisterCopy,
+    ThreadLocals, homes, state,
 };
 use crate::pages::{self, Mappings};
 use crate::trap::Record;
@@ -103,8 +102,7 @@ pub struct Context {
     register_copy: UnsafeCell<RegisterCopy>,
     pub(crate) pool: Pool,
     pub(crate) quarantine: Quarantine,
-    /// Allocations that are yet to be exposed.
-    pub(crate) reached: List<Authority>,
+    pub(crate) exposure: Exposure,
     /// How many states loops have had looked at since a whole allocation's were.
     pub(crate) swept: Cell<usize>,
     /// How many more loops are too short for [`crate::Routine::AllowsStrided`] until one calls it all the same.
@@ -227,7 +225,7 @@ impl Context {
             register_copy: const { UnsafeCell::new(RegisterCopy { states: [0; _], authorities: [0; _], words: [0; _] }) },
             pool: const { Pool::new() },
             quarantine: const { Quarantine::new() },
-            reached: List::new(),
+            exposure: Exposure::new(),
             swept: Cell::new(0),
             short_loops: Cell::new(1),
             thread_locals: const { ThreadLocals::new() },
@@ -348,6 +346,7 @@ impl Context {
     /// Sets the stack that calls run on, and gives the former one.
     #[inline]
     pub fn replace_stack(&self, stack: Stack) -> Stack {
+        self.is_in_process().then(crate::thread::note_current);
         self.stack_limit.set(stack.limit);
         self.stack.replace(stack)
     }

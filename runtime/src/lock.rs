@@ -37,12 +37,18 @@ impl<T> Lock<T> {
     }
 }
 
-/// Tries something until it succeeds, or until any thread that runs has had ample time to let it.
-pub fn patiently(mut attempt: impl FnMut() -> bool) {
-    for _ in 0..200 {
+/// Tries something until it succeeds, or until any thread that runs has had ample time to let it. Tells which.
+pub fn patiently(attempt: impl FnMut() -> bool) -> bool {
+    within(100, attempt)
+}
+
+/// The same, for about so many milliseconds.
+pub fn within(milliseconds: usize, mut attempt: impl FnMut() -> bool) -> bool {
+    for _ in 0..2 * milliseconds {
         if attempt() {
-            return;
+            return true;
         }
         libc::usleep(500);
     }
+    false
 }

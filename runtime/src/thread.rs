@@ -26,6 +26,27 @@ static HOST: [Word; 2] = [const { Word::new(0) }; _];
 /// storage, so it lasts for three: the first may pass before the thread has any.
 const REPRIEVES: usize = 2;
 
+/// The one thread that has run code of the process so far, or 0, or [`SEVERAL`].
+static RUNNER: Word = Word::new(0);
+const SEVERAL: usize = 1;
+
+/// Whether another thread may be using tracked memory.
+#[inline(always)]
+pub(crate) fn are_several() -> bool {
+    RUNNER.get() == SEVERAL
+}
+
+pub(crate) fn expect_several() {
+    RUNNER.set(SEVERAL);
+}
+
+pub(crate) fn note_current() {
+    let current = libc::pthread_self();
+    if ![current, SEVERAL].contains(&RUNNER.get()) && RUNNER.exchange(0, current).is_err() {
+        expect_several();
+    }
+}
+
 fn listed(link: &Word) -> Option<&'static Context> {
     // SAFETY: a link is 0 or a context that is never freed.
     unsafe { (link.get() as *const Context).as_ref() }

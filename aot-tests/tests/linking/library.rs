@@ -9,7 +9,7 @@ use whale::ir::library::{Amount, Role};
 
 use crate::compile;
 
-const HEADERS: &str = "assert ctype dirent errno fcntl inttypes locale malloc math poll pthread semaphore setjmp stdio
+const HEADERS: &str = "assert ctype dirent errno fcntl inttypes locale malloc math poll pthread semaphore setjmp threads stdio
     stdlib string strings sys/mman sys/random sys/resource sys/socket sys/stat sys/time sys/wait syslog time ucontext unistd utime";
 
 fn includes() -> String {

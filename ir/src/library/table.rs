@@ -319,5 +319,16 @@ functions! {
         pthread_spin_init (Updates(Bytes(4)), Int) -> Int;
         pthread_spin_lock pthread_spin_trylock pthread_spin_unlock pthread_spin_destroy (Locks(4)) -> Int;
         sem_init (Updates(Bytes(32)), Int, Int) -> Int;
+
+        // <threads.h>
+        mtx_init (Updates(Bytes(40)), Int) -> Int;
+        mtx_lock mtx_trylock mtx_unlock (Locks(40)) -> Int;
+        mtx_timedlock (Locks(40), Reads(Bytes(16))) -> Int;
+        mtx_destroy (Locks(40));
+        cnd_init (Updates(Bytes(48))) -> Int;
+        cnd_signal cnd_broadcast (Locks(48)) -> Int;
+        cnd_wait (Locks(48), Locks(40)) -> Int;
+        cnd_timedwait (Locks(48), Locks(40), Reads(Bytes(16))) -> Int;
+        cnd_destroy (Locks(48));
     }
 }

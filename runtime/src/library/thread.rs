@@ -84,6 +84,7 @@ unsafe fn with_larger_stack(attributes: usize) -> Option<ThreadAttributes> {
 
 pub fn pthread_create(call: &Call) -> Outcome<Pointer> {
     let [thread, attributes, ..] = roles::prepare(call)?;
+    crate::thread::expect_several();
     let start = libc::malloc(size_of::<Start>()).cast::<Start>();
     if start.is_null() {
         return Ok(int(libc::EAGAIN));

@@ -23,6 +23,12 @@ const LINK_REACH: usize = 128;
 /// What a loose seal lacks.
 const TIGHT: u64 = FROM_C as u64;
 
+/// Whether a state is the pointer's seal, loose or not.
+#[inline]
+pub(super) fn is_seal_of(state: u64, pointer: Pointer) -> bool {
+    state | TIGHT == seal(pointer)
+}
+
 /// What the planes say of the pointer in a cell.
 #[derive(Clone, Copy)]
 pub(super) struct Hint {
@@ -182,7 +188,7 @@ impl Context {
     fn follow_slowly(&self, hint: Hint, address: usize) -> Authority {
         let hinted = hint.stored.and_then(|(state, authority)| {
             let pointer = Pointer { address, authority };
-            let is_sealed = state | TIGHT == seal(pointer);
+            let is_sealed = is_seal_of(state, pointer);
             let fits = match authority.current() {
                 _ if state == seal(pointer) => return Some(self.renewed(pointer)),
                 // A seal knows only the sum of the two words, so those of two values can pass for a third.

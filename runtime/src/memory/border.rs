@@ -1,14 +1,13 @@
-//! The border with C: exposing allocations, and finding the authority of an address.
+//! Finding the authority of an address, from an integer or from C.
 
 use super::guess::{self, Fate};
 use super::header::{Kind, flag};
-use super::state::{Bytes, SPECIAL, UNSET};
 use super::{Authority, Header, Pointer};
 use crate::Context;
 use crate::arch::ADDRESS_BITS;
 use crate::pages::PAGE;
 use crate::sparse::Sparse;
-use crate::trap::{Cause, Fault, Outcome};
+use crate::trap::{Fault, Outcome};
 use crate::word::Word;
 
 /// By address: the authority of a pointer that C or another thread was given while it lay outside its allocation.
@@ -110,38 +109,6 @@ impl Context {
         }
     }
 
-    /// Hands a pointer to unknown C. With `strict`, one whose target has ended traps.
-    pub(crate) fn expose(&self, pointer: Pointer, strict: bool) -> Outcome {
-        let Some(header) = pointer.authority.current() else {
-            let cause =
-                if pointer.authority.is_function() { Cause::TargetExpired } else { Cause::LifetimeEnded };
-            return if strict { Err(Fault::at(cause, pointer)) } else { Ok(()) };
-        };
-        if header.kind() == Kind::Callback && strict {
-            // A closure has no code that C could enter.
-            return Err(Fault::new(Cause::NotCallable));
-        }
-        self.expose_reachable(pointer)?;
-        if header.kind().is_allocation() && header.holds(pointer, 0) && !pointer.authority.is_read_only() {
-            guess::forget_ended_pointers(header, pointer)?;
-        }
-        Ok(())
-    }
-
-    /// Exposes a pointer's allocation, and all that it leads to.
-    #[inline]
-    pub(super) fn expose_reachable(&self, pointer: Pointer) -> Outcome {
-        self.note_if_stray(pointer)?;
-        let mut next = Some(pointer.authority);
-        while let Some(authority) = next {
-            if let Some(header) = authority.allocation().filter(|header| !header.has(flag::EXPOSED)) {
-                self.expose_one(header)?;
-            }
-            next = self.reached.pop();
-        }
-        Ok(())
-    }
-
     /// The address of a stray pointer must not regain the allocation that it happens to lie in.
     #[inline]
     pub(super) fn note_if_stray(&self, pointer: Pointer) -> Outcome {
@@ -150,27 +117,5 @@ impl Context {
             STRAYS.make(pointer.address).ok_or(Fault::OUT_OF_MEMORY)?.set(pointer.authority.bits());
         }
         Ok(())
-    }
-
-    fn expose_one(&self, header: &'static Header) -> Outcome {
-        if header.kind() == Kind::Heap {
-            guess::watch(header)?;
-        }
-        let (whole, is_writable) = (Bytes::whole(header), !header.has(flag::READ_ONLY));
-        header.set(flag::EXPOSED | flag::ESCAPED | if is_writable { flag::FROM_C } else { 0 });
-        let mut special = if header.has(flag::PLAIN) { 0 } else { whole.any() & SPECIAL };
-        if is_writable && special & UNSET != 0 {
-            whole.settle();
-            special &= !UNSET;
-        }
-        if special == 0 {
-            // Generated code then hands it to C without a call.
-            header.set(flag::PLAIN);
-            return Ok(());
-        }
-        whole.each_pointer(|cell, held| {
-            self.note_if_stray(cell.pointer_with(held))?;
-            self.reached.push(held)
-        })
     }
 }

@@ -6,7 +6,7 @@ use super::header::{Kind, flag};
 use super::planes::Planes;
 use super::pool::Class;
 use super::state::{self, Bytes};
-use super::{Header, Pointer};
+use super::{Authority, Header, Pointer};
 use crate::sparse::Sparse;
 use crate::trap::{Fault, Outcome};
 use crate::word::Word;
@@ -75,12 +75,12 @@ pub(super) fn fate(block: &'static Header, address: usize) -> Fate {
     if bytes.iter().all(|&byte| byte == CANARY) { Fate::Unchanged } else { Fate::Grown(slack) }
 }
 
-/// Turns the ended pointers near one that C is given, in its allocation, into numbers. C may store a new block of
-/// the same address there, which the seal would not show.
+/// Turns the ended and overwritten pointers near one that C is given, in its allocation, into numbers. C may store a new
+/// block of the same address there, which the seal would not show.
 pub(super) fn forget_ended_pointers(header: &'static Header, given: Pointer) -> Outcome {
     let (whole, offset) = (Bytes::whole(header), given.address - header.base.get());
-    whole.part(offset, (whole.len - offset).min(OUT_CELLS)).each_pointer(|cell, held| {
-        held.current().is_none().then(|| cell.set_numbers());
+    whole.part(offset, (whole.len - offset).min(OUT_CELLS)).each_shared_pointer(|cell, _, held| {
+        held.is_none_or(Authority::has_ended).then(|| cell.set_numbers());
         Ok(())
     })
 }

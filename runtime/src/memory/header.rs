@@ -331,6 +331,12 @@ impl Header {
         self.end.get() >= Authority::LAST_BUT_ONE
     }
 
+    /// Makes a heap block count as ended for all but its owner, or as live again.
+    #[inline]
+    pub(super) fn set_hidden(&self, is_hidden: bool) {
+        self.kind.store(if is_hidden { Kind::Ended } else { Kind::Heap } as u8, Ordering::Release);
+    }
+
     /// Gives it a sink instead of planes. It must be opened as [`flag::PLAIN`].
     #[inline]
     pub(super) fn use_sink(&self, sink: &SmallSink) {

@@ -3,6 +3,7 @@
 //! A pointer in an aligned word has its authority in the allocation's second plane. A byte of any other, as in a
 //! packed struct or after a copy that cut it, is a *piece*: one table for the whole process says where it is from.
 
+use super::atomic::is_seal_of;
 use super::header::flag;
 use super::state::{self, Bytes, FROM_C, PIECE, POINTER, each, seal};
 use super::{Authority, Pointer};
@@ -40,6 +41,10 @@ impl Bytes {
                 [self.states(), self.authority_slot()].map(|at| unsafe { state::load(at - index) });
             return Some(Piece { authority: Authority(authority as usize), seal, index });
         }
+        self.listed_piece(state)
+    }
+
+    fn listed_piece(self, state: u8) -> Option<Piece> {
         let [authority, seal] = PIECES.get(self.states()).filter(|_| state & PIECE != 0)?;
         Some(Piece {
             authority: Authority(authority.get()),
@@ -85,16 +90,41 @@ impl Bytes {
         (0..8).try_for_each(|index| self.part(index, 1).put_piece(piece(index)))
     }
 
-    /// Visits the first byte here of each pointer, or of each stretch of one, with its authority.
-    pub fn each_pointer(self, mut visit: impl FnMut(Bytes, Authority) -> Outcome) -> Outcome {
+    /// Visits the bytes here of each pointer, or of each stretch of one.
+    fn each_cell(self, mut visit: impl FnMut(Bytes) -> Outcome) -> Outcome {
         let mut rest = self;
         while let Some(offset) = rest.find(POINTER | PIECE) {
             rest = rest.part(offset, rest.len - offset);
             let len = if rest.state_word() & each(POINTER) == each(POINTER) { 8 - rest.start % 8 } else { 1 };
-            rest.piece().map_or(Ok(()), |piece| visit(rest.part(0, len), piece.authority))?;
+            visit(rest.part(0, len))?;
             rest = rest.part(len, rest.len - len);
         }
         Ok(())
+    }
+
+    /// The same, with its authority.
+    pub fn each_pointer(self, mut visit: impl FnMut(Bytes, Authority) -> Outcome) -> Outcome {
+        self.each_cell(|cell| cell.piece().map_or(Ok(()), |piece| visit(cell, piece.authority)))
+    }
+
+    /// The same, with its address, for bytes that other threads may be writing. A copy moves whatever lies in the plane
+    /// of authorities, so a word there is given only if its seal vouches for it.
+    pub fn each_shared_pointer(
+        self,
+        mut visit: impl FnMut(Bytes, usize, Option<Authority>) -> Outcome,
+    ) -> Outcome {
+        self.each_cell(|cell| {
+            let state = cell.state_word() as u8;
+            if state & POINTER == 0 {
+                let Some(Piece { authority, .. }) = cell.listed_piece(state) else { return Ok(()) };
+                return visit(cell, cell.pointer_with(authority).address, Some(authority));
+            }
+            // SAFETY: a whole pointer was stored in this word, so the allocation and both planes cover it.
+            let [address, sealed, authority] = [cell.start, cell.states(), cell.authority_slot()]
+                .map(|at| unsafe { state::load(at - cell.start % 8) });
+            let pointer = Pointer { address: address as usize, authority: Authority(authority as usize) };
+            visit(cell, pointer.address, is_seal_of(sealed, pointer).then_some(pointer.authority))
+        })
     }
 
     /// The pointer that [`Self::each_pointer`] found here; if this is only a part of it, its allocation's start.

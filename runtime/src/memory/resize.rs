@@ -50,9 +50,12 @@ impl Context {
     /// Keeps the planes, and lets the C library move the bytes if it must.
     fn resize_within(&self, old: &'static Header, planes: Planes, size: usize) -> Option<Pointer> {
         let (slot, kept) = (self.pool.take(Class::BARE)?, old.size().min(size));
+        old.set_hidden(true);
+        old.await_pins();
         // SAFETY: the block is the C library's, and its header ends below unless this gives null.
         let base = unsafe { libc::realloc(old.base.get() as *mut u8, size) } as usize;
         if base == 0 {
+            old.set_hidden(false);
             self.pool.give_back(slot);
             return None;
         }

@@ -6,6 +6,7 @@ use core::mem::MaybeUninit;
 use core::ptr;
 
 use super::header::flag;
+use super::pool::Class;
 use super::{Header, Pointer};
 use crate::arch::Chunk;
 
@@ -241,6 +242,10 @@ impl Bytes {
     pub fn set_numbers(self) {
         if !self.header.has(flag::PLAIN) {
             self.set_state(0);
+            // A small block is likely to get pointers next, which the hint would send through the runtime.
+            if self.len > Class::LARGEST && self.len == self.header.size() {
+                self.header.set(flag::PLAIN);
+            }
         }
     }
 

@@ -3,8 +3,8 @@
 use super::header::flag;
 use super::state::{Bytes, SPECIAL, UNSET};
 use super::{Intent, Pointer};
-use crate::Context;
 use crate::trap::Outcome;
+use crate::{Context, thread};
 
 /// Up to this stride, looking at the gaps too is quicker than skipping them.
 const DENSE: usize = 16;
@@ -29,9 +29,12 @@ impl Context {
         self.swept.set(
             self.swept.get() + if size == 0 { SHORT_LOOPS * len.min(64) } else { len.min(len / stride * 64) },
         );
+        // Where the loop does not reach, another thread could store a pointer between the look and the flag.
+        let is_alone =
+            || !(thread::are_several() && self.is_in_process()) || len == whole.len && stride <= size;
         if self.swept.get() >= whole.len {
             self.swept.set(0);
-            if whole.find(SPECIAL).is_none() {
+            if is_alone() && whole.find(SPECIAL).is_none() && is_alone() {
                 range.header.set(flag::PLAIN);
                 return true;
             }

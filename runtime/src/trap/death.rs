@@ -8,7 +8,7 @@ use super::signals::{self, Timer};
 use super::sites::with_last_report;
 use super::{Record, Report};
 use crate::libc::{self, Output, Stream};
-use crate::lock::patiently;
+use crate::lock::{patiently, within};
 use crate::word::Word;
 use crate::{arch, pages};
 
@@ -53,7 +53,7 @@ pub fn end_process(report: impl FnOnce()) -> ! {
     signals::block_all();
     // Two reports would be mixed up, so a later one waits for the first to end the process.
     if REPORTER.exchange(0, libc::pthread_self()).is_err_and(|first| first != libc::pthread_self()) {
-        (0..50).for_each(|_| patiently(|| false));
+        within(5000, || false);
     }
     let timer = Timer::new();
     // SAFETY: the standard streams are never freed, and the others are the library's list. The lock that a flush
