@@ -10,7 +10,7 @@ use crate::clif::{self, Body, Symbol};
 use crate::code::{Code, Image};
 use crate::compile::{self, Entry};
 use crate::optimize::simplify::simplify;
-use crate::optimize::{branches, calls, codegen_prepare, loops, memory};
+use crate::optimize::{branches, calls, codegen_prepare, halves, loops, memory};
 use crate::pass::{self, Bodies, Needs, Row, timed};
 use crate::unit::{Reach, Unit, as_c};
 use crate::{Error, arch, expand, link, parallel, translate};
@@ -32,6 +32,7 @@ static PASSES: &[Row] = &[
     row("locals", OPTIMIZING_C, Needs::Simplified(|_, body| memory::locals::run(body, memory::Copies::All))),
     row("selects", OPTIMIZING, Needs::Simplified(|_, body| { branches::to_selects(body); false })),
     row("forward", OPTIMIZING, Needs::Simplified(|_, body| memory::forward::run(body))),
+    row("halves", OPTIMIZING, Needs::Simplified(|_, body| halves::run(body))),
     row("peel", OPTIMIZING, Needs::Loops(peel_loops)),
     row("rotate", OPTIMIZING, Needs::Loops(|_, body, loops| loops::rotate::run(body, loops))),
     row("divisions", OPTIMIZING, Needs::Loops(|_, body, loops| loops::divisions::run(body, loops))),

@@ -5,6 +5,7 @@
 pub mod branches;
 pub mod calls;
 pub mod codegen_prepare;
+pub mod halves;
 pub mod loops;
 pub mod memory;
 pub mod simplify;

@@ -91,12 +91,12 @@ impl<'a> Analysis<'a> {
     fn note_uses(&mut self, function: &Function, op: &Op) {
         let mut escape = || op.for_each_operand(|operand| self.in_memory[operand] = true);
         let access = match *op {
-            Op::Load { from: access, volatile: false } | Op::Uninit(access) | Op::Settle(access) => access,
+            Op::Load { from: access, .. } | Op::Uninit(access) | Op::Settle(access) => access,
             Op::LoadPartial(from) => {
                 self.moves_unset[from.pointer] |= !function.zero_unset;
                 from
             }
-            Op::Store { value, to, volatile: false } => {
+            Op::Store { value, to, .. } => {
                 self.moves_unset[to.pointer] |= self.is_partial(value);
                 self.in_memory[value] = true;
                 to
@@ -105,9 +105,9 @@ impl<'a> Analysis<'a> {
             Op::Const(_) | Op::ConstDecl(_) | Op::Undef | Op::Unary(..) => return escape(),
             Op::Binary(..) | Op::Checked(..) | Op::Compare(..) | Op::Select(..) => return escape(),
             Op::Cast(..) | Op::Phi(_) | Op::Alloca { .. } | Op::AllocaBytes { .. } => return escape(),
-            Op::Load { .. } | Op::AtomicLoad(..) | Op::AtomicStore { .. } => return escape(),
+            Op::AtomicLoad(..) | Op::AtomicStore { .. } => return escape(),
             Op::AtomicRmw { .. } | Op::AtomicCas { .. } | Op::CallAddress(_) => return escape(),
-            Op::Fence(_) | Op::Store { .. } | Op::Gep(..) | Op::Offset(..) => return escape(),
+            Op::Fence(_) | Op::Gep(..) | Op::Offset(..) => return escape(),
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) => return escape(),
             Op::PtrDiff(..) | Op::SameAddress(..) | Op::GlobalAddr(_) => return escape(),
             Op::FunctionAddr(_) | Op::NullFunction | Op::Call(..) | Op::VaStart(_) => return escape(),

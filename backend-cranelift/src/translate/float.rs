@@ -12,7 +12,7 @@ use runtime::trap::Cause;
 use super::integer::magnitude_bits;
 use super::state::Translator;
 use crate::arch::CALL_CONV;
-use crate::clif::{Callee, Library, Operation, Symbol};
+use crate::clif::{Callee, Library, Symbol};
 
 const HALF_SIGN: i64 = 0x8000;
 
@@ -51,15 +51,7 @@ impl Translator<'_, '_> {
 
     /// An operand or result of a float operation, which under `fenv_access` must run as and where it stands.
     pub(super) fn pinned(&mut self, value: Value) -> Value {
-        match self.emit.type_of(value) {
-            _ if !self.function.fenv_access => value,
-            I128 => {
-                let (low, high) = self.emit.ins().isplit(value);
-                let (low, high) = (self.pinned(low), self.pinned(high));
-                self.emit.ins().iconcat(low, high)
-            }
-            ty => self.emit.perform(Operation::Pin { ty, value })[0],
-        }
+        if self.function.fenv_access { self.pin(value) } else { value }
     }
 
     /// A float in a type that the processor, or for an `f80` the runtime, computes with.

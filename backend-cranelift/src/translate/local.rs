@@ -1,6 +1,6 @@
 //! Locals: variables in registers where their address never escapes, else allocations in memory.
 
-use cranelift_codegen::ir::types::{I8, I64};
+use cranelift_codegen::ir::types::{I8, I64, I128};
 use cranelift_codegen::ir::{InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
 use ir::ValueId;
 
@@ -114,6 +114,18 @@ impl Translator<'_, '_> {
         }
         values.extend(states);
         values
+    }
+
+    /// A copy that is made where it stands, and of which no pass knows the value.
+    pub(super) fn pin(&mut self, value: Value) -> Value {
+        match self.emit.type_of(value) {
+            I128 => {
+                let (low, high) = self.emit.ins().isplit(value);
+                let (low, high) = (self.pin(low), self.pin(high));
+                self.emit.ins().iconcat(low, high)
+            }
+            ty => self.emit.perform(Operation::Pin { ty, value })[0],
+        }
     }
 
     /// Gives each variable, and each parameter without one, a place in the frame for debuggers.

@@ -66,7 +66,8 @@ impl<'a> Translator<'a, '_> {
         let ty = self.type_of(result);
         let on_unset = if self.analysis.is_partial(result) { OnUnset::Keep } else { self.on_unset() };
         let mut parts = if self.is_variable(from.pointer) {
-            self.read_variable(from.pointer, on_unset)
+            let parts = self.read_variable(from.pointer, on_unset);
+            self.on_variable(parts, manner)
         } else if ty.is_aggregate() {
             self.load_aggregate(result, from)
         } else {
@@ -77,6 +78,14 @@ impl<'a> Translator<'a, '_> {
         };
         if on_unset == OnUnset::Keep {
             self.states.insert(result, parts.drain(part_types(ty).len()..).collect());
+        }
+        parts
+    }
+
+    /// Nothing else can see a variable, so all that a volatile access asks is that it happens, and hides the value.
+    fn on_variable(&mut self, mut parts: Parts, manner: Manner) -> Parts {
+        if manner == Manner::Volatile {
+            parts[0] = self.pin(parts[0]);
         }
         parts
     }
@@ -123,6 +132,7 @@ impl<'a> Translator<'a, '_> {
     pub(super) fn store(&mut self, value: ValueId, to: ir::Access, manner: Manner) {
         let parts = self.values[value].clone();
         if self.is_variable(to.pointer) {
+            let parts = self.on_variable(parts, manner);
             self.write_variable(to.pointer, &parts, &self.states.get(&value).cloned().unwrap_or_default());
         } else if self.type_of(value).is_aggregate() {
             self.store_aggregate(value, to);

@@ -142,3 +142,9 @@ pub fn split_at(func: &mut Function, inst: Inst) -> (Block, Block) {
     remove(func, inst).into_iter().for_each(|result| func.dfg.attach_block_param(rest, result));
     (block, rest)
 }
+
+/// Replaces the aliases among an instruction's operands.
+pub fn resolve_operands(func: &mut Function, inst: Inst) {
+    let operands: Values = func.dfg.inst_values(inst).map(|value| func.dfg.resolve_aliases(value)).collect();
+    func.dfg.overwrite_inst_values(inst, operands.into_iter());
+}

@@ -10,10 +10,6 @@ mod usage;
 pub mod version;
 mod zero;
 
-use cranelift_codegen::ir::{Function, Inst};
-
-use crate::clif::analysis::inspect::Values;
-
 /// The size of C's `errno`. No wider load reads it.
 const ERRNO_BYTES: u8 = 4;
 
@@ -26,10 +22,4 @@ pub enum Copies {
     AmongLocals,
     /// C: also those from and to memory.
     All,
-}
-
-/// Replaces the aliases among an instruction's operands.
-fn resolve_operands(func: &mut Function, inst: Inst) {
-    let operands: Values = func.dfg.inst_values(inst).map(|value| func.dfg.resolve_aliases(value)).collect();
-    func.dfg.overwrite_inst_values(inst, operands.into_iter());
 }

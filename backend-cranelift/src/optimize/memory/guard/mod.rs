@@ -12,9 +12,9 @@ use runtime::memory::RegisterCopy;
 
 use crate::clif::analysis::inspect::{Values, constant, is_narrow_index, signed_constant, split_offset};
 use crate::clif::analysis::{Affine, Counted, LoopId, Loops};
-use crate::clif::edit::{Folder, at_end, before, replace_by};
+use crate::clif::edit::{Folder, at_end, before, replace_by, resolve_operands};
 use crate::clif::{Access, AccessKind, Body, Emitter, Loss, Need, Operation, Pointer, RangeUse, Step};
-use crate::optimize::memory::{resolve_operands, zero};
+use crate::optimize::memory::zero;
 
 /// With fewer turns, the tests cost more than the checks.
 const FEWEST_TURNS: u64 = 6;
