@@ -4,13 +4,13 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
 use runtime::Routine;
-use runtime::memory::flag;
 use runtime::memory::state::{UNSET, each};
+use runtime::memory::{Authority, flag};
 use smallvec::smallvec;
 
 use super::flow::{Miss, following_block, refuse, require, require_clear};
 use super::recent;
-use super::target::{Target, pieces};
+use super::target::{Bounds, Target, pieces};
 use crate::clif::analysis::inspect::Values;
 use crate::clif::{Access, AccessKind, Emitter, Helper, OnUnset, Pointer, Step, Symbol, access_results};
 
@@ -76,20 +76,23 @@ impl Expansion {
         Values::from(&[address, authority, emit.word(0)][..access_results(self.access)])
     }
 
-    /// Makes an access of a pointer that has no place in the planes, if that is simple, or goes to `miss`.
+    /// Makes an access of a pointer that has no place in the planes, or that C may see, if that is simple, or goes to `miss`.
     pub fn attempt_unsealed(&self, emit: &mut Emitter, target: &Target, miss: Miss) -> Values {
         target.test(emit, miss);
         let flags = emit.flags(target.header);
         if let Some(value) = self.stored {
-            let (is_foreign, done, other) =
-                (emit.bits_of(flags, flag::FOREIGN.into()), emit.new_block(), emit.new_block());
-            require(emit, is_foreign, miss);
+            let [ours, done, other] = [(); 3].map(|()| emit.new_block());
+            let is_foreign = emit.bits_of(flags, flag::FOREIGN.into());
+            require(emit, is_foreign, ours);
             // Anything of ours would have to be exposed.
             let none = emit.symbol(Symbol::NoAuthority);
             let is_ours = emit.ins().icmp(IntCC::NotEqual, value.authority, none);
             emit.ins().brif(is_ours, other, &[], done, &[]);
             emit.goto(other);
             recent::require_foreign(emit, value.authority, miss);
+            emit.ins().jump(done, &[]);
+            emit.goto(ours);
+            record_exposed(emit, target, value, miss);
             emit.ins().jump(done, &[]);
             emit.goto(done);
             emit.store(value.address, target.address, 0);
@@ -190,10 +193,32 @@ fn write_pointer(emit: &mut Emitter, target: &Target, value: Pointer, miss: Miss
     target.test_word_alignment(emit, miss);
     let is_barred = emit.flags_among(target.header, flag::GUARDED | flag::READ_ONLY);
     refuse(emit, is_barred, miss);
+    record_pointer(emit, target, value);
+    emit.store(value.address, target.address, 0);
+}
+
+fn record_pointer(emit: &mut Emitter, target: &Target, value: Pointer) {
     let (states, authorities, seal) = (target.states(emit), target.authorities(emit), emit.seal(value));
     emit.store(value.authority, authorities, 0);
     emit.store(seal, states, 0);
-    emit.store(value.address, target.address, 0);
+}
+
+/// The same where C may see the target, if the value has nothing left to expose and is no stray.
+fn record_exposed(emit: &mut Emitter, target: &Target, value: Pointer, miss: Miss) {
+    target.test_word_alignment(emit, miss);
+    let is_plain = emit.flags_among(target.header, flag::PLAIN);
+    refuse(emit, is_plain, miss);
+    let (header, none, ready) =
+        (emit.header(value.authority), emit.symbol(Symbol::NoAuthority), emit.new_block());
+    let is_none = emit.ins().icmp(IntCC::Equal, value.authority, none);
+    refuse(emit, is_none, ready);
+    require_clear(emit, value.authority, Authority::FUNCTION as u64, ready);
+    let is_exposed = emit.flags_among(header, flag::EXPOSED);
+    require(emit, is_exposed, miss);
+    Bounds::Header { low: Some(0), high: Some(0) }.test(emit, header, value, miss);
+    emit.ins().jump(ready, &[]);
+    emit.goto(ready);
+    record_pointer(emit, target, value);
 }
 
 /// Goes on only if the product of a `gep`'s index cannot have wrapped around, so that its result tells all.

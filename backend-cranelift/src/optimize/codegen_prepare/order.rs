@@ -29,7 +29,10 @@ pub fn run(func: &mut Function, loops: &Loops) {
             let [common, rare] =
                 [!truth, truth].map(|second| Edge { from, branch, index: second.into() }.target(func));
             let rejoins = Edge::jump_from(func, rare).is_some_and(|edge| edge.target(func) == common);
-            if rejoins && loops.graph.incoming(rare).len() == 1 {
+            // In a cold block each check is a call, which is too dear for a guess.
+            let has_call =
+                || func.layout.block_insts(rare).any(|inst| func.dfg.insts[inst].opcode().is_call());
+            if rejoins && loops.graph.incoming(rare).len() == 1 && !has_call() {
                 func.layout.set_cold(rare);
             }
         }
