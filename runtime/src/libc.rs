@@ -83,7 +83,7 @@ unsafe extern "C" {
     pub safe fn _exit(status: c_int) -> !;
     pub safe fn abort() -> !;
 
-    pub safe fn usleep(microseconds: c_uint) -> c_int;
+    pub safe fn getpid() -> c_int;
     pub fn getrlimit(resource: c_int, limits: *mut [usize; 2]) -> c_int;
     pub fn setrlimit(resource: c_int, limits: *const [usize; 2]) -> c_int;
     fn getenv(name: *const c_char) -> *const c_char;
@@ -179,4 +179,10 @@ pub fn idle_signal_stack() -> Option<Range<usize>> {
 pub fn variable(name: &CStr) -> Option<&'static [u8]> {
     // SAFETY: both are strings, and the C library frees no variable.
     unsafe { getenv(name.as_ptr()).as_ref().map(|value| CStr::from_ptr(value).to_bytes()) }
+}
+
+/// Unlike the C library's sleeps, it does not let the thread be cancelled.
+pub fn sleep_a_millisecond() {
+    // SAFETY: with no files to watch, the kernel only waits.
+    unsafe { syscall(SYS_POLL, 0usize, 0usize, 1usize) };
 }

@@ -44,11 +44,14 @@ pub fn patiently(attempt: impl FnMut() -> bool) -> bool {
 
 /// The same, for about so many milliseconds.
 pub fn within(milliseconds: usize, mut attempt: impl FnMut() -> bool) -> bool {
-    for _ in 0..2 * milliseconds {
-        if attempt() {
-            return true;
+    const YIELDS: usize = 200;
+    (0..YIELDS + milliseconds).any(|round| {
+        let has_succeeded = attempt();
+        match round {
+            _ if has_succeeded => {}
+            ..YIELDS => _ = libc::sched_yield(),
+            _ => libc::sleep_a_millisecond(),
         }
-        libc::usleep(500);
-    }
-    false
+        has_succeeded
+    })
 }

@@ -30,10 +30,15 @@ const REPRIEVES: usize = 2;
 static RUNNER: Word = Word::new(0);
 const SEVERAL: usize = 1;
 
-/// Whether another thread may be using tracked memory.
+/// Whether another thread uses tracked memory, or has used it.
 #[inline(always)]
 pub(crate) fn are_several() -> bool {
     RUNNER.get() == SEVERAL
+}
+
+/// Whether none does at this moment.
+pub(crate) fn is_alone() -> bool {
+    !are_several() || roots().filter(|root| root.listing.free_for.get() == 0).nth(1).is_none()
 }
 
 pub(crate) fn expect_several() {

@@ -15,6 +15,9 @@ pub fn survive_failed_writes() {
 pub fn run_program<T>(run: impl FnOnce() -> Result<T, whale::Error>) -> Result<T, whale::Error> {
     on_failed_writes(libc::SIG_DFL);
     runtime::trap::treat_all_as_fatal();
+    let none = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+    // SAFETY: Rust's small stack for signals goes out of use. A handler that asks for `SA_ONSTACK` would overflow it.
+    unsafe { libc::sigaltstack(&none, ptr::null_mut()) };
     // SAFETY: the address is that of this thread's `errno`, which C promises is 0 when `main` starts.
     unsafe { *libc::__errno_location() = 0 };
     let result = run();

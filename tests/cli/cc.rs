@@ -190,6 +190,12 @@ fn errno_starts_at_zero() {
 }
 
 #[test]
+fn a_program_starts_without_a_stack_for_signals() {
+    let source = "#include <signal.h>\nint main(void) { stack_t own; return sigaltstack(0, &own) || own.ss_flags != SS_DISABLE; }";
+    Shell::with(&[("main.c", source)]).out("whale jit main.c && whale cc main.c && ./a.out");
+}
+
+#[test]
 fn the_standard_chooses_the_language() {
     let shell = Shell::with(&[
         ("new.c", include_str!("c23.c")),

@@ -169,7 +169,7 @@ impl Context {
     fn release_slowly(&self, local: &'static Local, is_reusable: bool) {
         let [start, capacity] = local.body.get();
         if local.class == BODILESS {
-            local.header.await_pins();
+            local.header.await_holds();
             // SAFETY: `new_local` mapped the body, and its allocation has ended.
             unsafe { pages::unmap(start, 3 * capacity) };
             is_reusable.then(|| self.locals.keep(local));

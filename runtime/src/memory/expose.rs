@@ -2,14 +2,16 @@
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use super::guess;
 use super::header::{Kind, flag};
 use super::state::{Bytes, SPECIAL, UNSET};
-use super::{Authority, Header, Pointer};
+use super::{Authority, Header, Pointer, guess, holds};
 use crate::list::List;
 use crate::sparse::Sparse;
 use crate::trap::{Cause, Fault, Outcome};
 use crate::{Context, thread};
+
+/// How far from a pointer that C is given its bytes are looked at each time.
+const NEAR: usize = 256;
 
 /// What a context needs while it exposes.
 pub struct Exposure {
@@ -48,9 +50,28 @@ impl Context {
         }
         self.expose_reachable(pointer)?;
         if header.kind().is_allocation() && header.holds(pointer, 0) && !pointer.authority.is_read_only() {
-            guess::forget_ended_pointers(header, pointer)?;
+            self.refresh(Bytes { header, start: pointer.address, len: header.size_from(pointer).min(NEAR) })?;
         }
         Ok(())
+    }
+
+    /// Looks again at the bytes that C is most likely to use. A store that tested the flags just before another thread
+    /// exposed their allocation has been missed.
+    ///
+    /// It also turns ended and overwritten pointers into numbers. C may store a new block of the same address there,
+    /// which the seal would not show.
+    fn refresh(&self, near: Bytes) -> Outcome {
+        if near.header.has(flag::PLAIN) || near.any() & SPECIAL == 0 {
+            return Ok(());
+        }
+        near.settle();
+        near.each_shared_pointer(|cell, address, held| {
+            let Some(authority) = held.filter(|held| !held.has_ended()) else {
+                cell.set_numbers();
+                return Ok(());
+            };
+            self.expose_reachable(Pointer { address, authority })
+        })
     }
 
     /// Exposes a pointer's allocation, and all that it leads to.
@@ -63,27 +84,22 @@ impl Context {
     #[inline(never)]
     fn expose_from(&self, first: Authority) -> Outcome {
         let exposure = &self.exposure;
-        if thread::are_several() {
-            // Another thread that sees the flag lets C write at once, so all must be ready before any gets it.
-            self.walk(first, |authority, header| {
-                if exposure.readiness(authority)?.swap(true, Ordering::Relaxed) {
-                    return Ok(());
-                }
-                exposure.ready.push(authority)?;
-                self.open_to_c(header, 0).map(drop)
-            })?;
-        }
-        let flag_one = |authority, header: &'static Header| {
+        thread::are_several().then(holds::drop_inherited);
+        // A thread or a signal handler that sees the flag lets C write at once, so all must be ready before any gets it.
+        self.walk(first, |authority, header| {
+            if exposure.readiness(authority)?.swap(true, Ordering::Relaxed) {
+                return Ok(());
+            }
+            exposure.ready.push(authority)?;
+            // Generated code then hands it to C without a call. Another thread could make that untrue unseen.
+            (self.open_to_c(header, 0)? && !thread::are_several()).then(|| header.set(flag::PLAIN));
+            Ok(())
+        })?;
+        let flag_one = |_, header: &'static Header| {
             if header.kind() == Kind::Heap {
                 guess::watch(header)?;
             }
-            // The header of another thread's local may be the next one's by now, as its end waits for no pin.
-            let is_steady = authority == first || header.kind() != Kind::Local;
-            if self.open_to_c(header, flag::EXPOSED)? && is_steady {
-                // Generated code then hands it to C without a call.
-                header.set(flag::PLAIN);
-            }
-            Ok(())
+            self.open_to_c(header, flag::EXPOSED).map(drop)
         };
         while let Some(last) = exposure.ready.pop() {
             exposure.readiness(last)?.store(false, Ordering::Relaxed);
@@ -97,7 +113,7 @@ impl Context {
         let mut next = Some(first);
         while let Some(authority) = next {
             if is_due(authority) {
-                authority.while_pinned(|header| visit(authority, header)).transpose()?;
+                authority.while_held(|header| visit(authority, header)).transpose()?;
             }
             next = self.exposure.reached.pop();
         }

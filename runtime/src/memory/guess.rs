@@ -2,18 +2,15 @@
 
 use core::cell::Cell;
 
+use super::Header;
 use super::header::{Kind, flag};
 use super::planes::Planes;
 use super::pool::Class;
 use super::state::{self, Bytes};
-use super::{Authority, Header, Pointer};
 use crate::sparse::Sparse;
 use crate::trap::{Fault, Outcome};
 use crate::word::Word;
 use crate::{libc, pages};
-
-/// How far from a pointer that C is given we look for cells that it may be about to fill anew.
-const OUT_CELLS: usize = 256;
 
 /// What `malloc_usable_size` said when a heap block was exposed.
 static USABLE: Sparse<Word> = Sparse::new();
@@ -73,16 +70,6 @@ pub(super) fn fate(block: &'static Header, address: usize) -> Fate {
     // SAFETY: the block has that usable size.
     let bytes = unsafe { core::slice::from_raw_parts(slack.start as *const u8, slack.len) };
     if bytes.iter().all(|&byte| byte == CANARY) { Fate::Unchanged } else { Fate::Grown(slack) }
-}
-
-/// Turns the ended and overwritten pointers near one that C is given, in its allocation, into numbers. C may store a new
-/// block of the same address there, which the seal would not show.
-pub(super) fn forget_ended_pointers(header: &'static Header, given: Pointer) -> Outcome {
-    let (whole, offset) = (Bytes::whole(header), given.address - header.base.get());
-    whole.part(offset, (whole.len - offset).min(OUT_CELLS)).each_shared_pointer(|cell, _, held| {
-        held.is_none_or(Authority::has_ended).then(|| cell.set_numbers());
-        Ok(())
-    })
 }
 
 /// The exposed blocks that a context freed last, or zeros. If C stored a new block of such an address over the

@@ -223,7 +223,7 @@ impl Pool {
     #[inline(always)]
     pub(super) fn end(&self, slot: Slot, block: bool) {
         let is_reusable = slot.header.close();
-        slot.header.await_pins();
+        slot.header.await_holds();
         if is_reusable && block && slot.class != Class::BARE && self.owns(slot.header) {
             return self.cached.push(slot);
         }

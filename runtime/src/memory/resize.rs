@@ -51,7 +51,7 @@ impl Context {
     fn resize_within(&self, old: &'static Header, planes: Planes, size: usize) -> Option<Pointer> {
         let (slot, kept) = (self.pool.take(Class::BARE)?, old.size().min(size));
         old.set_hidden(true);
-        old.await_pins();
+        old.await_holds();
         // SAFETY: the block is the C library's, and its header ends below unless this gives null.
         let base = unsafe { libc::realloc(old.base.get() as *mut u8, size) } as usize;
         if base == 0 {

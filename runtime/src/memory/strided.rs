@@ -30,8 +30,7 @@ impl Context {
             self.swept.get() + if size == 0 { SHORT_LOOPS * len.min(64) } else { len.min(len / stride * 64) },
         );
         // Where the loop does not reach, another thread could store a pointer between the look and the flag.
-        let is_alone =
-            || !(thread::are_several() && self.is_in_process()) || len == whole.len && stride <= size;
+        let is_alone = || !self.is_in_process() || thread::is_alone() || len == whole.len && stride <= size;
         if self.swept.get() >= whole.len {
             self.swept.set(0);
             if is_alone() && whole.find(SPECIAL).is_none() && is_alone() {
