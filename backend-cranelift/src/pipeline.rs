@@ -262,6 +262,6 @@ fn compile_adapter(unit: &Unit, adapter: &Adapter) -> Result<Code, Error> {
     };
     expand::instructions(&mut body);
     compile::optimize(unit, &mut body).map_err(Error::internal)?;
-    expand::adapter(&mut body);
+    expand::adapter(unit, &mut body, matches!(adapter, Adapter::Variadic(_)));
     compile::compile(unit, body, entry).map_err(Error::internal)
 }

@@ -8,10 +8,13 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use ir::library::{Gives, Method, Role};
 use ir::{FunctionSignature, LibraryFunction, Type};
 use runtime::Routine;
+use runtime::memory::Authority;
 
 use super::internal::{self, Parts, scalar_type, word_types};
 use super::marshal::function_for_c;
-use crate::clif::{Body, Callee, Emitter, Intrinsic, Pointer, Symbol, signature_hash};
+use crate::clif::{
+    Access, AccessKind, Body, Callee, Emitter, Intrinsic, OnUnset, Operation, Pointer, Symbol, signature_hash,
+};
 
 /// The bytes that each argument takes in the block that the runtime reads.
 const ARGUMENT_SIZE: usize = 16;
@@ -50,8 +53,8 @@ pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
     let mut arguments: Vec<&[Value]> =
         signature.params.iter().filter_map(|ty| rest.split_off(..word_types(ty).len())).collect();
     arguments.extend(signature.variadic.then_some(rest));
-    if needs_only_handles(*function) {
-        call_if_foreign(emit, signature, &arguments);
+    if has_simple_roles(*function) {
+        call_if_admitted(emit, *function, signature, &arguments);
     }
 
     let block = emit.scratch((ARGUMENT_SIZE * arguments.len().max(1)) as u32);
@@ -106,25 +109,49 @@ fn thread_entry(emit: &mut Emitter, function: &[Value], usual: FunctionSignature
     emit.func.dfg.append_block_param(join, I64)
 }
 
-/// Whether it takes streams or the like and otherwise only numbers, as `getc` does, and gives no pointer.
-fn needs_only_handles(function: LibraryFunction) -> bool {
+/// Whether it takes only streams or the like, locks and numbers, as `getc` does, and gives no pointer.
+fn has_simple_roles(function: LibraryFunction) -> bool {
     let description = function.description();
-    let is_simple = |role| matches!(role, Role::Int | Role::Long | Role::Size | Role::Handle);
+    let is_simple =
+        |role| matches!(role, Role::Int | Role::Long | Role::Size | Role::Handle | Role::Locks(_));
     description.method == Method::Roles
         && description.parameters().iter().all(|parameter| is_simple(parameter.role))
         && !matches!(description.result, Gives::Chars(_) | Gives::Pointer(_))
 }
 
-/// Calls C and returns if each pointer is foreign and not null, which leaves nothing to check.
-fn call_if_foreign(emit: &mut Emitter, signature: &FunctionSignature, arguments: &[&[Value]]) {
+/// Calls C and returns if each handle is foreign and each lock is in order, which leaves the runtime nothing to check.
+fn call_if_admitted(
+    emit: &mut Emitter,
+    function: LibraryFunction,
+    signature: &FunctionSignature,
+    arguments: &[&[Value]],
+) {
     let checked = emit.cold_block();
-    for pointer in arguments.iter().filter(|words| words.len() == 2).map(|words| Pointer::from_words(words)) {
-        let (foreign, next) = (emit.symbol(Symbol::ForeignAuthority), emit.new_block());
-        let is_foreign = emit.ins().icmp(IntCC::Equal, pointer.authority, foreign);
-        let is_there = emit.ins().icmp_imm_u(IntCC::NotEqual, pointer.address, 0);
-        let passes = emit.ins().band(is_foreign, is_there);
-        emit.ins().brif(passes, next, &[], checked, &[]);
+    let require = |emit: &mut Emitter, condition| {
+        let next = emit.new_block();
+        emit.ins().brif(condition, next, &[], checked, &[]);
         emit.goto(next);
+    };
+    for (role, words) in function.roles().zip(arguments).filter(|(_, words)| words.len() == 2) {
+        let pointer = Pointer::from_words(words);
+        let conditions = if let Role::Locks(size) = role {
+            let access =
+                Access { kind: AccessKind::Read(OnUnset::Trap), size: Role::LOCK_WORD, align: 1, is_c: true };
+            let is_set = emit.perform(Operation::TestLoad { access, at: pointer })[0];
+            require(emit, is_set);
+            let (header, is_barred) = (
+                emit.header(pointer.authority),
+                emit.bits_of(pointer.authority, Authority::READ_ONLY as u64),
+            );
+            [
+                emit.is_before_end(header, pointer, size.into()),
+                emit.ins().icmp_imm_u(IntCC::Equal, is_barred, 0),
+            ]
+        } else {
+            let foreign = emit.symbol(Symbol::ForeignAuthority);
+            [emit.ins().icmp(IntCC::Equal, pointer.authority, foreign), pointer.address]
+        };
+        conditions.into_iter().for_each(|condition| require(emit, condition));
     }
     let words: Vec<Value> = arguments.iter().map(|words| words[0]).collect();
     let results = emit.call(Callee::Symbol(Symbol::Adapted), || on_addresses(signature), &words);

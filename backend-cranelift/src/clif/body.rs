@@ -115,9 +115,10 @@ impl Tables {
     /// The code that a reference enters; `None` for an intrinsic.
     pub fn called(&self, reference: FuncRef) -> Option<Symbol> {
         match self.callees.get(reference)? {
-            Callee::Symbol(symbol) | Callee::Math(symbol) | Callee::Described(symbol, _) => {
-                Some(symbol.clone())
-            }
+            Callee::Symbol(symbol)
+            | Callee::Math(symbol)
+            | Callee::Location(symbol)
+            | Callee::Described(symbol, _) => Some(symbol.clone()),
             Callee::Routine(routine) => Some(Symbol::Routine(*routine)),
             Callee::Intrinsic(_) => None,
         }

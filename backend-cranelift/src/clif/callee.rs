@@ -18,6 +18,8 @@ pub enum Callee {
     Symbol(Symbol),
     /// A C function on numbers, which touches no tracked memory and cannot trap.
     Math(Symbol),
+    /// A C function that gives the address of one of this thread's variables.
+    Location(Symbol),
     /// The adapter of a function in the checked C library. It may trap, allocate and set `errno`.
     Described(Symbol, ir::library::Effects),
     /// A function of the runtime.

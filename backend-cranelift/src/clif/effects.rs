@@ -82,6 +82,7 @@ impl Callee {
         match self {
             Callee::Symbol(_) => FREES,
             Callee::Math(_) => SETS_ERRNO,
+            Callee::Location(_) => PURE,
             Callee::Described(_, described) if described.ends_or_calls_back => FREES,
             Callee::Described(_, described) if described.writes => COPIES,
             Callee::Described(..) => Effects { need: Need::Check, ..SETS_ERRNO },

@@ -45,6 +45,14 @@ impl<C: Cursorlike> Emitter<'_, C> {
         self.bits_of(all, flags.into())
     }
 
+    /// Whether it is a live allocation of one of [`Header::DISJOINT_KINDS`].
+    pub fn overlaps_nothing(&mut self, header: HeaderAddress) -> Value {
+        let (first, last) = Header::DISJOINT_KINDS.into_inner();
+        let kind = self.ins().uload8(I64, MemFlagsData::trusted(), header.0, Header::KIND as i32);
+        let moved = self.offset(kind, -i64::from(first));
+        self.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, moved, i64::from(last - first))
+    }
+
     /// A header's mask, as an `i64`.
     pub fn mask(&mut self, header: HeaderAddress) -> Value {
         self.ins().sload16(I64, MemFlagsData::trusted(), header.0, Header::MASK as i32)

@@ -99,7 +99,7 @@ macro_rules! operations {
                         $($held: $held.clone(),)*
                         $($operand: Operand::take(&mut arguments),)*
                     }),)*
-                    Callee::Routine(_) | Callee::Symbol(_) | Callee::Math(_) | Callee::Described(..) => None,
+                    Callee::Routine(_) | Callee::Symbol(_) | Callee::Math(_) | Callee::Location(_) | Callee::Described(..) => None,
                 }
             }
 
@@ -217,7 +217,9 @@ impl<C: Cursorlike> Emitter<'_, C> {
             Callee::Routine(routine) => {
                 self.routine(if may_overlap { R::Memmove } else { routine }, &operands)
             }
-            Callee::Symbol(_) | Callee::Math(_) | Callee::Described(..) => SmallVec::new(),
+            Callee::Symbol(_) | Callee::Math(_) | Callee::Location(_) | Callee::Described(..) => {
+                SmallVec::new()
+            }
         }
     }
 }

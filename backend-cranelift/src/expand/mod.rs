@@ -76,9 +76,13 @@ pub fn checks(unit: &Unit, body: &mut Body) {
     rewrite(body, &plans);
 }
 
-/// Replaces them in an adapter, whose checks have no inline form.
-pub fn adapter(body: &mut Body) {
-    rewrite(body, &Plans::default());
+/// Replaces them in an adapter. Only one that fills locals of its own gains by their inline forms.
+pub fn adapter(unit: &Unit, body: &mut Body, has_locals: bool) {
+    if has_locals {
+        checks(unit, body)
+    } else {
+        rewrite(body, &Plans::default())
+    }
     operands::pass_in_context(body);
 }
 
@@ -145,7 +149,9 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
             when(emit, condition, Routine::StoreUnset, &[at.address, at.authority, size, states])
         }
         (Operation::When { routine, condition, operands }, _) => when(emit, condition, routine, &operands),
-        (Operation::Regain { address }, _) => recent::regain(emit, address),
+        (Operation::Regain { address }, Some(&Plan::Regain { origin })) => {
+            recent::regain(emit, address, origin)
+        }
         (Operation::Reveal { condition, pointer }, _) => recent::reveal(emit, condition, pointer),
         (Operation::Prefetch { at }, _) => target::prefetch(emit, at),
         (Operation::Pin { value, .. }, _) => define(emit, &[value]),
@@ -162,6 +168,7 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
             | Operation::Copy { .. }
             | Operation::Alloca { .. }
             | Operation::Home { .. }
+            | Operation::Regain { .. }
             | Operation::Uninit { .. }
             | Operation::Memset { .. },
             _,

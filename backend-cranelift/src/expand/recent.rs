@@ -10,6 +10,8 @@ use super::flow::{Miss, leave, leave_through, require, split};
 use super::target::Bounds;
 use crate::clif::{Emitter, Pointer, Symbol};
 
+const FIRST_BYTE: Bounds = Bounds::Header { low: Some(0), high: Some(1) };
+
 /// Gives the authority, or goes to `miss`.
 pub fn find(emit: &mut Emitter, address: Value, miss: Miss) -> Value {
     let each = size_of::<Recent>();
@@ -19,17 +21,21 @@ pub fn find(emit: &mut Emitter, address: Value, miss: Miss) -> Value {
     let probe = emit.load(I64, entry, Context::RECENT + Recent::PROBE);
     require(emit, probe, miss);
     let header = emit.header(probe);
-    Bounds::Header { low: Some(0), high: Some(1) }.test(
-        emit,
-        header,
-        Pointer { address, authority: probe },
-        miss,
-    );
+    FIRST_BYTE.test(emit, header, Pointer { address, authority: probe }, miss);
     emit.load(I64, entry, Context::RECENT + Recent::AUTHORITY)
 }
 
-pub fn regain(emit: &mut Emitter, address: Value) {
+/// It first tries the authority of the `origin`, as code that aligns or tags a pointer stays within its block.
+pub fn regain(emit: &mut Emitter, address: Value, origin: Option<Value>) {
     let (rest, miss) = split(emit);
+    if let Some(authority) = origin {
+        let (header, elsewhere) = (emit.header(authority), emit.new_block());
+        let is_alone = emit.overlaps_nothing(header);
+        require(emit, is_alone, elsewhere);
+        FIRST_BYTE.test(emit, header, Pointer { address, authority }, elsewhere.into());
+        leave(emit, rest, &[authority]);
+        emit.goto(elsewhere);
+    }
     let authority = find(emit, address, miss.into());
     leave(emit, rest, &[authority]);
     emit.goto(miss);

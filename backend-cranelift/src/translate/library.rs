@@ -56,7 +56,7 @@ impl Translator<'_, '_> {
                 smallvec![self.emit.ins().sqrt(words[0])]
             }
             Method::Location => {
-                let address = self.emit.call(Callee::Math(function), signature, words)[0];
+                let address = self.emit.call(Callee::Location(function), signature, words)[0];
                 self.variables_of_libc.insert(address);
                 smallvec![address, self.emit.symbol(Symbol::ForeignAuthority)]
             }

@@ -114,6 +114,11 @@ pub enum Role {
     Start,
 }
 
+impl Role {
+    /// How many bytes of a lock must have a value. An initialiser sets one member of a union, and all have an `int` first.
+    pub const LOCK_WORD: u8 = 4;
+}
+
 /// A number of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Amount {

@@ -91,6 +91,9 @@ int write_out(void) { return write(1, bare, 4); } // run: write_out => trap: poi
 int path(void) { return open(bare, O_RDONLY); } // run: path => trap: pointer range is outside its allocation
 int clock_into(void) { return time((time_t *)small); } // run: clock_into => trap: pointer range is outside its allocation
 int lock(void) { return pthread_mutex_lock(malloc(40)); } // run: lock => trap: uninitialized byte at allocation offset 0
+int lock_short(void) { return pthread_mutex_lock(calloc(1, 39)); } // run: lock_short => trap: pointer range is outside its allocation
+int lock_freed(void) { void *lock = calloc(1, 40); free(lock); return pthread_mutex_lock(lock); } // run: lock_freed => trap: allocation lifetime has ended
+int lock_constant(void) { static const pthread_mutex_t lock; return pthread_mutex_lock((void *)&lock); } // run: lock_constant => trap: pointer access permission denied
 int start(void) { pthread_t thread; return pthread_create(&thread, NULL, NULL, NULL); } // run: start => trap: null function pointer call
 
 int line_moved(void) {

@@ -83,8 +83,7 @@ fn admit(call: &Call, position: usize, Parameter { role, may_be_null }: Paramete
         Role::Handle => check_handle(call, call.pointer(position)).map(|()| word),
         Role::Locks(size) => {
             memory::check_bounds(call.pointer(position), size.into(), Access::Write)?;
-            // An initialiser sets one member of a union, and all have an `int` first.
-            call.check_set(call.pointer(position), size_of::<i32>()).map(|()| word)
+            call.check_set(call.pointer(position), Role::LOCK_WORD.into()).map(|()| word)
         }
         _ => admit_pointer(call, role, call.pointer(position)),
     }

@@ -1,6 +1,7 @@
 //! What is known of one allocation or function. Generated code and the runtime share this layout.
 
 use core::mem::offset_of;
+use core::ops::RangeInclusive;
 use core::sync::atomic::{AtomicI16, AtomicPtr, AtomicU8, AtomicU32, Ordering};
 
 use super::{Authority, Pointer};
@@ -157,6 +158,8 @@ impl Header {
     pub const MASK: usize = offset_of!(Self, mask);
     /// Where it finds the byte that is 0 once the allocation has ended.
     pub const KIND: usize = offset_of!(Self, kind);
+    /// The values of that byte for allocations whose bytes no other one has too.
+    pub const DISJOINT_KINDS: RangeInclusive<u8> = Kind::Local as u8..=Kind::Heap as u8;
     /// Where it finds the 32 bits of the site.
     pub const SITE: usize = offset_of!(Self, site);
     /// Where it finds the byte of [`flag`]s.

@@ -10,7 +10,7 @@ use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, SourceLoc, StackSlot, Value};
+use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, Opcode, SourceLoc, StackSlot, Value};
 use ir::ScopedMap;
 use runtime::Routine;
 use runtime::memory::state::SEAL_TAG;
@@ -22,15 +22,15 @@ use super::locals;
 use super::target::{Bounds, Place, Target};
 use super::window::Windows;
 use crate::clif::analysis::inspect::{
-    access, constant, copy_alignments, greatest, instructions, is_narrow_index, may_call, producer,
-    split_offset,
+    access, constant, copy_alignments, definition, greatest, instructions, is_narrow_index, may_call,
+    operand_tree, producer, split_offset,
 };
 use crate::clif::analysis::lifetimes::lasting_locals;
 use crate::clif::analysis::memory_versions::{MemoryVersions, Version, Versions};
 use crate::clif::edit::before;
 use crate::clif::{
     Access, AccessKind, Body, Callee, Emitter, HeaderAddress, Intrinsic, Loss, Need, OnUnset, Operation,
-    Pointer, Step, Word,
+    Pointer, Step, Symbol, Word,
 };
 use crate::unit::Unit;
 
@@ -62,7 +62,11 @@ pub enum Plan {
     /// A local starts with this size.
     Local(u64),
     Home(StackSlot),
-    /// Locals end, or an address is regained, without a call.
+    /// With the authority of the pointer that the address seems to be computed from.
+    Regain {
+        origin: Option<Value>,
+    },
+    /// Locals end without a call.
     Inline,
 }
 
@@ -121,6 +125,8 @@ struct Planner<'a> {
     headers: ScopedMap<(Value, Version), HeaderAddress>,
     /// A place holds for good, as the allocation was live when it was found.
     places: ScopedMap<Pointer, Place>,
+    /// The authorities of the addresses that have become integers.
+    revealed: ScopedMap<Value, Value>,
     windows: Option<Windows>,
     /// By authority: each local that lives wherever it is checked.
     locals: FxHashMap<Value, Local>,
@@ -170,19 +176,26 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         facts: ScopedMap::default(),
         headers: ScopedMap::default(),
         places: ScopedMap::default(),
+        revealed: ScopedMap::default(),
         windows,
         locals,
         has_small_locals,
         plans: Plans::default(),
     };
-    let mut work = vec![(entry, [0; 3])];
-    while let Some((block, [facts, headers, places])) = work.pop() {
+    let mut work = vec![(entry, [0; 4])];
+    while let Some((block, [facts, headers, places, revealed])) = work.pop() {
         planner.facts.return_to(facts);
         planner.headers.return_to(headers);
         planner.places.return_to(places);
+        planner.revealed.return_to(revealed);
         planner.now = versions.top(block).unwrap_or(planner.now);
         planner.block(block);
-        let levels = [planner.facts.level(), planner.headers.level(), planner.places.level()];
+        let levels = [
+            planner.facts.level(),
+            planner.headers.level(),
+            planner.places.level(),
+            planner.revealed.level(),
+        ];
         work.extend(tree.children(block).map(|child| (child, levels)));
     }
     planner.plans
@@ -261,7 +274,16 @@ impl Planner<'_> {
             {
                 Plan::Inline
             }
-            Operation::Regain { .. } if !is_cold => Plan::Inline,
+            Operation::Reveal { pointer, .. } => {
+                // Cranelift may have regrouped the sums that lead from there.
+                for part in sources(func, pointer.address).filter(|&it| constant(func, it).is_none()) {
+                    self.revealed.insert(part, pointer.authority);
+                }
+                return;
+            }
+            Operation::Regain { address } if !is_cold => {
+                Plan::Regain { origin: sources(func, address).find_map(|it| self.revealed.get(&it).copied()) }
+            }
             Operation::Alloca { .. } => match locals::usual_size(self.body, inst) {
                 Some(size @ ..=locals::LARGEST) if !is_cold => Plan::Local(size),
                 _ => return,
@@ -305,7 +327,7 @@ impl Planner<'_> {
             Operation::TestLoad { .. } | Operation::Fill { .. } | Operation::Expose { .. } => return,
             Operation::Recover { .. } | Operation::Resolve { .. } => return,
             Operation::UseUnset { .. } | Operation::StoreUnset { .. } => return,
-            Operation::Pin { .. } | Operation::Regain { .. } | Operation::Reveal { .. } => return,
+            Operation::Pin { .. } | Operation::Regain { .. } => return,
             Operation::ThreadLocal { .. } | Operation::Prefetch { .. } => return,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return,
             Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. } => return,
@@ -376,8 +398,9 @@ impl Planner<'_> {
         let fact = Fact::Set(own.root, own.low, self.now.state);
         let is_set = self.facts.get(&fact).copied().is_some_and(|len| len >= access.size.into())
             || self.known(at.authority).is_some_and(|known| known.is_constant);
-        let is_plain =
-            self.known(at.authority).is_some_and(|known| known.is_plain) && !access.kind.is_pointer();
+        let is_foreign = self.body.symbol_of(at.authority) == Some(&Symbol::ForeignAuthority);
+        let is_plain = (is_foreign || self.known(at.authority).is_some_and(|known| known.is_plain))
+            && !access.kind.is_pointer();
         let is_set = is_set || is_plain;
         let needs_states = match access.kind {
             _ if is_plain => false,
@@ -401,6 +424,15 @@ impl Planner<'_> {
         self.plans.insert(inst, Plan::Access { target, is_set, geps, used_at: None });
         self.latest = Some(inst);
     }
+}
+
+/// An address, and a few of the values that it is moved, rounded or tagged from.
+fn sources(func: &Function, address: Value) -> impl Iterator<Item = Value> {
+    use Opcode::{Band, Bor, Bxor, Iadd, Isub};
+    let is_near = |value| {
+        definition(func, value).is_some_and(|it| matches!(it.opcode(), Iadd | Isub | Band | Bor | Bxor))
+    };
+    operand_tree(func, address, is_near).map(|(value, _)| value).take(8)
 }
 
 /// The states that memory must hold for a word in registers.
