@@ -40,7 +40,7 @@ impl Context {
         }
         let bits = if intent == Intent::Read { UNSET } else { SPECIAL };
         size != 0
-            && (stride <= DENSE.max(size) && range.find(bits).is_none()
+            && (stride <= DENSE.max(size) && range.any() & bits == 0
                 || stride > size && range.any_at_each(stride, size.min(len)) & bits == 0)
     }
 }

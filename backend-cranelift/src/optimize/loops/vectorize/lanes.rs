@@ -134,7 +134,12 @@ impl Lanes<'_, '_> {
         } else if let Some(affine) = self.induction.affine(self.func, value) {
             self.counter(affine, ty, count)
         } else {
-            self.compute(definition(self.func, value)?, self.func.dfg.value_type(value), ty)?
+            let (data, own) = (definition(self.func, value)?, self.func.dfg.value_type(value));
+            self.compute(data, own, ty).or_else(|| {
+                let wide = (matches!(own, I16 | I32) && own.bits() > ty.bits())
+                    .then(|| self.lanes(value, own))??;
+                Some(self.narrow(wide, ty))
+            })?
         };
         self.known.insert((value, ty), parts.clone());
         Some(parts)
@@ -188,6 +193,7 @@ impl Lanes<'_, '_> {
             },
             InstructionData::Unary { opcode, arg } => match (opcode, self.func.dfg.value_type(arg)) {
                 (Ineg | Bnot | Fneg | Fabs | Sqrt, _) => self.unary(opcode, arg, ty, ty),
+                (Iabs, I32) if ty == I32 => self.unary(opcode, arg, ty, ty),
                 (FcvtFromSint, I32) if ty == F32 => self.unary(opcode, arg, I32, ty),
                 (Uextend | Sextend | Ireduce, from) if is_word(from) && from.bits() >= ty.bits() => {
                     self.lanes(arg, ty)
@@ -236,6 +242,21 @@ impl Lanes<'_, '_> {
                 false => [cursor.ins().uwiden_low(part), cursor.ins().uwiden_high(part)],
             };
             parts = parts.into_iter().flat_map(halves).collect();
+        }
+        parts
+    }
+
+    /// Cuts lanes to `ty`. The instructions saturate, so the lanes are first brought within its range.
+    fn narrow(&mut self, mut parts: Parts, ty: Type) -> Parts {
+        let mut cursor = self.cursor();
+        let excess = cursor.func.dfg.value_type(parts[0]).lane_bits() - ty.bits();
+        let count = cursor.ins().iconst(I32, i64::from(excess));
+        for part in &mut parts {
+            let raised = cursor.ins().ishl(*part, count);
+            *part = cursor.ins().sshr(raised, count);
+        }
+        while cursor.func.dfg.value_type(parts[0]).lane_bits() > ty.bits() {
+            parts = parts.chunks(2).map(|pair| cursor.ins().snarrow(pair[0], pair[1])).collect();
         }
         parts
     }

@@ -229,6 +229,7 @@ impl Guard<'_> {
 
     /// With `runs_through`, nothing stops the loop early, so it may fill bytes that have no value yet.
     fn test_ranges(&mut self, mut ranges: Vec<StridedRange>, last_turn: Value, runs_through: bool) {
+        self.join_neighbours(&mut ranges);
         let all = ranges.clone();
         for range in &mut ranges {
             let is_dense = signed_constant(&self.body.func, range.form.step)
@@ -239,7 +240,6 @@ impl Guard<'_> {
                 range.usage = RangeUse::Fill;
             }
         }
-        self.join_neighbours(&mut ranges);
         let mut tested: Vec<(StridedRange, Pointer, Value)> = Vec::new();
         ranges.sort_by_key(|range| (std::cmp::Reverse(range.usage), range.is_behind));
         for range in ranges {
@@ -279,14 +279,12 @@ impl Guard<'_> {
 
     /// Joins the ranges of adjoining fields, since each range takes a pass over the states.
     fn join_neighbours(&self, ranges: &mut Vec<StridedRange>) {
-        let place = |range: &StridedRange| split_offset(&self.body.func, range.address);
-        let is_strided = |range: &StridedRange| {
-            matches!(range.usage, RangeUse::Read | RangeUse::Write)
-                && signed_constant(&self.body.func, range.form.step)
-                    .is_some_and(|step| step.unsigned_abs() > range.size)
-        };
+        // Ranges with one step keep the distance that they have in the first turn.
+        let place = |range: &StridedRange| split_offset(&self.body.func, range.form.base);
         let group = |range: &StridedRange| {
-            is_strided(range).then(|| (range.authority, place(range).0, range.is_behind))
+            let step = signed_constant(&self.body.func, range.form.step)?;
+            (matches!(range.usage, RangeUse::Read | RangeUse::Write) && step.unsigned_abs() > range.size)
+                .then(|| (range.authority, place(range).0, step, range.is_behind))
         };
         ranges.sort_by_key(|range| group(range).map(|group| (group, place(range).1)));
         ranges.dedup_by(|next, first| {
@@ -297,6 +295,8 @@ impl Guard<'_> {
                 && next.align <= first.align
                 && distance.is_multiple_of(next.align.into());
             if joins {
+                // Only stores that are all certain can fill it.
+                first.is_certain &= next.is_certain && first.usage == next.usage;
                 (first.size, first.usage) =
                     (first.size.max(distance + next.size), first.usage.max(next.usage));
             }
