@@ -12,7 +12,7 @@ impl Body<'_, '_> {
             return self.element_access();
         }
         let array = self.array(|ty| ty.is_integer() || ty.is_float(), &self.world.number_type());
-        match self.dice.below(20) {
+        match self.dice.below(23) {
             0..3 => return self.reduction(&array),
             3 => self.fill_loop(&array),
             4..8 => self.map_loop(&array),
@@ -23,6 +23,8 @@ impl Body<'_, '_> {
             12 => return self.fresh_copy(&array),
             13..17 => self.described_loop(&array),
             17..19 => self.sum_in_memory(&array),
+            19 => return self.interleave(&array),
+            20..22 => self.widened_loop(&array),
             _ => return self.disturbed_loop(&array),
         }
         self.digest(array.value, array.len);
@@ -215,6 +217,35 @@ impl Body<'_, '_> {
             self.store(value, self.at(&to, index, 0));
         });
         self.digest(self.keep_array(to.value, to.len), to.len);
+    }
+
+    /// A loop that gives new memory a few neighbouring values in each turn. A risky one leaves a gap.
+    fn interleave(&self, from: &Entry) {
+        let (ways, ty) = (self.dice.within(2..=4), self.pointee(from.value));
+        let to = self.allocate(&ty, ways * from.len, self.any_home());
+        let gap = self.risky().then(|| self.dice.below(ways));
+        self.for_each(self.count(0, self.bounded(&Type::I32, from.len, from.len), from.len), |index| {
+            let (read, first) = (self.load(self.at(from, index, 0)), self.with(BinaryOp::Mul, index, ways));
+            for way in (0..ways).filter(|&way| Some(way) != gap) {
+                self.store(self.mix(read, read), self.element(to, self.with(BinaryOp::Add, first, way)));
+            }
+        });
+        self.digest(self.keep_array(to, ways * from.len), ways * from.len);
+    }
+
+    /// Computes in a wider type and cuts the result, as C does with bytes, and as products of words are formed.
+    fn widened_loop(&self, to: &Entry) {
+        let (from, ty) = (self.source_for(to), self.pointee(to.value));
+        let wide = if ty.bits() < Some(32) { [Type::I32, Type::U32] } else { [Type::I128, Type::U128] };
+        let wide = self.dice.pick(&wide);
+        let op = self.dice.pick(&[BinaryOp::Add, BinaryOp::Mul]);
+        let shift = if wide.is_signed() { BinaryOp::Ashr } else { BinaryOp::Lshr };
+        let count = self.dice.below(wide.bits().unwrap_or(1).into());
+        self.for_each(self.up_to(0, to.len.min(from.len)), |index| {
+            let [left, right] = [to, &from].map(|it| self.convert(self.load(self.at(it, index, 0)), &wide));
+            let shifted = self.with(shift, self.binary(op, left, right), count);
+            self.store(self.convert(shifted, &ty), self.at(to, index, 0));
+        });
     }
 
     /// A loop in one of whose turns the array ends or loses an element. That traps only if it is risky.
