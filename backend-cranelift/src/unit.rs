@@ -77,6 +77,10 @@ pub struct Unit {
     pub storage_slots: FxHashMap<Symbol, usize>,
 }
 
+fn tail_callees(body: &ir::Function) -> impl Iterator<Item = FunctionId> {
+    body.tail_callees().filter_map(|callee| if let Callee::Direct(id) = callee { Some(id) } else { None })
+}
+
 enum Item {
     Function(FunctionId, Reach),
     Storage(StorageId),
@@ -126,13 +130,17 @@ impl Unit {
         let before = self.functions[id];
         self.functions[id] = before.max(reach);
         let Some(body) = self.module.body(id).filter(|_| before == Reach::Never) else { return };
-        for callee in body.tail_callees() {
-            if let Callee::Direct(callee) = callee {
-                self.tail_called.insert(callee);
-                work.push(Item::Function(callee, Reach::Called));
-            }
-        }
-        work.extend(body.instructions().filter_map(|instruction| match instruction.op {
+        self.tail_called.extend(tail_callees(body));
+        work.extend(self.named_by(body));
+    }
+
+    /// Whether a function calls one of these, or takes its address.
+    pub fn names_any(&self, body: &ir::Function, ids: &[FunctionId]) -> bool {
+        self.named_by(body).any(|item| matches!(item, Item::Function(id, _) if ids.contains(&id)))
+    }
+
+    fn named_by(&self, body: &ir::Function) -> impl Iterator<Item = Item> {
+        let named = body.instructions().filter_map(|instruction| match instruction.op {
             Op::Call(Callee::Direct(callee), _) | Op::TryCall(Callee::Direct(callee), _)
                 if !self.module.declarations[callee].signature.variadic && !self.may_be_null(callee) =>
             {
@@ -154,7 +162,8 @@ impl Unit {
             Op::Memcpy { .. } | Op::Memset { .. } | Op::LifetimeEnd(_) | Op::PtrDiff(..) => None,
             Op::SameAddress(..) | Op::NullFunction | Op::VaStart(_) | Op::TrapIf(..) => None,
             Op::Prefetch(_) => None,
-        }));
+        });
+        tail_callees(body).map(|callee| Item::Function(callee, Reach::Called)).chain(named)
     }
 
     fn reach_storage(&mut self, id: StorageId, work: &mut Vec<Item>) {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use ir::{Callee, Function, FunctionId, Initializer, Op, Piece};
+use ir::{FunctionId, Initializer, Piece};
 use parking_lot::Mutex;
 use runtime::{Context, HostCall, HostTarget};
 use rustc_hash::FxHashMap;
@@ -32,16 +32,6 @@ const HAZARDS: &str = "signal sigaction __sigaction __sysv_signal sysv_signal bs
 fn is_hazard(unit: &Unit, id: FunctionId) -> bool {
     let name = unit.declaration(id).link_name.as_deref();
     unit.module.body(id).is_none() && HAZARDS.split(' ').any(|hazard| Some(hazard) == name)
-}
-
-fn names_hazard(hazards: &[FunctionId], function: &Function) -> bool {
-    let mut named = function.instructions().filter_map(|instruction| match instruction.op {
-        Op::FunctionAddr(id) | Op::Call(Callee::Direct(id), _) | Op::TryCall(Callee::Direct(id), _) => {
-            Some(id)
-        }
-        _ => None,
-    });
-    named.any(|id| hazards.contains(&id))
 }
 
 /// A debugger needs all code at once, and a timeout must not count the compiler's time.
@@ -106,7 +96,7 @@ impl Waiting {
         let functions = threads.run(|| pipeline::begin(&unit, Pass::LAST))?;
         let hazards: Vec<_> = unit.module.declarations.ids().filter(|&id| is_hazard(&unit, id)).collect();
         let bodies =
-            unit.module.functions.iter().filter(|it| !hazards.is_empty() && names_hazard(&hazards, it));
+            unit.module.functions.iter().filter(|it| !hazards.is_empty() && unit.names_any(it, &hazards));
         let mut hazardous: Vec<_> = bodies.map(|function| function.id).collect();
         hazardous.sort_unstable();
         Ok(Arc::new_cyclic(|owner| {

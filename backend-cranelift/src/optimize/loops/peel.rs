@@ -1,5 +1,7 @@
-//! Replaces a short loop over memory with a constant count by a copy for each turn. Its checks then lie constant distances apart, and
-//! the small arrays that it indexes can live in registers. Leaves the function to be simplified.
+//! Replaces a short loop over memory with a constant count by a copy for each turn. Its checks then lie constant
+//! distances apart, and the small arrays that it indexes can live in registers.
+//!
+//! Leaves the function to be simplified.
 
 use crate::clif::Body;
 use crate::clif::analysis::inspect::{access, constant, size};
