@@ -52,7 +52,7 @@ pub mod flag {
     pub const MARKED: u8 = 32;
     /// In a header that has ended: it was a heap block's.
     pub const FREED: u8 = MARKED;
-    /// With one of these, only the runtime may store anything but numbers.
+    /// With one of these, a store of anything but numbers takes the cold way.
     pub const GUARDED: u8 = EXPOSED | PLAIN;
 
     pub(super) const AUTHORITY_SHIFT: u32 = 6;

@@ -32,6 +32,8 @@ struct StridedRange {
     size: u64,
     align: u32,
     usage: RangeUse,
+    /// Whether some of its bytes are loaded. Joined ranges may be stored too.
+    reads: bool,
     /// Whether it is made in every turn that is counted, and whether it misses the last.
     is_certain: bool,
     is_behind: bool,
@@ -111,7 +113,14 @@ impl Guard<'_> {
                     let usage = if kind.on_unset().is_some() { RangeUse::Read } else { RangeUse::Write };
                     let found = self.range(&mut counted, inst, at).map(|range| {
                         let is_certain = range.is_certain && kind != AccessKind::Settle;
-                        StridedRange { size: size.into(), align, usage, is_certain, ..range }
+                        StridedRange {
+                            size: size.into(),
+                            align,
+                            usage,
+                            reads: usage == RangeUse::Read,
+                            is_certain,
+                            ..range
+                        }
                     });
                     ranges.extend(found);
                     found.is_some()
@@ -201,8 +210,19 @@ impl Guard<'_> {
         let form =
             counted.induction.hoist(func, authority).then(|| counted.induction.affine(func, address))??;
         let (is_certain, is_behind) = (self.loops.always_runs(self.id, block), counted.is_behind_test(block));
-        let (size, align, usage) = (1, 1, RangeUse::Offsets);
-        Some(StridedRange { check, address, form, authority, size, align, usage, is_certain, is_behind })
+        let (size, align, usage, reads) = (1, 1, RangeUse::Offsets, false);
+        Some(StridedRange {
+            check,
+            address,
+            form,
+            authority,
+            size,
+            align,
+            usage,
+            reads,
+            is_certain,
+            is_behind,
+        })
     }
 
     /// The value in the last turn. Tests that getting there cannot wrap around.
@@ -234,8 +254,7 @@ impl Guard<'_> {
         for range in &mut ranges {
             let is_dense = signed_constant(&self.body.func, range.form.step)
                 .is_some_and(|step| step.unsigned_abs() == range.size);
-            let is_read =
-                all.iter().any(|other| other.usage == RangeUse::Read && other.address == range.address);
+            let is_read = all.iter().any(|other| other.reads && other.address == range.address);
             if range.usage == RangeUse::Write && runs_through && range.is_certain && is_dense && !is_read {
                 range.usage = RangeUse::Fill;
             }
@@ -295,8 +314,8 @@ impl Guard<'_> {
                 && next.align <= first.align
                 && distance.is_multiple_of(next.align.into());
             if joins {
-                // Only stores that are all certain can fill it.
-                first.is_certain &= next.is_certain && first.usage == next.usage;
+                first.reads |= next.reads;
+                first.is_certain &= next.is_certain;
                 (first.size, first.usage) =
                     (first.size.max(distance + next.size), first.usage.max(next.usage));
             }
