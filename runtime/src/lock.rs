@@ -37,12 +37,12 @@ impl<T> Lock<T> {
     }
 }
 
-/// Tries something until it succeeds, or until any thread that runs has had ample time to let it. Tells which.
-pub fn patiently(attempt: impl FnMut() -> bool) -> bool {
-    within(100, attempt)
+/// Tries something until it succeeds, or until any thread that runs has had ample time to let it.
+pub fn patiently(attempt: impl FnMut() -> bool) {
+    within(100, attempt);
 }
 
-/// The same, for about so many milliseconds.
+/// The same, for about so many milliseconds. Tells whether it succeeded.
 pub fn within(milliseconds: usize, mut attempt: impl FnMut() -> bool) -> bool {
     const YIELDS: usize = 200;
     (0..YIELDS + milliseconds).any(|round| {

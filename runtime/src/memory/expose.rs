@@ -105,6 +105,7 @@ impl Context {
             exposure.readiness(last)?.store(false, Ordering::Relaxed);
             self.walk(last, flag_one)?;
         }
+        // A call that a handler jumped out of may have left it marked as ready, but off the list.
         self.walk(first, flag_one)
     }
 

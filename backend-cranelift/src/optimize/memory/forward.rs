@@ -13,8 +13,7 @@ use smallvec::SmallVec;
 use super::ERRNO_BYTES;
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{Values, is_plain_load, may_call, producer, split_offset};
-use crate::clif::edit::resolve_operands;
-use crate::clif::edit::{Folder, replace_by};
+use crate::clif::edit::{Folder, replace_by, resolve_operands};
 use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, OnUnset, Operation, Pointer, Symbol, Writes};
 
 const REMEMBERED: usize = 24;
