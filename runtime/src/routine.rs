@@ -5,6 +5,7 @@ use core::mem::MaybeUninit;
 use crate::arch::x87;
 #[cfg(not(standalone))]
 use crate::image;
+use crate::library::short;
 use crate::memory::{Access, Authority, Intent, OffsetTerm, Pointer, RegisterCopy, Shape, SmallCopy, state};
 #[cfg(standalone)]
 use crate::share as image;
@@ -84,7 +85,7 @@ macro_rules! routines {
     (
         preserving { $($(#[$p_doc:meta])* $p:ident($p_context:ident $(, $p_name:ident: $p_ty:ty)*) $p_body:block)* }
         checked {
-            $($(#[$c_doc:meta])* $c:ident($c_context:ident $(, $c_name:ident: $c_ty:ty)*) -> $c_ret:ty $c_body:block)*
+            $($(#[$c_doc:meta])* $c:ident($c_context:ident $(, $c_name:ident: $c_ty:ty)*) -> $c_ret:ty $(where $quick:block else)? $c_body:block)*
         }
         plain { $($(#[$doc:meta])* $plain:ident($linkage:ident, $takes:literal -> $gives:literal) = $function:path;)* }
     ) => {
@@ -99,6 +100,7 @@ macro_rules! routines {
             })*
             $($(#[$c_doc])* $c(Checked, 0 $(+ size_of::<$c_ty>().div_ceil(8))*, size_of::<$c_ret>() / 8) {
                 // After a fault the stub raises the trap, so nothing reads the result.
+                #[inline(never)]
                 extern "C" fn run($c_context: &Context $(, $c_name: $c_ty)*) -> MaybeUninit<$c_ret> {
                     let outcome: Outcome<$c_ret> = $c_body;
                     outcome.map(MaybeUninit::new).unwrap_or_else(|fault| {
@@ -106,7 +108,15 @@ macro_rules! routines {
                         MaybeUninit::uninit()
                     })
                 }
-                checked_stub!(run, 0 $(+ size_of::<$c_ty>().div_ceil(8))*)
+                // Apart from `run`, the quick way need not save the registers which that does.
+                extern "C" fn start($c_context: &Context $(, $c_name: $c_ty)*) -> MaybeUninit<$c_ret> {
+                    $(if let Some(result) = $quick {
+                        return MaybeUninit::new(result);
+                    })?
+                    run($c_context $(, $c_name)*)
+                }
+                const HAS_QUICK_WAY: bool = false $(|| !stringify!($quick).is_empty())?;
+                checked_stub!(start, run, HAS_QUICK_WAY, 0 $(+ size_of::<$c_ty>().div_ceil(8))*)
             })*
             $($(#[$doc])* $plain($linkage, $takes, $gives) { plain_stub!($function) })*
         }
@@ -217,11 +227,15 @@ routines! {
         /// Gives the unset bytes of an aggregate value the value zero: pointer, size.
         Settle(context, at: Pointer, size: usize) -> () { at.settle(size, 1) }
         /// `memcpy`: destination, source, length, and the alignments of the two in the low and high half.
-        Memcpy(context, to: Pointer, from: Pointer, len: usize, aligns: usize) -> () {
+        Memcpy(context, to: Pointer, from: Pointer, len: usize, aligns: usize) -> () where {
+            (aligns == 1 << 32 | 1).then(|| to.copy_few_numbers(from, len, false)).flatten()
+        } else {
             context.copy(to, from, len, [aligns as u32 as usize, aligns >> 32], false)
         }
         /// C's `memmove`: destination, source, length.
-        Memmove(context, to: Pointer, from: Pointer, len: usize) -> () { context.copy(to, from, len, [1, 1], true) }
+        Memmove(context, to: Pointer, from: Pointer, len: usize) -> () where { to.copy_few_numbers(from, len, true) } else {
+            context.copy(to, from, len, [1, 1], true)
+        }
         /// `memset`: destination, byte, length, alignment.
         Memset(context, to: Pointer, byte: u8, len: usize, align: usize) -> () { to.fill(byte, len, align) }
         /// Loads an aggregate into the memory of its value: value, source, shape, and the alignment with the
@@ -262,19 +276,29 @@ routines! {
             library::call(context, row, arguments, frame, target, callback)
         }
         /// C's `strlen`. It and the next five have the signatures of their imports, and a spare result.
-        Strlen(context, text: Pointer) -> Pointer { library::direct::strlen(context, text) }
+        Strlen(context, text: Pointer) -> Pointer where { short::strlen::<1>(text) } else {
+            library::direct::strlen(context, text)
+        }
         /// C's `strchr`.
-        Strchr(context, text: Pointer, letter: u32) -> Pointer { library::direct::strchr(context, text, letter) }
+        Strchr(context, text: Pointer, letter: u32) -> Pointer where { short::strchr::<1>(text, letter) } else {
+            library::direct::strchr(context, text, letter)
+        }
         /// C's `memchr`.
-        Memchr(context, bytes: Pointer, byte: u32, len: usize) -> Pointer { library::direct::memchr(context, bytes, byte, len) }
+        Memchr(context, bytes: Pointer, byte: u32, len: usize) -> Pointer where { short::memchr::<1>(bytes, byte, len) } else {
+            library::direct::memchr(context, bytes, byte, len)
+        }
         /// C's `strcmp`.
-        Strcmp(context, left: Pointer, right: Pointer) -> Pointer { library::direct::strcmp(context, left, right) }
+        Strcmp(context, left: Pointer, right: Pointer) -> Pointer where { short::strcmp::<1>(left, right) } else {
+            library::direct::strcmp(context, left, right)
+        }
         /// C's `strncmp`.
-        Strncmp(context, left: Pointer, right: Pointer, most: usize) -> Pointer {
+        Strncmp(context, left: Pointer, right: Pointer, most: usize) -> Pointer where { short::strncmp::<1>(left, right, most) } else {
             library::direct::strncmp(context, left, right, most)
         }
         /// C's `memcmp`.
-        Memcmp(context, left: Pointer, right: Pointer, len: usize) -> Pointer { library::direct::memcmp(context, left, right, len) }
+        Memcmp(context, left: Pointer, right: Pointer, len: usize) -> Pointer where { short::memcmp::<1>(left, right, len) } else {
+            library::direct::memcmp(context, left, right, len)
+        }
         /// Gives `main`'s `argv` as tracked memory: `argc`, `argv`.
         TrackArguments(context, count: usize, vector: Pointer) -> Pointer { library::track_arguments(context, count, vector) }
         /// Before `setjmp`: the buffer, and a local that ends with the call. Gives the mark for `Land`, and a word

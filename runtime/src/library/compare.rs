@@ -32,6 +32,20 @@ unsafe fn mismatch(left: usize, right: usize, limit: usize, is_text: bool) -> us
     offset
 }
 
+/// How many bytes at the start lie in whole blocks that are equal. The C library has wider vectors for those.
+///
+/// # Safety
+/// Both are readable for that length.
+#[inline(always)]
+unsafe fn equal_blocks(left: usize, right: usize, len: usize) -> usize {
+    const BLOCK: usize = 1024;
+    // SAFETY: as promised by the caller.
+    let block = |start: usize, index: usize| unsafe {
+        core::slice::from_raw_parts((start + index * BLOCK) as *const u8, BLOCK)
+    };
+    BLOCK * (0..len / BLOCK).take_while(|&index| block(left, index) == block(right, index)).count()
+}
+
 /// # Safety
 /// If `stop` is below `most`, the byte there is readable in both.
 #[inline(always)]
@@ -47,7 +61,10 @@ pub fn memcmp(call: &Call) -> Outcome<Pointer> {
     memory::check_bounds(left, len, Access::Read)?;
     memory::check_bounds(right, len, Access::Read)?;
     // SAFETY: both ranges were just checked.
-    let stop = unsafe { mismatch(left.address, right.address, len, false) };
+    let stop = unsafe {
+        let equal = equal_blocks(left.address, right.address, len);
+        equal + mismatch(left.address + equal, right.address + equal, len - equal, false)
+    };
     call.check_set(left, len.min(stop + 1))?;
     call.check_set(right, len.min(stop + 1))?;
     // SAFETY: as above.

@@ -27,7 +27,7 @@ macro_rules! direct {
                 let arguments = arguments.as_ptr();
                 $module::$name(&Call { context, description, arguments, frame: 0, target: 0, callback: 0, zero_unset: false })
             }
-            short::$name($($parameter),*).map_or_else(|| method(context, $($parameter),*), Ok)
+            short::$name::<{ short::FEW }>($($parameter),*).map_or_else(|| method(context, $($parameter),*), Ok)
         }
     )*};
 }

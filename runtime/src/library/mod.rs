@@ -23,7 +23,7 @@ mod numeral;
 mod print;
 mod roles;
 mod scan;
-mod short;
+pub mod short;
 mod sort;
 mod table;
 mod text;

@@ -8,8 +8,8 @@ use super::memory::{byte_at, number};
 use crate::arch::{CHUNK, Chunk};
 use crate::memory::{Pointer, state};
 
-/// After this many bytes, the methods are faster.
-const LONGEST: usize = 4 * CHUNK;
+/// Each function reads so many `CHUNKS` at most. After this many, the methods are faster.
+pub const FEW: usize = 4;
 
 /// How many bytes a scan may read.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ impl Span {
 ///
 /// If the answer is below that, the byte there is readable at each pointer.
 #[inline(always)]
-fn scan<const N: usize>(
+fn scan<const CHUNKS: usize, const N: usize>(
     starts: [Pointer; N],
     span: Span,
     stops: impl Fn([Chunk; N]) -> u32,
@@ -50,14 +50,17 @@ fn scan<const N: usize>(
     }
     const { assert!(state::UNSET == 0x80) };
     let mut offset = 0;
-    while offset < limit.min(LONGEST) {
+    for _ in 0..CHUNKS {
+        if offset >= limit {
+            break;
+        }
         let (mut chunks, mut unset) = ([Chunk::zeros(); N], 0);
         for side in 0..N {
-            // SAFETY: the byte lies in its allocation, so it has a state. In foreign memory, no earlier byte ended
+            // SAFETY: the byte lies in its allocation, so it has a state, which a chunk follows. In foreign memory, no earlier byte ended
             // the scan, and the program vouches for this one.
             unsafe {
                 chunks[side] = Chunk::at(starts[side].address + offset)?;
-                unset |= Chunk::at(states[side] + offset)?.high_bits();
+                unset |= Chunk::across_pages(states[side] + offset).high_bits();
             }
         }
         let first = (stops(chunks) | unset | 1 << CHUNK).trailing_zeros() as usize;
@@ -71,46 +74,47 @@ fn scan<const N: usize>(
 
 /// The offset of the first such byte, or else `most`.
 #[inline(always)]
-pub fn find(start: Pointer, byte: u8, most: usize) -> Option<usize> {
-    scan([start], Span::UpTo(most), |[chunk]| chunk.holds(byte))
+pub fn find<const CHUNKS: usize>(start: Pointer, byte: u8, most: usize) -> Option<usize> {
+    scan::<CHUNKS, _>([start], Span::UpTo(most), |[chunk]| chunk.holds(byte))
 }
 
 #[inline(always)]
-pub fn strlen(text: Pointer) -> Option<Pointer> {
-    find(text, 0, usize::MAX).map(number)
+pub fn strlen<const CHUNKS: usize>(text: Pointer) -> Option<Pointer> {
+    find::<CHUNKS>(text, 0, usize::MAX).map(number)
 }
 
 #[inline(always)]
-pub fn memchr(bytes: Pointer, byte: u32, len: usize) -> Option<Pointer> {
-    find(bytes, byte as u8, len).map(|stop| if stop < len { bytes.plus(stop) } else { number(0) })
+pub fn memchr<const CHUNKS: usize>(bytes: Pointer, byte: u32, len: usize) -> Option<Pointer> {
+    find::<CHUNKS>(bytes, byte as u8, len).map(|stop| if stop < len { bytes.plus(stop) } else { number(0) })
 }
 
 #[inline(always)]
-pub fn strchr(text: Pointer, letter: u32) -> Option<Pointer> {
-    let stop = text.plus(scan([text], Span::STRING, |[chunk]| chunk.holds(letter as u8) | chunk.holds(0))?);
+pub fn strchr<const CHUNKS: usize>(text: Pointer, letter: u32) -> Option<Pointer> {
+    let stop = text
+        .plus(scan::<CHUNKS, _>([text], Span::STRING, |[chunk]| chunk.holds(letter as u8) | chunk.holds(0))?);
     // SAFETY: the scan stopped at this byte.
     Some(if unsafe { byte_at(stop.address) } == letter as u8 { stop } else { number(0) })
 }
 
 #[inline(always)]
-fn compare(sides: [Pointer; 2], span: Span, is_text: bool) -> Option<Pointer> {
-    let stop = scan(sides, span, |[one, other]| one.mismatches(other, is_text))?;
+fn compare<const CHUNKS: usize>(sides: [Pointer; 2], span: Span, is_text: bool) -> Option<Pointer> {
+    let stop = scan::<CHUNKS, _>(sides, span, |[one, other]| one.mismatches(other, is_text))?;
     // SAFETY: the scan stopped at this byte.
     let letter = |side: usize| i32::from(unsafe { byte_at(sides[side].address + stop) });
     Some(int(if stop < span.most() { letter(0) - letter(1) } else { 0 }))
 }
 
 #[inline(always)]
-pub fn strcmp(left: Pointer, right: Pointer) -> Option<Pointer> {
-    compare([left, right], Span::STRING, true)
+pub fn strcmp<const CHUNKS: usize>(left: Pointer, right: Pointer) -> Option<Pointer> {
+    compare::<CHUNKS>([left, right], Span::STRING, true)
 }
 
 #[inline(always)]
-pub fn strncmp(left: Pointer, right: Pointer, most: usize) -> Option<Pointer> {
-    compare([left, right], Span::UpTo(most), true)
+pub fn strncmp<const CHUNKS: usize>(left: Pointer, right: Pointer, most: usize) -> Option<Pointer> {
+    compare::<CHUNKS>([left, right], Span::UpTo(most), true)
 }
 
 #[inline(always)]
-pub fn memcmp(left: Pointer, right: Pointer, len: usize) -> Option<Pointer> {
-    compare([left, right], Span::Exactly(len), false)
+pub fn memcmp<const CHUNKS: usize>(left: Pointer, right: Pointer, len: usize) -> Option<Pointer> {
+    compare::<CHUNKS>([left, right], Span::Exactly(len), false)
 }

@@ -89,11 +89,15 @@ impl<'a> Call<'a> {
     /// A checked string without its NUL, or its first `most` bytes. The slice is good until the next write.
     #[inline]
     pub(super) fn text_up_to(&self, start: Pointer, most: usize) -> Outcome<&'a [u8]> {
-        Ok(match short::find(start, 0, most).map_or_else(|| self.measure(start, most), Ok)? {
-            0 => &[],
-            // SAFETY: the bytes were just checked.
-            len => unsafe { core::slice::from_raw_parts(start.address as *const u8, len) },
-        })
+        Ok(
+            match short::find::<{ short::FEW }>(start, 0, most)
+                .map_or_else(|| self.measure(start, most), Ok)?
+            {
+                0 => &[],
+                // SAFETY: the bytes were just checked.
+                len => unsafe { core::slice::from_raw_parts(start.address as *const u8, len) },
+            },
+        )
     }
 
     #[inline]

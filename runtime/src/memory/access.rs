@@ -166,14 +166,13 @@ impl Pointer {
             .then(|| header.end.get().wrapping_sub(self.address + self.authority.bits())))
     }
 
-    /// How many bytes may be read, and where their states lie; `None` if not one may. Where there are no planes,
+    /// How many bytes may be read, and where their states lie; `None` if the pointer is invalid. Where there are no planes,
     /// the states are those of a sink, which reaches [`Header::REACH`] bytes far.
     #[inline(always)]
     pub(crate) fn readable(self) -> Option<(usize, usize)> {
         let header = self.authority.header();
         header
             .room(self)
-            .filter(|&room| room != 0)
             .map(|room| (room, header.plane_offset(self.address).wrapping_add(header.state.get())))
     }
 

@@ -4,6 +4,7 @@ use super::header::flag;
 use super::state::{self, Bytes, FROM_C, PIECE, POINTER, SPECIAL, UNSET};
 use super::{Intent, Pointer};
 use crate::Context;
+use crate::arch::CHUNK;
 use crate::trap::{Cause, Fault, Outcome};
 
 /// A longer copy from plain numbers does not look whether some came from C by an earlier copy.
@@ -34,6 +35,28 @@ impl SmallCopy {
 }
 
 impl Pointer {
+    /// Makes a copy of a few numbers that C has not written, as most copies are. `None` for any other.
+    #[inline(always)]
+    pub(crate) fn copy_few_numbers(self, from: Pointer, len: usize, may_overlap: bool) -> Option<()> {
+        let (target, source) = (self.authority.header(), from.authority.header());
+        let is_simple = (1..=2 * CHUNK).contains(&len)
+            && (may_overlap || self.address.wrapping_sub(from.address).wrapping_add(len - 1) > 2 * (len - 1))
+            && source.holds_few(from, len)
+            && target.holds_few(self, len)
+            && !self.authority.is_read_only()
+            && !source.has(flag::FROM_C);
+        if !is_simple || !(Bytes { header: source, start: from.address, len }).are_few_and_plain() {
+            return None;
+        }
+        let states = target.state.get().wrapping_add(target.plane_offset(self.address));
+        // SAFETY: both were checked, and a sink reaches that far too.
+        unsafe {
+            state::fill(states, 0, len);
+            state::copy(self.address, from.address, len);
+        }
+        Some(())
+    }
+
     #[inline]
     pub(crate) fn fill(self, byte: u8, len: usize, align: usize) -> Outcome {
         if len != 0 {

@@ -277,6 +277,13 @@ impl Header {
         self.room(pointer).is_some_and(|room| len <= room)
     }
 
+    /// The same for a length that is known to be far less than a generation.
+    #[inline(always)]
+    pub(super) fn holds_few(&self, pointer: Pointer, len: usize) -> bool {
+        pointer.address as isize >= self.base.get() as isize
+            && pointer.address + pointer.authority.0 + len <= self.end.get()
+    }
+
     /// The bytes from a pointer to the end, if it [holds](Self::holds) the pointer at all.
     #[inline(always)]
     pub(super) fn room(&self, pointer: Pointer) -> Option<usize> {

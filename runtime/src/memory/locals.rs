@@ -15,7 +15,7 @@ use super::planes::HUGE;
 use super::{Authority, Header, Index, Pointer};
 
 /// Bodies up to this size come in steps of [`ALIGN`], and larger ones in four steps for each doubling.
-pub(super) const SMALL: usize = 256;
+pub(super) const SMALL: usize = 512;
 /// Every local lies on a multiple of this.
 pub const ALIGN: usize = 16;
 /// The class of records without a body of their own: loans, and locals that are too large to keep one.
@@ -144,12 +144,14 @@ pub struct Locals {
 impl Locals {
     /// The most that the locals of all active calls may take, in bytes.
     pub(super) const LIMIT: usize = 4 << 30;
+    /// Generated code may start and end a local that has fewer bytes.
+    pub const SMALL: usize = SMALL;
     /// Where generated code finds the next serial, which is also the mark of a frame that starts.
     pub const MADE: usize = offset_of!(Self, made);
     /// Where it finds the newest live [`Local`]. There always is one.
     pub const NEWEST: usize = offset_of!(Self, newest);
 
-    /// Where it finds the first spare [`Local`] for so many bytes, fewer than 256.
+    /// Where it finds the first spare [`Local`] for so many bytes, fewer than [`Self::SMALL`].
     pub fn spare_list(size: usize) -> usize {
         offset_of!(Self, spare) + class_of(size + 1).0 * size_of::<Link>()
     }
@@ -169,7 +171,7 @@ impl Locals {
             newest_loan: Cell::new(None),
             handover: Cell::new(None),
             budget: Cell::new(Self::LIMIT),
-            carved: Default::default(),
+            carved: [const { Cell::new(0) }; _],
             unused: Cell::new([0; 2]),
             bottom: Local { authority: Cell::new(0), ..Local::new(0, BODILESS, ptr::null(), ptr::null()) },
             sink: SmallSink::new(),

@@ -2,6 +2,7 @@
 
 use super::Header;
 use super::state::{self, UNSET};
+use crate::arch::CHUNK;
 use crate::libc;
 use crate::pages::{self, PAGE};
 
@@ -14,7 +15,8 @@ pub(super) fn skew(base: usize) -> usize {
     base % Header::STATE_ALIGN as usize
 }
 
-/// The states, and then the authorities, of an allocation of up to `capacity` bytes.
+/// The states, and then the authorities, of an allocation of up to `capacity` bytes. That is at least a [`CHUNK`], so one can
+/// be read at any state.
 #[derive(Clone, Copy)]
 pub(super) struct Planes {
     pub start: usize,
@@ -28,7 +30,7 @@ impl Planes {
         let capacity = if is_huge {
             capacity.max(HUGE).next_multiple_of(PAGE)
         } else {
-            capacity.max(1).next_multiple_of(8)
+            capacity.max(CHUNK).next_multiple_of(8)
         };
         let start = if is_huge { pages::map(2 * capacity)? } else { libc::malloc(2 * capacity) as usize };
         // SAFETY: the planes are new, and that large.

@@ -8,7 +8,7 @@ use core::ptr;
 use super::header::flag;
 use super::pool::Class;
 use super::{Header, Pointer};
-use crate::arch::Chunk;
+use crate::arch::{CHUNK, Chunk};
 
 /// The byte has no value.
 pub const UNSET: u8 = 0x80;
@@ -187,6 +187,19 @@ impl Bytes {
             // SAFETY: likewise.
             _ => unsafe { union_of_words(states, len) },
         })
+    }
+
+    /// Whether all their states are zero. They are at most two chunks long.
+    #[inline(always)]
+    pub fn are_few_and_plain(self) -> bool {
+        let states = self.header.state.get().wrapping_add(self.header.plane_offset(self.start));
+        // SAFETY: a chunk follows each state, also in a sink.
+        let zeros = |offset| unsafe { Chunk::across_pages(states + offset) }.holds(0);
+        if self.len <= CHUNK {
+            (!zeros(0)).trailing_zeros() as usize >= self.len
+        } else {
+            zeros(0) & zeros(self.len - CHUNK) == (1 << CHUNK) - 1
+        }
     }
 
     /// Like [`Self::any`], for only the first `size` at each stride. They are at least that many.

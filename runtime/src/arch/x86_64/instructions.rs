@@ -21,14 +21,20 @@ impl Chunk {
     /// The first byte is readable.
     #[inline(always)]
     pub unsafe fn at(address: usize) -> Option<Self> {
-        (address % PAGE <= PAGE - CHUNK).then(|| {
-            let bytes;
-            // SAFETY: all lie in the page of the first. It is assembly, as Rust may not read past an object.
-            unsafe {
-                asm!("movdqu {}, [{}]", out(xmm_reg) bytes, in(reg) address, options(pure, readonly, nostack, preserves_flags))
-            };
-            Chunk(bytes)
-        })
+        // SAFETY: all lie in the page of the first.
+        (address % PAGE <= PAGE - CHUNK).then(|| unsafe { Self::across_pages(address) })
+    }
+
+    /// # Safety
+    /// The pages of all the bytes are readable.
+    #[inline(always)]
+    pub unsafe fn across_pages(address: usize) -> Self {
+        let bytes;
+        // SAFETY: as promised by the caller. It is assembly, as Rust may not read past an object.
+        unsafe {
+            asm!("movdqu {}, [{}]", out(xmm_reg) bytes, in(reg) address, options(pure, readonly, nostack, preserves_flags))
+        };
+        Chunk(bytes)
     }
 
     #[inline(always)]

@@ -6,9 +6,9 @@ use core::mem::offset_of;
 use super::raise;
 use crate::{Context, thread};
 
-/// A stub that passes the context before the arguments, and raises the trap that its target recorded.
+/// A stub that passes the context before the arguments, and raises the trap that its target recorded. That is one of two.
 macro_rules! checked_stub {
-    ($target:path, $words:expr) => {
+    ($first:path, $target:path, $takes_first:expr, $words:expr) => {
         core::arch::naked_asm!(
             prologue!(),
             "mov rax, [rbp + 8]", "mov [r15 + {caller}], rax",
@@ -17,13 +17,15 @@ macro_rules! checked_stub {
             ".if {words} > 3", "mov r8, rcx", ".endif",
             ".if {words} > 2", "mov rcx, rdx", ".endif",
             "mov rdx, rsi", "mov rsi, rdi", "mov rdi, r15",
-            "call {target}",
+            ".if {takes_first}", "call {first}", ".else", "call {target}", ".endif",
             "cmp byte ptr [r15 + {trapped}], 0",
             "jne {raise}",
             epilogue!(),
             caller = const core::mem::offset_of!(Context, caller),
             trapped = const core::mem::offset_of!(Context, trapped),
             words = const $words,
+            takes_first = const $takes_first as u8,
+            first = sym $first,
             target = sym $target,
             raise = sym $crate::arch::raise,
         )
