@@ -43,7 +43,6 @@ static PASSES: &[Row] = &[
     // Expand. Cranelift's optimiser comes before the checks, while the function is still small.
     row("nan", ALWAYS, Needs::Body(|_, body| expand::nan::canonicalize(body))),
     row("poll", INTERRUPTIBLE, Needs::Body(|_, body| expand::poll::insert(body))),
-    row("live-ranges", OPTIMIZING, Needs::Body(|_, body| expand::split_live_ranges::run(body))),
     row("traps", ALWAYS, Needs::Body(|_, body| expand::instructions(body))),
     row("egraph", OPTIMIZING, Needs::Cranelift(|unit, id, body| compile::optimize(unit, body).map_err(|it| it.of(unit, id)))),
     row("addresses", OPTIMIZING, Needs::Body(|_, body| expand::addresses::run(body))),
@@ -60,6 +59,7 @@ fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {
     let mut bodies =
         calls::optimize(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>());
     memory::plain::run(&unit.module, bodies.iter_mut().map(|(_, body)| body));
+    calls::lifetimes::run(&mut bodies);
     bodies
 }
 

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Value};
 use runtime::Routine;
 
-use super::{AccessKind, Body, Callee, Intrinsic, Operation};
+use super::{AccessKind, Body, Callee, Intrinsic, Operation, Symbol};
 
 /// A larger local could exceed the limit, and so must start, and trap, where it stands.
 pub const LARGEST_MOVABLE_LOCAL: u64 = 1 << 20;
@@ -146,6 +146,9 @@ impl Body {
         let Some(callee) = self.callee_of(inst) else {
             return (self.func.dfg.insts[inst].opcode() == Opcode::CallIndirect).then_some(FREES);
         };
+        if matches!(callee, Callee::Symbol(Symbol::Function(id)) if self.sparing_functions.contains(id)) {
+            return Some(COPIES);
+        }
         let is_number = |state: Value| {
             let maker = self.func.dfg.value_def(state).inst().map(|inst| self.func.dfg.insts[inst]);
             matches!(maker, Some(InstructionData::UnaryImm { imm, .. }) if imm.bits() == 0)

@@ -6,7 +6,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I64, I128};
 use cranelift_codegen::ir::{
     AbiParam, Block, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Signature, SourceLoc,
-    StackSlot, StackSlotData, StackSlotKind, Type, Value, types,
+    StackSlot, StackSlotData, StackSlotKey, StackSlotKind, Type, Value, types,
 };
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
@@ -227,9 +227,17 @@ impl<C: Cursorlike> Emitter<'_, C> {
         self.ins().stack_addr(I64, slot, 0)
     }
 
-    /// The word in a slot of the frame.
+    /// A slot of the frame for one word, which nothing but [`Self::slot_word`] reads. The word may get a register instead.
+    pub fn word_slot(&mut self) -> StackSlot {
+        let data = StackSlotData::new_with_key(StackSlotKind::ExplicitSlot, 8, 3, StackSlotKey::new(0));
+        self.function_mut().create_sized_stack_slot(data)
+    }
+
+    /// The word in such a slot.
     pub fn slot_word(&mut self, slot: StackSlot) -> Value {
-        self.ins().stack_load(I64, I64, slot, 0)
+        // Cranelift would merge a plain load into its use.
+        let address = self.ins().stack_addr(I64, slot, 0);
+        self.ins().atomic_load(I64, MemFlagsData::trusted(), address)
     }
 
     /// The address of the [`runtime::Context`].

@@ -25,6 +25,10 @@ pub enum Role {
     Call,
     /// An exchange of what the usual way gives. The cold way gives the next result in the context instead.
     Result,
+    /// What only the cold way needs, apart from those three. Only the machine's steps give this role.
+    Cold,
+    /// A store of one byte, which marks its block as cold.
+    Rare,
     /// A `uload8` whose result is unused, as a prefetch. Cranelift has no instruction for that.
     Hint,
     /// Any other instruction that Cranelift takes to be able to trap. Its access is kept, with its width and in its order.
@@ -55,6 +59,6 @@ impl Role {
 
     /// Whether it belongs to the cold way.
     pub fn is_cold(self) -> bool {
-        matches!(self, Role::Operand | Role::Call | Role::Result)
+        matches!(self, Role::Operand | Role::Call | Role::Result | Role::Cold)
     }
 }

@@ -133,6 +133,8 @@ pub enum Helper {
     Access(Access),
     /// The check of a `gep`.
     Step(Step),
+    /// The check of a use of a value with the given states.
+    Use,
     /// The check of a use of the pointer that the helper before it loaded.
     UseLoaded,
 }
@@ -190,7 +192,8 @@ impl Symbol {
                 format!("whale.check_{:?}_{what}", access.kind.intent()).to_lowercase()
             }
             Symbol::Helper(Helper::Step(_)) => "whale.check_gep".into(),
-            Symbol::Helper(Helper::UseLoaded) => "whale.check_use".into(),
+            Symbol::Helper(Helper::Use) => "whale.check_use".into(),
+            Symbol::Helper(Helper::UseLoaded) => "whale.check_use_loaded".into(),
             Symbol::ForeignCall(_) => "whale.call_c".into(),
             Symbol::VariadicCall(_) => "whale.call_variadic".into(),
             Symbol::Callback(_) => "whale.call_back".into(),

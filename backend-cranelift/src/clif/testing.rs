@@ -18,7 +18,8 @@ pub fn parse(text: &str) -> Body {
         let GlobalValueData::Symbol { name, .. } = global else { panic!("{global} is no symbol") };
         tables.declare_symbol(&mut func, Symbol::FunctionAuthority(id(name)));
     }
-    let body = Body { func, tables, is_too_deep: false, module: None, plain_storage: Default::default() };
+    let blank = Body::new(func.signature.clone());
+    let body = Body { func, tables, ..blank };
     crate::clif::verify(&body, "parsing");
     body
 }

@@ -2,23 +2,20 @@
 
 use std::ops::Range;
 
-use cranelift_codegen::ir::{ExternalName, FuncRef, Function, LibCall, Opcode, Signature};
-use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::ir::{
+    ArgumentPurpose, ExternalName, FuncRef, Function, InstructionData, LibCall, SourceLoc,
+};
 use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
+use rustc_hash::FxHashMap;
 
 use crate::arch;
-use crate::arch::machine::{Machine, Manner};
+use crate::arch::machine::{Convention, Machine, Manner};
+use crate::clif::analysis::inspect::instructions;
 use crate::clif::{DebugVariable, Library, MarkId, Symbol, Tables};
 use crate::code::{Code, Relocation};
 
 /// The code of the function that the context has compiled.
-pub fn code(
-    isa: &dyn TargetIsa,
-    context: &Context,
-    tables: Tables,
-    has_lines: bool,
-    manner: Manner,
-) -> Result<Code, String> {
+pub fn code(context: &Context, tables: Tables, has_lines: bool, manner: Manner) -> Result<Code, String> {
     let compiled = context.compiled_code().ok_or("no code")?;
     let (buffer, func) = (&compiled.buffer, &context.func);
     let relocations = buffer
@@ -27,7 +24,15 @@ pub fn code(
         .map(|reloc| relocation(func, &tables, reloc).ok_or_else(|| format!("{reloc:?}")));
     let mut relocations = relocations.collect::<Result<Vec<_>, _>>()?;
     relocations.sort_by_key(|(relocation, _)| relocation.offset);
-    let machine = Machine::read(buffer, &func.signature, relocations).ok_or("unknown machine code")?;
+    let spans = buffer.get_srclocs_sorted();
+    let location_at = |origin: u32| {
+        let span = spans.get(spans.partition_point(|span| span.end <= origin));
+        span.filter(|span| span.start <= origin).map_or(SourceLoc::default(), |span| span.loc)
+    };
+    let computed = computed_calls(func);
+    let convention_at = |origin| computed.get(&location_at(origin)).copied().unwrap_or(Convention::UNKNOWN);
+    let machine =
+        Machine::read(buffer, &func.signature, relocations, convention_at).ok_or("unknown machine code")?;
     let mut layout = machine
         .finish(manner, |number| tables.called(FuncRef::from_u32(number)))
         .ok_or("machine code that cannot be rearranged")?;
@@ -36,15 +41,13 @@ pub fn code(
         (std::mem::take(&mut layout.bytes), std::mem::take(&mut layout.relocations));
     let here = relocations.extract_if(.., |relocation| relocation.target == Symbol::Here);
     let here: Vec<u32> = here.map(|here| arch::elf::compute_address(&mut bytes, here.offset)).collect();
-    let (spans, mut here) = (buffer.get_srclocs_sorted(), here.into_iter().peekable());
-    let mark_at = |origin: u32| {
-        let span = spans.get(spans.partition_point(|span| span.end <= origin))?;
-        MarkId::of(span.loc).filter(|_| span.start <= origin)
-    };
+    let mut here = here.into_iter().peekable();
     let (mut calls, mut lines) = (Vec::new(), Vec::<(Range<u32>, MarkId)>::new());
     for (place, origin, is_call) in layout.instructions() {
         let is_site = is_call || here.next_if_eq(&place.end).is_some();
-        let Some(mark) = (is_site || has_lines).then(|| mark_at(origin)).flatten() else { continue };
+        let Some(mark) = (is_site || has_lines).then(|| MarkId::of(location_at(origin))).flatten() else {
+            continue;
+        };
         calls.extend(is_site.then_some((place.end, mark)));
         match lines.last_mut() {
             Some((span, last)) if *last == mark && span.end == place.start => span.end = place.end,
@@ -53,10 +56,9 @@ pub fn code(
     }
     let frame = buffer.frame_layout().ok_or("no frame layout")?;
     let from_frame_pointer = |variable: DebugVariable| {
-        let offset = frame.stackslots[variable.slot].offset as i32 - frame.frame_to_fp_offset as i32;
+        let offset = frame.stackslots[variable.slot].offset as i32 - layout.frame.size as i32;
         (variable, offset)
     };
-    let mut instructions = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
     // The arguments of a tail call may lie above the frame pointer, which then moves down.
     let exits = func.layout.blocks().filter_map(|block| func.layout.last_inst(block));
     let handed = exits
@@ -68,9 +70,9 @@ pub fn code(
         calls,
         marks: tables.marks,
         entry_marks: tables.entry_marks,
-        frame_size: frame.frame_to_fp_offset + handed.max().unwrap_or(0),
-        calls_indirectly: instructions.any(|inst| func.dfg.insts[inst].opcode() == Opcode::CallIndirect),
-        unwind: arch::unwind::of_body(isa, compiled, &layout, bytes.len() as u32),
+        frame_size: layout.frame.size + handed.max().unwrap_or(0),
+        calls_indirectly: !computed.is_empty(),
+        unwind: arch::unwind::of_body(&layout, bytes.len() as u32),
         lines,
         loops: layout.loops,
         variables: tables.variables.into_iter().map(from_frame_pointer).collect(),
@@ -78,12 +80,36 @@ pub fn code(
     })
 }
 
-/// With the signature of what it calls.
-fn relocation<'a>(
-    func: &'a Function,
+/// The conventions of the calls through a register, by their locations.
+fn computed_calls(func: &Function) -> FxHashMap<SourceLoc, Convention> {
+    let mut conventions = FxHashMap::<SourceLoc, Convention>::default();
+    for inst in instructions(func) {
+        let Some(signature) = func.dfg.call_signature(inst).map(|it| &func.dfg.signatures[it]) else {
+            continue;
+        };
+        let own = match func.dfg.insts[inst] {
+            // Cranelift first calls `memcpy` in that way.
+            _ if signature
+                .params
+                .iter()
+                .any(|it| matches!(it.purpose, ArgumentPurpose::StructArgument(_))) =>
+            {
+                Convention::UNKNOWN
+            }
+            InstructionData::CallIndirect { .. } => Convention::of(signature),
+            _ => continue,
+        };
+        conventions.entry(func.srcloc(inst)).and_modify(|it| *it = it.or(own)).or_insert(own);
+    }
+    conventions
+}
+
+/// With the convention of what it calls.
+fn relocation(
+    func: &Function,
     tables: &Tables,
     reloc: &FinalizedMachReloc,
-) -> Option<(Relocation, Option<&'a Signature>)> {
+) -> Option<(Relocation, Convention)> {
     let kind = arch::elf::kind_of(reloc.kind, reloc.addend)?;
     let (target, signature) = match reloc.target {
         FinalizedRelocTarget::ExternalName(ExternalName::User(name)) => {
@@ -94,7 +120,7 @@ fn relocation<'a>(
         }
         _ => return None,
     };
-    Some((Relocation::new(reloc.offset, kind, target), signature))
+    Some((Relocation::new(reloc.offset, kind, target), signature.map_or(Convention::UNKNOWN, Convention::of)))
 }
 
 /// Like [`Library::Fmod`], each has a name that no module defines.

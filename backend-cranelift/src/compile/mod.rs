@@ -1,5 +1,6 @@
 //! Cranelift IR to machine code.
 
+mod allocator;
 mod extract;
 pub mod returns_twice;
 pub mod spill;
@@ -8,13 +9,15 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::Function;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::types::{I8, I64};
+use cranelift_codegen::ir::{Function, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind};
 use cranelift_codegen::{CodegenError, Context};
 use ir::FunctionId;
 
 use crate::Error;
 use crate::arch::{self, Setting};
-use crate::clif::Body;
+use crate::clif::{Body, NOWHERE};
 use crate::code::Code;
 use crate::unit::Unit;
 
@@ -73,17 +76,20 @@ pub fn optimize(unit: &Unit, body: &mut Body) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn compile(unit: &Unit, body: Body, entry: Entry) -> Result<Code, Refusal> {
-    let isa = arch::isa(unit.options.cpu, Setting::Plain)?;
+pub fn compile(unit: &Unit, mut body: Body, entry: Entry) -> Result<Code, Refusal> {
     // Unoptimised code spends most of its time in the few helpers that check for it.
     let is_function = entry == Entry::Function;
     let manner =
         arch::machine::Manner { improves: unit.options.optimize || !is_function, has_context: is_function };
+    let setting =
+        if unit.options.optimize && is_function { allocator::setting(&body.func) } else { Setting::Plain };
+    let isa = arch::isa(unit.options.cpu, setting)?;
+    mark_for_machine(&mut body.func, manner.improves);
     let mut code = with_context(body.func, |context| {
         guarded(|| {
             context.compile(&*isa, &mut ControlPlane::default()).map(drop).map_err(|error| error.inner)
         })?;
-        extract::code(&*isa, context, body.tables, unit.options.debug, manner).map_err(Refusal::Fault)
+        extract::code(context, body.tables, unit.options.debug, manner).map_err(Refusal::Fault)
     })?;
     if entry != Entry::Unchecked {
         arch::stack_check::add(&mut code);
@@ -94,6 +100,18 @@ pub fn compile(unit: &Unit, body: Body, entry: Entry) -> Result<Code, Refusal> {
         arch::stubs::add_debug_thunk(&mut code);
     }
     Ok(code)
+}
+
+/// Cranelift's output tells neither where the stack slots end, nor which blocks are cold.
+fn mark_for_machine(func: &mut Function, marks_blocks: bool) {
+    let last = func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 0));
+    let cold: Vec<_> =
+        func.layout.blocks().filter(|&block| marks_blocks && func.layout.is_cold(block)).collect();
+    for block in cold {
+        let mut cursor = FuncCursor::new(func).at_first_insertion_point(block);
+        let (frame, byte) = (cursor.ins().stack_addr(I64, last, 0), cursor.ins().iconst(I8, 0));
+        cursor.ins().store(MemFlagsData::trusted(), byte, frame, NOWHERE);
+    }
 }
 
 fn with_context<T>(

@@ -32,6 +32,13 @@ impl Expansion {
                 return self.loaded(emit, pointer);
             }
             (AccessKind::WritePointer, Some(value)) => write_pointer(emit, target, value, miss),
+            (AccessKind::Read(OnUnset::Trap), _) if !is_set && target.is_direct() => {
+                target.test(emit, miss);
+                target
+                    .unset_words(emit, self.access.size)
+                    .into_iter()
+                    .for_each(|unset| refuse(emit, unset, miss));
+            }
             (AccessKind::Read(OnUnset::Trap), _) if !is_set => {
                 target.test(emit, miss);
                 let states = target.states(emit);
@@ -64,6 +71,7 @@ impl Expansion {
         let results = self.loaded(emit, pointer);
         leave(emit, &results);
         emit.goto(unsealed);
+        target.test_alignment(emit, target.align, miss.into());
         let either = emit.ins().bor(state, pointer.address);
         refuse(emit, either, miss);
         let null = emit.null();
@@ -155,7 +163,7 @@ pub fn on_numbers(emit: &mut Emitter, access: Access, target: &Target, is_set: b
             return smallvec![emit.word(0); access.size.div_ceil(8).into()];
         }
         AccessKind::Read(OnUnset::Keep) => {
-            return target.state_words(emit, access.size, each(UNSET)).into();
+            return target.unset_words(emit, access.size).into();
         }
         AccessKind::Write if target.place.is_some() => target.set_numbers(emit, access.size),
         AccessKind::Settle if !is_set => {
@@ -177,8 +185,8 @@ pub fn on_numbers(emit: &mut Emitter, access: Access, target: &Target, is_set: b
 
 /// Also gives its state. It goes to `unsealed` if that is not the pointer's seal.
 fn read_pointer(emit: &mut Emitter, target: &Target, miss: Miss, unsealed: Miss) -> (Pointer, Value) {
-    target.test(emit, miss);
-    target.test_word_alignment(emit, miss);
+    // Only an aligned word has a seal.
+    Target { align: if target.align <= 8 { 1 } else { target.align }, ..*target }.test(emit, miss);
     let (states, authorities) = (target.states(emit), target.authorities(emit));
     let pointer =
         Pointer { address: emit.load(I64, target.address, 0), authority: emit.load(I64, authorities, 0) };

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{InstBuilder, Opcode};
 use ir::{CallingConvention, FunctionSignature};
 use runtime::Routine;
 use runtime::memory::{Header, flag};
@@ -12,9 +12,9 @@ use smallvec::smallvec;
 
 use super::access::{Expansion, on_numbers, require_small_index};
 use super::flow::{Miss, define, detour, leave_through, or_routine, require, results_in_context, split};
-use super::plan::{Gep, Plan};
-use super::target::Bounds;
-use crate::clif::analysis::inspect::{Values, binary};
+use super::plan::{Gep, Later, Plan};
+use super::target::summed_anew;
+use crate::clif::analysis::inspect::Values;
 use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, access_results, signature_hash};
 
 impl Gep {
@@ -33,7 +33,7 @@ impl Gep {
 
 /// Without a plan it is only a call.
 pub fn access(emit: &mut Emitter, access: Access, at: Pointer, stored: Option<Pointer>, plan: Option<&Plan>) {
-    let Some(&Plan::Access { ref target, is_set, ref geps, used_at }) = plan else {
+    let Some(&Plan::Access { ref target, is_set, use_before, ref geps, used_at, ref later }) = plan else {
         Expansion { access, at: (at, 0), stored }.call_helper(emit);
         let results = results_in_context(emit, access_results(access));
         return define(emit, &results);
@@ -49,11 +49,10 @@ pub fn access(emit: &mut Emitter, access: Access, at: Pointer, stored: Option<Po
     };
     let mut results = detour(emit, usual, |emit| {
         let mut root = target.root;
-        // The hot path then has no use for the sum but in its access, which adds for free.
-        if let (Bounds::Sized { .. }, Some([left, right])) =
-            (target.bounds, binary(emit.func, root.address, Opcode::Iadd))
-        {
-            root.address = emit.ins().iadd(left, right);
+        root.address = summed_anew(emit, root.address);
+        if let Some((states, site)) = use_before {
+            emit.set_srcloc(site);
+            emit.helper(Helper::Use, &[states]);
         }
         geps.iter().for_each(|gep| gep.call_helper(emit));
         emit.set_srcloc(own_site);
@@ -61,8 +60,13 @@ pub fn access(emit: &mut Emitter, access: Access, at: Pointer, stored: Option<Po
         if let Some(site) = used_at {
             emit.set_srcloc(site);
             emit.helper(Helper::UseLoaded, &[]);
-            emit.set_srcloc(own_site);
         }
+        for &Later { access, root, offset, site } in later {
+            let root = Pointer { address: summed_anew(emit, root.address), ..root };
+            emit.set_srcloc(site);
+            Expansion { access, at: (root, offset), stored: None }.call_helper(emit);
+        }
+        emit.set_srcloc(own_site);
     });
     results.extend(used_at.map(|_| emit.word(0)));
     results.extend(on_numbers(emit, access, target, is_set));

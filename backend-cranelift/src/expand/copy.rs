@@ -75,7 +75,7 @@ fn with_taint(emit: &mut Emitter, from: &Target, states: Vec<Value>) -> Vec<Valu
 
 /// The states and the authorities of each word of some bytes.
 fn read_states(emit: &mut Emitter, from: &Target, len: u8, miss: Block) -> [Vec<Value>; 2] {
-    let states = from.state_words(emit, len, u64::MAX);
+    let states = from.state_words(emit, len);
     let any = any_of(emit, &states);
     let mut authorities = if_any(emit, any, POINTER | PIECE, |emit| {
         require_whole_pointers(emit, &states, len, miss);
@@ -138,28 +138,39 @@ fn moves(len: u8) -> impl Iterator<Item = (Type, usize)> {
     (0..len).step_by(width.into()).map(move |offset| (ty, offset.min(len - width).into()))
 }
 
-pub fn copy(emit: &mut Emitter, copy: SmallCopy, [to, from]: &[Target; 2]) {
+/// With `is_apart`, the two are known not to overlap.
+pub fn copy(emit: &mut Emitter, copy: SmallCopy, [to, from]: &[Target; 2], is_apart: bool) {
     let (rest, miss) = split(emit);
     from.test(emit, miss.into());
     to.test(emit, miss.into());
-    if !copy.may_overlap {
+    if !copy.may_overlap && !is_apart {
         let distance = emit.ins().isub(to.root.address, from.root.address);
         let moved = emit.offset(distance, to.offset - from.offset + i64::from(copy.len) - 1);
         let is_apart =
             emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, moved, 2 * (i64::from(copy.len) - 1));
         require(emit, is_apart, miss);
     }
-    let (special, recorded) = (emit.cold_block(), following_block(emit));
+    let special = emit.cold_block();
+    let load = |emit: &mut Emitter| {
+        moves(copy.len).map(|(ty, offset)| (emit.load(ty, from.address, offset), offset)).collect()
+    };
+    let finish = |emit: &mut Emitter, loaded: Vec<(Value, usize)>| {
+        loaded.into_iter().for_each(|(bytes, offset)| _ = emit.store(bytes, to.address, offset));
+        leave(emit, rest, &[]);
+    };
     let is_from_c = emit.flags_among(from.header, flag::FROM_C);
     refuse(emit, is_from_c, special);
-    let states = from.state_words(emit, copy.len, u64::MAX);
+    let states = from.state_words(emit, copy.len);
     let any = any_of(emit, &states);
+    let any = from.watched(emit, any, u64::MAX);
     refuse(emit, any, special);
+    let loaded = load(emit);
     to.set_numbers(emit, copy.len);
-    leave(emit, recorded, &[]);
+    finish(emit, loaded);
 
     emit.goto(special);
-    let states = from.state_words(emit, copy.len, u64::MAX);
+    let [exact_to, exact_from] = [to, from].map(|side| side.exact(emit));
+    let states = exact_from.state_words(emit, copy.len);
     let any = any_of(emit, &states);
     if_any(emit, any, SPECIAL, |emit| {
         require_whole_pointers(emit, &states, copy.len, miss);
@@ -169,25 +180,21 @@ pub fn copy(emit: &mut Emitter, copy: SmallCopy, [to, from]: &[Target; 2]) {
             return Vec::new();
         }
         if_any(emit, any, POINTER, |emit| {
-            [from, to].into_iter().for_each(|side| side.test_word_alignment(emit, miss.into()));
-            let authorities = read_authorities(emit, from, copy.len);
-            write_authorities(emit, to, authorities.into_iter().enumerate());
+            [exact_from, exact_to].iter().for_each(|side| side.test_word_alignment(emit, miss.into()));
+            let authorities = read_authorities(emit, &exact_from, copy.len);
+            write_authorities(emit, &exact_to, authorities.into_iter().enumerate());
             Vec::new()
         })
     });
-    let states = with_taint(emit, from, states);
-    store_states(emit, to, copy.len, &states);
-    leave(emit, recorded, &[]);
-
-    emit.goto(recorded);
-    let loaded: Vec<_> =
-        moves(copy.len).map(|(ty, offset)| (emit.load(ty, from.address, offset), offset)).collect();
-    loaded.into_iter().for_each(|(bytes, offset)| _ = emit.store(bytes, to.address, offset));
-    leave(emit, rest, &[]);
+    let states = with_taint(emit, &exact_from, states);
+    store_states(emit, &exact_to, copy.len, &states);
+    let loaded = load(emit);
+    finish(emit, loaded);
 
     emit.goto(miss);
     let copy = emit.word(copy.encode().into());
-    let operands = [to.address, to.root.authority, from.address, from.root.authority, copy];
+    let [target, source] = [to, from].map(|side| side.address_anew(emit));
+    let operands = [target, to.root.authority, source, from.root.authority, copy];
     leave_through(emit, rest, Routine::CopySmall, &operands);
 }
 

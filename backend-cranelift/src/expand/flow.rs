@@ -129,24 +129,31 @@ pub fn when(emit: &mut Emitter, condition: Value, routine: Routine, operands: &[
             Some((IntCC::NotEqual, value, zero)) if constant(emit.func, zero) == Some(0) => value,
             _ => condition,
         };
-        let tested = masked_anew(emit, tested);
-        refuse(emit, tested, Miss::Detour);
+        let tested = masked_anew(emit, tested, true);
+        if constant(emit.func, tested) != Some(0) {
+            refuse(emit, tested, Miss::Detour);
+        }
         Values::new()
     };
     detour(emit, usual, |emit| {
-        let operands: Values = operands.iter().map(|&operand| masked_anew(emit, operand)).collect();
+        let operands: Values = operands.iter().map(|&operand| masked_anew(emit, operand, false)).collect();
         emit.routine(routine, &operands);
     });
     define(emit, &[]);
 }
 
 /// If the value is some bits of another, as states are, it takes those here. The usual way then only tests the other.
-fn masked_anew(emit: &mut Emitter, value: Value) -> Value {
+fn masked_anew(emit: &mut Emitter, value: Value, may_narrow: bool) -> Value {
     let (mut source, mut bits) = (emit.func.dfg.resolve_aliases(value), None);
     while let Some((inner, mask)) = with_constant(emit.func, source, Opcode::Band) {
         (source, bits) = (emit.func.dfg.resolve_aliases(inner), Some(mask & bits.unwrap_or(mask)));
     }
-    bits.map_or(value, |bits| emit.bits_of(source, bits))
+    let Some(bits) = bits.filter(|_| constant(emit.func, source) != Some(0)) else { return source };
+    // A mask of 32 bits fits into a test only of that width.
+    if may_narrow && bits <= u32::MAX.into() && emit.type_of(source) == I64 {
+        source = emit.ins().ireduce(I32, source);
+    }
+    emit.bits_of(source, bits)
 }
 
 /// A block that follows the current one, and is as cold.

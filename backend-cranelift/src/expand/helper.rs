@@ -17,15 +17,17 @@ pub fn helper(helper: Helper) -> Body {
     match helper {
         Helper::Access(access) => check_access(emit, access),
         Helper::Step(step) => check_step(emit, step),
-        Helper::UseLoaded => check_use(emit),
+        Helper::Use | Helper::UseLoaded => {
+            let states = if helper == Helper::Use {
+                operands::take(emit, 1)[0]
+            } else {
+                results_in_context(emit, 3)[2]
+            };
+            emit.require_set(states);
+            emit.ins().return_(&[]);
+        }
     }
     body
-}
-
-fn check_use(emit: &mut Emitter) {
-    let states = results_in_context(emit, 3)[2];
-    emit.require_set(states);
-    emit.ins().return_(&[]);
 }
 
 fn check_step(emit: &mut Emitter, step: Step) {

@@ -12,7 +12,8 @@ use crate::clif::analysis::inspect::Values;
 use crate::clif::{Body, Emitter, Pointer, Symbol};
 
 /// Larger ones take longer to clear than to call for.
-pub const LARGEST: u64 = 96;
+pub const LARGEST: u64 = 256;
+const _: () = assert!(LARGEST < Locals::SMALL as u64);
 
 const NEWEST: usize = Context::LOCALS + Locals::NEWEST;
 

@@ -14,7 +14,6 @@ mod plan;
 pub mod poll;
 mod range;
 mod recent;
-pub mod split_live_ranges;
 pub mod storage;
 mod target;
 mod thread_local;
@@ -109,6 +108,10 @@ fn rewrite(body: &mut Body, plans: &Plans) {
 }
 
 fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Option<&Plan>) {
+    let header = |emit: &mut Emitter, authority| match plan {
+        Some(&Plan::Header(header)) => header,
+        _ => emit.header(authority),
+    };
     match (operation, plan) {
         (Operation::Access { access, at, stored }, _) => check::access(emit, access, at, stored, plan),
         (Operation::Step { step, base, index, .. }, _) => {
@@ -121,7 +124,7 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
             range::test(emit, usage, size, start, [len, stride, turns])
         }
         (Operation::Flags { authority }, _) => {
-            let header = emit.header(authority);
+            let header = header(emit, authority);
             let flags = emit.flags(header);
             define(emit, &[flags]);
         }
@@ -134,7 +137,9 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
         (Operation::Unpack { len, align, .. }, Some(Plan::RegisterCopy(to, words))) => {
             copy::unpack(emit, to, words, len, align)
         }
-        (Operation::Copy { .. }, Some(Plan::Copy(copy, sides))) => copy::copy(emit, *copy, sides),
+        (Operation::Copy { .. }, Some(Plan::Copy { copy, sides, is_apart })) => {
+            copy::copy(emit, *copy, sides, *is_apart)
+        }
         (Operation::Alloca { size, align }, Some(&Plan::Local(known))) => {
             locals::start(emit, known, [size, align])
         }
@@ -153,7 +158,10 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
             recent::regain(emit, address, origin)
         }
         (Operation::Reveal { condition, pointer }, _) => recent::reveal(emit, condition, pointer),
-        (Operation::Prefetch { at }, _) => target::prefetch(emit, at),
+        (Operation::Prefetch { at }, _) => {
+            let header = header(emit, at.authority);
+            target::prefetch(emit, at, header)
+        }
         (Operation::Pin { value, .. }, _) => define(emit, &[value]),
         (Operation::ThreadLocal { item }, _) => thread_local::find(emit, item),
         (Operation::FrameMark {}, _) => {

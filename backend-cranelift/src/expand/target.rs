@@ -5,10 +5,11 @@ use std::ops::Range;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Function, InstBuilder, MemFlagsData, Opcode, StackSlot, Type, Value};
+use runtime::memory::state::{UNSET, each};
 use runtime::memory::{Authority, Header, Intent};
 
 use super::flow::{Miss, define, require, require_clear};
-use crate::clif::analysis::inspect::{greatest, unary, with_constant};
+use crate::clif::analysis::inspect::{binary, greatest, unary, with_constant};
 use crate::clif::{Emitter, HeaderAddress, Pointer, Role};
 
 /// The type and offset of each piece in which so many bytes are stored, none larger than a word.
@@ -84,8 +85,15 @@ fn narrow_index(func: &Function, offset: Value) -> Option<(Value, i64)> {
     (1..1 << 30).contains(&stride).then_some((index, stride as i64))
 }
 
-pub fn prefetch(emit: &mut Emitter, at: Pointer) {
-    let states = Target::without_facts(emit, at, 1, 1, Intent::Read).states(emit);
+/// For a cold way. The usual one then has no use for a sum but in its tests and its access, which adds for free.
+pub fn summed_anew(emit: &mut Emitter, address: Value) -> Value {
+    binary(emit.func, address, Opcode::Iadd).map_or(address, |[left, right]| emit.ins().iadd(left, right))
+}
+
+/// Without the mask, memory that has no planes gives an address that means nothing, which does no harm here.
+pub fn prefetch(emit: &mut Emitter, at: Pointer, header: HeaderAddress) {
+    let bias = emit.header_word(header, Header::STATE);
+    let states = emit.ins().iadd(bias, at.address);
     for address in [at.address, states] {
         emit.ins().uload8(I32, Role::Hint.flags(), address, 0);
     }
@@ -99,6 +107,9 @@ pub enum Place {
     Header(Value, Option<StackSlot>),
     /// Each plane lies so far past the one before it.
     Local { address: Value, capacity: i64 },
+    /// Its state lies a bias past it, without a mask. Memory without planes has no bias, and so stands in for its own states: a load
+    /// of them counts only the `watched` bits, which are none there, and a store of them comes right before that of the bytes.
+    Direct { address: Value, bias: StackSlot, watched: Option<StackSlot> },
 }
 
 impl Place {
@@ -126,6 +137,8 @@ pub struct Target {
     pub tests_permission: bool,
     /// What their address must be a multiple of, as far as that is not known.
     pub align: u32,
+    /// A value whose alignment stands for theirs, and which a window tests with their upper bound.
+    pub aligned: Option<(Value, u32)>,
     /// Whether it is known, or tested, to be a multiple of 8.
     pub is_word_aligned: bool,
     pub address: Value,
@@ -145,6 +158,7 @@ impl Target {
             bounds: Bounds::Header { low: Some(0), high: Some(len.into()) },
             tests_permission: intent == Intent::Write,
             align,
+            aligned: None,
             is_word_aligned: align >= 8,
             address: at.address,
             offset: 0,
@@ -160,7 +174,7 @@ impl Target {
         self.test_alignment(emit, self.align, miss);
     }
 
-    fn test_alignment(&self, emit: &mut Emitter, align: u32, miss: Miss) {
+    pub fn test_alignment(&self, emit: &mut Emitter, align: u32, miss: Miss) {
         if align > 1 {
             // The mask of foreign memory lets every address pass, so nothing may be added after it.
             let address = match self.place {
@@ -171,7 +185,7 @@ impl Target {
                     states
                 }
                 Some((Place::Header(..), _)) => emit.masked(self.header, self.address),
-                Some((Place::Local { .. }, _)) | None => self.address,
+                Some((Place::Local { .. } | Place::Direct { .. }, _)) | None => self.address,
             };
             require_clear(emit, address, (align - 1).into(), miss);
         }
@@ -188,11 +202,57 @@ impl Target {
         self.place.expect("the planner gives a place to what needs states")
     }
 
+    /// See [`summed_anew`].
+    pub fn address_anew(&self, emit: &mut Emitter) -> Value {
+        let root = summed_anew(emit, self.root.address);
+        emit.offset(root, self.offset)
+    }
+
+    /// The same with a place that is not [`Place::Direct`].
+    pub fn exact(&self, emit: &mut Emitter) -> Self {
+        match self.place() {
+            (Place::Direct { .. }, _) => {
+                let address = self.address_anew(emit);
+                Target { address, place: Some((Place::of(emit, self.header, address, true), 0)), ..*self }
+            }
+            _ => *self,
+        }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        matches!(self.place, Some((Place::Direct { .. }, _)))
+    }
+
+    /// The [`UNSET`] bits of the states of each eight of so many.
+    pub fn unset_words(&self, emit: &mut Emitter, len: u8) -> Vec<Value> {
+        let words = self.state_words(emit, len).into_iter().zip((0..len).step_by(8));
+        words
+            .map(|(word, offset)| self.watched(emit, word, each(UNSET) >> (64 - 8 * (len - offset).min(8))))
+            .collect()
+    }
+
+    /// Those bits of a state, or of several in a word, that count among the given ones.
+    pub fn watched(&self, emit: &mut Emitter, states: Value, bits: u64) -> Value {
+        match self.place() {
+            (Place::Direct { watched: Some(slot), .. }, _) => {
+                let watched = emit.slot_word(slot);
+                emit.ins().band(states, watched)
+            }
+            _ if bits == u64::MAX => states,
+            _ => emit.bits_of(states, bits),
+        }
+    }
+
     /// The address of their states.
     pub fn states(&self, emit: &mut Emitter) -> Value {
         match self.place() {
             (Place::Header(states, _), distance) => emit.offset(states, distance),
             (Place::Local { address, capacity }, distance) => emit.offset(address, capacity + distance),
+            (Place::Direct { address, bias, .. }, distance) => {
+                let bias = emit.slot_word(bias);
+                let states = emit.ins().iadd(bias, address);
+                emit.offset(states, distance)
+            }
         }
     }
 
@@ -206,6 +266,7 @@ impl Target {
                 emit.offset(start, distance)
             }
             (Place::Local { address, capacity }, distance) => emit.offset(address, 2 * capacity + distance),
+            (Place::Direct { .. }, _) => self.exact(emit).authorities(emit),
         }
     }
 
@@ -218,26 +279,25 @@ impl Target {
         }
     }
 
-    /// The given bits of the states of each eight of so many, as `i64`s.
-    pub fn state_words(&self, emit: &mut Emitter, len: u8, bits: u64) -> Vec<Value> {
+    /// The states of each eight of so many, as `i64`s. Only their [watched](Self::watched) bits count.
+    pub fn state_words(&self, emit: &mut Emitter, len: u8) -> Vec<Value> {
         let states = self.states(emit);
         let word = |offset: u8| {
             let bytes = (len - offset).min(8);
             match Type::int_with_byte_size(bytes.into()) {
                 Some(ty) => {
                     let flags = MemFlagsData::new().with_notrap();
-                    let word = match bytes {
+                    match bytes {
                         1 => emit.ins().uload8(I64, flags, states, i32::from(offset)),
                         2 => emit.ins().uload16(I64, flags, states, i32::from(offset)),
                         4 => emit.ins().uload32(flags, states, i32::from(offset)),
                         _ => emit.load(ty, states, offset.into()),
-                    };
-                    if bits == u64::MAX { word } else { emit.bits_of(word, bits >> (64 - 8 * bytes)) }
+                    }
                 }
                 // Something follows every plane of states.
                 None => {
                     let word = emit.load(I64, states, offset.into());
-                    emit.bits_of(word, bits >> (64 - 8 * bytes))
+                    emit.bits_of(word, u64::MAX >> (64 - 8 * bytes))
                 }
             }
         };

@@ -1,11 +1,11 @@
 //! Works out before a loop what its checks need of a header that cannot change in it.
 //!
-//! Each word of such a *window* has a slot of the frame. A test then compares an address with one word in memory, and
-//! takes no register for the authority or the header.
+//! Each word of such a *window* has a slot of the frame, or a register if one is free. A test then compares an address with one
+//! word, and needs neither the authority nor the header.
 
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
+use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, Value};
 use runtime::Routine;
 use runtime::memory::{Authority, Header};
 use rustc_hash::FxHashMap;
@@ -16,7 +16,7 @@ use crate::clif::analysis::{LoopId, Loops};
 use crate::clif::edit::before;
 use crate::clif::{Body, Callee, Emitter, HeaderAddress, Loss, Operation, Symbol};
 
-/// The least worth of a window that is opened. Many loops end after a turn or two, and opening takes as long as two checks.
+/// The least worth of a window that is opened. Opening takes as long as two checks.
 const WORTH: u32 = 2;
 
 /// A word that follows from a header.
@@ -24,17 +24,23 @@ const WORTH: u32 = 2;
 enum Word {
     /// The least address from which this distance reaches the allocation.
     Lowest(i64),
-    /// The greatest from which it does not pass the end. Far below the least if the allocation has ended, or is to be
+    /// The greatest from which it does not pass the end. Below the least if the allocation has ended, or is to be
     /// written and may not be.
     Highest {
         distance: i64,
         writes: bool,
+        /// Also if this value is no multiple of that.
+        aligned: Option<(Value, u32)>,
     },
     Mask,
     /// The bias of the states.
     Bias,
     /// The distance from those to the authorities.
     Authorities,
+    /// See [`Place::Direct`].
+    DirectBias,
+    /// These bits if the allocation has planes, and else none.
+    Watched(u64),
 }
 
 /// Cranelift's optimiser makes the authority of storage anew wherever it is used.
@@ -52,9 +58,18 @@ pub struct WindowId(usize);
 struct Window {
     authority: Value,
     id: LoopId,
-    /// One for each check that would look through it. A check in an inner loop is enough by itself.
+    /// One for each check that would look through it. One in an inner loop, or in every turn, is enough by itself.
     worth: u32,
     header: Option<HeaderAddress>,
+    shared: Shared,
+}
+
+/// What several words follow from.
+#[derive(Default)]
+struct Shared {
+    end: Option<Value>,
+    /// All ones or all zeros.
+    has_planes: Option<Value>,
 }
 
 pub struct Windows {
@@ -86,6 +101,7 @@ impl Windows {
                     let pointers = match operation {
                         Some(
                             Operation::Access { at, .. }
+                            | Operation::Prefetch { at }
                             | Operation::Pack { from: at, .. }
                             | Operation::Unpack { to: at, .. },
                         ) => [Some(at), None],
@@ -102,8 +118,16 @@ impl Windows {
             let Some(key @ (id, _)) = windows.key(body, block, authority) else { continue };
             let next = WindowId(windows.all.len());
             let window = *windows.ids.entry(key).or_insert(next);
-            windows.all.extend((window == next).then_some(Window { authority, id, worth: 0, header: None }));
-            windows.all[window.0].worth += if windows.loops.around(block) == Some(id) { 1 } else { WORTH };
+            windows.all.extend((window == next).then_some(Window {
+                authority,
+                id,
+                worth: 0,
+                header: None,
+                shared: Shared::default(),
+            }));
+            let is_frequent = windows.loops.around(block) != Some(id)
+                || windows.loops.tree.block_dominates(block, windows.loops[id].latch());
+            windows.all[window.0].worth += if is_frequent { WORTH } else { 1 };
         }
         Some(windows)
     }
@@ -123,17 +147,46 @@ impl Windows {
         (self.all[window.0].worth >= WORTH).then_some(window)
     }
 
-    /// The tests of [`Bounds::Header`]. That of the upper bound also tests the right to write, if that is asked for.
+    /// The tests of [`Bounds::Header`]. That of the upper bound also tests the right to write, and that a value from before the
+    /// loop is aligned, if those are asked for.
     pub fn bounds(
         &mut self,
         body: &mut Body,
         window: WindowId,
         [low, high]: [Option<i64>; 2],
         writes: bool,
+        aligned: Option<(Value, u32)>,
     ) -> Bounds {
-        let words = [low.map(Word::Lowest), high.map(|distance| Word::Highest { distance, writes })];
+        let words = [low.map(Word::Lowest), high.map(|distance| Word::Highest { distance, writes, aligned })];
         let [lowest, highest] = words.map(|word| Some(self.slot(body, window, word?)));
         Bounds::Window { lowest, highest }
+    }
+
+    /// Whether a value is the same in every turn of the window's loop.
+    pub fn is_steady(&self, body: &Body, window: WindowId, value: Value) -> bool {
+        let older = home(&body.func, value).zip(Some(self.loops[self.all[window.0].id].entry.from));
+        older.is_some_and(|(block, preheader)| self.loops.tree.block_dominates(block, preheader))
+    }
+
+    /// For an access that looks at these bits of the states, if at any.
+    pub fn direct_place(
+        &mut self,
+        body: &mut Body,
+        window: WindowId,
+        address: Value,
+        bits: Option<u64>,
+    ) -> Place {
+        let watched = bits.map(|bits| self.slot(body, window, Word::Watched(bits)));
+        Place::Direct { address, bias: self.slot(body, window, Word::DirectBias), watched }
+    }
+
+    pub fn header(&mut self, body: &mut Body, window: WindowId) -> HeaderAddress {
+        let Window { authority, id, ref mut header, .. } = self.all[window.0];
+        *header.get_or_insert_with(|| {
+            let emit = &mut before(body, self.loops[id].entry.branch);
+            let authority = emit.same_constant(authority);
+            emit.header(authority)
+        })
     }
 
     /// Like [`Place::of`], before a check.
@@ -162,16 +215,15 @@ impl Windows {
     }
 
     fn slot(&mut self, body: &mut Body, window: WindowId, word: Word) -> StackSlot {
-        let Window { authority, id, ref mut header, .. } = self.all[window.0];
+        let (header, &mut Window { authority, id, ref mut shared, .. }) =
+            (self.header(body, window), &mut self.all[window.0]);
         *self.words.entry((window, word)).or_insert_with(|| {
             self.taken[id] += 1;
-            let slot = *self.slots.entry((self.loops[id].depth, self.taken[id])).or_insert_with(|| {
-                body.func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3))
-            });
             let emit = &mut before(body, self.loops[id].entry.branch);
+            let slot =
+                *self.slots.entry((self.loops[id].depth, self.taken[id])).or_insert_with(|| emit.word_slot());
             let authority = emit.same_constant(authority);
-            let header = *header.get_or_insert_with(|| emit.header(authority));
-            let value = word.compute(emit, header, authority);
+            let value = word.compute(emit, header, authority, shared);
             emit.ins().stack_store(I64, value, slot, 0);
             slot
         })
@@ -197,22 +249,45 @@ fn nest(loops: &Loops, block: Block) -> impl Iterator<Item = LoopId> {
 }
 
 impl Word {
-    fn compute(self, emit: &mut Emitter, header: HeaderAddress, authority: Value) -> Value {
+    fn compute(
+        self,
+        emit: &mut Emitter,
+        header: HeaderAddress,
+        authority: Value,
+        shared: &mut Shared,
+    ) -> Value {
         match self {
             Word::Lowest(distance) => {
                 let base = emit.header_word(header, Header::BASE);
                 emit.offset(base, -distance)
             }
-            Word::Highest { distance, writes } => {
-                let end = emit.header_word(header, Header::END);
-                let end = emit.ins().isub(end, authority);
+            Word::Highest { distance, writes, aligned } => {
+                let end = *shared.end.get_or_insert_with(|| {
+                    let end = emit.header_word(header, Header::END);
+                    emit.ins().isub(end, authority)
+                });
                 let highest = emit.offset(end, -distance);
-                if !writes {
+                let is_read_only = writes.then(|| emit.bits_of(authority, Authority::READ_ONLY as u64));
+                let is_skewed = aligned.map(|(value, align)| emit.bits_of(value, (align - 1).into()));
+                let Some(is_barred) =
+                    is_read_only.into_iter().chain(is_skewed).reduce(|a, b| emit.ins().bor(a, b))
+                else {
                     return highest;
-                }
-                let is_barred = emit.bits_of(authority, Authority::READ_ONLY as u64);
-                let far = emit.ins().ishl_imm_u(is_barred, i64::from(62 - Authority::READ_ONLY.ilog2()));
-                emit.ins().isub(highest, far)
+                };
+                let nowhere = emit.word(i64::MIN as u64);
+                emit.ins().select(is_barred, nowhere, highest)
+            }
+            Word::DirectBias | Word::Watched(_) => {
+                let has_planes = *shared.has_planes.get_or_insert_with(|| {
+                    let mask = emit.mask(header);
+                    emit.ins().sshr_imm_u(mask, 63)
+                });
+                let word = match self {
+                    Word::Watched(u64::MAX) => return has_planes,
+                    Word::Watched(bits) => emit.word(bits),
+                    _ => emit.header_word(header, Header::STATE),
+                };
+                emit.ins().band(has_planes, word)
             }
             Word::Mask => emit.mask(header),
             Word::Bias => emit.header_word(header, Header::STATE),

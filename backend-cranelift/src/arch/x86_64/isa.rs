@@ -28,6 +28,8 @@ pub enum Cpu {
 pub enum Setting {
     /// Generating code.
     Plain,
+    /// The same, with an allocator that keeps nothing in a register from one block to the next.
+    Hasty,
     /// Cranelift's optimiser.
     Optimizing,
     /// A `JITModule`, which refuses position-independent code although it gets only finished bytes.
@@ -44,7 +46,7 @@ const TRIPLE: Triple = Triple {
 
 /// Each is built once.
 pub fn isa(cpu: Cpu, setting: Setting) -> Result<OwnedTargetIsa, Error> {
-    static BUILT: [[OnceLock<OwnedTargetIsa>; 3]; 5] = [const { [const { OnceLock::new() }; _] }; _];
+    static BUILT: [[OnceLock<OwnedTargetIsa>; 4]; 5] = [const { [const { OnceLock::new() }; _] }; _];
     let built = &BUILT[cpu as usize][setting as usize];
     match built.get() {
         Some(isa) => Ok(isa.clone()),
@@ -59,6 +61,7 @@ fn build(cpu: Cpu, setting: Setting) -> Result<OwnedTargetIsa, Error> {
         ("enable_verifier", if crate::options::VERIFIES { "true" } else { "false" }),
         // The JIT and object files run the same code; the linker makes what is near direct.
         ("is_pic", if setting == Setting::Loading { "false" } else { "true" }),
+        ("regalloc_algorithm", if setting == Setting::Hasty { "single_pass" } else { "backtracking" }),
         ("use_colocated_libcalls", "true"),
         ("enable_pinned_reg", "true"),
         // Traps list their callers by following frame pointers.

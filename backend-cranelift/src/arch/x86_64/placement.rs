@@ -51,11 +51,11 @@ fn nops(len: usize) -> Vec<u8> {
     [NOPS[8].repeat(len / 8), NOPS[len % 8].into()].concat()
 }
 
-/// The loops of at most 256 bytes that hold no other.
+/// The loops of at most 128 bytes that hold no other.
 fn short_loops(code: &Code) -> SmallVec<[Range<u32>; LOOPS]> {
     let mut loops = SmallVec::<[Range<u32>; LOOPS]>::new();
     for span in &code.loops {
-        if span.len() <= 256
+        if span.len() <= 128
             && loops.last().is_none_or(|inner| inner.start < span.start)
             && loops.len() < LOOPS
         {

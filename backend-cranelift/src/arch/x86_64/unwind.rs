@@ -1,12 +1,9 @@
 //! How to find a function's caller from each of its instructions.
 
-use cranelift_codegen::CompiledCode;
 use cranelift_codegen::gimli::write::{CallFrameInstruction as Rule, CommonInformationEntry};
 use cranelift_codegen::gimli::{Encoding, Register, X86_64};
-use cranelift_codegen::isa::TargetIsa;
-use cranelift_codegen::isa::unwind::UnwindInst;
 
-use super::machine::Layout;
+use super::machine::{self, Layout};
 
 /// Holds at an entry, and again at its `ret`.
 const NO_FRAME: Rule = Rule::Cfa(X86_64::RSP, 8);
@@ -34,23 +31,10 @@ pub fn brief_frame(entry: u32, start: u32, end: u32) -> impl Iterator<Item = (u3
 }
 
 /// The rules of what Cranelift compiled, which now has this layout and length.
-pub fn of_body(isa: &dyn TargetIsa, compiled: &CompiledCode, layout: &Layout, len: u32) -> Vec<(u32, Rule)> {
-    let (mut rules, mut saved_at) = (Vec::with_capacity(10), 0);
-    for (offset, step) in &compiled.buffer.unwind_info {
-        match *step {
-            UnwindInst::DefineNewFrame { offset_upward_to_caller_sp, offset_downward_to_clobbers } => {
-                rules.extend(enter(0));
-                saved_at = -((offset_upward_to_caller_sp + offset_downward_to_clobbers) as i32);
-            }
-            UnwindInst::SaveReg { clobber_offset, reg } => {
-                let register = isa.map_regalloc_reg_to_dwarf(reg.into()).ok().map(Register);
-                let place = saved_at + clobber_offset as i32;
-                rules.extend(
-                    register.filter(is_kept).map(|it| (layout.moved(*offset), Rule::Offset(it, place))),
-                );
-            }
-            _ => {}
-        }
+pub fn of_body(layout: &Layout, len: u32) -> Vec<(u32, Rule)> {
+    let mut rules = enter(0).to_vec();
+    for &(offset, register, place) in &layout.frame.saved {
+        rules.extend(kept(register).map(|it| (layout.moved(offset), Rule::Offset(it, place))));
     }
     // Cranelift says nothing of epilogues.
     for exit in layout.returns() {
@@ -61,7 +45,11 @@ pub fn of_body(isa: &dyn TargetIsa, compiled: &CompiledCode, layout: &Layout, le
     rules
 }
 
-/// Whether a C caller counts on the register.
-fn is_kept(register: &Register) -> bool {
-    *register == X86_64::RBX || (X86_64::R12.0..=X86_64::R15.0).contains(&register.0)
+/// The name of a register that a C caller counts on.
+fn kept(register: machine::Register) -> Option<Register> {
+    match register {
+        machine::Register::RBX => Some(X86_64::RBX),
+        machine::Register(number @ 12..) => Some(Register(X86_64::R12.0 + u16::from(number - 12))),
+        _ => None,
+    }
 }

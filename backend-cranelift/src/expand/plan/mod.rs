@@ -5,25 +5,30 @@
 //! allocation lives, and so holds until one may have ended. `gep`s right before an access share its tests.
 
 mod remaining;
+mod runs;
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, Opcode, SourceLoc, StackSlot, Value};
+use cranelift_codegen::ir::{
+    Block, Function, Inst, InstBuilder, InstructionData, Opcode, SourceLoc, StackSlot, Value,
+};
 use ir::ScopedMap;
 use runtime::Routine;
-use runtime::memory::state::SEAL_TAG;
+use runtime::memory::state::{SEAL_TAG, UNSET, each};
 use runtime::memory::{Intent, Locals, RegisterCopy, SmallCopy, homes};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use self::runs::Later;
+use self::runs::Member;
 use super::locals;
 use super::target::{Bounds, Place, Target};
-use super::window::Windows;
+use super::window::{WindowId, Windows};
 use crate::clif::analysis::inspect::{
-    access, constant, copy_alignments, definition, greatest, instructions, is_narrow_index, may_call,
-    operand_tree, producer, split_offset,
+    access, constant, copy_alignments, definition, greatest, instructions, is_narrow_index, is_speculable,
+    may_call, operand_tree, producer, split_offset,
 };
 use crate::clif::analysis::lifetimes::lasting_locals;
 use crate::clif::analysis::memory_versions::{MemoryVersions, Version, Versions};
@@ -42,13 +47,16 @@ const SMALL: u64 = 8 * RegisterCopy::WORDS as u64;
 pub type Plans = FxHashMap<Inst, Plan>;
 
 pub enum Plan {
-    /// `is_set` says that the bytes are known to have a value. The cold path checks the `gep`s first, and then
-    /// the use of a loaded pointer that comes next.
+    /// `is_set` says that the bytes are known to have a value. The cold path first checks a use of the pointer, by its
+    /// states, then the `gep`s and the access, then the use of a loaded pointer that comes next, and then the
+    /// `later` accesses whose bounds this one tests.
     Access {
         target: Target,
         is_set: bool,
+        use_before: Option<(Value, SourceLoc)>,
         geps: SmallVec<[Gep; 1]>,
         used_at: Option<SourceLoc>,
+        later: Vec<Later>,
     },
     Step {
         root: Pointer,
@@ -57,8 +65,15 @@ pub enum Plan {
     },
     /// For `Pack`, and for `Unpack` with the words as memory must hold them.
     RegisterCopy(Target, SmallVec<[Word; 2]>),
-    /// The destination and the source.
-    Copy(SmallCopy, Box<[Target; 2]>),
+    Copy {
+        copy: SmallCopy,
+        /// The destination and the source.
+        sides: Box<[Target; 2]>,
+        /// Whether they are known not to overlap.
+        is_apart: bool,
+    },
+    /// For an operation that only looks at one.
+    Header(HeaderAddress),
     /// A local starts with this size.
     Local(u64),
     Home(StackSlot),
@@ -95,12 +110,16 @@ enum Fact {
     Low(Pointer),
     /// The greatest that is known to lie before the end.
     High(Pointer, Version),
+    /// The greatest that did while the allocation lived.
+    OnceHigh(Pointer),
     Aligned(Pointer),
     Writable(Value),
     /// How many bytes at a distance have a value.
     Set(Pointer, i64, Version),
     /// Pointers with these two authorities may be ordered.
     Comparable(Value, Value, Version),
+    /// So many bytes at a root do not overlap as many at a distance from another.
+    Apart(Pointer, Pointer, i64),
 }
 
 #[derive(Clone, Copy)]
@@ -121,8 +140,12 @@ struct Planner<'a> {
     waiting: Vec<(Inst, Gep, Span)>,
     /// That instruction, if it is an access.
     latest: Option<Inst>,
+    /// Or, if it is the use of a loaded pointer: it, and the authority and states of that.
+    latest_use: Option<(Inst, Value, Value)>,
+    /// The loads since then.
+    run: Vec<Member>,
     facts: ScopedMap<Fact, i64>,
-    headers: ScopedMap<(Value, Version), HeaderAddress>,
+    headers: ScopedMap<Value, HeaderAddress>,
     /// A place holds for good, as the allocation was live when it was found.
     places: ScopedMap<Pointer, Place>,
     /// The authorities of the addresses that have become integers.
@@ -173,6 +196,8 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         always: Version::Join(entry),
         waiting: Vec::new(),
         latest: None,
+        latest_use: None,
+        run: Vec::new(),
         facts: ScopedMap::default(),
         headers: ScopedMap::default(),
         places: ScopedMap::default(),
@@ -224,7 +249,9 @@ impl Planner<'_> {
                         || matches!(opcode, Opcode::Trapz | Opcode::Trapnz);
                     if effects.map_or(acts, |effects| effects.need != Need::Pure) {
                         self.plan_geps(0);
-                        self.latest = None;
+                        (self.latest, self.latest_use) =
+                            (None, self.use_of_pointer(inst, operation.as_ref()));
+                        self.run.clear();
                     }
                     operation.into_iter().for_each(|operation| self.other(inst, operation, is_cold));
                 }
@@ -250,15 +277,51 @@ impl Planner<'_> {
         let plan = load.filter(is_pointer).and_then(|load| self.plans.get_mut(&load));
         let Some(Plan::Access { used_at, .. }) = plan else { return false };
         used_at.get_or_insert(self.body.func.srcloc(inst));
+        // The cold way of an earlier one would not make that check.
+        self.run.drain(..self.run.len().saturating_sub(1));
         self.body.func.layout.remove_inst(inst);
         true
     }
 
+    fn use_of_pointer(&self, inst: Inst, operation: Option<&Operation>) -> Option<(Inst, Value, Value)> {
+        let &Operation::UseUnset { states, .. } = operation? else { return None };
+        let load = self.body.func.dfg.value_def(states).inst()?;
+        access(self.body, load).filter(|(access, _)| access.kind.is_pointer())?;
+        Some((inst, self.body.func.dfg.inst_results(load)[1], states))
+    }
+
+    /// Leaves such a use to the cold path of an access through that pointer. An unset one has no authority, and so no upper bound.
+    fn join_use_before(&mut self, target: &Target) -> Option<(Value, SourceLoc)> {
+        let (inst, authority, states) = self.latest_use.take()?;
+        let is_tested = matches!(
+            target.bounds,
+            Bounds::Header { high: Some(_), .. } | Bounds::Window { highest: Some(_), .. }
+        );
+        (authority == target.root.authority && is_tested).then(|| {
+            self.body.func.layout.remove_inst(inst);
+            (states, self.body.func.srcloc(inst))
+        })
+    }
+
+    /// Whether a plain store of all its bytes follows a check at once.
+    fn is_stored_next(&self, check: Inst, at: Pointer, size: u8) -> bool {
+        let func = &self.body.func;
+        let mut following =
+            std::iter::successors(func.layout.next_inst(check), |&it| func.layout.next_inst(it));
+        following.find(|&it| !is_speculable(func.dfg.insts[it].opcode())).is_some_and(|next| {
+            matches!(func.dfg.insts[next], InstructionData::Store { opcode: Opcode::Store, args: [value, address], flags, offset }
+                if (address, i32::from(offset), func.dfg.value_type(value).bytes()) == (at.address, 0, size.into())
+                    && func.dfg.mem_flags[flags].notrap())
+        })
+    }
+
     fn header(&mut self, inst: Inst, authority: Value) -> HeaderAddress {
-        let key = (authority, self.now.lifetime);
-        self.headers.get(&key).copied().unwrap_or_else(|| {
+        self.headers.get(&authority).copied().unwrap_or_else(|| {
+            if let Some((windows, window)) = window(&mut self.windows, self.body, inst, authority) {
+                return windows.header(self.body, window);
+            }
             let header = self.before(inst).header(authority);
-            self.headers.insert(key, header);
+            self.headers.insert(authority, header);
             header
         })
     }
@@ -273,6 +336,9 @@ impl Planner<'_> {
                 if self.has_small_locals && !is_cold =>
             {
                 Plan::Inline
+            }
+            Operation::Flags { authority } | Operation::Prefetch { at: Pointer { authority, .. } } => {
+                Plan::Header(self.header(inst, authority))
             }
             Operation::Reveal { pointer, .. } => {
                 // Cranelift may have regrouped the sums that lead from there.
@@ -313,9 +379,18 @@ impl Planner<'_> {
             Operation::Copy { to, from, len, aligns } => {
                 let may_overlap = aligns.is_none();
                 let Some((len, aligns)) = small(len).zip(copy_alignments(func, aligns)) else { return };
-                let from = self.placed_target(inst, from, len, aligns[1], Intent::Read);
-                let to = self.placed_target(inst, to, len, aligns[0], Intent::Write);
-                Plan::Copy(SmallCopy { len, aligns, may_overlap }, Box::new([to, from]))
+                let from = self.copied_target(inst, from, len, aligns[1], Intent::Read);
+                let to = self.copied_target(inst, to, len, aligns[0], Intent::Write);
+                let fact = Fact::Apart(to.root, from.root, to.offset - from.offset);
+                let is_apart = self.facts.get(&fact).is_some_and(|&known| known >= len.into());
+                if !may_overlap && !is_apart {
+                    self.facts.insert(fact, len.into());
+                }
+                Plan::Copy {
+                    copy: SmallCopy { len, aligns, may_overlap },
+                    sides: Box::new([to, from]),
+                    is_apart,
+                }
             }
             Operation::Memset { to, byte, len, align } => {
                 let Some((size, align)) = small(len).zip(constant(func, align)) else { return };
@@ -323,12 +398,12 @@ impl Planner<'_> {
                 return self.fill(inst, to, byte, access);
             }
             Operation::Access { .. } | Operation::Step { .. } | Operation::Compare { .. } => return,
-            Operation::TestRange { .. } | Operation::TestApart { .. } | Operation::Flags { .. } => return,
+            Operation::TestRange { .. } | Operation::TestApart { .. } => return,
             Operation::TestLoad { .. } | Operation::Fill { .. } | Operation::Expose { .. } => return,
             Operation::Recover { .. } | Operation::Resolve { .. } => return,
             Operation::UseUnset { .. } | Operation::StoreUnset { .. } => return,
             Operation::Pin { .. } | Operation::Regain { .. } => return,
-            Operation::ThreadLocal { .. } | Operation::Prefetch { .. } => return,
+            Operation::ThreadLocal { .. } => return,
             Operation::When { .. } | Operation::FrameMark {} | Operation::Fence { .. } => return,
             Operation::LifetimeEnd { .. } | Operation::LeaveFrame { .. } => return,
             Operation::Uninit { .. } | Operation::Home { .. } => return,
@@ -373,12 +448,14 @@ impl Planner<'_> {
     fn plan_geps(&mut self, kept: usize) {
         let due: SmallVec<[_; 4]> = self.waiting.drain(..self.waiting.len() - kept).collect();
         for (inst, gep, span) in due {
+            self.latest_use = None;
+            self.run.clear();
             // In C, null passes.
             let bounds = self.bounds(inst, span, !gep.step.is_c);
             if bounds == Bounds::KNOWN && !gep.may_wrap {
                 self.body.func.layout.remove_inst(inst);
             } else {
-                let bounds = self.through_window(inst, span.root, bounds, false);
+                let bounds = self.through_window(inst, span.root, bounds, false, None);
                 self.plans.insert(inst, Plan::Step { root: span.root, bounds, gep });
             }
         }
@@ -408,9 +485,38 @@ impl Planner<'_> {
             AccessKind::Read(OnUnset::Trap | OnUnset::Keep) | AccessKind::Settle => !is_set,
             AccessKind::Write | AccessKind::ReadPointer(_) | AccessKind::WritePointer => true,
         };
-        let mut target = self.target(inst, at, whole, access.align, access.kind.intent());
+        let (check, mut bounds) =
+            (Later::of(access, own, self.body.func.srcloc(inst)), self.bounds(inst, whole, true));
+        if !geps.is_empty() {
+            self.run.clear();
+        }
+        if let Bounds::Header { low, high } = bounds
+            && bounds != Bounds::KNOWN
+            && self.test_earlier(check, [low, high]).is_some()
+        {
+            bounds = Bounds::KNOWN;
+        }
+        let tested = match bounds {
+            Bounds::Header { low, high } if bounds != Bounds::KNOWN => Some([low, high]),
+            _ => None,
+        };
+        if access.kind.intent() == Intent::Read {
+            self.run.push(Member { inst, check, tested });
+        } else {
+            self.run.clear();
+        }
+        let mut target = self.target(inst, at, bounds, access.align, access.kind.intent());
         if needs_states || target.align > 1 && !is_plain {
-            target.place = Some(self.place(inst, at));
+            let direct = match access.kind {
+                AccessKind::Read(_) => {
+                    self.direct_place(inst, at, access.size, needs_states.then_some(each(UNSET)))
+                }
+                AccessKind::Write if self.is_stored_next(inst, at, access.size) => {
+                    self.direct_place(inst, at, access.size, None)
+                }
+                _ => None,
+            };
+            target.place = Some(direct.unwrap_or_else(|| self.place(inst, at)));
         }
         if let (Some((Place::Header(_, slot), _)), Some(windows)) = (&mut target.place, &mut self.windows)
             && access.kind.is_pointer()
@@ -421,9 +527,24 @@ impl Planner<'_> {
         if !is_set && matches!(access.kind.on_unset(), None | Some(OnUnset::Trap)) {
             self.facts.insert(fact, access.size.into());
         }
-        self.plans.insert(inst, Plan::Access { target, is_set, geps, used_at: None });
+        let use_before = self.join_use_before(&target);
+        self.plans.insert(
+            inst,
+            Plan::Access { target, is_set, use_before, geps, used_at: None, later: Vec::new() },
+        );
         self.latest = Some(inst);
     }
+}
+
+/// The window through which a check looks.
+fn window<'a>(
+    windows: &'a mut Option<Windows>,
+    body: &Body,
+    check: Inst,
+    authority: Value,
+) -> Option<(&'a mut Windows, WindowId)> {
+    let windows = windows.as_mut()?;
+    windows.around(body, check, authority).map(|window| (windows, window))
 }
 
 /// An address, and a few of the values that it is moved, rounded or tagged from.

@@ -5,8 +5,8 @@ use ir::Initializer;
 use runtime::Routine;
 use runtime::memory::{Header, Intent};
 
-use super::{Fact, Local, Planner, Span};
-use crate::clif::analysis::inspect::{binary, constant, definition, greatest, producer};
+use super::{Fact, Local, Planner, Span, window};
+use crate::clif::analysis::inspect::{binary, constant, definition, greatest, producer, with_constant};
 use crate::clif::{Callee, Pointer, Symbol, size_of};
 use crate::expand::target::{Bounds, Place, Target};
 
@@ -42,8 +42,24 @@ impl Planner<'_> {
         align: u32,
         intent: Intent,
     ) -> Target {
-        let target = self.target(inst, at, self.span(at, len), align, intent);
+        let bounds = self.bounds(inst, self.span(at, len), true);
+        let target = self.target(inst, at, bounds, align, intent);
         Target { place: Some(self.place(inst, at)), ..target }
+    }
+
+    /// Like that, for a copy within memory. Its usual way takes only numbers.
+    pub(super) fn copied_target(
+        &mut self,
+        inst: Inst,
+        at: Pointer,
+        len: u8,
+        align: u32,
+        intent: Intent,
+    ) -> Target {
+        let bounds = self.bounds(inst, self.span(at, len), true);
+        let target = self.target(inst, at, bounds, align, intent);
+        let direct = self.direct_place(inst, at, len, (intent == Intent::Read).then_some(u64::MAX));
+        Target { place: Some(direct.unwrap_or_else(|| self.place(inst, at))), ..target }
     }
 
     /// What is left to test of the bytes at a pointer. From here on all that is known.
@@ -51,11 +67,11 @@ impl Planner<'_> {
         &mut self,
         inst: Inst,
         at: Pointer,
-        span: Span,
+        bounds: Bounds,
         align: u32,
         intent: Intent,
     ) -> Target {
-        let (known_align, offset) = (self.alignment(at, 4), self.span(at, 0).low);
+        let (known_align, span @ Span { low: offset, .. }) = (self.alignment(at, 4), self.span(at, 0));
         if known_align < align {
             let aligned = if offset % i64::from(align) == 0 { span.root } else { at };
             self.facts.insert(Fact::Aligned(aligned), align.into());
@@ -64,19 +80,51 @@ impl Planner<'_> {
         if tests_permission {
             self.facts.insert(Fact::Writable(at.authority), 0);
         }
-        let bounds = self.bounds(inst, span, true);
-        let bounds = self.through_window(inst, span.root, bounds, tests_permission);
+        let aligned =
+            (known_align < align).then(|| self.steady_part(inst, at, align)).flatten().map(|it| (it, align));
+        let bounds = self.through_window(inst, span.root, bounds, tests_permission, aligned);
+        let is_in_window = matches!(bounds, Bounds::Window { highest: Some(_), .. });
         Target {
             root: span.root,
             header: self.header(inst, at.authority),
             offset,
             bounds,
-            tests_permission: tests_permission && !matches!(bounds, Bounds::Window { highest: Some(_), .. }),
-            align: if known_align < align { align } else { 1 },
+            tests_permission: tests_permission && !is_in_window,
+            align: if known_align < align && !(is_in_window && aligned.is_some()) { align } else { 1 },
+            aligned,
             is_word_aligned: known_align.max(align) >= 8,
             address: at.address,
             place: None,
         }
+    }
+
+    /// Like the bounds of a target, with other ends.
+    pub(super) fn with_ends(&mut self, inst: Inst, target: &Target, [low, high]: [Option<i64>; 2]) -> Bounds {
+        self.through_window(inst, target.root, Bounds::Header { low, high }, false, target.aligned)
+    }
+
+    /// A value from before the window's loop, from which the address lies a multiple of `align` away.
+    fn steady_part(&self, inst: Inst, at: Pointer, align: u32) -> Option<Value> {
+        let windows = self.windows.as_ref()?;
+        let window = windows.around(self.body, inst, at.authority)?;
+        let is_aligned = |address| self.stride_alignment(address) >= align;
+        let rest = |&address: &Value| match binary(&self.body.func, address, Opcode::Iadd)? {
+            [rest, step] | [step, rest] if is_aligned(step) => Some(rest),
+            _ => None,
+        };
+        std::iter::successors(Some(at.address), rest)
+            .take(4)
+            .find(|&it| windows.is_steady(self.body, window, it))
+    }
+
+    /// What a number is a multiple of.
+    fn stride_alignment(&self, number: Value) -> u32 {
+        let func = &self.body.func;
+        let shift = with_constant(func, number, Opcode::Ishl).map(|(_, count)| 1 << (count & 63));
+        let factor = shift
+            .or(with_constant(func, number, Opcode::Imul).map(|(_, factor)| factor))
+            .or(constant(func, number));
+        factor.map_or(1, |it| 1 << it.trailing_zeros().min(31))
     }
 
     pub(super) fn bounds(&mut self, inst: Inst, Span { root, low, high }: Span, learns: bool) -> Bounds {
@@ -84,7 +132,12 @@ impl Planner<'_> {
         let facts = [Fact::Low(root), Fact::High(root, if lasts { self.always } else { self.now.lifetime })];
         let new_low = self.facts.get(&facts[0]).is_none_or(|&known| low < known).then_some(low);
         let new_high = self.facts.get(&facts[1]).is_none_or(|&known| high > known).then_some(high);
-        for (fact, distance) in facts.into_iter().zip([new_low, new_high]).filter(|_| learns) {
+        // What was in bounds once fails now only if the allocation has ended, so the test may as well reach that far.
+        let ever = Fact::OnceHigh(root);
+        let new_high = new_high.map(|high| self.facts.get(&ever).map_or(high, |&known| known.max(high)));
+        for (fact, distance) in
+            [(facts[0], new_low), (facts[1], new_high), (ever, new_high)].into_iter().filter(|_| learns)
+        {
             distance.into_iter().for_each(|distance| self.facts.insert(fact, distance));
         }
         // A root seldom lies below its allocation, and is tested sooner itself. If it does, the cold way decides.
@@ -126,12 +179,11 @@ impl Planner<'_> {
         root: Pointer,
         bounds: Bounds,
         writes: bool,
+        aligned: Option<(Value, u32)>,
     ) -> Bounds {
-        match (bounds, &mut self.windows) {
-            (Bounds::Header { low, high }, Some(windows))
-                if let Some(window) = windows.around(self.body, inst, root.authority) =>
-            {
-                windows.bounds(self.body, window, [low, high], writes)
+        match (bounds, window(&mut self.windows, self.body, inst, root.authority)) {
+            (Bounds::Header { low, high }, Some((windows, window))) => {
+                windows.bounds(self.body, window, [low, high], writes, aligned)
             }
             _ => bounds,
         }
@@ -179,6 +231,23 @@ impl Planner<'_> {
             || self.known(authority).is_some_and(|known| known.is_writable)
     }
 
+    /// A [`Place::Direct`] for so many bytes, of whose states these bits count, unless there is a better one.
+    pub(super) fn direct_place(
+        &mut self,
+        inst: Inst,
+        at: Pointer,
+        len: u8,
+        bits: Option<u64>,
+    ) -> Option<(Place, i64)> {
+        let Span { root, low, .. } = self.span(at, 0);
+        // The states of other lengths are read beyond their end.
+        let is_whole = len.is_power_of_two() || len.is_multiple_of(8);
+        let is_placed = self.locals.contains_key(&at.authority) || self.places.get(&root).is_some();
+        let (windows, window) =
+            window(&mut self.windows, self.body, inst, at.authority).filter(|_| is_whole && !is_placed)?;
+        Some((windows.direct_place(self.body, window, root.address, bits), low))
+    }
+
     /// Where the bytes at a pointer lie in the planes.
     pub(super) fn place(&mut self, inst: Inst, at: Pointer) -> (Place, i64) {
         if let Some(&Local { capacity, .. }) = self.locals.get(&at.authority) {
@@ -194,14 +263,13 @@ impl Planner<'_> {
             let is_new = self.is_fresh(at.authority)
                 && producer(self.body, at.authority) != Some(&Callee::Routine(Routine::Realloc));
             let has_planes = is_new || self.known(at.authority).is_some_and(|known| known.is_writable);
-            let place = if let Some(windows) = &mut self.windows
-                && let Some(window) = windows.around(self.body, inst, at.authority)
-            {
-                windows.place(self.body, window, inst, from.address, !has_planes)
-            } else {
-                let header = self.header(inst, at.authority);
-                Place::of(&mut self.before(inst), header, from.address, !has_planes)
-            };
+            let place =
+                if let Some((windows, window)) = window(&mut self.windows, self.body, inst, at.authority) {
+                    windows.place(self.body, window, inst, from.address, !has_planes)
+                } else {
+                    let header = self.header(inst, at.authority);
+                    Place::of(&mut self.before(inst), header, from.address, !has_planes)
+                };
             self.places.insert(from, place);
             place
         });

@@ -4,6 +4,7 @@
 mod devirtualize;
 mod forced;
 mod inline;
+pub mod lifetimes;
 mod order;
 mod pointers;
 mod recursion;

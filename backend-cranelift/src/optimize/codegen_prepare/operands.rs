@@ -5,7 +5,7 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Value};
 use smallvec::SmallVec;
 
-use crate::clif::analysis::inspect::{Values, constant, definition, instructions};
+use crate::clif::analysis::inspect::{Values, constant, definition, instructions, unary, with_constant};
 use crate::clif::analysis::{LoopId, Loops};
 
 /// How many of the 16 float registers a loop's constants may take.
@@ -13,7 +13,7 @@ const FLOAT_REGISTERS: usize = 8;
 
 pub fn run(func: &mut Function, loops: Option<&Loops>) {
     let mut has_floats = false;
-    let mut products = Vec::new();
+    let (mut products, mut shifts) = (Vec::new(), Vec::new());
     for inst in instructions(func) {
         match func.dfg.insts[inst] {
             InstructionData::Binary { opcode: Opcode::Imul, args: [left, right] }
@@ -21,16 +21,29 @@ pub fn run(func: &mut Function, loops: Option<&Loops>) {
             {
                 products.push((inst, left, factor));
             }
+            InstructionData::Binary {
+                opcode: Opcode::Ishl | Opcode::Ushr | Opcode::Sshr,
+                args: [shifted, count],
+            } => shifts
+                .extend(unmasked(func, count, func.dfg.value_type(shifted).lane_bits()).map(|it| (inst, it))),
             InstructionData::UnaryIeee32 { .. } | InstructionData::UnaryIeee64 { .. } => has_floats = true,
             _ => {}
         }
     }
+    shifts.into_iter().for_each(|(inst, count)| func.dfg.inst_args_mut(inst)[1] = count);
     for (inst, operand, factor) in products {
         multiply_by_shift(func, inst, operand, factor);
     }
     if let Some(loops) = loops.filter(|_| has_floats) {
         loops.innermost().for_each(|id| hold_floats(func, loops, id));
     }
+}
+
+/// What a count was masked from, if a shift of so many bits ignores the rest anyway.
+fn unmasked(func: &Function, count: Value, bits: u32) -> Option<Value> {
+    let narrow = [Opcode::Uextend, Opcode::Sextend].into_iter().find_map(|it| unary(func, count, it));
+    let (source, mask) = with_constant(func, narrow.unwrap_or(count), Opcode::Band)?;
+    (mask.trailing_ones() >= bits.ilog2()).then_some(source)
 }
 
 /// A factor next to a power of two takes one or two cycles, where a multiplication takes three.

@@ -15,7 +15,9 @@ use rustc_hash::FxHashSet;
 use super::Copies;
 use super::registers::{Cuts, Piece, Registers, Transfer, assemble};
 use super::usage::{Side, Span, Usage, Use};
-use crate::clif::analysis::inspect::{Values, instructions, may_call, most_parameters};
+use crate::clif::analysis::inspect::{
+    Values, instructions, is_plain_load, is_speculable, may_call, most_parameters,
+};
 use crate::clif::analysis::lifetimes::frames;
 use crate::clif::edit::ssa::{Ssa, Variable};
 use crate::clif::edit::{Constants, replace_by};
@@ -52,7 +54,15 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
     };
     let locals: Vec<Local> = usage.locals.iter().zip(&cuts).map(local).collect();
     let (constants, is_c) = (Constants::default(), copies != Copies::WholeWords);
-    let mut rewriter = Rewriter { emit: body.emitter(), ssa, constants, locals: &locals, cuts: &cuts, is_c };
+    let mut rewriter = Rewriter {
+        emit: body.emitter(),
+        ssa,
+        constants,
+        locals: &locals,
+        cuts: &cuts,
+        is_c,
+        latest_read: None,
+    };
     for (inst, found) in &usage.uses {
         rewriter.rewrite(*inst, found);
     }
@@ -137,6 +147,8 @@ struct Rewriter<'a, 'b> {
     locals: &'a [Local],
     cuts: &'a [Cuts],
     is_c: bool,
+    /// The latest copy from memory: its check, where it went, and where it came from.
+    latest_read: Option<(Inst, Span, Pointer)>,
 }
 
 impl<'a> Rewriter<'a, '_> {
@@ -158,6 +170,8 @@ impl<'a> Rewriter<'a, '_> {
         self.emit.goto_inst(inst);
         self.emit.set_srcloc(location);
         let mut results = Values::new();
+        // Any other use may change the local.
+        self.latest_read.take_if(|_| !matches!(found, Use::Copy { to: Side::Memory(_), .. }));
         match *found {
             Use::Create(local) => {
                 self.unset(&Span { local, bytes: 0..self.locals[local].size });
@@ -311,6 +325,13 @@ impl<'a> Rewriter<'a, '_> {
     }
 
     fn copy(&mut self, to: &Side, from: &Side, len: u32, aligns: [u32; 2]) {
+        if let (Side::Local(span), &Side::Memory(to), 1) = (from, to, aligns[0])
+            && let Some(from) = self.just_read(span)
+        {
+            let len = self.emit.word(len.into());
+            self.emit.perform(Operation::Copy { to, from, len, aligns: None });
+            return;
+        }
         let transfer = match (from, to) {
             (Side::Local(span), _) => self.read_local(span),
             (Side::Memory(pointer), Side::Local(span)) => self.read_memory(*pointer, span, aligns[1]),
@@ -320,6 +341,17 @@ impl<'a> Rewriter<'a, '_> {
             Side::Local(span) => self.write_local(span, &transfer),
             Side::Memory(pointer) => self.write_memory(*pointer, &transfer, len, aligns[0]),
         }
+    }
+
+    /// The memory that these bytes were copied from, if nothing has happened since. A copy by way of a local is a `memmove`.
+    fn just_read(&mut self, span: &Span) -> Option<Pointer> {
+        let (check, read, from) = self.latest_read.take()?;
+        let func = &*self.emit.func;
+        let mut earlier =
+            std::iter::successors(self.emit.current_inst(), |&inst| func.layout.prev_inst(inst)).skip(1);
+        let acts = |&inst: &Inst| !is_speculable(func.dfg.insts[inst].opcode()) && !is_plain_load(func, inst);
+        (read.local == span.local && read.bytes == span.bytes && earlier.find(acts) == Some(check))
+            .then_some(from)
     }
 
     /// The states of bytes that go on without the authority that they may have.
@@ -369,6 +401,13 @@ impl<'a> Rewriter<'a, '_> {
             let access = Access { kind: AccessKind::Read(OnUnset::Keep), size: len as u8, align, is_c: true };
             emit.perform(Operation::Access { access, at: from, stored: None })
         };
+        self.latest_read = emit
+            .func
+            .dfg
+            .value_def(planes[0])
+            .inst()
+            .filter(|_| keeps_pointers)
+            .map(|check| (check, to.clone(), from));
         let (states, authorities) = planes.split_at(len.div_ceil(8) as usize);
         let piece = |(at, ty): (u32, Type)| {
             let address = emit.offset(from.address, at.into());

@@ -16,30 +16,27 @@ impl Machine {
         let (liveness, mut needed) = (Liveness::of(self), Registers::RESERVED);
         for at in (0..self.instructions.len()).rev() {
             needed = liveness.after(self, &self.instructions[at], needed);
-            if self.instructions[at].is_dead(needed)
-                || self.is_undone(at)
-                || self.is_overwritten(at)
-                || self.repeats_flags(at)
-            {
+            if self.instructions[at].is_dead(needed) || self.repeats_flags(at) {
                 self.instructions[at].remove();
             } else {
                 self.only_compare(at, needed);
                 self.update_in_place(at, needed);
+                self.shorten(at, needed);
                 while self.merge_into(at, needed).is_some() {}
+                self.shorten(at, needed);
                 needed = self.instructions[at].needed_before(needed);
             }
         }
-        (1..self.cold).for_each(|at| _ = self.close_loop_at_once(at, &liveness));
+        (1..self.cold).for_each(|at| _ = self.jump_at_once(at, &liveness));
     }
 
-    /// Where a test leaves a loop, and else some moves and this jump start the next turn, it makes the moves first.
-    fn close_loop_at_once(&mut self, at: usize, liveness: &Liveness) -> Option<()> {
-        let Form::Jump(None, head) = self.instructions[at].form else { return None };
+    /// Where a test leads around some moves and this jump, or out of the loop that they close, it makes the moves first.
+    fn jump_at_once(&mut self, at: usize, liveness: &Liveness) -> Option<()> {
+        let Form::Jump(None, target) = self.instructions[at].form else { return None };
         let is_move =
             |it: &Instruction| it.binary().is_some_and(|it| it.operator == Operator::Move) && it.is_pure();
-        let is_safe = |it: &Instruction| {
-            it.binary().and_then(|it| it.from.address()).is_none_or(|it| it.in_frame().is_some())
-        };
+        let is_safe =
+            |it: &Instruction| it.binary().and_then(|it| it.from.address()).is_none_or(|it| it.is_in_frame());
         let test = self
             .before(at)
             .find(|&at| !is_move(&self.instructions[at]) || !is_safe(&self.instructions[at]))?;
@@ -47,22 +44,15 @@ impl Machine {
         let written =
             self.instructions[test..at].iter().fold(Registers::NONE, |all, it| all | it.effects.writes);
         let needed = liveness.after(self, &self.instructions[test], Registers::NONE);
-        (head as usize <= test
-            && self.present_from(exit as usize) == self.present_from(at + 1)
-            && !written.meets(needed))
-        .then_some(())?;
-        self.instructions[at].effects = self.instructions[test].effects;
-        self.instructions[at].form = Form::Jump(Some(condition ^ 1), head);
-        self.instructions[test].remove();
+        let is_around = self.present_from(exit as usize) == self.present_from(at + 1);
+        let closes_loop = target as usize <= test && (at + 1..self.cold).contains(&(exit as usize));
+        ((is_around || closes_loop) && !written.meets(needed)).then_some(())?;
+        self.instructions[test..at].rotate_left(1);
+        let is_target = std::mem::take(&mut self.instructions[at - 1].is_target);
+        self.instructions[test].is_target = is_target;
+        self.instructions[at - 1].form = Form::Jump(Some(condition ^ 1), target);
+        self.instructions[at].form = Form::Jump(None, exit);
         Some(())
-    }
-
-    /// Whether it moves the stack pointer right before an epilogue sets that.
-    fn is_undone(&self, at: usize) -> bool {
-        let [stack, frame] = [Register::RSP, Register::RBP].map(Operand::Register);
-        self.instructions[at].binary().is_some_and(|it| it.operator == Operator::Add && it.to == stack)
-            && self.instructions.get(at + 1).and_then(Instruction::binary)
-                == Some(Binary::move_word(stack, frame))
     }
 
     /// The instructions that run right before one, from the latest.
@@ -70,24 +60,6 @@ impl Machine {
         let straight =
             (at.saturating_sub(REACH)..at).rev().take_while(|&at| !self.instructions[at + 1].is_target);
         straight.filter(|&at| self.instructions[at].form != Form::Gone)
-    }
-
-    /// Whether it stores a word in the frame, where the next use of that word stores another.
-    fn is_overwritten(&self, at: usize) -> bool {
-        let stored = |it: &Instruction| {
-            it.binary().filter(|it| it.operator == Operator::Move && it.size == 8)?.to.address()?.in_frame()
-        };
-        let Some(offset) = stored(&self.instructions[at]).filter(|_| self.instructions[at].role.is_none())
-        else {
-            return false;
-        };
-        let may_pass = |it: &&Instruction| {
-            matches!(it.form, Form::Gone | Form::Binary(_) | Form::Computation)
-                && it.effects.memory == Memory::None
-                && !it.effects.writes.meets(Register::RSP)
-        };
-        self.instructions[at + 1..].iter().take(REACH).find(|it| !may_pass(it)).and_then(stored)
-            == Some(offset)
     }
 
     /// Whether it tests a register whose computation has just set the flags that count.
@@ -103,13 +75,38 @@ impl Machine {
         setter.filter(|it| to == from && (it.to, it.size) == (to, size)).is_some_and(|setter| {
             match setter.operator {
                 Operator::And | Operator::Or | Operator::Xor => true,
-                // Cranelift sets the flags anew for each use, but for the two jumps on a comparison of floats.
-                Operator::Add | Operator::Subtract => {
-                    matches!(self.instructions[at + 1].form, Form::Jump(Some(EQUAL | UNEQUAL), _))
-                }
+                Operator::Add | Operator::Subtract => self.only_asks_for_zero(at),
                 _ => false,
             }
         })
+    }
+
+    /// Cranelift sets the flags anew for each use, but for the two jumps on a comparison of floats.
+    fn only_asks_for_zero(&self, setter: usize) -> bool {
+        matches!(self.instructions[setter + 1].form, Form::Jump(Some(EQUAL | UNEQUAL), _))
+    }
+
+    /// Takes the shortest of the forms that do the same.
+    fn shorten(&mut self, at: usize, needed: Registers) {
+        let Some(mut binary) = self.instructions[at].binary() else { return };
+        let Binary { operator, size, to, from } = binary;
+        match (operator, to, from) {
+            (Operator::Move, Operand::Register(_), Operand::Constant(0))
+                if size >= 4 && !needed.meets(Registers::FLAGS) =>
+            {
+                binary = Binary { operator: Operator::Xor, size: 4, to, from: to }
+            }
+            (Operator::Move, Operand::Register(_), Operand::Constant(0..)) if size == 8 => binary.size = 4,
+            (Operator::Test, _, Operand::Constant(mask @ 0..=0xff))
+                if size != 1
+                    && to.address().is_none_or(Address::is_in_frame)
+                    && (mask < 0x80 || self.only_asks_for_zero(at)) =>
+            {
+                (binary.size, binary.from) = (1, Operand::Constant((mask as i8).into()))
+            }
+            _ => return,
+        }
+        self.instructions[at].rewrite(binary, &mut self.bytes);
     }
 
     /// An `and` whose result is not needed is a `test`.
@@ -128,7 +125,8 @@ impl Machine {
         else {
             return None;
         };
-        slot.address()?.in_frame().and(from.register()).filter(|&it| !needed.meets(it))?;
+        from.register()
+            .filter(|&it| !needed.meets(it) && slot.address().is_some_and(Address::is_in_frame))?;
         let [change, load] = self.before(at).take(2).collect::<SmallVec<[_; 2]>>().into_inner().ok()?;
         let changed = self.instructions[change].binary().filter(|it| {
             use Operator::*;
@@ -172,7 +170,7 @@ impl Machine {
                     self.instructions[at].binary().filter(|it| it.operator.replaces() && it.size >= 4)?;
                 let may_pass = match binary.from.address().filter(|_| effects.memory != Memory::None) {
                     None => true,
-                    Some(address) if address.in_frame().is_some() => memory != Memory::Writes,
+                    Some(address) if address.is_in_frame() => memory != Memory::Writes,
                     // Other threads could tell.
                     Some(_) => memory == Memory::None,
                 };
@@ -180,9 +178,9 @@ impl Machine {
             }
             let is_private = match form {
                 Form::Binary(binary) => {
-                    binary.from.address().is_some_and(|it| it.in_frame().is_some() || it.base.is_none())
+                    binary.from.address().is_some_and(|it| it.is_in_frame() || it.base.is_none())
                 }
-                Form::Gone | Form::Computation | Form::Other(_) => false,
+                Form::Gone | Form::Other(_) => false,
                 _ => return None,
             };
             (!effects.reads.meets(register)).then_some(())?;
@@ -222,7 +220,7 @@ fn merge(definition: Binary, register: Register, user: Binary) -> Option<Binary>
         (Operator::Move | Operator::Extend { .. }, Operand::Memory(_)) => {
             // A narrower load would do, except for a volatile one.
             let is_alike = definition.source_size() == user.source_size();
-            let is_in_frame = definition.from.address()?.in_frame().is_some();
+            let is_in_frame = definition.from.address()?.is_in_frame();
             (is_alike || is_in_frame && definition.source_size() > user.source_size()).then_some(())?;
             from_memory(user, between, definition.from)
         }
@@ -246,12 +244,14 @@ fn merge(definition: Binary, register: Register, user: Binary) -> Option<Binary>
 fn from_memory(user: Binary, register: Operand, memory: Operand) -> Option<Binary> {
     match (user.to, user.from) {
         (Operand::Memory(_), _) | (_, Operand::Memory(_)) => None,
-        (to, from) if to == register && from == register => {
+        (to, from) if to == register && from == register && !user.operator.replaces() => {
             let compared =
                 Binary { operator: Operator::Compare, to: memory, from: Operand::Constant(0), ..user };
             (user.operator == Operator::Test).then_some(compared)
         }
-        (_, from) if from == register => Some(Binary { from: memory, ..user }),
+        (to, from) if from == register && (to != from || user.size >= 4) => {
+            Some(Binary { from: memory, ..user })
+        }
         _ => (user.to == register && user.operator.compares()).then_some(Binary { to: memory, ..user }),
     }
 }

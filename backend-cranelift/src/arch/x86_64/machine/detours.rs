@@ -32,15 +32,11 @@ impl Machine {
                 (first..usual_end).all(|at| self.instructions[at].is_straight() || self.is_exit(at));
             is_whole.then(|| self.split(first..next, &callee))??;
         }
-        self.instructions[..end]
-            .iter_mut()
-            .filter(|it| it.role == Some(Role::Exit))
-            .for_each(Instruction::remove);
         Some(())
     }
 
     fn is_exit(&self, at: usize) -> bool {
-        matches!(self.instructions[at].form, Form::Jump(Some(_), target) if self.instructions[target as usize].role == Some(Role::Exit))
+        matches!(self.instructions[at].form, Form::Exit(_))
     }
 
     fn split(
@@ -54,8 +50,9 @@ impl Machine {
         for at in detour.clone() {
             let mut copy = self.instructions[at];
             match (copy.role, copy.form) {
-                (_, Form::Jump(condition, _)) => {
-                    self.instructions[at].form = Form::Jump(condition, self.instructions.len() as Label);
+                (_, Form::Exit(condition)) => {
+                    self.instructions[at].form =
+                        Form::Jump(Some(condition), self.instructions.len() as Label);
                     is_target = true;
                     continue;
                 }
@@ -73,7 +70,13 @@ impl Machine {
                         (0, !matches!(target, Symbol::Routine(routine) if routine.always_traps()));
                     let effects =
                         Effects { reads: Registers::NONE, writes: Registers::FLAGS, memory: Memory::Writes };
-                    copy = self.literal(Form::Call, effects, &encode::CALL, copy.origin);
+                    copy = Instruction::literal(
+                        Form::Call(None),
+                        effects,
+                        &encode::CALL,
+                        copy.origin,
+                        &mut self.bytes,
+                    );
                     (copy.link, copy.field) = (Link::Relocation(self.relocations.len() as u32), 1);
                     self.relocations.push(Relocation::new(0, RelocationKind::Branch, target));
                 }
@@ -83,6 +86,7 @@ impl Machine {
                     copy.rewrite(Binary { operator: Operator::Move, size: 8, to, from }, &mut self.bytes);
                     results += 1;
                 }
+                (Some(Role::Cold), _) => {}
                 (role, _) if role.is_some_and(Role::is_cold) => return None,
                 _ => {}
             }
@@ -98,17 +102,11 @@ impl Machine {
         let origin = self.instructions[detour.end - 1].origin;
         let last = if returns {
             self.instructions[detour.end].is_target = true;
-            Instruction::new(Form::Jump(None, detour.end as Label), Effects::NONE, origin)
+            Instruction::jump(None, detour.end as Label, origin)
         } else {
-            self.literal(Form::End, Effects::NONE, &encode::UNDEFINED, origin)
+            Instruction::literal(Form::End, Effects::NONE, &encode::UNDEFINED, origin, &mut self.bytes)
         };
         self.instructions.push(last);
         Some(())
-    }
-
-    fn literal(&mut self, form: Form, effects: Effects, bytes: &[u8], origin: u32) -> Instruction {
-        let start = self.bytes.len() as u32;
-        self.bytes.extend(bytes);
-        Instruction { start, len: bytes.len() as u8, ..Instruction::new(form, effects, origin) }
     }
 }

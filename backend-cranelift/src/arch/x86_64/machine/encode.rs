@@ -1,6 +1,8 @@
 //! Instructions to bytes.
 
-use super::instruction::{Address, Binary, Operand, Operator};
+use smallvec::SmallVec;
+
+use super::instruction::{Address, Binary, Encoding, Operand, Operator, Other};
 use super::register::Register;
 
 pub const CALL: [u8; 5] = [0xe8, 0, 0, 0, 0];
@@ -20,6 +22,18 @@ pub fn jump(condition: Option<u8>, len: u8, distance: i32, out: &mut Vec<u8>) {
         (None, _) => out.push(0xe9),
     }
     out.extend(distance.to_le_bytes());
+}
+
+/// A call of the address in a register, or a jump there.
+pub fn computed(target: Register, is_call: bool) -> SmallVec<[u8; 3]> {
+    let operands = if is_call { 0xd0 } else { 0xe0 } | target.0 & 7;
+    (target.0 >= 8).then_some(0x41).into_iter().chain([0xff, operands]).collect()
+}
+
+/// A push of a register, or a pop.
+pub fn on_stack(register: Register, pushes: bool) -> SmallVec<[u8; 2]> {
+    let opcode = if pushes { 0x50 } else { 0x58 } | register.0 & 7;
+    (register.0 >= 8).then_some(0x41).into_iter().chain([opcode]).collect()
 }
 
 /// Turns the `movzx` of a byte at the start into a `prefetcht0` of the same address, which is as long.
@@ -102,6 +116,49 @@ pub fn binary(Binary { operator, size, to, from }: Binary, out: &mut Vec<u8>) ->
         out.extend(&constant.to_le_bytes()[..constant_len.into()]);
     }
     field as u8
+}
+
+/// Writes what had the `old` bytes with the operands that it has now. Gives where the offset of its address starts.
+pub fn other(other: &mut Other, old: &[u8], out: &mut Vec<u8>) -> u8 {
+    let Encoding { prefixes, operands: [start, end], has_bytes } = other.encoding;
+    let ([first, second, third], begin) = (other.numbers, out.len());
+    let (base, index) = other.address.map_or((Some(second), None), |it| (it.base, it.index));
+    let high = |register: Option<Register>| register.map_or(0, |it| it.0 >> 3);
+    let extension = (first.0 >> 3) << 2 | high(index) << 1 | high(base);
+    let with_third = |byte: u8| byte & 0x87 | (!third.0 & 15) << 3;
+    out.extend(&old[..prefixes.into()]);
+    let opcode = match &old[prefixes.into()..start.into()] {
+        [0xc5, last, opcode @ ..] if extension & 3 == 0 => {
+            out.extend([0xc5, with_third(*last) & 0x7f | !extension >> 2 << 7]);
+            opcode
+        }
+        [0xc5, last, opcode @ ..] => {
+            out.extend([0xc4, !extension << 5 | 1, with_third(*last) & 0x7f]);
+            opcode
+        }
+        [0xc4, map, last, opcode @ ..] => {
+            out.extend([0xc4, !extension << 5 | map & 0x1f, with_third(*last)]);
+            opcode
+        }
+        all => {
+            let (wide, opcode) =
+                if let [rex @ 0x40..0x50, opcode @ ..] = all { (rex & 8, opcode) } else { (0, all) };
+            let has_low_byte = has_bytes
+                && other.uses.iter().zip(other.numbers).any(|(usage, it)| usage.is_some() && it.0 >= 4);
+            out.extend((wide | extension != 0 || has_low_byte).then_some(0x40 | wide | extension));
+            opcode
+        }
+    };
+    out.extend(opcode);
+    let (operands, mut field) = (out.len(), begin);
+    match other.address {
+        Some(address) => field = memory(first.0 & 7, address, out),
+        None if start == end => out[operands - 1] = out[operands - 1] & !7 | second.0 & 7,
+        None => out.push(0xc0 | (first.0 & 7) << 3 | second.0 & 7),
+    }
+    other.encoding.operands = [operands, out.len()].map(|at| (at - begin) as u8);
+    out.extend(&old[end.into()..]);
+    (field - begin) as u8
 }
 
 /// Gives where the offset starts.

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::instruction::{Form, Instruction, Link};
-use super::{Machine, encode};
-use crate::clif::Role;
+use super::{Frame, Machine, encode};
 use crate::code::Relocation;
 
 /// A function's bytes, and where its instructions have gone.
@@ -15,6 +16,7 @@ pub struct Layout {
     pub relocations: Vec<Relocation>,
     /// Each jump that closes a loop, from its target to its end.
     pub loops: Vec<Range<u32>>,
+    pub frame: Frame,
     instructions: Vec<Instruction>,
     /// Of each instruction, and of their end.
     offsets: Vec<u32>,
@@ -25,7 +27,7 @@ impl Layout {
     pub fn instructions(&self) -> impl Iterator<Item = (Range<u32>, u32, bool)> {
         let all = self.instructions.iter().zip(self.offsets.array_windows());
         all.filter(|(_, [start, end])| start != end)
-            .map(|(it, &[start, end])| (start..end, it.origin, it.form == Form::Call))
+            .map(|(it, &[start, end])| (start..end, it.origin, matches!(it.form, Form::Call(_))))
     }
 
     /// Where an offset in Cranelift's prologue has gone.
@@ -63,9 +65,10 @@ impl Machine {
         let mut bytes = Vec::with_capacity(constants as usize + self.constants.len());
         let (mut relocations, mut loops) = (Vec::with_capacity(self.relocations.len()), Vec::new());
         let mut latest_exit = 0;
-        for (position, (instruction, &[start, end])) in
-            self.instructions.iter().zip(offsets.array_windows()).enumerate()
-        {
+        let tables =
+            self.instructions.iter().zip(&offsets).filter(|(it, _)| matches!(it.form, Form::Table(..)));
+        let tables: FxHashMap<u32, u32> = tables.map(|(it, &offset)| (it.origin, offset)).collect();
+        for (instruction, &[start, end]) in self.instructions.iter().zip(offsets.array_windows()) {
             match instruction.form {
                 Form::Jump(condition, target) => {
                     let target = offsets[target as usize];
@@ -90,18 +93,11 @@ impl Machine {
                     relocations.push(Relocation { offset: field, ..self.relocations[index as usize].clone() })
                 }
                 Link::Data(origin) => {
-                    let target = match origin.checked_sub(self.constants.start) {
-                        Some(distance) => constants + distance,
-                        None => {
-                            offsets[position
-                                + self.instructions[position..].iter().position(|it| it.origin == origin)?]
-                        }
-                    };
+                    let distance = origin.checked_sub(self.constants.start);
+                    let target =
+                        distance.map(|it| constants + it).or_else(|| tables.get(&origin).copied())?;
                     bytes[field as usize..][..4].copy_from_slice(&target.wrapping_sub(end).to_le_bytes());
                 }
-            }
-            if instruction.role == Some(Role::Hint) {
-                encode::turn_into_prefetch(&mut bytes[start as usize..])?;
             }
         }
         bytes.resize(constants as usize, 0);
@@ -111,6 +107,7 @@ impl Machine {
             align: self.align,
             relocations,
             loops,
+            frame: self.frame,
             instructions: self.instructions,
             offsets,
         })

@@ -1,8 +1,8 @@
 //! The last steps on a function, after Cranelift has allocated its registers and encoded it.
 
+mod allocate;
 mod combine;
 mod constants;
-mod copies;
 mod decode;
 mod detours;
 mod encode;
@@ -21,7 +21,10 @@ use std::ops::Range;
 
 use self::instruction::{Form, Instruction, Label};
 pub use self::layout::Layout;
-use crate::clif::Symbol;
+pub use self::read::Convention;
+pub use self::register::Register;
+use self::register::Registers;
+use crate::clif::{Role, Symbol};
 use crate::code::Relocation;
 
 #[derive(Clone, Copy)]
@@ -30,6 +33,24 @@ pub struct Manner {
     pub improves: bool,
     /// Whether the pinned register holds a context all along.
     pub has_context: bool,
+}
+
+/// What a function keeps on the stack.
+pub struct Frame {
+    /// The bytes below the frame pointer.
+    pub size: u32,
+    /// How many of the lowest hold arguments and stack slots. Values that lack a register lie above them.
+    own: u32,
+    /// The offsets of those slots that are like the words above them, ascending. See [`crate::clif::Emitter::word_slot`].
+    words: Vec<i32>,
+    /// Each register that is saved: from which of Cranelift's offsets on, and how far from the caller's stack pointer.
+    pub saved: Vec<(u32, Register, i32)>,
+    /// The registers that the caller counts on.
+    kept: Registers,
+}
+
+impl Frame {
+    const RECORD: i32 = super::FRAME_RECORD as i32;
 }
 
 /// A function as instructions that can be removed, changed, and added at its end.
@@ -45,12 +66,18 @@ pub struct Machine {
     /// Where its constants lie among them.
     constants: Range<u32>,
     align: u32,
+    frame: Frame,
 }
 
 impl Machine {
     /// `callee` gives what the number in a [`crate::clif::Role::Call`] stands for.
     pub fn finish(mut self, manner: Manner, callee: impl Fn(u32) -> Option<Symbol>) -> Option<Layout> {
-        manner.improves.then(|| self.drop_copies());
+        if manner.improves && self.allocate_anew(manner).is_none() {
+            self.instructions
+                .iter_mut()
+                .filter(|it| it.role == Some(Role::Rare))
+                .for_each(Instruction::remove);
+        }
         self.split_detours(callee)?;
         if manner.improves {
             self.combine();

@@ -1,6 +1,6 @@
 //! The general registers, and sets of them.
 
-use std::ops::{BitOr, BitOrAssign, Sub};
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 /// By its number in an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,10 +35,10 @@ impl Registers {
     pub const RESERVED: Registers = Self::of(&[4, 5, 15]);
     /// What a call may change, unless it preserves all.
     pub const SCRATCH: Registers = Self::of(&[0, 1, 2, 6, 7, 8, 9, 10, 11]);
-    /// Where Cranelift's `system_v` and `tail` conventions have their first two results.
+    /// Where Cranelift's `system_v` and `tail` conventions have their results.
     pub const RESULTS: Registers = Self::of(&[0, 1, 2]);
 
-    const fn of(numbers: &[u8]) -> Self {
+    pub const fn of(numbers: &[u8]) -> Self {
         match numbers {
             [] => Self::NONE,
             [first, rest @ ..] => Registers(1 << *first | Self::of(rest).0),
@@ -52,6 +52,19 @@ impl Registers {
 
     pub fn meets(self, other: impl Into<Self>) -> bool {
         self.0 & other.into().0 != 0
+    }
+
+    /// Each register has the bit with its number, and the flags the next.
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
+    pub fn from_bits(bits: u32) -> Self {
+        Registers(bits)
+    }
+
+    pub fn count(self) -> u32 {
+        self.0.count_ones()
     }
 
     /// Without the flags.
@@ -96,5 +109,13 @@ impl<T: Into<Registers>> Sub<T> for Registers {
 
     fn sub(self, other: T) -> Self {
         Registers(self.0 & !other.into().0)
+    }
+}
+
+impl BitAnd for Registers {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Registers(self.0 & other.0)
     }
 }

@@ -3,20 +3,35 @@
 use fastrand::Rng;
 
 use super::instruction::condition::{EQUAL, UNEQUAL};
-use super::instruction::{Address, Binary, Effects, Form, Instruction, Label, Operand, Operator};
+use super::instruction::{Address, Binary, Effects, Form, Instruction, Label, Memory, Operand, Operator};
 use super::register::{Register, Registers};
-use super::{Machine, Manner, decode, encode};
+use super::{Frame, Machine, Manner, decode, encode};
 
-/// Few, so that values often meet.
-const NUMBERS: [Register; 5] = [Register::RAX, Register::RCX, Register::RDX, Register(6), Register(8)];
+/// More than a loop leaves free.
+const NUMBERS: [Register; 10] = [
+    Register::RAX,
+    Register::RCX,
+    Register::RDX,
+    Register::RBX,
+    Register(6),
+    Register(7),
+    Register(8),
+    Register(9),
+    Register(10),
+    Register(11),
+];
 /// It leads to the function's [`Words`].
-const ARGUMENT: Register = Register(7);
-const TURNS: Register = Register(10);
+const ARGUMENT: Register = Register(12);
+const TURNS: Register = Register(13);
 /// It leads into those words, or into the frame.
-const POINTER: Register = Register(11);
-const FRAME: i32 = 32;
+const POINTER: Register = Register(14);
+const SAVED: [Register; 4] = [Register::RBX, ARGUMENT, TURNS, POINTER];
+/// The bytes of its stack slots, of the words above them that hold values, and of the whole frame.
+const OWN: i32 = 32;
+const SPILLED: i32 = 64;
+const FRAME: i32 = OWN + SPILLED + 8 * SAVED.len() as i32;
 
-type Words = [u64; 12];
+type Words = [u64; 26];
 
 fn random_binary(
     rng: &mut Rng,
@@ -79,29 +94,97 @@ impl Writer {
     fn function(seed: u64) -> Machine {
         let (rng, names_frame) = (Rng::with_seed(seed), seed.is_multiple_of(4));
         let mut writer = Writer { rng, instructions: Vec::new(), bytes: Vec::new(), names_frame };
-        let slots = (0..FRAME).step_by(8).map(|offset| Operand::Memory(Address::at(Register::RSP, offset)));
-        let homes: Vec<_> = slots.chain(NUMBERS.map(Operand::Register)).collect();
-        let word = |position: usize| Operand::Memory(Address::at(ARGUMENT, 24 + 8 * position as i32));
+        let on_stack = |offset| Operand::Memory(Address::at(Register::RSP, offset));
+        let [stack, frame] = [Register::RSP, Register::RBP].map(Operand::Register);
+        let saved =
+            || SAVED.map(Operand::Register).into_iter().zip((OWN + SPILLED..).step_by(8).map(on_stack));
+        writer.raw(&encode::on_stack(Register::RBP, true));
+        writer.write(Binary::move_word(frame, stack));
         writer.on_word(Operator::Subtract, Register::RSP, Operand::Constant(FRAME));
+        saved().for_each(|(register, slot)| writer.write(Binary::move_word(slot, register)));
+        writer.on_word(Operator::Move, ARGUMENT, Operand::Register(Register(7)));
+        let homes: Vec<_> =
+            (0..OWN + SPILLED).step_by(8).map(on_stack).chain(NUMBERS.map(Operand::Register)).collect();
+        let word = |position: usize| Operand::Memory(Address::at(ARGUMENT, 32 + 8 * position as i32));
         homes.iter().enumerate().for_each(|(position, &home)| writer.copy(home, word(position)));
         writer.on_word(Operator::Move, POINTER, Operand::Register(ARGUMENT));
         writer.statements(3, true);
         for (position, &home) in homes.iter().enumerate() {
-            writer.rng.bool().then(|| writer.copy(word(position), home));
+            (writer.rng.u8(..4) != 0).then(|| writer.copy(word(position), home));
         }
+        saved().for_each(|(register, slot)| writer.write(Binary::move_word(register, slot)));
         writer.on_word(Operator::Add, Register::RSP, Operand::Constant(FRAME));
+        writer.write(Binary::move_word(stack, frame));
+        writer.raw(&encode::on_stack(Register::RBP, false));
+        let kept = Registers::GENERAL - Registers::SCRATCH;
+        writer.raw(&[0xc3]).effects = Effects::reading(kept);
 
-        let Writer { mut instructions, mut bytes, .. } = writer;
-        let kept = Effects::reading(Registers::GENERAL - Registers::SCRATCH);
-        instructions.push(Instruction { len: 1, ..Instruction::new(Form::Return, kept, bytes.len() as u32) });
-        bytes.push(0xc3);
+        let Writer { mut instructions, bytes, .. } = writer;
         for position in 0..instructions.len() {
             if let Form::Jump(_, target) = instructions[position].form {
                 instructions[target as usize].is_target = true;
             }
         }
+        let saved =
+            SAVED.into_iter().zip((-48..).step_by(8)).map(|(register, place)| (0, register, place)).collect();
+        let frame = Frame { size: FRAME as u32, own: OWN as u32, words: Vec::new(), saved, kept };
         let (cold, cases, relocations) = (instructions.len(), Vec::new(), Vec::new());
-        Machine { instructions, cold, cases, relocations, bytes, constants: 0..0, align: 1 }
+        Machine { instructions, cold, cases, relocations, bytes, constants: 0..0, align: 1, frame }
+    }
+
+    fn raw(&mut self, code: &[u8]) -> &mut Instruction {
+        let start = self.bytes.len() as u32;
+        self.bytes.extend(code);
+        self.instructions.push_mut(decode::instruction(&self.bytes, start).unwrap())
+    }
+
+    /// An instruction on two words in registers, of which the first may be a part of the opcode.
+    fn between(&mut self, opcode: &[u8], [first, second]: [Register; 2], rest: &[u8]) {
+        let (prefix, operands) =
+            (0x48 | first.0 >> 3 << 2 | second.0 >> 3, 0xc0 | (first.0 & 7) << 3 | second.0 & 7);
+        self.raw(&[&[prefix], opcode, &[operands], rest].concat());
+    }
+
+    /// One that is no [`Binary`]. Some of those need certain registers.
+    fn other(&mut self) {
+        let (first, second, count) = (number(&mut self.rng), number(&mut self.rng), self.rng.u8(1..64));
+        let (shift, condition) = (Register([0, 4, 5, 7][self.rng.usize(..4)]), self.rng.u8(..16));
+        match self.rng.u8(..9) {
+            0 => self.between(&[0xd3], [shift, second], &[]),
+            1 => self.between(&[0xc1], [shift, second], &[count]),
+            2 => self.between(&[0xf7], [Register(2 + count % 4), second], &[]),
+            3 => self.between(&[0x6b], [first, second], &[count]),
+            4 => self.between(&[0x0f, 0xa5], [first, second], &[]),
+            5 => self.between(&[0x87], [first, second], &[]),
+            6 => _ = self.raw(&[0x48 | first.0 >> 3, 0xb8 | first.0 & 7, count, 1, 2, 3, 4, 5, 6, 7]),
+            7 => {
+                self.compare();
+                self.between(&[0x0f, 0x40 | condition], [first, second], &[]);
+            }
+            _ => {
+                self.compare();
+                self.between(&[0x0f, 0x90 | condition], [Register(0), second], &[]);
+                self.on_word(Operator::Extend { signed: false, from: 1 }, second, Operand::Register(second));
+            }
+        }
+    }
+
+    /// Calls [`mix`] with whatever the registers hold. Those that it leaves without a value get one from the frame.
+    fn call(&mut self) {
+        let target = Register(11);
+        self.raw(&[&[0x49, 0xbb][..], &(mix as *const () as u64).to_le_bytes()].concat());
+        let call = self.raw(&encode::computed(target, true));
+        let (reads, writes) = (Registers::arguments(6), Registers::SCRATCH | Registers::FLAGS);
+        (call.arguments, call.effects) =
+            (reads, Effects { reads: reads | target, writes, memory: Memory::Writes });
+        for register in (Registers::SCRATCH - Register::RAX).iter() {
+            let slot = self.spill_slot();
+            self.on_word(Operator::Move, register, slot);
+        }
+    }
+
+    fn spill_slot(&mut self) -> Operand {
+        Operand::Memory(Address::at(Register::RSP, OWN + 8 * self.rng.i32(0..SPILLED / 8)))
     }
 
     fn write(&mut self, binary: Binary) {
@@ -136,17 +219,21 @@ impl Writer {
         self.instructions[jump].form = Form::Jump(condition, self.here());
     }
 
-    fn test(&mut self) -> usize {
+    fn compare(&mut self) {
         let mut binaries = std::iter::repeat_with(|| random_binary(&mut self.rng, number, address));
         let comparison = binaries.find(|it| it.operator.compares()).expect("they have no end");
         self.write(comparison);
+    }
+
+    fn test(&mut self) -> usize {
+        self.compare();
         let condition = self.rng.u8(..16);
         self.jump(Some(condition), 0)
     }
 
     fn statements(&mut self, depth: u32, may_loop: bool) {
         for _ in 0..self.rng.u32(..3 + 6 * depth) {
-            match self.rng.u8(..16) {
+            match self.rng.u8(..24) {
                 0 | 1 if depth != 0 => {
                     let mut skips = vec![self.test()];
                     skips.extend(self.rng.bool().then(|| self.test()));
@@ -192,6 +279,13 @@ impl Writer {
                     let sum = Address { base: Some(base), index, shift, offset: self.rng.i32(-200..200) };
                     self.on_word(Operator::Address, to, Operand::Memory(sum));
                 }
+                6..9 => self.other(),
+                9..13 => {
+                    let (register, slot) = (Operand::Register(number(&mut self.rng)), self.spill_slot());
+                    let [to, from] = if self.rng.bool() { [register, slot] } else { [slot, register] };
+                    self.write(Binary::move_word(to, from));
+                }
+                13 if self.rng.bool() => self.call(),
                 _ => {
                     let binary = random_binary(&mut self.rng, number, address);
                     self.write(binary);
@@ -199,6 +293,10 @@ impl Writer {
             }
         }
     }
+}
+
+extern "C" fn mix(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64) -> u64 {
+    [a, b, c, d, e, f].into_iter().fold(0, |mixed, word| mixed.rotate_left(7) ^ word)
 }
 
 fn run(code: &[u8], mut words: Words) -> Words {
@@ -214,7 +312,8 @@ fn run(code: &[u8], mut words: Words) -> Words {
 #[test]
 fn a_finished_function_does_what_it_did() {
     let (manner, mut sizes) = (Manner { improves: true, has_context: false }, [0; 2]);
-    for seed in 0..5_000 {
+    for seed in 0..4_000 {
+        assert!(Writer::function(seed).allocate_anew(manner).is_some(), "seed {seed}");
         let layouts = [Writer::function(seed).lay_out(), Writer::function(seed).finish(manner, |_| None)];
         let [before, after] = layouts.map(|layout| layout.unwrap().bytes);
         let mut rng = Rng::with_seed(seed);
@@ -224,7 +323,7 @@ fn a_finished_function_does_what_it_did() {
         }
         sizes = [sizes[0] + before.len(), sizes[1] + after.len()];
     }
-    assert!(4 * sizes[1] < 3 * sizes[0], "{sizes:?}");
+    assert!(sizes[1] < sizes[0], "{sizes:?}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! In our own tests, holds what we make of each instruction against a general decoder.
 
-use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, OpAccess};
+use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, Mnemonic, OpAccess};
 
 use super::instruction::{Effects, Form, Instruction, Memory};
 use super::register::{Register, Registers};
@@ -9,10 +9,10 @@ use super::register::{Register, Registers};
 pub fn compare(bytes: &[u8], ours: &Instruction) {
     let theirs = Decoder::new(64, &bytes[ours.start as usize..], DecoderOptions::NONE).decode();
     assert_eq!(theirs.len(), usize::from(ours.len), "{theirs} as {ours:?}");
-    if matches!(ours.form, Form::Call | Form::Return) {
+    if matches!(ours.form, Form::Call(_) | Form::Return) {
         return;
     }
-    let (real, claimed) = (effects(&theirs), ours.effects);
+    let (real, claimed) = (effects(&theirs, matches!(ours.form, Form::Binary(_))), ours.effects);
     // What counts as written and not as read must be written whole, or its old value would seem dead.
     let replaced = claimed.writes - claimed.reads - Registers::FLAGS;
     let excess = (real.reads - claimed.reads) | (real.writes - claimed.writes) | (replaced - real.writes);
@@ -22,12 +22,16 @@ pub fn compare(bytes: &[u8], ours: &Instruction) {
     );
 }
 
-fn effects(instruction: &iced_x86::Instruction) -> Effects {
+fn effects(instruction: &iced_x86::Instruction, is_binary: bool) -> Effects {
     let (mut factory, mut effects) = (InstructionInfoFactory::new(), Effects::NONE);
     let info = factory.info(instruction);
     for used in info.used_registers().iter().filter(|used| used.register().is_gpr()) {
         let register = Register(used.register().full_register().number() as u8);
-        if used.access() != OpAccess::Write || used.register().size() < 4 {
+        let replaces = matches!(used.access(), OpAccess::Write)
+            && (used.register().size() >= 4 || !is_binary)
+            || used.access() == OpAccess::CondWrite
+                && matches!(instruction.mnemonic(), Mnemonic::Bsf | Mnemonic::Bsr);
+        if !replaces {
             effects.reads |= register;
         }
         if !matches!(used.access(), OpAccess::Read | OpAccess::CondRead) {

@@ -1,0 +1,29 @@
+//! Which of Cranelift's two register allocators a function gets.
+
+use cranelift_codegen::ir::{Function, Opcode};
+
+use crate::arch::Setting;
+use crate::clif::analysis::Graph;
+use crate::clif::analysis::inspect::home;
+
+/// The quick one takes time for each pair of a block and a value that lives there, and gives each value a word of the frame.
+const MOST_PAIRS: usize = 1 << 24;
+
+/// For a function whose general registers are given out anew. The quick one will do, unless floats or vectors need the other.
+pub fn setting(func: &Function) -> Setting {
+    let (dfg, mut crosses) = (&func.dfg, false);
+    for block in func.layout.blocks() {
+        for inst in func.layout.block_insts(block) {
+            // Its frame may be one that is left as it is.
+            if matches!(dfg.insts[inst].opcode(), Opcode::ReturnCall | Opcode::ReturnCallIndirect) {
+                return Setting::Plain;
+            }
+            let is_branch = dfg.insts[inst].opcode().is_branch();
+            let mut others = dfg.inst_values(inst).filter(|&value| !dfg.value_type(value).is_int());
+            crosses = crosses
+                || others.any(|value| is_branch || home(func, dfg.resolve_aliases(value)) != Some(block));
+        }
+    }
+    let is_huge = dfg.num_blocks() * dfg.num_values() > MOST_PAIRS;
+    if is_huge || crosses && Graph::new(func).has_cycle() { Setting::Plain } else { Setting::Hasty }
+}
