@@ -12,7 +12,7 @@ use smallvec::smallvec;
 
 use super::access::{Expansion, on_numbers, require_small_index};
 use super::flow::{Miss, define, detour, leave_through, or_routine, require, results_in_context, split};
-use super::plan::{Gep, Later, Plan};
+use super::plan::{Gep, LaterCheck, Plan};
 use super::target::summed_anew;
 use crate::clif::analysis::inspect::Values;
 use crate::clif::{Access, Emitter, Helper, Pointer, Symbol, access_results, signature_hash};
@@ -61,7 +61,7 @@ pub fn access(emit: &mut Emitter, access: Access, at: Pointer, stored: Option<Po
             emit.set_srcloc(site);
             emit.helper(Helper::UseLoaded, &[]);
         }
-        for &Later { access, root, offset, site } in later {
+        for &LaterCheck { access, root, offset, site } in later {
             let root = Pointer { address: summed_anew(emit, root.address), ..root };
             emit.set_srcloc(site);
             Expansion { access, at: (root, offset), stored: None }.call_helper(emit);

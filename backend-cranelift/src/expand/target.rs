@@ -109,6 +109,7 @@ pub enum Place {
     Local { address: Value, capacity: i64 },
     /// Its state lies a bias past it, without a mask. Memory without planes has no bias, and so stands in for its own states: a load
     /// of them counts only the `watched` bits, which are none there, and a store of them comes right before that of the bytes.
+    /// Only a race can see these added accesses, unless the program's own is volatile or atomic.
     Direct { address: Value, bias: StackSlot, watched: Option<StackSlot> },
 }
 

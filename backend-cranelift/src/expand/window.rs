@@ -76,6 +76,8 @@ pub struct Windows {
     loops: Loops,
     /// Whether an allocation that is older than the loop may end in it.
     may_end: SecondaryMap<LoopId, bool>,
+    /// Whether it has a volatile or atomic access.
+    is_observed: SecondaryMap<LoopId, bool>,
     ids: FxHashMap<(LoopId, Name), WindowId>,
     all: Vec<Window>,
     words: FxHashMap<(WindowId, Word), StackSlot>,
@@ -88,10 +90,14 @@ impl Windows {
     /// `None` if the function has no loops. It adds the preheaders that they lack.
     pub fn new(body: &mut Body) -> Option<Self> {
         let loops = Loops::prepare(&mut body.func)?;
-        let (mut may_end, mut checks) = (SecondaryMap::<LoopId, bool>::new(), Vec::new());
+        let (mut may_end, mut is_observed, mut checks) =
+            (SecondaryMap::new(), SecondaryMap::new(), Vec::new());
         for &block in loops.graph.order().iter().filter(|&&block| loops.around(block).is_some()) {
             for inst in body.func.layout.block_insts(block) {
                 let operation = body.operation(inst);
+                if let Some(Operation::Fence { .. }) = operation {
+                    nest(&loops, block).for_each(|id| is_observed[id] = true);
+                }
                 if body.loss(inst) == Loss::Lifetime {
                     let since = operation.and_then(|it| ends_nothing_before(body, it));
                     nest(&loops, block)
@@ -113,7 +119,7 @@ impl Windows {
             }
         }
         let (ids, all, words, slots, taken) = Default::default();
-        let mut windows = Windows { loops, may_end, ids, all, words, slots, taken };
+        let mut windows = Windows { loops, may_end, is_observed, ids, all, words, slots, taken };
         for (block, authority) in checks {
             let Some(key @ (id, _)) = windows.key(body, block, authority) else { continue };
             let next = WindowId(windows.all.len());
@@ -168,16 +174,17 @@ impl Windows {
         older.is_some_and(|(block, preheader)| self.loops.tree.block_dominates(block, preheader))
     }
 
-    /// For an access that looks at these bits of the states, if at any.
+    /// For an access that looks at these bits of the states, if at any. `None` if others may rightly see each access of the loop.
     pub fn direct_place(
         &mut self,
         body: &mut Body,
         window: WindowId,
         address: Value,
         bits: Option<u64>,
-    ) -> Place {
+    ) -> Option<Place> {
+        (!self.is_observed[self.all[window.0].id]).then_some(())?;
         let watched = bits.map(|bits| self.slot(body, window, Word::Watched(bits)));
-        Place::Direct { address, bias: self.slot(body, window, Word::DirectBias), watched }
+        Some(Place::Direct { address, bias: self.slot(body, window, Word::DirectBias), watched })
     }
 
     pub fn header(&mut self, body: &mut Body, window: WindowId) -> HeaderAddress {

@@ -21,8 +21,8 @@ use runtime::memory::{Intent, Locals, RegisterCopy, SmallCopy, homes};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use self::runs::Later;
-use self::runs::Member;
+pub use self::runs::LaterCheck;
+use self::runs::RecentLoad;
 use super::locals;
 use super::target::{Bounds, Place, Target};
 use super::window::{WindowId, Windows};
@@ -56,7 +56,7 @@ pub enum Plan {
         use_before: Option<(Value, SourceLoc)>,
         geps: SmallVec<[Gep; 1]>,
         used_at: Option<SourceLoc>,
-        later: Vec<Later>,
+        later: Vec<LaterCheck>,
     },
     Step {
         root: Pointer,
@@ -143,7 +143,7 @@ struct Planner<'a> {
     /// Or, if it is the use of a loaded pointer: it, and the authority and states of that.
     latest_use: Option<(Inst, Value, Value)>,
     /// The loads since then.
-    run: Vec<Member>,
+    run: Vec<RecentLoad>,
     facts: ScopedMap<Fact, i64>,
     headers: ScopedMap<Value, HeaderAddress>,
     /// A place holds for good, as the allocation was live when it was found.
@@ -303,15 +303,14 @@ impl Planner<'_> {
         })
     }
 
-    /// Whether a plain store of all its bytes follows a check at once.
+    /// Whether a store of all its bytes follows a check at once.
     fn is_stored_next(&self, check: Inst, at: Pointer, size: u8) -> bool {
         let func = &self.body.func;
         let mut following =
             std::iter::successors(func.layout.next_inst(check), |&it| func.layout.next_inst(it));
         following.find(|&it| !is_speculable(func.dfg.insts[it].opcode())).is_some_and(|next| {
-            matches!(func.dfg.insts[next], InstructionData::Store { opcode: Opcode::Store, args: [value, address], flags, offset }
-                if (address, i32::from(offset), func.dfg.value_type(value).bytes()) == (at.address, 0, size.into())
-                    && func.dfg.mem_flags[flags].notrap())
+            matches!(func.dfg.insts[next], InstructionData::Store { opcode: Opcode::Store, args: [value, address], offset, .. }
+                if (address, i32::from(offset), func.dfg.value_type(value).bytes()) == (at.address, 0, size.into()))
         })
     }
 
@@ -362,9 +361,10 @@ impl Planner<'_> {
                 }
                 return;
             }
-            Operation::Pack { len, align, from } => {
-                Plan::RegisterCopy(self.placed_target(inst, from, len, align, Intent::Read), SmallVec::new())
-            }
+            Operation::Pack { len, align, from } => Plan::RegisterCopy(
+                self.placed_target(inst, from, len, align, Intent::Read, false),
+                SmallVec::new(),
+            ),
             Operation::Unpack { len, align, to, mut words } => {
                 for word in &mut words {
                     if !matches!(
@@ -374,13 +374,13 @@ impl Planner<'_> {
                         word.states = sealed(&mut self.before(inst), *word);
                     }
                 }
-                Plan::RegisterCopy(self.placed_target(inst, to, len, align, Intent::Write), words)
+                Plan::RegisterCopy(self.placed_target(inst, to, len, align, Intent::Write, false), words)
             }
             Operation::Copy { to, from, len, aligns } => {
                 let may_overlap = aligns.is_none();
                 let Some((len, aligns)) = small(len).zip(copy_alignments(func, aligns)) else { return };
-                let from = self.copied_target(inst, from, len, aligns[1], Intent::Read);
-                let to = self.copied_target(inst, to, len, aligns[0], Intent::Write);
+                let from = self.placed_target(inst, from, len, aligns[1], Intent::Read, true);
+                let to = self.placed_target(inst, to, len, aligns[0], Intent::Write, true);
                 let fact = Fact::Apart(to.root, from.root, to.offset - from.offset);
                 let is_apart = self.facts.get(&fact).is_some_and(|&known| known >= len.into());
                 if !may_overlap && !is_apart {
@@ -486,7 +486,7 @@ impl Planner<'_> {
             AccessKind::Write | AccessKind::ReadPointer(_) | AccessKind::WritePointer => true,
         };
         let (check, mut bounds) =
-            (Later::of(access, own, self.body.func.srcloc(inst)), self.bounds(inst, whole, true));
+            (LaterCheck::of(access, own, self.body.func.srcloc(inst)), self.bounds(inst, whole, true));
         if !geps.is_empty() {
             self.run.clear();
         }
@@ -501,7 +501,7 @@ impl Planner<'_> {
             _ => None,
         };
         if access.kind.intent() == Intent::Read {
-            self.run.push(Member { inst, check, tested });
+            self.run.push(RecentLoad { inst, check, tested });
         } else {
             self.run.clear();
         }

@@ -34,6 +34,7 @@ enum Base {
 }
 
 impl Planner<'_> {
+    /// With `is_copy`, the usual way takes only numbers, and a store of the bytes follows that of their states at once.
     pub(super) fn placed_target(
         &mut self,
         inst: Inst,
@@ -41,24 +42,12 @@ impl Planner<'_> {
         len: u8,
         align: u32,
         intent: Intent,
+        is_copy: bool,
     ) -> Target {
         let bounds = self.bounds(inst, self.span(at, len), true);
         let target = self.target(inst, at, bounds, align, intent);
-        Target { place: Some(self.place(inst, at)), ..target }
-    }
-
-    /// Like that, for a copy within memory. Its usual way takes only numbers.
-    pub(super) fn copied_target(
-        &mut self,
-        inst: Inst,
-        at: Pointer,
-        len: u8,
-        align: u32,
-        intent: Intent,
-    ) -> Target {
-        let bounds = self.bounds(inst, self.span(at, len), true);
-        let target = self.target(inst, at, bounds, align, intent);
-        let direct = self.direct_place(inst, at, len, (intent == Intent::Read).then_some(u64::MAX));
+        let watched = (intent == Intent::Read).then_some(u64::MAX);
+        let direct = is_copy.then(|| self.direct_place(inst, at, len, watched)).flatten();
         Target { place: Some(direct.unwrap_or_else(|| self.place(inst, at))), ..target }
     }
 
@@ -245,7 +234,7 @@ impl Planner<'_> {
         let is_placed = self.locals.contains_key(&at.authority) || self.places.get(&root).is_some();
         let (windows, window) =
             window(&mut self.windows, self.body, inst, at.authority).filter(|_| is_whole && !is_placed)?;
-        Some((windows.direct_place(self.body, window, root.address, bits), low))
+        Some((windows.direct_place(self.body, window, root.address, bits)?, low))
     }
 
     /// Where the bytes at a pointer lie in the planes.

@@ -12,7 +12,7 @@ const LONGEST: usize = 5;
 
 /// A check that a cold way makes ahead of its access. It changes nothing.
 #[derive(Clone, Copy)]
-pub struct Later {
+pub struct LaterCheck {
     pub access: Access,
     pub root: Pointer,
     pub offset: i64,
@@ -20,17 +20,17 @@ pub struct Later {
 }
 
 /// One of the latest accesses.
-pub struct Member {
+pub struct RecentLoad {
     pub inst: Inst,
-    pub check: Later,
+    pub check: LaterCheck,
     /// What it tests of the bounds, if anything: the distances of both ends from the root.
     pub tested: Option<[Option<i64>; 2]>,
 }
 
-impl Later {
+impl LaterCheck {
     pub(super) fn of(access: Access, span: Span, site: SourceLoc) -> Self {
         let on_unset = access.kind.on_unset().filter(|&it| it == OnUnset::Trap).unwrap_or(OnUnset::Zero);
-        Later {
+        LaterCheck {
             access: Access { kind: AccessKind::Read(on_unset), ..access },
             root: span.root,
             offset: span.low,
@@ -41,7 +41,7 @@ impl Later {
 
 impl Planner<'_> {
     /// Leaves the tests of these ends to an earlier access, if it can.
-    pub(super) fn test_earlier(&mut self, check: Later, [low, high]: [Option<i64>; 2]) -> Option<()> {
+    pub(super) fn test_earlier(&mut self, check: LaterCheck, [low, high]: [Option<i64>; 2]) -> Option<()> {
         let first = self.run.iter().rposition(|it| it.check.root == check.root && it.tested.is_some());
         let first = first.filter(|&it| self.run.len() - it < LONGEST)?;
         let inst = self.run[first].inst;
@@ -60,7 +60,7 @@ impl Planner<'_> {
         let bounds = self.with_ends(inst, &target, ends);
         let Some(Plan::Access { target, later, .. }) = self.plans.get_mut(&inst) else { return None };
         // What else may be wrong with it is for its own check to find.
-        let last = Later {
+        let last = LaterCheck {
             access: Access { kind: AccessKind::Read(OnUnset::Zero), align: 1, ..check.access },
             ..check
         };

@@ -266,8 +266,13 @@ impl Generator<'_, '_> {
         let may_overlap =
             !matches!((from.base, to.base), (Base::Variable(one), Base::Variable(other)) if one != other);
         let len = self.checked.types.size(to.ty).unwrap_or(0);
+        let is_volatile = from.ty.qualifiers.is_volatile || to.ty.qualifiers.is_volatile;
         let (from, to) = (self.address(from, pos), self.address(to, pos));
         self.emit(Instruction::CopyMemory { from, to, len, may_overlap }, pos);
+        // Only scalars have volatile instructions. This fence takes no code, and says that others may see the copy.
+        if is_volatile {
+            self.emit(Instruction::Fence(ir::Ordering::AcqRel), pos);
+        }
         Ok(())
     }
 
