@@ -3,13 +3,12 @@
 use cranelift_codegen::ir::{Function, Opcode};
 
 use crate::arch::Setting;
-use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::home;
 
-/// The quick one takes time for each pair of a block and a value that lives there, and gives each value a word of the frame.
+/// The hasty one takes time for each pair of a block and a value that lives there, and gives each value a word of the frame.
 const MOST_PAIRS: usize = 1 << 24;
 
-/// For a function whose general registers are given out anew. The quick one will do, unless floats or vectors need the other.
+/// For a function whose general registers are given out anew. The hasty one will do, unless floats or vectors need the other.
 pub fn setting(func: &Function) -> Setting {
     let (dfg, mut crosses) = (&func.dfg, false);
     for block in func.layout.blocks() {
@@ -25,5 +24,5 @@ pub fn setting(func: &Function) -> Setting {
         }
     }
     let is_huge = dfg.num_blocks() * dfg.num_values() > MOST_PAIRS;
-    if is_huge || crosses && Graph::new(func).has_cycle() { Setting::Plain } else { Setting::Hasty }
+    if is_huge || crosses { Setting::Plain } else { Setting::Hasty }
 }

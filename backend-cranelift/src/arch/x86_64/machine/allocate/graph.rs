@@ -124,7 +124,8 @@ impl Graph {
         let mut targets = Vec::new();
         for from in self.blocks.keys() {
             let Block { exit, instructions: Range { end, .. }, .. } = self.blocks[from];
-            let next = self.blocks.keys().nth(from.index() + 1).filter(|_| exit != Exit::Stop);
+            let next = Some(BlockId::new(from.index() + 1))
+                .filter(|&it| self.blocks.is_valid(it) && exit != Exit::Stop);
             let has_jump =
                 next.map_or(exit != Exit::Stop, |next| self.blocks[next].instructions.start != end);
             let jump = machine.instructions.get(end).filter(|_| has_jump);

@@ -12,8 +12,8 @@ use crate::clif::Role;
 pub type Location = usize;
 pub const FLAGS: Location = Register::COUNT;
 
-/// The sets of all blocks may take so many words, and so many more for each instruction.
-const WORDS: [usize; 2] = [1 << 20, 32];
+/// The sets of all blocks may have so many words, and as many members; and so many more for each instruction.
+const SIZE: [usize; 2] = [1 << 20, 32];
 /// Each round follows one more jump backwards.
 const ROUNDS: usize = 32;
 
@@ -50,11 +50,13 @@ impl Locations {
         let count = FLAGS + 1 + machine.frame.words.len() + (size - own) as usize / 8;
         let pinned = Registers::RESERVED - has_context.then_some(Register::CONTEXT);
         let words = count.div_ceil(64) * graph.blocks.len();
-        (words <= WORDS[0] + WORDS[1] * machine.instructions.len()).then_some(())?;
+        let most = SIZE[0] + SIZE[1] * machine.instructions.len();
+        (words <= most).then_some(())?;
         let mut locations =
             Locations { meanings: meanings(machine, pinned)?, count, pinned, needed: vec![0; words] };
         locations.find_needed(machine, graph)?;
-        Some(locations)
+        let members: usize = locations.needed.iter().map(|word| word.count_ones() as usize).sum();
+        (members <= most).then_some(locations)
     }
 
     fn set(&self, block: BlockId) -> std::ops::Range<usize> {
