@@ -115,6 +115,7 @@ macro_rules! routines {
                     })?
                     run($c_context $(, $c_name)*)
                 }
+                // Whether the optional part is there. A macro repeats only what names a fragment of it.
                 const HAS_QUICK_WAY: bool = false $(|| !stringify!($quick).is_empty())?;
                 checked_stub!(start, run, HAS_QUICK_WAY, 0 $(+ size_of::<$c_ty>().div_ceil(8))*)
             })*

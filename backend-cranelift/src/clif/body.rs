@@ -25,7 +25,7 @@ pub struct Body {
     /// The storage whose bytes are always numbers with a value.
     pub plain_storage: std::sync::Arc<rustc_hash::FxHashSet<ir::StorageId>>,
     /// The functions that end no allocation but their own locals.
-    pub sparing_functions: std::sync::Arc<rustc_hash::FxHashSet<ir::FunctionId>>,
+    pub functions_that_free_nothing: std::sync::Arc<rustc_hash::FxHashSet<ir::FunctionId>>,
 }
 
 /// The meaning of a function's references and source locations.
@@ -145,7 +145,7 @@ impl Body {
             is_too_deep: false,
             module: None,
             plain_storage: Default::default(),
-            sparing_functions: Default::default(),
+            functions_that_free_nothing: Default::default(),
         }
     }
 

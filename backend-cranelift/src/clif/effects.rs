@@ -146,7 +146,8 @@ impl Body {
         let Some(callee) = self.callee_of(inst) else {
             return (self.func.dfg.insts[inst].opcode() == Opcode::CallIndirect).then_some(FREES);
         };
-        if matches!(callee, Callee::Symbol(Symbol::Function(id)) if self.sparing_functions.contains(id)) {
+        if matches!(callee, Callee::Symbol(Symbol::Function(id)) if self.functions_that_free_nothing.contains(id))
+        {
             return Some(COPIES);
         }
         let is_number = |state: Value| {

@@ -235,7 +235,7 @@ impl<C: Cursorlike> Emitter<'_, C> {
 
     /// The word in such a slot.
     pub fn slot_word(&mut self, slot: StackSlot) -> Value {
-        // Cranelift would merge a plain load into its use.
+        // Not for the sake of other threads: Cranelift would merge a plain load into its use, where no register can stand for it.
         let address = self.ins().stack_addr(I64, slot, 0);
         self.ins().atomic_load(I64, MemFlagsData::trusted(), address)
     }

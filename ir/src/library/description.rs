@@ -13,7 +13,8 @@ pub struct Description {
     pub method: Method,
     /// What it can reach.
     pub scope: Scope,
-    /// Whether it takes at most four integers or pointers that it writes nothing through, and gives an `int`.
+    /// Whether it takes at most four integers or pointers that it writes nothing through, and gives an `int`. Nothing
+    /// then has to be recorded after the call.
     pub is_simple: bool,
 }
 

@@ -15,6 +15,12 @@ pub(super) fn skew(base: usize) -> usize {
     base % Header::STATE_ALIGN as usize
 }
 
+/// The C library starts each large block at the same place in a page. A load would then wait for a store to the states of its
+/// bytes, since the processor first compares only the low bits of addresses.
+fn margin(capacity: usize) -> usize {
+    if capacity >= 64 << 10 { PAGE / 2 + 320 } else { 0 }
+}
+
 /// The states, and then the authorities, of an allocation of up to `capacity` bytes. That is at least a [`CHUNK`], so one can
 /// be read at any state.
 #[derive(Clone, Copy)]
@@ -32,7 +38,12 @@ impl Planes {
         } else {
             capacity.max(CHUNK).next_multiple_of(8)
         };
-        let start = if is_huge { pages::map(2 * capacity)? } else { libc::malloc(2 * capacity) as usize };
+        let start = if is_huge {
+            pages::map(2 * capacity)?
+        } else {
+            let block = libc::malloc(2 * capacity + margin(capacity)) as usize;
+            if block == 0 { 0 } else { block + margin(capacity) }
+        };
         // SAFETY: the planes are new, and that large.
         unsafe {
             let is_filled =
@@ -65,7 +76,7 @@ impl Planes {
             if self.capacity >= HUGE {
                 pages::unmap(self.start, 2 * self.capacity)
             } else {
-                libc::free(self.start as *mut u8)
+                libc::free((self.start - margin(self.capacity)) as *mut u8)
             }
         }
     }

@@ -31,7 +31,7 @@ pub fn run(bodies: &mut [(FunctionId, Body)]) {
         work.extend(callers.remove(&id).unwrap_or_default());
     }
     let sparing = Arc::new(sparing);
-    bodies.iter_mut().for_each(|(_, body)| body.sparing_functions = sparing.clone());
+    bodies.iter_mut().for_each(|(_, body)| body.functions_that_free_nothing = sparing.clone());
 }
 
 fn may_end_others(body: &Body, call: Inst) -> bool {

@@ -6,7 +6,8 @@ use core::mem::offset_of;
 use super::raise;
 use crate::{Context, thread};
 
-/// A stub that passes the context before the arguments, and raises the trap that its target recorded. That is one of two.
+/// A stub that passes the context before the arguments, and raises the trap that its target recorded. With
+/// `$takes_first` it calls `$first` instead, which tries a quick way before that target.
 macro_rules! checked_stub {
     ($first:path, $target:path, $takes_first:expr, $words:expr) => {
         core::arch::naked_asm!(

@@ -372,6 +372,8 @@ impl Reader<'_> {
             // Tests and counts of bits.
             0xa3 => Other { takes_memory: false, ..self.next(Some(Read), Read, 0)? }.writing(FLAGS).decoded(),
             0xba => self.next(None, Read, 1).filter(|it| it.numbers[0].0 == 4)?.writing(FLAGS).decoded(),
+            // Without `tzcnt`, a processor may leave the destination as it is.
+            0xbc if self.repeats => self.next(Some(Update), Read, 0)?.writing(FLAGS).decoded(),
             0xb8 | 0xbc | 0xbd => self.next(Some(Write), Read, 0)?.writing(FLAGS).decoded(),
             // Double shifts.
             0xa4 | 0xac => self.next(Some(Read), Update, 1)?.writing(FLAGS).decoded(),

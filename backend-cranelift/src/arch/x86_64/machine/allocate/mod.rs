@@ -5,7 +5,7 @@
 //!
 //! 1. `graph` finds the blocks, and guesses how often each runs.
 //! 2. `lift` follows the values through Cranelift's moves, `simplify` drops those that equal others, and `operands` those that
-//!    need no register.
+//!    need no register. `zeros` improves one choice of Cranelift's.
 //! 3. `distances` finds how soon each is needed again, and `webs` which can share a word of the frame.
 //! 4. `scan` goes through each block, and takes the register of the value that is needed last. `joins` decides where values are
 //!    at the start of a block, and `moves` brings them there.
@@ -25,6 +25,7 @@ mod slots;
 mod state;
 mod webs;
 mod write;
+mod zeros;
 
 use self::graph::Graph;
 use super::{Machine, Manner};
@@ -34,6 +35,7 @@ impl Machine {
     pub(super) fn allocate_anew(&mut self, manner: Manner) -> Option<()> {
         let (graph, count) = (Graph::of(self)?, self.instructions.len());
         let mut code = lift::code(self, &graph, manner.has_context)?;
+        zeros::run(self, &mut code);
         simplify::run(self, &graph, &mut code);
         operands::run(self, &graph, &mut code);
         distances::run(&graph, &mut code);

@@ -188,10 +188,32 @@ impl Writer<'_> {
         }
     }
 
+    /// Whether a copy of a block is worth more than the jump to it.
+    fn is_tiny(&self, block: BlockId) -> bool {
+        /// With the moves of its edge.
+        const STEPS: usize = 3;
+        let Some(edge) =
+            self.graph.outgoing(block).next().filter(|_| self.graph.blocks[block].exit == Exit::Jump)
+        else {
+            return false;
+        };
+        let steps =
+            [&self.plan.of_blocks[block], &self.plan.of_edges[edge]].map(|it| &self.plan.steps[span(it)]);
+        // It would lead to a jump of its own.
+        self.graph.leads_back(edge)
+            && steps.into_iter().flatten().filter(|&&step| self.is_made(step)).nth(STEPS).is_none()
+    }
+
     /// Makes the moves of an edge, and goes to its target.
     fn follow(&mut self, edge: EdgeId, next: Option<BlockId>) {
         self.steps(&self.plan.of_edges[edge]);
-        let target = self.forwards[self.graph.edges[edge].to];
+        let (graph, mut target) = (self.graph, self.forwards[self.graph.edges[edge].to]);
+        if Some(target) != next && self.is_tiny(target) {
+            self.steps(&self.plan.of_blocks[target]);
+            let Some(onward) = graph.outgoing(target).next() else { return };
+            self.steps(&self.plan.of_edges[onward]);
+            target = self.forwards[graph.edges[onward].to];
+        }
         if Some(target) != next {
             self.jump(None, Target::Block(target));
         }
