@@ -1,12 +1,21 @@
-//! Which of Cranelift's two register allocators a function gets.
+//! Which register allocators a function gets: one of Cranelift's two, and perhaps ours after it.
 
 use cranelift_codegen::ir::{Function, Opcode};
 
 use crate::arch::Setting;
+use crate::clif::Role;
 use crate::clif::analysis::inspect::home;
 
 /// The hasty one takes time for each pair of a block and a value that lives there, and gives each value a word of the frame.
 const MOST_PAIRS: usize = 1 << 24;
+
+/// Those are what Cranelift's allocator misjudges. Without any, ours would take longer for code that is no faster.
+pub fn has_cold_ways(func: &Function) -> bool {
+    let is_exit = |inst| func.dfg.insts[inst].trap_code() == Some(Role::Exit.code());
+    func.layout
+        .blocks()
+        .any(|block| func.layout.is_cold(block) || func.layout.block_insts(block).any(is_exit))
+}
 
 /// For a function whose general registers are given out anew. The hasty one will do, unless floats or vectors need the other.
 pub fn setting(func: &Function) -> Setting {

@@ -79,12 +79,12 @@ pub fn optimize(unit: &Unit, body: &mut Body) -> Result<(), Refusal> {
 pub fn compile(unit: &Unit, mut body: Body, entry: Entry) -> Result<Code, Refusal> {
     // Unoptimised code spends most of its time in the few helpers that check for it.
     let is_function = entry == Entry::Function;
-    let manner =
-        arch::machine::Manner { improves: unit.options.optimize || !is_function, has_context: is_function };
-    let setting =
-        if unit.options.optimize && is_function { allocator::setting(&body.func) } else { Setting::Plain };
+    let improves = unit.options.optimize || !is_function;
+    let allocates = !is_function || improves && allocator::has_cold_ways(&body.func);
+    let manner = arch::machine::Manner { improves, allocates, has_context: is_function };
+    let setting = if allocates && is_function { allocator::setting(&body.func) } else { Setting::Plain };
     let isa = arch::isa(unit.options.cpu, setting)?;
-    mark_for_machine(&mut body.func, manner.improves);
+    mark_for_machine(&mut body.func, allocates);
     let mut code = with_context(body.func, |context| {
         guarded(|| {
             context.compile(&*isa, &mut ControlPlane::default()).map(drop).map_err(|error| error.inner)

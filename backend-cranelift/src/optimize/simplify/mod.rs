@@ -20,7 +20,7 @@ const ROUNDS: usize = 4;
 
 /// Simplifies a function.
 pub fn simplify(body: &mut Body) {
-    body.func.dfg.resolve_all_aliases();
+    resolve_aliases(body);
     let mut graph = blocks::tidy(&mut body.func, None);
     for round in 1..=ROUNDS {
         let decided = numbering::run(body, &graph);
@@ -39,6 +39,14 @@ pub fn simplify(body: &mut Body) {
 
 /// Only removes, bypasses and merges blocks, which is enough after a pass that exposes nothing to fold.
 pub fn tidy(body: &mut Body) {
-    body.func.dfg.resolve_all_aliases();
+    resolve_aliases(body);
     blocks::tidy(&mut body.func, None);
+}
+
+/// Most passes leave none, and looking for one is far quicker than going through every operand.
+fn resolve_aliases(body: &mut Body) {
+    let dfg = &mut body.func.dfg;
+    if dfg.values().any(|value| dfg.value_is_alias(value)) {
+        dfg.resolve_all_aliases();
+    }
 }

@@ -31,6 +31,8 @@ use crate::code::Relocation;
 pub struct Manner {
     /// Without this, only the steps that a function needs are taken.
     pub improves: bool,
+    /// Whether that includes giving out the general registers anew.
+    pub allocates: bool,
     /// Whether the pinned register holds a context all along.
     pub has_context: bool,
 }
@@ -72,7 +74,7 @@ pub struct Machine {
 impl Machine {
     /// `callee` gives what the number in a [`crate::clif::Role::Call`] stands for.
     pub fn finish(mut self, manner: Manner, callee: impl Fn(u32) -> Option<Symbol>) -> Option<Layout> {
-        if manner.improves && self.allocate_anew(manner).is_none() {
+        if manner.allocates && self.allocate_anew(manner).is_none() {
             self.instructions
                 .iter_mut()
                 .filter(|it| it.role == Some(Role::Rare))

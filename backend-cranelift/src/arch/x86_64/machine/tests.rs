@@ -311,7 +311,7 @@ fn run(code: &[u8], mut words: Words) -> Words {
 
 #[test]
 fn a_finished_function_does_what_it_did() {
-    let (manner, mut sizes) = (Manner { improves: true, has_context: false }, [0; 2]);
+    let (manner, mut sizes) = (Manner { improves: true, allocates: true, has_context: false }, [0; 2]);
     for seed in 0..4_000 {
         assert!(Writer::function(seed).allocate_anew(manner).is_some(), "seed {seed}");
         let layouts = [Writer::function(seed).lay_out(), Writer::function(seed).finish(manner, |_| None)];
