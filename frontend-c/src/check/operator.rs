@@ -207,11 +207,18 @@ impl Checker<'_> {
         }
         let size = self.size_of(pointees[0], pos)?;
         let bytes = self.add(ExprKind::Distance(left, right), Type::LONG, pos);
-        if self.unit.types.size(pointees[0]) == Some(1) {
-            return Ok(bytes);
+        match self.unit.types.size(pointees[0]) {
+            Some(1) => Ok(bytes),
+            // The division is exact, so nothing needs rounding.
+            Some(known) if known.is_power_of_two() => {
+                let count = self.integer(known.ilog2().into(), Basic::Int, pos);
+                self.binary(BinaryOperator::ShiftRight, bytes, count, pos)
+            }
+            _ => {
+                let size = self.convert(size, Type::LONG);
+                self.binary(BinaryOperator::Divide, bytes, size, pos)
+            }
         }
-        let size = self.convert(size, Type::LONG);
-        self.binary(BinaryOperator::Divide, bytes, size, pos)
     }
 
     pub(super) fn dereference(&mut self, pointer: ExprId, pos: Pos) -> Result<ExprId> {
