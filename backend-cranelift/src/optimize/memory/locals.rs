@@ -50,6 +50,7 @@ pub fn run(body: &mut Body, copies: Copies) -> bool {
     let local = |(local, cuts): (&super::usage::Local, &Cuts)| Local {
         registers: Registers::new(&mut ssa, cuts, if local.is_kept { local.size } else { 0 }),
         size: local.size,
+        is_mirrored: local.is_mirrored,
         site: body.mark_of(local.create).map(|mark| body.tables.marks[mark].site),
     };
     let locals: Vec<Local> = usage.locals.iter().zip(&cuts).map(local).collect();
@@ -136,6 +137,7 @@ fn drop_empty_frames(changed: &mut Body) {
 struct Local {
     registers: Registers,
     size: u32,
+    is_mirrored: bool,
     site: Option<Site>,
 }
 
@@ -198,7 +200,9 @@ impl<'a> Rewriter<'a, '_> {
             }
             Use::Copy { ref to, ref from, len, aligns, .. } => self.copy(to, from, len, aligns),
         }
-        replace_by(self.emit.func, inst, &results);
+        if found.is_read() || !found.local().is_some_and(|local| self.locals[local].is_mirrored) {
+            replace_by(self.emit.func, inst, &results);
+        }
     }
 
     /// What one variable of each piece holds, by offset.

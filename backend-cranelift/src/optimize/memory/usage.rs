@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
-use runtime::memory::{LOCAL_ALIGN, RegisterCopy};
+use runtime::memory::{Intent, LOCAL_ALIGN, RegisterCopy};
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Copies;
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{
-    Values, constant, copy_alignments, instructions, is_plain_load, split_offset, with_constant,
+    Values, access, constant, copy_alignments, instructions, is_plain_load, split_offset, with_constant,
 };
 use crate::clif::analysis::lifetimes::{frames, is_outlived};
 use crate::clif::{Access, AccessKind, Body, MarkId, Operation, Pointer};
@@ -68,10 +68,34 @@ pub enum Use {
     },
 }
 
+impl Use {
+    pub fn is_read(&self) -> bool {
+        matches!(self, Use::Load(..))
+            || matches!(self, Use::Check(_, access, _) if access.kind.intent() == Intent::Read)
+    }
+
+    /// `None` for a copy, which may concern two.
+    pub fn local(&self) -> Option<usize> {
+        match self {
+            Use::Create(local) | Use::Step(local) | Use::End(local) => Some(*local),
+            Use::Check(span, ..) | Use::Load(span, _) | Use::Store(span, _) => Some(span.local),
+            Use::StoreUnset { span, .. } | Use::Uninit(span) | Use::Settle(span) | Use::Fill(span, _) => {
+                Some(span.local)
+            }
+            Use::Copy { .. } => None,
+        }
+    }
+}
+
 pub struct Local {
     pub create: Inst,
     pub size: u32,
     pub is_kept: bool,
+    /// Whether it is also read at offsets that vary. It then stays in memory too, and is written in both places.
+    pub is_mirrored: bool,
+    /// Whether it takes part in a copy, and whether registers would serve any other read.
+    is_copied: bool,
+    is_read: bool,
     /// The inlined call that it belongs to.
     frame: Option<MarkId>,
     /// The locals that it is copied to or from.
@@ -88,12 +112,14 @@ pub struct Usage {
     pub uses: Vec<(Inst, Use)>,
     addresses: FxHashMap<Value, usize>,
     authorities: FxHashMap<Value, usize>,
+    /// The addresses that lie a variable distance from a local.
+    varying: Vec<(Value, usize)>,
 }
 
 impl Usage {
     pub fn of(body: &Body, copies: Copies) -> Usage {
-        let (addresses, authorities) = Default::default();
-        let mut usage = Usage { copies, locals: Vec::new(), uses: Vec::new(), addresses, authorities };
+        let (locals, uses, addresses, authorities, varying) = Default::default();
+        let mut usage = Usage { copies, locals, uses, addresses, authorities, varying };
         for inst in instructions(&body.func) {
             if let Some([size, _]) = body.started_local(inst).filter(|&[size, _]| size <= LARGEST) {
                 let pointer = Pointer::from_words(body.func.dfg.inst_results(inst));
@@ -103,6 +129,9 @@ impl Usage {
                     create: inst,
                     size: size as u32,
                     is_kept: true,
+                    is_mirrored: false,
+                    is_copied: false,
+                    is_read: false,
                     frame: frames(body, inst).next().flatten(),
                     partners: Vec::new(),
                     users: Vec::new(),
@@ -116,6 +145,10 @@ impl Usage {
         for inst in instructions(&body.func) {
             usage.visit(body, inst);
         }
+        for local in usage.locals.iter_mut().filter(|local| local.is_mirrored) {
+            local.is_kept &= copies == Copies::All && local.is_read && !local.is_copied;
+        }
+        usage.follow_varying(body);
         let mut graph = None;
         for local in usage.locals.iter_mut().filter(|local| local.is_kept && !local.ends.is_empty()) {
             let graph = graph.get_or_insert_with(|| Graph::new(&body.func));
@@ -148,18 +181,26 @@ impl Usage {
             .filter(|span| self.authorities.get(&pointer.authority) == Some(&span.local))
     }
 
-    /// Notes an instruction's use. A local that it names in any other way escapes.
+    /// Notes an instruction's use. A local that it names in any other way escapes, unless that is to read it.
     fn visit(&mut self, body: &Body, inst: Inst) {
         let (found, mut explained) = self.classify(body, inst).unwrap_or_default();
         for operand in body.func.dfg.inst_values(inst) {
-            if let Some(local) = self.local_of(body, operand).map(|local| &mut self.locals[local]) {
+            if let Some(index) = self.local_of(body, operand) {
+                let local = &mut self.locals[index];
                 // A pointer that an inlined call returns has outlived its local.
                 let is_call = body.callee_of(inst).is_some();
                 let is_late = is_call && !frames(body, inst).any(|frame| frame == local.frame);
                 let position = explained.iter().position(|&value| value == operand);
-                local.is_kept &=
-                    position.map(|position| explained.swap_remove(position)).is_some() && !is_late;
+                if position.map(|position| explained.swap_remove(position)).is_none() {
+                    local.is_mirrored = true;
+                    let sum = sum(body, inst).filter(|_| !self.authorities.contains_key(&operand));
+                    local.is_kept &= sum.is_some() || only_reads(body, inst);
+                    self.varying.extend(sum.map(|sum| (sum, index)));
+                }
+                local.is_kept &= !is_late;
                 local.users.extend(is_call.then_some(inst));
+                local.is_copied |= matches!(found, Some(Use::Copy { .. }));
+                local.is_read |= found.as_ref().is_some_and(Use::is_read);
             }
         }
         match &found {
@@ -171,6 +212,27 @@ impl Usage {
             _ => {}
         }
         self.uses.extend(found.map(|found| (inst, found)));
+    }
+
+    /// Gives up each local with a varying address that leads to anything but reads, since a number could regain it.
+    fn follow_varying(&mut self, body: &Body) {
+        let mut owners = FxHashMap::<Value, SmallVec<[usize; 1]>>::default();
+        for &(address, local) in self.varying.iter().filter(|&&(_, local)| self.locals[local].is_kept) {
+            owners.entry(address).or_default().push(local);
+        }
+        if owners.is_empty() {
+            return;
+        }
+        let (func, graph) = (&body.func, Graph::new(&body.func));
+        for inst in graph.order().iter().flat_map(|&block| func.layout.block_insts(block)) {
+            let mut named: SmallVec<[usize; 1]> =
+                func.dfg.inst_values(inst).filter_map(|it| owners.get(&it)).flatten().copied().collect();
+            if let (&[local], Some(sum)) = (&named[..], sum(body, inst)) {
+                owners.entry(sum).or_default().push(local);
+                named.clear();
+            }
+            named.into_iter().for_each(|local| self.locals[local].is_kept &= only_reads(body, inst));
+        }
     }
 
     /// Also gives the operands that the use accounts for.
@@ -325,11 +387,6 @@ impl Usage {
     fn retain_kept_uses(&mut self) {
         let locals = &self.locals;
         self.uses.retain_mut(|(_, found)| match found {
-            Use::Create(local) | Use::Step(local) | Use::End(local) => locals[*local].is_kept,
-            Use::Check(span, ..) | Use::Load(span, _) | Use::Store(span, _) => locals[span.local].is_kept,
-            Use::StoreUnset { span, .. } | Use::Uninit(span) | Use::Settle(span) | Use::Fill(span, _) => {
-                locals[span.local].is_kept
-            }
             Use::Copy { to, from, pointers, .. } => {
                 for (side, pointer) in [&mut *to, &mut *from].into_iter().zip(pointers) {
                     if side.span().is_some_and(|span| !locals[span.local].is_kept) {
@@ -338,6 +395,17 @@ impl Usage {
                 }
                 to.span().or(from.span()).is_some()
             }
+            _ => found.local().is_some_and(|local| locals[local].is_kept),
         });
     }
+}
+
+fn sum(body: &Body, inst: Inst) -> Option<Value> {
+    (body.func.dfg.insts[inst].opcode() == Opcode::Iadd).then(|| body.func.dfg.first_result(inst))
+}
+
+/// Whether it is a load, or the check of one.
+fn only_reads(body: &Body, inst: Inst) -> bool {
+    is_plain_load(&body.func, inst)
+        || access(body, inst).is_some_and(|(it, _)| it.kind.intent() == Intent::Read)
 }
