@@ -34,21 +34,21 @@ pub struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    /// With `in_memory`, nothing is kept in registers that could lie in memory.
-    pub fn of(function: &'a Function, in_memory: bool) -> Self {
+    /// With `returns_twice`, a call may come back to earlier registers, so what is written after any call lies in memory.
+    pub fn of(function: &'a Function, returns_twice: bool) -> Self {
         let mut analysis = Analysis {
             order: reverse_postorder(function),
             predecessors: function.blocks.map(|_| 0),
             blocks: 1,
             stores: function.values.map(|_| Stores::None),
             definitions: function.values.map(|_| None),
-            in_memory: function.values.map(|_| in_memory),
+            in_memory: function.values.map(|_| false),
             // No byte reads as unset there.
             is_partial: if function.zero_unset { Vec::new() } else { function.partial_values() },
             moves_unset: function.values.map(|_| false),
             widest_join: 0,
         };
-        let dominators = Dominators::of(function);
+        let (dominators, mut is_early) = (Dominators::of(function), true);
         for position in 0..analysis.order.len() {
             let block = &function.blocks[analysis.order[position]];
             let mut joined = 0;
@@ -61,6 +61,14 @@ impl<'a> Analysis<'a> {
                     }
                 }
                 analysis.blocks += 2 * usize::from(matches!(instruction.op, Op::Gep(..) | Op::TryCall(..)));
+                is_early &= position == 0
+                    && !matches!(instruction.op, Op::Call(..) | Op::CallAddress(_) | Op::TryCall(..));
+                if returns_twice
+                    && !is_early
+                    && let Op::Store { to, .. } | Op::Uninit(to) | Op::Settle(to) = instruction.op
+                {
+                    analysis.in_memory[to.pointer] = true;
+                }
                 analysis.note_uses(function, &instruction.op);
                 analysis.note_order(&dominators, analysis.order[position], &instruction.op);
             }
