@@ -35,6 +35,7 @@ static PASSES: &[Row] = &[
     row("halves", OPTIMIZING, Needs::Simplified(|_, body| halves::run(body))),
     row("peel", OPTIMIZING, Needs::Loops(peel_loops)),
     row("rotate", OPTIMIZING, Needs::Loops(|_, body, loops| loops::rotate::run(body, loops))),
+    row("hoist", OPTIMIZING, Needs::Loops(|_, body, loops| { memory::hoist::run(body, loops); false })),
     row("divisions", OPTIMIZING, Needs::Loops(|_, body, loops| loops::divisions::run(body, loops))),
     row("version", OPTIMIZING, Needs::Loops(version_loops)),
     row("widen", OPTIMIZING, Needs::Loops(|_, body, loops| loops::widen(body, loops))),
@@ -59,7 +60,7 @@ fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {
     let mut bodies =
         calls::optimize(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>());
     memory::plain::run(&unit.module, bodies.iter_mut().map(|(_, body)| body));
-    calls::lifetimes::run(&mut bodies);
+    calls::effects::run(&mut bodies);
     bodies
 }
 

@@ -24,8 +24,8 @@ pub struct Body {
     pub module: Option<ir::VerifiedModule>,
     /// The storage whose bytes are always numbers with a value.
     pub plain_storage: std::sync::Arc<rustc_hash::FxHashSet<ir::StorageId>>,
-    /// The functions that end no allocation but their own locals.
-    pub functions_that_free_nothing: std::sync::Arc<rustc_hash::FxHashSet<ir::FunctionId>>,
+    /// What functions may have done when they return, as far as that is known.
+    pub effects_of_functions: std::sync::Arc<FxHashMap<ir::FunctionId, super::Effects>>,
 }
 
 /// The meaning of a function's references and source locations.
@@ -145,7 +145,7 @@ impl Body {
             is_too_deep: false,
             module: None,
             plain_storage: Default::default(),
-            functions_that_free_nothing: Default::default(),
+            effects_of_functions: Default::default(),
         }
     }
 

@@ -76,6 +76,20 @@ const FILLS: Effects = row(Need::Check, Writes::Anything, Loss::Nothing);
 const COPIES: Effects = row(Need::Check, Writes::Anything, Loss::State);
 const FREES: Effects = row(Need::Check, Writes::Anything, Loss::Lifetime);
 
+impl Effects {
+    /// It may only trap.
+    pub const CHECK: Effects = CHECK;
+    /// It may also store numbers.
+    pub const FILLS: Effects = FILLS;
+    /// It may do anything.
+    pub const FREES: Effects = FREES;
+
+    /// Those of doing both.
+    pub fn and(self, other: Effects) -> Effects {
+        row(self.need.max(other.need), self.writes.max(other.writes), self.loss.max(other.loss))
+    }
+}
+
 impl Callee {
     /// What a call of it may do.
     pub fn effects(&self) -> Effects {
@@ -146,9 +160,10 @@ impl Body {
         let Some(callee) = self.callee_of(inst) else {
             return (self.func.dfg.insts[inst].opcode() == Opcode::CallIndirect).then_some(FREES);
         };
-        if matches!(callee, Callee::Symbol(Symbol::Function(id)) if self.functions_that_free_nothing.contains(id))
+        if let Callee::Symbol(Symbol::Function(id)) = callee
+            && let Some(&effects) = self.effects_of_functions.get(id)
         {
-            return Some(COPIES);
+            return Some(effects);
         }
         let is_number = |state: Value| {
             let maker = self.func.dfg.value_def(state).inst().map(|inst| self.func.dfg.insts[inst]);

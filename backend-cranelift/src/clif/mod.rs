@@ -28,7 +28,7 @@ mod verify;
 
 pub use body::{Body, DebugVariable, Tables};
 pub use callee::{Callee, Intrinsic, RangeUse, ThreadItem, access_results};
-pub use effects::{LARGEST_MOVABLE_LOCAL, Loss, Need, Writes};
+pub use effects::{Effects, LARGEST_MOVABLE_LOCAL, Loss, Need, Writes};
 pub use emit::{Cursorlike, Emitter};
 pub use header::HeaderAddress;
 pub use mark::{Mark, MarkId, StaticFault};

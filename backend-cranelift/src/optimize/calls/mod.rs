@@ -2,9 +2,9 @@
 //! depend on each other in parallel.
 
 mod devirtualize;
+pub mod effects;
 mod forced;
 mod inline;
-pub mod lifetimes;
 mod order;
 mod pointers;
 mod recursion;

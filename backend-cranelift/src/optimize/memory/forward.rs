@@ -1,31 +1,27 @@
 //! Replaces a load by the value that was last stored or loaded at its address.
 //!
 //! Cranelift does this too, but not across the cold calls that checks become. Needs a simplified function, and
-//! leaves it to be simplified. It remembers a few addresses, and forgets them at the head of a loop.
+//! leaves it to be simplified. It remembers a few addresses.
 
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, Inst, InstructionData, Opcode, Value};
-use runtime::Routine;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::ERRNO_BYTES;
-use crate::clif::analysis::Graph;
-use crate::clif::analysis::inspect::{Values, is_plain_load, may_call, producer, split_offset};
+use super::alias::{Bytes, Stores};
+use crate::clif::analysis::inspect::{Values, is_plain_load, may_call, split_offset};
+use crate::clif::analysis::{Edge, Graph};
 use crate::clif::edit::{Folder, replace_by, resolve_operands};
-use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, OnUnset, Operation, Pointer, Symbol, Writes};
+use crate::clif::{Access, AccessKind, Body, Callee, Intrinsic, OnUnset, Operation, Pointer, Writes};
 
 const REMEMBERED: usize = 24;
 
 /// What some bytes hold.
 #[derive(Clone, Copy, PartialEq)]
 struct Content {
-    base: Value,
-    offset: i64,
-    size: i64,
-    /// The authority through which they were accessed.
-    owner: Option<Value>,
+    bytes: Bytes,
     value: Value,
     pointer: Option<Held>,
 }
@@ -53,10 +49,20 @@ pub fn run(body: &mut Body) -> bool {
     let mut at_end = SecondaryMap::<Block, Memory>::new();
     let mut walk = Walk { body, memory: Memory::new(), checked: FxHashMap::default(), changed: false };
     for &block in graph.order() {
-        // Nothing is known yet at the end of a block that closes a cycle.
-        if let [first, others @ ..] = graph.incoming(block) {
+        let (back, ahead): (SmallVec<[Edge; 2]>, SmallVec<[Edge; 2]>) = graph
+            .incoming(block)
+            .iter()
+            .copied()
+            .partition(|edge| graph.rank(edge.from) >= graph.rank(block));
+        if let [first, others @ ..] = &ahead[..] {
             walk.memory = at_end[first.from].clone();
             walk.memory.retain(|content| others.iter().all(|edge| at_end[edge.from].contains(content)));
+        }
+        if !back.is_empty() && !walk.memory.is_empty() {
+            match Stores::in_cycle(walk.body, &graph, block) {
+                Some(stores) => walk.memory.retain(|content| stores.spare(walk.body, content.bytes)),
+                None => walk.memory.clear(),
+            }
         }
         walk.checked.clear();
         for inst in walk.body.func.layout.block_insts(block).collect::<Vec<_>>() {
@@ -100,7 +106,7 @@ impl Walk<'_> {
             }
             (_, Some(Operation::StoreUnset { at, states, .. })) => {
                 let place = split_offset(func, at.address);
-                let here = self.memory.iter_mut().filter(|it| (it.base, it.offset) == place);
+                let here = self.memory.iter_mut().filter(|it| it.bytes.start == place);
                 let pointers = here.filter_map(|it| it.pointer.as_mut());
                 pointers.for_each(|held| (held.only_if, held.states) = (Some(OnUnset::Keep), Some(states)));
             }
@@ -119,7 +125,7 @@ impl Walk<'_> {
                 self.store(content);
             }
             (data, _) => match self.body.effects(inst).map(|effects| effects.writes) {
-                Some(Writes::Errno) => self.memory.retain(|it| it.size > ERRNO_BYTES.into()),
+                Some(Writes::Errno) => self.memory.retain(|it| it.bytes.size > ERRNO_BYTES.into()),
                 Some(Writes::Pointer | Writes::Anything) => self.memory.clear(),
                 None if data.opcode().can_store() => self.memory.clear(),
                 Some(Writes::Nothing) | None => {}
@@ -130,7 +136,7 @@ impl Walk<'_> {
     fn load_pointer(&mut self, inst: Inst, access: Access, at: Pointer, on_unset: OnUnset) {
         let results = Values::from(self.body.func.dfg.inst_results(inst));
         let content = self.content(at.address, results[0]);
-        let known = self.find(&content).filter(|known| known.owner == content.owner);
+        let known = self.find(&content).filter(|known| known.bytes.owner == content.bytes.owner);
         let serves =
             |held: &Held| held.align >= access.align && held.only_if.is_none_or(|only| only == on_unset);
         if let Some((known, held)) = known.and_then(|known| Some((known, known.pointer.filter(serves)?))) {
@@ -150,57 +156,27 @@ impl Walk<'_> {
     }
 
     fn content(&mut self, address: Value, value: Value) -> Content {
-        let ((base, offset), owner) = (split_offset(&self.body.func, address), self.checked.remove(&address));
-        let size = self.body.func.dfg.value_type(value).bytes().into();
-        Content { base, offset, size, owner, value, pointer: None }
+        let size = self.body.func.dfg.value_type(value).bytes();
+        let bytes = Bytes::at(&self.body.func, address, size, self.checked.remove(&address));
+        Content { bytes, value, pointer: None }
     }
 
     fn find(&self, like: &Content) -> Option<Content> {
-        let place = |content: &Content| (content.base, content.offset, content.size);
+        let place = |content: &Content| (content.bytes.start, content.bytes.size);
         self.memory.iter().copied().find(|known| place(known) == place(like))
     }
 
     fn store(&mut self, content: Content) {
         let body = &*self.body;
-        self.memory.retain(|other| are_apart(body, other, &content));
+        self.memory.retain(|other| other.bytes.are_apart(body, content.bytes));
         self.remember(content);
     }
 
     fn remember(&mut self, content: Content) {
-        self.memory.retain(|other| (other.base, other.offset) != (content.base, content.offset));
+        self.memory.retain(|other| other.bytes.start != content.bytes.start);
         if self.memory.len() == REMEMBERED {
             self.memory.remove(0);
         }
         self.memory.push(content);
     }
-}
-
-fn are_apart(body: &Body, a: &Content, b: &Content) -> bool {
-    if a.base == b.base {
-        let distance = b.offset.wrapping_sub(a.offset);
-        return distance >= a.size || distance <= -b.size;
-    }
-    a.owner.zip(b.owner).is_some_and(|(a, b)| are_distinct(body, a, b))
-}
-
-/// Whether two authorities are known to stand for different allocations.
-pub(super) fn are_distinct(body: &Body, a: Value, b: Value) -> bool {
-    let is_fresh = |authority| {
-        producer(body, authority).is_some_and(|it| {
-            it.starts_local() || matches!(it, Callee::Routine(Routine::Malloc | Routine::Calloc))
-        })
-    };
-    let is_known = |authority| {
-        is_fresh(authority) || matches!(body.symbol_of(authority), Some(Symbol::StorageAuthority(_)))
-    };
-    // C may give one object several names.
-    let is_shared = |authority| match (body.symbol_of(authority), &body.module) {
-        (Some(&Symbol::StorageAuthority(id)), Some(module)) => !module.storage[id].stands_alone(),
-        _ => false,
-    };
-    a != b
-        && !(is_shared(a) && is_shared(b))
-        && is_known(a)
-        && is_known(b)
-        && (is_fresh(a) || is_fresh(b) || body.symbol_of(a) != body.symbol_of(b))
 }

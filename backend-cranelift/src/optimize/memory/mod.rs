@@ -1,7 +1,9 @@
 //! Passes that prove checks of memory needless, or keep memory in registers.
 
+mod alias;
 pub mod forward;
 mod guard;
+pub mod hoist;
 pub mod locals;
 pub mod plain;
 mod registers;

@@ -12,7 +12,7 @@ use crate::clif::analysis::inspect::{access, is_plain_load, split_offset};
 use crate::clif::edit::replace_by;
 use crate::clif::{Access, AccessKind, OnUnset, Operation, Pointer, Symbol, Writes};
 use crate::optimize::memory::ERRNO_BYTES;
-use crate::optimize::memory::forward::are_distinct;
+use crate::optimize::memory::alias::are_distinct;
 
 /// Bounds the tests for each hoisted load.
 const MOST_STORES: usize = 8;
