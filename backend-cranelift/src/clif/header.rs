@@ -79,8 +79,11 @@ impl<C: Cursorlike> Emitter<'_, C> {
     /// trusted only for a pointer that is not negative.
     pub fn is_before_end(&mut self, header: HeaderAddress, pointer: Pointer, by: i64) -> Value {
         let position = self.position(pointer);
+        // A sum of three parts costs some processors a second operation.
+        let (holds, by) =
+            if by == 1 { (IntCC::UnsignedLessThan, 0) } else { (IntCC::UnsignedLessThanOrEqual, by) };
         let (position, end) = (self.offset(position, by), self.header_word(header, Header::END));
-        self.ins().icmp(IntCC::UnsignedLessThanOrEqual, position, end)
+        self.ins().icmp(holds, position, end)
     }
 
     /// The bits of an integer that are among those of a constant, whose high ones may not fit.

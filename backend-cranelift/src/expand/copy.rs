@@ -144,8 +144,8 @@ pub fn copy(emit: &mut Emitter, copy: SmallCopy, [to, from]: &[Target; 2], is_ap
     from.test(emit, miss.into());
     to.test(emit, miss.into());
     if !copy.may_overlap && !is_apart {
-        let distance = emit.ins().isub(to.root.address, from.root.address);
-        let moved = emit.offset(distance, to.offset - from.offset + i64::from(copy.len) - 1);
+        let last = emit.offset(to.root.address, to.offset - from.offset + i64::from(copy.len) - 1);
+        let moved = emit.ins().isub(last, from.root.address);
         let is_apart =
             emit.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, moved, 2 * (i64::from(copy.len) - 1));
         require(emit, is_apart, miss);
@@ -158,8 +158,11 @@ pub fn copy(emit: &mut Emitter, copy: SmallCopy, [to, from]: &[Target; 2], is_ap
         loaded.into_iter().for_each(|(bytes, offset)| _ = emit.store(bytes, to.address, offset));
         leave(emit, rest, &[]);
     };
-    let is_from_c = emit.flags_among(from.header, flag::FROM_C);
-    refuse(emit, is_from_c, special);
+    // Within one allocation, the flag speaks for the copy too.
+    if from.root.authority != to.root.authority {
+        let is_from_c = emit.flags_among(from.header, flag::FROM_C);
+        refuse(emit, is_from_c, special);
+    }
     let states = from.state_words(emit, copy.len);
     let any = any_of(emit, &states);
     let any = from.watched(emit, any, u64::MAX);

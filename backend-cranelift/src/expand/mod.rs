@@ -7,6 +7,7 @@ mod copy;
 mod flow;
 mod helper;
 mod homes;
+mod invariants;
 mod locals;
 pub mod nan;
 pub mod operands;
@@ -23,7 +24,7 @@ use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I128};
 use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Opcode, SourceLoc};
-use runtime::memory::Locals;
+use runtime::memory::{Header, Locals};
 use runtime::{Context, Routine};
 
 use self::flow::{define, when};
@@ -159,8 +160,13 @@ fn replace(emit: &mut Emitter, operation: Operation, site: SourceLoc, plan: Opti
         }
         (Operation::Reveal { condition, pointer }, _) => recent::reveal(emit, condition, pointer),
         (Operation::Prefetch { at }, _) => {
-            let header = header(emit, at.authority);
-            target::prefetch(emit, at, header)
+            let bias = if let Some(&Plan::Bias(slot)) = plan {
+                emit.slot_word(slot)
+            } else {
+                let header = header(emit, at.authority);
+                emit.header_word(header, Header::STATE)
+            };
+            target::prefetch(emit, at, bias)
         }
         (Operation::Pin { value, .. }, _) => define(emit, &[value]),
         (Operation::ThreadLocal { item }, _) => thread_local::find(emit, item),

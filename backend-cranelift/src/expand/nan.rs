@@ -14,9 +14,9 @@ use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 use rustc_hash::FxHashMap;
 
-use crate::clif::Body;
-use crate::clif::analysis::inspect::instructions;
+use crate::clif::analysis::inspect::{access, instructions};
 use crate::clif::edit::split_before;
+use crate::clif::{AccessKind, Body};
 
 /// Gives every loose NaN that can be seen its canonical bits.
 pub fn canonicalize(body: &mut Body) {
@@ -168,12 +168,19 @@ fn fix_block(body: &mut Body, fixes: &[Fix], tests: &mut Vec<(Inst, Value, Block
             fixed.entry(value).or_insert_with(|| {
                 let ty = body.func.dfg.value_type(value);
                 let rest = body.func.dfg.make_block();
-                tests.push((user, value, rest));
+                tests.push((check_of(body, user).unwrap_or(user), value, rest));
                 body.func.dfg.append_block_param(rest, ty)
             });
         }
         body.func.dfg.map_inst_values(fixes[0].user, |value| fixed.get(&value).copied().unwrap_or(value));
     }
+}
+
+/// The check right before a store. The two stay in one block, where they are planned together.
+fn check_of(body: &Body, store: Inst) -> Option<Inst> {
+    let is_write = |&it: &Inst| access(body, it).is_some_and(|(it, _)| it.kind == AccessKind::Write);
+    body.func.dfg.insts[store].opcode().can_store().then_some(())?;
+    body.func.layout.prev_inst(store).filter(is_write)
 }
 
 /// A branch that is never taken delays nothing that depends on the value.

@@ -9,7 +9,7 @@ use runtime::memory::state::{UNSET, each};
 use runtime::memory::{Authority, Header, Intent};
 
 use super::flow::{Miss, define, require, require_clear};
-use crate::clif::analysis::inspect::{binary, greatest, unary, with_constant};
+use crate::clif::analysis::inspect::{binary, unary, with_constant};
 use crate::clif::{Emitter, HeaderAddress, Pointer, Role};
 
 /// The type and offset of each piece in which so many bytes are stored, none larger than a word.
@@ -27,8 +27,8 @@ pub fn pieces(len: u8) -> impl Iterator<Item = (Type, u8)> {
 pub enum Bounds {
     /// Each end that is given is compared with the header's.
     Header { low: Option<i64>, high: Option<i64> },
-    /// The root is compared with the words of a [window](super::window).
-    Window { lowest: Option<StackSlot>, highest: Option<StackSlot> },
+    /// The root is compared with the words of a [window](super::window); with the limit, after moving `beyond` bytes.
+    Window { lowest: Option<StackSlot>, limit: Option<StackSlot>, beyond: i64 },
     /// The allocation is known to be live, and has the bytes if `index`, read as signed, lies from `first` to `last`.
     Sized { index: Value, first: i64, last: i64 },
 }
@@ -38,7 +38,7 @@ impl Bounds {
 
     /// For the bytes at these distances from a root that lies at `distance` in `size` bytes. `None` if they never fit.
     pub fn sized(func: &Function, distance: Value, bytes: Range<i64>, size: u64) -> Option<Bounds> {
-        let (index, stride) = narrow_index(func, distance).unwrap_or((distance, 1));
+        let (index, stride) = scaled_index(func, distance).unwrap_or((distance, 1));
         let (first, last) = (-bytes.start.div_euclid(stride), (size as i64 - bytes.end).div_euclid(stride));
         let is_narrow = first.abs().max(last.abs()) < 1 << 30;
         let (index, first, last) =
@@ -58,12 +58,13 @@ impl Bounds {
                     require(emit, holds, miss);
                 }
             }
-            Bounds::Window { lowest, highest } => {
-                for (slot, holds) in
-                    [(lowest, IntCC::SignedGreaterThanOrEqual), (highest, IntCC::SignedLessThanOrEqual)]
+            Bounds::Window { lowest, limit, beyond } => {
+                for (slot, by, holds) in
+                    [(lowest, 0, IntCC::SignedGreaterThanOrEqual), (limit, beyond, IntCC::SignedLessThan)]
                 {
-                    let Some(limit) = slot.map(|slot| emit.slot_word(slot)) else { continue };
-                    let holds = emit.ins().icmp(holds, root.address, limit);
+                    let Some(bound) = slot.map(|slot| emit.slot_word(slot)) else { continue };
+                    let address = emit.offset(root.address, by);
+                    let holds = emit.ins().icmp(holds, address, bound);
                     require(emit, holds, miss);
                 }
             }
@@ -76,12 +77,12 @@ impl Bounds {
     }
 }
 
-/// An offset as a signed index and a stride, if their product cannot have wrapped around.
-fn narrow_index(func: &Function, offset: Value) -> Option<(Value, i64)> {
+/// An offset as a signed index and a stride. If only their wrapped product is in bounds, the cold way finds that out.
+fn scaled_index(func: &Function, offset: Value) -> Option<(Value, i64)> {
     let shifted = with_constant(func, offset, Opcode::Ishl).map(|(wide, count)| (wide, 1 << (count & 63)));
     let (wide, stride) = shifted.or(with_constant(func, offset, Opcode::Imul)).unwrap_or((offset, 1));
-    let signed = unary(func, wide, Opcode::Sextend).filter(|&it| func.dfg.value_type(it) == I32);
-    let index = signed.or((greatest(func, wide, 4) <= u32::MAX.into()).then_some(wide))?;
+    let index =
+        unary(func, wide, Opcode::Sextend).filter(|&it| func.dfg.value_type(it) == I32).unwrap_or(wide);
     (1..1 << 30).contains(&stride).then_some((index, stride as i64))
 }
 
@@ -91,8 +92,7 @@ pub fn summed_anew(emit: &mut Emitter, address: Value) -> Value {
 }
 
 /// Without the mask, memory that has no planes gives an address that means nothing, which does no harm here.
-pub fn prefetch(emit: &mut Emitter, at: Pointer, header: HeaderAddress) {
-    let bias = emit.header_word(header, Header::STATE);
+pub fn prefetch(emit: &mut Emitter, at: Pointer, bias: Value) {
     let states = emit.ins().iadd(bias, at.address);
     for address in [at.address, states] {
         emit.ins().uload8(I32, Role::Hint.flags(), address, 0);

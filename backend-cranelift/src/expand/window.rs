@@ -19,19 +19,24 @@ use crate::clif::{Body, Callee, Emitter, HeaderAddress, Loss, Operation, Symbol}
 /// The least worth of a window that is opened. Opening takes as long as two checks.
 const WORTH: u32 = 2;
 
+/// What a window tests once, for the upper bound to vouch for in each turn.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Provisos {
+    /// The allocation may be written.
+    pub writes: bool,
+    /// This value from before the loop is a multiple of that.
+    pub aligned: Option<(Value, u32)>,
+    /// This one, moved by that, does not lie below the allocation.
+    pub floor: Option<(Value, i64)>,
+}
+
 /// A word that follows from a header.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Word {
     /// The least address from which this distance reaches the allocation.
     Lowest(i64),
-    /// The greatest from which it does not pass the end. Below the least if the allocation has ended, or is to be
-    /// written and may not be.
-    Highest {
-        distance: i64,
-        writes: bool,
-        /// Also if this value is no multiple of that.
-        aligned: Option<(Value, u32)>,
-    },
+    /// The least from which it passes the end. No more than the lowest if the allocation has ended, or a proviso fails.
+    Limit(i64, Provisos),
     Mask,
     /// The bias of the states.
     Bias,
@@ -58,7 +63,7 @@ pub struct WindowId(usize);
 struct Window {
     authority: Value,
     id: LoopId,
-    /// One for each check that would look through it. One in an inner loop, or in every turn, is enough by itself.
+    /// One for each check that would look through it. One in an inner or innermost loop, or in every turn, is enough.
     worth: u32,
     header: Option<HeaderAddress>,
     shared: Shared,
@@ -132,10 +137,15 @@ impl Windows {
                 shared: Shared::default(),
             }));
             let is_frequent = windows.loops.around(block) != Some(id)
-                || windows.loops.tree.block_dominates(block, windows.loops[id].latch());
+                || windows.loops[id].is_innermost
+                || windows.loops.always_runs(id, block);
             windows.all[window.0].worth += if is_frequent { WORTH } else { 1 };
         }
         Some(windows)
+    }
+
+    pub fn loops(&self) -> &Loops {
+        &self.loops
     }
 
     fn key(&self, body: &Body, block: Block, authority: Value) -> Option<(LoopId, Name)> {
@@ -153,19 +163,32 @@ impl Windows {
         (self.all[window.0].worth >= WORTH).then_some(window)
     }
 
-    /// The tests of [`Bounds::Header`]. That of the upper bound also tests the right to write, and that a value from before the
-    /// loop is aligned, if those are asked for.
+    /// The tests of [`Bounds::Header`]. That of the upper bound also tests the provisos. With `is_rare`, it adds its distance
+    /// itself, and so needs no word of its own; the root must then be known to lie near the allocation.
     pub fn bounds(
         &mut self,
         body: &mut Body,
         window: WindowId,
         [low, high]: [Option<i64>; 2],
-        writes: bool,
-        aligned: Option<(Value, u32)>,
+        provisos: Provisos,
+        is_rare: bool,
     ) -> Bounds {
-        let words = [low.map(Word::Lowest), high.map(|distance| Word::Highest { distance, writes, aligned })];
-        let [lowest, highest] = words.map(|word| Some(self.slot(body, window, word?)));
-        Bounds::Window { lowest, highest }
+        let beyond = high.filter(|_| is_rare).map_or(0, |distance| distance - 1);
+        let words = [low.map(Word::Lowest), high.map(|distance| Word::Limit(distance - beyond, provisos))];
+        let [lowest, limit] = words.map(|word| Some(self.slot(body, window, word?)));
+        Bounds::Window { lowest, limit, beyond }
+    }
+
+    /// Whether a check runs in every turn of its loop.
+    pub fn always_runs(&self, body: &Body, check: Inst) -> bool {
+        let block = body.func.layout.inst_block(check);
+        block
+            .is_some_and(|block| self.loops.around(block).is_some_and(|id| self.loops.always_runs(id, block)))
+    }
+
+    /// The slot with the bias of the states.
+    pub fn bias(&mut self, body: &mut Body, window: WindowId) -> StackSlot {
+        self.slot(body, window, Word::Bias)
     }
 
     /// Whether a value is the same in every turn of the window's loop.
@@ -205,10 +228,8 @@ impl Windows {
         address: Value,
         may_lack_planes: bool,
     ) -> Place {
-        let (mask, bias) = (
-            may_lack_planes.then(|| self.slot(body, window, Word::Mask)),
-            self.slot(body, window, Word::Bias),
-        );
+        let (mask, bias) =
+            (may_lack_planes.then(|| self.slot(body, window, Word::Mask)), self.bias(body, window));
         let emit = &mut before(body, check);
         let mask = mask.map(|slot| emit.slot_word(slot));
         let masked = mask.map_or(address, |mask| emit.ins().band(mask, address));
@@ -268,21 +289,29 @@ impl Word {
                 let base = emit.header_word(header, Header::BASE);
                 emit.offset(base, -distance)
             }
-            Word::Highest { distance, writes, aligned } => {
+            Word::Limit(distance, Provisos { writes, aligned, floor }) => {
                 let end = *shared.end.get_or_insert_with(|| {
                     let end = emit.header_word(header, Header::END);
                     emit.ins().isub(end, authority)
                 });
-                let highest = emit.offset(end, -distance);
+                let limit = emit.offset(end, 1 - distance);
                 let is_read_only = writes.then(|| emit.bits_of(authority, Authority::READ_ONLY as u64));
                 let is_skewed = aligned.map(|(value, align)| emit.bits_of(value, (align - 1).into()));
-                let Some(is_barred) =
-                    is_read_only.into_iter().chain(is_skewed).reduce(|a, b| emit.ins().bor(a, b))
+                // One that lies far above could wrap around.
+                let is_astray = floor.map(|(value, by)| {
+                    let (first, base) = (emit.offset(value, by), emit.header_word(header, Header::BASE));
+                    let distance = emit.ins().isub(first, base);
+                    emit.ins().ushr_imm_u(distance, i64::from(Authority::GENERATION.ilog2()))
+                });
+                let Some(is_barred) = [is_read_only, is_skewed, is_astray]
+                    .into_iter()
+                    .flatten()
+                    .reduce(|a, b| emit.ins().bor(a, b))
                 else {
-                    return highest;
+                    return limit;
                 };
                 let nowhere = emit.word(i64::MIN as u64);
-                emit.ins().select(is_barred, nowhere, highest)
+                emit.ins().select(is_barred, nowhere, limit)
             }
             Word::DirectBias | Word::Watched(_) => {
                 let has_planes = *shared.has_planes.get_or_insert_with(|| {

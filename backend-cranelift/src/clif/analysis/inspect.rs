@@ -151,10 +151,10 @@ pub fn is_narrow_index(func: &Function, step: Step, index: Value) -> bool {
         || step.signed && unary(func, index, Opcode::Sextend).is_some()
 }
 
-/// What an integer of at most 64 bits does not exceed, read as unsigned, by the form of its last few operations.
-pub fn greatest(func: &Function, value: Value, depth: u32) -> u64 {
+/// What an integer of at most 64 bits does not exceed, read as unsigned, by its last few operations and what is `known`.
+pub fn greatest(func: &Function, value: Value, depth: u32, known: &dyn Fn(Value) -> Option<u64>) -> u64 {
     use Opcode::*;
-    let (all, of) = (mask(func.dfg.value_type(value)), |operand| greatest(func, operand, depth - 1));
+    let (all, of) = (mask(func.dfg.value_type(value)), |operand| greatest(func, operand, depth - 1, known));
     let bound = match definition(func, value) {
         Some(InstructionData::UnaryImm { imm, .. }) => Some(imm.bits() as u64),
         _ if depth == 0 => None,
@@ -176,7 +176,7 @@ pub fn greatest(func: &Function, value: Value, depth: u32) -> u64 {
         }
         _ => None,
     };
-    bound.filter(|&bound| bound <= all).unwrap_or(all)
+    bound.into_iter().chain(known(value)).fold(all, u64::min)
 }
 
 /// The alignments of the destination and the source of a copy, from its `aligns`.

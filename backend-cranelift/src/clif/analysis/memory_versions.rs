@@ -23,6 +23,8 @@ pub enum Version {
 /// The versions at one point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Versions {
+    /// Within it, numbers stay numbers.
+    pub plainness: Version,
     /// Within it, no byte loses its state.
     pub state: Version,
     /// Within it, no allocation ends.
@@ -32,11 +34,14 @@ pub struct Versions {
 impl Versions {
     /// Where all begin at once.
     pub fn at(start: Version) -> Self {
-        Versions { state: start, lifetime: start }
+        Versions { plainness: start, state: start, lifetime: start }
     }
 
     /// Begins the versions that a loss ends.
     pub fn invalidate(&mut self, loss: Loss, next: Version) {
+        if loss >= Loss::Plainness {
+            self.plainness = next;
+        }
         if loss >= Loss::State {
             self.state = next;
         }
@@ -73,6 +78,7 @@ impl MemoryVersions {
                     (Some([_, bottom]), _) => match *top.get_or_insert(bottom) {
                         first if first.lifetime != bottom.lifetime => Loss::Lifetime,
                         first if first.state != bottom.state => Loss::State,
+                        first if first.plainness != bottom.plainness => Loss::Plainness,
                         _ => Loss::Nothing,
                     },
                     (None, Some(own)) if tree.block_dominates(block, edge.block) => worst[own],

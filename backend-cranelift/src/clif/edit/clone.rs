@@ -52,6 +52,13 @@ pub(super) fn duplicate(body: &mut Body, blocks: &[Block]) -> Copied {
     Cloner { body, foreign: None, copied: Copied::default() }.run(blocks)
 }
 
+/// Appends copies of a run of instructions to a block.
+pub fn repeat(body: &mut Body, run: &[Inst], block: Block) {
+    let mut cloner = Cloner { body, foreign: None, copied: Copied::default() };
+    run.iter().for_each(|&inst| cloner.copy_instruction(inst, block));
+    cloner.finish();
+}
+
 struct Foreign<'a> {
     body: &'a Body,
     call: Option<MarkId>,
@@ -82,7 +89,11 @@ impl Cloner<'_> {
                 next = self.source().func.layout.next_inst(inst);
             }
         }
-        // Operands come last, so that the order of the blocks does not matter.
+        self.finish()
+    }
+
+    /// Operands come last, so that the order of the blocks does not matter.
+    fn finish(self) -> Copied {
         let Cloner { body, copied, .. } = self;
         for &(_, copy) in &copied.instructions {
             body.func.dfg.map_inst_values(copy, |value| copied.value(value));

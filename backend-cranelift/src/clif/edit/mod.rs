@@ -6,7 +6,7 @@ mod folder;
 mod repair;
 pub mod ssa;
 
-pub use clone::{Copied, import};
+pub use clone::{Copied, import, repeat};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::{Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Opcode, Value};

@@ -4,6 +4,9 @@
 //! do. A lower bound, an alignment and the right to write hold for good. An upper bound also proves that the
 //! allocation lives, and so holds until one may have ended. `gep`s right before an access share its tests.
 
+mod ahead;
+mod floor;
+mod limits;
 mod remaining;
 mod runs;
 
@@ -21,14 +24,15 @@ use runtime::memory::{Intent, Locals, RegisterCopy, SmallCopy, homes};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::ahead::TestAhead;
 pub use self::runs::LaterCheck;
 use self::runs::RecentLoad;
-use super::locals;
 use super::target::{Bounds, Place, Target};
-use super::window::{WindowId, Windows};
+use super::window::{Provisos, WindowId, Windows};
+use super::{invariants, locals};
 use crate::clif::analysis::inspect::{
-    access, constant, copy_alignments, definition, greatest, instructions, is_narrow_index, is_speculable,
-    may_call, operand_tree, producer, split_offset,
+    access, constant, copy_alignments, definition, instructions, is_narrow_index, is_speculable, may_call,
+    operand_tree, producer, split_offset,
 };
 use crate::clif::analysis::lifetimes::lasting_locals;
 use crate::clif::analysis::memory_versions::{MemoryVersions, Version, Versions};
@@ -74,6 +78,8 @@ pub enum Plan {
     },
     /// For an operation that only looks at one.
     Header(HeaderAddress),
+    /// For a prefetch: the slot with the bias of the states.
+    Bias(StackSlot),
     /// A local starts with this size.
     Local(u64),
     Home(StackSlot),
@@ -114,8 +120,12 @@ enum Fact {
     OnceHigh(Pointer),
     Aligned(Pointer),
     Writable(Value),
+    /// What a number does not exceed, read as unsigned.
+    AtMost(Value),
     /// How many bytes at a distance have a value.
     Set(Pointer, i64, Version),
+    /// How many bytes at a distance were stored as numbers.
+    Numbers(Pointer, i64, Version),
     /// Pointers with these two authorities may be ordered.
     Comparable(Value, Value, Version),
     /// So many bytes at a root do not overlap as many at a distance from another.
@@ -133,6 +143,7 @@ struct Local {
 struct Planner<'a> {
     unit: &'a Unit,
     body: &'a mut Body,
+    cfg: &'a ControlFlowGraph,
     now: Versions,
     /// A version for what holds for good.
     always: Version,
@@ -144,6 +155,7 @@ struct Planner<'a> {
     latest_use: Option<(Inst, Value, Value)>,
     /// The loads since then.
     run: Vec<RecentLoad>,
+    ahead: Vec<TestAhead>,
     facts: ScopedMap<Fact, i64>,
     headers: ScopedMap<Value, HeaderAddress>,
     /// A place holds for good, as the allocation was live when it was found.
@@ -192,12 +204,14 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
     let mut planner = Planner {
         unit,
         body,
+        cfg,
         now: Versions::at(Version::Join(entry)),
         always: Version::Join(entry),
         waiting: Vec::new(),
         latest: None,
         latest_use: None,
         run: Vec::new(),
+        ahead: Vec::new(),
         facts: ScopedMap::default(),
         headers: ScopedMap::default(),
         places: ScopedMap::default(),
@@ -214,6 +228,10 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         planner.places.return_to(places);
         planner.revealed.return_to(revealed);
         planner.now = versions.top(block).unwrap_or(planner.now);
+        let mut edges = cfg.pred_iter(block);
+        if let (Some(edge), None) = (edges.next(), edges.next()) {
+            planner.assume_branch(edge.inst, block);
+        }
         planner.block(block);
         let levels = [
             planner.facts.level(),
@@ -223,6 +241,10 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         ];
         work.extend(tree.children(block).map(|child| (child, levels)));
     }
+    if let Some(windows) = &planner.windows {
+        invariants::run(&mut planner.body.func, windows.loops());
+    }
+    planner.write_tests_ahead();
     planner.plans
 }
 
@@ -295,7 +317,7 @@ impl Planner<'_> {
         let (inst, authority, states) = self.latest_use.take()?;
         let is_tested = matches!(
             target.bounds,
-            Bounds::Header { high: Some(_), .. } | Bounds::Window { highest: Some(_), .. }
+            Bounds::Header { high: Some(_), .. } | Bounds::Window { limit: Some(_), .. }
         );
         (authority == target.root.authority && is_tested).then(|| {
             self.body.func.layout.remove_inst(inst);
@@ -335,6 +357,11 @@ impl Planner<'_> {
                 if self.has_small_locals && !is_cold =>
             {
                 Plan::Inline
+            }
+            Operation::Prefetch { at }
+                if let Some((windows, window)) = window(&mut self.windows, self.body, inst, at.authority) =>
+            {
+                Plan::Bias(windows.bias(self.body, window))
             }
             Operation::Flags { authority } | Operation::Prefetch { at: Pointer { authority, .. } } => {
                 Plan::Header(self.header(inst, authority))
@@ -379,6 +406,8 @@ impl Planner<'_> {
             Operation::Copy { to, from, len, aligns } => {
                 let may_overlap = aligns.is_none();
                 let Some((len, aligns)) = small(len).zip(copy_alignments(func, aligns)) else { return };
+                self.test_ahead(inst, self.span(from, len));
+                self.test_ahead(inst, self.span(to, len));
                 let from = self.placed_target(inst, from, len, aligns[1], Intent::Read, true);
                 let to = self.placed_target(inst, to, len, aligns[0], Intent::Write, true);
                 let fact = Fact::Apart(to.root, from.root, to.offset - from.offset);
@@ -438,7 +467,7 @@ impl Planner<'_> {
 
     fn wait(&mut self, inst: Inst, step: Step, base: Pointer, index: Value, address: Value) {
         let func = &self.body.func;
-        let is_narrow = is_narrow_index(func, step, index) || greatest(func, index, 4) <= u32::MAX.into();
+        let is_narrow = is_narrow_index(func, step, index) || self.greatest(index) <= u32::MAX.into();
         let may_wrap = !is_narrow && step.stride > u32::from(step.signed);
         let gep = Gep { step, base, index, may_wrap, site: func.srcloc(inst) };
         self.waiting.push((inst, gep, self.span(Pointer { address, ..base }, 0)));
@@ -455,7 +484,7 @@ impl Planner<'_> {
             if bounds == Bounds::KNOWN && !gep.may_wrap {
                 self.body.func.layout.remove_inst(inst);
             } else {
-                let bounds = self.through_window(inst, span.root, bounds, false, None);
+                let bounds = self.through_window(inst, span.root, bounds, Provisos::default());
                 self.plans.insert(inst, Plan::Step { root: span.root, bounds, gep });
             }
         }
@@ -463,6 +492,7 @@ impl Planner<'_> {
 
     fn access(&mut self, inst: Inst, access: Access, at: Pointer) {
         let own = self.span(at, access.size);
+        self.test_ahead(inst, own);
         let merged =
             self.waiting.iter().rev().take_while(|(.., span)| span.root == own.root).take(MOST_GEPS).count();
         self.plan_geps(merged);
@@ -479,12 +509,17 @@ impl Planner<'_> {
         let is_plain = (is_foreign || self.known(at.authority).is_some_and(|known| known.is_plain))
             && !access.kind.is_pointer();
         let is_set = is_set || is_plain;
+        let numbers = Fact::Numbers(own.root, own.low, self.now.plainness);
         let needs_states = match access.kind {
             _ if is_plain => false,
             AccessKind::Read(OnUnset::Zero) => false,
             AccessKind::Read(OnUnset::Trap | OnUnset::Keep) | AccessKind::Settle => !is_set,
-            AccessKind::Write | AccessKind::ReadPointer(_) | AccessKind::WritePointer => true,
+            AccessKind::Write => self.facts.get(&numbers).is_none_or(|&len| len < access.size.into()),
+            AccessKind::ReadPointer(_) | AccessKind::WritePointer => true,
         };
+        if access.kind == AccessKind::Write && needs_states {
+            self.facts.insert(numbers, access.size.into());
+        }
         let (check, mut bounds) =
             (LaterCheck::of(access, own, self.body.func.srcloc(inst)), self.bounds(inst, whole, true));
         if !geps.is_empty() {

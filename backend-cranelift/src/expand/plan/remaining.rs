@@ -6,9 +6,10 @@ use runtime::Routine;
 use runtime::memory::{Header, Intent};
 
 use super::{Fact, Local, Planner, Span, window};
-use crate::clif::analysis::inspect::{binary, constant, definition, greatest, producer, with_constant};
+use crate::clif::analysis::inspect::{binary, constant, definition, producer};
 use crate::clif::{Callee, Pointer, Symbol, size_of};
 use crate::expand::target::{Bounds, Place, Target};
+use crate::expand::window::Provisos;
 
 /// Up to this distance, what follows a root is taken for a field.
 const NEAR_ROOT: i64 = 512;
@@ -60,7 +61,7 @@ impl Planner<'_> {
         align: u32,
         intent: Intent,
     ) -> Target {
-        let (known_align, span @ Span { low: offset, .. }) = (self.alignment(at, 4), self.span(at, 0));
+        let (known_align, span @ Span { low: offset, .. }) = (self.alignment(at), self.span(at, 0));
         if known_align < align {
             let aligned = if offset % i64::from(align) == 0 { span.root } else { at };
             self.facts.insert(Fact::Aligned(aligned), align.into());
@@ -71,8 +72,13 @@ impl Planner<'_> {
         }
         let aligned =
             (known_align < align).then(|| self.steady_part(inst, at, align)).flatten().map(|it| (it, align));
-        let bounds = self.through_window(inst, span.root, bounds, tests_permission, aligned);
-        let is_in_window = matches!(bounds, Bounds::Window { highest: Some(_), .. });
+        let bounds = self.through_window(
+            inst,
+            span.root,
+            bounds,
+            Provisos { writes: tests_permission, aligned, floor: None },
+        );
+        let is_in_window = matches!(bounds, Bounds::Window { limit: Some(_), .. });
         Target {
             root: span.root,
             header: self.header(inst, at.authority),
@@ -89,14 +95,19 @@ impl Planner<'_> {
 
     /// Like the bounds of a target, with other ends.
     pub(super) fn with_ends(&mut self, inst: Inst, target: &Target, [low, high]: [Option<i64>; 2]) -> Bounds {
-        self.through_window(inst, target.root, Bounds::Header { low, high }, false, target.aligned)
+        self.through_window(
+            inst,
+            target.root,
+            Bounds::Header { low, high },
+            Provisos { aligned: target.aligned, ..Provisos::default() },
+        )
     }
 
     /// A value from before the window's loop, from which the address lies a multiple of `align` away.
     fn steady_part(&self, inst: Inst, at: Pointer, align: u32) -> Option<Value> {
         let windows = self.windows.as_ref()?;
         let window = windows.around(self.body, inst, at.authority)?;
-        let is_aligned = |address| self.stride_alignment(address) >= align;
+        let is_aligned = |address| self.multiple_of(address, 4, &|_| 1) >= align;
         let rest = |&address: &Value| match binary(&self.body.func, address, Opcode::Iadd)? {
             [rest, step] | [step, rest] if is_aligned(step) => Some(rest),
             _ => None,
@@ -106,31 +117,28 @@ impl Planner<'_> {
             .find(|&it| windows.is_steady(self.body, window, it))
     }
 
-    /// What a number is a multiple of.
-    fn stride_alignment(&self, number: Value) -> u32 {
-        let func = &self.body.func;
-        let shift = with_constant(func, number, Opcode::Ishl).map(|(_, count)| 1 << (count & 63));
-        let factor = shift
-            .or(with_constant(func, number, Opcode::Imul).map(|(_, factor)| factor))
-            .or(constant(func, number));
-        factor.map_or(1, |it| 1 << it.trailing_zeros().min(31))
+    /// The distance at which to test the upper bound, unless that is known to hold.
+    pub(super) fn untested_high(&mut self, root: Pointer, high: i64, learns: bool) -> Option<i64> {
+        let lasts = self.known(root.authority).is_some();
+        let facts =
+            [Fact::High(root, if lasts { self.always } else { self.now.lifetime }), Fact::OnceHigh(root)];
+        self.facts.get(&facts[0]).is_none_or(|&known| high > known).then_some(())?;
+        // What was in bounds once fails now only if the allocation has ended, so the test may as well reach that far.
+        let high = self.facts.get(&facts[1]).map_or(high, |&known| known.max(high));
+        facts.into_iter().filter(|_| learns).for_each(|fact| self.facts.insert(fact, high));
+        Some(high)
     }
 
     pub(super) fn bounds(&mut self, inst: Inst, Span { root, low, high }: Span, learns: bool) -> Bounds {
-        let lasts = self.known(root.authority).is_some();
-        let facts = [Fact::Low(root), Fact::High(root, if lasts { self.always } else { self.now.lifetime })];
-        let new_low = self.facts.get(&facts[0]).is_none_or(|&known| low < known).then_some(low);
-        let new_high = self.facts.get(&facts[1]).is_none_or(|&known| high > known).then_some(high);
-        // What was in bounds once fails now only if the allocation has ended, so the test may as well reach that far.
-        let ever = Fact::OnceHigh(root);
-        let new_high = new_high.map(|high| self.facts.get(&ever).map_or(high, |&known| known.max(high)));
-        for (fact, distance) in
-            [(facts[0], new_low), (facts[1], new_high), (ever, new_high)].into_iter().filter(|_| learns)
-        {
-            distance.into_iter().for_each(|distance| self.facts.insert(fact, distance));
+        let new_low = self.facts.get(&Fact::Low(root)).is_none_or(|&known| low < known).then_some(low);
+        if learns && new_low.is_some() {
+            self.facts.insert(Fact::Low(root), low);
         }
+        let new_high = self.untested_high(root, high, learns);
         // A root seldom lies below its allocation, and is tested sooner itself. If it does, the cold way decides.
-        let tested_low = new_low.map(|low| if (0..=NEAR_ROOT).contains(&low) { 0 } else { low });
+        let tested_low = new_low
+            .filter(|&low| !self.is_above_tested(root, low))
+            .map(|low| if (0..=NEAR_ROOT).contains(&low) { 0 } else { low });
         let general = Bounds::Header { low: tested_low, high: new_high };
         let known = self.known(root.authority).filter(|known| (high - low) as u64 <= known.size);
         let Some(Known { base, size, .. }) = known.filter(|_| new_low.or(new_high).is_some()) else {
@@ -152,8 +160,7 @@ impl Planner<'_> {
                 emit.ins().isub(root.address, start)
             }
         };
-        let is_within =
-            low >= 0 && greatest(&self.body.func, distance, 5).saturating_add(high as u64) <= size;
+        let is_within = low >= 0 && self.greatest(distance).saturating_add(high as u64) <= size;
         if is_within {
             Bounds::KNOWN
         } else {
@@ -167,15 +174,22 @@ impl Planner<'_> {
         inst: Inst,
         root: Pointer,
         bounds: Bounds,
-        writes: bool,
-        aligned: Option<(Value, u32)>,
+        mut provisos: Provisos,
     ) -> Bounds {
-        match (bounds, window(&mut self.windows, self.body, inst, root.authority)) {
-            (Bounds::Header { low, high }, Some((windows, window))) => {
-                windows.bounds(self.body, window, [low, high], writes, aligned)
-            }
-            _ => bounds,
+        let Bounds::Header { mut low, high } = bounds else { return bounds };
+        let is_indexed = low.is_none() && self.is_above_tested(root, i64::MAX);
+        if let (Some(distance @ 0..), Some(_)) = (low, high)
+            && let Some(floor) = self.floor(inst, root)
+        {
+            (low, provisos.floor) = (None, Some((floor, distance)));
         }
+        let Some((windows, window)) = window(&mut self.windows, self.body, inst, root.authority) else {
+            return bounds;
+        };
+        // As in the later bytes of a varint, or of a comparison that is unrolled.
+        let goes_further = bounds == Bounds::Header { low: None, high } && provisos == Provisos::default();
+        let is_rare = goes_further && !is_indexed && !windows.always_runs(self.body, inst);
+        windows.bounds(self.body, window, [low, high], provisos, is_rare)
     }
 
     fn is_base(&self, address: Value, base: Base) -> bool {
@@ -266,11 +280,21 @@ impl Planner<'_> {
     }
 
     /// What a pointer's address is known to be a multiple of, unless it belongs to C.
-    fn alignment(&self, pointer: Pointer, depth: u32) -> u32 {
-        let func = &self.body.func;
-        let checked = self.facts.get(&Fact::Aligned(pointer)).copied().map_or(1, |align| align as u32);
-        let of = |address| self.alignment(Pointer { address, ..pointer }, depth - 1);
-        let derived = match definition(func, pointer.address).filter(|_| depth != 0) {
+    fn alignment(&self, pointer: Pointer) -> u32 {
+        self.multiple_of(pointer.address, 4, &|address| {
+            let checked = self.facts.get(&Fact::Aligned(Pointer { address, ..pointer }));
+            checked.map_or(1, |&align| align as u32).max(match self.body.symbol_of(address) {
+                Some(&Symbol::StorageAddress(id)) if self.is_ours(id) => Symbol::STORAGE_ALIGN,
+                _ if self.is_fresh(address) => BLOCK_ALIGN,
+                _ => 1,
+            })
+        })
+    }
+
+    /// What a number is a multiple of, by its last few operations and by what `known` says of its parts.
+    pub(super) fn multiple_of(&self, number: Value, depth: u32, known: &dyn Fn(Value) -> u32) -> u32 {
+        let (func, of) = (&self.body.func, |part| self.multiple_of(part, depth - 1, known));
+        known(number).max(match definition(func, number).filter(|_| depth != 0) {
             Some(InstructionData::UnaryImm { imm, .. }) => 1 << imm.bits().trailing_zeros().min(31),
             Some(InstructionData::Binary { opcode: Opcode::Iadd | Opcode::Isub, args: [a, b] }) => {
                 of(a).min(of(b))
@@ -279,12 +303,7 @@ impl Planner<'_> {
             Some(InstructionData::Binary { opcode: Opcode::Ishl, args: [a, count] }) => {
                 constant(func, count).map_or_else(|| of(a), |count| 1 << (count & 63).min(31))
             }
-            _ if self.is_fresh(pointer.address) => BLOCK_ALIGN,
-            _ => match self.body.symbol_of(pointer.address) {
-                Some(&Symbol::StorageAddress(id)) if self.is_ours(id) => Symbol::STORAGE_ALIGN,
-                _ => 1,
-            },
-        };
-        checked.max(derived)
+            _ => 1,
+        })
     }
 }
