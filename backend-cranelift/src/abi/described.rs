@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{InstBuilder, Value};
-use ir::library::{Gives, Method, Role};
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use ir::library::{Gives, Method, Parameter, Role};
 use ir::{FunctionSignature, LibraryFunction, Type};
 use runtime::Routine;
 use runtime::memory::Authority;
@@ -53,8 +53,9 @@ pub fn adapter(Import { function, signature, zero_unset }: &Import) -> Body {
     let mut arguments: Vec<&[Value]> =
         signature.params.iter().filter_map(|ty| rest.split_off(..word_types(ty).len())).collect();
     arguments.extend(signature.variadic.then_some(rest));
-    if has_simple_roles(*function) {
-        call_if_admitted(emit, *function, signature, &arguments);
+    if has_simple_roles(*function, *zero_unset) {
+        let Some(otherwise) = call_if_admitted(emit, *function, signature, &arguments) else { return body };
+        emit.goto(otherwise);
     }
 
     let block = emit.scratch((ARGUMENT_SIZE * arguments.len().max(1)) as u32);
@@ -109,31 +110,40 @@ fn thread_entry(emit: &mut Emitter, function: &[Value], usual: FunctionSignature
     emit.func.dfg.append_block_param(join, I64)
 }
 
-/// Whether it takes only streams or the like, locks and numbers, as `getc` does, and gives no pointer.
-fn has_simple_roles(function: LibraryFunction) -> bool {
+/// Whether it takes only streams or the like, locks, strings and numbers, as `fputs` does, and gives no pointer.
+fn has_simple_roles(function: LibraryFunction, zero_unset: bool) -> bool {
     let description = function.description();
-    let is_simple =
-        |role| matches!(role, Role::Int | Role::Long | Role::Size | Role::Handle | Role::Locks(_));
+    let is_simple = |role| match role {
+        Role::Text => !zero_unset,
+        _ => matches!(role, Role::Int | Role::Long | Role::Size | Role::Handle | Role::Locks(_)),
+    };
     description.method == Method::Roles
         && description.parameters().iter().all(|parameter| is_simple(parameter.role))
         && !matches!(description.result, Gives::Chars(_) | Gives::Pointer(_))
 }
 
-/// Calls C and returns if each handle is foreign and each lock is in order, which leaves the runtime nothing to check.
+/// Checks the strings, calls C and returns, if each handle is foreign and each lock is in order. Gives the block for the
+/// other cases, if there are any.
 fn call_if_admitted(
     emit: &mut Emitter,
     function: LibraryFunction,
     signature: &FunctionSignature,
     arguments: &[&[Value]],
-) {
-    let checked = emit.cold_block();
-    let require = |emit: &mut Emitter, condition| {
-        let next = emit.new_block();
-        emit.ins().brif(condition, next, &[], checked, &[]);
+) -> Option<Block> {
+    let (mut otherwise, mut texts) = (None, Vec::new());
+    let mut require = |emit: &mut Emitter, condition| {
+        let (next, otherwise) = (emit.new_block(), *otherwise.get_or_insert_with(|| emit.cold_block()));
+        emit.ins().brif(condition, next, &[], otherwise, &[]);
         emit.goto(next);
     };
-    for (role, words) in function.roles().zip(arguments).filter(|(_, words)| words.len() == 2) {
+    let parameters = function.description().parameters().iter().zip(arguments);
+    for (&Parameter { role, may_be_null }, words) in parameters.filter(|(_, words)| words.len() == 2) {
         let pointer = Pointer::from_words(words);
+        if role == Role::Text {
+            may_be_null.then(|| require(emit, pointer.address));
+            texts.push(words);
+            continue;
+        }
         let conditions = if let Role::Locks(size) = role {
             let access =
                 Access { kind: AccessKind::Read(OnUnset::Trap), size: Role::LOCK_WORD, align: 1, is_c: true };
@@ -153,10 +163,12 @@ fn call_if_admitted(
         };
         conditions.into_iter().for_each(|condition| require(emit, condition));
     }
+    // These come last, as they alone trap here, and the first argument at fault is the one to blame.
+    texts.into_iter().for_each(|text| _ = emit.routine(Routine::Strlen, text));
     let words: Vec<Value> = arguments.iter().map(|words| words[0]).collect();
     let results = emit.call(Callee::Symbol(Symbol::Adapted), || on_addresses(signature), &words);
     emit.ins().return_(&results);
-    emit.goto(checked);
+    otherwise
 }
 
 /// The signature under which C takes and gives the addresses of pointers, and numbers of 32 and 64 bits.

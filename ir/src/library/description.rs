@@ -13,9 +13,6 @@ pub struct Description {
     pub method: Method,
     /// What it can reach.
     pub scope: Scope,
-    /// Whether it takes at most four integers or pointers that it writes nothing through, and gives an `int`. Nothing
-    /// then has to be recorded after the call.
-    pub is_simple: bool,
 }
 
 impl Description {
@@ -25,13 +22,7 @@ impl Description {
     pub(super) const fn new(given: &[Parameter], result: Gives, method: Method, scope: Scope) -> Self {
         let mut parameters = [Parameter { role: Role::Int, may_be_null: false }; Self::MOST_PARAMETERS];
         parameters.split_at_mut(given.len()).0.copy_from_slice(given);
-        let (mut is_simple, mut rest) = (given.len() <= 4 && matches!(result, Gives::Int), given);
-        while let [first, others @ ..] = rest {
-            is_simple &=
-                matches!(first.role, Role::Int | Role::Long | Role::Size | Role::Text | Role::Handle);
-            rest = others;
-        }
-        Description { parameters, count: given.len() as u8, result, method, scope, is_simple }
+        Description { parameters, count: given.len() as u8, result, method, scope }
     }
 
     /// Its parameters. For a variadic function the last is [`Role::Rest`].

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use super::description::{Amount, Description, Gives, Parameter, Role, Source, Written};
 use super::memory::{self, Access, number};
 use super::text::{c_text, position};
-use super::{Call, call_with_words, int, numeral, print};
+use super::{Call, numeral, print};
 use crate::arch::Arguments;
 use crate::libc;
 use crate::memory::{Authority, Pointer};
@@ -20,19 +20,6 @@ const LARGEST_STAND_IN: usize = 64 << 20;
 pub type Words = [usize; Description::MOST_PARAMETERS];
 
 pub fn call(call: &Call) -> Outcome<Pointer> {
-    if !call.description.is_simple {
-        return call_any(call);
-    }
-    let mut words = [0; 4];
-    for (position, (&parameter, word)) in call.description.parameters().iter().zip(&mut words).enumerate() {
-        *word = admit(call, position, parameter)?;
-    }
-    // SAFETY: each argument has passed the checks of its role, and all are words.
-    Ok(int(unsafe { call_with_words(call.target, words) } as i32))
-}
-
-#[inline(never)]
-fn call_any(call: &Call) -> Outcome<Pointer> {
     call.in_frame(|| {
         let (mut words, mut end, mut writes) = (Words::default(), 0, false);
         let mut stack = [MaybeUninit::uninit(); 2 * Description::MOST_PARAMETERS];
