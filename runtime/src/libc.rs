@@ -37,6 +37,7 @@ pub const MAP_PRIVATE: c_int = 2;
 pub const MAP_FIXED: c_int = 0x10;
 pub const MAP_ANONYMOUS: c_int = 0x20;
 pub const MAP_FAILED: usize = usize::MAX;
+pub const MADV_POPULATE_WRITE: c_int = 23;
 pub const MFD_CLOEXEC: c_uint = 1;
 pub const O_NONBLOCK: c_int = 0o4000;
 
@@ -51,6 +52,7 @@ unsafe extern "C" {
 
     pub fn mmap(at: usize, len: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> usize;
     pub fn munmap(at: usize, len: usize) -> c_int;
+    pub fn madvise(at: usize, len: usize, advice: c_int) -> c_int;
     pub fn mincore(at: usize, len: usize, states: *mut u8) -> c_int;
     pub fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
     fn sigaltstack(new: *const [usize; 3], old: *mut [usize; 3]) -> c_int;

@@ -23,8 +23,22 @@ pub unsafe fn unmap(start: usize, len: usize) {
 
 /// Whether the process has a page at this address.
 pub fn is_mapped(address: usize) -> bool {
+    is_resident(address).is_some()
+}
+
+/// Whether the page at this address is in memory; `None` if there is none.
+pub fn is_resident(address: usize) -> Option<bool> {
+    let mut state = 0;
     // SAFETY: the kernel writes one byte for the one page.
-    libc::keeping_errno(|| unsafe { libc::mincore(address / PAGE * PAGE, 1, &mut 0) == 0 })
+    libc::keeping_errno(|| unsafe { libc::mincore(address / PAGE * PAGE, 1, &mut state) == 0 })
+        .then_some(state & 1 != 0)
+}
+
+/// Has the kernel supply at once the pages of bytes that are about to be written, which costs less than a fault for each.
+pub fn populate(start: usize, len: usize) {
+    let first = start / PAGE * PAGE;
+    // SAFETY: it changes no byte. A kernel that lacks it refuses, and the writes then fault as usual.
+    libc::keeping_errno(|| unsafe { libc::madvise(first, start + len - first, libc::MADV_POPULATE_WRITE) });
 }
 
 /// Fills whole pages with a byte by mapping one short file over them again and again, so that they cost nothing

@@ -42,7 +42,7 @@ macro_rules! stubs {
             }
 
             /// How it treats registers, how many words it takes, and how many it returns.
-            pub fn shape(self) -> (Linkage, usize, usize) {
+            pub const fn shape(self) -> (Linkage, usize, usize) {
                 match self {
                     $(Self::$name => (Linkage::$linkage, $takes, $gives),)*
                 }
@@ -101,7 +101,7 @@ macro_rules! routines {
             $($(#[$c_doc])* $c(Checked, 0 $(+ size_of::<$c_ty>().div_ceil(8))*, size_of::<$c_ret>() / 8) {
                 // After a fault the stub raises the trap, so nothing reads the result.
                 #[inline(never)]
-                extern "C" fn run($c_context: &Context $(, $c_name: $c_ty)*) -> MaybeUninit<$c_ret> {
+                extern "C" fn run($($c_name: $c_ty,)* $c_context: &Context) -> MaybeUninit<$c_ret> {
                     let outcome: Outcome<$c_ret> = $c_body;
                     outcome.map(MaybeUninit::new).unwrap_or_else(|fault| {
                         $c_context.fail(Some(fault));
@@ -109,15 +109,15 @@ macro_rules! routines {
                     })
                 }
                 // Apart from `run`, the quick way need not save the registers which that does.
-                extern "C" fn start($c_context: &Context $(, $c_name: $c_ty)*) -> MaybeUninit<$c_ret> {
+                extern "C" fn start($($c_name: $c_ty,)* $c_context: &Context) -> MaybeUninit<$c_ret> {
                     $(if let Some(result) = $quick {
                         return MaybeUninit::new(result);
                     })?
-                    run($c_context $(, $c_name)*)
+                    run($($c_name,)* $c_context)
                 }
                 // Whether the optional part is there. A macro repeats only what names a fragment of it.
                 const HAS_QUICK_WAY: bool = false $(|| !stringify!($quick).is_empty())?;
-                checked_stub!(start, run, HAS_QUICK_WAY, 0 $(+ size_of::<$c_ty>().div_ceil(8))*)
+                checked_stub!(start, run, HAS_QUICK_WAY, Routine::$c.shape().1, Routine::$c.may_name_site())
             })*
             $($(#[$doc])* $plain($linkage, $takes, $gives) { plain_stub!($function) })*
         }
@@ -257,20 +257,23 @@ routines! {
         /// `atomic_rmw xchg` of a pointer, once its load is checked: cell, value.
         Exchange(context, at: Pointer, value: Pointer) -> Pointer { context.exchange(at, value) }
         /// `atomic_cas` of a pointer, likewise: cell, expected, value.
-        CompareExchange(context, at: Pointer, expected: Pointer, address: usize, authority: Authority) -> Pointer {
-            // The stub leaves only the last word on the stack, where a whole pointer would go with both.
-            context.compare_exchange(at, expected, Pointer { address, authority })
+        CompareExchange(context, at: Pointer, expected: Pointer, value: Pointer) -> Pointer {
+            context.compare_exchange(at, expected, value)
         }
         /// C's `malloc`.
-        Malloc(context, size: usize) -> Pointer { Ok(context.malloc(size)) }
+        Malloc(context, size: usize) -> Pointer where { context.reuse(size, state::UNSET) } else { Ok(context.malloc(size)) }
         /// C's `calloc`.
         Calloc(context, count: usize, size: usize) -> Pointer { Ok(context.calloc(count, size)) }
         /// C's `aligned_alloc`.
         AlignedAlloc(context, align: usize, size: usize) -> Pointer { Ok(context.aligned_alloc(align, size)) }
         /// C's `realloc`.
-        Realloc(context, block: Pointer, size: usize) -> Pointer { context.realloc(block, size) }
+        Realloc(context, block: Pointer, size: usize) -> Pointer where {
+            (block.address == 0).then(|| context.reuse(size, state::UNSET)).flatten()
+        } else {
+            context.realloc(block, size)
+        }
         /// C's `free`.
-        Free(context, block: Pointer) -> () { context.free(block) }
+        Free(context, block: Pointer) -> () where { context.free_small(block) } else { context.free(block) }
         /// Calls a function of the C library: its row, doubled, plus 1 if unset bytes read as zero; two words for
         /// each argument; the adapter's frame; C's function; and the adapter of its callback.
         Library(context, row: usize, arguments: usize, frame: usize, target: usize, callback: usize) -> Pointer {
@@ -391,6 +394,12 @@ impl Routine {
     /// Whether it never returns.
     pub fn always_traps(self) -> bool {
         matches!(self, Routine::Raise | Routine::InvalidBool | Routine::Refuse | Routine::UseUnset)
+    }
+
+    /// Whether it may start or end an allocation, whose site is then [`Context::caller`].
+    const fn may_name_site(self) -> bool {
+        use Routine::*;
+        !matches!(self, Memcpy | Memmove | Memset | Strlen | Strchr | Memchr | Strcmp | Strncmp | Memcmp)
     }
 }
 

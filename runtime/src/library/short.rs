@@ -22,60 +22,60 @@ enum Span {
 
 impl Span {
     const STRING: Span = Span::UpTo(usize::MAX);
-
-    #[inline(always)]
-    fn most(self) -> usize {
-        let (Span::UpTo(most) | Span::Exactly(most)) = self;
-        most
-    }
 }
 
-/// The first offset that `stops` marks in the chunks at the pointers, or else the span's length.
-///
-/// If the answer is below that, the byte there is readable at each pointer.
+/// The first offset that `stops` marks in the chunks at the pointers, if the span has one. The byte there is readable at
+/// each pointer. The outer `None` leaves the answer to the methods.
 #[inline(always)]
 fn scan<const CHUNKS: usize, const N: usize>(
     starts: [Pointer; N],
     span: Span,
     stops: impl Fn([Chunk; N]) -> u32,
-) -> Option<usize> {
-    let most = span.most();
-    let (mut states, mut limit) = ([0; N], most);
-    for (start, states) in starts.iter().zip(&mut states) {
-        let (extent, at) = start.readable()?;
-        (*states, limit) = (at, limit.min(extent));
+) -> Option<Option<usize>> {
+    let (Span::UpTo(most) | Span::Exactly(most)) = span;
+    if most == 0 || matches!(span, Span::Exactly(_)) && most > i32::MAX as usize {
+        return (most == 0).then_some(None);
     }
-    if matches!(span, Span::Exactly(_)) && limit < most {
-        return None;
+    let (mut states, mut limit, mut unset) = ([0; N], most, Chunk::zeros());
+    for (start, states) in starts.iter().zip(&mut states) {
+        let (extent, at) = match span {
+            Span::UpTo(_) => start.readable()?,
+            Span::Exactly(_) => (most, start.states_of_few(most)?),
+        };
+        (*states, limit) = (at, limit.min(extent));
+        // SAFETY: the byte lies in its allocation, so it has a state, which a chunk follows.
+        unset = unset.or(unsafe { Chunk::across_pages(at) });
     }
     const { assert!(state::UNSET == 0x80) };
-    let mut offset = 0;
-    for _ in 0..CHUNKS {
-        if offset >= limit {
-            break;
-        }
-        let (mut chunks, mut unset) = ([Chunk::zeros(); N], 0);
+    for offset in (0..CHUNKS).map(|turn| turn * CHUNK) {
+        let mut chunks = [Chunk::zeros(); N];
         for side in 0..N {
-            // SAFETY: the byte lies in its allocation, so it has a state, which a chunk follows. In foreign memory, no earlier byte ended
-            // the scan, and the program vouches for this one.
+            // SAFETY: as above. In foreign memory, no earlier byte ended the scan, and the program vouches for this one.
             unsafe {
                 chunks[side] = Chunk::at(starts[side].address + offset)?;
-                unset |= Chunk::across_pages(states[side] + offset).high_bits();
+                if offset != 0 {
+                    unset = unset.or(Chunk::across_pages(states[side] + offset));
+                }
             }
         }
-        let first = (stops(chunks) | unset | 1 << CHUNK).trailing_zeros() as usize;
-        offset += first;
-        if first < CHUNK && offset < limit {
-            return (unset >> first & 1 == 0).then_some(offset);
+        // No byte of an earlier chunk was unset. The states may miss the cache, so only branches depend on them.
+        let [first, set] =
+            [stops(chunks), unset.high_bits()].map(|bits| (bits | 1 << CHUNK).trailing_zeros() as usize);
+        if offset + first >= limit {
+            return (limit == most && offset + set >= limit).then_some(None);
+        } else if first < set {
+            return Some(Some(offset + first));
+        } else if CHUNKS == 1 || set < CHUNK {
+            break;
         }
     }
-    (limit == most && offset >= most).then_some(most)
+    None
 }
 
 /// The offset of the first such byte, or else `most`.
 #[inline(always)]
 pub fn find<const CHUNKS: usize>(start: Pointer, byte: u8, most: usize) -> Option<usize> {
-    scan::<CHUNKS, _>([start], Span::UpTo(most), |[chunk]| chunk.holds(byte))
+    scan::<CHUNKS, _>([start], Span::UpTo(most), |[chunk]| chunk.holds(byte)).map(|stop| stop.unwrap_or(most))
 }
 
 #[inline(always)]
@@ -90,8 +90,9 @@ pub fn memchr<const CHUNKS: usize>(bytes: Pointer, byte: u32, len: usize) -> Opt
 
 #[inline(always)]
 pub fn strchr<const CHUNKS: usize>(text: Pointer, letter: u32) -> Option<Pointer> {
-    let stop = text
-        .plus(scan::<CHUNKS, _>([text], Span::STRING, |[chunk]| chunk.holds(letter as u8) | chunk.holds(0))?);
+    let stop = text.plus(scan::<CHUNKS, _>([text], Span::STRING, |[chunk]| {
+        chunk.holds(letter as u8) | chunk.holds(0)
+    })??);
     // SAFETY: the scan stopped at this byte.
     Some(if unsafe { byte_at(stop.address) } == letter as u8 { stop } else { number(0) })
 }
@@ -99,9 +100,10 @@ pub fn strchr<const CHUNKS: usize>(text: Pointer, letter: u32) -> Option<Pointer
 #[inline(always)]
 fn compare<const CHUNKS: usize>(sides: [Pointer; 2], span: Span, is_text: bool) -> Option<Pointer> {
     let stop = scan::<CHUNKS, _>(sides, span, |[one, other]| one.mismatches(other, is_text))?;
+    let Some(stop) = stop else { return Some(int(0)) };
     // SAFETY: the scan stopped at this byte.
     let letter = |side: usize| i32::from(unsafe { byte_at(sides[side].address + stop) });
-    Some(int(if stop < span.most() { letter(0) - letter(1) } else { 0 }))
+    Some(int(letter(0) - letter(1)))
 }
 
 #[inline(always)]

@@ -2,6 +2,7 @@
 
 use super::atomic::Hint;
 use super::header::{Kind, flag};
+use super::pool::Class;
 use super::state::{self, Bytes, UNSET, each};
 use super::{Authority, Header, Pointer};
 use crate::Context;
@@ -162,18 +163,21 @@ impl Pointer {
     #[inline]
     pub(crate) fn extent(self, intent: Intent) -> Outcome<Option<usize>> {
         let header = self.check(0, 1, intent)?.header;
-        Ok((!header.has(flag::FOREIGN))
-            .then(|| header.end.get().wrapping_sub(self.address + self.authority.bits())))
+        Ok((!header.has(flag::FOREIGN)).then(|| header.size_from(self)))
     }
 
-    /// How many bytes may be read, and where their states lie; `None` if the pointer is invalid. Where there are no planes,
-    /// the states are those of a sink, which reaches [`Header::REACH`] bytes far.
+    /// How many bytes may be read, and [where their states lie](Header::states_at); `None` if not even one.
     #[inline(always)]
     pub(crate) fn readable(self) -> Option<(usize, usize)> {
+        let states = self.states_of_few(1)?;
+        Some((self.authority.header().size_from(self), states))
+    }
+
+    /// Where the states of so many bytes lie, if those are in bounds. They are far fewer than a generation.
+    #[inline(always)]
+    pub(crate) fn states_of_few(self, len: usize) -> Option<usize> {
         let header = self.authority.header();
-        header
-            .room(self)
-            .map(|room| (room, header.plane_offset(self.address).wrapping_add(header.state.get())))
+        if header.holds_few(self, len) { Some(header.states_at(self.address)) } else { None }
     }
 
     /// Checks all of an access that is not its effect.
@@ -274,7 +278,14 @@ impl Pointer {
 impl Bytes {
     #[inline(always)]
     pub fn check_set(self) -> Outcome {
-        if self.header.has(flag::PLAIN) || self.any() & UNSET == 0 { Ok(()) } else { self.first_unset() }
+        if self.header.has(flag::PLAIN) {
+            return Ok(());
+        }
+        let any = self.any();
+        if any == 0 {
+            self.note_plain(Class::LARGEST);
+        }
+        if any & UNSET == 0 { Ok(()) } else { self.first_unset() }
     }
 
     #[cold]

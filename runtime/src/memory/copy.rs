@@ -1,10 +1,10 @@
 //! Copying and filling bytes, with their state and their authority.
 
 use super::header::flag;
-use super::state::{self, Bytes, FROM_C, PIECE, POINTER, SPECIAL, UNSET};
+use super::state::{self, Bytes, Ends, FROM_C, PIECE, POINTER, SPECIAL, UNSET};
 use super::{Intent, Pointer};
 use crate::Context;
-use crate::arch::CHUNK;
+use crate::arch::Chunk;
 use crate::trap::{Cause, Fault, Outcome};
 
 /// A longer copy from plain numbers does not look whether some came from C by an earlier copy.
@@ -38,21 +38,40 @@ impl Pointer {
     /// Makes a copy of a few numbers that C has not written, as most copies are. `None` for any other.
     #[inline(always)]
     pub(crate) fn copy_few_numbers(self, from: Pointer, len: usize, may_overlap: bool) -> Option<()> {
-        let (target, source) = (self.authority.header(), from.authority.header());
-        let is_simple = (1..=2 * CHUNK).contains(&len)
-            && (may_overlap || self.address.wrapping_sub(from.address).wrapping_add(len - 1) > 2 * (len - 1))
-            && source.holds_few(from, len)
-            && target.holds_few(self, len)
-            && !self.authority.is_read_only()
-            && !source.has(flag::FROM_C);
-        if !is_simple || !(Bytes { header: source, start: from.address, len }).are_few_and_plain() {
+        match len {
+            ..8 => match len {
+                4.. => self.copy_ends::<u32>(from, len, may_overlap),
+                2.. => self.copy_ends::<u16>(from, len, may_overlap),
+                1 => self.copy_ends::<u8>(from, len, may_overlap),
+                0 => Some(()),
+            },
+            ..=16 => self.copy_ends::<u64>(from, len, may_overlap),
+            ..=32 => self.copy_ends::<Chunk>(from, len, may_overlap),
+            _ => None,
+        }
+    }
+
+    /// The same, for a length that its first and its last `T` cover.
+    #[inline(always)]
+    fn copy_ends<T: Copy + Default + PartialEq>(
+        self,
+        from: Pointer,
+        len: usize,
+        may_overlap: bool,
+    ) -> Option<()> {
+        if !may_overlap && self.address.wrapping_sub(from.address).wrapping_add(len - 1) <= 2 * (len - 1) {
             return None;
         }
-        let states = target.state.get().wrapping_add(target.plane_offset(self.address));
-        // SAFETY: both were checked, and a sink reaches that far too.
+        // SAFETY: each side is checked before it is used, a sink reaches that far too, and states are any bits.
         unsafe {
-            state::fill(states, 0, len);
-            state::copy(self.address, from.address, len);
+            if from.authority.header().has(flag::FROM_C)
+                || !Ends::<T>::read(from.states_of_few(len)?, len).are_zeros()
+                || self.authority.is_read_only()
+            {
+                return None;
+            }
+            Ends::<T>::fill(self.states_of_few(len)?, 0, len);
+            Ends::<T>::read(from.address, len).write(self.address, len);
         }
         Some(())
     }

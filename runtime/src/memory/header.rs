@@ -5,6 +5,7 @@ use core::ops::RangeInclusive;
 use core::sync::atomic::{AtomicI16, AtomicPtr, AtomicU8, AtomicU32, Ordering};
 
 use super::{Authority, Pointer};
+use crate::arch;
 use crate::pages::PAGE;
 use crate::word::Word;
 
@@ -280,8 +281,11 @@ impl Header {
     /// The same for a length that is known to be far less than a generation.
     #[inline(always)]
     pub(super) fn holds_few(&self, pointer: Pointer, len: usize) -> bool {
-        pointer.address as isize >= self.base.get() as isize
-            && pointer.address + pointer.authority.0 + len <= self.end.get()
+        arch::is_within(
+            self,
+            pointer.address,
+            pointer.address.wrapping_add(pointer.authority.0).wrapping_add(len),
+        )
     }
 
     /// The bytes from a pointer to the end, if it [holds](Self::holds) the pointer at all.
@@ -304,13 +308,13 @@ impl Header {
     /// Like [`Self::room`], for a pointer that it is known to hold.
     #[inline(always)]
     pub(super) fn size_from(&self, pointer: Pointer) -> usize {
-        self.end.get() - pointer.address - pointer.authority.0
+        self.end.get().wrapping_sub(pointer.address + pointer.authority.0)
     }
 
-    /// What is added to the bias of a plane, or of a sink, for this address.
+    /// Where the states from this address on lie. Without planes they are a sink's, which reaches [`Self::REACH`] bytes far.
     #[inline(always)]
-    pub(super) fn plane_offset(&self, address: usize) -> usize {
-        address & self.mask.load(Ordering::Relaxed) as usize
+    pub(super) fn states_at(&self, address: usize) -> usize {
+        arch::biased(self, address)
     }
 
     /// Starts an allocation or function, whose planes or code are in place. Lookups by address count on this order

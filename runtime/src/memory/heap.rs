@@ -60,19 +60,40 @@ impl Context {
         if !self.heap_usage().allows(size, None) {
             return refuse(ENOMEM);
         }
+        self.new_block(size, size, align, state).unwrap_or_else(|| refuse(ENOMEM))
+    }
+
+    /// The same, whatever the heap's limit. The planes of a large block have room for it to grow to `room` bytes.
+    #[inline(always)]
+    pub(super) fn new_block(&self, size: usize, room: usize, align: usize, state: u8) -> Option<Pointer> {
         if size > Class::LARGEST {
-            return self.allocate_large(size, size, align, state).unwrap_or_else(|| refuse(ENOMEM));
+            return self.allocate_large(size, room, align, state);
         }
         let class = Class::of(size);
         let cached = (align <= 16).then(|| self.pool.take_cached(class)).flatten();
-        let found = cached.map(|slot| (slot, slot.header.base.get())).or_else(|| self.obtain(class, align));
-        let Some((slot, base)) = found else { return refuse(ENOMEM) };
+        let (slot, base) = cached.or_else(|| self.obtain(class, align))?;
+        Some(self.start_small(Slot { class, ..slot }, base, size, state))
+    }
+
+    /// The part of [`Self::allocate`] that calls nothing: a short block that was freed before. `None` for any other.
+    #[inline(always)]
+    pub(crate) fn reuse(&self, size: usize, state: u8) -> Option<Pointer> {
+        if size > state::SHORT_FILL - 8 || !self.heap_usage().allows(size, None) {
+            return None;
+        }
+        let (slot, base) = self.pool.take_cached(Class::of(size))?;
+        Some(self.start_small(slot, base, size, state))
+    }
+
+    #[inline(always)]
+    fn start_small(&self, slot: Slot, base: usize, size: usize, state: u8) -> Pointer {
+        let planes = Planes { capacity: slot.class.capacity(), ..slot.planes };
         // SAFETY: the block and its planes have that capacity, and are not in use.
         unsafe {
-            state::fill(base, 0, class.capacity());
-            state::fill(slot.planes.start, state, class.capacity());
+            state::fill(base, 0, planes.capacity);
+            state::fill(planes.start, state, planes.capacity);
         }
-        self.open_block(slot.header, Planes { capacity: class.capacity(), ..slot.planes }, base, size, 0)
+        self.open_block(slot.header, planes, base, size, 0)
     }
 
     /// A slot, and a new block of its capacity.
@@ -89,15 +110,9 @@ impl Context {
         Some((slot, block as usize))
     }
 
-    /// A block without a class, whose planes have room for it to grow to `room` bytes.
+    /// A block without a class.
     #[inline(never)]
-    pub(super) fn allocate_large(
-        &self,
-        size: usize,
-        room: usize,
-        align: usize,
-        state: u8,
-    ) -> Option<Pointer> {
+    fn allocate_large(&self, size: usize, room: usize, align: usize, state: u8) -> Option<Pointer> {
         let block = if align <= 16 { libc::calloc(size, 1) } else { libc::aligned_alloc(align, size) };
         if block.is_null() {
             return None;
@@ -156,19 +171,27 @@ impl Context {
 
     #[inline(always)]
     pub(crate) fn free(&self, pointer: Pointer) -> Outcome {
-        let block = pointer.authority.header();
-        if !block.starts_block(pointer) || block.has(flag::EXPOSED) {
-            return if pointer.address == 0 { Ok(()) } else { self.free_slowly(pointer) };
-        }
-        self.end_block(pointer, true);
-        Ok(())
+        self.free_small(pointer).map_or_else(|| self.free_slowly(pointer), Ok)
     }
 
-    /// For a block that C has seen or made, and for what is no block.
+    /// Frees null, or a block with a class that C has not seen. `None` for any other pointer.
+    #[inline(always)]
+    pub(crate) fn free_small(&self, pointer: Pointer) -> Option<()> {
+        let header = pointer.authority.header();
+        if !header.starts_block(pointer) || header.has(flag::EXPOSED) {
+            return (pointer.address == 0).then_some(());
+        }
+        let (slot, None) = slot_of(header) else { return None };
+        self.end_slot(slot, pointer, true);
+        Some(())
+    }
+
     #[inline(never)]
     fn free_slowly(&self, pointer: Pointer) -> Outcome {
-        match Self::block_at(pointer)?.map(Header::size) {
-            Some(size) => {
+        match Self::block_at(pointer)? {
+            Some(block) if !block.has(flag::EXPOSED) => self.end_block(pointer, true),
+            Some(block) => {
+                let size = block.size();
                 self.end_block(pointer, false);
                 // SAFETY: it was a live heap block.
                 unsafe { self.quarantine.admit(pointer.address, size) };
@@ -180,22 +203,21 @@ impl Context {
     }
 
     /// Ends the live block that starts at a pointer. With `bytes`, frees those too.
-    #[inline(always)]
     pub(super) fn end_block(&self, block: Pointer, bytes: bool) {
-        if let Some(planes) = self.end_block_but_planes(block, bytes) {
+        let (slot, separate) = slot_of(block.authority.header());
+        self.end_slot(slot, block, bytes);
+        if let Some(planes) = separate {
             // SAFETY: they are separate, and their allocation has ended.
             unsafe { planes.free() };
         }
     }
 
-    /// Gives the planes if they are separate.
+    /// The same, but leaves planes alone that lie outside the slot.
     #[inline(always)]
-    pub(super) fn end_block_but_planes(&self, block: Pointer, bytes: bool) -> Option<Planes> {
-        let header = block.authority.header();
-        let ((slot, separate), size) = (slot_of(header), header.size_from(block));
+    pub(super) fn end_slot(&self, slot: Slot, block: Pointer, bytes: bool) {
+        let size = slot.header.size_from(block);
         self.heap_usage().add(-1, size);
         self.freed.note(slot, block, size, self.caller.get() as u32);
         self.pool.end(slot, bytes);
-        separate
     }
 }

@@ -9,9 +9,9 @@ use core::sync::atomic::Ordering;
 
 use super::Header;
 use super::planes::Planes;
-use crate::libc;
-use crate::pages::Mappings;
+use crate::pages::{self, Mappings};
 use crate::word::Word;
+use crate::{libc, thread};
 
 /// Slots of one class lie in a chunk of this size and alignment.
 const CHUNK: usize = 64 << 10;
@@ -152,10 +152,10 @@ impl Pool {
         }
     }
 
-    /// A slot whose header's base is a block that it may describe again.
+    /// A slot, and the block that it may describe again.
     #[inline(always)]
-    pub(super) fn take_cached(&self, class: Class) -> Option<Slot> {
-        self.cached.pop(class)
+    pub(super) fn take_cached(&self, class: Class) -> Option<(Slot, usize)> {
+        self.cached.pop(class).map(|slot| (slot, slot.header.base.get()))
     }
 
     /// A slot; `None` if memory ran out.
@@ -198,6 +198,10 @@ impl Pool {
             end = start + len;
         }
         self.unused.set([start + CHUNK, end]);
+        // A class that has filled one chunk is likely to fill the next.
+        if self.filling[class.0].get().is_some() {
+            pages::populate(start, CHUNK);
+        }
         let end = Cell::new(start + size_of::<Chunk>());
         // SAFETY: the chunk is unused, and lives as long as the pool.
         let chunk = unsafe {
@@ -223,11 +227,15 @@ impl Pool {
     #[inline(always)]
     pub(super) fn end(&self, slot: Slot, block: bool) {
         let is_reusable = slot.header.close();
-        slot.header.await_holds();
-        if is_reusable && block && slot.class != Class::BARE && self.owns(slot.header) {
+        if !thread::are_several() && self.keeps_block(slot, block, is_reusable) {
             return self.cached.push(slot);
         }
         self.end_slowly(slot.header, slot.class, slot.planes.start, block, is_reusable);
+    }
+
+    #[inline(always)]
+    fn keeps_block(&self, slot: Slot, block: bool, is_reusable: bool) -> bool {
+        is_reusable && block && slot.class != Class::BARE && self.owns(slot.header)
     }
 
     /// It takes the slot in parts, which then stay in registers.
@@ -241,6 +249,10 @@ impl Pool {
         is_reusable: bool,
     ) {
         let slot = Slot { header, class, planes: Planes { start, capacity: class.capacity() } };
+        header.await_holds();
+        if self.keeps_block(slot, block, is_reusable) {
+            return self.cached.push(slot);
+        }
         if block {
             free_block(slot.header);
         }

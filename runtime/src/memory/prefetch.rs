@@ -9,7 +9,7 @@ impl Pointer {
     #[inline(always)]
     pub(crate) fn prefetch(self) {
         let header = self.authority.header();
-        let state = header.state.get().wrapping_add(header.plane_offset(self.address));
+        let state = header.states_at(self.address);
         [state, state.wrapping_add(header.authorities.get()), self.address].into_iter().for_each(prefetch);
     }
 

@@ -3,7 +3,7 @@
 use super::header::flag;
 use super::heap::{refuse, slot_of};
 use super::planes::{HUGE, Planes};
-use super::pool::Class;
+use super::pool::{Class, Slot};
 use super::state::{self, Bytes, UNSET};
 use super::{Authority, Header, Pointer};
 use crate::libc::ENOMEM;
@@ -22,7 +22,7 @@ impl Context {
         if size == 0 {
             return self.free(pointer).map(|()| Pointer::null());
         }
-        if !self.heap_usage().allows(size, old.map(Header::size)) {
+        if !self.heap_usage().allows(size, old.map(|old| old.size_from(pointer))) {
             return Ok(refuse(ENOMEM));
         }
         let Some(old) = old else { return Ok(self.resize_foreign(pointer.address, size)) };
@@ -31,7 +31,7 @@ impl Context {
         };
         match slot_of(old).1.filter(fits) {
             Some(planes) => Ok(self.resize_within(old, planes, size).unwrap_or_else(|| refuse(ENOMEM))),
-            None => self.relocate(old, size),
+            None => self.relocate(pointer, size),
         }
     }
 
@@ -60,7 +60,7 @@ impl Context {
             return None;
         }
         let flags = inherited(old);
-        self.end_block_but_planes(old.pointer(), false);
+        self.end_slot(Slot::bare(old), old.pointer(), false);
         // SAFETY: the block and its planes are that large, and not in use.
         unsafe {
             state::fill(base + kept, 0, size - kept);
@@ -72,20 +72,17 @@ impl Context {
     }
 
     /// Copies the block into a new one.
-    fn relocate(&self, old: &'static Header, size: usize) -> Outcome<Pointer> {
-        let budget = &self.heap_usage().budget;
-        // The old block does not count against the new one.
-        let limit = budget.replace(isize::MAX / 2);
-        let new = match size {
-            ..=Class::LARGEST => Some(self.malloc(size)),
-            _ => self.allocate_large(size, size + size / 2, 1, UNSET),
-        };
-        budget.set(limit - (isize::MAX / 2 - budget.get()));
-        let Some(new) = new.filter(|new| new.address != 0) else { return Ok(refuse(ENOMEM)) };
-        let (to, kept) = (new.authority.header(), old.size().min(size));
+    fn relocate(&self, pointer: Pointer, size: usize) -> Outcome<Pointer> {
+        let old = pointer.authority.header();
+        let len = old.size_from(pointer).min(size);
+        let Some(new) = self.new_block(size, size + size / 2, 1, UNSET) else { return Ok(refuse(ENOMEM)) };
+        let to = new.authority.header();
         to.set_alone(inherited(old));
-        self.copy_bytes(Bytes::whole(to).part(0, kept), Bytes::whole(old).part(0, kept))?;
-        self.free(old.pointer()).map(|()| new)
+        self.copy_bytes(
+            Bytes { header: to, start: new.address, len },
+            Bytes { header: old, start: pointer.address, len },
+        )?;
+        self.free(pointer).map(|()| new)
     }
 }
 

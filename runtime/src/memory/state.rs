@@ -57,26 +57,76 @@ pub(super) unsafe fn store(address: usize, word: u64) {
     unsafe { (address as *mut u64).write_unaligned(word) }
 }
 
+/// The first and the last `T` of some bytes, which may be anything. Up to twice its size, they need no loop.
+#[derive(Clone, Copy)]
+pub(super) struct Ends<T: Copy>(MaybeUninit<T>, MaybeUninit<T>);
+
+impl<T: Copy> Ends<T> {
+    /// # Safety
+    /// The bytes are readable, and no fewer than those of a `T`.
+    #[inline(always)]
+    pub unsafe fn read(start: usize, len: usize) -> Self {
+        let last = start + len - size_of::<T>();
+        // SAFETY: each end lies within the bytes.
+        unsafe { Ends(ptr::read_unaligned(start as *const _), ptr::read_unaligned(last as *const _)) }
+    }
+
+    /// # Safety
+    /// The bytes are writable, and no fewer than those of a `T`.
+    #[inline(always)]
+    pub unsafe fn write(self, start: usize, len: usize) {
+        // SAFETY: each end lies within the bytes.
+        unsafe {
+            ptr::write_unaligned(start as *mut _, self.0);
+            ptr::write_unaligned((start + len - size_of::<T>()) as *mut _, self.1);
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::write`].
+    #[inline(always)]
+    pub unsafe fn fill(start: usize, byte: u8, len: usize) {
+        // SAFETY: each end lies within the bytes.
+        unsafe {
+            ptr::write_bytes(start as *mut u8, byte, size_of::<T>());
+            ptr::write_bytes((start + len - size_of::<T>()) as *mut u8, byte, size_of::<T>());
+        }
+    }
+
+    /// # Safety
+    /// Both are valid values of `T`.
+    #[inline(always)]
+    pub unsafe fn are_zeros(self) -> bool
+    where
+        T: Default + PartialEq,
+    {
+        // SAFETY: as promised by the caller.
+        unsafe { self.0.assume_init() == T::default() && self.1.assume_init() == T::default() }
+    }
+}
+
+/// Up to this length, [`fill`] calls nothing.
+pub(super) const SHORT_FILL: usize = 128;
+
 /// Like `memset`, without its call for a few words.
 ///
 /// # Safety
 /// The bytes are writable.
 #[inline(always)]
 pub(crate) unsafe fn fill(start: usize, byte: u8, len: usize) {
-    // SAFETY: every store lies within the bytes.
+    // SAFETY: as promised by the caller, and no end is wider than the bytes.
     unsafe {
-        let both_ends = |width: usize| {
-            ptr::write_bytes(start as *mut u8, byte, width);
-            ptr::write_bytes((start + len - width) as *mut u8, byte, width);
-        };
         match len {
-            8..=16 => both_ends(8),
-            17..=32 => both_ends(16),
-            33..=64 => both_ends(32),
-            4..=7 => both_ends(4),
-            2..=3 => both_ends(2),
-            1 => both_ends(1),
-            0 => {}
+            ..8 => match len {
+                4.. => Ends::<u32>::fill(start, byte, len),
+                2.. => Ends::<u16>::fill(start, byte, len),
+                1 => Ends::<u8>::fill(start, byte, len),
+                0 => {}
+            },
+            ..=16 => Ends::<u64>::fill(start, byte, len),
+            ..=32 => Ends::<Chunk>::fill(start, byte, len),
+            ..=64 => Ends::<[Chunk; 2]>::fill(start, byte, len),
+            ..=SHORT_FILL => Ends::<[Chunk; 4]>::fill(start, byte, len),
             _ => ptr::write_bytes(start as *mut u8, byte, len),
         }
     }
@@ -88,25 +138,17 @@ pub(crate) unsafe fn fill(start: usize, byte: u8, len: usize) {
 /// The bytes are readable at `from` and writable at `to`.
 #[inline(always)]
 pub(crate) unsafe fn copy(to: usize, from: usize, len: usize) {
-    /// Both ends are loaded before either is stored, as the two ranges may overlap.
-    #[inline(always)]
-    unsafe fn both_ends<T>(to: usize, from: usize, len: usize) {
-        let last = len - size_of::<T>();
-        // SAFETY: each end lies within the bytes, which may be anything.
-        unsafe {
-            let [head, tail] = [from, from + last].map(|at| (at as *const MaybeUninit<T>).read_unaligned());
-            (to as *mut MaybeUninit<T>).write_unaligned(head);
-            ((to + last) as *mut MaybeUninit<T>).write_unaligned(tail);
-        }
-    }
     // SAFETY: as promised by the caller, and no end is wider than the bytes.
     unsafe {
         match len {
-            8..=16 => both_ends::<u64>(to, from, len),
-            17..=32 => both_ends::<Chunk>(to, from, len),
-            4..=7 => both_ends::<u32>(to, from, len),
-            2..=3 => both_ends::<u16>(to, from, len),
-            1 => both_ends::<u8>(to, from, len),
+            ..8 => match len {
+                4.. => Ends::<u32>::read(from, len).write(to, len),
+                2.. => Ends::<u16>::read(from, len).write(to, len),
+                1 => Ends::<u8>::read(from, len).write(to, len),
+                0 => {}
+            },
+            ..=16 => Ends::<u64>::read(from, len).write(to, len),
+            ..=32 => Ends::<Chunk>::read(from, len).write(to, len),
             _ => ptr::copy(from as *const u8, to as *mut u8, len),
         }
     }
@@ -120,15 +162,20 @@ fn union_of_bytes(mut word: u64) -> u8 {
     (word | word >> 8) as u8
 }
 
-/// The bits that any word of these bytes has.
+/// A word with the bits that any of these bytes has, each in some byte.
 ///
 /// # Safety
-/// They are readable, and at least eight.
+/// They are readable, and at least two chunks.
 #[inline(never)]
-unsafe fn union_of_words(start: usize, len: usize) -> u64 {
-    // SAFETY: each word lies within the bytes.
-    let word = |offset| unsafe { load(start + offset) };
-    (0..len / 8).fold(word(len - 8), |any, index| any | word(8 * index))
+unsafe fn union_of_chunks(start: usize, len: usize) -> u64 {
+    let (first, end) = (start.next_multiple_of(CHUNK), (start + len) / CHUNK * CHUNK);
+    // SAFETY: each chunk lies within the bytes, and those between the two at their ends are aligned.
+    let (ends, inner) = unsafe {
+        let ends = Chunk::across_pages(start).or(Chunk::across_pages(start + len - CHUNK));
+        (ends, core::slice::from_raw_parts(first as *const Chunk, (end - first) / CHUNK))
+    };
+    let [low, high] = inner.iter().fold(ends, |any, &chunk| any.or(chunk)).words();
+    low | high
 }
 
 /// The checked bytes of an allocation, which may have no planes.
@@ -185,21 +232,8 @@ impl Bytes {
             9..=16 => word(0) | word(len - 8),
             17..=32 => word(0) | word(8) | word(len - 16) | word(len - 8),
             // SAFETY: likewise.
-            _ => unsafe { union_of_words(states, len) },
+            _ => unsafe { union_of_chunks(states, len) },
         })
-    }
-
-    /// Whether all their states are zero. They are at most two chunks long.
-    #[inline(always)]
-    pub fn are_few_and_plain(self) -> bool {
-        let states = self.header.state.get().wrapping_add(self.header.plane_offset(self.start));
-        // SAFETY: a chunk follows each state, also in a sink.
-        let zeros = |offset| unsafe { Chunk::across_pages(states + offset) }.holds(0);
-        if self.len <= CHUNK {
-            (!zeros(0)).trailing_zeros() as usize >= self.len
-        } else {
-            zeros(0) & zeros(self.len - CHUNK) == (1 << CHUNK) - 1
-        }
     }
 
     /// Like [`Self::any`], for only the first `size` at each stride. They are at least that many.
@@ -255,10 +289,16 @@ impl Bytes {
     pub fn set_numbers(self) {
         if !self.header.has(flag::PLAIN) {
             self.set_state(0);
-            // A small block is likely to get pointers next, which the hint would send through the runtime.
-            if self.len > Class::LARGEST && self.len == self.header.size() {
-                self.header.set(flag::PLAIN);
-            }
+            self.note_plain(Class::LARGEST);
+        }
+    }
+
+    /// Sets the hint if these, which are numbers, are all of an allocation of more than `small` bytes. A small block is
+    /// likely to get pointers next, which the hint would send through the runtime.
+    #[inline]
+    pub fn note_plain(self, small: usize) {
+        if self.len > small && self.len == self.header.size() {
+            self.header.set(flag::PLAIN);
         }
     }
 
@@ -273,7 +313,7 @@ impl Bytes {
     }
 
     /// Takes their value away, unless C may write them. Their content is zero already.
-    #[inline]
+    #[inline(always)]
     pub fn set_unset(self) {
         if !self.header.has(flag::EXPOSED) && self.admit_states() {
             self.set_state(UNSET);

@@ -50,9 +50,7 @@ impl Pointer {
     pub(crate) fn fill_ahead(self, len: usize) -> Outcome {
         let range = self.check(len, 1, Intent::Write)?;
         range.set_numbers();
-        if len == range.header.size() {
-            range.header.set(flag::PLAIN);
-        }
+        range.note_plain(0);
         Ok(())
     }
 }

@@ -1,11 +1,12 @@
-//! What Rust has no portable way to say: vectors, prefetching and the stack pointer.
+//! What Rust has no portable way to say: vectors, atomic operands, prefetching and the stack pointer.
 
 use core::arch::asm;
 use core::arch::x86_64::{
-    __m128i, _MM_HINT_T0, _mm_cmpeq_epi8, _mm_movemask_epi8, _mm_prefetch, _mm_set1_epi8,
+    __m128i, _MM_HINT_T0, _mm_cmpeq_epi8, _mm_movemask_epi8, _mm_or_si128, _mm_prefetch, _mm_set1_epi8,
 };
 
 use super::PAGE;
+use crate::memory::Header;
 
 pub const CHUNK: usize = size_of::<Chunk>();
 
@@ -15,14 +16,14 @@ pub const CHUNK: usize = size_of::<Chunk>();
 pub struct Chunk(__m128i);
 
 impl Chunk {
-    /// `None` if the bytes reach into another page, which may not be there.
+    /// `None` if the bytes reach the end of their page, after which there may be none.
     ///
     /// # Safety
     /// The first byte is readable.
     #[inline(always)]
     pub unsafe fn at(address: usize) -> Option<Self> {
         // SAFETY: all lie in the page of the first.
-        (address % PAGE <= PAGE - CHUNK).then(|| unsafe { Self::across_pages(address) })
+        (address.wrapping_add(CHUNK) % PAGE >= CHUNK).then(|| unsafe { Self::across_pages(address) })
     }
 
     /// # Safety
@@ -30,9 +31,10 @@ impl Chunk {
     #[inline(always)]
     pub unsafe fn across_pages(address: usize) -> Self {
         let bytes;
-        // SAFETY: as promised by the caller. It is assembly, as Rust may not read past an object.
+        // SAFETY: as promised by the caller. It is assembly, as Rust may not read past an object. It is not `pure`,
+        // so that it stays in its place and frees the register of its address.
         unsafe {
-            asm!("movdqu {}, [{}]", out(xmm_reg) bytes, in(reg) address, options(pure, readonly, nostack, preserves_flags))
+            asm!("movdqu {}, [{}]", out(xmm_reg) bytes, in(reg) address, options(readonly, nostack, preserves_flags))
         };
         Chunk(bytes)
     }
@@ -46,6 +48,19 @@ impl Chunk {
     fn each(byte: u8) -> Self {
         // SAFETY: every x86-64 processor has SSE2.
         Chunk(unsafe { _mm_set1_epi8(byte as i8) })
+    }
+
+    /// The bits that either has.
+    #[inline(always)]
+    pub fn or(self, other: Chunk) -> Chunk {
+        // SAFETY: as above.
+        Chunk(unsafe { _mm_or_si128(self.0, other.0) })
+    }
+
+    #[inline(always)]
+    pub fn words(self) -> [u64; 2] {
+        // SAFETY: both are sixteen bytes of any value.
+        unsafe { core::mem::transmute(self.0) }
     }
 
     /// A bit for each byte that is the same in both.
@@ -73,6 +88,54 @@ impl Chunk {
         // SAFETY: as above.
         unsafe { _mm_movemask_epi8(self.0) as u32 }
     }
+}
+
+impl Default for Chunk {
+    #[inline(always)]
+    fn default() -> Self {
+        Self::zeros()
+    }
+}
+
+impl PartialEq for Chunk {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.equal(*other) == 0xffff
+    }
+}
+
+/// Whether `first` is not below the header's base, as signed, and `last` not above its end.
+///
+/// Here and below, Rust would load each atomic field into a register of its own, which the quick ways lack.
+#[inline(always)]
+pub fn is_within(header: &Header, first: usize, last: usize) -> bool {
+    // SAFETY: it reads two fields, each atomically.
+    unsafe {
+        asm!(
+            "cmp {first}, [{header} + {base}]", "jl {outside}", "cmp {last}, [{header} + {end}]", "ja {outside}",
+            header = in(reg) header, first = in(reg) first, last = in(reg) last,
+            base = const Header::BASE, end = const Header::END,
+            outside = label { return false },
+            options(readonly, nostack),
+        );
+    }
+    true
+}
+
+/// The address under the header's mask, plus the bias of its states.
+#[inline(always)]
+pub fn biased(header: &Header, address: usize) -> usize {
+    let sum;
+    // SAFETY: it reads two fields, each atomically.
+    unsafe {
+        asm!(
+            "movsx {sum}, word ptr [{header} + {mask}]", "and {sum}, {address}", "add {sum}, [{header} + {state}]",
+            header = in(reg) header, address = in(reg) address, sum = out(reg) sum,
+            mask = const Header::MASK, state = const Header::STATE,
+            options(readonly, nostack),
+        );
+    }
+    sum
 }
 
 #[inline(always)]

@@ -6,18 +6,20 @@ use core::mem::offset_of;
 use super::raise;
 use crate::{Context, thread};
 
-/// A stub that passes the context before the arguments, and raises the trap that its target recorded. With
+/// A stub that passes the context after the arguments, and raises the trap that its target recorded. With
 /// `$takes_first` it calls `$first` instead, which tries a quick way before that target.
 macro_rules! checked_stub {
-    ($first:path, $target:path, $takes_first:expr, $words:expr) => {
+    ($first:path, $target:path, $takes_first:expr, $words:expr, $notes_caller:expr) => {
         core::arch::naked_asm!(
             prologue!(),
-            "mov rax, [rbp + 8]", "mov [r15 + {caller}], rax",
-            ".if {words} > 5", "push r9", "push r9", ".endif",
-            ".if {words} > 4", "mov r9, r8", ".endif",
-            ".if {words} > 3", "mov r8, rcx", ".endif",
-            ".if {words} > 2", "mov rcx, rdx", ".endif",
-            "mov rdx, rsi", "mov rsi, rdi", "mov rdi, r15",
+            ".if {notes_caller}", "mov rax, [rbp + 8]", "mov [r15 + {caller}], rax", ".endif",
+            ".if {words} == 1", "mov rsi, r15",
+            ".elseif {words} == 2", "mov rdx, r15",
+            ".elseif {words} == 3", "mov rcx, r15",
+            ".elseif {words} == 4", "mov r8, r15",
+            ".elseif {words} == 5", "mov r9, r15",
+            ".elseif {words} == 6", "push r15", "push r15",
+            ".else", ".error \"a checked routine takes one to six words\"", ".endif",
             ".if {takes_first}", "call {first}", ".else", "call {target}", ".endif",
             "cmp byte ptr [r15 + {trapped}], 0",
             "jne {raise}",
@@ -26,6 +28,7 @@ macro_rules! checked_stub {
             trapped = const core::mem::offset_of!(Context, trapped),
             words = const $words,
             takes_first = const $takes_first as u8,
+            notes_caller = const $notes_caller as u8,
             first = sym $first,
             target = sym $target,
             raise = sym $crate::arch::raise,
