@@ -41,12 +41,12 @@ impl Pointer {
         match len {
             ..8 => match len {
                 4.. => self.copy_ends::<u32>(from, len, may_overlap),
-                2.. => self.copy_ends::<u16>(from, len, may_overlap),
+                2..4 => self.copy_ends::<u16>(from, len, may_overlap),
                 1 => self.copy_ends::<u8>(from, len, may_overlap),
                 0 => Some(()),
             },
-            ..=16 => self.copy_ends::<u64>(from, len, may_overlap),
-            ..=32 => self.copy_ends::<Chunk>(from, len, may_overlap),
+            8..=16 => self.copy_ends::<u64>(from, len, may_overlap),
+            17..=32 => self.copy_ends::<Chunk>(from, len, may_overlap),
             _ => None,
         }
     }

@@ -119,14 +119,14 @@ pub(crate) unsafe fn fill(start: usize, byte: u8, len: usize) {
         match len {
             ..8 => match len {
                 4.. => Ends::<u32>::fill(start, byte, len),
-                2.. => Ends::<u16>::fill(start, byte, len),
+                2..4 => Ends::<u16>::fill(start, byte, len),
                 1 => Ends::<u8>::fill(start, byte, len),
                 0 => {}
             },
-            ..=16 => Ends::<u64>::fill(start, byte, len),
-            ..=32 => Ends::<Chunk>::fill(start, byte, len),
-            ..=64 => Ends::<[Chunk; 2]>::fill(start, byte, len),
-            ..=SHORT_FILL => Ends::<[Chunk; 4]>::fill(start, byte, len),
+            8..=16 => Ends::<u64>::fill(start, byte, len),
+            17..=32 => Ends::<Chunk>::fill(start, byte, len),
+            33..=64 => Ends::<[Chunk; 2]>::fill(start, byte, len),
+            65..=SHORT_FILL => Ends::<[Chunk; 4]>::fill(start, byte, len),
             _ => ptr::write_bytes(start as *mut u8, byte, len),
         }
     }
@@ -143,12 +143,12 @@ pub(crate) unsafe fn copy(to: usize, from: usize, len: usize) {
         match len {
             ..8 => match len {
                 4.. => Ends::<u32>::read(from, len).write(to, len),
-                2.. => Ends::<u16>::read(from, len).write(to, len),
+                2..4 => Ends::<u16>::read(from, len).write(to, len),
                 1 => Ends::<u8>::read(from, len).write(to, len),
                 0 => {}
             },
-            ..=16 => Ends::<u64>::read(from, len).write(to, len),
-            ..=32 => Ends::<Chunk>::read(from, len).write(to, len),
+            8..=16 => Ends::<u64>::read(from, len).write(to, len),
+            17..=32 => Ends::<Chunk>::read(from, len).write(to, len),
             _ => ptr::copy(from as *const u8, to as *mut u8, len),
         }
     }
