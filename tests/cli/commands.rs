@@ -167,6 +167,23 @@ fn each_cpu_level_uses_its_instructions() {
 }
 
 #[test]
+fn checked_code_takes_the_short_instructions() {
+    let shell = Shell::with(&[
+        ("zeros.c", "int zeros(long *bits) { return __builtin_ctzl(*bits); }"),
+        ("tables.c", include_str!("../../jit-tests/cases/optimised/tables.c")),
+        ("goto.c", include_str!("../../jit-tests/cases/optimised/shared_dispatch.c")),
+    ]);
+    assert!(shell.out("whale aot zeros.c --emit asm").contains(" tzcnt "));
+    for file in ["tables.c", "goto.c"] {
+        let code = shell.out(&format!("whale aot {file} --emit asm"));
+        let lines: Vec<_> = code.lines().collect();
+        let tables: Vec<_> =
+            lines.windows(3).filter(|it| it[2].contains("movsxd") && it[2].contains("*4]")).collect();
+        assert!(!tables.is_empty() && !tables.iter().any(|it| it[0].contains(" cmovb ")), "{code}");
+    }
+}
+
+#[test]
 fn a_header_compiles_whatever_its_symbols() {
     let symbols = ["INT8_MAX", "SIZE_MAX", "_Bool", "__attribute__", "WHALE_GCD_H", "class", "é", "*/"];
     let exports = symbols.map(|symbol| format!("--export 'gcd={symbol}'")).join(" ");

@@ -4,6 +4,7 @@ mod allocator;
 mod extract;
 pub mod returns_twice;
 pub mod spill;
+mod tables;
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -84,6 +85,9 @@ pub fn compile(unit: &Unit, mut body: Body, entry: Entry) -> Result<Code, Refusa
     let manner = arch::machine::Manner { improves, allocates, has_context: is_function };
     let setting = if allocates && is_function { allocator::setting(&body.func) } else { Setting::Plain };
     let isa = arch::isa(unit.options.cpu, setting)?;
+    if allocates {
+        tables::guard(&mut body.func);
+    }
     mark_for_machine(&mut body.func, allocates);
     let mut code = with_context(body.func, |context| {
         guarded(|| {

@@ -66,4 +66,8 @@ int pointer_at(int offset) {
 // run: trailing_zeros 0 => i32 6432
 // run: trailing_zeros 40 => i32 303
 // run: trailing_zeros 4294967296 => i32 3232
-int trailing_zeros(unsigned long bits) { return 100 * __builtin_ctzl(bits) + __builtin_ctz(bits); }
+int trailing_zeros(unsigned long bits) {
+    // The checks of this access give the function a cold way.
+    int hundred = 100 * (record_of(12, 12)->first & 1);
+    return hundred * __builtin_ctzl(bits) + __builtin_ctz(bits);
+}

@@ -21,6 +21,7 @@ impl Machine {
             } else {
                 self.only_compare(at, needed);
                 self.update_in_place(at, needed);
+                self.scale_copy(at, needed);
                 self.shorten(at, needed);
                 while self.merge_into(at, needed).is_some() {}
                 self.shorten(at, needed);
@@ -28,18 +29,27 @@ impl Machine {
             }
         }
         (1..self.cold).for_each(|at| _ = self.jump_at_once(at, &liveness));
+        (1..self.cold).for_each(|at| _ = self.compare_last(at));
+    }
+
+    /// Moves a comparison past the moves before its jump, since processors fuse the two.
+    fn compare_last(&mut self, at: usize) -> Option<()> {
+        let Form::Jump(Some(_), _) = self.instructions[at].form else { return None };
+        let compare = self.before(at).find(|&at| !is_private_move(&self.instructions[at]))?;
+        let Instruction { effects, is_target, .. } = self.instructions[compare];
+        self.instructions[compare].binary().filter(|it| it.operator.compares())?;
+        let moves = &self.instructions[compare + 1..at];
+        moves.iter().all(|it| !it.effects.writes.meets(effects.reads)).then_some(())?;
+        self.instructions[compare].is_target = false;
+        self.instructions[compare..at].rotate_left(1);
+        self.instructions[compare].is_target = is_target;
+        Some(())
     }
 
     /// Where a test leads around some moves and this jump, or out of the loop that they close, it makes the moves first.
     fn jump_at_once(&mut self, at: usize, liveness: &Liveness) -> Option<()> {
         let Form::Jump(None, target) = self.instructions[at].form else { return None };
-        let is_move =
-            |it: &Instruction| it.binary().is_some_and(|it| it.operator == Operator::Move) && it.is_pure();
-        let is_safe =
-            |it: &Instruction| it.binary().and_then(|it| it.from.address()).is_none_or(|it| it.is_in_frame());
-        let test = self
-            .before(at)
-            .find(|&at| !is_move(&self.instructions[at]) || !is_safe(&self.instructions[at]))?;
+        let test = self.before(at).find(|&at| !is_private_move(&self.instructions[at]))?;
         let Form::Jump(Some(condition), exit) = self.instructions[test].form else { return None };
         let written =
             self.instructions[test..at].iter().fold(Registers::NONE, |all, it| all | it.effects.writes);
@@ -82,8 +92,14 @@ impl Machine {
     }
 
     /// Cranelift sets the flags anew for each use, but for the two jumps on a comparison of floats.
-    fn only_asks_for_zero(&self, setter: usize) -> bool {
-        matches!(self.instructions[setter + 1].form, Form::Jump(Some(EQUAL | UNEQUAL), _))
+    pub(super) fn only_asks_for_zero(&self, setter: usize) -> bool {
+        let is_in_the_way = |it: &&Instruction| {
+            !it.is_straight() || (it.effects.reads | it.effects.writes).meets(Registers::FLAGS)
+        };
+        let reader = self.instructions[setter + 1..].iter().take(REACH).find(is_in_the_way);
+        reader.is_some_and(|it| {
+            matches!(it.form, Form::Jump(Some(EQUAL | UNEQUAL), _) | Form::Exit(EQUAL | UNEQUAL))
+        })
     }
 
     /// Takes the shortest of the forms that do the same.
@@ -141,6 +157,27 @@ impl Machine {
         Some(())
     }
 
+    /// Merges a copy and a short shift of it to the left.
+    fn scale_copy(&mut self, at: usize, needed: Registers) -> Option<()> {
+        let Instruction { form: Form::Other(other), start, len, .. } = self.instructions[at] else {
+            return None;
+        };
+        let (size, shift) = match self.bytes[start as usize..][..len.into()] {
+            [0x48 | 0x49, 0xc1, 0xe0..0xe8, shift @ 1..4] => (8, shift),
+            [0x41, 0xc1, 0xe0..0xe8, shift @ 1..4] | [0xc1, 0xe0..0xe8, shift @ 1..4] => (4, shift),
+            _ => return None,
+        };
+        let to = Some(other.numbers[1]).filter(|_| !needed.meets(Registers::FLAGS))?;
+        let (copy, binary) = self.movable_definition(at, to)?;
+        let index = binary.from.register().filter(|it| !Registers::RESERVED.meets(*it))?;
+        (binary.operator == Operator::Move && binary.size >= size).then_some(())?;
+        let from = Operand::Memory(Address { base: None, index: Some(index), shift, offset: 0 });
+        self.instructions[copy].remove();
+        self.instructions[at]
+            .rewrite(Binary { operator: Operator::Address, size, from, ..binary }, &mut self.bytes);
+        Some(())
+    }
+
     fn merge_into(&mut self, at: usize, needed: Registers) -> Option<()> {
         let (user, effects) = (self.instructions[at].binary()?, self.instructions[at].effects);
         let (definition, merged) = (effects.reads - (needed - effects.writes) - Registers::RESERVED)
@@ -189,6 +226,13 @@ impl Machine {
         }
         None
     }
+}
+
+/// Whether it fills a register from what cannot fault, and what no other thread changes.
+fn is_private_move(instruction: &Instruction) -> bool {
+    let is_private =
+        |it: Binary| it.operator == Operator::Move && it.from.address().is_none_or(Address::is_in_frame);
+    instruction.is_pure() && instruction.binary().is_some_and(is_private)
 }
 
 /// One instruction that does the work of both, but does not give the register the value between them.

@@ -36,6 +36,11 @@ pub fn on_stack(register: Register, pushes: bool) -> SmallVec<[u8; 2]> {
     (register.0 >= 8).then_some(0x41).into_iter().chain([opcode]).collect()
 }
 
+/// An exchange of two words.
+pub fn exchange(first: Register, second: Register) -> [u8; 3] {
+    [0x48 | (first.0 >> 3) << 2 | second.0 >> 3, 0x87, 0xc0 | (first.0 & 7) << 3 | second.0 & 7]
+}
+
 /// Turns the `movzx` of a byte at the start into a `prefetcht0` of the same address, which is as long.
 pub fn turn_into_prefetch(code: &mut [u8]) -> Option<()> {
     let ([0x40..=0x4f, 0x0f, opcode @ 0xb6, operands, ..] | [0x0f, opcode @ 0xb6, operands, ..]) = code

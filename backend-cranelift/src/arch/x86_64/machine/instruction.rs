@@ -6,7 +6,7 @@ use crate::clif::Role;
 /// `base + (index << shift) + offset`
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
-    /// Without one, the address lies a distance from the code, and the instruction's [`Link`] tells which.
+    /// Without one or an index, the address lies a distance from the code, and the instruction's [`Link`] tells which.
     pub base: Option<Register>,
     pub index: Option<Register>,
     pub shift: u8,
@@ -367,10 +367,9 @@ impl Instruction {
         Instruction { start, len: code.len() as u8, ..Instruction::new(form, effects, origin) }
     }
 
-    /// A push, or a pop.
-    pub fn on_stack(register: Register, pushes: bool, origin: u32, bytes: &mut Vec<u8>) -> Self {
+    pub fn decoded(code: &[u8], origin: u32, bytes: &mut Vec<u8>) -> Self {
         let start = bytes.len() as u32;
-        bytes.extend(super::encode::on_stack(register, pushes));
+        bytes.extend(code);
         Instruction { origin, ..super::decode::instruction(bytes, start).expect("we read what we write") }
     }
 

@@ -14,7 +14,7 @@ pub struct Layout {
     pub align: u32,
     /// Ascending.
     pub relocations: Vec<Relocation>,
-    /// Each jump that closes a loop, from its target to its end.
+    /// Each jump that closes a loop and is not rare, from its target to its end.
     pub loops: Vec<Range<u32>>,
     pub frame: Frame,
     instructions: Vec<Instruction>,
@@ -74,7 +74,8 @@ impl Machine {
                     let target = offsets[target as usize];
                     encode::jump(condition, instruction.len, target.wrapping_sub(end) as i32, &mut bytes);
                     // Cold code also jumps back, but from behind a return.
-                    loops.extend((latest_exit <= target && target < start).then_some(target..end));
+                    let is_loop = latest_exit <= target && target < start && start < offsets[self.rare];
+                    loops.extend(is_loop.then_some(target..end));
                 }
                 Form::Table(first, last) => {
                     let targets =

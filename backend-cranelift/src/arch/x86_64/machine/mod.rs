@@ -31,7 +31,7 @@ use crate::code::Relocation;
 pub struct Manner {
     /// Without this, only the steps that a function needs are taken.
     pub improves: bool,
-    /// Whether that includes giving out the general registers anew.
+    /// Whether that includes giving out the general registers anew. No table may then get an index beyond its cases.
     pub allocates: bool,
     /// Whether the pinned register holds a context all along.
     pub has_context: bool,
@@ -60,6 +60,8 @@ pub struct Machine {
     instructions: Vec<Instruction>,
     /// Where the cold ways of its detours start among them.
     cold: usize,
+    /// From where on all of them seldom run, as far as that is known.
+    rare: usize,
     /// The entries of its tables.
     cases: Vec<Label>,
     relocations: Vec<Relocation>,

@@ -183,6 +183,7 @@ impl Machine {
         let constants = constants..bytes.len() as u32;
         let mut machine = Machine {
             cold: instructions.len(),
+            rare: instructions.len(),
             instructions,
             cases,
             relocations,

@@ -129,7 +129,17 @@ impl Writer {
             SAVED.into_iter().zip((-48..).step_by(8)).map(|(register, place)| (0, register, place)).collect();
         let frame = Frame { size: FRAME as u32, own: OWN as u32, words: Vec::new(), saved, kept };
         let (cold, cases, relocations) = (instructions.len(), Vec::new(), Vec::new());
-        Machine { instructions, cold, cases, relocations, bytes, constants: 0..0, align: 1, frame }
+        Machine {
+            instructions,
+            cold,
+            rare: cold,
+            cases,
+            relocations,
+            bytes,
+            constants: 0..0,
+            align: 1,
+            frame,
+        }
     }
 
     fn raw(&mut self, code: &[u8]) -> &mut Instruction {
@@ -167,6 +177,61 @@ impl Writer {
                 self.on_word(Operator::Extend { signed: false, from: 1 }, second, Operand::Register(second));
             }
         }
+    }
+
+    /// A few instructions that are improved together, or nearly such.
+    fn idiom(&mut self) {
+        use Operator::*;
+        let [first, second, third] = [(); 3].map(|()| number(&mut self.rng));
+        let [to, source, other] = [first, second, third].map(Operand::Register);
+        let (size, narrow) = ([4, 8][self.rng.usize(..2)], 1 << self.rng.u8(..4));
+        let [small, mask] =
+            [(); 2].map(|()| Operand::Constant([1, 2, 3, 4, 7, 15, 127, -8][self.rng.usize(..8)]));
+        let change = |operator, from| Binary { operator, size, to, from };
+        let test = |to, from| Binary { operator: Test, size: narrow, to, from };
+        self.write(Binary::move_word(to, source));
+        let (changed, last) = match self.rng.u8(..7) {
+            0 => (change(And, other), test(source, other)),
+            1 => (change(And, mask), test(source, if self.rng.bool() { mask } else { small })),
+            2 => (change(Add, small), test(to, mask)),
+            3 => (change(Subtract, other), change(Add, small)),
+            4 => (change(Or, other), change(And, Operand::Constant([0xff, 0xffff][self.rng.usize(..2)]))),
+            5 => {
+                let extend = Extend { signed: self.rng.bool(), from: self.rng.u8(1..=2) };
+                let (operator, from) = (if self.rng.bool() { extend } else { Move }, address(&mut self.rng));
+                (change(operator, Operand::Memory(from)), test(to, other))
+            }
+            _ => {
+                let prefix = if size == 8 { 0x48 } else { 0x40 } | first.0 >> 3;
+                let shift = [prefix, 0xc1, 0xe0 | first.0 & 7, self.rng.u8(1..5)];
+                self.raw(&shift[usize::from(prefix == 0x40)..]);
+                return;
+            }
+        };
+        self.write(changed);
+        self.write(last);
+        if last.operator == Test {
+            let condition = if self.rng.bool() { EQUAL } else { self.rng.u8(..16) };
+            let skip = self.jump(Some(condition), 0);
+            self.on_word(Xor, third, small);
+            self.land(skip);
+            self.rng.bool().then(|| self.on_word(Move, first, mask));
+        }
+    }
+
+    /// Two values that only one way into a join computes with.
+    fn sums_for_an_edge(&mut self) {
+        let [first, second, third, fourth] = [(); 4].map(|()| number(&mut self.rng));
+        for (to, base) in [(first, third), (second, fourth)] {
+            let sum = Address::at(base, self.rng.i32(-9..9));
+            self.on_word(Operator::Address, to, Operand::Memory(sum));
+        }
+        let other = self.test();
+        let over = self.jump(None, 0);
+        self.land(other);
+        self.on_word(Operator::Move, first, Operand::Register(fourth));
+        self.on_word(Operator::Move, second, Operand::Constant(1));
+        self.land(over);
     }
 
     /// Calls [`mix`] with whatever the registers hold. Those that it leaves without a value get one from the frame.
@@ -286,6 +351,8 @@ impl Writer {
                     self.write(Binary::move_word(to, from));
                 }
                 13 if self.rng.bool() => self.call(),
+                14 | 15 => self.idiom(),
+                16 if self.rng.bool() => self.sums_for_an_edge(),
                 _ => {
                     let binary = random_binary(&mut self.rng, number, address);
                     self.write(binary);
@@ -312,7 +379,7 @@ fn run(code: &[u8], mut words: Words) -> Words {
 #[test]
 fn a_finished_function_does_what_it_did() {
     let (manner, mut sizes) = (Manner { improves: true, allocates: true, has_context: false }, [0; 2]);
-    for seed in 0..4_000 {
+    for seed in 0..5_000 {
         assert!(Writer::function(seed).allocate_anew(manner).is_some(), "seed {seed}");
         let layouts = [Writer::function(seed).lay_out(), Writer::function(seed).finish(manner, |_| None)];
         let [before, after] = layouts.map(|layout| layout.unwrap().bytes);
@@ -323,7 +390,7 @@ fn a_finished_function_does_what_it_did() {
         }
         sizes = [sizes[0] + before.len(), sizes[1] + after.len()];
     }
-    assert!(sizes[1] < sizes[0], "{sizes:?}");
+    assert!(3 * sizes[1] < 2 * sizes[0], "{sizes:?}");
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use cranelift_codegen::entity::{PrimaryMap, entity_impl};
+use cranelift_codegen::entity::{EntityRef, PrimaryMap, entity_impl};
 
-use super::super::instruction::Field;
+use super::super::Machine;
+use super::super::instruction::{Field, Instruction};
 use super::super::register::{Register, Registers};
 use super::graph::{BlockId, EdgeId};
 
@@ -36,6 +37,8 @@ pub struct Facts {
     pub heir: Option<Value>,
     /// Whether it lives across a call that is not rare.
     pub crosses_call: bool,
+    /// The registers that other operations need while it lives, apart from calls and rare ones.
+    pub threats: Registers,
 }
 
 /// Where an instruction has an operand.
@@ -121,6 +124,10 @@ pub struct Body {
     pub lives: Range<u32>,
     /// So many of the first are its parameters.
     pub parameters: u32,
+    /// Whether the flags at its start are needed.
+    pub needs_flags: bool,
+    /// Whether it comes after all others, so that the branch before it can fall through.
+    pub lies_aside: bool,
 }
 
 #[derive(Default)]
@@ -145,7 +152,37 @@ pub fn span(range: &Range<u32>) -> Range<usize> {
 
 impl Code {
     pub fn add(&mut self, kind: Kind, width: u8) -> Value {
-        self.values.push(Facts { kind, width, wish: None, heir: None, crosses_call: false })
+        self.values.push(Facts {
+            kind,
+            width,
+            wish: None,
+            heir: None,
+            crosses_call: false,
+            threats: Registers::NONE,
+        })
+    }
+
+    /// Gives an operation other operands, and an instruction that is added to those of the machine.
+    pub fn replace(&mut self, at: usize, machine: &mut Machine, new: Instruction, operands: &[Operand]) {
+        let (operation, first) = (&mut self.operations[at], self.operands.len() as u32);
+        self.operands.extend(operands);
+        (operation.at, operation.operands, operation.freedom) =
+            (machine.instructions.len() as u32, first..self.operands.len() as u32, Freedom::None);
+        machine.instructions.push(new);
+    }
+
+    /// By value. Each block that it enters counts as one.
+    pub fn count_uses(&self) -> Vec<u8> {
+        let mut uses = vec![0u8; self.values.len()];
+        let present = self.operations.iter().filter(|it| it.way != Way::Neither);
+        let read =
+            present.flat_map(|it| self.operands(it)).filter(|it| it.need != Need::Written).map(|it| it.value);
+        for value in
+            read.chain(self.arguments.iter().copied()).chain(self.lives.iter().map(|live| live.value))
+        {
+            uses[value.index()] = uses[value.index()].saturating_add(1);
+        }
+        uses
     }
 
     /// Whether it has a definition and a life.
@@ -170,10 +207,14 @@ impl Code {
         &self.lives[span(&self.bodies[block].lives)]
     }
 
+    /// What an edge gives the parameters of its target.
+    pub fn arguments(&self, edge: EdgeId, to: BlockId) -> &[Value] {
+        &self.arguments[self.first_arguments[edge] as usize..][..self.bodies[to].parameters as usize]
+    }
+
     /// What lives at the start of a block, each with the value that it has on this edge there.
     pub fn arrivals(&self, edge: EdgeId, to: BlockId) -> impl Iterator<Item = (Live, Value)> {
-        let arguments =
-            &self.arguments[self.first_arguments[edge] as usize..][..self.bodies[to].parameters as usize];
+        let arguments = self.arguments(edge, to);
         let lives = self.lives(to).iter().enumerate().filter(|(_, live)| live.next != NEVER);
         lives.map(|(position, &live)| (live, arguments.get(position).copied().unwrap_or(live.value)))
     }

@@ -4,9 +4,12 @@
 
 use cranelift_codegen::entity::PrimaryMap;
 
-use super::super::register::Registers;
-use super::code::{Code, Kind, NEVER, Need, Seat, Time, Value, Way, span};
+use super::super::register::{Register, Registers};
+use super::code::{Code, Facts, Kind, NEVER, Need, Seat, Time, Value, Way, span};
 use super::graph::{BlockId, Graph};
+
+/// Some instructions need these.
+pub const SPECIAL: Registers = Registers::of(&[0, 1, 2]);
 
 const HALVING: Time = 32;
 /// The distance of a value that lives, and that no register is of use to.
@@ -21,11 +24,11 @@ const SPARED_ACCESS: f32 = 0.2;
 /// The bits of a float are close to its logarithm.
 const UNIT: u32 = (1 << 23) / HALVING;
 
-fn urgency(distance: Time) -> f32 {
+pub fn urgency(distance: Time) -> f32 {
     f32::from_bits(1f32.to_bits() - distance.min(FAR) * UNIT)
 }
 
-fn distance(urgency: f32) -> Time {
+pub fn distance(urgency: f32) -> Time {
     (1f32.to_bits().saturating_sub(urgency.to_bits()) / UNIT).min(FAR)
 }
 
@@ -39,23 +42,42 @@ struct Future {
     next: Time,
     /// Summed over the edges, at the end of a block.
     urgency: f32,
-    /// How many calls the block makes after its last use.
+    /// What the block does after its last use.
+    hazards: Hazards,
+}
+
+/// Counts the operations that take registers from other values.
+#[derive(Clone, Copy, Default)]
+struct Hazards {
     calls: u32,
+    /// The others, by the number of the register.
+    claims: [u32; 3],
+}
+
+impl Future {
+    /// Notes what a value outlives, if it starts to live before these hazards.
+    fn note(self, hazards: Hazards, facts: &mut Facts) {
+        if self.next != NEVER {
+            facts.crosses_call |= self.hazards.calls != hazards.calls;
+            let is_claimed = |it: &Register| self.hazards.claims[it.index()] != hazards.claims[it.index()];
+            SPECIAL.iter().filter(is_claimed).for_each(|it| facts.threats |= it);
+        }
+    }
 }
 
 pub fn run(graph: &Graph, code: &mut Code) {
     code.lives.iter_mut().for_each(|live| live.next = FAR);
-    let dead = Future { next: NEVER, urgency: 0.0, calls: 0 };
+    let dead = Future { next: NEVER, urgency: 0.0, hazards: Hazards::default() };
     let mut futures: PrimaryMap<Value, Future> = code.values.keys().map(|_| dead).collect();
     for _ in 0..if graph.has_loops { 2 } else { 1 } {
         for &block in graph.order.iter().rev() {
             let end = code.operations(block).iter().map(|it| duration(it.clobbers)).sum();
             at_end(graph, code, block, end, &mut futures);
-            let calls = backwards(graph, code, block, end, &mut futures);
+            let hazards = backwards(graph, code, block, end, &mut futures);
             for live in &mut code.lives[span(&code.bodies[block].lives)] {
                 let future = std::mem::replace(&mut futures[live.value], dead);
                 live.next = if future.next == NEVER { NEVER } else { future.next.min(FAR) };
-                code.values[live.value].crosses_call |= future.next != NEVER && future.calls != calls;
+                future.note(hazards, &mut code.values[live.value]);
             }
         }
     }
@@ -73,7 +95,7 @@ fn at_end(
         let chance = if edge.leaves_loop { edge.chance * LEAVING } else { edge.chance };
         for (live, value) in code.arrivals(id, edge.to).filter(|&(_, value)| code.is_tracked(value)) {
             let sum = futures[value].urgency + chance * urgency(live.next).max(f32::EPSILON * f32::EPSILON);
-            futures[value] = Future { next: end + distance(sum), urgency: sum, calls: 0 };
+            futures[value] = Future { next: end + distance(sum), urgency: sum, hazards: Hazards::default() };
         }
         let first = code.first_arguments[id] as usize;
         for position in 0..code.bodies[edge.to].parameters as usize {
@@ -86,17 +108,17 @@ fn at_end(
     }
 }
 
-/// Gives how many calls the block makes, unless it is rare.
+/// Gives the hazards of the block, unless it is rare.
 fn backwards(
     graph: &Graph,
     code: &mut Code,
     block: BlockId,
     mut now: Time,
     futures: &mut PrimaryMap<Value, Future>,
-) -> u32 {
+) -> Hazards {
     let Code { operations, operands, values, bodies, .. } = code;
     let around = graph.blocks[block].header.map_or(1.0, |header| graph.blocks[header].frequency);
-    let (mut calls, is_common) = (0, graph.blocks[block].frequency > around / 16.0);
+    let (mut hazards, is_common) = (Hazards::default(), graph.blocks[block].frequency > around / 16.0);
     for operation in operations[span(&bodies[block].operations)].iter_mut().rev() {
         now -= duration(operation.clobbers);
         let operands = &mut operands[span(&operation.operands)];
@@ -108,11 +130,19 @@ fn backwards(
             continue;
         }
         for result in operands.iter().filter(|it| it.need == Need::Written) {
-            let future =
-                std::mem::replace(&mut futures[result.value], Future { next: NEVER, urgency: 0.0, calls: 0 });
-            values[result.value].crosses_call |= future.next != NEVER && future.calls != calls;
+            let future = std::mem::replace(
+                &mut futures[result.value],
+                Future { next: NEVER, urgency: 0.0, hazards: Hazards::default() },
+            );
+            future.note(hazards, &mut values[result.value]);
         }
-        calls += u32::from(is_common && duration(operation.clobbers) == CALL);
+        if is_common && duration(operation.clobbers) == CALL {
+            hazards.calls += 1;
+        } else if is_common {
+            let fixed = operands.iter().map(|it| if let Seat::Fixed(it) = it.seat { Some(it) } else { None });
+            let claimed = fixed.fold(operation.clobbers, |all, it| all | it) & SPECIAL;
+            claimed.iter().for_each(|it| hazards.claims[it.index()] += 1);
+        }
         for (position, operand) in operands.iter().enumerate().filter(|(_, it)| it.need != Need::Written) {
             let (facts, future) = (&mut values[operand.value], &mut futures[operand.value]);
             if matches!(facts.kind, Kind::Constant(_) | Kind::Context) {
@@ -120,7 +150,7 @@ fn backwards(
             }
             let is_last = operand.next == NEVER;
             if is_last {
-                *future = Future { next: now + FAR, urgency: 0.0, calls };
+                *future = Future { next: now + FAR, urgency: 0.0, hazards };
             }
             match (operand.seat, operand.need) {
                 _ if operation.way == Way::Cold => continue,
@@ -139,5 +169,5 @@ fn backwards(
             future.next = future.next.min(now + wait);
         }
     }
-    calls
+    hazards
 }

@@ -6,6 +6,7 @@ use cranelift_codegen::entity::{EntityRef, PrimaryMap, entity_impl};
 
 use super::super::Machine;
 use super::super::instruction::{Form, Instruction};
+use super::sets::Sets;
 use crate::clif::Role;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -170,8 +171,8 @@ impl Graph {
 
     /// A loop is what leads to an edge back, and comes after its target. Inner ones are found first.
     fn find_loops(&mut self) {
-        // By block, the outermost header that is known so far, or a step on the way there.
-        let mut leaders: PrimaryMap<BlockId, BlockId> = self.blocks.keys().collect();
+        // Each loop that is known so far and lies in no other, named by its header.
+        let mut leaders = Sets::new(self.blocks.keys());
         let mut work = Vec::new();
         for rank in (0..self.order.len()).rev() {
             let header = self.order[rank];
@@ -179,13 +180,9 @@ impl Graph {
             self.has_loops |= !work.is_empty();
             self.blocks[header].header = work.first().and(Some(header));
             while let Some(edge) = work.pop() {
-                let mut block = self.edges[edge].from;
-                while leaders[block] != block {
-                    leaders[block] = leaders[leaders[block]];
-                    block = leaders[block];
-                }
+                let block = leaders.name(self.edges[edge].from);
                 if self.blocks[block].rank as usize > rank {
-                    leaders[block] = header;
+                    leaders.merge(block, header);
                     work.extend(self.incoming(block));
                     let member = &mut self.blocks[block];
                     *(if member.header.is_some() { &mut member.outer } else { &mut member.header }) =
@@ -225,6 +222,9 @@ impl Graph {
                     RARELY
                 } else if leaves_loop {
                     1.0 / TURNS
+                } else if to.exit == Exit::Table {
+                    // A default is one case among the others.
+                    to.outgoing.len() as f32
                 } else {
                     1.0
                 };

@@ -59,6 +59,7 @@ pub fn code(machine: &Machine, graph: &Graph, has_context: bool) -> Option<Code>
             .zip(needs_flags.drain(..).rev())
             .for_each(|(at, needs_flags)| lifter.follow(at, needs_flags));
         let Lifter { code, current, .. } = &mut lifter;
+        code.bodies[block].needs_flags = is_needed;
         code.bodies[block].operations = first..code.operations.len() as u32;
         for edge in graph.outgoing(block) {
             code.first_arguments[edge] = code.arguments.len() as u32;

@@ -47,6 +47,13 @@ pub fn order(
         let (to, from) = match ready.min_by_key(|&at| rank(&moves[at])) {
             Some(at) => moves.swap_remove(at),
             // Only circles are left.
+            None if let (Place::Register(to), Place::Register(from)) = moves[0] => {
+                steps.push(Step::Exchange(to, from));
+                let (to, from) = moves.swap_remove(0);
+                moves.iter_mut().filter(|it| it.1 == to).for_each(|it| it.1 = from);
+                moves.retain(|&mut (to, from)| to != from);
+                continue;
+            }
             None => {
                 let (first, shelf) = (moves[0].0, spare.unwrap_or(Place::Spare(0)));
                 moves.iter_mut().filter(|(_, from)| *from == first).for_each(|(_, from)| *from = shelf);

@@ -12,21 +12,14 @@ use super::graph::Graph;
 const COLD_OPERATIONS: usize = 3;
 
 /// It adds the instructions that it makes to those of the machine.
-pub fn run(machine: &mut Machine, graph: &Graph, code: &mut Code) {
-    let mut uses = vec![0u8; code.values.len()];
-    let present = code.operations.iter().filter(|it| it.way != Way::Neither);
-    let read =
-        present.flat_map(|it| code.operands(it)).filter(|it| it.need != Need::Written).map(|it| it.value);
-    for value in read.chain(code.arguments.iter().copied()).chain(code.lives.iter().map(|live| live.value)) {
-        uses[value.index()] = uses[value.index()].saturating_add(1);
-    }
+pub fn run(machine: &mut Machine, graph: &Graph, code: &mut Code, uses: &[u8]) {
     for &block in &graph.order {
         let operations = span(&code.bodies[block].operations);
         for load in operations.clone() {
-            fold(machine, code, &uses, load..operations.end);
+            fold(machine, code, uses, load..operations.end);
         }
     }
-    sink(machine, graph, code, &uses);
+    sink(machine, graph, code, uses);
 }
 
 /// Merges the first of these operations, if it is a load, into its use.
@@ -40,9 +33,11 @@ fn fold(
     const REACH: usize = 4;
     let load = Some(&code.operations[operations.start]).filter(|it| it.is_pure && it.way == Way::Both)?;
     let loading = machine.instructions[load.at as usize];
-    let source = loading
-        .binary()
-        .filter(|it| it.operator == Operator::Move && it.size >= 4 && loading.accesses_memory())?;
+    let source = loading.binary().filter(|it| {
+        matches!(it.operator, Operator::Move | Operator::Extend { signed: false, .. })
+            && it.size >= 4
+            && loading.accesses_memory()
+    })?;
     let (loaded, address) = code.operands(load).split_first()?;
     (uses[loaded.value.index()] == 1).then_some(())?;
     let is_user = |operation: &Operation| code.operands(operation).iter().any(|it| it.value == loaded.value);
@@ -57,9 +52,16 @@ fn fold(
         .find(|&at| is_user(&code.operations[at]) || is_in_the_way(&code.operations[at]))?;
     let (user, using) = (&code.operations[at], machine.instructions[code.operations[at].at as usize]);
     let mut operands: smallvec::SmallVec<[Operand; 5]> = code.operands(user).into();
-    let mut binary = using
-        .binary()
-        .filter(|it| it.source_size() == source.size && user.way == Way::Both && !using.accesses_memory())?;
+    let mut binary = using.binary().filter(|_| user.way == Way::Both && !using.accesses_memory())?;
+    // The zeros above what was loaded meet no bit of a mask.
+    if binary.operator == Operator::Test
+        && binary.size > source.source_size()
+        && operands.len() == 2
+        && machine.only_asks_for_zero(user.at as usize)
+    {
+        binary.size = source.source_size();
+    }
+    (binary.source_size() == source.source_size()).then_some(())?;
     if user.freedom == Freedom::Sum {
         binary = Binary { operator: Operator::Add, from: binary.to, ..binary };
     }
@@ -90,13 +92,8 @@ fn fold(
     let link = if loading.link == Link::None { using.link } else { loading.link };
     let mut merged = Instruction { link, role: loading.role.max(using.role), ..using };
     merged.rewrite(binary, &mut machine.bytes);
-    let first = code.operands.len() as u32;
-    code.operands.extend(operands);
     code.operations[operations.start].way = Way::Neither;
-    let user = &mut code.operations[at];
-    (user.at, user.operands, user.freedom) =
-        (machine.instructions.len() as u32, first..code.operands.len() as u32, Freedom::None);
-    machine.instructions.push(merged);
+    code.replace(at, machine, merged, &operands);
     Some(())
 }
 

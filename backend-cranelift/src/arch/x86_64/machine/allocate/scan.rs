@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::super::instruction::Field;
 use super::super::register::{Register, Registers};
 use super::code::{Code, Freedom, Kind, NEVER, Need, Operand, Operation, Seat, Time, Value, Way};
-use super::distances::{FAR, duration};
+use super::distances::{FAR, SPECIAL, distance, duration, urgency};
 use super::graph::{BlockId, EdgeId, Graph};
 use super::moves::{self, Moves};
 use super::state::{Occasion, Place, State, Step};
@@ -18,10 +18,10 @@ use super::webs::Webs;
 pub const OPEN: Registers = Registers::of(&[0, 1, 2, 3, 6, 7, 8, 9, 10, 11, 12, 13, 14]);
 /// Those that outlast a call.
 const LASTING: Registers = Registers::of(&[3, 12, 13, 14]);
-/// Some instructions need these, so values that live long take them last.
-const SPECIAL: Registers = Registers::of(&[0, 1, 2]);
 /// A value that is next needed so soon is taken to be short-lived.
 const SOON: Time = 6;
+/// What a store adds to the urgency of a value, against a use right now.
+const STORE: f32 = 0.25;
 
 /// All steps of a function.
 #[derive(Default)]
@@ -50,10 +50,15 @@ pub struct Scan<'a> {
     pub is_trial: bool,
     /// By web.
     crosses_call: PrimaryMap<Value, bool>,
+    threats: PrimaryMap<Value, Registers>,
     /// The registers that cost a save and a restore if they are used at all.
     kept: Registers,
     /// Those that hold values at the start of the loop around the block.
     promised: Registers,
+    /// By value, how often it is defined.
+    births: PrimaryMap<Value, f32>,
+    /// That of the block.
+    frequency: f32,
     is_rare: bool,
     now: Time,
 }
@@ -70,14 +75,20 @@ pub fn run(graph: &Graph, code: &Code, webs: &Webs, kept: Registers) -> Option<P
         ends: graph.blocks.keys().map(|_| None).collect(),
         hints: code.values.keys().map(|_| None).collect(),
         crosses_call: code.values.keys().map(|_| false).collect(),
+        threats: code.values.keys().map(|_| Registers::NONE).collect(),
         keeps_word: code.values.keys().map(|_| false).collect(),
         is_trial: graph.has_loops,
         kept,
         promised: Registers::NONE,
+        births: code.values.keys().map(|_| 0.0).collect(),
+        frequency: 1.0,
         is_rare: false,
         now: 0,
     };
-    code.values.iter().for_each(|(value, facts)| scan.crosses_call[webs.names[value]] |= facts.crosses_call);
+    for (value, facts) in code.values.iter() {
+        scan.crosses_call[webs.names[value]] |= facts.crosses_call;
+        scan.threats[webs.names[value]] |= facts.threats;
+    }
     scan.plan.of_blocks = graph.blocks.keys().map(|_| 0..0).collect();
     scan.plan.steps.reserve(3 * code.operations.len());
     if graph.has_loops {
@@ -102,6 +113,7 @@ impl Scan<'_> {
         let (first, code, header) =
             (self.plan.steps.len() as u32, self.code, self.graph.blocks[block].header);
         (self.now, self.is_rare) = (0, self.graph.blocks[block].frequency < 1.0 / 64.0);
+        self.frequency = self.graph.blocks[block].frequency;
         self.enter(block);
         self.starts[block] = self.state;
         self.promised = header.map_or(Registers::NONE, |it| self.starts[it].occupied);
@@ -151,11 +163,16 @@ impl Scan<'_> {
         self.state.clear(register);
     }
 
-    /// The register of the value that is needed last. One that is stored already goes a little sooner.
+    /// The register of the value that is needed last. One that needs no store, or a rare one, goes sooner.
     fn victim(&self, among: Registers) -> Option<Register> {
         let wait = |register: &Register| {
             let wait = self.state.next[register.index()].saturating_sub(self.now).min(2 * FAR);
-            if self.state.stored.meets(*register) { wait + wait / 4 + 1 } else { wait }
+            if self.state.stored.meets(*register) {
+                return wait + wait / 4 + 1;
+            }
+            // It can be stored where it is defined.
+            let stores = (self.births[self.state.value(*register)] / self.frequency).min(1.0);
+            distance(urgency(wait) + STORE * stores)
         };
         (among & self.state.occupied).iter().max_by_key(wait)
     }
@@ -184,6 +201,7 @@ impl Scan<'_> {
         }
         let narrow = |set: Registers, to: Registers| if set.meets(to) { set & to } else { set };
         let mut set = if crosses_call && !self.is_rare { narrow(free, LASTING) } else { free };
+        set = narrow(set, OPEN - self.threats[self.webs.names[value]]);
         set = narrow(narrow(set, OPEN - (self.kept - self.plan.used)), OPEN - self.promised);
         set = narrow(set, OPEN - LASTING);
         let is_short = next == NEVER || next <= self.now + SOON;
@@ -210,6 +228,7 @@ impl Scan<'_> {
     pub fn define(&mut self, value: Value, register: Register, next: Time) {
         if next != NEVER {
             self.state.set(register, value, next, false);
+            self.births[value] = self.frequency;
             self.hints[self.webs.names[value]].get_or_insert(register);
             self.plan.steps.push(Step::Store(value, register, Occasion::Definition));
         }
@@ -306,17 +325,27 @@ impl Scan<'_> {
         let reads = || operands.iter().filter(|it| it.need != Need::Written);
         let mut locked = reads().fold(filled, |all, it| all | self.state.holders(it.value));
         let (mut places, mut has_memory) = ([None; 5], false);
-        for operand in reads().filter(|it| it.need != Need::Tied) {
+        let mut untied: SmallVec<[&Operand; 8]> = reads().filter(|it| it.need != Need::Tied).collect();
+        // If only one of two can stay in memory, it had better be the one that is needed later.
+        if let [first, second] = untied[..]
+            && first.next < second.next
+        {
+            untied.reverse();
+        }
+        for operand in untied {
             let Seat::Field(field) = operand.seat else { continue };
             let place = self.read(operand, &mut has_memory, reads, &mut locked)?;
             places[field as usize] = Some(place);
         }
+        let mut tied = Registers::NONE;
         for (position, operand) in operands.iter().enumerate().filter(|(_, it)| it.need == Need::Tied) {
             let Seat::Field(field) = operand.seat else { continue };
             let may_go_anywhere = operation.freedom == Freedom::Sum && !has_memory;
             let (register, source) =
-                self.tie(operand, &operands[position + 1], may_go_anywhere, taken, locked | taken)?;
+                self.tie(operand, &operands[position + 1], may_go_anywhere, taken | tied, locked | taken)?;
             (places[field as usize], locked) = (Some(Place::Register(register)), locked | register);
+            // An exchange of a value with itself has two results.
+            tied |= register;
             if operation.freedom == Freedom::Sum {
                 places[Field::Third as usize] = Some(Place::Register(source));
             }

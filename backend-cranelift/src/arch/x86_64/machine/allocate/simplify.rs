@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use cranelift_codegen::entity::{EntityRef, PrimaryMap};
+use cranelift_codegen::entity::EntityRef;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
@@ -10,26 +10,17 @@ use super::super::Machine;
 use super::super::instruction::{Binary, Operand, Operator};
 use super::code::{Code, Live, Need, Value, Way, span};
 use super::graph::{BlockId, Graph};
+use super::sets::Sets;
 
 /// Each round sees through one more loop of a nest.
 const ROUNDS: usize = 8;
 
-/// By value, an earlier one that equals it, or itself.
-struct Aliases(PrimaryMap<Value, Value>);
-
-impl Aliases {
-    fn resolve(&mut self, mut value: Value) -> Value {
-        while self.0[value] != value {
-            self.0[value] = self.0[self.0[value]];
-            value = self.0[value];
-        }
-        value
-    }
-}
+/// Values that are equal, named by the earliest.
+type Aliases = Sets<Value>;
 
 /// Takes code as it is lifted. Afterwards an edge has arguments only for the parameters of its target.
 pub fn run(machine: &Machine, graph: &Graph, code: &mut Code) {
-    let mut aliases = Aliases(code.values.keys().collect());
+    let mut aliases = Aliases::new(code.values.keys());
     let joins = graph.order.iter().filter(|&&block| graph.incoming(block).len() > 1);
     let positions =
         |&block: &BlockId| (0..).zip(code.lives(block)).map(move |(at, live)| (block, at, live.value));
@@ -39,7 +30,7 @@ pub fn run(machine: &Machine, graph: &Graph, code: &mut Code) {
     if drop_extensions(machine, code, &mut aliases) {
         drop_parameters(graph, code, &mut parameters, &mut aliases);
     }
-    code.operands.iter_mut().for_each(|operand| operand.value = aliases.resolve(operand.value));
+    code.operands.iter_mut().for_each(|operand| operand.value = aliases.name(operand.value));
     gather_lives(graph, code, &parameters, &mut aliases);
 }
 
@@ -63,10 +54,10 @@ fn drop_parameters(graph: &Graph, code: &Code, parameters: &mut Vec<Parameter>, 
         let count = parameters.len();
         parameters.retain(|&parameter @ (.., own)| {
             let mut others =
-                arguments(graph, code, parameter).map(|it| aliases.resolve(it)).filter(|&it| it != own);
+                arguments(graph, code, parameter).map(|it| aliases.name(it)).filter(|&it| it != own);
             let only = others.next().filter(|&first| others.all(|it| it == first));
             drop(others);
-            aliases.0[own] = only.unwrap_or(own);
+            aliases.merge(own, only.unwrap_or(own));
             only.is_none()
         });
         drop_twins(graph, code, parameters, aliases);
@@ -82,13 +73,13 @@ fn drop_twins(graph: &Graph, code: &Code, parameters: &mut Vec<Parameter>, alias
     parameters.retain(|&parameter @ (block, _, own)| {
         let mut given = |parameter @ (.., own): Parameter| -> SmallVec<[Option<Value>; 8]> {
             arguments(graph, code, parameter)
-                .map(|it| Some(aliases.resolve(it)).filter(|&it| it != own))
+                .map(|it| Some(aliases.name(it)).filter(|&it| it != own))
                 .collect()
         };
         let values = given(parameter);
         let first = *firsts.entry((block, FxBuildHasher.hash_one(&values))).or_insert(parameter);
         let is_twin = first != parameter && given(first) == values;
-        aliases.0[own] = if is_twin { first.2 } else { own };
+        aliases.merge(own, if is_twin { first.2 } else { own });
         !is_twin
     });
 }
@@ -98,7 +89,7 @@ fn measure_parameters(graph: &Graph, code: &mut Code, parameters: &[Parameter], 
         let mut has_grown = false;
         for &parameter @ (.., own) in parameters {
             let width = arguments(graph, code, parameter)
-                .map(|it| code.values[aliases.resolve(it)].width)
+                .map(|it| code.values[aliases.name(it)].width)
                 .fold(0, u8::max);
             has_grown |= std::mem::replace(&mut code.values[own].width, width) != width;
         }
@@ -127,10 +118,11 @@ fn drop_extensions(machine: &Machine, code: &mut Code, aliases: &mut Aliases) ->
         if let [first, second] = code.operands[span(&operation.operands)]
             && let [result, source] =
                 if first.need == Need::Written { [first, second] } else { [second, first] }
-            && let source = aliases.resolve(source.value)
+            && let source = aliases.name(source.value)
             && code.values[source].width <= kept
         {
-            (aliases.0[result.value], operation.way, has_dropped) = (source, Way::Neither, true);
+            aliases.merge(result.value, source);
+            (operation.way, has_dropped) = (Way::Neither, true);
         }
     }
     has_dropped
@@ -146,7 +138,7 @@ fn gather_lives(graph: &Graph, code: &mut Code, mut parameters: &[Parameter], al
         for value in
             own.iter().map(|&(.., value)| value).chain(code.lives(block).iter().map(|live| live.value))
         {
-            let value = aliases.resolve(value);
+            let value = aliases.name(value);
             if code.is_tracked(value) && latest_blocks[value.index()].replace(block) != Some(block) {
                 lives.push(Live { value, next: 0 });
             }
@@ -154,8 +146,7 @@ fn gather_lives(graph: &Graph, code: &mut Code, mut parameters: &[Parameter], al
         for &edge in graph.incoming(block) {
             let all = std::mem::replace(&mut code.first_arguments[edge], arguments.len() as u32);
             arguments.extend(
-                own.iter()
-                    .map(|&(_, position, _)| aliases.resolve(code.arguments[(all + position) as usize])),
+                own.iter().map(|&(_, position, _)| aliases.name(code.arguments[(all + position) as usize])),
             );
         }
         (code.bodies[block].lives, code.bodies[block].parameters) =

@@ -61,7 +61,7 @@ impl Slots {
                     Step::Store(value, _, occasion) => {
                         *slots.usages[value].stores[occasion as usize].get_or_insert(0.0) += frequency
                     }
-                    Step::Cold(_) => {}
+                    Step::Exchange(..) | Step::Cold(_) => {}
                 }
             }
         }

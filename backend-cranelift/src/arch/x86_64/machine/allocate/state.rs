@@ -89,6 +89,7 @@ pub enum Step {
         to: Place,
         from: Place,
     },
+    Exchange(Register, Register),
     Store(Value, Register, Occasion),
     /// The operation at this position, with what its fields hold. A sum has its first term in the third.
     Operation(u32, [Option<Place>; 5]),

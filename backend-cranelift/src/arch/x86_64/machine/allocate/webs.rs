@@ -8,6 +8,7 @@ use cranelift_codegen::entity::{EntityRef, PrimaryMap};
 
 use super::code::{Code, NEVER, Need, Value, Way};
 use super::graph::Graph;
+use super::sets::Sets;
 
 /// A web goes by the name of one of its values.
 pub struct Webs {
@@ -42,7 +43,7 @@ pub fn of(graph: &Graph, code: &Code) -> Webs {
         });
     }
     let mut stretches = vec![Vec::<(u32, u32)>::new(); count];
-    let extents = extents(graph, code, |value, Range { start, end }| {
+    let mut extents = extents(graph, code, |value, Range { start, end }| {
         let Some(own) = positions[value.index()].map(|position: usize| &mut stretches[position]) else {
             return;
         };
@@ -50,34 +51,23 @@ pub fn of(graph: &Graph, code: &Code) -> Webs {
         own.push((start, end));
     });
     let mut lives: Vec<Life> = stretches.into_iter().map(Life::from_iter).collect();
-    let mut webs = Webs { names: code.values.keys().collect(), extents };
+    let mut webs = Sets::new(code.values.keys());
     for (_, pair) in pairs {
         let mut pair =
-            pair.map(|value| webs.find(value)).map(|name| (name, positions[name.index()].unwrap_or(0)));
+            pair.map(|value| webs.name(value)).map(|name| (name, positions[name.index()].unwrap_or(0)));
         pair.sort_by_key(|&(_, position)| lives[position].len());
         let [(small, few), (large, many)] = pair;
         let overlaps = |(&start, &end): (&u32, &u32)| {
             lives[many].range(..end).next_back().is_some_and(|(_, &it)| it > start)
         };
         if small != large && !lives[few].iter().any(overlaps) {
-            let (life, extent) = (std::mem::take(&mut lives[few]), webs.extents[small].clone());
+            let (life, extent) = (std::mem::take(&mut lives[few]), extents[small].clone());
             lives[many].extend(life);
-            include(&mut webs.extents[large], extent);
-            webs.names[small] = large;
+            include(&mut extents[large], extent);
+            webs.merge(small, large);
         }
     }
-    code.values.keys().for_each(|value| webs.names[value] = webs.find(value));
-    webs
-}
-
-impl Webs {
-    fn find(&mut self, mut value: Value) -> Value {
-        while self.names[value] != value {
-            self.names[value] = self.names[self.names[value]];
-            value = self.names[value];
-        }
-        value
-    }
+    Webs { names: code.values.keys().map(|value| webs.name(value)).collect(), extents }
 }
 
 /// Tells of each stretch in which a value lives, block by block.

@@ -8,7 +8,7 @@ use super::super::instruction::{
 use super::super::register::{Register, Registers};
 use super::super::{Frame, Machine, encode};
 use super::code::{Code, Freedom, Kind, span};
-use super::graph::{BlockId, EdgeId, Exit, Graph};
+use super::graph::{BlockId, Edge, EdgeId, Exit, Graph};
 use super::scan::Plan;
 use super::slots::Slots;
 use super::state::{Place, Step};
@@ -39,6 +39,8 @@ struct Writer<'a> {
     size: u32,
     out: Vec<Instruction>,
     jumps: Vec<(usize, Target)>,
+    /// Likewise by the position among the machine's cases.
+    cases: Vec<(usize, Target)>,
     /// By block, where it leads if it does nothing else.
     forwards: PrimaryMap<BlockId, BlockId>,
     origin: u32,
@@ -64,6 +66,7 @@ pub fn run(machine: &mut Machine, graph: &Graph, code: &Code, webs: &Webs, plan:
         size,
         out,
         jumps: Vec::new(),
+        cases: Vec::new(),
         forwards,
         origin: PROLOGUE[0],
     };
@@ -85,7 +88,7 @@ impl Writer<'_> {
                     && self.slots.word(Place::Slot(self.webs.names[value])).is_some()
             }
             Step::Move { to: to @ Place::Slot(_), .. } => self.slots.word(to).is_some(),
-            Step::Move { .. } | Step::Operation(..) | Step::Cold(_) => true,
+            Step::Move { .. } | Step::Exchange(..) | Step::Operation(..) | Step::Cold(_) => true,
         }
     }
 
@@ -114,22 +117,29 @@ impl Writer<'_> {
         }
         let is_written =
             |&block: &BlockId| graph.blocks[block].rank != u32::MAX && self.forwards[block] == block;
-        let order: Vec<BlockId> = graph.blocks.keys().filter(is_written).collect();
+        let mut order: Vec<BlockId> = graph.blocks.keys().filter(is_written).collect();
+        order.sort_by_key(|&block| self.code.bodies[block].lies_aside);
+        let is_common =
+            |&block: &BlockId| !graph.blocks[block].is_rare && !self.code.bodies[block].lies_aside;
+        let common = order.iter().rposition(is_common).map_or(0, |last| last + 1);
         let mut labels: PrimaryMap<BlockId, Label> = graph.blocks.keys().map(|_| 0).collect();
-        let mut cases = Vec::new();
         for (position, &block) in order.iter().enumerate() {
             labels[block] = self.out.len() as Label;
             self.steps(&self.plan.of_blocks[block]);
-            self.exit(block, order.get(position + 1).copied(), &mut cases);
+            self.exit(block, order.get(position + 1).copied(), true);
         }
+        self.machine.rare = order.get(common).map_or(self.out.len(), |&block| labels[block] as usize);
         let mut edge_labels: PrimaryMap<EdgeId, Option<Label>> = graph.edges.keys().map(|_| None).collect();
-        for target in self.jumps.iter().chain(&cases).map(|&(_, target)| target).collect::<Vec<_>>() {
+        // A copy at the end of an edge may add jumps.
+        let mut position = 0;
+        while let Some(&(_, target)) = self.cases.iter().chain(&self.jumps).nth(position) {
+            position += 1;
             if let Target::Edge(edge) = target
                 && edge_labels[edge].is_none()
             {
                 edge_labels[edge] = Some(self.out.len() as Label);
                 self.origin = self.end_of(graph.edges[edge].from).origin;
-                self.follow(edge, None);
+                self.follow(edge, None, true);
             }
         }
         let label = |target| match target {
@@ -142,7 +152,7 @@ impl Writer<'_> {
             }
             self.out[label(target) as usize].is_target = true;
         }
-        for (position, target) in cases {
+        for &(position, target) in &self.cases {
             self.machine.cases[position] = label(target);
             self.out[label(target) as usize].is_target = true;
         }
@@ -154,11 +164,12 @@ impl Writer<'_> {
             [self.graph.blocks[block].instructions.end.min(self.machine.instructions.len() - 1)]
     }
 
-    fn exit(&mut self, block: BlockId, next: Option<BlockId>, cases: &mut Vec<(usize, Target)>) {
+    /// With `may_copy`, a copy of a tiny block may take the place of the jump to it.
+    fn exit(&mut self, block: BlockId, next: Option<BlockId>, may_copy: bool) {
         let (graph, end) = (self.graph, self.end_of(block));
         let edges: smallvec::SmallVec<[EdgeId; 2]> = graph.outgoing(block).collect();
         match (graph.blocks[block].exit, end.form, &edges[..]) {
-            (Exit::Jump, _, &[edge]) => self.follow(edge, next),
+            (Exit::Jump, _, &[edge]) => self.follow(edge, next, may_copy),
             (Exit::Branch(mut condition), _, &[mut taken, mut other]) => {
                 self.origin = end.origin;
                 let is_next = |edge: EdgeId| Some(self.forwards[graph.edges[edge].to]) == next;
@@ -172,15 +183,13 @@ impl Writer<'_> {
                     (condition, taken, other) = (condition ^ 1, other, taken);
                 }
                 self.jump(Some(condition), self.target(taken));
-                self.follow(other, next);
+                self.follow(other, next, may_copy);
             }
             (Exit::Table, Form::Table(first, last), _) => {
                 for position in first as usize..last as usize {
                     let to = graph.at(self.machine.cases[position]);
-                    cases.push((
-                        position,
-                        self.target(edges[edges.partition_point(|&it| graph.edges[it].to < to)]),
-                    ));
+                    let target = self.target(edges[edges.partition_point(|&it| graph.edges[it].to < to)]);
+                    self.cases.push((position, target));
                 }
                 self.out.push(end);
             }
@@ -189,33 +198,36 @@ impl Writer<'_> {
     }
 
     /// Whether a copy of a block is worth more than the jump to it.
-    fn is_tiny(&self, block: BlockId) -> bool {
-        /// With the moves of its edge.
+    fn is_tiny(&self, block: BlockId, next: Option<BlockId>) -> bool {
+        /// With the moves of an only edge.
         const STEPS: usize = 3;
-        let Some(edge) =
-            self.graph.outgoing(block).next().filter(|_| self.graph.blocks[block].exit == Exit::Jump)
-        else {
-            return false;
+        let graph = self.graph;
+        // Otherwise the copy would end with a jump of its own, which the block may not need.
+        let is_direct = |edge: EdgeId| {
+            let to = self.forwards[graph.edges[edge].to];
+            graph.blocks[to].rank <= graph.blocks[block].rank || Some(to) == next
         };
-        let steps =
-            [&self.plan.of_blocks[block], &self.plan.of_edges[edge]].map(|it| &self.plan.steps[span(it)]);
-        // It would lead to a jump of its own.
-        self.graph.leads_back(edge)
-            && steps.into_iter().flatten().filter(|&&step| self.is_made(step)).nth(STEPS).is_none()
+        let (moves, most) = match (graph.blocks[block].exit, graph.outgoing(block).find(|&it| is_direct(it)))
+        {
+            (Exit::Jump, Some(edge)) => (span(&self.plan.of_edges[edge]), STEPS),
+            (Exit::Branch(_), Some(edge)) if self.is_empty(&self.plan.of_edges[edge]) => (0..0, STEPS + 1),
+            _ => return false,
+        };
+        let steps = [span(&self.plan.of_blocks[block]), moves].map(|it| &self.plan.steps[it]);
+        steps.into_iter().flatten().filter(|&&step| self.is_made(step)).nth(most).is_none()
     }
 
     /// Makes the moves of an edge, and goes to its target.
-    fn follow(&mut self, edge: EdgeId, next: Option<BlockId>) {
+    fn follow(&mut self, edge: EdgeId, next: Option<BlockId>, may_copy: bool) {
         self.steps(&self.plan.of_edges[edge]);
-        let (graph, mut target) = (self.graph, self.forwards[self.graph.edges[edge].to]);
-        if Some(target) != next && self.is_tiny(target) {
-            self.steps(&self.plan.of_blocks[target]);
-            let Some(onward) = graph.outgoing(target).next() else { return };
-            self.steps(&self.plan.of_edges[onward]);
-            target = self.forwards[graph.edges[onward].to];
-        }
-        if Some(target) != next {
-            self.jump(None, Target::Block(target));
+        let Edge { from, to, .. } = self.graph.edges[edge];
+        match self.forwards[to] {
+            target if Some(target) == next => {}
+            target if may_copy && !self.graph.blocks[from].is_rare && self.is_tiny(target, next) => {
+                self.steps(&self.plan.of_blocks[target]);
+                self.exit(target, next, false);
+            }
+            target => self.jump(None, Target::Block(target)),
         }
     }
 
@@ -230,6 +242,7 @@ impl Writer<'_> {
             match step {
                 _ if !self.is_made(step) => {}
                 Step::Move { to, from } => self.copy(to, from),
+                Step::Exchange(first, second) => self.raw(&encode::exchange(first, second)),
                 Step::Store(value, register, _) => {
                     self.copy(Place::Slot(self.webs.names[value]), Place::Register(register))
                 }
@@ -245,6 +258,10 @@ impl Writer<'_> {
 
     fn push(&mut self, binary: Binary) {
         self.out.push(Instruction::of(binary, self.origin, &mut self.machine.bytes));
+    }
+
+    fn raw(&mut self, code: &[u8]) {
+        self.out.push(Instruction::decoded(code, self.origin, &mut self.machine.bytes));
     }
 
     fn operand(&self, place: Place) -> Operand {
@@ -359,7 +376,7 @@ impl Writer<'_> {
     }
 
     fn on_stack(&mut self, register: Register, pushes: bool) {
-        self.out.push(Instruction::on_stack(register, pushes, self.origin, &mut self.machine.bytes));
+        self.raw(&encode::on_stack(register, pushes));
     }
 
     fn move_stack(&mut self, operator: Operator) {

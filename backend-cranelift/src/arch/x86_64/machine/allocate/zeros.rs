@@ -58,14 +58,11 @@ fn merge(machine: &mut Machine, code: &mut Code, at: usize) -> Option<()> {
     machine.bytes.push(REPEAT);
     machine.bytes.extend_from_within(old.start as usize..old.start as usize + usize::from(old.len));
     let new = decode::instruction(&machine.bytes, start).filter(|it| it.link == Link::None)?;
-    let (first, value) = (code.operands.len() as u32, code.add(Kind::Constant(fallback), 7));
-    code.operands.push(Operand { value, seat: Seat::Field(Field::First), need: Need::Tied, next: 0 });
-    code.operands.extend([result].into_iter().chain(source));
+    let value = code.add(Kind::Constant(fallback), 7);
+    let start = Operand { value, seat: Seat::Field(Field::First), need: Need::Tied, next: 0 };
+    let new = Instruction { origin: old.origin, role: old.role, ..new };
+    code.replace(at - 1, machine, new, &[vec![start, result], source].concat());
     code.values[result.value].width = 7;
-    let search = &mut code.operations[at - 1];
-    (search.at, search.operands, search.is_pure) =
-        (machine.instructions.len() as u32, first..code.operands.len() as u32, true);
-    code.operations[at].way = Way::Neither;
-    machine.instructions.push(Instruction { origin: old.origin, role: old.role, ..new });
+    (code.operations[at - 1].is_pure, code.operations[at].way) = (true, Way::Neither);
     Some(())
 }
