@@ -50,7 +50,8 @@ APART int tested_on_entry(unsigned key, const int *cells) {
 }
 
 int main(void) {
-    static const long keys[] = {LONG_MIN, INT_MIN, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, INT_MAX, 1L << 32, (1L << 32) + 4};
+    static const long keys[] = {LONG_MIN, INT_MIN, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,
+                                INT_MAX, 1L << 32, (1L << 32) + 4};
     int cells[] = {5, 11, 23};
     for (unsigned at = 0; at < sizeof keys / sizeof *keys; at++) {
         long key = keys[at];

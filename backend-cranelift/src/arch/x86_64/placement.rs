@@ -35,8 +35,9 @@ pub fn pad(code: &mut Code, before: u32) {
     }
 }
 
-/// Up to eight bytes take one instruction.
+/// They run at each call, so each is as long as an instruction may be.
 fn nops(len: usize) -> Vec<u8> {
+    const LONGEST: usize = 15;
     const NOPS: [&[u8]; 9] = [
         &[],
         &[0x90],
@@ -48,7 +49,8 @@ fn nops(len: usize) -> Vec<u8> {
         &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
         &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
     ];
-    [NOPS[8].repeat(len / 8), NOPS[len % 8].into()].concat()
+    let one = |len: usize| [&[0x66].repeat(len.saturating_sub(8)), NOPS[len.min(8)]].concat();
+    [one(LONGEST).repeat(len / LONGEST), one(len % LONGEST)].concat()
 }
 
 /// The loops of at most 128 bytes that hold no other.
@@ -68,6 +70,16 @@ fn short_loops(code: &Code) -> SmallVec<[Range<u32>; LOOPS]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn padding_takes_few_instructions() {
+        for len in 0..LINE as usize {
+            let bytes = nops(len);
+            let all = iced_x86::Decoder::new(64, &bytes, 0).into_iter().map(|it| it.mnemonic());
+            assert_eq!(all.collect::<Vec<_>>(), vec![iced_x86::Mnemonic::Nop; len.div_ceil(15)]);
+            assert_eq!(bytes.len(), len);
+        }
+    }
 
     #[test]
     fn a_short_loop_ends_up_in_one_line() {

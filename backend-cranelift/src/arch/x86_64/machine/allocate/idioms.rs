@@ -185,7 +185,7 @@ impl Idioms<'_> {
         Some(())
     }
 
-    /// A table's block ends with `cmp; cmovb; lea; movsxd; add; jmp`. Its index is in range: see [`super::super::Manner::allocates`].
+    /// A table's block ends with `cmp; cmovb; lea; movsxd; add; jmp`. The index is known to be in range.
     fn drop_clamp(&mut self) -> Option<()> {
         let last: smallvec::SmallVec<[usize; 6]> = self.before(self.block.end).take(6).collect();
         let [_, _, load, _, choice, compare] = last.into_inner().ok()?;
