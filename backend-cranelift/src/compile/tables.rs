@@ -51,7 +51,7 @@ impl Search<'_> {
     /// Whether a value lies below the limit at the end of a block.
     fn is_below(&mut self, block: Block, value: Value, limit: u64, depth: u32) -> bool {
         let (func, value) = (self.func, self.func.dfg.resolve_aliases(value));
-        if greatest(func, value, DEPTH) < limit {
+        if greatest(func, value, DEPTH, &|_| None) < limit {
             return true;
         }
         let count = self.graph.incoming(block).len();
