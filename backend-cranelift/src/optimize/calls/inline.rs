@@ -20,7 +20,7 @@ use crate::optimize::simplify::tidy;
 /// The largest callee anywhere, and with each reason to take a larger one.
 const SMALL: usize = 30;
 const CONSTANT_ARGUMENT: usize = 45;
-const PREFERRED: usize = 100;
+const PREFERRED: usize = 110;
 const IN_LOOP: usize = 120;
 const REVEALING_ARGUMENT: usize = 200;
 const ONLY_CALLER: usize = 800;
@@ -113,7 +113,7 @@ fn limit(body: &Body, call: Inst, callee: &Summary, repeats: bool) -> usize {
         REVEALING_ARGUMENT
     } else if repeats {
         IN_LOOP
-    } else if callee.inlining != Inlining::Unstated {
+    } else if callee.inlining != Inlining::Unstated || callee.is_leaf && !callee.has_loop {
         PREFERRED
     } else if arguments.iter().any(|&argument| constant(func, argument).is_some()) {
         CONSTANT_ARGUMENT

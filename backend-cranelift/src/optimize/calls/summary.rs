@@ -7,7 +7,7 @@ use runtime::trap::Cause;
 use super::order::called;
 use crate::clif::analysis::Graph;
 use crate::clif::analysis::inspect::{instructions, is_plain_load, is_pure, weight};
-use crate::clif::{Body, StaticFault};
+use crate::clif::{Body, Loss, StaticFault};
 
 /// Inlined stack slots add up, and every call of the caller would pay for them.
 const FRAME: u32 = 256;
@@ -21,6 +21,8 @@ pub struct Summary {
     pub inlining: Inlining,
     pub is_recursive: bool,
     pub has_loop: bool,
+    /// Whether only its cold blocks call functions.
+    pub is_leaf: bool,
     /// Whether it needs no frame of its own.
     pub can_move: bool,
     /// Whether its outcome depends on its arguments alone, and it has no effect but a trap.
@@ -45,12 +47,15 @@ impl Summary {
             inlining,
             is_recursive: false,
             has_loop,
+            is_leaf: true,
             can_move,
             only_computes: true,
             is_silent: true,
         };
         for inst in instructions(&body.func) {
             summary.size += weight(body, inst);
+            summary.is_leaf &= body.effects(inst).is_none_or(|it| it.loss != Loss::Lifetime)
+                || body.func.layout.inst_block(inst).is_some_and(|it| body.func.is_effectively_cold(it));
             let (only_computes, is_silent) = match body.func.dfg.insts[inst].opcode() {
                 Opcode::GetFramePointer
                 | Opcode::GetStackPointer
