@@ -48,7 +48,7 @@ pub fn populate(start: usize, len: usize) {
 /// The pages came from [`map`], and are not in use.
 pub unsafe fn fill_lazily(start: usize, len: usize, byte: u8) -> bool {
     // Balances the file's size against the number of mappings.
-    let step = (len.isqrt() * 64).next_multiple_of(PAGE);
+    let step = (len.isqrt() * 64).max(256 << 10).next_multiple_of(PAGE);
     // SAFETY: the file is new, and is mapped only over the caller's pages.
     libc::keeping_errno(|| unsafe {
         let file = libc::memfd_create(c"whale".as_ptr(), libc::MFD_CLOEXEC);

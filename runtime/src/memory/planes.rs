@@ -8,8 +8,6 @@ use crate::pages::{self, PAGE};
 
 /// From this capacity on, planes are mapped so that only the pages which are written take memory.
 pub(super) const HUGE: usize = 8 << 20;
-/// From this length on, filling states takes so long that it pays to ask whether their pages are new.
-const POPULATED: usize = 1 << 20;
 
 /// How far into its planes an allocation at this address starts. Only one in a named section can lie so.
 #[inline(always)]
@@ -51,9 +49,6 @@ impl Planes {
             let is_filled =
                 is_huge && (state != UNSET || pages::fill_lazily(start, len.next_multiple_of(PAGE), state));
             if start != 0 && !is_filled {
-                if len >= POPULATED && pages::is_resident(start + len / 2) == Some(false) {
-                    pages::populate(start, len);
-                }
                 state::fill(start, state, len);
             }
         }
