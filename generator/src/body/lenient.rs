@@ -13,7 +13,7 @@ impl Body<'_, '_> {
     }
 
     /// The bytes in that many of the pointer's elements, wrapping.
-    fn stride(&self, pointer: ValueId, elements: ValueId) -> ValueId {
+    pub(super) fn stride(&self, pointer: ValueId, elements: ValueId) -> ValueId {
         self.with(BinaryOp::Mul, self.convert(elements, &Type::I64), size_of(&self.pointee(pointer)))
     }
 

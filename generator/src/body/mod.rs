@@ -17,6 +17,7 @@ mod lenient;
 mod library;
 mod loops;
 mod memory;
+mod neighbours;
 mod peers;
 mod threads;
 mod values;
@@ -102,7 +103,7 @@ pub const STATEMENTS: &[Statement] = statements! {
     }
     C {
         partial_value 4, address_round_trip 4, address_comparison 2, stray_pointer 12, unset_move 12,
-        atomic_access 4,
+        atomic_access 4, neighbours 14,
     }
 };
 
