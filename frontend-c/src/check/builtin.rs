@@ -297,7 +297,11 @@ impl Expansion<'_, '_> {
         if let Some(bits @ ("16" | "32" | "64")) = name.strip_prefix("bswap") {
             let ty = Basic::integer(bits.parse().map_or(8, |bits: u32| bits / 8), false);
             let value = self.pass(argument, ty)?;
-            let swapped = self.swap_bytes(value, ty.size())?;
+            // The optimiser knows the swap only of whole words.
+            let word = Basic::integer(ty.size().max(4), false);
+            let value = self.checker.convert(value, word.into());
+            let swapped = self.swap_bytes(value, word.size())?;
+            let swapped = self.with_number(swapped, ShiftRight, u128::from(8 * (word.size() - ty.size())))?;
             return Ok(Some(self.checker.convert(swapped, ty.into())));
         }
         let stem = name.trim_end_matches('l');
