@@ -14,7 +14,7 @@ use cranelift_codegen::ir::{
 use runtime::{Context, Routine};
 use smallvec::SmallVec;
 
-use crate::clif::analysis::inspect::{Values, comparison, constant, with_constant};
+use crate::clif::analysis::inspect::{Values, comparison, constant, is_word, mask, unary, with_constant};
 use crate::clif::edit::{block_arguments, inherit_coldness, negate, new_block, replace_by, split_at};
 use crate::clif::{Emitter, NOWHERE, Role};
 
@@ -144,15 +144,22 @@ pub fn when(emit: &mut Emitter, condition: Value, routine: Routine, operands: &[
 
 /// If the value is some bits of another, as states are, it takes those here. The usual way then only tests the other.
 fn masked_anew(emit: &mut Emitter, value: Value, may_narrow: bool) -> Value {
-    let (mut source, mut bits) = (emit.func.dfg.resolve_aliases(value), None);
-    while let Some((inner, mask)) = with_constant(emit.func, source, Opcode::Band) {
-        (source, bits) = (emit.func.dfg.resolve_aliases(inner), Some(mask & bits.unwrap_or(mask)));
+    let (func, value) = (&*emit.func, emit.func.dfg.resolve_aliases(value));
+    let Some((mut source, mut bits)) = with_constant(func, value, Opcode::Band) else { return value };
+    let converted = |source| {
+        let inner = [Opcode::Uextend, Opcode::Ireduce].into_iter().find_map(|it| unary(func, source, it))?;
+        Some(func.dfg.value_type(inner)).filter(|&ty| is_word(ty)).map(|ty| (inner, mask(ty)))
+    };
+    while let Some((inner, kept)) = with_constant(func, source, Opcode::Band).or_else(|| converted(source)) {
+        (source, bits) = (inner, bits & kept);
     }
-    let Some(bits) = bits.filter(|_| constant(emit.func, source) != Some(0)) else { return source };
     // A mask of 32 bits fits into a test only of that width.
-    if may_narrow && bits <= u32::MAX.into() && emit.type_of(source) == I64 {
-        source = emit.ins().ireduce(I32, source);
+    let is_narrow = may_narrow && bits <= u32::MAX.into() && emit.type_of(value) == I64;
+    let ty = if is_narrow { I32 } else { emit.type_of(value) };
+    if constant(emit.func, source) == Some(0) {
+        return emit.constant(ty, 0);
     }
+    let source = emit.resize(emit.func.dfg.resolve_aliases(source), ty, false);
     emit.bits_of(source, bits)
 }
 

@@ -16,7 +16,7 @@ use super::Copies;
 use super::registers::{Cuts, Piece, Registers, Transfer, assemble};
 use super::usage::{Side, Span, Usage, Use};
 use crate::clif::analysis::inspect::{
-    Values, instructions, is_plain_load, is_speculable, may_call, most_parameters,
+    Values, constant, instructions, is_plain_load, is_speculable, may_call, most_parameters,
 };
 use crate::clif::analysis::lifetimes::frames;
 use crate::clif::edit::ssa::{Ssa, Variable};
@@ -188,7 +188,8 @@ impl<'a> Rewriter<'a, '_> {
             Use::Store(ref span, value) => self.set_value(span, value),
             Use::StoreUnset { ref span, condition, states } => self.change_states(span, |emit, at, old| {
                 let new = assemble(emit, [(0, states)], at, emit.type_of(old));
-                emit.ins().select(condition, new, old)
+                // Without the condition, the new ones are zeros too.
+                if constant(emit.func, old) == Some(0) { new } else { emit.ins().select(condition, new, old) }
             }),
             Use::Uninit(ref span) => self.unset(span),
             Use::Settle(ref span) => self.settle(span),
