@@ -6,6 +6,8 @@ use core::sync::atomic::{AtomicPtr, Ordering};
 pub use crate::arch::PAGE;
 use crate::libc;
 
+const RLIMIT_FSIZE: i32 = 1;
+
 /// Zeroed pages, which cost nothing until they are touched.
 pub fn map(len: usize) -> Option<usize> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
@@ -48,7 +50,12 @@ pub fn populate(start: usize, len: usize) {
 /// The pages came from [`map`], and are not in use.
 pub unsafe fn fill_lazily(start: usize, len: usize, byte: u8) -> bool {
     // Balances the file's size against the number of mappings.
-    let step = (len.isqrt() * 64).max(256 << 10).next_multiple_of(PAGE);
+    let step = (len.isqrt() * 64).next_multiple_of(PAGE);
+    let mut limits = [0; 2];
+    // SAFETY: it writes those two words. A write past this limit would end the process.
+    if unsafe { libc::getrlimit(RLIMIT_FSIZE, &mut limits) } != 0 || limits[0] < step {
+        return false;
+    }
     // SAFETY: the file is new, and is mapped only over the caller's pages.
     libc::keeping_errno(|| unsafe {
         let file = libc::memfd_create(c"whale".as_ptr(), libc::MFD_CLOEXEC);

@@ -1,7 +1,7 @@
 //! The tracked heap. Its blocks come from the C library, so that either side may free them.
 
 use super::header::{Kind, flag};
-use super::planes::{HUGE, Planes};
+use super::planes::Planes;
 use super::pool::{Class, Slot};
 use super::state::{self, UNSET};
 use super::{Header, Pointer};
@@ -132,12 +132,9 @@ impl Context {
     /// Starts to track a block of the C library, with all its bytes in one state. `None` if memory ran out.
     pub(super) fn track_block(&self, base: usize, size: usize, room: usize, state: u8) -> Option<Pointer> {
         let slot = self.pool.take(Class::BARE)?;
-        // Much of a large block that the kernel has just given may never be written. One that is used again has been.
-        let is_new = size >= HUGE / 4 && pages::is_resident(base + size / 2) == Some(false);
-        let room = if is_new { room.max(HUGE) } else { room };
         // The capacity tells that the block has no class. The C library rounds a size up by less than 16, unless it
         // maps the block.
-        let new_planes = |()| Planes::new(room.max(Class::LARGEST) + 16, size, state);
+        let new_planes = |()| Planes::new(room.max(Class::LARGEST) + 16, [base, size], state);
         let Some(planes) = self.index_block(slot.header, base, size).and_then(new_planes) else {
             self.pool.give_back(slot);
             return None;

@@ -1,5 +1,7 @@
 //! Planes that do not fit behind their header.
 
+use core::sync::atomic::{AtomicUsize, Ordering};
+
 use super::Header;
 use super::state::{self, UNSET};
 use crate::arch::CHUNK;
@@ -8,6 +10,18 @@ use crate::pages::{self, PAGE};
 
 /// From this capacity on, planes are mapped so that only the pages which are written take memory.
 pub(super) const HUGE: usize = 8 << 20;
+/// From this one on they are too, if the bytes are untouched: a buffer is often sized for the worst case.
+const LARGE: usize = 2 << 20;
+/// Each takes dozens of mappings, of which the kernel allows some 65,000.
+const MOST_LARGE: usize = 64;
+
+/// How many planes that are large, and not huge, are mapped.
+static LARGE_COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// The capacity tells where planes came from.
+fn is_mapped(capacity: usize) -> bool {
+    capacity >= LARGE && capacity.is_multiple_of(PAGE)
+}
 
 /// How far into its planes an allocation at this address starts. Only one in a named section can lie so.
 #[inline(always)]
@@ -30,16 +44,18 @@ pub(super) struct Planes {
 }
 
 impl Planes {
-    /// Planes in which the first `len` bytes have one state, that of numbers or [`UNSET`].
-    pub fn new(capacity: usize, len: usize, state: u8) -> Option<Self> {
-        let is_huge = capacity >= HUGE - PAGE;
-        let capacity = if is_huge {
-            capacity.max(HUGE).next_multiple_of(PAGE)
-        } else {
-            capacity.max(CHUNK).next_multiple_of(8)
-        };
-        let start = if is_huge {
-            pages::map(2 * capacity)?
+    /// Planes in which the `len` bytes at `base` have one state, that of numbers or [`UNSET`].
+    pub fn new(capacity: usize, [base, len]: [usize; 2], state: u8) -> Option<Self> {
+        let is_lazy = capacity >= HUGE - PAGE
+            || len >= LARGE
+                && LARGE_COUNT.load(Ordering::Relaxed) < MOST_LARGE
+                && pages::is_resident(base + len / 2) == Some(false);
+        let capacity = capacity.max(CHUNK).next_multiple_of(if is_lazy { PAGE } else { 8 });
+        let capacity = if is_mapped(capacity) == is_lazy { capacity } else { capacity + 8 };
+        let start = if is_lazy {
+            let start = pages::map(2 * capacity)?;
+            LARGE_COUNT.fetch_add((capacity < HUGE).into(), Ordering::Relaxed);
+            start
         } else {
             let block = libc::malloc(2 * capacity + margin(capacity)) as usize;
             if block == 0 { 0 } else { block + margin(capacity) }
@@ -47,7 +63,7 @@ impl Planes {
         // SAFETY: the planes are new, and that large.
         unsafe {
             let is_filled =
-                is_huge && (state != UNSET || pages::fill_lazily(start, len.next_multiple_of(PAGE), state));
+                is_lazy && (state != UNSET || pages::fill_lazily(start, len.next_multiple_of(PAGE), state));
             if start != 0 && !is_filled {
                 state::fill(start, state, len);
             }
@@ -76,7 +92,8 @@ impl Planes {
     pub unsafe fn free(self) {
         // SAFETY: the capacity tells where they came from.
         unsafe {
-            if self.capacity >= HUGE {
+            if is_mapped(self.capacity) {
+                LARGE_COUNT.fetch_sub((self.capacity < HUGE).into(), Ordering::Relaxed);
                 pages::unmap(self.start, 2 * self.capacity)
             } else {
                 libc::free((self.start - margin(self.capacity)) as *mut u8)

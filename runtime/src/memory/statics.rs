@@ -108,7 +108,8 @@ impl Context {
             let covered = skew(item.address) + size;
             let planes = (!is_read_only || !is_set || has(StaticItem::HOLDS_POINTERS))
                 .then(|| {
-                    Planes::new(covered, covered, if is_set { 0 } else { UNSET }).ok_or(Fault::OUT_OF_MEMORY)
+                    Planes::new(covered, [item.address, covered], if is_set { 0 } else { UNSET })
+                        .ok_or(Fault::OUT_OF_MEMORY)
                 })
                 .transpose()?;
             header.free_storage_planes();
