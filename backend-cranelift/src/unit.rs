@@ -77,10 +77,6 @@ pub struct Unit {
     pub storage_slots: FxHashMap<Symbol, usize>,
 }
 
-fn calls_any(body: &ir::Function, is_wanted: impl Fn(FunctionId) -> bool) -> bool {
-    body.instructions().any(|it| matches!(it.op, Op::Call(Callee::Direct(callee), _) if is_wanted(callee)))
-}
-
 fn tail_callees(body: &ir::Function) -> impl Iterator<Item = FunctionId> {
     body.tail_callees().filter_map(|callee| if let Callee::Direct(id) = callee { Some(id) } else { None })
 }
@@ -265,19 +261,11 @@ impl Unit {
 
     /// Whether a function calls one that returns twice.
     pub fn calls_setjmp(&self, function: &ir::Function) -> bool {
-        calls_any(
-            function,
-            |id| matches!(self.bindings[id], Binding::Direct(callee) if callee.returns_twice()),
-        )
-    }
-
-    /// Whether a function may save a context of `<ucontext.h>`, which can be resumed more than once.
-    pub fn swaps_contexts(&self, function: &ir::Function) -> bool {
-        let is_unchecked = |it: LibraryFunction| it.description().method == Method::Unchecked;
-        calls_any(function, |id| {
-            self.bindings[id] == Binding::C
-                && LibraryFunction::of(self.declaration(id)).is_some_and(is_unchecked)
-        })
+        let returns_twice =
+            |id| matches!(self.bindings[id], Binding::Direct(callee) if callee.returns_twice());
+        function
+            .instructions()
+            .any(|it| matches!(it.op, Op::Call(Callee::Direct(id), _) if returns_twice(id)))
     }
 
     /// The address that pointers to a function hold; C can call it if the function is `sysv64`.

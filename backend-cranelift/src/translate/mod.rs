@@ -47,7 +47,7 @@ pub fn translate(unit: &Unit, function: &ir::Function) -> Result<Body, Error> {
     let declaration = unit.declaration(function.id);
     let too_many = || Error::limit(declaration, "values that are live at once (65,000)");
     let calls_setjmp = unit.calls_setjmp(function);
-    let analysis = Analysis::of(function, calls_setjmp || unit.swaps_contexts(function));
+    let analysis = Analysis::of(function, calls_setjmp);
     if analysis.widest_join.max(2 * function.params.len() + 4) > MOST_PARAMETERS {
         return Err(too_many());
     }

@@ -216,7 +216,7 @@ pub enum Method {
     Memset,
     /// `setjmp`, which returns twice.
     SetJump,
-    /// It may return twice, as `getcontext` and `vfork` do, and is otherwise called as unknown C is.
+    /// It may return twice, as `swapcontext` and `vfork` do, and is otherwise called as unknown C is.
     ReturnsTwice,
     /// It is called as unknown C is.
     Unchecked,

@@ -162,7 +162,7 @@ functions! {
         longjmp _longjmp siglongjmp __longjmp_chk (In, Int) = LongJump;
         getcontext (Kept) -> Int = ReturnsTwice;
         setcontext (Kept) -> Int = Unchecked;
-        swapcontext (Kept, Kept) -> Int = Unchecked;
+        swapcontext (Kept, Kept) -> Int = ReturnsTwice;
         makecontext (Kept, Function, Int, Rest) = Unchecked;
         vfork () -> Int = ReturnsTwice;
 

@@ -1,4 +1,6 @@
 // A volatile local has its latest value when a saved context is resumed again.
+// prints: resumed
+// prints: resumed
 // prints: 2
 #include <stdio.h>
 #include <ucontext.h>
@@ -14,9 +16,11 @@ static void go_back(void) {
 __attribute__((noinline)) static void count(void) {
     volatile int turns = 1;
     swapcontext(&saved, &other);
+    puts("resumed");
     if (!returns++) {
         turns++;
         setcontext(&saved);
+        puts("not reached");
     }
     printf("%d\n", turns);
 }
