@@ -12,8 +12,9 @@ use crate::clif::{AccessKind, HeaderAddress, Operation, Pointer, TRAP};
 use crate::expand::target::Bounds;
 use crate::expand::window::Provisos;
 
-/// How many instructions a cold way may repeat.
+/// How many instructions a cold way may repeat, and all of a function's together.
 const LONGEST: usize = 40;
+pub const MOST_REPEATED: usize = 3000;
 
 /// A test that comes before an instruction.
 pub struct TestAhead {
@@ -52,6 +53,7 @@ impl Planner<'_> {
             has_acted |= acts;
         }
         let run: Vec<Inst> = following().take(len?).collect();
+        self.repeatable = self.repeatable.checked_sub(run.len())?;
         let cold = self.body.emitter().cold_block();
         repeat(self.body, &run, cold);
         at_end(&mut self.body.func, cold).ins().trap(TRAP);

@@ -156,6 +156,8 @@ struct Planner<'a> {
     /// The loads since then.
     run: Vec<RecentLoad>,
     ahead: Vec<TestAhead>,
+    /// How many more instructions their cold ways may repeat.
+    repeatable: usize,
     facts: ScopedMap<Fact, i64>,
     headers: ScopedMap<Value, HeaderAddress>,
     /// A place holds for good, as the allocation was live when it was found.
@@ -212,6 +214,7 @@ pub fn plan(unit: &Unit, body: &mut Body) -> Plans {
         latest_use: None,
         run: Vec::new(),
         ahead: Vec::new(),
+        repeatable: ahead::MOST_REPEATED,
         facts: ScopedMap::default(),
         headers: ScopedMap::default(),
         places: ScopedMap::default(),

@@ -21,7 +21,7 @@ pub struct Summary {
     pub inlining: Inlining,
     pub is_recursive: bool,
     pub has_loop: bool,
-    /// Whether only its cold blocks call functions.
+    /// Whether only its cold blocks may end an allocation, as each call of a function may.
     pub is_leaf: bool,
     /// Whether it needs no frame of its own.
     pub can_move: bool,
