@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_codegen::gimli::leb128;
 use ir::{Location, Op, Site, Storage, Terminator, VerifiedModule};
-use runtime::trap::{Cause, Place, SiteRecord, TextRange};
+use runtime::trap::{CallRecord, Cause, Place, ROWS_IN_GROUP, SiteRecord, TextRange, row_numbers};
 use rustc_hash::FxHashMap;
 
-use crate::clif::{Mark, MarkId, StaticFault};
+use crate::clif::{MarkId, StaticFault};
 use crate::code::Code;
 
 /// How reports name an instruction or terminator.
@@ -47,71 +47,101 @@ fn explicit_reason(module: &VerifiedModule, site: Site) -> Option<&str> {
     }
 }
 
+/// Rows as the runtime reads them.
+#[derive(Default)]
+struct Rows<Row> {
+    groups: Vec<u8>,
+    bytes: Vec<u8>,
+    count: u32,
+    previous: Row,
+}
+
+impl<const N: usize> Rows<[u32; N]> {
+    /// Gives its index.
+    fn push(&mut self, row: [u32; N]) -> u32 {
+        let mut previous = std::mem::replace(&mut self.previous, row);
+        if (self.count as usize).is_multiple_of(ROWS_IN_GROUP) {
+            self.groups.extend((self.bytes.len() as u32).to_le_bytes());
+            previous = [0; N];
+        }
+        for number in row_numbers(row, previous) {
+            leb128::write::unsigned(&mut self.bytes, number.into()).expect("a vector takes every byte");
+        }
+        self.count += 1;
+        self.count - 1
+    }
+}
+
+/// The marks of a function's calls, each after those of the calls that it was inlined at. Only the former have an offset.
+fn marks_in_use(code: &Code) -> Vec<(Option<u32>, MarkId)> {
+    let (mut marks, mut seen) = (Vec::new(), EntitySet::new());
+    for &(_, mark) in &code.calls {
+        let callers = std::iter::successors(Some(mark), |&inner| code.marks[inner].inlined_at).skip(1);
+        let start = marks.len();
+        marks.extend(callers.take_while(|&caller| seen.insert(caller)).map(|caller| (None, caller)));
+        marks[start..].reverse();
+    }
+    marks.extend(code.calls.iter().map(|&(offset, mark)| (Some(offset), mark)));
+    marks
+}
+
 /// The parts of a [`runtime::trap::SiteTable`].
 #[derive(Default)]
 pub struct Sites {
-    calls: Vec<[u32; 2]>,
-    records: Vec<u8>,
-    /// The first record with each name, and its offset. Later ones build on it.
-    bases: FxHashMap<TextRange, (u32, SiteRecord)>,
+    calls: Rows<CallRecord>,
+    records: Rows<[u32; SiteRecord::WORDS]>,
     text: Vec<u8>,
     known_text: FxHashMap<Box<str>, TextRange>,
 }
 
 impl Sites {
-    /// Gives its index among the calls.
+    /// Also gives the indices of each function's calls.
+    pub fn of(module: &VerifiedModule, functions: &[&Code]) -> (Self, Vec<Range<u32>>) {
+        let marks: Vec<_> = functions.iter().map(|code| marks_in_use(code)).collect();
+        let key = |code: &Code, mark: MarkId| (code.marks[mark].site, code.marks[mark].fault);
+        // A site has one record, however often it was copied. In their order, each differs little from the last.
+        let (mut sites, mut records) = (Sites::default(), FxHashMap::default());
+        let all =
+            functions.iter().zip(&marks).flat_map(|(code, marks)| marks.iter().map(|it| key(code, it.1)));
+        let mut keys: Vec<_> = all.filter(|&key| records.insert(key, 0).is_none()).collect();
+        keys.sort_by_key(|(site, _)| (site.function, site.block, site.index));
+        for (site, fault) in keys {
+            let record = sites.marked(module, site, fault);
+            records.insert((site, fault), sites.records.push(record.words()));
+        }
+        let add_calls = |(code, marks): (&&Code, Vec<(Option<u32>, MarkId)>)| {
+            let mut links = SecondaryMap::<MarkId, u32>::new();
+            for (offset, mark) in marks {
+                let caller = code.marks[mark].inlined_at.map_or(0, |caller| links[caller]);
+                links[mark] = sites.calls.push([offset.unwrap_or(0), records[&key(code, mark)], caller]) + 1;
+            }
+            sites.calls.count - code.calls.len() as u32..sites.calls.count
+        };
+        let calls = functions.iter().zip(marks).map(add_calls).collect();
+        (sites, calls)
+    }
+
+    /// Gives the index of its record.
     pub fn add_storage(&mut self, module: &VerifiedModule, item: &Storage) -> u32 {
         let record = self.record(named_place(module, &item.name, item.location));
-        let offset = self.push(record);
-        self.calls.push([0, offset]);
-        self.calls.len() as u32 - 1
+        self.records.push(record.words())
     }
 
-    /// Gives the indices of the function's calls.
-    pub fn add_calls(&mut self, module: &VerifiedModule, code: &Code) -> Range<u64> {
-        let first = self.calls.len() as u64;
-        let mut known = SecondaryMap::<MarkId, Option<u32>>::new();
-        for &(offset, mark) in &code.calls {
-            let chain = std::iter::successors(Some(mark), |&inner| code.marks[inner].inlined_at);
-            let missing: Vec<MarkId> = chain.take_while(|&link| known[link].is_none()).collect();
-            for &link in missing.iter().rev() {
-                let caller = code.marks[link].inlined_at.and_then(|caller| known[caller]);
-                let record = SiteRecord {
-                    inlined_at: caller.map_or(0, |offset| offset + 1),
-                    ..self.marked(module, code.marks[link])
-                };
-                known[link] = Some(self.push(record));
-            }
-            self.calls.extend(known[mark].map(|record| [offset, record]));
-        }
-        first..self.calls.len() as u64
-    }
-
-    /// Gives its offset.
-    fn push(&mut self, record: SiteRecord) -> u32 {
-        let offset = self.records.len() as u32;
-        let (first, base) = *self.bases.entry(record.name).or_insert((offset, record));
-        for number in record.numbers((first != offset).then_some((offset - first, base))) {
-            leb128::write::unsigned(&mut self.records, number.into()).expect("a vector takes every byte");
-        }
-        offset
-    }
-
-    fn marked(&mut self, module: &VerifiedModule, mark: Mark) -> SiteRecord {
-        let mut record = self.record(place(module, mark.site));
+    fn marked(&mut self, module: &VerifiedModule, site: Site, fault: StaticFault) -> SiteRecord {
+        let mut record = self.record(place(module, site));
         record.flags |= if module.c_extension { SiteRecord::IS_C } else { 0 };
-        match mark.fault {
+        match fault {
             StaticFault::None => {}
             StaticFault::Cause(cause) => {
-                record.flags |= cause as u32;
+                record.flags |= (cause as u32) << SiteRecord::CAUSE_SHIFT;
                 if cause == Cause::Explicit {
-                    record.detail = self.intern(explicit_reason(module, mark.site).unwrap_or_default());
+                    record.detail = self.intern(explicit_reason(module, site).unwrap_or_default());
                 }
             }
             StaticFault::Unset { offset, size, local } => {
                 let variable = self.record(place(module, local));
-                record.flags |= Cause::Uninitialized as u32;
-                (record.detail, record.variable) = ([offset, size], self.push(variable) + 1);
+                record.flags |= (Cause::Uninitialized as u32) << SiteRecord::CAUSE_SHIFT;
+                (record.detail, record.variable) = ([offset, size], self.records.push(variable.words()) + 1);
             }
         }
         record
@@ -121,7 +151,7 @@ impl Sites {
         let ((file, line, column), origin) = (place.source.unwrap_or_default(), place.origin.unwrap_or(0));
         SiteRecord {
             name: self.intern(place.name),
-            site: [place.function, place.block, place.index],
+            site: [place.index, place.block, place.function],
             result: place.result.unwrap_or(0),
             file: self.intern(file),
             position: [line, column],
@@ -142,11 +172,9 @@ impl Sites {
         range
     }
 
-    /// The calls, the records and the text, and where the last two start.
-    pub fn encode(self) -> (Vec<u8>, [usize; 2]) {
-        let mut bytes: Vec<u8> = self.calls.iter().flatten().flat_map(|word| word.to_le_bytes()).collect();
-        let starts = [bytes.len(), bytes.len() + self.records.len()];
-        bytes.extend(self.records.iter().chain(&self.text));
-        (bytes, starts)
+    /// The parts, and where each starts.
+    pub fn encode(self) -> (Vec<u8>, [usize; 5]) {
+        let parts = [self.calls.groups, self.records.groups, self.calls.bytes, self.records.bytes, self.text];
+        (parts.concat(), std::array::from_fn(|at| parts[..at].iter().map(Vec::len).sum()))
     }
 }

@@ -93,28 +93,33 @@ pub fn add_sites(unit: &Unit, image: &mut Image) {
 
 /// Also gives the words of each [`FunctionSites`].
 fn sites_of_functions(unit: &Unit, image: &mut Image) -> (Sites, Vec<Word>) {
-    let (mut sites, mut functions) = (Sites::default(), Vec::new());
-    for (symbol, code) in image.functions.iter().filter(|(_, code)| !code.calls.is_empty()) {
-        let calls = sites.add_calls(&unit.module, code);
+    let (symbols, codes): (Vec<_>, Vec<_>) = image
+        .functions
+        .iter()
+        .filter(|(_, code)| !code.calls.is_empty())
+        .map(|(symbol, code)| (symbol, code))
+        .unzip();
+    let ((sites, calls), mut functions) = (Sites::of(&unit.module, &codes), Vec::new());
+    for (symbol, calls) in symbols.into_iter().zip(calls) {
         // A reference to the function may lead to another object's, or past a thunk.
         let start = Symbol::Start(symbol.clone().into());
         image.aliases.insert(start.clone(), (symbol.clone(), 0));
-        functions.extend([Address(start, 0), Number(calls.start), Number(calls.end)]);
+        functions.extend([Address(start, 0), Number(u64::from(calls.end) << 32 | u64::from(calls.start))]);
     }
     (sites, functions)
 }
 
 fn add_header(image: &mut Image, sites: Sites, [functions, items, cells]: [Vec<Word>; 3]) {
-    let (bytes, [records, text]) = sites.encode();
+    let (bytes, parts) = sites.encode();
     image.data.push((Symbol::Sites, Data::constant(bytes)));
     let mut next = 0;
     let mut slice = |words: &[Word], each: usize| {
         next += 8 * words.len();
         [Address(Symbol::Addresses, (next - 8 * words.len()) as i64), Number((8 * words.len() / each) as u64)]
     };
-    const _: () = assert!(size_of::<ImageHeader>() == 11 * 8, "its fields are listed here");
+    const _: () = assert!(size_of::<ImageHeader>() == 13 * 8, "its fields are listed here");
     let header = (slice(&functions, size_of::<FunctionSites>()).into_iter())
-        .chain([0, records, text].map(|offset| Address(Symbol::Sites, offset as i64)))
+        .chain(parts.map(|offset| Address(Symbol::Sites, offset as i64)))
         .chain([0, 0].map(Number))
         .chain(slice(&items, size_of::<StaticItem>()))
         .chain(slice(&cells, size_of::<PointerCell>()));

@@ -7,6 +7,7 @@ mod raise;
 mod reason;
 mod record;
 mod report;
+mod rows;
 mod signals;
 mod sites;
 
@@ -18,6 +19,7 @@ pub(crate) use raise::{are_all_fatal, record_frames};
 pub use reason::{Cause, Reason, Text};
 pub use record::Record;
 pub use report::{AllocationReport, MAX_CALLERS, Place, Report};
+pub use rows::{ROWS_IN_GROUP, row_numbers};
 pub(crate) use sites::any_registered;
 pub(crate) use sites::with_place;
-pub use sites::{FunctionSites, SiteRecord, SiteTable, TextRange, with_report};
+pub use sites::{CallRecord, FunctionSites, SiteRecord, SiteTable, TextRange, with_report};

@@ -5,6 +5,7 @@
 use core::cell::Cell;
 use core::{ptr, slice, str};
 
+use super::rows::Rows;
 use super::{AllocationReport, Cause, MAX_CALLERS, Place, Reason, Record, Report};
 use crate::lock::Lock;
 
@@ -14,84 +15,59 @@ const NULL_ZONE: u64 = 1 << 16;
 /// A string in a table's text: its offset and length.
 pub type TextRange = [u32; 2];
 
-/// One site. Its fields are 32-bit words, of which a table holds only those that differ from an earlier record's.
+/// One call: the offset of its return address in its function, the index of its [`SiteRecord`], and one more than the
+/// index of the call that was inlined here, or 0. Such a call has no offset.
+pub type CallRecord = [u32; 3];
+
+/// One site, as a [row](super::rows) of words. The seven that change most often come first, so that one byte tells which do.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteRecord {
-    /// The function's or storage item's name.
-    pub name: TextRange,
-    /// The `N` of `@fN`, of `%bN`, and the position in the block.
-    pub site: [u32; 3],
-    /// The `N` of `%vN`, if [`Self::HAS_RESULT`].
-    pub result: u32,
-    /// The source file.
-    pub file: TextRange,
     /// The line, 0 if unknown, and the column.
     pub position: [u32; 2],
+    /// The `N` of `%vN`, if [`Self::HAS_RESULT`].
+    pub result: u32,
+    /// The flags, and above them the [`Cause`] of a trap that the code raises here, if any.
+    pub flags: u32,
+    /// The position in the block, the `N` of `%bN`, and that of `@fN`.
+    pub site: [u32; 3],
+    /// The function's or storage item's name.
+    pub name: TextRange,
+    /// The source file.
+    pub file: TextRange,
     /// The low and high half of the source node's number, if [`Self::HAS_ORIGIN`].
     pub origin: [u32; 2],
-    /// The flags, and in the low byte the [`Cause`] of a trap that the code raises here, if any.
-    pub flags: u32,
     /// The reason of an explicit trap; else the offset tried and the size of a variable in registers.
     pub detail: [u32; 2],
-    /// One more than the offset of the record of that variable's `alloca`; 0 for none.
+    /// One more than the index of the record of that variable's `alloca`; 0 for none.
     pub variable: u32,
-    /// One more than the offset of the record of the call that was inlined here; 0 for none.
-    pub inlined_at: u32,
 }
 
 impl SiteRecord {
     /// The instruction has a result.
-    pub const HAS_RESULT: u32 = 1 << 8;
+    pub const HAS_RESULT: u32 = 1;
     /// The instruction is mapped to a source node.
-    pub const HAS_ORIGIN: u32 = 1 << 9;
+    pub const HAS_ORIGIN: u32 = 2;
     /// The module has the C extension.
-    pub const IS_C: u32 = 1 << 10;
+    pub const IS_C: u32 = 4;
+    /// Where the cause starts among the flags.
+    pub const CAUSE_SHIFT: u32 = 3;
+    /// How many words it has.
+    pub const WORDS: usize = size_of::<Self>() / 4;
 
-    const WORDS: usize = size_of::<Self>() / 4;
-
-    fn words(self) -> [u32; Self::WORDS] {
+    /// Its row.
+    pub fn words(self) -> [u32; Self::WORDS] {
         // SAFETY: the record consists of 32-bit words.
         unsafe { core::mem::transmute(self) }
     }
-
-    /// The numbers that stand for it, each to be written as LEB128: the distance back to the record that it builds
-    /// on or 0, a bit for each word that differs from that, and the bits in which each does.
-    pub fn numbers(self, base: Option<(u32, SiteRecord)>) -> impl Iterator<Item = u32> {
-        let (distance, base) = base.unwrap_or_default();
-        let changes: [u32; Self::WORDS] = core::array::from_fn(|at| self.words()[at] ^ base.words()[at]);
-        let changed = changes.iter().rev().fold(0, |bits, &change| bits << 1 | u32::from(change != 0));
-        [distance, changed].into_iter().chain(changes.into_iter().filter(|&change| change != 0))
-    }
-
-    /// The record whose [numbers](Self::numbers) start at an offset.
-    fn decode(records: &[u8], offset: usize) -> Self {
-        let mut bytes = records[offset..].iter();
-        let mut next = || {
-            let mut number = 0;
-            for (shift, &byte) in (0..32).step_by(7).zip(&mut bytes) {
-                number |= u32::from(byte & 0x7f) << shift;
-                if byte < 0x80 {
-                    break;
-                }
-            }
-            number
-        };
-        let (distance, changed) = (next() as usize, next());
-        let mut words =
-            if distance == 0 { Self::default() } else { Self::decode(records, offset - distance) }.words();
-        (0..Self::WORDS).filter(|at| changed >> at & 1 != 0).for_each(|at| words[at] ^= next());
-        // SAFETY: any words are a record.
-        unsafe { core::mem::transmute(words) }
-    }
 }
 
-/// Where a function lies, and which calls of its table it makes.
+/// Where a function lies, and which calls of its table it makes. Their offsets ascend.
 #[repr(C)]
 #[derive(Debug)]
 pub struct FunctionSites {
     start: usize,
-    calls: [usize; 2],
+    calls: [u32; 2],
 }
 
 /// The sites of one image of code.
@@ -101,15 +77,17 @@ pub struct SiteTable {
     /// Ascending.
     functions: *const FunctionSites,
     function_count: usize,
-    /// Pairs of a return address's offset in its function, ascending, and the offset of its record. Storage items
-    /// have such a pair too.
-    calls: *const [u32; 2],
-    records: *const u8,
-    /// The UTF-8 text that records refer to. It follows them, as they follow the pairs.
-    text: *const u8,
+    /// Where each part starts, and so the one before it ends: the groups of the calls and of the records, the bytes of
+    /// those, and the UTF-8 text that records refer to.
+    parts: [*const u8; 5],
     /// The neighbours in the registry; null at first.
     neighbours: [Cell<*const SiteTable>; 2],
 }
+
+const CALLS: usize = 0;
+const RECORDS: usize = 1;
+const GROUPS_TO_BYTES: usize = 2;
+const TEXT: usize = 4;
 
 const PREVIOUS: usize = 0;
 const NEXT: usize = 1;
@@ -154,21 +132,28 @@ impl SiteTable {
         })
     }
 
-    /// How a header names pair `index` as its site, where no call made it.
+    /// How a header names record `index` as its site, where no call made it. Each record takes a byte at least, so
+    /// this is the low half of an address that only this table has.
     pub fn site_of(&self, index: u32) -> u32 {
-        self.calls.wrapping_add(index as usize) as usize as u32
+        (self.parts[RECORDS + GROUPS_TO_BYTES] as usize as u32).wrapping_add(index)
     }
 
-    fn record(&self, offset: u32) -> SiteRecord {
+    fn rows<const N: usize>(&self, groups: usize) -> Rows<'_, N> {
+        let (bytes, len) =
+            (groups + GROUPS_TO_BYTES, |at: usize| self.parts[at + 1].addr() - self.parts[at].addr());
         // SAFETY: `register` was promised a whole table.
-        let records =
-            unsafe { slice::from_raw_parts(self.records, self.text as usize - self.records as usize) };
-        SiteRecord::decode(records, offset as usize)
+        unsafe {
+            Rows {
+                groups: slice::from_raw_parts(self.parts[groups].cast(), len(groups) / 4),
+                bytes: slice::from_raw_parts(self.parts[bytes], len(bytes)),
+            }
+        }
     }
 
-    fn calls(&self) -> &[[u32; 2]] {
-        // SAFETY: likewise.
-        unsafe { slice::from_raw_parts(self.calls, (self.records as usize - self.calls as usize) / 8) }
+    fn record(&self, index: u32) -> Option<SiteRecord> {
+        let words: [u32; SiteRecord::WORDS] = self.rows(RECORDS).get(index as usize)?;
+        // SAFETY: any words are a record.
+        Some(unsafe { core::mem::transmute::<[u32; SiteRecord::WORDS], SiteRecord>(words) })
     }
 
     fn functions(&self) -> &[FunctionSites] {
@@ -176,32 +161,32 @@ impl SiteTable {
         unsafe { slice::from_raw_parts(self.functions, self.function_count) }
     }
 
-    fn find(&self, address: usize) -> Option<SiteRecord> {
+    fn find(&self, address: usize) -> Option<CallRecord> {
         let before = self.functions().partition_point(|function| function.start < address);
-        let FunctionSites { start, calls: [first, end] } = *self.functions()[..before].last()?;
-        let calls = &self.calls()[first..end];
-        let offset = u32::try_from(address - start).ok()?;
-        Some(self.record(calls[calls.binary_search_by_key(&offset, |call| call[0]).ok()?][1]))
+        let FunctionSites { start, calls } = *self.functions()[..before].last()?;
+        self.rows(CALLS).find(calls.map(|it| it as usize), u32::try_from(address - start).ok()?)
     }
 
-    /// The record behind a site that a header holds: the low half of a return address, or of a pair's address.
+    /// The record behind a site that a header holds: the low half of a return address, or one from [`Self::site_of`].
     fn find_site(&self, site: u32) -> Option<SiteRecord> {
-        let offset = site.wrapping_sub(self.site_of(0)) as usize;
-        let pair = self.calls().get(offset / 8).filter(|_| offset.is_multiple_of(8));
         let code = self.functions().first().map_or(0, |function| function.start);
-        self.find(code + site.wrapping_sub(code as u32) as usize).or_else(|| Some(self.record(pair?[1])))
+        let call = self.find(code + site.wrapping_sub(code as u32) as usize);
+        self.record(call.map_or(site.wrapping_sub(self.site_of(0)), |[_, record, _]| record))
     }
 
     fn text(&self, [start, len]: TextRange) -> &str {
         // SAFETY: every range stems from this table, and covers one whole string.
         unsafe {
-            str::from_utf8_unchecked(slice::from_raw_parts(self.text.add(start as usize), len as usize))
+            str::from_utf8_unchecked(slice::from_raw_parts(
+                self.parts[TEXT].add(start as usize),
+                len as usize,
+            ))
         }
     }
 
     fn place(&self, record: SiteRecord) -> Place<'_> {
         let SiteRecord {
-            site: [function, block, index], position: [line, column], origin: [low, high], ..
+            site: [index, block, function], position: [line, column], origin: [low, high], ..
         } = record;
         Place {
             name: self.text(record.name),
@@ -215,8 +200,11 @@ impl SiteTable {
         }
     }
 
-    fn follow(&self, link: u32) -> Option<SiteRecord> {
-        Some(self.record(link.checked_sub(1)?))
+    /// The site of a call, and of those that it was inlined at.
+    fn chain(&self, call: CallRecord) -> impl Iterator<Item = SiteRecord> {
+        let outer =
+            |&[.., inlined_at]: &CallRecord| self.rows(CALLS).get(inlined_at.checked_sub(1)? as usize);
+        core::iter::successors(Some(call), outer).filter_map(|[_, record, _]| self.record(record))
     }
 }
 
@@ -254,10 +242,8 @@ fn report<R>(first: &Cell<*const SiteTable>, trap: &Record, show: impl FnOnce(Re
         recent.set(Some(found.0));
         Some(found)
     };
-    let mut sites = trap.frames().iter().filter_map(|&address| find(address)).flat_map(|(table, record)| {
-        core::iter::successors(Some(record), |inner| table.follow(inner.inlined_at))
-            .map(move |at| (table, at))
-    });
+    let calls = trap.frames().iter().filter_map(|&address| find(address));
+    let mut sites = calls.flat_map(|(table, call)| table.chain(call).map(move |record| (table, record)));
     // SAFETY: `raise_saying` was promised so.
     let text = unsafe { &*trap.text };
     let mut report = Report {
@@ -294,13 +280,13 @@ fn report<R>(first: &Cell<*const SiteTable>, trap: &Record, show: impl FnOnce(Re
 
 /// Fills in the reason of a trap that generated code raised by itself.
 fn explain<'a>(report: &mut Report<'a>, table: &'a SiteTable, record: SiteRecord) {
-    if record.flags as u8 != 0 {
-        // SAFETY: the compiler wrote a `Cause` into the low byte.
-        report.reason.cause = unsafe { core::mem::transmute::<u8, Cause>(record.flags as u8) };
+    if let cause @ 1.. = (record.flags >> SiteRecord::CAUSE_SHIFT) as u8 {
+        // SAFETY: the compiler wrote a `Cause` there.
+        report.reason.cause = unsafe { core::mem::transmute::<u8, Cause>(cause) };
     }
     if report.reason.cause == Cause::Explicit {
         report.reason.text = table.text(record.detail);
-    } else if let Some(variable) = table.follow(record.variable) {
+    } else if let Some(variable) = record.variable.checked_sub(1).and_then(|index| table.record(index)) {
         let [offset, size] = record.detail.map(u64::from);
         let offset = offset + report.reason.operands[0];
         report.reason.operands[0] = offset;
