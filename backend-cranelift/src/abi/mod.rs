@@ -23,7 +23,7 @@ use crate::unit::{Binding, Unit};
 pub enum Adapter {
     /// A call to C or to a routine, whose convention agrees with ours.
     Jump,
-    /// A call of an import, through [`Symbol::Offered`] if that offer holds and else through [`Symbol::ToC`].
+    /// A call of an import, through [`Symbol::Offered`] if that offer holds and else as one of C.
     Choice(ir::FunctionId),
     /// A call to C.
     ToC(FunctionSignature),
@@ -73,9 +73,13 @@ impl Adapter {
                 }
             }
             Symbol::Function(id) if unit.takes_offer(id) && !unit.is_variadic_c(id) => {
-                (Adapter::Choice(id), Symbol::Adapted)
+                let to_c = match signature(id) {
+                    signature if psabi::agrees_with_internal(&signature) => Symbol::CFunction(id),
+                    signature => Symbol::ForeignCall(signature.into()),
+                };
+                (Adapter::Choice(id), to_c)
             }
-            Symbol::Function(id) | Symbol::ToC(id) => match (unit.bindings[id], signature(id)) {
+            Symbol::Function(id) => match (unit.bindings[id], signature(id)) {
                 (Binding::Defined | Binding::Linked, _) | (_, FunctionSignature { variadic: true, .. }) => {
                     return None;
                 }

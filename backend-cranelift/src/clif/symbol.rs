@@ -32,8 +32,6 @@ pub enum Symbol {
     Offered(FunctionId),
     /// The entry for C of that code, or null. The offer holds only if the import turns out to lie there.
     OfferedEntry(FunctionId),
-    /// In an object: the adapter that calls an import for which no offer holds.
-    ToC(FunctionId),
     /// The C `main` of an executable that prints this function's result.
     Main(FunctionId),
     /// The authority of pointers to a function.
@@ -76,7 +74,7 @@ pub enum Symbol {
     Addresses,
     /// In an object: a word for the authority of each storage item and function.
     Authorities,
-    /// The image's calls, site records and text.
+    /// The image's site records and their text.
     Sites,
     /// In the JIT: a jump to each far address, which also holds that address.
     Stubs,
@@ -172,7 +170,6 @@ impl Symbol {
             Symbol::CFunction(id) => module.declarations[*id].link_name.clone().unwrap_or_default(),
             Symbol::Offered(id) => format!("{}.offered", function(id)),
             Symbol::OfferedEntry(id) => format!("{}.offered_entry", function(id)),
-            Symbol::ToC(id) => format!("{}.to_c", function(id)),
             Symbol::Main(_) => "whale.main".into(),
             Symbol::FunctionAuthority(id) => format!("{}.authority", function(id)),
             Symbol::StorageAddress(id) if module.storage[*id].thread_local => {

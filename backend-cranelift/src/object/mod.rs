@@ -6,6 +6,7 @@ mod exports;
 mod hooks;
 mod names;
 mod runtime;
+mod shared;
 mod symbols;
 mod wrap;
 
@@ -15,6 +16,7 @@ use ir::{FunctionId, Initializer, VerifiedModule};
 pub use self::assembly::assembly;
 use self::exports::Exports;
 pub use self::exports::{Export, catching_symbol};
+use self::shared::Shared;
 use self::symbols::{Linked, Symbols};
 pub use self::wrap::can_wrap;
 pub use crate::abi::attempt::catching_signature;
@@ -51,14 +53,17 @@ pub fn compile(
 
 fn write(unit: &Unit, mut image: Image, exports: Exports) -> Result<Vec<u8>, Error> {
     add_data(unit, &mut image)?;
-    let symbols = Symbols::new(unit, &image, exports);
+    let mut symbols = Symbols::new(unit, &image, exports);
+    let shared = Shared::take(unit, &mut image, &mut symbols);
     let isa = arch::isa(unit.options.cpu, arch::Setting::Plain)?;
     let mut module =
         ObjectModule::new(ObjectBuilder::new(isa, "whale", cranelift_module::default_libcall_names())?);
-    let definitions = link::define(&mut module, &mut image, &|symbol| symbols.resolve(symbol))?;
+    let mut definitions = link::define(&mut module, &mut image, &|symbol| symbols.resolve(symbol))?;
+    shared.declare(&mut module, &mut definitions)?;
 
     // What follows is beyond a `Module`.
     let mut linked = Linked { product: module.finish(), definitions };
+    shared.define(unit, &mut image, &mut linked.product)?;
     symbols.expose_link_names(&mut linked.product.object);
     symbols.add_aliases(&image, &mut linked)?;
     let unwind = runtime::add(&mut linked.product.object)?;

@@ -87,11 +87,18 @@ pub struct Symbols<'a> {
     aliases: Vec<Alias>,
     /// The first name under which C sees each entry, and whether the entry starts a definition of its own.
     entries: FxHashMap<Symbol, (String, bool)>,
+    /// The names of the adapters that are [shared](super::shared).
+    pub shared: FxHashMap<Symbol, String>,
 }
 
 impl<'a> Symbols<'a> {
     pub fn new(unit: &'a Unit, image: &Image, exports: Exports) -> Self {
-        let mut symbols = Symbols { unit, aliases: Vec::new(), entries: FxHashMap::default() };
+        let mut symbols = Symbols {
+            unit,
+            aliases: Vec::new(),
+            entries: FxHashMap::default(),
+            shared: FxHashMap::default(),
+        };
         for offer in exports.offers {
             let is_own = !image.aliases.contains_key(&offer.target);
             let is_first =
@@ -174,6 +181,7 @@ impl<'a> Symbols<'a> {
                     _ => Resolution::Named(name.clone(), Linkage::Export),
                 }
             }
+            _ if let Some(name) = self.shared.get(symbol) => near(name.clone()),
             _ => match self.entries.get(symbol) {
                 Some((name, true)) => Resolution::Named(name.clone(), Linkage::Export),
                 Some((name, false)) => far(name.clone()),

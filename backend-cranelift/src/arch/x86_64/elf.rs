@@ -42,6 +42,16 @@ pub fn compute_address(bytes: &mut [u8], offset: u32) -> u32 {
     offset + 4
 }
 
+/// The type for one of those that [`reloc`] gives in code that names nothing thread-local.
+pub fn code_type(reloc: Reloc) -> Option<u32> {
+    match reloc {
+        Reloc::X86CallPCRel4 => Some(elf::R_X86_64_PLT32),
+        Reloc::X86PCRel4 => Some(elf::R_X86_64_PC32),
+        Reloc::X86GOTPCRel4 => Some(elf::R_X86_64_GOTPCREL),
+        _ => None,
+    }
+}
+
 /// The type for a field of so many bytes in a table.
 pub fn table_type(size: u8, is_relative: bool) -> u32 {
     match size {

@@ -24,14 +24,16 @@ pub fn jump(target: Symbol) -> Code {
 /// What a [`choice`] is called if there is debug information: gdb steps through a function of this name.
 pub const TRANSPARENT_NAME: &str = "__x86_indirect_thunk";
 
-/// Jumps to the code that is offered for an import if the import is that code's entry, and else to its adapter.
+/// Jumps to the code that is offered for an import if the import is that code's entry. Else it makes the import the
+/// context's callee, and jumps to [`Symbol::Adapted`].
 pub fn choice(import: ir::FunctionId) -> Code {
+    let leave = [&[0x4d, 0x89, 0x9f], &(runtime::Context::CALLEE as u32).to_le_bytes()[..], &[0xe9]].concat();
     let steps: [(&[u8], _, _); 4] = [
-        // mov r11, [rip + ...]; cmp r11, [rip + ...]; je; jmp
-        (&[0x4c, 0x8b, 0x1d], RelocationKind::Address, Symbol::OfferedEntry(import)),
-        (&[0x4c, 0x3b, 0x1d], RelocationKind::Address, Symbol::CFunction(import)),
+        // mov r11, [rip + ...]; cmp r11, [rip + ...]; je; mov [r15 + callee], r11; jmp
+        (&[0x4c, 0x8b, 0x1d], RelocationKind::Address, Symbol::CFunction(import)),
+        (&[0x4c, 0x3b, 0x1d], RelocationKind::Address, Symbol::OfferedEntry(import)),
         (&[0x0f, 0x84], RelocationKind::Branch, Symbol::Offered(import)),
-        (&[0xe9], RelocationKind::Branch, Symbol::ToC(import)),
+        (&leave, RelocationKind::Branch, Symbol::Adapted),
     ];
     let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
     for (opcode, kind, target) in steps {
