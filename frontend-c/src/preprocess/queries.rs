@@ -17,7 +17,9 @@ fn query(kind: &str, names: impl Iterator<Item = String>) -> impl Iterator<Item 
         format!("-D__has_{kind}(name)=__whale_has_{kind}(name)"),
         format!("-D__whale_has_{kind}(name)=__whale_{kind}_##name"),
     ];
-    head.into_iter().chain(names.map(move |name| format!("-D__whale_{kind}_{name}")))
+    // gcc's driver would go through its rules for each of several hundred flags.
+    let known = names.fold("-Wp".into(), |flag: String, name| flag + &format!(",-D__whale_{kind}_{name}"));
+    head.into_iter().chain([known])
 }
 
 /// The preprocessor's log, without what it says of [`flags`].
