@@ -96,7 +96,8 @@ impl Slot {
 }
 
 /// Checks the format and the list that end the parameters, and runs `print` on the list and its arguments.
-fn checked<T>(call: &Call, print: impl FnOnce(VaList, &[Slot]) -> Outcome<T>) -> Outcome<T> {
+#[inline(never)]
+fn checked(call: &Call, print: &dyn Fn(VaList, &[Slot]) -> Outcome<Pointer>) -> Outcome<Pointer> {
     let (format, list_at) = (call.text(call.pointer(call.count() - 2))?, call.pointer(call.count() - 1));
     let mut list = call.list(list_at)?;
     let (raw, mut near) = (list.raw(), [MaybeUninit::<Slot>::uninit(); SHORT_FORMAT]);
@@ -162,7 +163,7 @@ fn check_wide_text(call: &Call, text: Pointer, most: usize) -> Outcome {
 /// Calls a function that prints elsewhere than into memory. `words` end with the format; the others are checked.
 #[inline(never)]
 pub fn printf(call: &Call, words: &[usize]) -> Outcome<Pointer> {
-    checked(call, |mut list, slots| {
+    checked(call, &|mut list, slots| {
         let mut near = [MaybeUninit::uninit(); SHORT_FORMAT];
         let mut arguments = Arguments::new(call.room(&mut near, 3 * slots.len())?);
         words.iter().for_each(|&word| arguments.push_integer(word));
@@ -182,14 +183,14 @@ pub fn printf(call: &Call, words: &[usize]) -> Outcome<Pointer> {
 
 /// Prints into room of its own, so that the length is known before the program's memory is touched, and gives
 /// `store` up to `most` letters. Gives the whole length, or -1.
-fn print_then(call: &Call, most: usize, store: impl FnOnce(&[u8]) -> Outcome<bool>) -> Outcome<Pointer> {
+fn print_then(call: &Call, most: usize, store: impl Fn(&[u8]) -> Outcome<bool>) -> Outcome<Pointer> {
     let print = |mut list: VaList, room: &mut [MaybeUninit<u8>]| {
         let (format, size) = (call.word(call.count() - 2), room.len());
         // SAFETY: the format and all that it uses were checked, and the room is that large.
         unsafe { __vsnprintf_chk(room.as_mut_ptr().cast(), size, 0, size, format, &mut list) }
     };
     call.in_frame(|| {
-        checked(call, |list, _| {
+        checked(call, &|list, _| {
             let mut near = [MaybeUninit::uninit(); SHORT_OUTPUT];
             let errno = libc::errno();
             let Ok(whole) = usize::try_from(print(list, &mut near)) else { return Ok(int(-1)) };
