@@ -1,5 +1,6 @@
 //! The command line: a thin layer of flags, files and messages over the library.
 
+mod allocator;
 mod aot;
 mod args;
 #[cfg(feature = "c")]
