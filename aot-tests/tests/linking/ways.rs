@@ -31,6 +31,29 @@ fn two_objects_share_their_runtime_and_their_checks() {
 }
 
 #[test]
+fn a_program_keeps_one_copy_of_an_adapter() {
+    let shop = Workshop::default();
+    let source = |name| format!("int get(int *, int); int {name}(int *p) {{ return get(p, *p); }}");
+    for name in ["first", "second"] {
+        compile(&shop, &format!("{name}.o"), &Aot::new(), &source(name));
+    }
+    shop.write(
+        "main.c",
+        "int first(int *), second(int *); int get(int *p, int i) { return p[i]; }
+        int main(void) { int numbers[] = {1, 20}; return first(numbers) + second(numbers); }",
+    );
+    shop.cc("main.c first.o second.o -Wl,--fatal-warnings -o both");
+    assert_eq!(shop.shell("./both").status, 40);
+    for adapter in ["whale.check_read_4", "whale.call_c"] {
+        assert_eq!(
+            shop.shell(&format!("nm both | grep -c ' {adapter}$'")).success().trim(),
+            "1",
+            "{adapter}"
+        );
+    }
+}
+
+#[test]
 fn either_half_may_be_built_by_cc_or_be_a_shared_library() {
     let shop = Workshop::default();
     shop.write("library.c", LIBRARY);
