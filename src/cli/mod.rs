@@ -1,6 +1,5 @@
 //! The command line: a thin layer of flags, files and messages over the library.
 
-mod allocator;
 mod aot;
 mod args;
 #[cfg(feature = "c")]
