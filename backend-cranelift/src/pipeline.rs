@@ -57,8 +57,8 @@ static PASSES: &[Row] = &[
 ];
 
 fn across_functions(unit: &Unit, bodies: Bodies) -> Bodies {
-    let mut bodies =
-        calls::optimize(&unit.module, bodies, &unit.functions(Reach::Entered).collect::<Vec<_>>());
+    let roots: Vec<_> = unit.functions(Reach::Entered).collect();
+    let mut bodies = calls::optimize(&unit.module, bodies, &roots, unit.options.on_demand);
     memory::plain::run(&unit.module, bodies.iter_mut().map(|(_, body)| body));
     calls::effects::run(&mut bodies);
     bodies

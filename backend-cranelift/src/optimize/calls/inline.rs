@@ -83,9 +83,9 @@ impl<'a> Inliner<'a> {
                 self.allowance -= summary.size;
                 return true;
             }
-            let is_only_call = program.uses.get(&id) == Some(&1);
-            let limit =
-                if is_only_call { ONLY_CALLER } else { limit(body, call, summary, nesting(call) > 0) };
+            let repeats = nesting(call) > 0;
+            let is_only_copy = program.uses.get(&id) == Some(&1) && (repeats || !program.on_demand);
+            let limit = if is_only_copy { ONLY_CALLER } else { limit(body, call, summary, repeats) };
             let growth = summary.size + if summary.has_loop { LOOP_GROWTH } else { 0 };
             let pays = !is_free && summary.size <= limit && growth <= *budget;
             *budget -= if pays { growth } else { 0 };

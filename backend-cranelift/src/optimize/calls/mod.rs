@@ -33,6 +33,8 @@ struct Program<'a> {
     /// How many places name each function; a root counts as many.
     uses: FxHashMap<FunctionId, usize>,
     advice: FxHashMap<FunctionId, Inlining>,
+    /// Whether a function that is never called is never compiled either.
+    on_demand: bool,
 }
 
 impl Program<'_> {
@@ -90,12 +92,13 @@ pub fn optimize(
     module: &Module,
     bodies: Vec<(FunctionId, Body)>,
     roots: &[FunctionId],
+    on_demand: bool,
 ) -> Vec<(FunctionId, Body)> {
     let ids: Vec<FunctionId> = bodies.iter().map(|(id, _)| *id).collect();
     let references = References::new(bodies.iter().map(|(id, body)| (*id, body)));
     let advice = module.functions.iter().map(|function| (function.id, function.inlining)).collect();
     let mut program =
-        Program { module, finished: FxHashMap::default(), uses: references.uses(roots), advice };
+        Program { module, finished: FxHashMap::default(), uses: references.uses(roots), advice, on_demand };
     let mut pool = forced::Pool::new(bodies.iter().map(|(_, body)| body));
     let mut waiting: FxHashMap<FunctionId, Body> = bodies.into_iter().collect();
     for level in references.levels(&ids) {

@@ -8,7 +8,7 @@ use crate::optimize::calls::optimize;
 fn optimized(bodies: Vec<Body>) -> Vec<Body> {
     let bodies = (0..).map(FunctionId::from_raw).zip(bodies).collect();
     let module = ir::Module::new("x86_64-whale-linux", ir::DataLayout::default_64bit_le());
-    optimize(&module, bodies, &[FunctionId::from_raw(0)]).into_iter().map(|(_, body)| body).collect()
+    optimize(&module, bodies, &[FunctionId::from_raw(0)], false).into_iter().map(|(_, body)| body).collect()
 }
 
 /// Optimises functions that call each other as `fn0` and `fn1`, of which the first is the root.
