@@ -14,6 +14,8 @@ pub(super) const HUGE: usize = 8 << 20;
 const LARGE: usize = 2 << 20;
 /// Each takes dozens of mappings, of which the kernel allows some 65,000.
 const MOST_LARGE: usize = 64;
+/// From this length on, filling states takes so long that it pays to ask whether their pages are new.
+const POPULATED: usize = 1 << 20;
 
 /// How many planes that are large, and not huge, are mapped.
 static LARGE_COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -52,23 +54,29 @@ impl Planes {
                 && pages::is_resident(base + len / 2) == Some(false);
         let capacity = capacity.max(CHUNK).next_multiple_of(if is_lazy { PAGE } else { 8 });
         let capacity = if is_mapped(capacity) == is_lazy { capacity } else { capacity + 8 };
-        let start = if is_lazy {
-            let start = pages::map(2 * capacity)?;
-            LARGE_COUNT.fetch_add((capacity < HUGE).into(), Ordering::Relaxed);
-            start
-        } else {
-            let block = libc::malloc(2 * capacity + margin(capacity)) as usize;
-            if block == 0 { 0 } else { block + margin(capacity) }
-        };
-        // SAFETY: the planes are new, and that large.
-        unsafe {
-            let is_filled =
-                is_lazy && (state != UNSET || pages::fill_lazily(start, len.next_multiple_of(PAGE), state));
-            if start != 0 && !is_filled {
-                state::fill(start, state, len);
-            }
+        let room = 2 * capacity + margin(capacity);
+        let block = if is_lazy { pages::map(room)? } else { libc::malloc(room) as usize };
+        let start = Some(block).filter(|&block| block != 0)? + margin(capacity);
+        if is_lazy && capacity < HUGE {
+            LARGE_COUNT.fetch_add(1, Ordering::Relaxed);
         }
-        (start != 0).then_some(Planes { start, capacity })
+        // A page that is filled lazily costs more once it is written, as the start of a buffer likely is.
+        let eager = match is_lazy {
+            true if state != UNSET => return Some(Planes { start, capacity }),
+            true if capacity >= HUGE => 0,
+            true => len / 2,
+            false => len,
+        };
+        let [rest, end] = [(start + eager) / PAGE * PAGE, (start + len).next_multiple_of(PAGE)];
+        // SAFETY: the planes are new, and that large. If mapped, so are their pages.
+        unsafe {
+            let eager = if is_lazy && pages::fill_lazily(rest, end - rest, state) { eager } else { len };
+            if eager >= POPULATED && pages::is_resident(start + eager / 2) == Some(false) {
+                pages::populate(start, eager);
+            }
+            state::fill(start, state, eager);
+        }
+        Some(Planes { start, capacity })
     }
 
     /// Those of a live allocation that has some.
@@ -90,13 +98,14 @@ impl Planes {
     /// # Safety
     /// They came from [`Self::new`], and no allocation has them.
     pub unsafe fn free(self) {
+        let block = self.start - margin(self.capacity);
         // SAFETY: the capacity tells where they came from.
         unsafe {
             if is_mapped(self.capacity) {
                 LARGE_COUNT.fetch_sub((self.capacity < HUGE).into(), Ordering::Relaxed);
-                pages::unmap(self.start, 2 * self.capacity)
+                pages::unmap(block, 2 * self.capacity + margin(self.capacity))
             } else {
-                libc::free((self.start - margin(self.capacity)) as *mut u8)
+                libc::free(block as *mut u8)
             }
         }
     }
