@@ -19,7 +19,7 @@ pub type TextRange = [u32; 2];
 /// index of the call that was inlined here, or 0. Such a call has no offset.
 pub type CallRecord = [u32; 3];
 
-/// One site, as a [row](super::rows) of words. The seven that change most often come first, so that one byte tells which do.
+/// One site, as a row of words. The seven that change most often come first, so that one byte tells which do.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteRecord {
